@@ -1,0 +1,117 @@
+package definition
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/secret"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+// HTTP holds what every HTTP connector can set.
+type HTTP struct {
+	URL     string            `yaml:"url" secret:"url" required:"the address to call"`
+	Headers map[string]string `yaml:"headers"`
+	Auth    *Auth             `yaml:"auth"`
+	Timeout time.Duration     `yaml:"timeout"`
+}
+
+var (
+	headerName   = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+	plainHeaders = []string{"Accept", "Accept-Language", "Content-Type", "Prefer", "User-Agent"}
+)
+
+// checkRequest validates all but the URL.
+func (h *HTTP) checkRequest() error {
+	h.Timeout = cmp.Or(h.Timeout, 10*time.Second)
+	for name, value := range h.Headers {
+		if !slices.Contains(plainHeaders, http.CanonicalHeaderKey(name)) {
+			secret.Add(value)
+			// An echo may leave out a scheme such as "Token".
+			secret.Add(value[strings.LastIndexByte(value, ' ')+1:])
+		}
+		if !headerName.MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
+			return badKey("headers", "has %q, whose name is not valid or whose value holds a line break", name)
+		}
+	}
+	return nil
+}
+
+func (h *HTTP) check() error {
+	// Parsing only the fixed part also keeps fields out of the host, where they would steer credentials.
+	prefix := template.Parse(h.URL).Prefix
+	u, err := url.Parse(prefix)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return badKey("url", "must be a valid URL that starts with http:// or https://; percent-encode any password in it")
+	}
+	if prefix != h.URL && u.Path == "" && !strings.Contains(prefix, "?") {
+		return badKey("url", "may have a {field} only in its path or query")
+	}
+	if strings.Contains(h.URL, "#") {
+		return badKey("url", "has a #, and what follows it is never sent; write it as %%23")
+	}
+	if password, ok := u.User.Password(); ok {
+		(&BasicAuth{u.User.Username(), password}).hide()
+	}
+	return h.checkRequest()
+}
+
+// Auth is one way to authenticate.
+type Auth struct {
+	Bearer *string    `yaml:"bearer" secret:"value"`
+	Basic  *BasicAuth `yaml:"basic"`
+}
+
+func (a *Auth) check() error {
+	switch {
+	case count(a.Bearer != nil, a.Basic != nil) != 1:
+		return errors.New("needs exactly one of bearer or basic")
+	case a.Basic != nil:
+		a.Basic.hide()
+	case *a.Bearer == "" || strings.ContainsAny(*a.Bearer, "\r\n\x00"):
+		return badKey("bearer", "is empty or holds a line break")
+	}
+	return nil
+}
+
+// BasicAuth is a user and a password.
+type BasicAuth struct {
+	User     string `yaml:"user" required:"the user's name"`
+	Password string `yaml:"password" secret:"value"`
+}
+
+func (b *BasicAuth) hide() {
+	secret.Add(base64.StdEncoding.EncodeToString([]byte(b.User + ":" + b.Password)))
+	if b.Password == "" {
+		secret.Add(b.User)
+	}
+}
+
+// HTTPSource reads items from JSON documents.
+type HTTPSource struct {
+	HTTP
+	Items *mapping.Expr `yaml:"items"`
+}
+
+// HTTPDestination keeps each record at a URL.
+type HTTPDestination struct{ HTTP }
+
+func (h *HTTPDestination) fields() []string { return template.Parse(h.URL).Fields() }
+
+func (h *HTTPDestination) check() error {
+	if err := h.HTTP.check(); err != nil {
+		return err
+	}
+	if len(h.fields()) == 0 {
+		return badKey("url", "must name one record; end it with its key, such as /{id}")
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+// Package conformance is the test suite that every destination must pass.
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// Open gives an empty destination that is not owned. Its records have the text key `id`
+// (up to 200 characters), the texts `name` and `note`, the 64-bit integer `count` and the
+// decimal `price` (19 digits, 2 of them after the point).
+type Open func(t *testing.T) destinations.Destination
+
+// Run checks the contract of package destinations.
+func Run(t *testing.T, open Open) {
+	for name, check := range map[string]func(subject){
+		"values arrive exactly":             exactValues,
+		"a missing field is left alone":     partialWrites,
+		"writing twice leaves one copy":     repeatedWrites,
+		"what was read can be restored":     restores,
+		"awkward keys stay distinct":        awkwardKeys,
+		"results keep the order":            concurrentBatches,
+		"nothing starts after cancellation": cancellation,
+		"nothing lands without a permit":    permits,
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := open(t)
+			defer func() { assert.NoError(t, d.Close()) }()
+			require.Equal(t, []string{"id"}, d.Traits().Key)
+			require.NotEmpty(t, d.Traits().Address)
+			check(subject{t, d})
+		})
+	}
+}
+
+type subject struct {
+	*testing.T
+	d destinations.Destination
+}
+
+type method func(destinations.Records, context.Context, []destinations.Request) ([]destinations.Result, error)
+
+func (s subject) try(ctx context.Context, call method, requests []destinations.Request) ([]destinations.Result, error) {
+	if direct, ok := s.d.(destinations.Direct); ok {
+		return call(direct, ctx, requests)
+	}
+	tx, err := s.d.(destinations.Transactional).Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Rollback()
+	results, err := call(tx, ctx, requests)
+	if err != nil {
+		return nil, err
+	}
+	return results, tx.Commit(ctx)
+}
+
+func (s subject) must(call method, requests ...destinations.Request) []item.Object {
+	results, err := s.try(s.Context(), call, requests)
+	require.NoError(s, err)
+	require.Len(s, results, len(requests))
+	records := make([]item.Object, len(results))
+	for i, result := range results {
+		require.Nil(s, result.Failure)
+		require.False(s, result.Unfinished)
+		records[i] = result.Record
+	}
+	return records
+}
+
+func request(record item.Object) destinations.Request {
+	return destinations.Request{Key: item.Object{"id": record["id"]}, Record: record}
+}
+
+func (s subject) read(id string) item.Object {
+	return s.must(destinations.Records.Read, request(item.Object{"id": id}))[0]
+}
+
+func (s subject) write(record item.Object) item.Object {
+	r := request(record)
+	r.Current = s.read(record["id"].(string))
+	return s.must(destinations.Records.Write, r)[0]
+}
+
+func (s subject) holds(want, got item.Object) {
+	s.Helper()
+	for name, value := range want {
+		assert.Equal(s, item.Preview(value), item.Preview(got[name]), name)
+	}
+}
+
+func exactValues(s subject) {
+	record := item.Object{
+		"id": "007", "name": "é \"q\" 'a' \\ \n 😀", "note": nil,
+		"count": json.Number("9007199254740993"), "price": json.Number("12345678901234567.89"),
+	}
+	assert.Nil(s, s.read("007"))
+	stored := s.write(record)
+	s.holds(record, stored)
+	assert.Equal(s, stored, s.read("007"))
+	assert.Nil(s, s.read("7"))
+}
+
+func partialWrites(s subject) {
+	s.write(item.Object{"id": "a", "name": "x", "note": "x"})
+	s.write(item.Object{"id": "a", "name": ""})
+	s.holds(item.Object{"name": "", "note": "x"}, s.read("a"))
+	s.write(item.Object{"id": "a", "note": nil})
+	s.holds(item.Object{"name": "", "note": nil}, s.read("a"))
+}
+
+func repeatedWrites(s subject) {
+	record := item.Object{"id": "a", "name": "x"}
+	assert.Equal(s, s.write(record), s.write(record))
+	for range 2 {
+		s.must(destinations.Records.Delete, request(record))
+		assert.Nil(s, s.read("a"))
+	}
+}
+
+func restores(s subject) {
+	before := s.write(item.Object{"id": "a", "name": "theirs", "price": json.Number("0.10")})
+	current := s.write(item.Object{"id": "a", "name": "ours", "note": "ours", "price": nil})
+	r := request(maps.Clone(before))
+	r.Current, r.Restore = current, true
+	if _, had := before["note"]; !had {
+		r.Unset = []string{"note"}
+	}
+	s.must(destinations.Records.Write, r)
+	assert.Equal(s, before, s.read("a"))
+}
+
+func awkwardKeys(s subject) {
+	ids := []string{"a.b", "a b", "a+b", "*", ">", "é", "../x", "x", "a/b", "a%2Fb", "a?b=c", "a#b", "a'b", `a"b`, `a\b`, strings.Repeat("é", 200)}
+	names := map[string]bool{}
+	for _, id := range ids {
+		s.write(item.Object{"id": id, "name": id})
+		canonical, err := s.d.Canonical(s.Context(), []item.Object{{"id": id}})
+		require.NoError(s, err)
+		require.Nil(s, canonical[0].Failure)
+		names[canonical[0].Text] = true
+	}
+	assert.Len(s, names, len(ids))
+	for _, id := range ids {
+		assert.Equal(s, id, s.read(id)["name"])
+	}
+	canonical, err := s.d.Canonical(s.Context(), []item.Object{{"id": json.Number("7")}, {"id": "7"}})
+	require.NoError(s, err)
+	assert.Equal(s, canonical[0], canonical[1])
+}
+
+func concurrentBatches(s subject) {
+	batches := make([][]destinations.Request, 3)
+	var writers sync.WaitGroup
+	for b := range batches {
+		for i := range 40 {
+			id := fmt.Sprintf("%d-%d", 40-i, b)
+			batches[b] = append(batches[b], request(item.Object{"id": id, "name": id}))
+		}
+		writers.Go(func() {
+			results, err := s.try(s.Context(), destinations.Records.Write, batches[b])
+			assert.NoError(s, err)
+			for i, result := range results {
+				s.holds(batches[b][i].Record, result.Record)
+			}
+		})
+	}
+	writers.Wait()
+	for _, batch := range batches {
+		for i, record := range s.must(destinations.Records.Read, batch...) {
+			s.holds(batch[i].Record, record)
+		}
+	}
+}
+
+func (s subject) writesNothing(ctx context.Context) {
+	results, err := s.try(ctx, destinations.Records.Write, []destinations.Request{request(item.Object{"id": "a"})})
+	assert.True(s, err != nil || results[0].Unfinished)
+	assert.Nil(s, s.read("a"))
+}
+
+func cancellation(s subject) {
+	ctx, cancel := context.WithCancel(s.Context())
+	cancel()
+	s.writesNothing(ctx)
+}
+
+func permits(s subject) {
+	s.writesNothing(destinations.WithPermit(s.Context(), func() error { return errors.New("lapsed") }))
+}

@@ -1,0 +1,143 @@
+// Package destinations defines what a destination connector does, and wraps connectors
+// with concurrency, retries and rate limits. Each connector is a subpackage.
+package destinations
+
+import (
+	"context"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A Destination holds migrated records. It is safe for concurrent use, and building one
+// does no I/O. It is either Direct or Transactional.
+type Destination interface {
+	Traits() Traits
+	// Canonical names the record under each key, so that two keys get the same text exactly
+	// when they reach the same record. It also takes the values of the `match` fields.
+	// The text does not depend on the destination's address.
+	Canonical(ctx context.Context, keys []item.Object) ([]Name, error)
+	Close() error
+}
+
+// A Name is a key in canonical form, or the reason why no record can have that key.
+type Name struct {
+	Text    string
+	Failure *item.Failure
+}
+
+// Traits tell the engine what it cannot learn by calling.
+type Traits struct {
+	// Key lists the fields that name a record: `key`, and any that a URL or path takes.
+	Key []string
+	// Address tells this destination from any other. It holds no credentials.
+	Address string
+	// Shape changes whenever the same record would be written differently.
+	Shape string
+	// Concurrency is the number of records in flight, or 0 where they travel in bulk.
+	Concurrency int
+	// Linger is how long a write can still land after its sender died.
+	Linger time.Duration
+	// AssignsKeys says that Write accepts a request with no Key. Only for Transactional.
+	AssignsKeys bool
+	// ReusesKeys says that a key assigned in an aborted transaction may be assigned again.
+	ReusesKeys bool
+	// Whole says that a write replaces all that Read returns, whatever the record's fields.
+	Whole bool
+}
+
+// Records reads and changes records. Every method returns one Result per request, in order.
+// An error stops the run; results returned beside it still hold. Once ctx is cancelled no
+// further request starts.
+type Records interface {
+	// Read gives each record as it is stored, or a nil Record where there is none.
+	// Writing such a record back must restore it exactly.
+	Read(ctx context.Context, requests []Request) ([]Result, error)
+	// Write sets the given fields and leaves others alone, creating the record if need be.
+	// Writing twice leaves one copy. Unless the destination is owned and the key is given,
+	// it returns the record as a Read would now give it.
+	Write(ctx context.Context, requests []Request) ([]Result, error)
+	// Delete removes records. One that is already gone is a success.
+	Delete(ctx context.Context, requests []Request) ([]Result, error)
+}
+
+// A Direct destination applies each write at once, so the intent is stored before it.
+type Direct interface {
+	Destination
+	Records
+}
+
+// A Transactional destination shows no write until Commit, so the intent is stored between
+// Write and Commit, with assigned keys and values as stored. After a *Transient error from
+// Begin or from a method of Records, the whole transaction is tried again.
+type Transactional interface {
+	Destination
+	Begin(ctx context.Context) (Tx, error)
+}
+
+// A Tx is one transaction. Its Read locks the records where the destination can.
+type Tx interface {
+	Records
+	// Commit applies the writes. After an error, any of them may have been applied.
+	// It calls Permit just before it makes anything visible.
+	Commit(ctx context.Context) error
+	// Rollback discards the writes. After Commit it does nothing.
+	Rollback()
+}
+
+// A Request is about one record.
+type Request struct {
+	// Key holds the fields of Traits.Key. It is nil where the destination is to assign it.
+	Key item.Object
+	// Match, in a Read with no Key, asks for the one record with these values.
+	// Several such records are a collision.
+	Match item.Object
+	// Record holds the fields to write.
+	Record item.Object
+	// Unset lists fields to remove, because the record lacked them before jetferry wrote it.
+	Unset []string
+	// Current is what Read just gave. It is nil if there was no record or nothing was read.
+	Current item.Object
+	// Restore says that Record holds values that an earlier Read gave.
+	Restore bool
+	// Failing says that the item failed before, so that failing again is no sign of an outage.
+	Failing bool
+}
+
+// A Result is the outcome of one request. With neither Failure nor Unfinished, it succeeded.
+type Result struct {
+	Record item.Object
+	// Failure fails this item alone.
+	Failure *item.Failure
+	// Unfinished leaves the item for later, because the run is stopping.
+	Unfinished bool
+	// Unsure says that some attempt got no clear answer, and may have been applied.
+	Unsure bool
+	// Severed says that an attempt was cut off early, and can land until Traits.Linger has passed.
+	Severed bool
+}
+
+// A Checker can tell before any write whether records like these will fit.
+type Checker interface {
+	// Check reports every finding at once, each with its remedy. It changes nothing.
+	Check(ctx context.Context, sample []item.Object) error
+}
+
+// A Quiescer can wait out the transactions of a process that died or froze.
+type Quiescer interface {
+	// Quiesce returns once every transaction begun before the call has ended.
+	Quiesce(ctx context.Context) error
+}
+
+// Inspect runs read on the records of d, in a transaction that is discarded if d has them.
+func Inspect(ctx context.Context, d Destination, read func(Records) error) error {
+	if direct, ok := d.(Direct); ok {
+		return read(direct)
+	}
+	tx, err := d.(Transactional).Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	return read(tx)
+}

@@ -1,0 +1,136 @@
+package destinations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+// Transient marks an error that is worth another try.
+type Transient = retry.Transient
+
+// Denied marks a refusal that is about one record, unless every record gets it.
+type Denied struct{ *item.Failure }
+
+// outageStreak is how many records in a row must fail before the destination counts as down.
+const outageStreak = 20
+
+// An Operation makes one request about one record. Its error chooses the outcome:
+// an *item.Failure or Denied fails the item, a *Transient is retried, any other stops the run.
+type Operation func(ctx context.Context, request Request) (item.Object, error)
+
+// A Spreader serves batches for a connector that handles one record a request.
+type Spreader struct {
+	env     Env
+	policy  retry.Policy
+	slots   chan struct{}
+	streaks sync.Map // operation name → *atomic.Int32
+}
+
+// NewSpreader keeps at most concurrency requests in flight over all its batches.
+func NewSpreader(env Env, concurrency, retries int) *Spreader {
+	return &Spreader{
+		env:    env,
+		policy: retry.Policy{Retries: retries, Hold: env.Hold, Retried: env.Retried},
+		slots:  make(chan struct{}, concurrency),
+	}
+}
+
+// Each runs do for every request, several at a time, until one returns an error.
+func (s *Spreader) Each(ctx context.Context, requests []Request, do func(context.Context, Request) (Result, error)) ([]Result, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	results := make([]Result, len(requests))
+	var next atomic.Int64
+	var first error
+	var once sync.Once
+	var workers sync.WaitGroup
+	for range min(cap(s.slots), len(requests)) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(requests); i = int(next.Add(1)) - 1 {
+				var err error
+				if results[i], err = do(ctx, requests[i]); err != nil {
+					once.Do(func() { first = err; stop() })
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return results, first
+}
+
+// All runs one operation for every request.
+func (s *Spreader) All(ctx context.Context, name string, op Operation, requests []Request) ([]Result, error) {
+	return s.Each(ctx, requests, func(ctx context.Context, request Request) (Result, error) {
+		return s.One(ctx, name, op, request)
+	})
+}
+
+// One runs an operation with retries, within the concurrency and the rate. An attempt
+// that has started outlives ctx, so that its outcome is known; op must bound its own time.
+func (s *Spreader) One(ctx context.Context, name string, op Operation, request Request) (Result, error) {
+	var result Result
+	err := s.policy.Do(ctx, func() (err error) {
+		result.Record, err = s.attempt(ctx, name, op, request)
+		if t, ok := errors.AsType[*Transient](err); ok {
+			result.Unsure = result.Unsure || t.Unsure
+			result.Severed = result.Severed || t.Severed
+		}
+		return err
+	})
+	counter, ok := s.streaks.Load(name)
+	if !ok {
+		counter, _ = s.streaks.LoadOrStore(name, new(atomic.Int32))
+	}
+	streak := counter.(*atomic.Int32)
+
+	if err == nil {
+		streak.Store(0)
+		return result, nil
+	}
+	if failure, ok := errors.AsType[*item.Failure](err); ok {
+		streak.Store(0)
+		result.Failure = failure
+		return result, nil
+	}
+	if denied, ok := errors.AsType[Denied](err); ok {
+		result.Failure = denied.Failure
+	} else if t, ok := errors.AsType[*Transient](err); ok && !t.Down {
+		result.Failure = item.Fail(item.Unavailable, "%v", err)
+	} else {
+		result.Unfinished = true
+		if ctx.Err() != nil {
+			return result, nil
+		}
+		return result, err
+	}
+	if !request.Failing && streak.Add(1) >= outageStreak {
+		streak.Store(0)
+		return result, fmt.Errorf("%d records in a row failed, so the destination is down or refuses the credentials: %w", outageStreak, err)
+	}
+	return result, nil
+}
+
+func (s *Spreader) attempt(ctx context.Context, name string, op Operation, request Request) (item.Object, error) {
+	select {
+	case s.slots <- struct{}{}:
+		defer func() { <-s.slots }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if err := s.env.Wait(ctx); err != nil {
+		return nil, err
+	}
+	if err := Permit(ctx); err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	defer func() { s.env.Observe(name, time.Since(start)) }()
+	return op(context.WithoutCancel(ctx), request)
+}

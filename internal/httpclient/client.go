@@ -1,0 +1,191 @@
+// Package httpclient is the HTTP that sources and destinations share: credentials that
+// stay with their origin, safe redirects, and errors that are classified and free of secrets.
+package httpclient
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/definition"
+)
+
+const maxRedirects = 10
+
+var errTimeout = errors.New("timed out")
+
+// A Client sends requests, with credentials and custom headers only to its own origins.
+type Client struct {
+	transport *http.Transport
+	origins   map[string]bool
+	private   http.Header
+	timeout   time.Duration
+
+	// Allow, if set, vets the URL of every request and redirect.
+	Allow func(*url.URL) error
+	// Permit, if set, is asked just before the bytes of a request leave the process.
+	Permit func(context.Context) error
+}
+
+// New builds a client for these settings that keeps up to idle connections for reuse.
+// Credentials go to the given origins, or else to that of the settings' URL.
+func New(settings definition.HTTP, idle int, origins ...*url.URL) *Client {
+	c := &Client{origins: map[string]bool{}, private: http.Header{}, timeout: settings.Timeout}
+	// A placeholder is never in the host, and may keep the rest from parsing.
+	fixed, _, _ := strings.Cut(settings.URL, "{")
+	if own, err := url.Parse(fixed); err == nil && len(origins) == 0 {
+		origins = append(origins, own)
+		if password, ok := own.User.Password(); ok || own.User != nil {
+			(&http.Request{Header: c.private}).SetBasicAuth(own.User.Username(), password)
+		}
+	}
+	for _, origin := range origins {
+		c.origins[Origin(origin)] = true
+	}
+	for name, value := range settings.Headers {
+		c.private.Set(name, value)
+	}
+	if auth := settings.Auth; auth != nil && auth.Basic != nil {
+		(&http.Request{Header: c.private}).SetBasicAuth(auth.Basic.User, auth.Basic.Password)
+	} else if auth != nil {
+		c.private.Set("Authorization", "Bearer "+*auth.Bearer)
+	}
+	c.transport = http.DefaultTransport.(*http.Transport).Clone()
+	c.transport.MaxIdleConns, c.transport.MaxIdleConnsPerHost = idle, idle
+	c.transport.DialContext = dialGuarded
+	return c
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Origin is a URL's scheme, host and port in one spelling.
+func Origin(u *url.URL) string {
+	port := u.Port()
+	if port == "" {
+		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	}
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
+}
+
+// Call makes a request whose whole exchange must fit in the timeout, and reads up to limit
+// bytes of the reply. The response's status is not an error; see Classify.
+func (c *Client) Call(ctx context.Context, method, target string, body []byte, limit int64) (*http.Response, []byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
+	defer cancel()
+	resp, err := c.follow(ctx, method, target, body, "application/json")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	reply, err := io.ReadAll(io.LimitReader(resp.Body, limit))
+	if err != nil {
+		return nil, nil, c.broken(ctx, resp.Request, err, true)
+	}
+	return resp, reply, nil
+}
+
+// Stream makes a GET whose reply may be of any length: the timeout bounds each wait for
+// more of it. A status other than 200 is an error from Classify.
+func (c *Client) Stream(ctx context.Context, target, accept string) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(c.timeout, func() { cancel(errTimeout) })
+	resp, err := c.follow(ctx, http.MethodGet, target, nil, accept)
+	timer.Stop()
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	resp.Body = &watchedBody{resp.Body, timer, c.timeout, cancel, func(err error) error { return c.broken(ctx, resp.Request, err, true) }}
+	if resp.StatusCode != http.StatusOK {
+		reply, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+		_ = resp.Body.Close()
+		return nil, Classify(resp, reply)
+	}
+	return resp, nil
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	timer   *time.Timer
+	timeout time.Duration
+	cancel  context.CancelCauseFunc
+	broken  func(error) error
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	b.timer.Reset(b.timeout)
+	n, err := b.ReadCloser.Read(p)
+	b.timer.Stop()
+	if err != nil && err != io.EOF { //nolint:errorlint // A reader's EOF is never wrapped.
+		err = b.broken(err)
+	}
+	return n, err
+}
+
+func (b *watchedBody) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
+}
+
+// follow repeats a GET wherever it is sent, and a write only at its own origin and under
+// 307 or 308, the redirects that keep the method and the body.
+func (c *Client) follow(ctx context.Context, method, target string, body []byte, accept string) (*http.Response, error) {
+	for hops := 0; ; hops++ {
+		resp, err := c.send(ctx, method, target, body, accept)
+		if err != nil || resp.StatusCode/100 != 3 {
+			return resp, err
+		}
+		next, err := resp.Location()
+		keepsBody := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
+		if err != nil || hops == maxRedirects || method != http.MethodGet && (!keepsBody || !c.origins[Origin(next)]) {
+			return resp, nil
+		}
+		_ = resp.Body.Close()
+		target = next.String()
+	}
+}
+
+func (c *Client) send(ctx context.Context, method, target string, body []byte, accept string) (*http.Response, error) {
+	connected := false
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		connected = true
+		if c.Permit != nil {
+			guard(info.Conn, func() error { return c.Permit(ctx) })
+		}
+	}})
+	req, err := http.NewRequestWithContext(traced, method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, fmt.Errorf("%s: the URL is not valid: %w", method, errors.Unwrap(err))
+	}
+	if c.Allow != nil {
+		if err := c.Allow(req.URL); err != nil {
+			return nil, err
+		}
+	}
+	req.Header["User-Agent"], req.Header["Accept"] = []string{"jetferry"}, []string{accept}
+	if body != nil {
+		req.Header["Content-Type"] = []string{"application/json"}
+	}
+	if len(c.private) > 0 && c.origins[Origin(req.URL)] {
+		for name, values := range c.private {
+			req.Header[name] = values
+		}
+		if host := c.private.Get("Host"); host != "" {
+			req.Host = host
+		}
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, c.broken(ctx, req, err, connected)
+	}
+	return resp, nil
+}

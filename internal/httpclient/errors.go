@@ -1,0 +1,111 @@
+package httpclient
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/secret"
+)
+
+// A StatusError is a reply that refuses the request.
+type StatusError struct {
+	Status  int
+	message string
+}
+
+func (e *StatusError) Error() string { return e.message }
+
+// Describe names a request in a message. It leaves out the query, where tokens travel.
+func Describe(req *http.Request) string {
+	return req.Method + " " + item.Shorten(req.URL.EscapedPath(), 200)
+}
+
+// Classify turns an unwanted reply into a *StatusError, wrapped in a *retry.Transient
+// if another try may go better.
+func Classify(resp *http.Response, body []byte) error {
+	status := resp.StatusCode
+	detail := explain(body)
+	if next, err := resp.Location(); err == nil && status/100 == 3 {
+		detail = fmt.Sprintf("redirected to %s%s; if that is the right address, put it in url", Origin(next), next.EscapedPath())
+	} else if detail == "" {
+		detail = http.StatusText(status)
+	}
+	// A next link may carry a token that the definition never showed.
+	for _, values := range resp.Request.URL.Query() {
+		if value := values[0]; len(value) >= 8 {
+			detail = strings.NewReplacer(value, "[redacted]", url.QueryEscape(value), "[redacted]").Replace(detail)
+		}
+	}
+	err := &StatusError{status, fmt.Sprintf("%s: %d: %s", Describe(resp.Request), status, item.Shorten(detail, 300))}
+
+	after, told := retryAfter(resp.Header)
+	switch {
+	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status == http.StatusTooEarly,
+		status == http.StatusForbidden && told:
+		return &retry.Transient{Err: err, After: after}
+	case status >= 500 && status != http.StatusNotImplemented:
+		// A gateway that gave up says nothing of the server behind it.
+		gateway := status == http.StatusBadGateway || status == http.StatusGatewayTimeout
+		return &retry.Transient{Err: err, After: after, Unsure: true, Severed: gateway}
+	}
+	return err
+}
+
+// explain prefers the message of a JSON error to its envelope.
+func explain(body []byte) string {
+	text := string(body)
+	v, _ := item.Decode(body)
+	if obj, ok := v.(item.Object); ok && len(obj) == 1 {
+		for _, value := range obj {
+			if message, ok := value.(string); ok {
+				text = message
+			}
+		}
+	}
+	return strings.Join(strings.Fields(secret.Redact(text)), " ")
+}
+
+func retryAfter(header http.Header) (time.Duration, bool) {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
+		return time.Duration(min(seconds, 1e9) * float64(time.Second)), true
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0, false
+	}
+	// The server's own clock, where it gives it, makes the wait right despite skew.
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(until.Sub(now), 0), true
+}
+
+// broken classifies an exchange that ended with no complete reply.
+func (c *Client) broken(ctx context.Context, req *http.Request, err error, connected bool) error {
+	timedOut := errors.Is(context.Cause(ctx), errTimeout)
+	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+	case timedOut:
+		err = fmt.Errorf("no answer within the timeout of %s", c.timeout)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case untrusted:
+		return fmt.Errorf("%s: %w; name a private CA's certificate in SSL_CERT_FILE", Origin(req.URL), err)
+	}
+	// The cause is kept as text only: a cut connection must not pass for the EOF of a document.
+	message := Describe(req) + ": " + err.Error()
+	if !connected {
+		message = "cannot reach " + Origin(req.URL) + ": " + err.Error()
+	}
+	return &retry.Transient{Err: errors.New(message), Unsure: connected, Severed: connected && !timedOut, Down: !connected}
+}

@@ -1,0 +1,104 @@
+package item
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Identity names an item. It is the JSON of a string, or of an array of strings for
+// a composite, so two identities are the same exactly when they are equal.
+type Identity string
+
+const maxIdentity = 64 << 10
+
+// NewIdentity turns the result of an identity expression into an Identity.
+func NewIdentity(v any) (Identity, error) {
+	var texts any
+	var err error
+	if parts, ok := v.([]any); ok && len(parts) > 0 {
+		list := make([]any, len(parts))
+		for i, part := range parts {
+			if list[i], err = identityPart(part); err != nil {
+				return "", fmt.Errorf("part %d of the identity %w", i+1, err)
+			}
+		}
+		texts = list
+	} else if texts, err = identityPart(v); err != nil {
+		return "", fmt.Errorf("the identity %w", err)
+	}
+	out, err := appendValue(make([]byte, 0, 64), texts, false, 0)
+	if len(out) > maxIdentity {
+		return "", errors.New("the identity is longer than the limit of 64 KiB")
+	}
+	return Identity(out), err
+}
+
+func identityPart(v any) (string, error) {
+	text, ok := Text(v)
+	if !ok || text == "" {
+		return "", fmt.Errorf("is %s; it must be a number or a non-empty string", Preview(v))
+	}
+	return text, nil
+}
+
+// ParseIdentity reads an identity as typed: a JSON array is a composite, a JSON
+// string is that string, and anything else is itself.
+func ParseIdentity(typed string) (Identity, error) {
+	if strings.HasPrefix(typed, "[") || strings.HasPrefix(typed, `"`) {
+		if v, err := Decode([]byte(typed)); err == nil {
+			return NewIdentity(v)
+		}
+	}
+	return NewIdentity(typed)
+}
+
+// Token is the identity's name in subjects and KV keys.
+func (id Identity) Token() string {
+	if text := strings.Trim(string(id), `"`); len(text) == len(id)-2 && IsToken(text) {
+		return text
+	}
+	sum := sha256.Sum256([]byte(id))
+	return "=" + hex.EncodeToString(sum[:16])
+}
+
+// IsToken reports whether text is 1 to 64 ASCII letters, digits, - and _.
+func IsToken(text string) bool {
+	for _, c := range []byte(text) {
+		if (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && c != '-' && c != '_' {
+			return false
+		}
+	}
+	return text != "" && len(text) <= 64
+}
+
+// String shows the identity in a message.
+func (id Identity) String() string {
+	if token := id.Token(); token[0] != '=' {
+		return token
+	}
+	return Shorten(string(id), 100)
+}
+
+// MarshalJSON implements json.Marshaler.
+func (id Identity) MarshalJSON() ([]byte, error) {
+	if id == "" {
+		return []byte("null"), nil
+	}
+	return []byte(id), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler. It takes numbers too, as commands give them.
+func (id *Identity) UnmarshalJSON(data []byte) error {
+	if n := len(data); n > 2 && data[0] == '"' && IsToken(string(data[1:n-1])) {
+		*id = Identity(data)
+		return nil
+	}
+	v, err := Decode(data)
+	if err == nil {
+		*id, err = NewIdentity(v)
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+// Package retry repeats what failed for a passing reason.
+package retry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	firstDelay = 200 * time.Millisecond
+	maxDelay   = 30 * time.Second
+	// A server that says when to come back is working, so it gets more patience.
+	maxThrottles = 10
+	maxThrottle  = time.Hour
+)
+
+// Transient marks an error that is worth another try.
+type Transient struct {
+	Err error
+	// After is how long the server asked everyone to wait.
+	After time.Duration
+	// Unsure says that the request may have been applied.
+	Unsure bool
+	// Severed says that the connection broke while the server may still be working.
+	Severed bool
+	// Down says that the server cannot be reached at all.
+	Down bool
+}
+
+func (t *Transient) Error() string { return t.Err.Error() }
+func (t *Transient) Unwrap() error { return t.Err }
+
+// A Policy bounds retries. Its functions are optional.
+type Policy struct {
+	Retries int
+	// Hold passes a server's request to wait on to others.
+	Hold    func(context.Context, time.Duration)
+	Retried func()
+}
+
+// Do calls try until it gives anything but a *Transient, or the retries run out.
+func (p Policy) Do(ctx context.Context, try func() error) error {
+	for retries, throttles := 0, 0; ; {
+		err := try()
+		t, ok := errors.AsType[*Transient](err)
+		if !ok {
+			return err
+		}
+		if t.After > maxThrottle {
+			return fmt.Errorf("%w; the server asks for a wait of %s, so run again after that", t.Err, t.After.Round(time.Second))
+		}
+		if t.After > 0 && p.Hold != nil {
+			p.Hold(ctx, t.After)
+		}
+		if t.After > 0 {
+			throttles++
+		} else {
+			retries++
+		}
+		if retries > p.Retries || throttles > maxThrottles {
+			return fmt.Errorf("%w (tried %d times)", err, retries+throttles)
+		}
+		if p.Retried != nil {
+			p.Retried()
+		}
+		if err := Sleep(ctx, t.After+Backoff(retries, firstDelay, maxDelay)); err != nil {
+			return err
+		}
+	}
+}
+
+// Backoff gives the jittered wait before the nth retry.
+func Backoff(n int, first, most time.Duration) time.Duration {
+	d := min(first<<min(max(n-1, 0), 20), most)
+	return d/2 + rand.N(d/2+1)
+}
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return ctx.Err()
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

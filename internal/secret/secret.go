@@ -1,0 +1,76 @@
+// Package secret keeps credentials out of everything that the process prints or stores.
+// The list is process-wide, as the environment that fills it is.
+package secret
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Shorter values would garble ordinary words and numbers.
+const minLength = 4
+
+var known struct {
+	sync.RWMutex
+	values []string
+}
+
+var secretName = regexp.MustCompile(`(?i)token|secret|pass|pwd|key$|auth|credential|signature|^sig$|cookie|session`)
+
+// IsName reports whether a variable, header or parameter of this name usually holds a secret.
+func IsName(name string) bool { return secretName.MatchString(name) }
+
+// Add registers a secret, in the spellings in which a server may echo it.
+func Add(value string) {
+	if len(value) < minLength {
+		return
+	}
+	quoted, _ := json.Marshal(value)
+	inJSON := string(quoted[1 : len(quoted)-1])
+	known.Lock()
+	defer known.Unlock()
+	for _, form := range []string{value, url.QueryEscape(value), url.PathEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`)} {
+		if !slices.Contains(known.values, form) {
+			known.values = append(known.values, form)
+		}
+	}
+	// Longest first, since one secret may contain another.
+	slices.SortFunc(known.values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+}
+
+var userInfo = regexp.MustCompile(`://([^:/@]*)(?::(.*))?@`)
+
+// AddURL registers the credentials in a URL, even in one that does not parse.
+func AddURL(raw string) {
+	if m := userInfo.FindStringSubmatch(raw); m != nil {
+		addEscaped(cmp.Or(m[2], m[1]))
+	}
+	_, query, _ := strings.Cut(raw, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(pair, "="); (IsName(name) || len(value) >= 12) && !strings.HasPrefix(value, "{") {
+			addEscaped(value)
+		}
+	}
+}
+
+func addEscaped(value string) {
+	Add(value)
+	if plain, err := url.PathUnescape(value); err == nil {
+		Add(plain)
+	}
+}
+
+// Redact replaces every registered secret in text.
+func Redact(text string) string {
+	known.RLock()
+	defer known.RUnlock()
+	for _, value := range known.values {
+		text = strings.ReplaceAll(text, value, "[redacted]")
+	}
+	return text
+}

@@ -1,0 +1,181 @@
+package sources
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/spool"
+)
+
+// ReadDocument emits the array that items, by default `.`, selects in one JSON document.
+// The document is checked to its end before the first row. It waits on disk meanwhile,
+// and takes constant memory if items is a plain path.
+func ReadDocument(r io.Reader, name string, items *mapping.Expr, emit func(Row) error) error {
+	var path []string
+	if items != nil {
+		var plain bool
+		if path, plain = items.Path(); !plain {
+			return readComputed(r, name, items, emit)
+		}
+	}
+	file, err := spool.New()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	if err := walk(io.TeeReader(r, file), path, func(jsontext.Value) error { return nil }); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	index := 0
+	return walk(file.Reader(), path, func(raw jsontext.Value) error {
+		index++
+		return emit(JSONRow(raw, Position{Name: name, Index: index}))
+	})
+}
+
+// JSONRow makes a row of one JSON text, which it copies.
+func JSONRow(raw []byte, at Position) Row {
+	v, err := item.Decode(raw)
+	if err != nil {
+		return Row{At: at, Err: err}
+	}
+	return Row{Value: v, Raw: bytes.Clone(raw), At: at}
+}
+
+func readComputed(r io.Reader, name string, items *mapping.Expr, emit func(Row) error) error {
+	data, err := io.ReadAll(io.LimitReader(r, item.MaxSize+1))
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	doc, err := item.Decode(data)
+	if errors.Is(err, item.ErrTooLarge) {
+		return fmt.Errorf("%s: %w; make `items` a plain path, such as .data.items, so that it streams", name, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, malformed(err))
+	}
+	v, err := items.One(doc)
+	if err != nil {
+		return fmt.Errorf("%s: items: %w", name, err)
+	}
+	list, ok := v.([]any)
+	if !ok {
+		return fmt.Errorf("%s: items: `%s` gives %s, not an array", name, items, item.Preview(v))
+	}
+	for i, v := range list {
+		if err := emit(Row{Value: v, At: Position{Name: name, Index: i + 1}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A walker streams the elements of the array at a path.
+type walker struct {
+	dec     *jsontext.Decoder
+	path    []string
+	element func(jsontext.Value) error
+}
+
+func walk(r io.Reader, path []string, element func(jsontext.Value) error) error {
+	// Faults that spoil only one element are left for item.Decode to report on that row.
+	w := walker{jsontext.NewDecoder(r, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), path, element}
+	if err := w.descend(0); err != nil {
+		return err
+	}
+	if _, err := w.dec.ReadToken(); err == nil {
+		return errors.New("more follows the JSON document; name a file of JSON Lines .jsonl")
+	} else if !errors.Is(err, io.EOF) {
+		return malformed(err)
+	}
+	return nil
+}
+
+func (w walker) descend(depth int) error {
+	tok, err := w.dec.ReadToken()
+	if err != nil {
+		return malformed(err)
+	}
+	switch last := depth == len(w.path); {
+	case last && tok.Kind() == '[':
+		for w.dec.PeekKind() != ']' {
+			raw, err := w.dec.ReadValue()
+			if err != nil {
+				return malformed(err)
+			}
+			if err := w.element(raw); err != nil {
+				return err
+			}
+		}
+	case !last && tok.Kind() == '{':
+		if err := w.member(depth); err != nil {
+			return err
+		}
+	default:
+		return w.noArray(depth, "is "+kindNames[tok.Kind()])
+	}
+	if _, err := w.dec.ReadToken(); err != nil {
+		return malformed(err)
+	}
+	return nil
+}
+
+func (w walker) member(depth int) error {
+	var others []string
+	found := false
+	for w.dec.PeekKind() != '}' {
+		tok, err := w.dec.ReadToken()
+		if err != nil {
+			return malformed(err)
+		}
+		switch name := tok.String(); {
+		case name != w.path[depth]:
+			if len(others) < 8 {
+				others = append(others, item.Shorten(name, 40))
+			}
+			if err := w.dec.SkipValue(); err != nil {
+				return malformed(err)
+			}
+		case found:
+			return w.noArray(depth+1, "is there twice")
+		default:
+			found = true
+			if err := w.descend(depth + 1); err != nil {
+				return err
+			}
+		}
+	}
+	if !found {
+		return w.noArray(depth+1, fmt.Sprintf("is missing; the fields there are %q", others))
+	}
+	return nil
+}
+
+var kindNames = map[jsontext.Kind]string{
+	'n': "null", 't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "an array",
+}
+
+func (w walker) noArray(depth int, why string) error {
+	return fmt.Errorf("no array of items: `.%s` %s. Set `items` to the path of the array", strings.Join(w.path[:depth], "."), why)
+}
+
+func malformed(err error) error {
+	var syntax *jsontext.SyntacticError
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("empty, where a JSON document should be")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the JSON is cut off")
+	case errors.As(err, &syntax):
+		return fmt.Errorf("not JSON: %w at byte %d", syntax.Err, syntax.ByteOffset)
+	}
+	return err
+}

@@ -1,0 +1,81 @@
+// Package template fills the {field} and {+field} placeholders of URLs and paths.
+package template
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+var placeholder = regexp.MustCompile(`\{(\+?)([\pL\pN_][\pL\pN_ .-]*)\}`)
+
+// A Template is a fixed prefix followed by placeholders and the text between them.
+type Template struct {
+	// Prefix is the text before the first placeholder.
+	Prefix string
+	parts  []part
+}
+
+type part struct {
+	field   string
+	slashes bool
+	after   string
+}
+
+// Parse finds the placeholders of text. Braces around anything but a field name are text.
+func Parse(text string) Template {
+	between := placeholder.Split(text, -1)
+	t := Template{Prefix: between[0]}
+	for i, m := range placeholder.FindAllStringSubmatch(text, -1) {
+		t.parts = append(t.parts, part{field: m[2], slashes: m[1] == "+", after: between[i+1]})
+	}
+	return t
+}
+
+// Fields adds the template's fields to those given, once each.
+func (t Template) Fields(given ...string) []string {
+	fields := slices.Clone(given)
+	for _, p := range t.parts {
+		if !slices.Contains(fields, p.field) {
+			fields = append(fields, p.field)
+		}
+	}
+	return fields
+}
+
+// Tail fills in everything after Prefix, passing each segment of a value through escape.
+// Two records name the same place exactly when their tails are equal.
+func (t Template) Tail(record item.Object, escape func(string) string) (string, error) {
+	var out strings.Builder
+	for _, p := range t.parts {
+		value := record[p.field]
+		text, ok := item.Text(value)
+		if flag, isBool := value.(bool); isBool {
+			text, ok = strconv.FormatBool(flag), true
+		}
+		if !ok || text == "" {
+			return "", fmt.Errorf("{%s} is %s; it must be a number or a non-empty string", p.field, item.Preview(value))
+		}
+		segments := []string{text}
+		if p.slashes {
+			segments = strings.Split(text, "/")
+		}
+		for i, segment := range segments {
+			segments[i] = escape(segment)
+			if s := segments[i]; s == "" || s == "." || s == ".." || p.slashes && segment == ".." {
+				return "", fmt.Errorf("{%s} is %s, whose part %q would name another place", p.field, item.Preview(value), segment)
+			}
+		}
+		out.WriteString(strings.Join(segments, "/"))
+		out.WriteString(p.after)
+	}
+	return out.String(), nil
+}
+
+// EscapeURL escapes text for any position in a path or a query.
+func EscapeURL(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
