@@ -51,6 +51,9 @@ func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 	if err := d.decode(p.value, m, p.key); err != nil {
 		return nil, err
 	}
+	for _, dest := range m.Destinations {
+		dest.Migration = m.Name
+	}
 	m.sourceUnset, m.otherUnset = locate(path, m.Source.unset...), locate(path, d.unset...)
 
 	var err error
@@ -140,7 +143,8 @@ const DefaultRetries = 5
 
 // A Destination is one connector, and how items become its records.
 type Destination struct {
-	Name string
+	Name      string
+	Migration string
 	// Dir is the absolute folder at which relative paths start.
 	Dir string
 

@@ -129,6 +129,12 @@ type Quiescer interface {
 	Quiesce(ctx context.Context) error
 }
 
+// A Tidier keeps data of its own at the destination for the sake of undo.
+type Tidier interface {
+	// Tidy removes that data. It is called once the migration tracks nothing any more.
+	Tidy(ctx context.Context) error
+}
+
 // Inspect runs read on the records of d, in a transaction that is discarded if d has them.
 func Inspect(ctx context.Context, d Destination, read func(Records) error) error {
 	if direct, ok := d.(Direct); ok {
