@@ -6,12 +6,19 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/spool"
+)
+
+// Faults that a connector may have a remedy for.
+var (
+	ErrCutOff  = errors.New("the JSON is cut off")
+	ErrNotUTF8 = errors.New("the text is not UTF-8")
 )
 
 // ReadDocument emits the array that items, by default `.`, selects in one JSON document.
@@ -44,10 +51,13 @@ func ReadDocument(r io.Reader, name string, items *mapping.Expr, emit func(Row) 
 // JSONRow makes a row of one JSON text, which it copies.
 func JSONRow(raw []byte, at Position) Row {
 	v, err := item.Decode(raw)
-	if err != nil {
-		return Row{At: at, Err: err}
+	switch {
+	case err == nil:
+		return Row{Value: v, Raw: bytes.Clone(raw), At: at}
+	case errors.Is(err, io.ErrUnexpectedEOF) || utf8.Valid(raw):
+		return Row{At: at, Err: malformed(err)}
 	}
-	return Row{Value: v, Raw: bytes.Clone(raw), At: at}
+	return Row{At: at, Err: ErrNotUTF8}
 }
 
 func readComputed(r io.Reader, name string, items *mapping.Expr, emit func(Row) error) error {
@@ -173,7 +183,7 @@ func malformed(err error) error {
 	case errors.Is(err, io.EOF):
 		return errors.New("empty, where a JSON document should be")
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the JSON is cut off")
+		return ErrCutOff
 	case errors.As(err, &syntax):
 		return fmt.Errorf("not JSON: %w at byte %d", syntax.Err, syntax.ByteOffset)
 	}
