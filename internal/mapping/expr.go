@@ -46,8 +46,12 @@ func compile(query *gojq.Query, vars item.Object, names []string) (*Expr, error)
 	for _, name := range names {
 		variables = append(variables, "$"+name)
 	}
+	whole, err := withOverrides(query)
+	if err != nil {
+		return nil, err
+	}
 	// With no loader or input given, jq reaches neither the environment nor files.
-	code, err := gojq.Compile(query, append(functions(), gojq.WithVariables(variables))...)
+	code, err := gojq.Compile(whole, append(functions(), gojq.WithVariables(variables))...)
 	if err != nil {
 		return nil, err
 	}

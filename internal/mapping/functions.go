@@ -1,6 +1,85 @@
 package mapping
 
-import "github.com/itchyny/gojq"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/itchyny/gojq"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A function takes jq's input and arguments.
+type function func(input any, args []any) (any, error)
 
 // functions lists what jetferry adds to jq.
-func functions() []gojq.CompilerOption { return nil }
+func functions() []gojq.CompilerOption {
+	return []gojq.CompilerOption{
+		define("decimal", 0, 0, toDecimal),
+		define("decimal_add", 1, 2, arithmetic(exact.Add)),
+		define("decimal_sub", 1, 2, arithmetic(exact.Sub)),
+		define("decimal_mul", 1, 2, arithmetic(exact.Mul)),
+		define("decimal_div", 1, 2, arithmetic(divide)),
+		define("decimal_cmp", 1, 2, arithmetic(exact.Cmp)),
+		define("decimal_sum", 0, 0, sum),
+		define("decimal_round", 1, 2, round),
+		define("parse_date", 0, 1, onText(parseDate)),
+		define("to_utc", 0, 1, onText(toUTC)),
+		define("lower", 0, 0, onText(recase(cases.Lower))),
+		define("upper", 0, 0, onText(recase(cases.Upper))),
+		gojq.WithFunction("_check_time", 1, 1, checkTime),
+	}
+}
+
+func define(name string, fewest, most int, f function) gojq.CompilerOption {
+	return gojq.WithFunction(name, fewest, most, func(input any, args []any) any {
+		v, err := f(input, args)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return v
+	})
+}
+
+// onText makes a function of a string and one optional string. Null stays null.
+func onText(f func(text, arg string) (any, error)) function {
+	return func(input any, args []any) (any, error) {
+		if input == nil {
+			return nil, nil
+		}
+		var texts [2]string
+		for i, v := range slices.Concat([]any{input}, args) {
+			var ok bool
+			if texts[i], ok = v.(string); !ok {
+				return nil, fmt.Errorf("%s is not a string", item.Preview(v))
+			}
+		}
+		return f(texts[0], texts[1])
+	}
+}
+
+func recase(caser func(language.Tag, ...cases.Option) cases.Caser) func(text, _ string) (any, error) {
+	// A Caser has state, so each call takes its own.
+	return func(text, _ string) (any, error) { return caser(language.Und).String(text), nil }
+}
+
+// overrides replaces the built-in functions whose result depends on the machine's time zone,
+// since replicas must agree.
+const overrides = `
+	def localtime: gmtime;
+	def strflocaltime($format): strftime($format);
+	def _strptime($format): strptime($format);
+	def strptime($format): _check_time($format) | _strptime($format);
+	.`
+
+func withOverrides(query *gojq.Query) (*gojq.Query, error) {
+	prelude, err := gojq.Parse(overrides)
+	if err != nil {
+		return nil, err
+	}
+	whole := *query
+	whole.FuncDefs = slices.Concat(prelude.FuncDefs, query.FuncDefs)
+	return &whole, nil
+}
