@@ -1,0 +1,178 @@
+package bucket
+
+import (
+	"context"
+	"crypto/md5"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/bucket/buckettest"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+func open(t *testing.T, path string, o Options) *Bucket {
+	l, err := Parse(path)
+	require.NoError(t, err)
+	b := Open(l, o)
+	t.Cleanup(b.Close)
+	return b
+}
+
+func put(ctx context.Context, b *Bucket, key, text string, h Headers) error {
+	sum := md5.Sum([]byte(text))
+	return b.Put(ctx, key, io.NewSectionReader(strings.NewReader(text), 0, int64(len(text))), sum[:], h)
+}
+
+func TestParse(t *testing.T) {
+	t.Setenv("AWS_ENDPOINT_URL_S3", "")
+	t.Setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1/")
+	for path, address := range map[string]string{
+		"s3://b":                           "s3://b/ at http://127.0.0.1:1",
+		"s3://b/a%20b/?.csv":               "s3://b/a%20b/?.csv at http://127.0.0.1:1",
+		"s3://b/{id}#?.json?region=r":      "s3://b/{id}#?.json at http://127.0.0.1:1",
+		"s3://b?endpoint=http://127.0.0.1": "s3://b/ at http://127.0.0.1",
+	} {
+		l, err := Parse(path)
+		require.NoError(t, err)
+		assert.Equal(t, address, l.Address())
+	}
+	for _, path := range []string{"s3://", "s3://me:hunter2@b/k", "s3://{b}/k", "s3://b/k?endpoint=host", "s3://b/k?endpoint=http://me:hunter2@host"} {
+		_, err := Parse(path)
+		require.Error(t, err, path)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestKeysStayAsWritten(t *testing.T) {
+	server, ctx := buckettest.Start(t), t.Context()
+	b := open(t, server.URL(""), Options{})
+	for _, key := range []string{"a b+c", "é/*?#", "a%2Fb", "a../b", "__0x2f__"} {
+		require.NoError(t, put(ctx, b, key, key, Headers{ContentType: new("text/x")}))
+		listed, err := b.List(ctx, "")
+		require.NoError(t, err)
+		require.Len(t, listed, 1)
+		require.NoError(t, b.Copy(ctx, listed[0], "copy"))
+		assert.Equal(t, map[string]string{key: key, "copy": key}, server.Objects())
+		object, err := b.Stat(ctx, "copy")
+		require.NoError(t, err)
+		assert.Equal(t, "text/x", *object.Headers.ContentType)
+		for _, gone := range []string{key, key, "copy"} {
+			require.NoError(t, b.Delete(ctx, gone))
+		}
+		_, err = b.Stat(ctx, key)
+		assert.ErrorIs(t, err, fs.ErrNotExist)
+	}
+}
+
+func TestListFollowsPagesAtTheEndpointInTheEnvironment(t *testing.T) {
+	server := buckettest.Start(t)
+	t.Setenv("AWS_ENDPOINT_URL", server.Endpoint)
+	server.Put("other", nil)
+	for i := range 1001 {
+		server.Put(fmt.Sprint("in/", i), nil)
+	}
+	listed, err := open(t, "s3://test", Options{}).List(t.Context(), "in/")
+	require.NoError(t, err)
+	assert.Len(t, listed, 1001)
+}
+
+func TestObjectsPastTheLimitOfOneRequestTravelInParts(t *testing.T) {
+	server, ctx := buckettest.Start(t), t.Context()
+	b := open(t, server.URL(""), Options{})
+	b.maxSingle = 1 << 20
+	text := strings.Repeat("0123456789abcdefg", 1<<20)
+	require.NoError(t, put(ctx, b, "a../big", text, Headers{CacheControl: new("no-cache"), ContentType: new("text/x")}))
+	require.NoError(t, b.Copy(ctx, Object{Key: "a../big", Size: int64(len(text))}, "copy"))
+	assert.True(t, server.Objects()["copy"] == text)
+	object, err := b.Stat(ctx, "copy")
+	require.NoError(t, err)
+	assert.Equal(t, "text/x", *object.Headers.ContentType)
+}
+
+func TestAMissingBucketIsNotAMissingObject(t *testing.T) {
+	b := open(t, "s3://absent?endpoint="+buckettest.Start(t).Endpoint, Options{})
+	_, statErr := b.Stat(t.Context(), "k")
+	_, listErr := b.List(t.Context(), "")
+	for _, err := range []error{statErr, listErr, b.Delete(t.Context(), "k")} {
+		assert.ErrorContains(t, err, "create the bucket")
+		assert.NotErrorIs(t, err, fs.ErrNotExist)
+	}
+}
+
+func TestErrorsAreClassified(t *testing.T) {
+	server := buckettest.Start(t)
+	b := open(t, server.URL(""), Options{})
+	for _, c := range []struct {
+		status            int
+		code              string
+		object, transient bool
+	}{
+		{403, "AccessDenied", true, false}, {400, "KeyTooLongError", true, false},
+		{403, "InvalidAccessKeyId", false, false}, {301, "Moved", false, false},
+		{503, "SlowDown", false, true}, {429, "", false, true},
+	} {
+		server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.WriteHeader(c.status)
+			fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", c.code)
+		})
+		err := put(t.Context(), b, "k", "v", Headers{})
+		require.ErrorContains(t, err, "write s3://test/k")
+		_, object := errors.AsType[*Error](err)
+		_, transient := errors.AsType[*retry.Transient](err)
+		assert.Equal(t, []bool{c.object, c.transient}, []bool{object, transient}, err)
+	}
+}
+
+func TestBrokenExchangesAreTransient(t *testing.T) {
+	server := buckettest.Start(t)
+	transient := func(err error) *retry.Transient {
+		found, ok := errors.AsType[*retry.Transient](err)
+		require.True(t, ok, err)
+		return found
+	}
+
+	server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.Header().Set("Content-Length", "100")
+		fmt.Fprint(w, "<ListBucketResult>")
+	})
+	b := open(t, server.URL(""), Options{})
+	body, _, err := b.Read(t.Context(), "k")
+	require.NoError(t, err)
+	_, err = io.ReadAll(body)
+	assert.False(t, transient(err).Unsure)
+	require.NoError(t, body.Close())
+	_, err = b.List(t.Context(), "")
+	assert.False(t, transient(err).Down)
+
+	server.Intercept(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+	err = open(t, server.URL(""), Options{Timeout: 50 * time.Millisecond}).Delete(t.Context(), "k")
+	assert.ErrorContains(t, transient(err), "timeout of 50ms")
+
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	_, err = open(t, "s3://test?endpoint="+closed.URL, Options{}).Stat(t.Context(), "k")
+	assert.True(t, transient(err).Down)
+}
+
+func TestNothingIsWrittenWithoutAPermit(t *testing.T) {
+	server, lapsed := buckettest.Start(t), errors.New("lapsed")
+	b := open(t, server.URL(""), Options{Permit: func(context.Context) error { return lapsed }})
+	assert.ErrorIs(t, put(t.Context(), b, "k", "v", Headers{}), lapsed)
+	assert.Empty(t, server.Objects())
+}
+
+func TestBadSettingsNameTheirRemedy(t *testing.T) {
+	server := buckettest.Start(t)
+	_, err := open(t, server.URL("")+"&regoin=x", Options{}).List(t.Context(), "")
+	assert.ErrorContains(t, err, `unknown query parameter "regoin"`)
+}
