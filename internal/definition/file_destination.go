@@ -1,10 +1,107 @@
 package definition
 
-import "github.com/jetferry/jetferry/internal/template"
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+// FilePath names one file for each record, on disk or at s3://.
+type FilePath struct {
+	Path string `yaml:"path" required:"the file of one record, such as out/{id}.json"`
+	// Timeout bounds each wait for S3.
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+func (f *FilePath) fields() []string { return template.Parse(f.Path).Fields() }
+
+func (f *FilePath) check() error {
+	f.Timeout = cmp.Or(f.Timeout, 10*time.Second)
+	path := f.Path
+	if strings.HasPrefix(path, "s3://") {
+		path, _, _ = strings.Cut(path, "?")
+	} else if scheme, _, ok := strings.Cut(path, "://"); ok {
+		return badKey("path", "starts with %s://; it must be a local path or start with s3://", scheme)
+	}
+	prefix := template.Parse(path).Prefix
+	if prefix == path {
+		return badKey("path", "must name one file for each record; put a field in it, as in out/{id}.json")
+	}
+	if strings.HasPrefix(prefix, "s3://") && strings.Count(prefix, "/") < 3 {
+		return badKey("path", "may have a {field} only after the bucket, as in s3://bucket/{id}.json")
+	}
+	parts := strings.Split(filepath.ToSlash(path[len(prefix):]), "/")
+	if slices.ContainsFunc(parts, func(part string) bool { return part == "" || part == "." || part == ".." }) {
+		return badKey("path", "must end with a file's name, and have no //, . or .. after its first {field}")
+	}
+	return nil
+}
 
 // FileDestination keeps each record in a file.
 type FileDestination struct {
-	Path string `yaml:"path" required:"where a record goes, such as out/{id}.json"`
+	FilePath
+	Content *Content `yaml:"content"`
 }
 
-func (f *FileDestination) fields() []string { return template.Parse(f.Path).Fields() }
+// Content says where the bytes come from that a file holds in place of the record.
+type Content struct {
+	HTTP *HTTPContent `yaml:"http"`
+	File *FilePath    `yaml:"file"`
+}
+
+func (c *Content) check() error {
+	if count(c.HTTP != nil, c.File != nil) != 1 {
+		return errors.New("needs exactly one of http or file")
+	}
+	// The definition's own folder tends to hold secrets, so it is never the silent default.
+	if c.File != nil && !strings.Contains(filepath.ToSlash(template.Parse(c.File.Path).Prefix), "/") {
+		return badKey("file", "needs a path that starts with the folder to read from, such as uploads/{+name}")
+	}
+	return nil
+}
+
+// HTTPContent downloads bytes.
+type HTTPContent struct {
+	HTTP
+	// Origins are all that may be asked, once checked. The first one gets the credentials.
+	Origins []string `yaml:"origins"`
+}
+
+// URLField is the field that holds the whole URL, if one does.
+func (h *HTTPContent) URLField() (string, bool) {
+	fields := template.Parse(h.URL).Fields()
+	if len(fields) != 1 || h.URL != "{+"+fields[0]+"}" {
+		return "", false
+	}
+	return fields[0], true
+}
+
+func (h *HTTPContent) check() error {
+	for _, origin := range h.Origins {
+		u, err := url.Parse(origin)
+		if err != nil || u.Host == "" || strings.Contains(u.Host, "*") || u.Scheme != "http" && u.Scheme != "https" {
+			return badKey("origins", "must each be like https://cdn.example.com, with a scheme and no wildcard")
+		}
+		if u.User != nil {
+			return badKey("origins", "cannot hold credentials; put them under auth")
+		}
+	}
+	if _, whole := h.URLField(); whole {
+		if len(h.Origins) == 0 {
+			return badKey("url", "comes from the record, so list the servers that may be asked, as in `origins: [https://cdn.example.com]`")
+		}
+		return h.checkRequest()
+	}
+	prefix := template.Parse(h.URL).Prefix
+	if prefix == "" {
+		return badKey("url", `must start with http:// or https://, or be just "{+field}" for a field that holds the whole URL`)
+	}
+	h.Origins = slices.Insert(h.Origins, 0, prefix)
+	return h.HTTP.check()
+}

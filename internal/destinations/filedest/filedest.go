@@ -1,0 +1,145 @@
+// Package filedest keeps each record in a file, on disk or in S3: as JSON, or as the
+// bytes that its `content` names.
+package filedest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/bucket"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+// files is what both kinds of file destination do alike.
+type files struct {
+	place
+	traits   destinations.Traits
+	spreader *destinations.Spreader
+}
+
+// New builds the destination that d.File describes. It does no I/O.
+func New(d *definition.Destination, env destinations.Env) (destinations.Destination, error) {
+	p, err := locate(d, d.File.FilePath, false)
+	if err != nil {
+		return nil, err
+	}
+	f := &files{
+		place:    p,
+		spreader: destinations.NewSpreader(env, d.Concurrency, d.Retries),
+		traits:   destinations.Traits{Key: p.pattern.Fields(d.Key...), Address: p.address, Shape: "json", Concurrency: d.Concurrency},
+	}
+	if bucket.IsURL(d.File.Path) {
+		f.traits.Linger = d.File.Timeout
+	}
+	if d.File.Content == nil {
+		return &jsonFiles{f, d.Owned}, nil
+	}
+	from, err := newFetcher(d)
+	if err != nil {
+		return nil, err
+	}
+	f.traits.Whole, f.traits.Shape = true, "content "+from.shape()
+	return &contentFiles{f, from}, nil
+}
+
+// A place is a path split into its fixed folder and the pattern of the names below that.
+type place struct {
+	store   store
+	pattern template.Template
+	address string
+	// private is the folder for what this destination stages and saves.
+	private string
+}
+
+func locate(d *definition.Destination, settings definition.FilePath, source bool) (place, error) {
+	path := filepath.ToSlash(settings.Path)
+	p := place{address: "file " + path}
+	var location bucket.Location
+	if bucket.IsURL(path) {
+		var err error
+		if location, err = bucket.Parse(settings.Path); err != nil {
+			return p, err
+		}
+		path, p.address = location.Key, location.Address()
+	}
+	cut := strings.LastIndexByte(template.Parse(path).Prefix, '/') + 1
+	folder, pattern := path[:cut], path[cut:]
+	p.pattern = template.Parse(pattern)
+	// The pattern keeps apart two projects whose migrations share a name and a folder.
+	p.private = fmt.Sprintf("%s/%s.%s.%.8s", hiddenFolder, d.Migration, d.Name, item.HashText(pattern))
+
+	if location.Bucket != "" {
+		b := bucket.Open(location, bucket.Options{Timeout: settings.Timeout, Permit: destinations.Permit})
+		p.store = &s3Store{bucket: b, prefix: folder, private: p.private, shown: "s3://" + location.Bucket + "/" + folder, budget: spoolBudget}
+		return p, nil
+	}
+	local := &localStore{dir: filepath.FromSlash(folder), shown: folder, private: p.private, source: source}
+	if !filepath.IsAbs(local.dir) {
+		local.dir = filepath.Join(d.Dir, local.dir)
+	}
+	local.nested = strings.Contains(pattern, "/") || strings.Contains(pattern, "{+")
+	p.store = local
+	return p, nil
+}
+
+func (f *files) Traits() destinations.Traits { return f.traits }
+
+func (f *files) Canonical(_ context.Context, keys []item.Object) ([]destinations.Name, error) {
+	names := make([]destinations.Name, len(keys))
+	for i, key := range keys {
+		if name, failure := fileName(f.pattern, key); failure != nil {
+			names[i].Failure = failure
+		} else {
+			names[i].Text = f.store.fold(name)
+		}
+	}
+	return names, nil
+}
+
+// Quiesce has no transaction to wait for, but clears what a killed process had staged.
+func (f *files) Quiesce(ctx context.Context) error { return f.store.sweep(ctx) }
+
+func (f *files) Tidy(ctx context.Context) error { return f.store.tidy(ctx) }
+
+func (f *files) Close() error {
+	f.store.close()
+	return nil
+}
+
+// A fileOperation handles the request for one file.
+type fileOperation func(ctx context.Context, name string, request destinations.Request) (item.Object, error)
+
+// named turns a fileOperation into what a Spreader runs.
+func (f *files) named(op fileOperation) destinations.Operation {
+	return func(ctx context.Context, request destinations.Request) (item.Object, error) {
+		name, failure := fileName(f.pattern, request.Key)
+		if failure != nil {
+			return nil, failure
+		}
+		record, err := op(ctx, name, request)
+		return record, outcome(err)
+	}
+}
+
+// outcome tells the errors that concern one file from those that stop the run.
+func outcome(err error) error {
+	if _, decided := errors.AsType[*destinations.Transient](err); decided || err == nil {
+		return err
+	}
+	_, refused := errors.AsType[*bucket.Error](err)
+	if !refused && !concernsOneFile(err) {
+		return err
+	}
+	failure := item.Fail(item.Rejected, "%v", err)
+	if errors.Is(err, fs.ErrPermission) {
+		return destinations.Denied{Failure: failure}
+	}
+	return failure
+}

@@ -1,0 +1,103 @@
+package filedest
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/jetferry/jetferry/internal/bucket"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// jsonFiles is the Direct destination whose files hold the records themselves.
+type jsonFiles struct {
+	*files
+	owned bool
+}
+
+func (j *jsonFiles) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+	return j.spreader.All(ctx, "read", j.named(func(ctx context.Context, name string, _ destinations.Request) (item.Object, error) {
+		doc, _, err := j.load(ctx, name)
+		return doc.record, err
+	}), requests)
+}
+
+// load gives the zero document for a missing file.
+func (j *jsonFiles) load(ctx context.Context, name string) (document, file, error) {
+	body, f, err := j.store.open(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return document{}, file{}, nil
+	} else if err != nil {
+		return document{}, f, err
+	}
+	defer func() { _ = body.Close() }()
+	text, err := io.ReadAll(io.LimitReader(body, item.MaxSize+1))
+	if err != nil {
+		return document{}, f, err
+	}
+	doc, err := parseDocument(text)
+	if err != nil {
+		return doc, f, item.Fail(item.Rejected, "%q does not hold a JSON object (%v), so it was left alone; move it away or repair it", j.store.show(name), err)
+	}
+	return doc, f, nil
+}
+
+func (j *jsonFiles) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+	return j.change(ctx, "write", requests, j.write)
+}
+
+func (j *jsonFiles) write(ctx context.Context, b batch, name string, request destinations.Request) (_ item.Object, err error) {
+	var old document
+	var like file
+	// Current has the values, but only the file has the layout and the attributes.
+	if request.Current != nil {
+		if old, like, err = j.load(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	var text []byte
+	if old.record != nil {
+		text, err = old.edit(request.Record, request.Unset)
+	} else {
+		like.headers = bucket.Headers{ContentType: new("application/json")}
+		text, err = item.Encode(request.Merged())
+		text = append(text, '\n')
+	}
+	var stored document
+	if err == nil && !j.owned {
+		stored, err = parseDocument(text)
+	}
+	if err != nil {
+		return nil, item.Fail(item.Rejected, "%q cannot hold the record: %v", j.store.show(name), err)
+	}
+	if err := b.put(ctx, name, text, like); err != nil {
+		return nil, err
+	}
+	return stored.record, nil
+}
+
+func (j *jsonFiles) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+	return j.change(ctx, "delete", requests, func(ctx context.Context, b batch, name string, _ destinations.Request) (item.Object, error) {
+		return nil, b.remove(ctx, name)
+	})
+}
+
+// change reports no success until the whole batch is on disk.
+func (j *jsonFiles) change(ctx context.Context, operation string, requests []destinations.Request,
+	do func(context.Context, batch, string, destinations.Request) (item.Object, error),
+) ([]destinations.Result, error) {
+	b := j.store.begin()
+	defer b.end()
+	results, err := j.spreader.All(ctx, operation, j.named(func(ctx context.Context, name string, request destinations.Request) (item.Object, error) {
+		return do(ctx, b, name, request)
+	}), requests)
+	if err := b.sync(); err != nil {
+		for i := range results {
+			results[i] = destinations.Result{Unfinished: true, Unsure: true}
+		}
+		return results, err
+	}
+	return results, err
+}

@@ -1,0 +1,208 @@
+package filedest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A localBatch writes each file in the staging folder, flushes it and renames it into place.
+// Folders are flushed once for the whole batch.
+type localBatch struct {
+	*localStore
+	mu      sync.Mutex
+	staging *staging
+	dirty   map[string]bool
+}
+
+func (s *localStore) begin() batch { return &localBatch{localStore: s, dirty: map[string]bool{}} }
+
+func (b *localBatch) end() {
+	if b.staging != nil {
+		b.staging.leave()
+	}
+}
+
+// create opens a new file in the staging folder, which a batch that only deletes never needs.
+func (b *localBatch) create(ctx context.Context, name string, like file) (_ *localStaged, err error) {
+	b.mu.Lock()
+	if b.staging == nil {
+		b.staging, err = b.enterStaging(ctx)
+	}
+	b.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	s := &localStaged{batch: b, name: name, temporary: b.temporaryName()}
+	if s.file, err = b.staging.root.OpenFile(s.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+		return nil, b.blame("write", name, err)
+	}
+	if like.info != nil {
+		copyOwner(s.file, like.info)
+		if err := s.file.Chmod(like.info.Mode().Perm()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			s.discard()
+			return nil, b.blame("write", name, err)
+		}
+	}
+	return s, nil
+}
+
+func (b *localBatch) temporaryName() string { return b.stagingFolder() + "/" + rand.Text() }
+
+func (b *localBatch) put(ctx context.Context, name string, data []byte, like file) error {
+	s, err := b.create(ctx, name, like)
+	if err != nil {
+		return err
+	}
+	defer s.discard()
+	if _, err := s.file.Write(data); err != nil {
+		return b.blame("write", name, err)
+	}
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.publish(ctx)
+}
+
+func (b *localBatch) stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error) {
+	s, err := b.create(ctx, name, like)
+	if err != nil {
+		return nil, sum{}, err
+	}
+	poured, err := pour(ctx, s.file, body)
+	if err != nil {
+		s.discard()
+		return nil, sum{}, b.blame("write", name, err)
+	}
+	return s, poured, nil
+}
+
+// stageCopy makes no hard link, since an edit in place would change both files.
+func (b *localBatch) stageCopy(ctx context.Context, name string, from file) (staged, error) {
+	body, _, err := b.open(ctx, from.name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+	s, err := b.create(ctx, name, from)
+	if err != nil {
+		return nil, err
+	}
+	if _, err = io.Copy(s.file, body); err == nil {
+		// Only a file's owner may set its time, and the bytes matter more.
+		_ = b.staging.root.Chtimes(s.temporary, time.Time{}, from.info.ModTime())
+		var now file
+		if now, err = b.stat(ctx, from.name); err == nil && now.stamp != from.stamp {
+			err = item.Fail(item.Conflict, "%q changed while it was being copied; run again", b.show(from.name))
+		}
+	}
+	if err != nil {
+		s.discard()
+		return nil, b.blame("write", name, err)
+	}
+	return s, nil
+}
+
+func (b *localBatch) remove(ctx context.Context, name string) error {
+	b.touch(name)
+	err := b.within("delete", name, func(root *os.Root) error {
+		if _, err := b.inspect(root, name); err != nil {
+			return err
+		}
+		if err := destinations.Permit(ctx); err != nil {
+			return err
+		}
+		return root.Remove(name)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// touch notes every folder above a file, since any of them may be new.
+func (b *localBatch) touch(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, folder := range append(foldersOf(name), ".") {
+		b.dirty[folder] = true
+	}
+}
+
+func (b *localBatch) sync() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for folder := range b.dirty {
+		err := b.within("flush", folder, func(root *os.Root) error {
+			// Anything else in its place has failed its item, and may block when opened.
+			if info, err := root.Lstat(folder); err != nil || !info.IsDir() {
+				return nil
+			}
+			return syncFolder(root.Open(folder))
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s; check the disk and run again", err.Error())
+		}
+	}
+	clear(b.dirty)
+	return nil
+}
+
+type localStaged struct {
+	batch           *localBatch
+	name, temporary string
+	file            *os.File
+	published       bool
+}
+
+func (s *localStaged) flush() error {
+	if err := s.file.Sync(); err != nil {
+		return s.batch.blame("write", s.name, err)
+	}
+	return s.batch.blame("write", s.name, s.file.Close())
+}
+
+// park also looks for what would fail the rename, while that still fails one item and not a commit.
+func (s *localStaged) park(context.Context) error {
+	if err := s.batch.canReplace(s.batch.staging.root, s.name); err != nil {
+		return s.batch.blame("write", s.name, err)
+	}
+	return s.flush()
+}
+
+func (s *localStaged) publish(ctx context.Context) error {
+	b, root := s.batch, s.batch.staging.root
+	_, err := b.inspect(root, s.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = b.makeFolders(ctx, s.name)
+	}
+	if err == nil {
+		err = destinations.Permit(ctx)
+	}
+	if err == nil {
+		b.touch(s.name)
+		err = root.Rename(s.temporary, s.name)
+	}
+	s.published = err == nil
+	if err = b.blame("write", s.name, err); errors.Is(err, fs.ErrNotExist) {
+		// Another migration has just tidied an empty folder away.
+		return &destinations.Transient{Err: err}
+	}
+	return err
+}
+
+func (s *localStaged) discard() {
+	if !s.published {
+		_ = s.file.Close()
+		_ = s.batch.staging.root.Remove(s.temporary)
+	}
+}

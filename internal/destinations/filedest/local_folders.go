@@ -1,0 +1,90 @@
+package filedest
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+)
+
+// makeRoot opens a folder, and creates it durably if need be.
+func makeRoot(dir string) (*os.Root, error) {
+	root, err := os.OpenRoot(dir)
+	parent := filepath.Dir(filepath.Clean(dir))
+	if !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return root, err
+	}
+	above, err := makeRoot(parent)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = above.Close() }()
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	if err := syncFolder(above.Open(".")); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(dir)
+}
+
+// makeFolders creates those that are missing above a name. Each is marked as ours before it
+// appears, so that tidying can tell it from an empty folder that was there before.
+func (b *localBatch) makeFolders(ctx context.Context, name string) error {
+	root := b.staging.root
+	b.mkdir.Lock()
+	defer b.mkdir.Unlock()
+	for _, folder := range foldersOf(name) {
+		if _, err := root.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		temporary := b.temporaryName()
+		if err := root.Mkdir(temporary, 0o777); err != nil {
+			return err
+		}
+		mark(filepath.Join(b.dir, temporary))
+		if err := destinations.Permit(ctx); err != nil {
+			return err
+		}
+		// Another replica may be first.
+		if err := root.Rename(temporary, folder); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// canReplace reports what would keep a file from being renamed to name.
+func (s *localStore) canReplace(root *os.Root, name string) error {
+	if _, err := s.inspect(root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, folder := range slices.Backward(foldersOf(name)) {
+		if err := writable(filepath.Join(s.dir, folder)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeMadeFolders removes the folders that makeFolders made, where they are empty.
+func removeMadeFolders(ctx context.Context, root *os.Root) {
+	var made []string
+	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || !entry.IsDir() || name == ".":
+		case entry.Name() == hiddenFolder:
+			return fs.SkipDir
+		case marked(filepath.Join(root.Name(), name)):
+			made = append(made, name)
+		}
+		return ctx.Err()
+	})
+	for _, name := range slices.Backward(made) {
+		_ = root.Remove(name)
+	}
+}

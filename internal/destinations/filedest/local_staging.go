@@ -1,0 +1,126 @@
+package filedest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// A staging is one batch's share in the folder of unfinished files. Every batch of every process
+// holds a shared lock on it, and the last to leave removes it with all that is in it. A killed
+// process holds no lock, so its files go the same way.
+type staging struct {
+	store *localStore
+	root  *os.Root
+	lock  *flock.Flock
+}
+
+func (s *localStore) stagingFolder() string { return s.private + "/staging" }
+func (s *localStore) lockFile() string      { return s.private + "/lock" }
+
+func (s *localStore) enterStaging(ctx context.Context) (*staging, error) {
+	root, err := makeRoot(s.dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s; check the folder in path", err.Error())
+	}
+	st := &staging{s, root, flock.New(filepath.Join(s.dir, s.lockFile()))}
+	// Whoever is just leaving can remove what a try has made.
+	for range 100 {
+		if err = st.enter(ctx); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if err != nil {
+		_ = root.Close()
+		return nil, fmt.Errorf("prepare %q for writing: %s; it must be a folder that this user can write to", s.dir, err.Error())
+	}
+	return st, nil
+}
+
+func (st *staging) enter(ctx context.Context) error {
+	if err := plainFolder(st.root, hiddenFolder, 0o777); err != nil {
+		return err
+	}
+	// A saved copy may come from a folder that kept others out.
+	if err := plainFolder(st.root, st.store.private, 0o700); err != nil {
+		return err
+	}
+	if _, err := st.store.inspect(st.root, st.store.lockFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if _, err := st.lock.TryRLockContext(ctx, 2*time.Millisecond); err != nil {
+		return err
+	}
+	err := fs.ErrNotExist
+	if st.lockStands() {
+		err = plainFolder(st.root, st.store.stagingFolder(), 0o777)
+	}
+	if err != nil {
+		_ = st.lock.Unlock()
+	}
+	return err
+}
+
+// lockStands is false if the lock's file was removed between opening it and locking it.
+func (st *staging) lockStands() bool {
+	held, err := st.lock.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := st.root.Lstat(st.store.lockFile())
+	return err == nil && os.SameFile(held, named)
+}
+
+func (st *staging) leave() {
+	defer func() { _ = st.root.Close() }()
+	_ = st.lock.Unlock()
+	if last, _ := st.lock.TryLock(); last && st.lockStands() {
+		_ = st.root.RemoveAll(st.store.stagingFolder())
+		removeLock(st.lock)
+	}
+	_ = st.lock.Unlock()
+	// These fail, as they should, unless the folders are empty.
+	_ = st.root.Remove(st.store.private)
+	_ = st.root.Remove(hiddenFolder)
+}
+
+func plainFolder(root *os.Root, name string, mode fs.FileMode) error {
+	if err := root.Mkdir(name, mode); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := root.Lstat(name)
+	if err == nil && !info.IsDir() {
+		return fmt.Errorf("%q is in the way", name)
+	}
+	return err
+}
+
+func (s *localStore) sweep(ctx context.Context) error {
+	if _, err := os.Lstat(filepath.Join(s.dir, hiddenFolder)); err != nil {
+		return nil
+	}
+	st, err := s.enterStaging(ctx)
+	if err == nil {
+		st.leave()
+	}
+	return err
+}
+
+func (s *localStore) tidy(ctx context.Context) error {
+	err := s.within("remove", savedFolder(s.private), func(root *os.Root) error {
+		if s.nested {
+			removeMadeFolders(ctx, root)
+		}
+		return root.RemoveAll(savedFolder(s.private))
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return s.sweep(ctx)
+}

@@ -1,0 +1,203 @@
+package filedest
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jetferry/jetferry/internal/bucket"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/spool"
+)
+
+const (
+	// spoolBudget is how much of a batch waits in temporary files. The rest waits in the
+	// bucket, which costs two more requests a file.
+	spoolBudget = 128 << 20
+	// sumHeader holds "MD5-SHA256". It spares a download while the MD5 is the object's ETag.
+	sumHeader = "jetferry-sum"
+)
+
+type s3Store struct {
+	bucket                 *bucket.Bucket
+	prefix, shown, private string
+	budget                 int64
+}
+
+func (s *s3Store) show(name string) string { return s.shown + name }
+func (s *s3Store) fold(name string) string { return name }
+func (s *s3Store) close()                  { s.bucket.Close() }
+func (s *s3Store) stagingPrefix() string   { return s.prefix + s.private + "/staging/" }
+
+func s3File(name string, object bucket.Object) file {
+	f := file{name: name, size: object.Size, stamp: object.ETag, headers: object.Headers}
+	if etag, sha256, _ := strings.Cut(object.Headers.Metadata[sumHeader], "-"); etag == object.ETag {
+		f.sha256 = sha256
+	}
+	return f
+}
+
+func (s *s3Store) stat(ctx context.Context, name string) (file, error) {
+	object, err := s.bucket.Stat(ctx, s.prefix+name)
+	return s3File(name, object), err
+}
+
+func (s *s3Store) open(ctx context.Context, name string) (io.ReadCloser, file, error) {
+	body, object, err := s.bucket.Read(ctx, s.prefix+name)
+	return body, s3File(name, object), err
+}
+
+// sweep cannot tell a dead process from a slow one. Whoever next stages a file clears its leftovers.
+func (s *s3Store) sweep(context.Context) error { return nil }
+
+func (s *s3Store) tidy(ctx context.Context) error {
+	objects, err := s.bucket.List(ctx, s.prefix+s.private+"/")
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, object := range objects {
+		group.Go(func() error { return s.bucket.Delete(ctx, object.Key) })
+	}
+	return group.Wait()
+}
+
+type s3Batch struct {
+	*s3Store
+	spooled atomic.Int64
+	// down spares every further discard its timeout.
+	down atomic.Bool
+
+	mu sync.Mutex
+	// leftovers holds the keys that were staged before this batch, by the digest of their name.
+	leftovers map[string][]string
+}
+
+func (s *s3Store) begin() batch { return &s3Batch{s3Store: s} }
+func (b *s3Batch) sync() error  { return nil }
+func (b *s3Batch) end()         {}
+
+func (b *s3Batch) put(ctx context.Context, name string, data []byte, like file) error {
+	sum := md5.Sum(data)
+	return b.bucket.Put(ctx, b.prefix+name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), sum[:], like.headers)
+}
+
+func (b *s3Batch) remove(ctx context.Context, name string) error {
+	return b.bucket.Delete(ctx, b.prefix+name)
+}
+
+// clearLeftovers removes what was staged for a name that this batch now holds.
+func (b *s3Batch) clearLeftovers(ctx context.Context, name string) error {
+	keys, err := b.leftoversOf(ctx, name)
+	for i := 0; err == nil && i < len(keys); i++ {
+		err = b.bucket.Delete(ctx, keys[i])
+	}
+	return err
+}
+
+func (b *s3Batch) leftoversOf(ctx context.Context, name string) ([]string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.leftovers == nil {
+		objects, err := b.bucket.List(ctx, b.stagingPrefix())
+		if err != nil {
+			return nil, err
+		}
+		b.leftovers = map[string][]string{}
+		for _, object := range objects {
+			owner, _, _ := strings.Cut(strings.TrimPrefix(object.Key, b.stagingPrefix()), "-")
+			b.leftovers[owner] = append(b.leftovers[owner], object.Key)
+		}
+	}
+	return b.leftovers[digest(name)], nil
+}
+
+// stage goes through a temporary file, since an upload must know its length and its sums.
+func (b *s3Batch) stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error) {
+	if len(b.prefix+name) > maxName {
+		return nil, sum{}, item.Fail(item.Rejected, "%s is longer than S3's limit of 1,024 bytes; map a shorter name", item.Preview(b.show(name)))
+	}
+	if err := b.clearLeftovers(ctx, name); err != nil {
+		return nil, sum{}, err
+	}
+	spooled, err := spool.New()
+	if err != nil {
+		return nil, sum{}, err
+	}
+	etag := md5.New()
+	poured, err := pour(ctx, io.MultiWriter(spooled, etag), body)
+	if err != nil {
+		spooled.Close()
+		return nil, sum{}, err
+	}
+	s := &s3Staged{batch: b, name: name, spooled: spooled, size: poured.size, md5: etag.Sum(nil), headers: like.headers}
+	s.headers.Metadata = map[string]string{}
+	maps.Copy(s.headers.Metadata, like.headers.Metadata)
+	s.headers.Metadata[sumHeader] = fmt.Sprintf("%x-%s", s.md5, poured.sha256)
+	return s, poured, nil
+}
+
+type s3Staged struct {
+	batch   *s3Batch
+	name    string
+	spooled spool.File
+	size    int64
+	md5     []byte
+	headers bucket.Headers
+	// parked is the key under which it waits in the bucket, if it does.
+	parked string
+}
+
+func (s *s3Staged) upload(ctx context.Context, key string) error {
+	return s.batch.bucket.Put(ctx, key, io.NewSectionReader(s.spooled, 0, s.size), s.md5, s.headers)
+}
+
+func (s *s3Staged) park(ctx context.Context) error {
+	if s.batch.spooled.Add(s.size) <= s.batch.budget {
+		return nil
+	}
+	s.batch.spooled.Add(-s.size)
+	defer s.spooled.Close()
+	s.parked = s.batch.stagingPrefix() + digest(s.name) + "-" + rand.Text()
+	return s.upload(ctx, s.parked)
+}
+
+func (s *s3Staged) publish(ctx context.Context) error {
+	if s.parked == "" {
+		return s.upload(ctx, s.batch.prefix+s.name)
+	}
+	return s.batch.bucket.Copy(ctx, bucket.Object{Key: s.parked, Size: s.size}, s.batch.prefix+s.name)
+}
+
+func (s *s3Staged) discard() {
+	if s.parked == "" {
+		s.spooled.Close()
+	} else if !s.batch.down.Load() && s.batch.bucket.Delete(context.Background(), s.parked) != nil {
+		s.batch.down.Store(true)
+	}
+}
+
+func (b *s3Batch) stageCopy(_ context.Context, name string, from file) (staged, error) {
+	return s3Copy{b.bucket, bucket.Object{Key: b.prefix + from.name, Size: from.size, ETag: from.stamp}, b.prefix + name}, nil
+}
+
+// An s3Copy has nothing to stage, because the server copies.
+type s3Copy struct {
+	bucket *bucket.Bucket
+	from   bucket.Object
+	to     string
+}
+
+func (c s3Copy) park(context.Context) error        { return nil }
+func (c s3Copy) publish(ctx context.Context) error { return c.bucket.Copy(ctx, c.from, c.to) }
+func (c s3Copy) discard()                          {}

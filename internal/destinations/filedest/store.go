@@ -1,0 +1,110 @@
+package filedest
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"strconv"
+
+	"github.com/jetferry/jetferry/internal/bucket"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A store is a folder on disk or a prefix in a bucket. Names are relative and use slashes.
+// A missing file is fs.ErrNotExist.
+type store interface {
+	stat(ctx context.Context, name string) (file, error)
+	open(ctx context.Context, name string) (io.ReadCloser, file, error)
+	begin() batch
+	// fold gives equal texts for names that reach the same file.
+	fold(name string) string
+	// show gives a name as the definition would spell it.
+	show(name string) string
+	// sweep removes what killed processes had staged, as far as it can tell that from live work.
+	sweep(ctx context.Context) error
+	// tidy removes all that the destination keeps for itself.
+	tidy(ctx context.Context) error
+	close()
+}
+
+// A batch changes files, each whole or not at all. It is safe for concurrent use.
+type batch interface {
+	// put replaces a file at once. The new one takes its attributes from like.
+	put(ctx context.Context, name string, data []byte, like file) error
+	// stage takes in all of body for a later replacement.
+	stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error)
+	// stageCopy prepares the replacement of name by from, attributes included.
+	stageCopy(ctx context.Context, name string, from file) (staged, error)
+	remove(ctx context.Context, name string) error
+	// sync makes the changes so far survive a loss of power.
+	sync() error
+	end()
+}
+
+// A staged file is not visible yet.
+type staged interface {
+	// park readies it to wait for the rest of its batch.
+	park(ctx context.Context) error
+	// publish makes it visible, if destinations.Permit allows.
+	publish(ctx context.Context) error
+	// discard frees what it holds, published or not.
+	discard()
+}
+
+// A file is what a store tells without reading the bytes.
+type file struct {
+	name string
+	size int64
+	// stamp changes when the file does.
+	stamp string
+	// sha256 is empty unless the store knows it.
+	sha256  string
+	info    fs.FileInfo
+	headers bucket.Headers
+}
+
+// A sum describes bytes. Its zero value means "no file".
+type sum struct {
+	sha256 string
+	size   int64
+}
+
+func (s sum) record() item.Object {
+	if s == (sum{}) {
+		return nil
+	}
+	return item.Object{"sha256": s.sha256, "size": json.Number(strconv.FormatInt(s.size, 10))}
+}
+
+// sumOf reads back what record gave. Anything else gives the zero sum.
+func sumOf(record item.Object) sum {
+	text, _ := record["sha256"].(string)
+	digits, _ := item.Text(record["size"])
+	size, err := strconv.ParseInt(digits, 10, 64)
+	if raw, _ := hex.DecodeString(text); err != nil || len(raw) != sha256.Size || len(text) != 2*sha256.Size {
+		return sum{}
+	}
+	return sum{text, size}
+}
+
+// pour copies all of from in constant memory, and describes it.
+func pour(ctx context.Context, to io.Writer, from io.Reader) (sum, error) {
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(to, hash), cancellable{ctx, from})
+	return sum{hex.EncodeToString(hash.Sum(nil)), size}, err
+}
+
+type cancellable struct {
+	ctx  context.Context
+	from io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.from.Read(p)
+}

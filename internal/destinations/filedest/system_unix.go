@@ -1,0 +1,52 @@
+//go:build linux || darwin
+
+package filedest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
+)
+
+// madeHere is an extended attribute. Where the file system has none, no folder is removed.
+const madeHere = "user.jetferry"
+
+func mark(dir string) { _ = unix.Lsetxattr(dir, madeHere, []byte("1"), 0) }
+
+func marked(dir string) bool {
+	_, err := unix.Lgetxattr(dir, madeHere, nil)
+	return err == nil
+}
+
+func syncFolder(folder *os.File, err error) error {
+	if err != nil {
+		return err
+	}
+	defer func() { _ = folder.Close() }()
+	// Some network file systems cannot flush a folder, and have no need to.
+	if err := folder.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
+// copyOwner keeps the owner and the group, each as far as this user may.
+func copyOwner(to *os.File, from fs.FileInfo) {
+	if stat, ok := from.Sys().(*syscall.Stat_t); ok && to.Chown(int(stat.Uid), int(stat.Gid)) != nil {
+		_ = to.Chown(-1, int(stat.Gid))
+	}
+}
+
+func writable(dir string) error {
+	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
+		return &fs.PathError{Op: "access", Path: dir, Err: err}
+	}
+	return nil
+}
+
+// removeLock removes the file of a lock that is held, so that nobody takes it in between.
+func removeLock(lock *flock.Flock) { _ = os.Remove(lock.Path()) }

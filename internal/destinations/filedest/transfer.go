@@ -1,0 +1,206 @@
+package filedest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A transfer is a transaction of contentFiles. Write does all the slow work out of sight,
+// so that the intent can hold the sums, and Commit only makes it visible.
+type transfer struct {
+	*contentFiles
+	batch batch
+	ended sync.Once
+
+	mu      sync.Mutex
+	seen    map[string]state
+	changes map[string]*change
+	// folders holds those that staged files need.
+	folders map[string]bool
+}
+
+// A change replaces a file, or deletes it if nothing is staged.
+type change struct {
+	key    item.Object
+	staged staged
+	sum    sum
+}
+
+func (c *change) discard() {
+	if c != nil && c.staged != nil {
+		c.staged.discard()
+		c.staged = nil
+	}
+}
+
+func (c *contentFiles) Begin(ctx context.Context) (destinations.Tx, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return &transfer{contentFiles: c, batch: c.store.begin(), seen: map[string]state{}, changes: map[string]*change{}, folders: map[string]bool{}}, nil
+}
+
+// prepare runs op for every request. It shows nothing, so no outcome is in doubt,
+// and cancelling may cut a long download short.
+func (t *transfer) prepare(ctx context.Context, operation string, op fileOperation, requests []destinations.Request) ([]destinations.Result, error) {
+	named := t.named(op)
+	results, err := t.spreader.Each(ctx, requests, func(ctx context.Context, request destinations.Request) (destinations.Result, error) {
+		result, err := t.spreader.One(ctx, operation, func(_ context.Context, request destinations.Request) (item.Object, error) {
+			return named(ctx, request)
+		}, request)
+		result.Unsure, result.Severed = false, false
+		return result, err
+	})
+	if _, ok := errors.AsType[*destinations.Transient](err); ok {
+		// The retries are spent, and trying the whole transaction again would multiply them.
+		err = errors.New(err.Error())
+	}
+	return results, err
+}
+
+func (t *transfer) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+	return t.prepare(ctx, "read", func(ctx context.Context, name string, _ destinations.Request) (item.Object, error) {
+		now, err := t.look(ctx, name, state{})
+		if err != nil {
+			return nil, err
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.seen[name] = now
+		return now.sum.record(), nil
+	}, requests)
+}
+
+func (t *transfer) recall(name string) (state, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	seen, ok := t.seen[name]
+	return seen, ok
+}
+
+func (t *transfer) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+	results, err := t.prepare(ctx, "write", t.write, requests)
+	if err != nil {
+		return results, err
+	}
+	// Saved copies are on disk before any intent counts on them.
+	return results, t.batch.sync()
+}
+
+func (t *transfer) write(ctx context.Context, name string, request destinations.Request) (_ item.Object, err error) {
+	old, read := t.recall(name)
+	if !read && request.Current != nil {
+		if old, err = t.look(ctx, name, state{}); err != nil {
+			return nil, err
+		}
+	}
+	c := &change{key: request.Key}
+	if !request.Restore {
+		c.staged, c.sum, err = t.stageFetched(ctx, t.batch, name, request, old.file)
+	} else if c.sum = sumOf(request.Record); c.sum != old.sum || c.sum == (sum{}) {
+		c.staged, err = t.stageSaved(ctx, t.batch, name, c.sum)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.sum == old.sum {
+		c.discard()
+		return c.sum.record(), t.plan(name, nil)
+	}
+	if err = c.staged.park(ctx); err == nil && !request.Restore && old.sum != (sum{}) {
+		err = t.save(ctx, t.batch, old)
+	}
+	if err == nil {
+		err = t.plan(name, c)
+	}
+	if err != nil {
+		c.discard()
+		return nil, err
+	}
+	return c.sum.record(), nil
+}
+
+// plan replaces what Commit will do to a file. It refuses here what would fail the whole commit.
+func (t *transfer) plan(name string, c *change) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, local := t.store.(*localStore); local && c != nil && c.staged != nil {
+		clash := t.folders[name]
+		for _, folder := range foldersOf(name) {
+			clash = clash || t.changes[folder] != nil && t.changes[folder].staged != nil
+		}
+		if clash {
+			return item.Fail(item.Rejected, "%q clashes with the path of another item, since one name cannot be a file and a folder; map another name", t.store.show(name))
+		}
+		for _, folder := range foldersOf(name) {
+			t.folders[folder] = true
+		}
+	}
+	t.changes[name].discard()
+	if t.changes[name] = c; c == nil {
+		delete(t.changes, name)
+	}
+	return nil
+}
+
+func (t *transfer) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+	return t.prepare(ctx, "delete", func(_ context.Context, name string, request destinations.Request) (item.Object, error) {
+		return nil, t.plan(name, &change{key: request.Key})
+	}, requests)
+}
+
+func (t *transfer) Commit(ctx context.Context) error {
+	defer t.Rollback()
+	requests := make([]destinations.Request, 0, len(t.changes))
+	for _, c := range t.changes {
+		requests = append(requests, destinations.Request{Key: c.key})
+	}
+	results, err := t.spreader.All(ctx, "commit", t.named(t.apply), requests)
+	if err != nil {
+		return err
+	}
+	for _, result := range results {
+		if result.Failure != nil {
+			return fmt.Errorf("commit files: %s", result.Failure.Message)
+		} else if result.Unfinished {
+			return context.Cause(ctx)
+		}
+	}
+	return t.batch.sync()
+}
+
+func (t *transfer) apply(ctx context.Context, name string, _ destinations.Request) (item.Object, error) {
+	c := t.changes[name]
+	// Staging can take long, and bytes that arrived meanwhile have no saved copy.
+	if old, read := t.recall(name); read {
+		now, err := t.look(ctx, name, old)
+		if err != nil {
+			return nil, err
+		}
+		if now.sum != old.sum && now.sum != c.sum {
+			return nil, item.Fail(item.Conflict, "%q changed after it was read, and was left alone; run again", t.store.show(name))
+		}
+	}
+	if c.staged == nil {
+		return nil, t.batch.remove(ctx, name)
+	}
+	err := c.staged.publish(ctx)
+	if err == nil {
+		c.discard()
+	}
+	return nil, err
+}
+
+func (t *transfer) Rollback() {
+	t.ended.Do(func() {
+		for _, c := range t.changes {
+			c.discard()
+		}
+		t.batch.end()
+	})
+}
