@@ -67,7 +67,7 @@ func (t Template) Tail(record item.Object, escape func(string) string) (string, 
 		}
 		for i, segment := range segments {
 			segments[i] = escape(segment)
-			if s := segments[i]; s == "" || s == "." || s == ".." || p.slashes && segment == ".." {
+			if s := segments[i]; s == "" || s == "." || s == ".." || p.slashes && (segment == "." || segment == "..") {
 				return "", fmt.Errorf("{%s} is %s, whose part %q would name another place", p.field, item.Preview(value), segment)
 			}
 		}
