@@ -100,6 +100,8 @@ type Request struct {
 	Current item.Object
 	// Restore says that Record holds values that an earlier Read gave.
 	Restore bool
+	// Final says that what this request replaces or deletes will never be asked for again.
+	Final bool
 	// Failing says that the item failed before, so that failing again is no sign of an outage.
 	Failing bool
 }
