@@ -64,8 +64,11 @@ func (c *contentFiles) savedName(name string, s sum) string {
 	return savedFolder(c.private) + "/" + digest(name) + "-" + s.sha256
 }
 
-// save keeps the bytes of a file that is about to be replaced. The first copy stays.
+// save keeps the bytes of a file that is about to be replaced or deleted. The first copy stays.
 func (c *contentFiles) save(ctx context.Context, b batch, old state) error {
+	if old.sum == (sum{}) {
+		return nil
+	}
 	name := c.savedName(old.file.name, old.sum)
 	if kept, err := c.look(ctx, name, state{}); err != nil || kept.sum == old.sum {
 		return err

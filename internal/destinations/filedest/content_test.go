@@ -98,6 +98,20 @@ func TestEveryReplacedVersionComesBack(t *testing.T) {
 	})
 }
 
+func TestADeletedFileIsSavedUnlessThatIsFinal(t *testing.T) {
+	everywhere(t, func(s site) {
+		s.put("out/a", "bytes")
+		s.put("out/b", "bytes")
+		d := s.copier()
+		d.must(destinations.Records.Delete, destinations.Request{Key: item.Object{"id": "b"}, Final: true})
+		assert.Equal(s, map[string]string{"out/a": "bytes"}, s.files())
+		d.delete("a")
+		assert.Empty(s, s.visible())
+		d.restore("a", described("bytes"))
+		assert.Equal(s, map[string]string{"out/a": "bytes"}, s.visible())
+	})
+}
+
 func TestNothingShowsBeforeCommit(t *testing.T) {
 	everyStaging(t, func(s site, d subject) {
 		s.put("in/1", "ours")

@@ -65,7 +65,7 @@ func TestLongNamesKeepTheirExtension(t *testing.T) {
 func TestSlashesAreKeptButLeadNowhereElse(t *testing.T) {
 	everywhere(t, func(s site) {
 		d := s.json("out/{+id}")
-		for _, id := range []string{"../x", "a/../../x", "/x", "a//b", "a/"} {
+		for _, id := range []string{"../x", "a/../../x", "/x", "a//b", "a/", "./a"} {
 			d.rejects(item.Object{"id": id}, "another place")
 		}
 		d.rejects(item.Object{"id": nil}, "{id} is null")

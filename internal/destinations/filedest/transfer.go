@@ -83,8 +83,20 @@ func (t *transfer) recall(name string) (state, bool) {
 	return seen, ok
 }
 
+// replaced gives the file that a request is about to change, unless it is owned.
+func (t *transfer) replaced(ctx context.Context, name string, request destinations.Request) (state, error) {
+	if old, read := t.recall(name); read || request.Current == nil {
+		return old, nil
+	}
+	return t.look(ctx, name, state{})
+}
+
 func (t *transfer) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	results, err := t.prepare(ctx, "write", t.write, requests)
+	return t.change(ctx, "write", t.write, requests)
+}
+
+func (t *transfer) change(ctx context.Context, operation string, op fileOperation, requests []destinations.Request) ([]destinations.Result, error) {
+	results, err := t.prepare(ctx, operation, op, requests)
 	if err != nil {
 		return results, err
 	}
@@ -92,12 +104,10 @@ func (t *transfer) Write(ctx context.Context, requests []destinations.Request) (
 	return results, t.batch.sync()
 }
 
-func (t *transfer) write(ctx context.Context, name string, request destinations.Request) (_ item.Object, err error) {
-	old, read := t.recall(name)
-	if !read && request.Current != nil {
-		if old, err = t.look(ctx, name, state{}); err != nil {
-			return nil, err
-		}
+func (t *transfer) write(ctx context.Context, name string, request destinations.Request) (item.Object, error) {
+	old, err := t.replaced(ctx, name, request)
+	if err != nil {
+		return nil, err
 	}
 	c := &change{key: request.Key}
 	if !request.Restore {
@@ -112,7 +122,7 @@ func (t *transfer) write(ctx context.Context, name string, request destinations.
 		c.discard()
 		return c.sum.record(), t.plan(name, nil)
 	}
-	if err = c.staged.park(ctx); err == nil && !request.Restore && old.sum != (sum{}) {
+	if err = c.staged.park(ctx); err == nil && !request.Final {
 		err = t.save(ctx, t.batch, old)
 	}
 	if err == nil {
@@ -149,7 +159,14 @@ func (t *transfer) plan(name string, c *change) error {
 }
 
 func (t *transfer) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return t.prepare(ctx, "delete", func(_ context.Context, name string, request destinations.Request) (item.Object, error) {
+	return t.change(ctx, "delete", func(ctx context.Context, name string, request destinations.Request) (item.Object, error) {
+		old, err := t.replaced(ctx, name, request)
+		if err == nil && !request.Final {
+			err = t.save(ctx, t.batch, old)
+		}
+		if err != nil {
+			return nil, err
+		}
 		return nil, t.plan(name, &change{key: request.Key})
 	}, requests)
 }
