@@ -52,7 +52,7 @@ func AddURL(raw string) {
 	}
 	_, query, _ := strings.Cut(raw, "?")
 	for pair := range strings.SplitSeq(query, "&") {
-		if name, value, _ := strings.Cut(pair, "="); (IsName(name) || len(value) >= 12) && !strings.HasPrefix(value, "{") {
+		if name, value, _ := strings.Cut(pair, "="); (IsName(name) || len(value) >= 8) && !strings.HasPrefix(value, "{") {
 			addEscaped(value)
 		}
 	}

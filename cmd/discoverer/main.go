@@ -1,0 +1,10 @@
+// Command discoverer reads a source, and queues what is new or changed for the processors.
+package main
+
+import (
+	"os"
+
+	"github.com/jetferry/jetferry/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(cli.Discoverer)) }

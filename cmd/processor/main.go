@@ -1,0 +1,10 @@
+// Command processor writes queued items to their destinations until it is signalled.
+package main
+
+import (
+	"os"
+
+	"github.com/jetferry/jetferry/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(cli.Processor)) }

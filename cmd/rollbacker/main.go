@@ -1,0 +1,10 @@
+// Command rollbacker serves rollback commands until it is signalled.
+package main
+
+import (
+	"os"
+
+	"github.com/jetferry/jetferry/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(cli.Rollbacker)) }

@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/require"
+)
+
+// startServer runs a real NATS server on loopback, with JetStream unless configure says otherwise.
+func startServer(t testing.TB, configure func(*server.Options)) *server.Server {
+	options := &server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), SyncAlways: true, NoSigs: true, NoLog: true}
+	if configure != nil {
+		configure(options)
+	}
+	s, err := server.NewServer(options)
+	require.NoError(t, err)
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	require.True(t, s.ReadyForConnections(patience))
+	return s
+}
+
+// A client is any other program on the NATS server.
+type client struct {
+	t testing.TB
+	jetstream.JetStream
+}
+
+func connect(t testing.TB, url string, options ...nats.Option) client {
+	conn, err := nats.Connect(url, append(options, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...)
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	require.NoError(t, err)
+	return client{t, js}
+}
+
+// onNATS moves a project from the embedded server to one of its own.
+func (p *project) onNATS() client {
+	url := startServer(p.t, nil).ClientURL()
+	p.env = append(p.env, "NATS_URL="+url)
+	return connect(p.t, url)
+}
+
+// command publishes a rollback command for m as a plain NATS message.
+func (c client) command(body string) {
+	require.NoError(c.t, c.Conn().Publish("jetferry.rollback.m", []byte(body)))
+	require.NoError(c.t, c.Conn().Flush())
+}
+
+// messages gives the latest message of each subject in a stream.
+func (c client) messages(name string) map[string]string {
+	stream, err := c.Stream(c.t.Context(), name)
+	require.NoError(c.t, err)
+	found := map[string]string{}
+	state := stream.CachedInfo().State
+	for seq := state.FirstSeq; state.Msgs > 0 && seq <= state.LastSeq; seq++ {
+		if m, err := stream.GetMsg(c.t.Context(), seq); err == nil {
+			found[m.Subject] = string(m.Data)
+		} else {
+			require.ErrorIs(c.t, err, jetstream.ErrMsgNotFound)
+		}
+	}
+	return found
+}

@@ -1,0 +1,214 @@
+package batch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// Action is what a step does to a record.
+type Action int
+
+// The actions.
+const (
+	// Write stores an item's output.
+	Write Action = iota
+	// Undo deletes a record that jetferry made, or restores one that was there before.
+	Undo
+	// Release is Undo for the old key of an item that moved. It can be reverted.
+	Release
+	// Revert puts back the values from before the record's last run.
+	Revert
+)
+
+// A Step is one action on one record.
+type Step struct {
+	Item   *Item
+	Action Action
+	// Prior is the tracked record. Only a Write may have none.
+	Prior *kv.Record
+
+	// The rest is for Write. Key is nil where the destination assigns it.
+	Record, Key, Match item.Object
+	Sent               item.Hash
+}
+
+// Apply takes the steps of the items that are still going, all at one destination.
+func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error {
+	steps = slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Going() })
+	if len(steps) == 0 {
+		return nil
+	}
+	var err error
+	if direct, ok := t.Connector.(destinations.Direct); ok {
+		err = b.applyDirect(ctx, t, direct, steps)
+	} else {
+		err = b.applyInTransaction(ctx, t, steps)
+	}
+	return t.Blame(err)
+}
+
+func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) error {
+	changes, err := b.decide(ctx, t, records, steps)
+	if err == nil {
+		err = b.announce(ctx, t, changes)
+	}
+	if err == nil {
+		err = perform(ctx, records, changes)
+	}
+	b.record(t, changes)
+	return err
+}
+
+func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps []Step) error {
+	var tx destinations.Tx
+	var changes []*change
+	err := t.Retry.Do(ctx, func() (err error) {
+		if tx, err = t.Connector.(destinations.Transactional).Begin(ctx); err != nil {
+			return err
+		}
+		if changes, err = b.decide(ctx, t, tx, steps); err == nil {
+			err = perform(ctx, tx, changes)
+		}
+		if err != nil {
+			tx.Rollback()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	for _, c := range changes {
+		if err := c.learn(); err != nil {
+			return err
+		}
+	}
+	if err := b.announce(ctx, t, changes); err != nil {
+		for _, c := range changes {
+			c.result = destinations.Result{Unfinished: true}
+		}
+		b.record(t, changes)
+		return err
+	}
+	if err := tx.Commit(context.WithoutCancel(ctx)); err != nil {
+		// Only a recovery can find out what became of it.
+		b.abandoned = b.held
+		return err
+	}
+	b.record(t, changes)
+	return nil
+}
+
+// decide reads the current records where that is needed, and turns each step into a change.
+func (b *Batch) decide(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) ([]*change, error) {
+	changes := make([]*change, len(steps))
+	for i, step := range steps {
+		c, err := newChange(b.Run, t, step)
+		if err != nil {
+			return nil, err
+		}
+		changes[i] = c
+	}
+	// A record with an assigned key that is gone may still have a match to adopt.
+	for _, wanted := range []func(*change) bool{(*change).readsByKey, (*change).readsByMatch} {
+		err := each(ctx, records.Read, changes, wanted, func(c *change, result destinations.Result) {
+			if c.request.Current = result.Record; result.Failure != nil || result.Unfinished {
+				c.op, c.result = none, destinations.Result{Failure: result.Failure, Unfinished: result.Unfinished}
+			}
+		})
+		if err != nil {
+			return slices.DeleteFunc(changes, func(c *change) bool { return c.result.Failure == nil }), err
+		}
+	}
+	for _, c := range changes {
+		if c.op == undecided {
+			c.decide()
+		}
+	}
+	return changes, nil
+}
+
+// announce puts the records about to change in doubt, and stores that as the intent.
+func (b *Batch) announce(ctx context.Context, t *coord.Target, changes []*change) error {
+	announced := false
+	for _, c := range changes {
+		if c.doubt != nil {
+			announced = true
+			c.Item.touch()
+			c.Item.Tracking.Replace(c.Prior, c.doubt)
+			c.tracked = c.doubt
+		}
+	}
+	if !announced {
+		return nil
+	}
+	return b.intend(ctx, t)
+}
+
+func perform(ctx context.Context, records destinations.Records, changes []*change) error {
+	keep := func(c *change, result destinations.Result) { c.result = result }
+	if err := each(ctx, records.Write, changes, func(c *change) bool { return c.op == write }, keep); err != nil {
+		return err
+	}
+	return each(ctx, records.Delete, changes, func(c *change) bool { return c.op == remove }, keep)
+}
+
+// each makes one call for the changes that want it, and hands each its result.
+func each(ctx context.Context, call func(context.Context, []destinations.Request) ([]destinations.Result, error),
+	changes []*change, wanted func(*change) bool, got func(*change, destinations.Result),
+) error {
+	var asking []*change
+	var requests []destinations.Request
+	for _, c := range changes {
+		if wanted(c) {
+			asking, requests = append(asking, c), append(requests, c.request)
+		}
+	}
+	if len(requests) == 0 {
+		return nil
+	}
+	results, err := call(ctx, requests)
+	if err != nil && len(results) != len(requests) {
+		results = slices.Repeat([]destinations.Result{{Unfinished: true, Unsure: true}}, len(requests))
+	}
+	for i, c := range asking {
+		got(c, results[i])
+	}
+	return err
+}
+
+// record updates tracking with what became of each change.
+func (b *Batch) record(t *coord.Target, changes []*change) {
+	for _, c := range changes {
+		it, result, next := c.Item, c.result, c.Prior
+		if result.Severed {
+			b.linger = max(b.linger, t.Traits.Linger)
+		}
+		switch {
+		case result.Failure == nil && !result.Unfinished:
+			next = c.confirmed()
+			it.Restored = it.Restored || c.restores
+			it.touch()
+		case result.Unsure && c.doubt != nil:
+			next = c.doubt
+		case result.Failure != nil && c.Prior != nil:
+			// So that the next run looks at the record again, even if the output is as before.
+			unsent := *c.Prior
+			unsent.Sent, next = item.Hash{}, &unsent
+		case c.Prior == nil && result.Failure == nil && it.Tracking.New && len(it.Tracking.Records) <= 1 && c.tracked != nil && it.was == nil:
+			// Nothing was sent for a new item, so it needs no tracking.
+			it.Tracking.State = ""
+		}
+		it.Tracking.Replace(c.tracked, next)
+		it.unfinished = result.Unfinished
+		if it.Failure = result.Failure; it.Failure != nil && len(b.Targets) > 1 {
+			named := *it.Failure
+			named.Message, it.Failure = t.Name+": "+named.Message, &named
+		}
+	}
+}

@@ -1,0 +1,262 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/metrics"
+)
+
+// Outcome is what became of an item.
+type Outcome string
+
+// The outcomes. Cleared is that of an entry that only tidies tracking, and is not counted.
+const (
+	Created   Outcome = "created"
+	Updated   Outcome = "updated"
+	Unchanged Outcome = "unchanged"
+	Deleted   Outcome = "deleted"
+	Restored  Outcome = "restored"
+	Failed    Outcome = "failed"
+	Cleared   Outcome = "cleared"
+)
+
+// An Item is an entry being worked on.
+type Item struct {
+	events.Entry
+	// Tracking is always what a crash at this moment should leave.
+	Tracking *kv.Tracking
+	// Failure is the first failure in this attempt.
+	Failure *item.Failure
+	// Outcome stays empty for an item that is left for later.
+	Outcome Outcome
+	// Restored says that earlier values were put back, rather than a record deleted.
+	Restored bool
+
+	index      int
+	unfinished bool
+	touched    bool
+	// was is the error that tracking had at the start.
+	was *kv.Error
+}
+
+// Going reports whether the item's next step should be taken.
+func (it *Item) Going() bool { return it.Failure == nil && !it.unfinished && it.Outcome == "" }
+
+// Finish gives the item its outcome, and its tracking a state. An empty state removes the tracking.
+func (it *Item) Finish(outcome Outcome, state kv.State) {
+	it.Outcome, it.touched = outcome, true
+	it.Tracking.State, it.Tracking.Error = state, nil
+}
+
+// touch marks the item as in the middle of a change.
+func (it *Item) touch() {
+	t := it.Tracking
+	// A failure stays replayable only while its payload is the version being written.
+	if it.touched = true; t.Error == nil || t.Version != it.Version || it.Payload == nil {
+		t.State, t.Error, t.Version = kv.Pending, nil, it.Version
+	}
+}
+
+func (it *Item) name() string {
+	if it.Row > 0 {
+		return "row " + strconv.Itoa(it.Row)
+	}
+	return it.Identity.String()
+}
+
+// A Batch is the items of one claim that have no outcome yet.
+type Batch struct {
+	*coord.Migration
+	Run   *kv.Run
+	Items []*Item
+
+	claim *kv.Claim
+	lease kv.Lease
+	// held says that an intent may be stored, and abandoned that only a recovery can settle it.
+	held, abandoned bool
+	// linger is how long requests that this claim lost sight of may still land.
+	linger time.Duration
+}
+
+// process works on a batch, and settles as much as it got done.
+func (s *server) process(ctx context.Context, run *kv.Run, claim *kv.Claim, delivery *events.Delivery) (*kv.Claim, error) {
+	b := &Batch{Migration: s.Migration, Run: run, claim: claim}
+	if err := b.load(ctx, delivery); err != nil {
+		return nil, err
+	}
+	err := s.work(destinations.WithPermit(ctx, b.lease.Check), b)
+	if lapsed := b.lease.Check(); lapsed != nil && err != nil {
+		// Whatever failed may have failed because this process stood still.
+		err = lapsed
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	if !b.abandoned {
+		settleErr := b.settle(context.WithoutCancel(ctx))
+		b.abandoned = settleErr != nil && !errors.Is(settleErr, broker.ErrConflict)
+		err = cmp.Or(err, settleErr)
+	}
+	if b.abandoned && b.held {
+		b.lease.Break()
+	}
+	return b.claim, err
+}
+
+func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
+	entries, err := delivery.Entries(ctx)
+	if err != nil {
+		// The replica that settled it may just have removed a large batch.
+		if latest, _ := b.Bucket.Claim(ctx, b.claim.Batch); latest.Stored.Seq != b.claim.Stored.Seq {
+			return broker.ErrConflict
+		}
+		return err
+	}
+	witness, resumed := b.Run.Stored, b.claim.Run == b.Run.Number
+	if resumed {
+		witness, b.linger = b.claim.Stored, b.claim.Linger()
+	} else {
+		b.claim = &kv.Claim{Run: b.Run.Number, Batch: b.claim.Batch, Size: len(entries), Stored: b.claim.Stored}
+	}
+	var known []*kv.Tracking
+	for i, entry := range entries {
+		if slices.Contains(b.claim.Finished, i) {
+			continue
+		}
+		it := &Item{Entry: entry, index: i, Tracking: &kv.Tracking{Identity: entry.Identity, Row: entry.Row}}
+		if b.Items = append(b.Items, it); entry.Known || resumed {
+			known = append(known, it.Tracking)
+		}
+	}
+	if err := b.Bucket.Load(ctx, known, witness); err != nil {
+		return err
+	}
+	for _, it := range b.Items {
+		it.was, it.Tracking.Identity = it.Tracking.Error, it.Identity
+		it.Tracking.New = it.Tracking.New || it.Tracking.State == "" && it.Row == 0
+	}
+	for _, t := range b.Targets {
+		if err := t.Gate.Sync(ctx); err != nil {
+			return err
+		}
+	}
+	b.lease, err = b.Pulse.Hold(ctx)
+	return err
+}
+
+func (b *Batch) touched() (list []*kv.Tracking) {
+	for _, it := range b.Items {
+		if it.touched {
+			list = append(list, it.Tracking)
+		}
+	}
+	return list
+}
+
+// intend takes or renews the claim, with the tracking that a crash should leave.
+func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
+	if err := cmp.Or(ctx.Err(), b.lease.Check()); err != nil {
+		return err
+	}
+	b.claim.Holder = &b.lease.Holder
+	b.claim.LingerMS = max(b.claim.Linger(), t.Traits.Linger).Milliseconds()
+	err := b.Bucket.Intend(context.WithoutCancel(ctx), b.claim, b.Run.Fence, b.touched())
+	if !errors.Is(err, broker.ErrConflict) {
+		b.held, b.abandoned = true, err != nil
+	}
+	return err
+}
+
+func (b *Batch) settle(ctx context.Context) error {
+	var failures []*events.Failure
+	var failed []*Item
+	var counts kv.Counts
+	for _, it := range b.Items {
+		if it.Failure != nil {
+			it.Outcome = Failed
+			counts.Fail(it.name(), it.Failure)
+			// That a run cannot be undone must not cost an item its replay.
+			if b.Run.UndoRun == 0 || it.touched || it.was == nil || it.was.Undo {
+				failed = append(failed, it)
+				failures = append(failures, &events.Failure{
+					Run: b.Run.Number, Identity: it.Identity, Row: it.Row, Error: *it.Failure, Payload: it.Payload, Token: it.Tracking.Token(),
+				})
+			}
+		}
+		if it.Outcome != "" {
+			b.claim.Finished = append(b.claim.Finished, it.index)
+			count(&counts, it.Outcome)
+		}
+	}
+	first, err := b.Failed.Publish(ctx, failures)
+	if err != nil {
+		return err
+	}
+	for i, it := range failed {
+		it.Finish(Failed, kv.Failed)
+		it.Tracking.Version = it.Version
+		it.Tracking.Error = &kv.Error{Failure: *it.Failure, Seq: first + uint64(i), Undo: b.Run.Kind == kv.Rollback}
+	}
+
+	b.claim.Counts.Add(counts)
+	b.claim.LingerMS = b.linger.Milliseconds()
+	if b.claim.Complete = len(b.claim.Finished) == b.claim.Size; b.claim.Complete {
+		b.claim.Finished = nil
+	}
+	fence := b.Run.Fence
+	if b.held {
+		fence = 0
+	}
+	if err := b.Bucket.Settle(ctx, b.claim, fence, b.touched()); err != nil {
+		return err
+	}
+	b.afterSettle(ctx)
+	return nil
+}
+
+func count(counts *kv.Counts, outcome Outcome) {
+	switch outcome {
+	case Created:
+		counts.Created++
+	case Updated:
+		counts.Updated++
+	case Unchanged:
+		counts.Unchanged++
+	case Deleted:
+		counts.Deleted++
+	case Restored:
+		counts.Restored++
+	case Failed, Cleared:
+	}
+}
+
+// afterSettle updates the metrics, and removes the failures that tracking no longer points to.
+func (b *Batch) afterSettle(ctx context.Context) {
+	outcomes, outdated := map[Outcome]int{}, map[uint64]string{}
+	for _, it := range b.Items {
+		outcomes[it.Outcome]++
+		if now := it.Tracking.Error; it.was != nil && (now == nil || now.Seq != it.was.Seq) {
+			outdated[it.was.Seq] = b.Failed.Subject(it.was.Category, it.Tracking.Token())
+		}
+	}
+	for outcome, n := range outcomes {
+		if outcome != "" && outcome != Cleared {
+			metrics.Items.WithLabelValues(b.Name, string(outcome)).Add(float64(n))
+		}
+	}
+	if err := b.Failed.Remove(ctx, outdated); err != nil {
+		slog.Warn("outdated failure messages stay until the next run", "migration", b.Name, "error", err)
+	}
+}

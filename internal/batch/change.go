@@ -1,0 +1,309 @@
+package batch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// maxRuns bounds the runs that a record remembers.
+const maxRuns = 100
+
+type operation int
+
+const (
+	undecided operation = iota
+	none
+	write
+	remove
+)
+
+// A change is a step on its way: what to send, and what tracking should say before and after.
+// It never alters Prior, so a transaction can be tried again.
+type change struct {
+	Step
+	run    *kv.Run
+	target *coord.Target
+
+	op      operation
+	request destinations.Request
+	result  destinations.Result
+	// doubt is the record as it stands while the request may or may not have landed.
+	doubt *kv.Record
+	// tracked is the record that the item's tracking holds at present.
+	tracked  *kv.Record
+	restores bool
+}
+
+func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
+	c = &change{Step: step, run: run, target: t, tracked: step.Prior}
+	c.result.Unfinished = true
+	c.request = destinations.Request{Key: step.Key, Failing: step.Item.was != nil}
+	if step.Key == nil && step.Prior != nil {
+		c.request.Key, err = coord.ObjectOf(step.Prior.Key)
+	}
+	return c, err
+}
+
+// reads reports whether the current record matters. Under `owned` it does only for a
+// record that was saved before the destination became so, or whose key was assigned.
+func (c *change) reads() bool {
+	return !c.target.Owned || c.Prior != nil && (c.Prior.Before != nil || c.Prior.Doubt && c.target.Traits.AssignsKeys)
+}
+
+func (c *change) readsByKey() bool { return c.reads() && c.request.Key != nil }
+
+func (c *change) readsByMatch() bool {
+	if c.op != undecided || c.Key != nil || c.Match == nil || c.request.Current != nil {
+		return false
+	}
+	c.request.Key, c.request.Match = nil, c.Match
+	return true
+}
+
+func (c *change) decide() {
+	err := c.checkConflict()
+	switch {
+	case err != nil:
+	case c.Action == Write:
+		err = c.decideWrite()
+	case c.Action == Revert:
+		err = c.putBack(c.Prior.Previous)
+	default:
+		err = c.decideUndo()
+	}
+	if err == nil {
+		return
+	}
+	failure, ok := err.(*item.Failure) //nolint:errorlint // It is made in this file and never wrapped.
+	if !ok {
+		failure = item.Fail(item.Rejected, "the record cannot be saved for undo: %v", err)
+	}
+	c.op, c.doubt, c.result = none, nil, destinations.Result{Failure: failure}
+}
+
+// gone reports whether the tracked record was looked for and is not there.
+func (c *change) gone() bool {
+	return c.reads() && (c.request.Current == nil || c.request.Match != nil)
+}
+
+func (c *change) checkConflict() error {
+	if c.Prior == nil || !c.reads() || c.run.Force {
+		return nil
+	}
+	key := item.Shorten(string(c.Prior.Key), 100)
+	if c.gone() {
+		if c.Prior.MayBeAbsent || c.Action == Undo || c.Action == Release {
+			return nil
+		}
+		return item.Fail(item.Conflict, "record %s was deleted at the destination; --force writes it again", key)
+	}
+	edited := c.Prior.Edited(c.request.Current)
+	if edited == nil || c.Action != Write && c.Action != Revert && shows(c.request.Current, c.Prior.Before) {
+		return nil
+	}
+	fields, doubt := item.Shorten(strings.Join(edited, ", "), 200), ""
+	if c.Prior.Doubt {
+		doubt = ", or is our own unconfirmed write, normalised"
+	}
+	return item.Fail(item.Conflict, "record %s was edited at the destination (%s)%s; --force overrides that", key, fields, doubt)
+}
+
+// begin starts the record in doubt from the tracked one.
+func (c *change) begin() {
+	doubt := *c.Prior
+	doubt.Doubt, doubt.Sent, doubt.Fields = true, item.Hash{}, maps.Clone(doubt.Fields)
+	if doubt.Fields == nil {
+		doubt.Fields = map[string]string{}
+	}
+	c.doubt = &doubt
+	if !c.reads() {
+		return
+	}
+	// Under --force, what is there now must not become a conflict after a crash.
+	doubt.MayBeAbsent = c.gone()
+	for name := range doubt.Fields {
+		if !c.gone() {
+			doubt.Accept(name, kv.FieldHash(c.request.Current, name))
+		}
+	}
+}
+
+func (c *change) decideWrite() (err error) {
+	current := c.request.Current
+	c.op, c.request.Record = write, c.Record
+	if c.Prior != nil && !c.gone() {
+		c.begin()
+	} else {
+		c.doubt = &kv.Record{Destination: c.target.Name, Doubt: true, MayBeAbsent: current == nil, Fields: map[string]string{}}
+		if c.request.Key = c.Key; current != nil {
+			c.doubt.Before = &kv.Image{}
+		}
+		if c.Key == nil && current != nil {
+			c.request.Key, _ = coord.Pick(current, c.target.Traits.Key)
+		}
+	}
+	if c.request.Key != nil {
+		if c.doubt.Key, err = item.Encode(c.request.Key); err != nil {
+			return err
+		}
+	}
+	if c.Match != nil {
+		match, err := item.Encode(c.Match)
+		if err != nil {
+			return err
+		}
+		c.doubt.Matches = append(slices.Clip(c.doubt.Matches), match)
+	}
+
+	written := c.Record
+	if c.target.Traits.Whole {
+		written = current
+	}
+	if c.doubt.Before != nil {
+		if c.doubt.Before, err = extend(c.doubt.Before, current, written); err != nil {
+			return err
+		}
+	}
+	if err := c.remember(written); err != nil || !c.reads() {
+		return err
+	}
+	for name := range written {
+		c.doubt.Accept(name, kv.FieldHash(current, name), kv.FieldHash(written, name), kv.Absent)
+	}
+	return nil
+}
+
+// remember adds this run to the record's runs, with the values that it is about to replace.
+func (c *change) remember(written item.Object) (err error) {
+	d := c.doubt
+	if len(d.Runs) > 0 && d.LastRun() == c.run.Number {
+		return nil
+	}
+	if d.Previous = nil; len(d.Runs) > 0 && c.request.Current != nil {
+		d.Previous, err = extend(&kv.Image{}, c.request.Current, written)
+	}
+	if d.Runs = append(slices.Clip(d.Runs), c.run.Number); len(d.Runs) > maxRuns {
+		d.Runs = append([]int{0}, d.Runs[2:]...)
+	}
+	return err
+}
+
+func (c *change) decideUndo() (err error) {
+	current, before := c.request.Current, c.Prior.Before
+	// A create in doubt is deleted even if GET misses it, since GET may be at fault.
+	if c.gone() && (!c.Prior.Doubt || before != nil || c.target.Traits.AssignsKeys) || shows(current, before) && c.Action == Undo {
+		c.op, c.result, c.restores = none, destinations.Result{}, current != nil
+		return nil
+	}
+	if before != nil {
+		err = c.putBack(before)
+	} else {
+		c.begin()
+		c.op, c.doubt.MayBeAbsent = remove, true
+	}
+	if err != nil || c.Action == Undo {
+		return err
+	}
+	written := current
+	if before != nil {
+		written = item.Object{}
+		for name := range c.doubt.Fields {
+			written[name] = nil
+		}
+	}
+	return c.remember(written)
+}
+
+// putBack writes an image.
+func (c *change) putBack(image *kv.Image) (err error) {
+	c.begin()
+	c.op, c.restores = write, c.Action != Release
+	c.request.Restore, c.request.Unset, c.request.Record = true, image.Absent, item.Object{}
+	for name, stored := range image.Values {
+		if c.request.Record[name], err = item.Decode(stored); err != nil {
+			return err
+		}
+		c.doubt.Accept(name, kv.FieldHash(c.request.Record, name))
+	}
+	for _, name := range image.Absent {
+		c.doubt.Accept(name, kv.Absent)
+	}
+	return nil
+}
+
+// learn adds to the record in doubt what a transaction knows before it commits.
+func (c *change) learn() (err error) {
+	stored := c.result.Record
+	if c.result.Failure != nil || c.result.Unfinished {
+		c.doubt = nil
+	}
+	if c.doubt == nil || c.op != write {
+		return nil
+	}
+	if c.request.Key == nil {
+		key, lacking := coord.Pick(stored, c.target.Traits.Key)
+		if key == nil {
+			return fmt.Errorf("no value was assigned to the key field %q; check `key` and `generated`", lacking)
+		}
+		if c.doubt.Key, err = item.Encode(key); err != nil {
+			return err
+		}
+	}
+	if c.reads() || c.request.Key == nil {
+		for name := range c.written() {
+			c.doubt.Accept(name, kv.FieldHash(stored, name))
+		}
+	}
+	return nil
+}
+
+func (c *change) written() item.Object {
+	if c.target.Traits.Whole {
+		return c.result.Record
+	}
+	return c.request.Record
+}
+
+// confirmed is the record once the change has succeeded. It is nil if nothing is left to track.
+func (c *change) confirmed() *kv.Record {
+	if c.Action == Undo || c.doubt == nil {
+		return nil
+	}
+	r, stored := *c.doubt, c.result.Record
+	r.Doubt, r.MayBeAbsent, r.Released, r.Sent = false, c.op == remove, c.Action == Release, c.Sent
+	r.Matches = slices.Clone(r.Matches[max(len(r.Matches)-1, 0):])
+	if c.Action == Revert {
+		r.Previous, r.Runs, r.Matches = nil, r.Runs[:len(r.Runs)-1], c.matchOf(stored)
+	}
+	if r.Fields = nil; !c.reads() {
+		return &r
+	}
+	r.Fields = make(map[string]string, len(c.doubt.Fields))
+	_, exact := c.target.Connector.(destinations.Transactional)
+	for name := range c.doubt.Fields {
+		r.Fields[name] = kv.FieldHash(stored, name)
+		// A read-back may have been served from a cache.
+		if _, sent := c.request.Record[name]; sent && !exact {
+			r.Accept(name, kv.FieldHash(c.request.Record, name))
+		}
+	}
+	return &r
+}
+
+func (c *change) matchOf(stored item.Object) []jsontext.Value {
+	if match, _ := coord.Pick(stored, c.target.Match); len(match) > 0 {
+		if encoded, err := item.Encode(match); err == nil {
+			return []jsontext.Value{encoded}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+// Package broker connects to NATS, or embeds it, and gives the few JetStream operations
+// that jetferry needs in a form that rides out elections and lost replies.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/secret"
+)
+
+// Options say where NATS is and how to use it.
+type Options struct {
+	// URL lists servers, separated by commas. Without one, a server is embedded in StateDir.
+	URL      string
+	StateDir string
+
+	Creds, NKey, Token, User, Password string
+	CA, Cert, Key                      string
+
+	Name      string
+	Namespace string
+	// Replicas is the least number of copies of each stream.
+	Replicas int
+	// Patient waits for NATS for ever.
+	Patient bool
+}
+
+// A Conn is a connection to JetStream, within one namespace.
+type Conn struct {
+	NATS      *nats.Conn
+	JS        jetstream.JetStream
+	Namespace string
+
+	options  Options
+	embedded *embedded
+	denied   atomic.Pointer[error]
+	warned   atomic.Int64
+}
+
+// Connect returns once JetStream answers.
+func Connect(ctx context.Context, o Options) (*Conn, error) {
+	c := &Conn{Namespace: o.Namespace, options: o}
+	settings, err := c.settings()
+	if err != nil {
+		return nil, err
+	}
+	url := o.URL
+	if url == "" {
+		if c.embedded, err = newEmbedded(o.StateDir); err != nil {
+			return nil, err
+		}
+		url = "nats://embedded"
+		settings = append(settings, nats.SetCustomDialer(c.embedded), nats.SkipHostLookup(), nats.ReconnectWait(50*time.Millisecond))
+	}
+	if err = c.dial(ctx, url, settings); err == nil {
+		err = c.checkServer(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Conn) settings() ([]nats.Option, error) {
+	o := c.options
+	settings := []nats.Option{
+		nats.Name(o.Name),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		// A request that waited out an outage in a buffer would arrive after its retry.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(5 * time.Second),
+		nats.MaxPingsOutstanding(3),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrPermissionViolation) {
+				c.denied.Store(&err)
+			}
+			slog.Warn("NATS reports an error", "error", err)
+		}),
+	}
+	if o.URL == "" {
+		return settings, nil
+	}
+	for url := range strings.SplitSeq(o.URL, ",") {
+		if !strings.Contains(url, "://") {
+			url = "nats://" + url
+		}
+		secret.AddURL(url)
+	}
+	secret.Add(o.Token)
+	secret.Add(o.Password)
+	settings = append(settings, nats.Token(o.Token), nats.UserInfo(o.User, o.Password))
+	if o.Creds != "" {
+		settings = append(settings, nats.UserCredentials(o.Creds))
+	}
+	if o.CA != "" {
+		settings = append(settings, nats.RootCAs(o.CA))
+	}
+	if o.Cert != "" || o.Key != "" {
+		settings = append(settings, nats.ClientCert(o.Cert, o.Key))
+	}
+	if o.NKey != "" {
+		nkey, err := nats.NkeyOptionFromSeed(o.NKey)
+		return append(settings, nkey), err
+	}
+	return settings, nil
+}
+
+func (c *Conn) dial(ctx context.Context, url string, settings []nats.Option) (err error) {
+	for start := time.Now(); ; {
+		if c.NATS, err = nats.Connect(url, settings...); err == nil {
+			c.JS, err = jetstream.New(c.NATS)
+			return err
+		}
+		switch {
+		case c.embedded != nil && c.embedded.failure() != nil:
+			return c.embedded.failure()
+		case c.embedded != nil && time.Since(start) > patience:
+			return fmt.Errorf("another jetferry holds %s and does not answer: %w", c.options.StateDir, err)
+		case c.embedded != nil:
+			// Its owner is starting or ending.
+		case strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
+			return fmt.Errorf("NATS at %s refuses the credentials; set NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS", url)
+		case !c.options.Patient || !unreachable(err):
+			return fmt.Errorf("connect to NATS at %s: %w", url, err)
+		default:
+			c.warn(err)
+		}
+		if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Conn) checkServer(ctx context.Context) error {
+	var major, minor int
+	version := c.NATS.ConnectedServerVersion()
+	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && (major < 2 || major == 2 && minor < 15) {
+		return fmt.Errorf("the NATS server is version %s; jetferry needs 2.15 or later", version)
+	}
+	return c.Do(ctx, func(ctx context.Context) error {
+		_, err := c.JS.AccountInfo(ctx)
+		enabled, _ := c.NATS.ConnectedServerJetStream()
+		switch unanswered := errors.Is(err, jetstream.ErrJetStreamNotEnabled); {
+		case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+			return errors.New("JetStream is not enabled for this NATS account; enable it there")
+		case unanswered && !enabled && c.NATS.IsConnected():
+			return errors.New("the NATS server has no JetStream; start it with -js")
+		case unanswered:
+			return nats.ErrNoResponders
+		}
+		return err
+	})
+}
+
+// Embedded reports whether the server lives in a jetferry process.
+func (c *Conn) Embedded() bool { return c.embedded != nil }
+
+// Hosting gives the ID of the server that this process runs, if any.
+func (c *Conn) Hosting() string { return c.embedded.id() }
+
+// Outlived reports whether the embedded server with this ID is gone, and its process with it.
+func (c *Conn) Outlived(serverID string) bool {
+	current := c.NATS.ConnectedServerId()
+	return c.Embedded() && serverID != "" && current != "" && current != serverID
+}
+
+// Close disconnects, and ends an embedded server.
+func (c *Conn) Close() {
+	if c.NATS != nil {
+		c.NATS.Close()
+	}
+	c.embedded.close()
+}

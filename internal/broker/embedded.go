@@ -1,0 +1,198 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const socketPrefix = "jetferry-socket-"
+
+// embedded dials the one server of a state folder. Whoever gets the folder's lock runs that
+// server, and the others reach it through a socket. Since every reconnect dials anew, one
+// of them takes over when the owner ends.
+type embedded struct {
+	dir  string
+	lock *flock.Flock
+
+	mu       sync.Mutex
+	server   *server.Server
+	listener net.Listener
+	err      error
+	closed   bool
+}
+
+func newEmbedded(dir string) (*embedded, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("%w; name a writable folder with --state", err)
+	}
+	return &embedded{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}, nil
+}
+
+// Dial implements nats.CustomDialer.
+func (e *embedded) Dial(string, string) (net.Conn, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil, net.ErrClosed
+	}
+	if e.server == nil && e.err == nil {
+		owner, err := e.lock.TryLock()
+		if err == nil && !owner {
+			path, _ := os.ReadFile(e.addressFile())
+			return net.Dial("unix", string(path))
+		}
+		if err == nil {
+			err = e.start()
+		}
+		if err != nil {
+			e.err = fmt.Errorf("open the state in %s: %w", e.dir, err)
+		}
+	}
+	if e.err != nil {
+		return nil, e.err
+	}
+	return e.server.InProcessConn()
+}
+
+func (e *embedded) addressFile() string { return filepath.Join(e.dir, "socket") }
+
+func (e *embedded) start() error {
+	// Tracking holds users' records, so it must stay out of version control.
+	if filepath.Base(e.dir) == ".jetferry" {
+		_ = os.WriteFile(filepath.Join(e.dir, ".gitignore"), []byte("*\n"), 0o600)
+	}
+	store := filepath.Join(e.dir, "store")
+	if err := os.MkdirAll(store, 0o700); err != nil {
+		return err
+	}
+	s, err := server.NewServer(&server.Options{
+		DontListen: true,
+		NoSigs:     true,
+		JetStream:  true,
+		StoreDir:   store,
+		// An intent must be on disk before its write.
+		SyncAlways:        true,
+		JetStreamMaxStore: 1 << 50,
+	})
+	if err != nil {
+		return err
+	}
+	log := &serverLog{}
+	s.SetLogger(log, false, false)
+	s.Start()
+	if log.fatal != nil || !s.ReadyForConnections(time.Minute) {
+		s.Shutdown()
+		return errors.Join(errors.New("the embedded NATS server did not start"), log.fatal)
+	}
+	e.server = s
+	return e.listen()
+}
+
+// listen opens a socket in a folder that only this user can enter. It is not in the
+// state folder, because socket paths are short.
+func (e *embedded) listen() error {
+	e.removeSocket()
+	base := os.TempDir()
+	if len(base) > 60 {
+		base = "/tmp"
+	}
+	dir, err := os.MkdirTemp(base, socketPrefix)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, "s")
+	if e.listener, err = net.Listen("unix", path); err != nil {
+		return err
+	}
+	go func() {
+		for {
+			guest, err := e.listener.Accept()
+			if err != nil {
+				return
+			}
+			go relay(guest, e.server)
+		}
+	}()
+	return os.WriteFile(e.addressFile(), []byte(path), 0o600)
+}
+
+func (e *embedded) removeSocket() {
+	path, _ := os.ReadFile(e.addressFile())
+	if dir := filepath.Dir(string(path)); strings.HasPrefix(filepath.Base(dir), socketPrefix) {
+		_ = os.Remove(string(path))
+		_ = os.Remove(dir)
+	}
+	_ = os.Remove(e.addressFile())
+}
+
+func relay(guest net.Conn, s *server.Server) {
+	defer guest.Close()
+	host, err := s.InProcessConn()
+	if err != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(host, guest)
+		_ = host.Close()
+	}()
+	_, _ = io.Copy(guest, host)
+}
+
+func (e *embedded) failure() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.err
+}
+
+func (e *embedded) id() string {
+	if e == nil {
+		return ""
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.server == nil {
+		return ""
+	}
+	return e.server.ID()
+}
+
+func (e *embedded) close() {
+	if e == nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+	if e.listener != nil {
+		_ = e.listener.Close()
+		e.removeSocket()
+	}
+	if e.server != nil {
+		e.server.Shutdown()
+		e.server.WaitForShutdown()
+	}
+	_ = e.lock.Close()
+}
+
+// serverLog passes on the server's errors, such as a full disk, and nothing else.
+type serverLog struct{ fatal error }
+
+func (l *serverLog) Fatalf(format string, v ...any) { l.fatal = fmt.Errorf(format, v...) }
+func (*serverLog) Errorf(format string, v ...any) {
+	slog.Error("embedded NATS: " + fmt.Sprintf(format, v...))
+}
+func (*serverLog) Warnf(string, ...any)   {}
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}

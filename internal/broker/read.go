@@ -1,0 +1,180 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	pageMessages = 4096
+	pageBytes    = 8 << 20
+)
+
+// A Message is a stored message.
+type Message struct {
+	Subject string
+	Seq     uint64
+	Time    time.Time
+	Header  nats.Header
+	Data    []byte
+}
+
+type getRequest struct {
+	Seq       uint64   `json:"seq,omitzero"`
+	LastFor   string   `json:"last_by_subj,omitzero"`
+	NextFor   string   `json:"next_by_subj,omitzero"`
+	MultiLast []string `json:"multi_last,omitzero"`
+	Batch     int      `json:"batch,omitzero"`
+	MaxBytes  int      `json:"max_bytes,omitzero"`
+}
+
+// Last asks the stream's leader for a subject's latest message. It is nil if there is none.
+func (s *Stream) Last(ctx context.Context, subject string) (*Message, error) {
+	return s.fromLeader(ctx, getRequest{LastFor: subject})
+}
+
+// At asks the stream's leader for the message at a sequence. It is nil if there is none.
+func (s *Stream) At(ctx context.Context, seq uint64) (*Message, error) {
+	return s.fromLeader(ctx, getRequest{Seq: seq})
+}
+
+// fromLeader avoids the client library's getters, which ask any replica.
+func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m *Message, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Do(ctx, func(ctx context.Context) error {
+		reply, err := s.NATS.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+s.Name, body)
+		if err != nil {
+			return err
+		}
+		var answer struct {
+			Error   *jetstream.APIError `json:"error"`
+			Message struct {
+				Subject string    `json:"subject"`
+				Seq     uint64    `json:"seq"`
+				Time    time.Time `json:"time"`
+				Header  []byte    `json:"hdrs"`
+				Data    []byte    `json:"data"`
+			} `json:"message"`
+		}
+		if err := json.Unmarshal(reply.Data, &answer); err != nil {
+			return err
+		}
+		if answer.Error != nil && answer.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound {
+			return nil
+		} else if answer.Error != nil {
+			return answer.Error
+		}
+		stored := answer.Message
+		m = &Message{Subject: stored.Subject, Seq: stored.Seq, Time: stored.Time, Data: stored.Data}
+		if len(stored.Header) > 0 {
+			m.Header, err = nats.DecodeHeadersMsg(stored.Header)
+		}
+		return err
+	})
+	return m, err
+}
+
+// Scan passes on the messages under a filter from after the cursor to the end, and returns
+// the new cursor. Any replica may answer, so it goes on until it has seen sequence witness
+// or a later one; the caller must know that the filter holds such a message.
+func (s *Stream) Scan(ctx context.Context, filter string, cursor, witness uint64, each func(*Message) error) (uint64, error) {
+	for {
+		var page []*Message
+		var more bool
+		err := s.Do(ctx, func(ctx context.Context) (err error) {
+			page, more, err = s.direct(ctx, getRequest{Seq: cursor + 1, NextFor: filter, Batch: pageMessages, MaxBytes: pageBytes})
+			if err == nil && len(page) == 0 && cursor < witness {
+				return errStale
+			}
+			return err
+		})
+		if err != nil {
+			return cursor, fmt.Errorf("read %s: %w", s.Name, err)
+		}
+		for _, m := range page {
+			if err := each(m); err != nil {
+				return cursor, err
+			}
+			cursor = m.Seq
+		}
+		if !more && cursor >= witness {
+			return cursor, nil
+		}
+	}
+}
+
+// Latest gives the last message of each subject that has one, as of a moment no earlier than
+// the witness. That makes even an absence trustworthy.
+func (s *Stream) Latest(ctx context.Context, subjects []string, witness *Message) (found map[string]*Message, err error) {
+	request := getRequest{MultiLast: append(subjects[:len(subjects):len(subjects)], witness.Subject)}
+	err = s.Do(ctx, func(ctx context.Context) error {
+		page, more, err := s.direct(ctx, request)
+		if err != nil {
+			return err
+		}
+		found = make(map[string]*Message, len(page))
+		for _, m := range page {
+			found[m.Subject] = m
+		}
+		if seen := found[witness.Subject]; more || seen == nil || seen.Seq < witness.Seq {
+			return errStale
+		}
+		return nil
+	})
+	return found, err
+}
+
+// direct makes one batched direct get, and checks that no message of the reply was lost.
+func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Message, more bool, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, false, err
+	}
+	sub, err := s.NATS.SubscribeSync(s.NATS.NewInbox())
+	if err != nil {
+		return nil, false, err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	if err := s.NATS.PublishRequest("$JS.API.DIRECT.GET."+s.Name, sub.Subject, body); err != nil {
+		return nil, false, err
+	}
+	for previous := "0"; ; {
+		reply, err := sub.NextMsgWithContext(ctx)
+		if err != nil {
+			return nil, false, err
+		}
+		// The server's headers follow the stored ones.
+		header := func(name string) string {
+			if values := reply.Header[name]; len(values) > 0 {
+				return values[len(values)-1]
+			}
+			return ""
+		}
+		switch status := header("Status"); {
+		case status == "404" && len(page) == 0:
+			return nil, false, nil
+		case status != "" && status != "204", header(jetstream.LastSequenceHeader) != previous:
+			return nil, false, fmt.Errorf("%w: %s %s", errStale, status, header("Description"))
+		case status == "204":
+			return page, header("Nats-Num-Pending") != "0", nil
+		}
+		previous = header(jetstream.SequenceHeader)
+		m := &Message{Subject: header(jetstream.SubjectHeader), Header: reply.Header, Data: reply.Data}
+		if m.Seq, err = strconv.ParseUint(previous, 10, 64); err != nil {
+			return nil, false, err
+		}
+		if m.Time, err = time.Parse(time.RFC3339Nano, header(jetstream.TimeStampHeaer)); err != nil {
+			return nil, false, err
+		}
+		page = append(page, m)
+	}
+}

@@ -1,0 +1,172 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	formatKey = "jetferry.format"
+	ownerKey  = "jetferry.owner"
+
+	errCodeNoPeers    jetstream.ErrorCode = 10005
+	errCodeStandalone jetstream.ErrorCode = 10074
+)
+
+// A Stream is a JetStream stream that exists.
+type Stream struct {
+	*Conn
+	Name   string
+	handle jetstream.Stream
+}
+
+// Ensure opens a stream and creates it if it is missing. Of an existing stream it changes
+// only what the user asked for: more replicas and, with resize, MaxBytes. The owner
+// tells apart two names that run together, such as a_b + c and a + b_c.
+func (c *Conn) Ensure(ctx context.Context, config jetstream.StreamConfig, owner string, resize bool) (*Stream, error) {
+	owner = c.Namespace + "/" + owner
+	config.Storage, config.Replicas = jetstream.FileStorage, max(c.options.Replicas, 1)
+	config.Metadata = map[string]string{formatKey: strconv.Itoa(int(Format)), ownerKey: owner}
+	s := &Stream{Conn: c, Name: config.Name}
+	start := time.Now()
+	err := c.Do(ctx, func(ctx context.Context) (err error) {
+		if s.handle, err = c.JS.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
+			s.handle, err = c.JS.CreateStream(ctx, config)
+		}
+		if err == nil {
+			err = s.adopt(ctx, config, resize)
+		}
+		// The other nodes of a cluster may still be starting.
+		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) || HasCode(err, errCodeNoPeers) && time.Since(start) < missingPatience {
+			return errStale
+		}
+		return err
+	})
+	if HasCode(err, errCodeStandalone) || HasCode(err, errCodeNoPeers) {
+		return nil, fmt.Errorf("open stream %s: %w; --replicas %d needs a cluster with that many nodes and room on each", config.Name, err, config.Replicas)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
+	}
+	return s, nil
+}
+
+func (s *Stream) adopt(ctx context.Context, want jetstream.StreamConfig, resize bool) error {
+	have := s.handle.CachedInfo().Config
+	if have.Metadata[ownerKey] != want.Metadata[ownerKey] {
+		return errors.New("it was not made for this namespace and migration; choose another --namespace")
+	}
+	if format, _ := strconv.Atoi(have.Metadata[formatKey]); Version(format) > Format {
+		return errNewer(Version(format))
+	}
+	resize = resize && have.MaxBytes != want.MaxBytes
+	if have.Replicas >= want.Replicas && !resize {
+		return nil
+	}
+	if have.Replicas = max(have.Replicas, want.Replicas); resize {
+		have.MaxBytes = want.MaxBytes
+	}
+	updated, err := s.JS.UpdateStream(ctx, have)
+	if err == nil {
+		s.handle = updated
+	}
+	return err
+}
+
+// HasCode reports whether err is the JetStream API error with this code.
+func HasCode(err error, code jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && api.ErrorCode == code
+}
+
+// MaxBytes is the stream's size limit.
+func (s *Stream) MaxBytes() int64 { return s.handle.CachedInfo().Config.MaxBytes }
+
+// State asks the leader for the stream's bounds.
+func (s *Stream) State(ctx context.Context) (state jetstream.StreamState, err error) {
+	err = s.Do(ctx, func(ctx context.Context) error {
+		// A fresh handle, since Info is not safe for concurrent use.
+		handle, err := s.JS.Stream(ctx, s.Name)
+		if err != nil {
+			return err
+		}
+		info := handle.CachedInfo()
+		if info.Cluster != nil && info.Cluster.Leader == "" {
+			return errStale
+		}
+		state = info.State
+		return nil
+	})
+	return state, err
+}
+
+// Count gives the number of messages under a subject that has no wildcard.
+func (s *Stream) Count(ctx context.Context, subject string) (uint64, error) {
+	handle, err := s.JS.Stream(ctx, s.Name)
+	if err != nil {
+		return 0, err
+	}
+	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(subject))
+	if err != nil {
+		return 0, err
+	}
+	return info.State.Subjects[subject], nil
+}
+
+// Delete removes a message, if it is still there.
+func (s *Stream) Delete(ctx context.Context, seq uint64) error {
+	return s.Do(ctx, func(ctx context.Context) error {
+		err := s.handle.DeleteMsg(ctx, seq)
+		if errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
+			if m, err := s.At(ctx, seq); err != nil || m == nil {
+				return err
+			}
+			return errStale
+		}
+		return err
+	})
+}
+
+// Purge removes a subject's messages up to and including a sequence. They may come back
+// after a crash of the server, so it is only for streams in which that does no harm.
+func (s *Stream) Purge(ctx context.Context, subject string, through uint64) error {
+	if through == 0 {
+		return nil
+	}
+	return s.Do(ctx, func(ctx context.Context) error {
+		return s.handle.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
+	})
+}
+
+// Consumer opens a durable consumer, creating it if it is missing. With update, it also
+// applies config to an existing one.
+func (s *Stream) Consumer(ctx context.Context, config jetstream.ConsumerConfig, update bool) (consumer jetstream.Consumer, err error) {
+	config.AckPolicy = jetstream.AckExplicitPolicy
+	err = s.Do(ctx, func(ctx context.Context) error {
+		consumer, err = s.handle.Consumer(ctx, config.Durable)
+		switch {
+		case errors.Is(err, jetstream.ErrConsumerNotFound):
+			consumer, err = s.handle.CreateConsumer(ctx, config)
+		case err == nil && update:
+			if have := consumer.CachedInfo().Config; have.AckWait != config.AckWait || have.MaxAckPending != config.MaxAckPending {
+				consumer, err = s.handle.UpdateConsumer(ctx, config)
+			}
+		}
+		if errors.Is(err, jetstream.ErrConsumerExists) {
+			return errStale
+		}
+		return err
+	})
+	return consumer, err
+}
+
+// Matches reports whether a subject fits a pattern with * and >.
+func Matches(subject, pattern string) bool {
+	return server.IsValidSubject(pattern) && server.SubjectsCollide(subject, pattern)
+}

@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// An app is what all commands share: the common flags, the definition and the connection.
+type app struct {
+	program string
+	console *console
+	// started says that the command line was understood.
+	started bool
+
+	config    string
+	nats      broker.Options
+	lease     time.Duration
+	queueSize byteSize
+	logFormat string
+	listen    string
+	json      bool
+	// environment gives the variable that stands in for each flag.
+	environment map[string]string
+
+	file       *definition.File
+	node       *coord.Node
+	migrations map[string]*coord.Migration
+}
+
+func (a *app) bind(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	a.environment = map[string]string{}
+	// The variables are read after parsing, so that --help never shows a secret as a default.
+	env := func(flag, variable, usage string) string {
+		a.environment[flag] = variable
+		return usage + " [$" + variable + "]"
+	}
+	text := func(target *string, flag, variable, value, usage string) {
+		flags.StringVar(target, flag, value, env(flag, variable, usage))
+	}
+	flags.StringVarP(&a.config, "config", "c", "jetferry.yaml", env("config", "JETFERRY_CONFIG", "the definition"))
+	text(&a.nats.URL, "nats", "NATS_URL", "", "NATS servers, separated by commas; without one, a server is embedded")
+	text(&a.nats.StateDir, "state", "JETFERRY_STATE", "", "the embedded server's folder (default .jetferry beside the definition)")
+	text(&a.nats.Namespace, "namespace", "JETFERRY_NAMESPACE", "jetferry", "the prefix of all streams and subjects")
+	text(&a.nats.Creds, "creds", "NATS_CREDS", "", "NATS credentials file")
+	text(&a.nats.NKey, "nkey", "NATS_NKEY", "", "NATS NKey seed file")
+	text(&a.nats.Token, "token", "NATS_TOKEN", "", "NATS token")
+	text(&a.nats.User, "user", "NATS_USER", "", "NATS user")
+	text(&a.nats.Password, "password", "NATS_PASSWORD", "", "NATS password")
+	text(&a.nats.CA, "tlsca", "NATS_CA", "", "CA certificate file for NATS")
+	text(&a.nats.Cert, "tlscert", "NATS_CERT", "", "client certificate file for NATS")
+	text(&a.nats.Key, "tlskey", "NATS_KEY", "", "client key file for NATS")
+	text(&a.logFormat, "log-format", "JETFERRY_LOG_FORMAT", "text", "text or json")
+	if root.Name() != "jetferry" {
+		a.nats.Patient = true
+		text(&a.listen, "listen", "JETFERRY_LISTEN", "", "address for /healthz, /readyz and /metrics, such as 127.0.0.1:9090")
+	}
+	flags.IntVar(&a.nats.Replicas, "replicas", 1, env("replicas", "JETFERRY_REPLICAS", "copies of each stream in a NATS cluster"))
+	flags.DurationVar(&a.lease, "lease", 10*time.Second, env("lease", "JETFERRY_LEASE", "how long a silent replica keeps its batches"))
+	flags.Var(&a.queueSize, "queue-size", env("queue-size", "JETFERRY_QUEUE_SIZE", "size limit of the work queue; 512MiB when it is created"))
+	flags.BoolVar(&a.json, "json", false, "print JSON on standard output")
+}
+
+// action wraps a command's work with what comes before and after every one.
+func (a *app) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if err := a.applyEnvironment(cmd); err != nil {
+			return err
+		}
+		a.started = true
+		a.console.start(a.logFormat == "json")
+		if a.file, err = definition.Load(a.config); err != nil {
+			return err
+		}
+		defer a.close()
+		return work(cmd.Context(), args)
+	}
+}
+
+func (a *app) applyEnvironment(cmd *cobra.Command) error {
+	for flag, variable := range a.environment {
+		if value := os.Getenv(variable); value != "" && !cmd.Flags().Changed(flag) {
+			if err := cmd.Flags().Set(flag, value); err != nil {
+				return fmt.Errorf("%s: %w", variable, err)
+			}
+		}
+	}
+	switch {
+	case !item.IsToken(a.nats.Namespace):
+		return fmt.Errorf("--namespace %q must be 1 to 64 letters, digits, - and _", a.nats.Namespace)
+	case a.logFormat != "text" && a.logFormat != "json":
+		return fmt.Errorf("--log-format %q must be text or json", a.logFormat)
+	case a.nats.Replicas < 1 || a.nats.Replicas > 5:
+		return fmt.Errorf("--replicas %d must be 1 to 5", a.nats.Replicas)
+	case a.nats.Replicas > 1 && a.nats.URL == "":
+		return fmt.Errorf("--replicas %d needs a cluster; name it with --nats", a.nats.Replicas)
+	case a.lease < 500*time.Millisecond || a.lease > time.Hour:
+		return fmt.Errorf("--lease %s must be between 500ms and 1h", a.lease)
+	}
+	return nil
+}
+
+// open joins the namespace and opens migrations. With connect, it builds their destinations too.
+func (a *app) open(ctx context.Context, defs []*definition.Migration, connect bool) (list []*coord.Migration, err error) {
+	for _, def := range defs {
+		if connect && def.DestinationsReady() != nil {
+			return nil, def.DestinationsReady()
+		}
+	}
+	if a.node == nil {
+		a.nats.Name, a.nats.StateDir = a.program, cmp.Or(a.nats.StateDir, filepath.Join(a.file.Dir, ".jetferry"))
+		if a.node, err = coord.Join(ctx, a.nats, Version, a.lease); err != nil {
+			return nil, err
+		}
+		a.node.QueueBytes, a.migrations = int64(a.queueSize), map[string]*coord.Migration{}
+	}
+	for _, def := range defs {
+		m := a.migrations[def.Name]
+		if m == nil {
+			if m, err = a.node.Open(ctx, def); err != nil {
+				return nil, err
+			}
+			a.migrations[def.Name] = m
+		}
+		if connect && m.Targets == nil {
+			if err := m.Connect(); err != nil {
+				return nil, err
+			}
+		}
+		list = append(list, m)
+	}
+	return list, nil
+}
+
+// openNamed is open for the migrations with these names, or all of them.
+func (a *app) openNamed(ctx context.Context, names []string, connect bool) ([]*coord.Migration, error) {
+	defs, err := a.file.Select(names)
+	if err != nil {
+		return nil, err
+	}
+	return a.open(ctx, defs, connect)
+}
+
+func (a *app) close() {
+	for _, m := range a.migrations {
+		m.Close()
+	}
+	if a.node != nil {
+		a.node.Close()
+	}
+}
+
+func parseIdentities(typed []string) (ids []item.Identity, err error) {
+	for _, text := range typed {
+		id, err := item.ParseIdentity(text)
+		if err != nil {
+			return nil, usagef("--id %q: %w", text, err)
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// A byteSize is a flag such as 512MiB.
+type byteSize int64
+
+func (b *byteSize) Type() string   { return "size" }
+func (b *byteSize) String() string { return strconv.FormatInt(int64(*b), 10) }
+
+func (b *byteSize) Set(text string) error {
+	digits := strings.TrimRight(text, "KMGiB")
+	n, err := strconv.ParseInt(digits, 10, 32)
+	unit := map[string]int64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}[text[len(digits):]]
+	if *b = byteSize(n * unit); err != nil || *b < 64<<10 {
+		return fmt.Errorf("%q must be a size of at least 64KiB, in KiB, MiB or GiB", text)
+	}
+	return nil
+}

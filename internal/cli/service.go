@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/process"
+)
+
+// Processor is the program that writes queued items.
+func Processor(a *app) *cobra.Command {
+	return a.service("processor [NAME…]", "Write queued items to their destinations until signalled",
+		func(ctx context.Context, m *coord.Migration) (func(), error) { return process.Serve(ctx, m), nil })
+}
+
+// Rollbacker is the program that serves rollback commands.
+func Rollbacker(a *app) *cobra.Command {
+	return a.service("rollbacker [NAME…]", "Serve rollback commands until signalled",
+		func(ctx context.Context, m *coord.Migration) (func(), error) {
+			commander, err := a.commander(ctx, m)
+			if err != nil {
+				return nil, err
+			}
+			return serveRollbacks(ctx, ctx, commander), nil
+		})
+}
+
+// service builds a program that serves each migration until a signal, which is its normal end.
+func (a *app) service(use, short string, serve func(context.Context, *coord.Migration) (wait func(), err error)) *cobra.Command {
+	run := func(ctx context.Context, names []string) error {
+		health, err := a.serveHealth()
+		if err != nil {
+			return err
+		}
+		defer health.close()
+		migrations, err := a.openNamed(ctx, names, true)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		var waits []func()
+		defer func() {
+			cancel()
+			for _, wait := range waits {
+				wait()
+			}
+		}()
+		for _, m := range migrations {
+			wait, err := serve(ctx, m)
+			if err != nil {
+				return err
+			}
+			waits = append(waits, wait)
+		}
+		if err := a.node.Pulse.Announce(ctx); err != nil {
+			return err
+		}
+		health.watch(a.node, migrations)
+		slog.Info("ready", "program", a.program, "version", Version, "namespace", a.nats.Namespace, "migrations", len(migrations))
+		<-ctx.Done()
+		health.watch(nil, nil)
+		return nil
+	}
+	return &cobra.Command{Use: use, Short: short, RunE: a.action(func(ctx context.Context, names []string) error {
+		if a.json {
+			a.console.start(true)
+		}
+		if err := run(ctx, names); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})}
+}

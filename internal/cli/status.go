@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+type statusJSON struct {
+	Migrations []migrationStatus `json:"migrations"`
+	Replicas   []replicaStatus   `json:"replicas"`
+}
+
+type migrationStatus struct {
+	Name     string       `json:"name"`
+	Migrated int          `json:"migrated"`
+	Skipped  int          `json:"skipped"`
+	Failed   int          `json:"failed"`
+	Pending  int          `json:"pending"`
+	Run      *runStatus   `json:"latest_run,omitzero"`
+	History  []*runStatus `json:"history,omitzero"`
+}
+
+type runStatus struct {
+	Number int        `json:"number"`
+	Kind   kv.Kind    `json:"kind"`
+	State  string     `json:"state"`
+	Reason string     `json:"reason,omitzero"`
+	Opened time.Time  `json:"opened"`
+	Owner  string     `json:"owner"`
+	Counts reportJSON `json:"counts"`
+}
+
+type replicaStatus struct {
+	Program string   `json:"program"`
+	Host    string   `json:"host"`
+	PID     int      `json:"pid"`
+	Version string   `json:"version"`
+	Doing   []string `json:"doing"`
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status [NAME…]", Short: "Show counts by state, the latest run and the replicas"}
+	history := cmd.Flags().Bool("history", false, "list earlier runs too")
+	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
+		migrations, err := a.openNamed(ctx, names, false)
+		if err != nil {
+			return err
+		}
+		replicas, err := a.node.Pulse.Replicas(ctx)
+		if err != nil {
+			return err
+		}
+		var out statusJSON
+		for _, m := range migrations {
+			status, err := statusOf(ctx, m, replicas, *history)
+			if err != nil {
+				return fmt.Errorf("%s: %w", m.Name, err)
+			}
+			out.Migrations = append(out.Migrations, status)
+		}
+		for _, r := range replicas {
+			if len(r.Serves)+len(r.Doing) > 0 {
+				out.Replicas = append(out.Replicas, replicaStatus{r.Program, r.Host, r.PID, r.Version, r.Doing})
+			}
+		}
+		if a.json {
+			printJSON(out)
+		} else {
+			out.print()
+		}
+		return nil
+	})
+	return cmd
+}
+
+// statusOf also notes on each replica whether its definition keeps it from the live run.
+func statusOf(ctx context.Context, m *coord.Migration, replicas []*kv.Replica, history bool) (migrationStatus, error) {
+	s, err := m.Status(ctx)
+	out := migrationStatus{Name: m.Name, Migrated: s.Migrated, Skipped: s.Skipped, Failed: s.Failed, Pending: s.Pending}
+	if err != nil || s.Run.Number == 0 {
+		return out, err
+	}
+	out.Run = runStatusOf(m.Name, s.Run)
+	attended := false
+	for _, r := range replicas {
+		fingerprint, serves := r.Serves[m.Queue(s.Run.Kind).Subject]
+		attended = attended || r.ID == s.Run.Owner.ID || s.Run.Phase == kv.Sealed && fingerprint == s.Run.Fingerprint
+		if s.Run.Live() && serves && fingerprint != s.Run.Fingerprint {
+			r.Doing = append(r.Doing, "taking no work of "+m.Name+": its definition differs")
+		}
+	}
+	if s.Run.Live() && !attended {
+		out.Run.Reason = "nobody is working on it; the next run or rollback takes over"
+	}
+	if !history {
+		return out, nil
+	}
+	runs, err := m.Bucket.History(ctx)
+	slices.SortFunc(runs, func(a, b *kv.Run) int { return b.Number - a.Number })
+	for _, run := range runs {
+		out.History = append(out.History, runStatusOf(m.Name, run))
+	}
+	return out, err
+}
+
+func runStatusOf(name string, run *kv.Run) *runStatus {
+	state := string(run.Phase)
+	if run.Live() && run.Paused {
+		state = "paused"
+	}
+	counts := reportJSON{Name: name, Run: run.Number, Kind: run.Kind, Counts: run.Counts}
+	return &runStatus{run.Number, run.Kind, state, run.Reason, run.Opened.Truncate(time.Second), run.Owner.String(), counts}
+}
+
+func (s statusJSON) print() {
+	for _, m := range s.Migrations {
+		fmt.Printf("%s: %s migrated, %s skipped, %s failed, %s pending\n", m.Name, grouped(m.Migrated), grouped(m.Skipped), grouped(m.Failed), grouped(m.Pending))
+		for _, run := range append([]*runStatus{m.Run}, m.History...) {
+			if run == nil {
+				continue
+			}
+			fmt.Printf("  run %d, %s, opened %s: %s, %s\n", run.Number, run.Kind, run.Opened.Local().Format(time.DateTime), run.State, describe(coord.Report(run.Counts), true))
+			if run.Reason != "" {
+				fmt.Printf("    %s\n", printable(run.Reason))
+			}
+		}
+	}
+	if len(s.Replicas) == 0 {
+		return
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nREPLICA\tHOST\tPID\tVERSION\tDOING")
+	for _, r := range s.Replicas {
+		doing := strings.Join(r.Doing, "; ")
+		if doing == "" {
+			doing = "idle"
+		}
+		fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%d\t%s\t%s\n", r.Program, r.Host, r.PID, r.Version, doing)))
+	}
+	_ = table.Flush()
+}

@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+func grouped(n int) string { return message.NewPrinter(language.English).Sprint(n) }
+
+type count struct {
+	name string
+	n    int
+}
+
+// countsOf lists the counts of a kind of run, in the order in which all outputs give them.
+func countsOf(r coord.Report) []count {
+	switch r.Kind {
+	case kv.Forget:
+		return []count{{"forgotten", r.Deleted}}
+	case kv.Rollback:
+		return []count{{"deleted", r.Deleted}, {"restored", r.Restored}, {"failed", r.Failed}, {"pending", r.Pending()}}
+	default:
+		return []count{
+			{"read", r.Read}, {"created", r.Created}, {"updated", r.Updated}, {"unchanged", r.Unchanged}, {"skipped", r.Skipped},
+			{"failed", r.Failed}, {"pending", r.Pending()}, {"orphaned", r.Orphaned}, {"pruned", 0},
+		}
+	}
+}
+
+// describe words the counts that are not zero.
+func describe(r coord.Report, totals bool) string {
+	var parts []string
+	for i, c := range countsOf(r) {
+		if isTotal := c.name == "read" || c.name == "pending"; c.n > 0 && (totals || !isTotal) || totals && i == 0 {
+			parts = append(parts, grouped(c.n)+" "+c.name)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func logReport(text string, r coord.Report, more ...slog.Attr) {
+	attrs := []slog.Attr{slog.String("migration", r.Name), slog.Int("run", r.Run), slog.String("phase", string(r.Phase))}
+	for _, c := range countsOf(r) {
+		attrs = append(attrs, slog.Int(c.name, c.n))
+	}
+	slog.LogAttrs(context.Background(), slog.LevelInfo, text, append(attrs, more...)...)
+	if r.Phase == kv.Done || r.Phase == kv.Stopped {
+		for _, cause := range r.Causes {
+			slog.Warn("items failed", "migration", r.Name, "category", string(cause.Category), "count", cause.Count,
+				"example", cause.Item, "error", cause.Message, "next", remedy(r, cause.Category))
+		}
+	}
+}
+
+// summarise tells a person, or the log where output is JSON, how a run ended and what to do next.
+func (a *app) summarise(r coord.Report, took time.Duration) {
+	switch {
+	case r.Run == 0 && r.Phase != kv.Done:
+		return
+	case a.json || a.console.json:
+		logReport("run ended", r)
+		return
+	}
+	title := fmt.Sprintf("run %d", r.Run)
+	if r.Kind != kv.Migrate {
+		title = string(r.Kind) + " " + title
+	}
+	switch {
+	case r.Run == 0:
+		title = "a rollback would leave"
+	case r.Phase == kv.Sealed:
+		title += " is queued"
+	case r.Phase == kv.Done:
+		title += " finished in " + took.Round(10*time.Millisecond).String()
+	default:
+		title += " did not finish"
+	}
+	fmt.Printf("%s: %s: %s\n", r.Name, title, describe(r, true))
+
+	for _, category := range item.Categories {
+		causes := slices.DeleteFunc(slices.Clone(r.Causes), func(c kv.Cause) bool { return c.Category != category })
+		for _, cause := range causes {
+			example := cause.Message
+			if cause.Item != "" {
+				example = cause.Item + ": " + example
+			}
+			if cause.Count > 1 && cause.Item != "" {
+				example = "such as " + example
+			}
+			fmt.Printf("  %s %s, %s\n", grouped(cause.Count), category, printable(example))
+		}
+		if len(causes) > 0 {
+			fmt.Printf("    Next: %s\n", remedy(r, category))
+		}
+	}
+	if r.Failed > 0 && r.Run > 0 {
+		fmt.Printf("  List them with `jetferry items %s --only failed`.\n", r.Name)
+	}
+	if r.Orphaned > 0 {
+		fmt.Printf("  Orphaned items are no longer in the source; their records stay. `jetferry rollback %s --id ID` undoes one.\n", r.Name)
+	}
+}
+
+func remedy(r coord.Report, category item.Category) string {
+	again := fmt.Sprintf("`jetferry replay %s --category %s`", r.Name, category)
+	if r.Kind == kv.Rollback {
+		again = "roll back again"
+	}
+	switch category {
+	case item.Invalid:
+		return "fix the source or the schema, and run again."
+	case item.Duplicate:
+		return "fix the source, or choose an identity that tells them apart, and run again."
+	case item.Collision, item.Mapping:
+		return "fix the definition, then " + again + "."
+	case item.Unavailable:
+		return "once the destination is well, " + again + "."
+	case item.Conflict:
+		return "look at the records. Where the edits may go, " + again + " with --force."
+	default:
+		return "fix the cause, then " + again + "."
+	}
+}
+
+type migrationsJSON[T any] struct {
+	Migrations []T `json:"migrations"`
+}
+
+// reportJSON is a report as --json gives it.
+type reportJSON coord.Report
+
+// MarshalJSON implements json.Marshaler.
+func (r reportJSON) MarshalJSON() ([]byte, error) {
+	out := fmt.Appendf(nil, `{"name":%q,"run":%d`, r.Name, r.Run)
+	for _, c := range countsOf(coord.Report(r)) {
+		out = fmt.Appendf(out, `,%q:%d`, c.name, c.n)
+	}
+	return append(out, '}'), nil
+}
+
+func printReports(reports []coord.Report) {
+	list := make([]reportJSON, len(reports))
+	for i, r := range reports {
+		list[i] = reportJSON(r)
+	}
+	printJSON(migrationsJSON[reportJSON]{list})
+}
+
+func printJSON[T any](value T) {
+	// An encoder ends each value with a newline. A closed pipe ends the process by itself.
+	_ = json.MarshalEncode(jsontext.NewEncoder(os.Stdout), value, json.Deterministic(true))
+}

@@ -1,0 +1,64 @@
+package coord
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// address shows no query, since any parameter may be a token.
+func (t *Target) address() kv.Address {
+	shown, _, hasQuery := strings.Cut(t.Traits.Address, "?")
+	if hasQuery {
+		shown += "?…"
+	}
+	return kv.Address{Hash: item.HashText(t.Traits.Address), Shown: item.Shorten(shown, 300)}
+}
+
+// checkBinding refuses a definition that points elsewhere than the one that made the tracking.
+// Only destinations that hold records are bound; a nil holding means that all may.
+func (m *Migration) checkBinding(standing kv.Standing, holding map[string]bool, rebind bool) error {
+	for _, name := range slices.Sorted(maps.Keys(standing.Addresses)) {
+		was, t := standing.Addresses[name], m.Target(name)
+		switch {
+		case rebind || holding != nil && !holding[name]:
+		case t == nil:
+			return Refuse("tracking has records in destination %q, which the definition no longer has. Put it back under that name, "+
+				"or add --rebind to go on without it", name)
+		case was.Hash != t.address().Hash:
+			return Refuse("tracking is for destination %s at %s, but it is now at %s. If that is the same destination at a new address, "+
+				"add --rebind. If it is another, use another --namespace or --state, or drop the tracking with `jetferry forget %s`",
+				name, was.Shown, t.address().Shown, m.Name)
+		}
+	}
+	return nil
+}
+
+// bind checks the definition against the tracking that a scan found, and gives the new binding.
+func (m *Migration) bind(run *kv.Run, holding map[string]bool, rebind bool) (kv.Standing, error) {
+	standing := run.Standing
+	if run.Kind == kv.Forget {
+		return standing, nil
+	}
+	if err := m.checkBinding(standing, holding, rebind); err != nil {
+		return standing, err
+	}
+	if run.Kind != kv.Rollback {
+		if len(holding) > 0 && standing.Identity != m.Identity.String() {
+			return standing, Refuse("tracking was made with the identity `%s`, which is now `%s`, so no item would be recognised. "+
+				"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", standing.Identity, m.Identity, m.Name)
+		}
+		standing.Identity = m.Identity.String()
+	}
+	standing.Addresses = map[string]kv.Address{}
+	for name := range holding {
+		standing.Addresses[name] = run.Standing.Addresses[name]
+	}
+	for _, t := range m.Targets {
+		standing.Addresses[t.Name] = t.address()
+	}
+	return standing, nil
+}

@@ -1,0 +1,137 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+const (
+	// Workers is the number of batches that a replica works on at once: while one commits,
+	// the other keeps the destination busy.
+	Workers = 2
+	// rounds is how many times a batch fills a destination's concurrency.
+	rounds = 16
+	// maxHeldBytes bounds what the cutter holds back.
+	maxHeldBytes = 32 << 20
+	// expectedReplicas is assumed where none is up yet.
+	expectedReplicas = 4
+)
+
+// A cutter cuts entries into batches. With several replicas it holds some back and cuts the
+// last ones ever smaller, so that all replicas finish together.
+type cutter struct {
+	entries []events.Entry
+	bytes   int
+	batches int
+	// most and least bound a batch's entries.
+	most, least int
+	// shares is into how many parts the tail is divided.
+	shares int
+	full   bool
+}
+
+func (l *Leader) startCutter(ctx context.Context) error {
+	if l.Run.Kind == kv.Forget {
+		return nil
+	}
+	c := cutter{most: events.MaxBatch, least: events.MaxBatch / 4, shares: 1}
+	for _, t := range l.Targets {
+		if n := t.Traits.Concurrency; n > 0 {
+			c.most, c.least = min(c.most, n*rounds), min(c.least, n)
+			if t.Rate > 0 {
+				c.most = min(c.most, max(n, int(2*time.Second/time.Duration(t.Rate))))
+			}
+		}
+	}
+	matching, _, err := l.replicas(ctx)
+	if err != nil {
+		return err
+	}
+	if matching == 0 {
+		matching = expectedReplicas
+	}
+	if matching > 1 && !l.Serial() {
+		c.shares = 2 * Workers * matching
+	}
+	l.cutter = c
+	_, err = l.queue.Consumer(ctx, l.Pulse.Lease, l.Serial(), true)
+	return err
+}
+
+// Add queues an entry. It waits while the queue is full. The caller has counted it as read.
+func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
+	c := &l.cutter
+	c.entries, c.bytes = append(c.entries, entry), c.bytes+entry.Size()
+	for len(c.entries) >= c.most*c.shares || c.bytes > maxHeldBytes {
+		if err := l.cut(ctx, c.most); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Flush queues all that is held back.
+func (l *Leader) Flush(ctx context.Context) error {
+	for c := &l.cutter; len(c.entries) > 0; {
+		if err := l.cut(ctx, min(max(len(c.entries)/c.shares, c.least), c.most)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Batches is the number of batches queued so far.
+func (l *Leader) Batches() int { return l.cutter.batches }
+
+func (l *Leader) cut(ctx context.Context, most int) error {
+	c := &l.cutter
+	n, bytes, limit := 1, c.entries[0].Size(), l.queue.MaxInline()
+	for ; n < min(most, len(c.entries)) && bytes+c.entries[n].Size() <= limit; n++ {
+		bytes += c.entries[n].Size()
+	}
+	// The object store has no limit of its own, so large batches are held to the queue's.
+	for bytes > limit && !l.hasRoom(bytes) {
+		if err := l.waitForRoom(ctx); err != nil {
+			return err
+		}
+	}
+	number := c.batches + 1
+	message, err := l.queue.Pack(ctx, l.Run, number, c.entries[:n])
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	l.queued[number] = bytes
+	l.mu.Unlock()
+	for err = l.queue.Publish(ctx, message); errors.Is(err, events.ErrFull); err = l.queue.Publish(ctx, message) {
+		if err := l.waitForRoom(ctx); err != nil {
+			return err
+		}
+	}
+	clear(c.entries[:n])
+	c.entries, c.bytes, c.batches = c.entries[n:], c.bytes-bytes, number
+	return err
+}
+
+func (l *Leader) hasRoom(bytes int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, size := range l.queued {
+		bytes += size
+	}
+	return len(l.queued) == 0 || l.queue.Capacity() <= 0 || int64(bytes) <= l.queue.Capacity()
+}
+
+func (l *Leader) waitForRoom(ctx context.Context) error {
+	if !l.cutter.full {
+		l.cutter.full = true
+		slog.Info("the queue is full; reading goes on as processors make room", "migration", l.Name)
+	}
+	return retry.Sleep(ctx, 4*pollEvery)
+}

@@ -1,0 +1,139 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+const inspectEvery = time.Second
+
+// follow reports progress until the run is done, or until it is sealed if the plan does not wait.
+func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan uint64) error {
+	ticker := time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	inspector := inspector{Leader: l, next: time.Now().Add(inspectEvery)}
+	var witness uint64
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case witness = <-sealed:
+		case <-ticker.C:
+		}
+		if err := ledger.Refresh(ctx, witness); err != nil {
+			return err
+		}
+		l.mu.Lock()
+		maps.DeleteFunc(l.queued, func(batch, _ int) bool {
+			claim := ledger.Claims[batch]
+			return claim != nil && claim.Run == ledger.Run.Number && claim.Complete
+		})
+		l.mu.Unlock()
+		if l.plan.Progress != nil {
+			l.plan.Progress(l.report(ledger))
+		}
+		if err := l.Conclude(ctx, ledger); err != nil {
+			return err
+		}
+		switch phase := ledger.Run.Phase; {
+		case phase == kv.Stopped:
+			return &Ended{ledger.Run.Reason}
+		case phase == kv.Done, l.plan.NoWait && phase == kv.Sealed:
+			return nil
+		case !l.plan.NoWait:
+			if err := inspector.inspect(ctx, ledger); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Conclude ends the ledger's run if all of it is settled, or too much of it has failed.
+// Whoever notices first does so.
+func (m *Migration) Conclude(ctx context.Context, ledger *kv.Ledger) (err error) {
+	switch run := ledger.Run; {
+	case !run.Live():
+		return nil
+	case run.MaxFailures != nil && ledger.Totals().Failed > *run.MaxFailures:
+		err = m.Bucket.Stop(ctx, run.ID, fmt.Sprintf("more than %d items failed, the ceiling that max_failures sets", *run.MaxFailures))
+	case ledger.Finished():
+		err = m.Bucket.Close(ctx, run.ID)
+	default:
+		return nil
+	}
+	return errors.Join(err, ledger.Sync(ctx))
+}
+
+// replicas counts the processes that can take the run's batches, and gives one that cannot.
+func (l *Leader) replicas(ctx context.Context) (matching int, other *kv.Replica, err error) {
+	if l.Pulse.Serves(l.queue.Subject) {
+		matching++
+	}
+	replicas, err := l.Pulse.Replicas(ctx)
+	for _, r := range replicas {
+		if fingerprint, serves := r.Serves[l.queue.Subject]; fingerprint == l.Fingerprint {
+			matching++
+		} else if serves || r.Program == "processor" && len(r.Serves) > 0 {
+			other = r
+		}
+	}
+	return matching, other, err
+}
+
+// An inspector looks now and then for the reasons why a run would never end.
+type inspector struct {
+	*Leader
+	next time.Time
+	// mismatched is the first heartbeat seen of a replica that differs, while none matches.
+	mismatched *kv.Replica
+	empty      int
+	told       bool
+}
+
+func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
+	in.mu.Lock()
+	idle := len(in.queued) == 0
+	in.mu.Unlock()
+	if idle || time.Now().Before(in.next) {
+		return nil
+	}
+	in.next = time.Now().Add(inspectEvery)
+
+	matching, other, err := in.replicas(ctx)
+	switch {
+	case err != nil:
+		return err
+	case matching > 0:
+		in.mismatched = nil
+	case other == nil && !in.told:
+		in.told = true
+		slog.Info("waiting for a processor; start one with the same definition and namespace", "migration", in.Name)
+	case other == nil:
+	case in.mismatched == nil || in.mismatched.ID != other.ID:
+		in.mismatched = other
+	case other.Stored.Time.Sub(in.mismatched.Stored.Time) > 2*inspectEvery && other.Epoch == in.mismatched.Epoch:
+		return fmt.Errorf("no replica has this definition: %s differs in the migration, its schema files, vars or destination addresses. "+
+			"Restart the processors with the same ones", other.Holder)
+	case other.Epoch != in.mismatched.Epoch:
+		// After an outage, those that match may not be back yet.
+		in.mismatched = other
+	}
+
+	if last, err := in.queue.Last(ctx); err != nil || last > 0 || ledger.Run.Phase != kv.Sealed {
+		in.empty = 0
+		return err
+	}
+	if in.empty++; in.empty > 3 {
+		if err := ledger.Sync(ctx); err != nil || ledger.Finished() || !ledger.Run.Live() {
+			return err
+		}
+		return errors.New("batches were removed from the queue before they were processed; run again")
+	}
+	return nil
+}

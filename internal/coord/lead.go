@@ -1,0 +1,198 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nuid"
+
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// A Plan is a run that is about to be led.
+type Plan struct {
+	// Run gives the kind and the options.
+	Run    kv.Run
+	Rebind bool
+	// NoWait returns once every batch is queued.
+	NoWait bool
+	// Tracked is shown all tracking, once nothing else can change it.
+	Tracked func(context.Context, *kv.Tracking) error
+	// Vet, if set, may refuse the run after that, before tracking is bound to the definition.
+	Vet func(context.Context) error
+	// Work then finds what is to be done, and adds it to the run.
+	Work func(context.Context, *Leader) error
+	// Progress, if set, is called with each change, one call at a time.
+	Progress func(Report)
+}
+
+// A Report is where a run stands.
+type Report struct {
+	Name   string
+	Run    int
+	Kind   kv.Kind
+	Phase  kv.Phase
+	Paused bool
+	kv.Counts
+}
+
+// An Ended error says that the run was stopped by another process or a replica.
+type Ended struct{ Reason string }
+
+func (e *Ended) Error() string { return "the run was stopped: " + e.Reason }
+
+// A Leader is the process that opened a run.
+type Leader struct {
+	*Migration
+	// Run is the run as it was when work began.
+	Run *kv.Run
+	// Skipped, if Work sets it, replaces the count that `status` shows.
+	Skipped *int
+
+	plan   Plan
+	queue  *events.Queue
+	cutter cutter
+
+	mu sync.Mutex
+	// counts are of the items that the leader has seen.
+	counts kv.Counts
+	// queued gives the bytes of each batch that is not yet settled.
+	queued map[int]int
+}
+
+// Lead opens a run and sees it to its end. Whatever goes wrong, it leaves the run stopped
+// with nothing in flight, as far as NATS allows. The report is valid beside an error.
+func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
+	run := plan.Run
+	run.ID = nuid.Next()
+	defer m.Pulse.Lead(run.ID)()
+	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), queued: map[int]int{}}
+	previous, err := m.open(ctx, &run, plan.Rebind)
+	if err != nil {
+		return Report{Name: m.Name, Kind: run.Kind, Phase: kv.Stopped}, err
+	}
+	defer m.Pulse.Doing(fmt.Sprintf("leading %s run %d of %s", run.Kind, run.Number, m.Name))()
+
+	opened := run
+	ledger := m.Bucket.Ledger(&opened)
+	err = l.lead(ctx, previous, ledger)
+	if ctx.Err() != nil && err != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		err = l.abort(ctx, ledger, err)
+	}
+	return l.report(ledger), err
+}
+
+func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) error {
+	if err := l.takeOver(ctx, previous, ledger); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	followed := make(chan error, 1)
+	sealed := make(chan uint64, 1)
+	go func() {
+		err := l.follow(ctx, ledger, sealed)
+		cancel(err)
+		followed <- err
+	}()
+	if err := l.fill(ctx, sealed); err != nil && !errors.Is(err, kv.ErrEnded) {
+		cancel(err)
+	}
+	if <-followed == nil {
+		return nil
+	}
+	return context.Cause(ctx)
+}
+
+// takeOver makes sure that nothing of earlier runs can still reach the destinations.
+func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) error {
+	if err := l.drain(ctx, ledger); err != nil {
+		return err
+	}
+	if err := l.outwait(ctx, ledger); err != nil || previous.Number == 0 {
+		return err
+	}
+	totals := ledger.TotalsOf(previous.Number)
+	if previous.Counts.Add(totals.Counts); previous.Phase == kv.Sealed && totals.Complete == previous.Batches {
+		previous.Phase = kv.Done
+	} else if previous.Live() {
+		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", l.Run.Number)
+	}
+	previous.Counts.Read = max(previous.Counts.Read, previous.Counts.Settled())
+	return l.Bucket.Archive(ctx, previous)
+}
+
+// fill scans tracking, has the plan queue its work, and seals the run.
+func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
+	if err := l.survey(ctx); err != nil {
+		return err
+	}
+	if err := l.startCutter(ctx); err != nil {
+		return err
+	}
+	if err := l.plan.Work(ctx, l); err != nil {
+		return err
+	}
+	if err := l.Flush(ctx); err != nil {
+		return err
+	}
+	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+		run.Phase, run.Batches, run.Counts = kv.Sealed, l.cutter.batches, l.Counts()
+		if l.Skipped != nil {
+			run.Standing.Skipped = *l.Skipped
+		}
+	})
+	if err == nil {
+		sealed <- run.Stored.Seq
+	}
+	return err
+}
+
+// abort stops the run, waits for what is in flight, and gives the error to report.
+func (l *Leader) abort(ctx context.Context, ledger *kv.Ledger, cause error) error {
+	reason := cause.Error()
+	if ctx.Err() != nil {
+		reason = "interrupted"
+	}
+	// Whatever is still held after this, the next run takes over.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
+	defer cancel()
+	last, _ := l.queue.Last(ctx)
+	_, _ = l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() })
+	if l.Bucket.Stop(ctx, l.Run.ID, reason) != nil {
+		return cause
+	}
+	if l.drain(ctx, ledger) == nil {
+		// Only while this is still the latest run are the batches up to there its own.
+		if latest, err := l.Bucket.Run(ctx); err == nil && latest.ID == l.Run.ID {
+			_ = l.queue.Clear(ctx, last)
+		}
+	}
+	return cause
+}
+
+// Count changes the leader's own counts.
+func (l *Leader) Count(change func(*kv.Counts)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.counts)
+}
+
+// Counts gives the leader's own counts.
+func (l *Leader) Counts() kv.Counts {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.counts
+}
+
+func (l *Leader) report(ledger *kv.Ledger) Report {
+	r := Report{Name: l.Name, Run: ledger.Run.Number, Kind: ledger.Run.Kind, Phase: ledger.Run.Phase, Paused: ledger.Run.Paused, Counts: l.Counts()}
+	r.Add(ledger.Totals().Counts)
+	return r
+}

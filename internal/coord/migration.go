@@ -1,0 +1,135 @@
+// Package coord runs the life of a run: opening it, taking over from the dead, queueing its
+// batches and waiting for their end. The discoverer and the rollbacker both lead runs through it.
+package coord
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// A Node is this process's place in a namespace.
+type Node struct {
+	Conn  *broker.Conn
+	Pulse *kv.Pulse
+	// QueueBytes sets the work queue's size limit, unless it is 0.
+	QueueBytes int64
+}
+
+// Join connects to NATS and starts the heartbeat.
+func Join(ctx context.Context, options broker.Options, version string, lease time.Duration) (*Node, error) {
+	conn, err := broker.Connect(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Conn: conn}
+	control, err := kv.OpenControl(ctx, conn)
+	if err == nil {
+		n.Pulse, err = control.Start(ctx, options.Name, version, lease)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// Close leaves the namespace.
+func (n *Node) Close() {
+	n.Pulse.Close()
+	n.Conn.Close()
+}
+
+// A Migration is a definition together with its streams and, once connected, its destinations.
+type Migration struct {
+	*definition.Migration
+	Pulse    *kv.Pulse
+	Bucket   *kv.Bucket
+	Items    *events.Queue
+	Undos    *events.Queue
+	Failed   *events.Failed
+	Commands *events.Commands
+
+	// Targets, Fingerprint and Mapping are set by Connect.
+	Targets []*Target
+	// Fingerprint must be the same on all replicas of a run.
+	Fingerprint item.Hash
+	// Mapping changes whenever an item might be written differently.
+	Mapping item.Hash
+
+	large *broker.Large
+}
+
+// Open opens a migration's streams, creating those that are missing.
+func (n *Node) Open(ctx context.Context, def *definition.Migration) (m *Migration, err error) {
+	m = &Migration{Migration: def, Pulse: n.Pulse}
+	if m.large, err = n.Conn.Large(ctx, def.Name); err != nil {
+		return nil, err
+	}
+	if m.Bucket, err = kv.OpenBucket(ctx, n.Conn, m.large, def.Name); err != nil {
+		return nil, err
+	}
+	if m.Items, m.Undos, err = events.OpenQueues(ctx, n.Conn, m.large, def.Name, n.QueueBytes); err != nil {
+		return nil, err
+	}
+	if m.Failed, err = events.OpenFailed(ctx, n.Conn, m.large, def.Name); err != nil {
+		return nil, err
+	}
+	m.Commands, err = events.OpenCommands(ctx, n.Conn, def.Name)
+	return m, err
+}
+
+// Connect builds the destinations.
+func (m *Migration) Connect() error {
+	if err := m.DestinationsReady(); err != nil {
+		return err
+	}
+	m.Fingerprint, m.Mapping = m.Digest, m.VarsDigest
+	for _, def := range m.Destinations {
+		t, err := newTarget(m, def)
+		if err != nil {
+			m.Close()
+			return err
+		}
+		m.Targets = append(m.Targets, t)
+		m.Fingerprint = m.Fingerprint.With(item.HashText(t.Traits.Address))
+		m.Mapping = m.Mapping.With(t.digest())
+	}
+	return nil
+}
+
+// Close closes the destinations.
+func (m *Migration) Close() {
+	for _, t := range m.Targets {
+		t.close()
+	}
+	m.Targets = nil
+}
+
+// Target finds a destination by name. It is nil if the definition has none such.
+func (m *Migration) Target(name string) *Target {
+	if i := slices.IndexFunc(m.Targets, func(t *Target) bool { return t.Name == name }); i >= 0 {
+		return m.Targets[i]
+	}
+	return nil
+}
+
+// Serial reports whether only one batch may be out at a time: where an aborted insert's key
+// is assigned again, a dead replica's intent must be resolved before anyone else inserts.
+func (m *Migration) Serial() bool {
+	return slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Traits.AssignsKeys && t.Traits.ReusesKeys })
+}
+
+// Queue gives the queue that carries the batches of a kind of run.
+func (m *Migration) Queue(kind kv.Kind) *events.Queue {
+	if kind == kv.Rollback {
+		return m.Undos
+	}
+	return m.Items
+}

@@ -1,0 +1,122 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+// A Refusal is an error that trying again as it is will not cure.
+type Refusal struct{ Message string }
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Refuse builds a Refusal.
+func Refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
+
+// open stores a new run in place of the latest, and returns the one that it replaced.
+func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previous *kv.Run, err error) {
+	for {
+		if previous, err = m.Bucket.Run(ctx); err != nil {
+			return nil, err
+		}
+		if err := m.admit(ctx, previous, run, rebind); errors.Is(err, broker.ErrConflict) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		lease, err := m.Pulse.Hold(ctx)
+		if err != nil {
+			return nil, err
+		}
+		run.Number, run.Phase, run.Owner = previous.Number+1, kv.Discovering, lease.Holder
+		run.Opened, run.Fingerprint, run.Standing, run.Fence = time.Now().UTC(), m.Fingerprint, previous.Standing, 0
+		if run.Kind == kv.Migrate || run.Kind == kv.Replay {
+			// Whoever sent an earlier command did not mean what this run writes.
+			if run.Standing.Spent, err = m.Commands.Latest(ctx); err != nil {
+				return nil, err
+			}
+		}
+		// Not cancellable: a run that may have opened has to be stopped properly.
+		if err = m.Bucket.Open(context.WithoutCancel(ctx), previous, run); !errors.Is(err, broker.ErrConflict) {
+			return previous, err
+		}
+	}
+}
+
+// admit decides whether run may follow previous.
+func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind bool) error {
+	switch {
+	case run.Command.Seq > 0 && previous.Standing.Spent.Covers(run.Command):
+		return Refuse("the command has been served, or was published before the latest run opened; publish it again if it is still meant")
+	case run.UndoRun > previous.Number:
+		return Refuse("there is no run %d; the latest is %d", run.UndoRun, previous.Number)
+	case !previous.Live():
+		return nil
+	case run.Kind == kv.Rollback && previous.Kind != kv.Rollback && previous.Kind != kv.Forget:
+		// A rollback stops a live run, but not one that would then be refused itself.
+		return m.checkBinding(previous.Standing, nil, rebind)
+	case run.Command.Seq > 0 && previous.Command.Seq == run.Command.Seq && previous.Phase == kv.Sealed:
+		// The command came again because its owner is gone. A new run picks up what is left.
+		return nil
+	}
+	worker, err := m.workingOn(ctx, previous)
+	if err != nil || worker == nil {
+		return err
+	}
+	if latest, err := m.Bucket.Run(ctx); err != nil {
+		return err
+	} else if latest.ID != previous.ID || !latest.Live() {
+		return broker.ErrConflict
+	}
+	return fmt.Errorf("%s run %d is live, held by %s; wait for it, or end it with `jetferry stop %s`", previous.Kind, previous.Number, worker, m.Name)
+}
+
+// workingOn gives a live process that is taking the run forward, if there is one.
+func (m *Migration) workingOn(ctx context.Context, run *kv.Run) (*kv.Holder, error) {
+	candidates := []kv.Holder{run.Owner}
+	if run.Phase == kv.Sealed {
+		ledger := m.Bucket.Ledger(run)
+		if err := ledger.Sync(ctx); err != nil || ledger.Finished() {
+			return nil, err
+		}
+		replicas, err := m.Pulse.Replicas(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range replicas {
+			if r.Serves[m.Queue(run.Kind).Subject] == run.Fingerprint {
+				candidates = append(candidates, r.Holder)
+			}
+		}
+	}
+	watches := make([]*kv.Watch, len(candidates))
+	for i, candidate := range candidates {
+		watches[i] = m.Pulse.Watch(candidate.ID)
+	}
+	for undecided := true; undecided; {
+		undecided = false
+		for i, watch := range watches {
+			if err := watch.Look(ctx); err != nil {
+				return nil, err
+			}
+			// A service outlives its runs, so being alive is not enough for the owner.
+			if watch.Moved && !watch.Gone && (i > 0 || slices.Contains(watch.Leads, run.ID)) {
+				return &candidates[i], nil
+			}
+			undecided = undecided || !watch.Gone && !watch.Moved
+		}
+		if undecided {
+			if err := retry.Sleep(ctx, 2*pollEvery); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,149 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+const pollEvery = 25 * time.Millisecond
+
+// Release gives a batch's claim once no run up to the given one holds it. If its holder is
+// gone, it turns the intent into tracking.
+func (m *Migration) Release(ctx context.Context, run *kv.Run, batch int) (*kv.Claim, error) {
+	var watch *kv.Watch
+	var watched kv.Holder
+	for {
+		claim, err := m.Bucket.Claim(ctx, batch)
+		if err != nil || claim.Holder == nil || claim.Run > run.Number {
+			return claim, err
+		}
+		if watched != *claim.Holder {
+			watched, watch = *claim.Holder, m.Pulse.Watch(claim.Holder.ID)
+		}
+		if err := watch.Look(ctx); err != nil {
+			return nil, err
+		}
+		if watch.Gone || watch.Epoch > watched.Epoch {
+			err = m.recover(ctx, run, claim, claim.Linger()-watch.GoneFor)
+		} else {
+			err = retry.Sleep(ctx, 2*pollEvery)
+		}
+		if err != nil && !errors.Is(err, broker.ErrConflict) {
+			return nil, err
+		}
+	}
+}
+
+func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, wait time.Duration) error {
+	slog.Info("taking over a batch whose replica is gone", "migration", m.Name, "run", claim.Run, "batch", claim.Batch,
+		"replica", claim.Holder.String(), "wait_for_its_requests", max(wait, 0).String())
+	if err := retry.Sleep(ctx, wait); err != nil {
+		return err
+	}
+	items, err := m.Bucket.Intent(ctx, claim)
+	if err != nil {
+		return err
+	}
+	for _, t := range m.Targets {
+		// Another address would answer for other records.
+		if run.Standing.Addresses[t.Name].Hash != t.address().Hash {
+			continue
+		}
+		if q, ok := t.Connector.(destinations.Quiescer); ok {
+			if err := t.Retry.Do(ctx, func() error { return q.Quiesce(ctx) }); err != nil {
+				return t.Blame(err)
+			}
+		}
+		if t.Traits.AssignsKeys {
+			if err := t.dropAbsent(ctx, claim.Run, items); err != nil {
+				return err
+			}
+		}
+	}
+	claim.LingerMS = 0
+	return m.Bucket.Settle(ctx, claim, 0, items)
+}
+
+// dropAbsent forgets the records of an intent that were never committed, or whose delete was.
+// It must happen now, since their keys may soon be assigned to other records.
+func (t *Target) dropAbsent(ctx context.Context, run int, items []*kv.Tracking) error {
+	var records []*kv.Record
+	var owners []*kv.Tracking
+	for _, tracking := range items {
+		for _, r := range tracking.Records {
+			if r.Destination == t.Name && r.Doubt && r.MayBeAbsent {
+				records, owners = append(records, r), append(owners, tracking)
+			}
+		}
+	}
+	if len(records) == 0 {
+		return nil
+	}
+	results, err := t.Look(ctx, records)
+	if err != nil {
+		return err
+	}
+	created := func(r *kv.Record) bool { return slices.Equal(r.Runs, []int{run}) }
+	// A transaction is all or nothing. If not one of its rows is there, whatever now has
+	// their keys was inserted by someone else.
+	committed := !t.Traits.ReusesKeys
+	for i, result := range results {
+		if result.Failure != nil {
+			return t.Blame(result.Failure)
+		}
+		committed = committed || created(records[i]) && result.Record != nil && records[i].Edited(result.Record) == nil
+	}
+	for i, result := range results {
+		if result.Record != nil && (committed || !created(records[i])) {
+			continue
+		}
+		if owners[i].Replace(records[i], nil); len(owners[i].Records) == 0 && owners[i].Error == nil {
+			owners[i].State = ""
+		}
+	}
+	return nil
+}
+
+// drain waits until the ledger shows no held claim. The fence must have moved, so that no more are taken.
+func (m *Migration) drain(ctx context.Context, ledger *kv.Ledger) error {
+	if err := ledger.Sync(ctx); err != nil {
+		return err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	for batch, claim := range ledger.Claims {
+		if claim.Holder != nil {
+			group.Go(func() error {
+				_, err := m.Release(groupCtx, ledger.Run, batch)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ledger.Sync(ctx)
+}
+
+// outwait lets the requests land that settled batches lost sight of.
+func (m *Migration) outwait(ctx context.Context, ledger *kv.Ledger) error {
+	var wait time.Duration
+	for _, claim := range ledger.Claims {
+		if claim.LingerMS > 0 {
+			wait = max(wait, claim.Linger()-max(m.Pulse.Now().Sub(claim.Stored.Time), 0))
+		}
+	}
+	if wait > 0 {
+		slog.Info("waiting for requests that were cut off, and may still land", "migration", m.Name, "wait", wait.Round(time.Millisecond).String())
+	}
+	return retry.Sleep(ctx, wait)
+}

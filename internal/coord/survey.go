@@ -1,0 +1,94 @@
+package coord
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// leftovers is what earlier runs may have left in the streams, and what of it is still in use.
+type leftovers struct {
+	items, undos, failed uint64
+	failures             map[uint64]bool
+	objects              map[string]bool
+}
+
+// mark notes where the streams end. It counts only if the run proves live afterwards.
+func (m *Migration) mark(ctx context.Context) (*leftovers, error) {
+	left := &leftovers{failures: map[uint64]bool{}, objects: map[string]bool{}}
+	var errs [3]error
+	left.items, errs[0] = m.Items.Last(ctx)
+	left.undos, errs[1] = m.Undos.Last(ctx)
+	left.failed, errs[2] = m.Failed.Last(ctx)
+	return left, errors.Join(errs[:]...)
+}
+
+func (m *Migration) sweep(ctx context.Context, left *leftovers, beforeRun int) error {
+	if err := errors.Join(m.Items.Clear(ctx, left.items), m.Undos.Clear(ctx, left.undos)); err != nil {
+		return err
+	}
+	if err := m.Failed.Sweep(ctx, left.failed, left.failures, left.objects); err != nil {
+		return err
+	}
+	return m.large.Sweep(ctx, beforeRun, left.objects)
+}
+
+// survey shows the plan all tracking, binds it to the definition, and clears away leftovers.
+func (l *Leader) survey(ctx context.Context) error {
+	left, err := l.mark(ctx)
+	if err != nil {
+		return err
+	}
+	holding := map[string]bool{}
+	err = l.Bucket.Scan(ctx, func(change kv.Change) error {
+		t := change.Tracking
+		if t == nil {
+			return nil
+		}
+		if left.objects[change.Object] = true; t.Error != nil {
+			left.failures[t.Error.Seq] = true
+		}
+		for _, r := range t.Records {
+			holding[r.Destination] = true
+		}
+		return l.plan.Tracked(ctx, t)
+	})
+	if err != nil {
+		return err
+	}
+	standing, err := l.bind(l.Run, holding, l.plan.Rebind)
+	if err == nil && l.plan.Vet != nil {
+		err = l.plan.Vet(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	// This succeeds only if no later run has opened, which proves the scan and the marks current.
+	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Fence, run.Standing = l.Run.Fence, standing })
+	if err != nil {
+		return err
+	}
+	l.Run = run
+	return l.sweep(ctx, left, run.Number)
+}
+
+// Tidy clears away all that was kept for undo, after a run that left no tracking.
+func (m *Migration) Tidy(ctx context.Context, run int) error {
+	left, err := m.mark(ctx)
+	if err != nil {
+		return err
+	}
+	if latest, err := m.Bucket.Run(ctx); err != nil || latest.Number != run {
+		return err
+	}
+	for _, t := range m.Targets {
+		if tidier, ok := t.Connector.(destinations.Tidier); ok {
+			if err := tidier.Tidy(ctx); err != nil {
+				return t.Blame(err)
+			}
+		}
+	}
+	return m.sweep(ctx, left, run+1)
+}

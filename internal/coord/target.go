@@ -1,0 +1,156 @@
+package coord
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/connectors"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/metrics"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+// A Target is one destination of a migration, connected.
+type Target struct {
+	*definition.Destination
+	Connector destinations.Destination
+	Traits    destinations.Traits
+	Gate      *kv.Gate
+	// Retry repeats a whole transaction. Other connectors retry each request themselves.
+	Retry retry.Policy
+
+	shape item.Hash
+}
+
+func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
+	gate, err := m.Pulse.Gate(m.Name+"."+def.Name, time.Duration(def.Rate))
+	if err != nil {
+		return nil, err
+	}
+	env := destinations.Env{
+		Wait:    gate.Wait,
+		Hold:    gate.Hold,
+		Retried: metrics.Retries.WithLabelValues(m.Name, def.Name).Inc,
+		Observe: func(operation string, took time.Duration) {
+			metrics.Latency.WithLabelValues(m.Name, def.Name, operation).Observe(took.Seconds())
+		},
+	}
+	connector, err := connectors.Destination(def, env)
+	if err != nil {
+		gate.Close()
+		return nil, &definition.Error{Message: fmt.Sprintf("%s: destination %s: %v", m.Name, def.Name, err)}
+	}
+	t := &Target{Destination: def, Connector: connector, Traits: connector.Traits(), Gate: gate}
+	t.Retry = retry.Policy{Retries: def.Retries, Hold: env.Hold, Retried: env.Retried}
+	t.shape = item.HashText(t.Traits.Shape)
+	return t, nil
+}
+
+func (t *Target) close() {
+	t.Gate.Close()
+	_ = t.Connector.Close()
+}
+
+func (t *Target) digest() item.Hash {
+	digest := item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Map, t.Traits.Key, t.Match)).With(t.shape)
+	if t.Schema != nil {
+		return digest.With(t.Schema.Digest)
+	}
+	return digest
+}
+
+// Output hashes a record as it would be sent.
+func (t *Target) Output(record item.Object) (item.Hash, error) {
+	h, err := item.HashOf(record)
+	return h.With(t.shape), err
+}
+
+// Locate picks from a record what names it. The key is nil if the destination is to assign it,
+// and match is nil unless all `match` fields have a value.
+func (t *Target) Locate(record item.Object) (key, match item.Object, failure *item.Failure) {
+	key, lacking := Pick(record, t.Traits.Key)
+	if key == nil && !t.Traits.AssignsKeys {
+		return nil, nil, item.Fail(item.Mapping, "%s: the record's key field %q is null or missing; give it in `map`, or set `key`", t.Name, lacking)
+	}
+	if len(t.Match) > 0 {
+		match, _ = Pick(record, t.Match)
+	}
+	return key, match, nil
+}
+
+// Pick gives some fields of a record, or nil and the first of them that has no value.
+func Pick(record item.Object, fields []string) (item.Object, string) {
+	picked := make(item.Object, len(fields))
+	for _, name := range fields {
+		if picked[name] = record[name]; picked[name] == nil {
+			return nil, name
+		}
+	}
+	return picked, ""
+}
+
+// Canonical names keys, with retries.
+func (t *Target) Canonical(ctx context.Context, keys []item.Object) (names []destinations.Name, err error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	err = t.Retry.Do(ctx, func() (err error) {
+		names, err = t.Connector.Canonical(ctx, keys)
+		return err
+	})
+	return names, t.Blame(err)
+}
+
+// Look reads tracked records outside any batch.
+func (t *Target) Look(ctx context.Context, records []*kv.Record) (results []destinations.Result, err error) {
+	requests := make([]destinations.Request, len(records))
+	for i, record := range records {
+		// These few reads say nothing of an outage.
+		requests[i].Failing = true
+		if requests[i].Key, err = ObjectOf(record.Key); err != nil {
+			return nil, err
+		}
+	}
+	err = t.Attempt(ctx, func() error {
+		return destinations.Inspect(ctx, t.Connector, func(r destinations.Records) (err error) {
+			results, err = r.Read(ctx, requests)
+			return err
+		})
+	})
+	if err == nil {
+		err = ctx.Err()
+	}
+	return results, t.Blame(err)
+}
+
+// Attempt runs try, again after a transient error if it is a transaction.
+func (t *Target) Attempt(ctx context.Context, try func() error) error {
+	if _, direct := t.Connector.(destinations.Direct); direct {
+		return try()
+	}
+	return t.Retry.Do(ctx, try)
+}
+
+// Blame names the destination in an error.
+func (t *Target) Blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("destination %s: %w", t.Name, err)
+}
+
+// ObjectOf decodes a stored key.
+func ObjectOf(stored jsontext.Value) (item.Object, error) {
+	v, err := item.Decode(stored)
+	obj, ok := v.(item.Object)
+	if err == nil && !ok {
+		err = fmt.Errorf("tracking holds the key %s, which is no object", item.Preview(v))
+	}
+	return obj, err
+}

@@ -1,0 +1,203 @@
+package discover
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+const (
+	// chunk is how many keys a destination is asked about at once.
+	chunk = 512
+	// sampleSize is how many tracked records are read back to see that the destination is the same.
+	sampleSize = 8
+)
+
+// An index is tracking in compact form: hashes, not identities and keys.
+type index struct {
+	known map[item.Hash]known
+	// others holds the content hashes of the skipped items and the duplicates seen so far.
+	others map[item.Hash]bool
+	// rows holds the numbers of the failed rows that this scan has not replaced.
+	rows     map[int]bool
+	failures map[item.Hash]failure
+	keys     map[string]*keyIndex
+}
+
+// known is what the index has on one identity.
+type known struct {
+	// current is the version that needs no write, if there is one.
+	current item.Hash
+	// content is that of the first item with this identity in this scan.
+	content                item.Hash
+	tracked, failed, holds bool
+	// present and skipped say how this scan has met the identity.
+	present, skipped bool
+}
+
+type failure struct {
+	identity item.Identity
+	category item.Category
+	seq      uint64
+	undo     bool
+}
+
+func newIndex(m *coord.Migration) *index {
+	x := &index{
+		known: map[item.Hash]known{}, others: map[item.Hash]bool{}, rows: map[int]bool{},
+		failures: map[item.Hash]failure{}, keys: map[string]*keyIndex{},
+	}
+	for _, t := range m.Targets {
+		x.keys[t.Name] = &keyIndex{Target: t, holders: map[item.Hash]item.Hash{}}
+	}
+	return x
+}
+
+func (x *index) add(ctx context.Context, t *kv.Tracking) error {
+	if t.Row > 0 {
+		x.rows[t.Row] = true
+		return nil
+	}
+	key, held := item.HashText(string(t.Identity)), t.Held()
+	k := known{tracked: true, failed: t.State == kv.Failed, holds: len(held) > 0}
+	if t.State == kv.Migrated {
+		k.current = t.Version
+	}
+	x.known[key] = k
+	if delete(x.failures, key); k.failed {
+		x.failures[key] = failure{t.Identity, t.Error.Category, t.Error.Seq, t.Error.Undo}
+	}
+	for _, r := range held {
+		if keys := x.keys[r.Destination]; keys != nil {
+			if err := keys.add(ctx, key, r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// see notes an item of the source, and tells an exact repeat from a different item with the same identity.
+func (x *index) see(c *candidate) (repeat, duplicate bool) {
+	if c.identity == "" {
+		return false, false
+	}
+	k := x.known[c.key]
+	switch {
+	case c.rowOnly:
+		k.present = true
+	case c.skipped || k.content != item.Hash{} && k.content != c.content:
+		repeat, duplicate = x.others[c.content], !c.skipped
+		x.others[c.content], k.skipped = true, k.skipped || c.skipped
+	default:
+		repeat, k.content, k.present = k.content == c.content, c.content, true
+	}
+	if k.tracked || k.present {
+		x.known[c.key] = k
+	}
+	return repeat, duplicate
+}
+
+// vet completes the index, and refuses a destination that has none of the records
+// that tracking knows. Under force it reports that instead.
+func (x *index) vet(ctx context.Context, force bool) (emptied bool, err error) {
+	for _, keys := range x.keys {
+		gone, err := keys.allGone(ctx)
+		if err != nil {
+			return false, err
+		}
+		if gone && !force {
+			return false, coord.Refuse("destination %s has none of the %d tracked records that were looked for: it was emptied, or is another "+
+				"environment. To write everything again, add --force; to start afresh, run `jetferry forget %s`", keys.Name, len(keys.sample), keys.Migration)
+		}
+		if err := keys.flush(ctx); err != nil {
+			return false, err
+		}
+		emptied = emptied || gone
+	}
+	return emptied, nil
+}
+
+// A keyIndex knows which item holds each key of one destination.
+type keyIndex struct {
+	*coord.Target
+	holders map[item.Hash]item.Hash
+	// waiting holds the tracked keys, and then the match values, that are not yet in canonical form.
+	waiting [2]claims
+	sample  []*kv.Record
+	offered int
+}
+
+// claims are keys together with the items that hold or want them.
+type claims struct {
+	keys  []item.Object
+	items []item.Hash
+}
+
+// slot keeps a key apart from match values that read the same.
+func slot(kind int, name string) item.Hash {
+	h := item.HashText(name)
+	h[0] ^= byte(kind)
+	return h
+}
+
+func (k *keyIndex) add(ctx context.Context, holder item.Hash, r *kv.Record) error {
+	for i, stored := range append(r.Matches, r.Key) {
+		key, err := coord.ObjectOf(stored)
+		if err != nil {
+			return err
+		}
+		waiting := &k.waiting[min(len(r.Matches)-i, 1)]
+		waiting.keys, waiting.items = append(waiting.keys, key), append(waiting.items, holder)
+	}
+	if !k.Owned && !r.MayBeAbsent {
+		// Every record has the same chance of ending in the sample.
+		if k.offered++; len(k.sample) < sampleSize {
+			k.sample = append(k.sample, r)
+		} else if i := rand.N(k.offered); i < sampleSize {
+			k.sample[i] = r
+		}
+	}
+	if len(k.waiting[0].keys) >= chunk {
+		return k.flush(ctx)
+	}
+	return nil
+}
+
+func (k *keyIndex) flush(ctx context.Context) error {
+	for kind, waiting := range k.waiting {
+		names, err := k.Canonical(ctx, waiting.keys)
+		if err != nil {
+			return err
+		}
+		for i, name := range names {
+			if name.Failure == nil {
+				k.holders[slot(kind, name.Text)] = waiting.items[i]
+			}
+		}
+	}
+	k.waiting = [2]claims{}
+	return nil
+}
+
+func (k *keyIndex) allGone(ctx context.Context) (bool, error) {
+	// One record settles it nearly always, which spares a rate-limited API the rest.
+	for _, records := range [][]*kv.Record{k.sample[:min(len(k.sample), 1)], k.sample[min(len(k.sample), 1):]} {
+		if len(records) == 0 {
+			continue
+		}
+		results, err := k.Look(ctx, records)
+		if err != nil {
+			return false, err
+		}
+		for _, result := range results {
+			if result.Record != nil || result.Failure != nil {
+				return false, nil
+			}
+		}
+	}
+	return len(k.sample) > 0, nil
+}

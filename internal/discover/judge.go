@@ -1,0 +1,106 @@
+package discover
+
+import (
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// A candidate is an item as the definition alone judges it.
+type candidate struct {
+	value any
+	raw   []byte
+	at    sources.Position
+
+	// identity is empty if the item has none, and key is its hash.
+	identity item.Identity
+	key      item.Hash
+	// content hashes all of the item, and version the part that matters.
+	content, version item.Hash
+	skipped          bool
+	failure          *item.Failure
+	// rowOnly says that the failure goes under the row's number, and is never replayed.
+	rowOnly bool
+}
+
+// A judge applies each, where, identity, version and schema.
+type judge struct{ *definition.Migration }
+
+// each passes on the items of a row.
+func (j judge) each(row sources.Row, yield func(candidate) error) error {
+	if j.Each == nil || row.Err != nil {
+		return j.one(row, yield)
+	}
+	values, err := j.Each.All(row.Value)
+	if err != nil {
+		return yield(candidate{value: row.Value, raw: row.Raw, at: row.At, rowOnly: true, failure: item.Fail(item.Mapping, "%s: each: %v", row.At, err)})
+	}
+	for _, value := range values {
+		if err := j.one(sources.Row{Value: value, At: row.At}, yield); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// one passes on a row that is an item already.
+func (j judge) one(row sources.Row, yield func(candidate) error) error {
+	c := candidate{value: row.Value, raw: row.Raw, at: row.At}
+	j.assess(&c, row.Err)
+	return yield(c)
+}
+
+func (j judge) assess(c *candidate, broken error) {
+	id, unnamed := j.Identity.One(c.value)
+	if unnamed == nil {
+		c.identity, unnamed = item.NewIdentity(id)
+	}
+	if unnamed == nil {
+		c.key = item.HashText(string(c.identity))
+	} else {
+		c.identity = ""
+	}
+	if broken == nil {
+		c.content, broken = item.HashOf(c.value)
+	}
+	if broken != nil {
+		c.failure, c.rowOnly = item.Fail(item.Invalid, "%s: %v", c.at, broken), true
+		return
+	}
+
+	if j.Where != nil {
+		// An expression such as select(…) says no by giving nothing.
+		verdicts, err := j.Where.All(c.value)
+		switch {
+		case err != nil:
+			c.failure = item.Fail(item.Mapping, "%s: where: %v", c.at, err)
+		case len(verdicts) > 1:
+			c.failure = item.Fail(item.Mapping, "%s: where: jq gave several values where one is needed; wrap it in any(…) or all(…)", c.at)
+		case len(verdicts) == 0 || verdicts[0] == nil || verdicts[0] == false:
+			c.skipped = true
+			return
+		}
+	}
+	if unnamed != nil {
+		c.failure, c.rowOnly = item.Fail(item.Invalid, "%s: `%s`: %v", c.at, j.Identity, unnamed), true
+	}
+	if c.version = c.content; c.failure != nil {
+		return
+	}
+	if err := j.Schema.Validate(c.value); err != nil {
+		c.failure = item.Fail(item.Invalid, "%s: the item %v", c.at, err)
+	} else if j.Version != nil {
+		// Several values, as in `.name, .email`, count together.
+		parts, err := j.Version.All(c.value)
+		if err == nil {
+			c.version, err = item.HashOf(parts)
+		}
+		if err != nil {
+			c.failure = item.Fail(item.Mapping, "%s: version: %v", c.at, err)
+		}
+	}
+}
+
+func duplicateFailure(c candidate) *item.Failure {
+	return item.Fail(item.Duplicate, "%s: an earlier, different item has the identity %s too", c.at, item.Shorten(string(c.identity), 100))
+}

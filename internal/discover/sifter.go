@@ -1,0 +1,154 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
+)
+
+const maxSiftedBytes = 8 << 20
+
+// A sifter fails the items whose key another holds, before they are queued. It works in
+// chunks, since only the destination can say which keys are the same.
+type sifter struct {
+	*coord.Leader
+	index *index
+	// keyMaps compute just the key and match fields for each destination.
+	keyMaps []*mapping.Expr
+
+	entries []sifted
+	bytes   int
+	checked bool
+}
+
+type sifted struct {
+	events.Entry
+	value any
+	key   item.Hash
+	wants []want
+}
+
+type want struct {
+	keys *keyIndex
+	slot item.Hash
+	key  item.Object
+}
+
+func newSifter(l *coord.Leader, x *index) *sifter {
+	s := &sifter{Leader: l, index: x}
+	for _, t := range l.Targets {
+		s.keyMaps = append(s.keyMaps, t.Map.Only(slices.Concat(t.Match, t.Traits.Key)))
+	}
+	return s
+}
+
+func (s *sifter) add(ctx context.Context, entry events.Entry, c candidate) error {
+	s.entries, s.bytes = append(s.entries, sifted{Entry: entry, value: c.value, key: c.key}), s.bytes+entry.Size()
+	if len(s.entries) >= chunk || s.bytes >= maxSiftedBytes {
+		return s.flush(ctx)
+	}
+	return nil
+}
+
+func (s *sifter) flush(ctx context.Context) error {
+	if err := s.check(ctx); err != nil {
+		return err
+	}
+	for i, t := range s.Targets {
+		if err := s.locate(ctx, s.index.keys[t.Name], s.keyMaps[i]); err != nil {
+			return err
+		}
+	}
+	for i := range s.entries {
+		e := &s.entries[i]
+		if e.Error == nil {
+			e.Error = e.take()
+		}
+		if err := s.Add(ctx, e.Entry); err != nil {
+			return err
+		}
+	}
+	clear(s.entries)
+	s.entries, s.bytes = s.entries[:0], 0
+	return nil
+}
+
+// locate works out which of one destination's keys each entry wants.
+func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Expr) error {
+	var asked [2][]item.Object
+	var askers [2][]*sifted
+	for i := range s.entries {
+		e := &s.entries[i]
+		if e.Error != nil {
+			continue
+		}
+		record, err := keyMap.Object(e.value)
+		if err != nil {
+			e.Error = item.Fail(item.Mapping, "%s: map: %v", keys.Name, err)
+			continue
+		}
+		var fields [2]item.Object
+		fields[0], fields[1], e.Error = keys.Locate(record)
+		for kind, values := range fields {
+			if values != nil {
+				asked[kind], askers[kind] = append(asked[kind], values), append(askers[kind], e)
+			}
+		}
+	}
+	for kind := range asked {
+		names, err := keys.Canonical(ctx, asked[kind])
+		if err != nil {
+			return err
+		}
+		for i, name := range names {
+			if e := askers[kind][i]; name.Failure != nil {
+				e.Error = name.Failure
+			} else {
+				e.wants = append(e.wants, want{keys, slot(kind, name.Text), asked[kind][i]})
+			}
+		}
+	}
+	return nil
+}
+
+// take gives an entry all its keys, or none.
+func (e *sifted) take() *item.Failure {
+	for _, w := range e.wants {
+		if holder, held := w.keys.holders[w.slot]; held && holder != e.key {
+			return item.Fail(item.Collision, "%s: another item holds the key %s; check the key fields in `map`", w.keys.Name, item.Preview(w.key))
+		}
+	}
+	for _, w := range e.wants {
+		w.keys.holders[w.slot] = e.key
+	}
+	return nil
+}
+
+// check lets the destinations look at the first records, before any is written.
+func (s *sifter) check(ctx context.Context) error {
+	if s.checked || !slices.ContainsFunc(s.entries, func(e sifted) bool { return e.Error == nil }) {
+		return nil
+	}
+	s.checked = true
+	var findings []error
+	for _, t := range s.Targets {
+		checker, ok := t.Connector.(destinations.Checker)
+		if !ok {
+			continue
+		}
+		var sample []item.Object
+		for _, e := range s.entries {
+			if record, err := t.Map.Object(e.value); e.Error == nil && err == nil {
+				sample = append(sample, record)
+			}
+		}
+		findings = append(findings, t.Blame(t.Retry.Do(ctx, func() error { return checker.Check(ctx, sample) })))
+	}
+	return errors.Join(findings...)
+}

@@ -1,0 +1,72 @@
+package discover
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/spool"
+)
+
+// withoutDuplicates serves `duplicates: fail_source`. It keeps the source on disk until its
+// end, so that a duplicate ends the run before anything is written.
+type withoutDuplicates struct {
+	source sources.Source
+	judge  judge
+}
+
+type spooledRow struct {
+	JSON []byte
+	At   sources.Position
+	Err  string
+}
+
+func (w withoutDuplicates) Read(ctx context.Context, emit func(sources.Row) error) error {
+	file, err := spool.New()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	buffered := bufio.NewWriter(file)
+	encoder := gob.NewEncoder(buffered)
+	seen := &index{known: map[item.Hash]known{}, others: map[item.Hash]bool{}}
+	err = w.source.Read(ctx, func(row sources.Row) error {
+		data, unencodable := item.Encode(row.Value)
+		spooled := spooledRow{JSON: data, At: row.At}
+		if err := errors.Join(row.Err, unencodable); err != nil {
+			spooled.Err = err.Error()
+		}
+		return errors.Join(encoder.Encode(spooled), w.judge.each(row, func(c candidate) error {
+			if _, duplicate := seen.see(&c); duplicate {
+				return fmt.Errorf("%w, and `duplicates` is fail_source", duplicateFailure(c))
+			}
+			return nil
+		}))
+	})
+	if err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	for decoder := gob.NewDecoder(file.Reader()); ; {
+		var spooled spooledRow
+		if err := decoder.Decode(&spooled); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		row := sources.JSONRow(spooled.JSON, spooled.At)
+		if spooled.Err != "" {
+			row.Err = errors.New(spooled.Err)
+		}
+		if err := emit(row); err != nil {
+			return err
+		}
+	}
+}

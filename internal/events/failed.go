@@ -1,0 +1,136 @@
+package events
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A Failure is the message of a failed item. It counts only while tracking points to it.
+type Failure struct {
+	V        broker.Version `json:"v"`
+	Run      int            `json:"run"`
+	Identity item.Identity  `json:"identity,omitzero"`
+	Row      int            `json:"row,omitzero"`
+	Error    item.Failure   `json:"error"`
+	Payload  jsontext.Value `json:"payload,omitzero"`
+
+	// Token is the last part of the subject.
+	Token string `json:"-"`
+}
+
+// Failed holds one migration's failed items.
+type Failed struct {
+	stream *broker.Stream
+	large  *broker.Large
+	prefix string
+}
+
+// OpenFailed opens the namespace's failed stream.
+func OpenFailed(ctx context.Context, conn *broker.Conn, large *broker.Large, migration string) (*Failed, error) {
+	stream, err := conn.Ensure(ctx, jetstream.StreamConfig{
+		Name:               conn.Namespace + "-failed",
+		Subjects:           []string{conn.Namespace + ".failed.>"},
+		AllowDirect:        true,
+		AllowAtomicPublish: true,
+	}, "", false)
+	return &Failed{stream, large, conn.Namespace + ".failed." + migration + "."}, err
+}
+
+// Subject is where an item's failure is published.
+func (f *Failed) Subject(category item.Category, token string) string {
+	return f.prefix + string(category) + "." + token
+}
+
+// Publish stores the failures of one batch, at consecutive sequences from first.
+func (f *Failed) Publish(ctx context.Context, failures []*Failure) (first uint64, err error) {
+	if len(failures) == 0 {
+		return 0, nil
+	}
+	messages := make([]*nats.Msg, len(failures))
+	for i, failure := range failures {
+		messages[i] = &nats.Msg{Subject: f.Subject(failure.Error.Category, failure.Token)}
+		if messages[i].Data, err = broker.Pack(ctx, f.large, failure.Run, failure, f.stream.MaxInline()); err != nil {
+			return 0, err
+		}
+	}
+	return f.stream.Commit(ctx, messages...)
+}
+
+// Get reads the failure under a subject at a sequence. It is nil if the message is gone.
+func (f *Failed) Get(ctx context.Context, subject string, seq uint64) (*Failure, error) {
+	m, err := f.stream.At(ctx, seq)
+	if err != nil || m == nil || m.Subject != subject {
+		return nil, err
+	}
+	failure := &Failure{}
+	return failure, broker.Unpack(ctx, f.large, m.Subject, m.Data, failure)
+}
+
+// Remove deletes messages that nothing points to any more, given as the subject for each
+// sequence. It checks the subject, since a stream that was made anew uses sequences again.
+func (f *Failed) Remove(ctx context.Context, subjects map[uint64]string) error {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for seq, subject := range subjects {
+		group.Go(func() error {
+			if m, err := f.stream.At(ctx, seq); err != nil || m == nil || m.Subject != subject {
+				return err
+			}
+			return f.stream.Delete(ctx, seq)
+		})
+	}
+	return group.Wait()
+}
+
+// Last gives the sequence of the newest failure, or 0.
+func (f *Failed) Last(ctx context.Context) (uint64, error) {
+	return lastSeq(ctx, f.stream, f.prefix+">")
+}
+
+// Sweep removes the messages up to a sequence that are not in use, and adds the objects
+// of the others to objects.
+func (f *Failed) Sweep(ctx context.Context, through uint64, inUse map[uint64]bool, objects map[string]bool) error {
+	if len(inUse) == 0 {
+		return f.stream.Purge(ctx, f.prefix+">", through)
+	}
+	unused, seen := map[uint64]string{}, map[uint64]bool{}
+	keep := func(m *broker.Message) { seen[m.Seq], objects[broker.ObjectOf(m.Data)] = true, true }
+	_, err := f.stream.Scan(ctx, f.prefix+">", 0, 0, func(m *broker.Message) error {
+		if inUse[m.Seq] {
+			keep(m)
+		} else if m.Seq <= through {
+			unused[m.Seq] = m.Subject
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// A lagging replica may have missed some, and their objects must not be swept.
+	for seq := range inUse {
+		if seen[seq] {
+			continue
+		}
+		if m, err := f.stream.At(ctx, seq); err != nil {
+			return err
+		} else if m != nil {
+			keep(m)
+		}
+	}
+	return f.Remove(ctx, unused)
+}
+
+func lastSeq(ctx context.Context, stream *broker.Stream, subject string) (uint64, error) {
+	m, err := stream.Last(ctx, subject)
+	if m == nil {
+		return 0, err
+	}
+	return m.Seq, nil
+}

@@ -1,0 +1,207 @@
+// Package events defines jetferry's streams, their subjects and their messages.
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+const (
+	// MaxBatch leaves room for the claim in an atomic commit of 1,000 messages.
+	MaxBatch = 900
+
+	defaultQueueBytes = 512 << 20
+
+	errCodeDuplicateInFlight jetstream.ErrorCode = 10158
+	errCodeStoreFailed       jetstream.ErrorCode = 10077
+)
+
+// ErrFull says that the queue has no room at the moment.
+var ErrFull = errors.New("the queue is full")
+
+// A Batch is the unit of work.
+type Batch struct {
+	V       broker.Version `json:"v"`
+	Entries []Entry        `json:"items"`
+}
+
+// An Entry is one item of a batch, or one failed row.
+type Entry struct {
+	Identity item.Identity  `json:"identity,omitzero"`
+	Row      int            `json:"row,omitzero"`
+	Version  item.Hash      `json:"version,omitzero"`
+	Payload  jsontext.Value `json:"payload,omitzero"`
+	// Known says that the item had tracking when the run began.
+	Known bool `json:"known,omitzero"`
+	// Error is a failure that the discoverer found.
+	Error *item.Failure `json:"error,omitzero"`
+	// Drop clears a failure that no longer stands for anything.
+	Drop bool `json:"drop,omitzero"`
+}
+
+// Size bounds the entry's bytes in a batch from above, for all but odd error messages.
+func (e *Entry) Size() int {
+	size := len(e.Identity) + len(e.Payload) + 100
+	if e.Error != nil {
+		size += 2*len(e.Error.Message) + 50
+	}
+	return size
+}
+
+// A Queue carries one migration's batches, either of items or of undos.
+type Queue struct {
+	Subject string
+
+	stream *broker.Stream
+	large  *broker.Large
+}
+
+// OpenQueues opens the namespace's work queue. A size of 0 leaves its limit as it is.
+func OpenQueues(ctx context.Context, conn *broker.Conn, large *broker.Large, migration string, size int64) (items, undos *Queue, err error) {
+	config := jetstream.StreamConfig{
+		Name:      conn.Namespace + "-items",
+		Subjects:  []string{conn.Namespace + ".items.*", conn.Namespace + ".undo.*"},
+		Retention: jetstream.WorkQueuePolicy,
+		Discard:   jetstream.DiscardNew,
+		MaxBytes:  defaultQueueBytes,
+	}
+	if size > 0 {
+		config.MaxBytes = size
+	}
+	stream, err := conn.Ensure(ctx, config, "", size > 0)
+	return &Queue{conn.Namespace + ".items." + migration, stream, large}, &Queue{conn.Namespace + ".undo." + migration, stream, large}, err
+}
+
+// Capacity is the size limit that all queues of the namespace share.
+func (q *Queue) Capacity() int64 { return q.stream.MaxBytes() }
+
+// MaxInline is the size up to which a batch travels in its message.
+func (q *Queue) MaxInline() int {
+	if limit := q.Capacity() / 4; limit > 0 {
+		return min(q.stream.MaxInline(), int(limit))
+	}
+	return q.stream.MaxInline()
+}
+
+// Pack builds the message of a batch.
+func (q *Queue) Pack(ctx context.Context, run *kv.Run, number int, entries []Entry) (*nats.Msg, error) {
+	data, err := broker.Pack(ctx, q.large, run.Number, &Batch{Entries: entries}, q.MaxInline())
+	// An ID made of content would swallow a rerun after a rollback.
+	return &nats.Msg{Subject: q.Subject, Data: data, Header: nats.Header{jetstream.MsgIDHeader: {run.ID + "." + strconv.Itoa(number)}}}, err
+}
+
+// Publish queues a packed batch, or gives ErrFull.
+func (q *Queue) Publish(ctx context.Context, m *nats.Msg) error {
+	return q.stream.Do(ctx, func(ctx context.Context) error {
+		_, err := q.stream.JS.PublishMsg(ctx, m)
+		switch {
+		case broker.HasCode(err, errCodeStoreFailed) && strings.Contains(err.Error(), "maximum"):
+			return ErrFull
+		case broker.HasCode(err, errCodeDuplicateInFlight):
+			return nats.ErrTimeout
+		}
+		return err
+	})
+}
+
+// Last gives the sequence of the newest batch in the queue, or 0.
+func (q *Queue) Last(ctx context.Context) (uint64, error) {
+	return lastSeq(ctx, q.stream, q.Subject)
+}
+
+// Depth is the number of batches in the queue.
+func (q *Queue) Depth(ctx context.Context) (uint64, error) { return q.stream.Count(ctx, q.Subject) }
+
+// Clear drops the batches up to a sequence.
+func (q *Queue) Clear(ctx context.Context, through uint64) error {
+	return q.stream.Purge(ctx, q.Subject, through)
+}
+
+// Consumer opens the one consumer that all replicas pull from. With update, it sets its
+// terms: a silent batch goes to another replica after lease, and serial allows one at a time.
+func (q *Queue) Consumer(ctx context.Context, lease time.Duration, serial, update bool) (jetstream.Consumer, error) {
+	config := jetstream.ConsumerConfig{
+		Durable:       strings.ReplaceAll(strings.TrimPrefix(q.Subject, q.stream.Namespace+"."), ".", "-"),
+		FilterSubject: q.Subject,
+		AckWait:       lease,
+		MaxAckPending: 10_000,
+		MaxWaiting:    10_000,
+	}
+	if serial {
+		config.MaxAckPending = 1
+	}
+	return q.stream.Consumer(ctx, config, update)
+}
+
+// A Delivery is a batch as a replica receives it.
+type Delivery struct {
+	jetstream.Msg
+	RunID  string
+	Number int
+
+	large *broker.Large
+}
+
+// Delivery reads which batch a message is.
+func (q *Queue) Delivery(m jetstream.Msg) *Delivery {
+	id, number, _ := strings.Cut(m.Headers().Get(jetstream.MsgIDHeader), ".")
+	d := &Delivery{Msg: m, RunID: id, large: q.large}
+	d.Number, _ = strconv.Atoi(number)
+	return d
+}
+
+// Entries reads the batch.
+func (d *Delivery) Entries(ctx context.Context) ([]Entry, error) {
+	var batch Batch
+	if err := broker.Unpack(ctx, d.large, d.Subject(), d.Data(), &batch); err != nil {
+		return nil, fmt.Errorf("batch %d: %w", d.Number, err)
+	}
+	return batch.Entries, nil
+}
+
+// Done takes the batch off the queue. If that is lost, it comes again and is found settled.
+func (d *Delivery) Done(ctx context.Context) {
+	_ = d.Ack()
+	d.large.Discard(ctx, d.Data())
+}
+
+// Next waits a few seconds for a message. It gives nil if none came.
+func Next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, error) {
+	bounded, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	m, err := consumer.Next(jetstream.FetchContext(bounded))
+	if err != nil && (bounded.Err() != nil || errors.Is(err, nats.ErrTimeout)) {
+		return nil, nil
+	}
+	return m, err
+}
+
+// KeepAlive holds off the redelivery of a message until stop is called.
+func KeepAlive(m jetstream.Msg, lease time.Duration) (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		ticker := time.NewTicker(lease / 4)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				_ = m.InProgress()
+			}
+		}
+	}()
+	return func() { close(done) }
+}

@@ -1,0 +1,111 @@
+package kv
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/jetferry/jetferry/internal/broker"
+)
+
+const claimPrefix = "run.claim."
+
+// A Claim is the state of one batch. Its key is used again by later runs.
+// A held claim always has an intent.
+type Claim struct {
+	V     broker.Version `json:"v"`
+	Run   int            `json:"run"`
+	Batch int            `json:"batch"`
+	Size  int            `json:"size"`
+	// Holder is the replica that may be writing.
+	Holder *Holder `json:"holder,omitzero"`
+	// Complete says that every entry has an outcome. Until then, Finished lists those that have.
+	Complete bool   `json:"complete,omitzero"`
+	Finished []int  `json:"finished,omitempty"`
+	Counts   Counts `json:"counts"`
+	// LingerMS is how long a request may still land after the holder is gone.
+	LingerMS int64 `json:"linger_ms,omitzero"`
+
+	// Stored is the message that this was read from or written as.
+	Stored *broker.Message `json:"-"`
+	// intent is the stored intent, which may point to an object.
+	intent []byte
+}
+
+// Linger is LingerMS as a duration.
+func (c *Claim) Linger() time.Duration { return time.Duration(c.LingerMS) * time.Millisecond }
+
+type intent struct {
+	V broker.Version `json:"v"`
+	// Items is the tracking as it should stand if the holder died now.
+	Items []*Tracking `json:"items"`
+}
+
+func claimKey(batch int) string  { return claimPrefix + strconv.Itoa(batch) }
+func intentKey(batch int) string { return "intent." + strconv.Itoa(batch) }
+
+// Claim reads the claim under a batch number, which may be of an earlier run.
+func (b *Bucket) Claim(ctx context.Context, batch int) (claim *Claim, err error) {
+	claim = &Claim{Batch: batch}
+	claim.Stored, err = get(ctx, b.store, claimKey(batch), claim)
+	return claim, err
+}
+
+// Intend stores the claim, held, with the tracking that a crash should leave. It gives
+// broker.ErrConflict if the fence has moved or the claim has changed.
+func (b *Bucket) Intend(ctx context.Context, claim *Claim, fence uint64, items []*Tracking) error {
+	data, err := broker.Pack(ctx, b.large, claim.Run, &intent{Items: items}, b.stream.MaxInline())
+	if err != nil {
+		return err
+	}
+	return b.commitClaim(ctx, claim, fence, &nats.Msg{Subject: b.prefix + intentKey(claim.Batch), Data: data})
+}
+
+// Intent reads the intent of a held claim. It gives broker.ErrConflict if the claim has changed.
+func (b *Bucket) Intent(ctx context.Context, claim *Claim) ([]*Tracking, error) {
+	m, err := b.stream.Last(ctx, b.prefix+intentKey(claim.Batch))
+	if err != nil {
+		return nil, err
+	}
+	if m == nil {
+		return nil, fmt.Errorf("the intent of batch %d is missing from the bucket; restore the bucket from a backup", claim.Batch)
+	}
+	if m.Seq != claim.Stored.Seq+1 {
+		return nil, broker.ErrConflict
+	}
+	var stored intent
+	claim.intent = m.Data
+	err = broker.Unpack(ctx, b.large, m.Subject, m.Data, &stored)
+	return stored.Items, err
+}
+
+// Settle releases the claim and stores the items' tracking, in one commit. A claim that was
+// never held needs the run's fence; pass 0 for one that was, since every opener waits for it.
+func (b *Bucket) Settle(ctx context.Context, claim *Claim, fence uint64, items []*Tracking) error {
+	messages := make([]*nats.Msg, len(items))
+	for i, t := range items {
+		var err error
+		if messages[i], err = b.write(ctx, claim.Run, t); err != nil {
+			return err
+		}
+	}
+	claim.Holder = nil
+	return b.commitClaim(ctx, claim, fence, b.remove(intentKey(claim.Batch)), messages...)
+}
+
+func (b *Bucket) commitClaim(ctx context.Context, claim *Claim, fence uint64, intent *nats.Msg, tracking ...*nats.Msg) error {
+	if fence > 0 {
+		broker.If(intent, b.prefix+fenceKey, fence)
+	}
+	messages := append([]*nats.Msg{swap(b.store, claimKey(claim.Batch), claim, claim.Stored.Seq), intent}, tracking...)
+	seq, err := b.stream.Commit(ctx, messages...)
+	if err != nil {
+		return err
+	}
+	b.large.Discard(ctx, claim.intent)
+	claim.Stored, claim.intent = &broker.Message{Subject: messages[0].Subject, Seq: seq}, intent.Data
+	return nil
+}

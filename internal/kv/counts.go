@@ -1,0 +1,99 @@
+package kv
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// Counts are of items.
+type Counts struct {
+	// Read is every item that the run took on, whatever became of it.
+	Read      int `json:"read,omitzero"`
+	Created   int `json:"created,omitzero"`
+	Updated   int `json:"updated,omitzero"`
+	Unchanged int `json:"unchanged,omitzero"`
+	Skipped   int `json:"skipped,omitzero"`
+	Deleted   int `json:"deleted,omitzero"`
+	Restored  int `json:"restored,omitzero"`
+	Failed    int `json:"failed,omitzero"`
+
+	Orphaned int `json:"orphaned,omitzero"`
+	// Blocked counts the failed deletes that may succeed once other records are gone.
+	Blocked int     `json:"blocked,omitzero"`
+	Causes  []Cause `json:"causes,omitempty"`
+}
+
+// A Cause is a group of like failures, with one as its example.
+type Cause struct {
+	item.Failure
+	Item  string `json:"item"`
+	Count int    `json:"count"`
+}
+
+const maxCausesPerCategory = 5
+
+// Settled is the number of items that have an outcome.
+func (c Counts) Settled() int {
+	return c.Created + c.Updated + c.Unchanged + c.Skipped + c.Deleted + c.Restored + c.Failed
+}
+
+// Pending is the number of items that have none yet.
+func (c Counts) Pending() int { return max(c.Read-c.Settled(), 0) }
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	c.Read += other.Read
+	c.Created += other.Created
+	c.Updated += other.Updated
+	c.Unchanged += other.Unchanged
+	c.Skipped += other.Skipped
+	c.Deleted += other.Deleted
+	c.Restored += other.Restored
+	c.Failed += other.Failed
+	c.Orphaned += other.Orphaned
+	c.Blocked += other.Blocked
+	c.Causes = slices.Clone(c.Causes)
+	for _, cause := range other.Causes {
+		c.addCause(cause)
+	}
+}
+
+// Fail counts one failure.
+func (c *Counts) Fail(name string, failure *item.Failure) {
+	if c.Failed++; failure.Blocked {
+		c.Blocked++
+	}
+	c.addCause(Cause{*failure, name, 1})
+}
+
+func (c *Counts) addCause(cause Cause) {
+	shape, last, groups := shapeOf(cause.Message), 0, 0
+	for i, known := range c.Causes {
+		if known.Category != cause.Category {
+			continue
+		}
+		if shapeOf(known.Message) == shape {
+			c.Causes[i].Count += cause.Count
+			return
+		}
+		last, groups = i, groups+1
+	}
+	switch {
+	case groups < maxCausesPerCategory:
+		c.Causes = append(c.Causes, cause)
+	case groups == maxCausesPerCategory:
+		c.Causes = append(c.Causes, Cause{Failure: item.Failure{Category: cause.Category, Message: "other causes"}, Count: cause.Count})
+	default:
+		c.Causes[last].Count += cause.Count
+	}
+}
+
+var particulars = regexp.MustCompile(`"[^"]*"|\{[^}]*\}|/\S*|\d+`)
+
+// shapeOf leaves out of a message what differs from item to item.
+func shapeOf(message string) string {
+	return strings.TrimSpace(particulars.ReplaceAllLiteralString(message, ""))
+}

@@ -1,0 +1,111 @@
+package kv
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/broker"
+)
+
+// A Ledger follows one run and the claims up to it. It is not safe for concurrent use.
+type Ledger struct {
+	// Run is the run as last seen. A run that another has replaced shows as stopped.
+	Run    *Run
+	Claims map[int]*Claim
+
+	bucket *Bucket
+	cursor uint64
+	totals *Totals
+}
+
+// Totals sum up a run's claims.
+type Totals struct {
+	Counts
+	// Complete is the number of batches that are fully settled.
+	Complete int
+	// Claimed is the number of entries of held claims that have no outcome yet.
+	Claimed int
+}
+
+// Ledger starts to follow a run.
+func (b *Bucket) Ledger(run *Run) *Ledger {
+	return &Ledger{Run: run, Claims: map[int]*Claim{}, bucket: b}
+}
+
+// Refresh reads what has changed, up to at least the revision witness of a run or claim.
+func (l *Ledger) Refresh(ctx context.Context, witness uint64) (err error) {
+	l.cursor, err = l.bucket.stream.Scan(ctx, l.bucket.prefix+"run.>", l.cursor, witness, func(m *broker.Message) error {
+		switch key := l.bucket.key(m); {
+		case key == runKey:
+			return l.seeRun(m)
+		case strings.HasPrefix(key, claimPrefix):
+			claim := &Claim{Stored: m}
+			if err := decode(m, claim); err != nil {
+				return err
+			}
+			if claim.Run <= l.Run.Number {
+				l.Claims[claim.Batch], l.totals = claim, nil
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// Sync reads everything that was stored before the call.
+func (l *Ledger) Sync(ctx context.Context) error {
+	last, err := l.bucket.stream.Last(ctx, l.bucket.prefix+"run.>")
+	if err != nil || last == nil {
+		return err
+	}
+	return l.Refresh(ctx, last.Seq)
+}
+
+func (l *Ledger) seeRun(m *broker.Message) error {
+	run := &Run{Stored: m}
+	if err := decode(m, run); err != nil {
+		return err
+	}
+	switch {
+	case run.ID == l.Run.ID && (l.Run.Stored == nil || m.Seq > l.Run.Stored.Seq):
+		l.Run = run
+	case run.Number > l.Run.Number && l.Run.Live():
+		ended := *l.Run
+		ended.Phase, ended.Reason = Stopped, "a "+string(run.Kind)+" run took over"
+		l.Run = &ended
+	}
+	return nil
+}
+
+// TotalsOf sums the claims of any run.
+func (l *Ledger) TotalsOf(run int) (totals Totals) {
+	for _, batch := range slices.Sorted(maps.Keys(l.Claims)) {
+		claim := l.Claims[batch]
+		if claim.Run != run {
+			continue
+		}
+		totals.Add(claim.Counts)
+		if claim.Complete {
+			totals.Complete++
+		} else if claim.Holder != nil {
+			totals.Claimed += claim.Size - len(claim.Finished)
+		}
+	}
+	return totals
+}
+
+// Totals sums the claims of the followed run.
+func (l *Ledger) Totals() Totals {
+	if l.totals == nil {
+		totals := l.TotalsOf(l.Run.Number)
+		l.totals = &totals
+	}
+	return *l.totals
+}
+
+// Finished reports whether every batch of the run is settled.
+func (l *Ledger) Finished() bool {
+	return l.Run.Phase == Done || l.Run.Phase == Sealed && l.Totals().Complete == l.Run.Batches
+}

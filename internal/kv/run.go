@@ -1,0 +1,200 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+const (
+	runKey = "run.state"
+	// The fence is rewritten whenever a run opens or stops. Work is conditional on its revision.
+	fenceKey = "run.fence"
+)
+
+// Kind is what a run does.
+type Kind string
+
+// The kinds of run.
+const (
+	Migrate  Kind = "migrate"
+	Replay   Kind = "replay"
+	Rollback Kind = "rollback"
+	Forget   Kind = "forget"
+)
+
+// Phase is how far a run has come.
+type Phase string
+
+// The phases of a run. A sealed run has all its batches in the queue.
+const (
+	Discovering Phase = "discovering"
+	Sealed      Phase = "sealed"
+	Done        Phase = "done"
+	Stopped     Phase = "stopped"
+)
+
+// ErrEnded says that a run is no longer live.
+var ErrEnded = errors.New("the run has ended")
+
+// A Run is the latest run of a migration.
+type Run struct {
+	V      broker.Version `json:"v"`
+	Number int            `json:"number"`
+	// ID is unique even where a bucket was deleted and the numbers began again.
+	ID     string    `json:"id"`
+	Kind   Kind      `json:"kind"`
+	Phase  Phase     `json:"phase"`
+	Paused bool      `json:"paused,omitzero"`
+	Reason string    `json:"reason,omitzero"`
+	Owner  Holder    `json:"owner"`
+	Opened time.Time `json:"opened"`
+	// Fence is the revision of the fence that this run wrote.
+	Fence       uint64    `json:"fence,omitzero"`
+	Fingerprint item.Hash `json:"fingerprint,omitzero"`
+
+	Force       bool `json:"force,omitzero"`
+	Update      bool `json:"update,omitzero"`
+	UndoRun     int  `json:"undo_run,omitzero"`
+	MaxFailures *int `json:"max_failures,omitzero"`
+	// Command is the rollback command that this run serves.
+	Command Mark `json:"command,omitzero"`
+
+	Batches int `json:"batches,omitzero"`
+	// Counts are the owner's. The claims hold the rest, until the run goes into history.
+	Counts Counts `json:"counts"`
+
+	Standing Standing `json:"standing"`
+
+	// Stored is the message that this was read from.
+	Stored *broker.Message `json:"-"`
+}
+
+// Standing is what one run hands on to the next.
+type Standing struct {
+	// Identity and Addresses bind tracking to the definition that made it.
+	Identity  string             `json:"identity,omitzero"`
+	Addresses map[string]Address `json:"addresses,omitempty"`
+	// Spent marks the last rollback command that must not be served any more.
+	Spent Mark `json:"spent,omitzero"`
+	// Skipped is the count of the last complete scan.
+	Skipped int `json:"skipped,omitzero"`
+}
+
+// An Address is where a destination was. It is compared by hash, and shown redacted.
+type Address struct {
+	Hash  item.Hash `json:"hash"`
+	Shown string    `json:"shown"`
+}
+
+// A Mark is a position in the rollback stream.
+type Mark struct {
+	Seq  uint64    `json:"seq"`
+	Time time.Time `json:"time"`
+}
+
+// Covers reports whether other is at or before m. Sequences start again when a stream is
+// made anew, as after a restore, so the time must agree.
+func (m Mark) Covers(other Mark) bool { return other.Seq <= m.Seq && !other.Time.After(m.Time) }
+
+// Live reports whether the run may still be worked on.
+func (r *Run) Live() bool { return r.Phase == Discovering || r.Phase == Sealed }
+
+// Run reads the latest run. Its Number is 0 if there has been none.
+func (b *Bucket) Run(ctx context.Context) (run *Run, err error) {
+	run = &Run{}
+	run.Stored, err = get(ctx, b.store, runKey, run)
+	return run, err
+}
+
+type fence struct {
+	V   broker.Version `json:"v"`
+	Run int            `json:"run"`
+}
+
+// Open stores next in place of previous and moves the fence, or gives broker.ErrConflict.
+func (b *Bucket) Open(ctx context.Context, previous, next *Run) error {
+	seq, err := b.stream.Commit(ctx, swap(b.store, runKey, next, previous.Stored.Seq), put(b.store, fenceKey, &fence{Run: next.Number}))
+	next.Fence = seq + 1
+	return err
+}
+
+// Change applies change to the run with this ID while it is live, and gives the result.
+// Ending a run moves the fence.
+func (b *Bucket) Change(ctx context.Context, id string, change func(*Run)) (*Run, error) {
+	for {
+		run, err := b.Run(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if run.ID != id || !run.Live() {
+			return run, ErrEnded
+		}
+		change(run)
+		messages := []*nats.Msg{swap(b.store, runKey, run, run.Stored.Seq)}
+		if run.Phase == Stopped {
+			messages = append(messages, put(b.store, fenceKey, &fence{Run: run.Number}))
+		}
+		if run.Stored.Seq, err = b.stream.Commit(ctx, messages...); !errors.Is(err, broker.ErrConflict) {
+			return run, err
+		}
+	}
+}
+
+// Stop ends a run early. One that has already ended is left as it is.
+func (b *Bucket) Stop(ctx context.Context, id, reason string) error {
+	return b.end(ctx, id, func(run *Run) { run.Phase, run.Reason = Stopped, item.Shorten(reason, 4000) })
+}
+
+// Close ends a run whose work is all done.
+func (b *Bucket) Close(ctx context.Context, id string) error {
+	return b.end(ctx, id, func(run *Run) {
+		if run.Phase = Done; run.Command.Seq > 0 {
+			run.Standing.Spent = run.Command
+		}
+	})
+}
+
+func (b *Bucket) end(ctx context.Context, id string, change func(*Run)) error {
+	if _, err := b.Change(ctx, id, change); !errors.Is(err, ErrEnded) {
+		return err
+	}
+	return nil
+}
+
+// Spend marks the command of a run that has ended as not to be served again.
+func (b *Bucket) Spend(ctx context.Context, run *Run) error {
+	run.Standing.Spent = run.Command
+	_, err := b.stream.Commit(ctx, swap(b.store, runKey, run, run.Stored.Seq))
+	return err
+}
+
+// Archive adds an ended run to the history.
+func (b *Bucket) Archive(ctx context.Context, run *Run) error {
+	past := *run
+	past.Standing = Standing{}
+	_, err := b.stream.Commit(ctx, put(b.store, "history."+strconv.Itoa(run.Number), &past))
+	return err
+}
+
+// History lists the runs before the latest.
+func (b *Bucket) History(ctx context.Context) (runs []*Run, err error) {
+	_, err = b.stream.Scan(ctx, b.prefix+"history.*", 0, 0, func(m *broker.Message) error {
+		runs = append(runs, &Run{})
+		return decode(m, runs[len(runs)-1])
+	})
+	return runs, err
+}
+
+// Confirm reports whether run, as read, is still the latest state. Unlike a read, it cannot
+// be answered by a leader that has been deposed and does not know yet.
+func (b *Bucket) Confirm(ctx context.Context, run *Run) (bool, error) {
+	_, err := b.stream.Commit(ctx, broker.If(b.remove("confirm"), b.prefix+runKey, run.Stored.Seq))
+	return err == nil, err
+}

@@ -1,0 +1,143 @@
+// Package process is the processor: it maps queued items and writes them to their destinations.
+package process
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/batch"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// Serve processes a migration's items until ctx ends. The returned function waits until
+// what was in flight is settled.
+func Serve(ctx context.Context, m *coord.Migration) (wait func()) {
+	return batch.Serve(ctx, m, m.Items, work)
+}
+
+func work(ctx context.Context, b *batch.Batch) error {
+	// Every destination is mapped before any is written to.
+	outputs := make([][]batch.Step, len(b.Targets))
+	for _, it := range b.Items {
+		if it.Drop {
+			it.Finish(batch.Cleared, "")
+		} else if it.Failure = it.Error; it.Failure == nil {
+			it.Failure = mapItem(b, it, outputs)
+		}
+	}
+	changed := map[*batch.Item]bool{}
+	for i, t := range b.Targets {
+		writes, releases, err := plan(ctx, b, t, outputs[i])
+		if err != nil {
+			return err
+		}
+		for _, step := range slices.Concat(writes, releases) {
+			changed[step.Item] = true
+		}
+		// The new record comes first, so that the item is never without one.
+		for _, steps := range [][]batch.Step{writes, releases} {
+			if err := b.Apply(ctx, t, steps); err != nil {
+				return err
+			}
+		}
+	}
+	for _, it := range b.Items {
+		if it.Going() {
+			finish(it, changed[it])
+		}
+	}
+	return nil
+}
+
+func mapItem(b *batch.Batch, it *batch.Item, outputs [][]batch.Step) *item.Failure {
+	value, err := item.Decode(it.Payload)
+	if err != nil {
+		return item.Fail(item.Invalid, "%v", err)
+	}
+	for i, t := range b.Targets {
+		step := batch.Step{Item: it, Action: batch.Write}
+		if step.Record, err = t.Map.Object(value); err == nil {
+			step.Sent, err = t.Output(step.Record)
+		}
+		if err != nil {
+			return item.Fail(item.Mapping, "%s: map: %v", t.Name, err)
+		}
+		if err := t.Schema.Validate(step.Record); err != nil {
+			return item.Fail(item.Invalid, "%s: the record %v", t.Name, err)
+		}
+		var failure *item.Failure
+		if step.Key, step.Match, failure = t.Locate(step.Record); failure != nil {
+			return failure
+		}
+		outputs[i] = append(outputs[i], step)
+	}
+	return nil
+}
+
+// plan pairs each output with its tracked record, leaves out those that are as last sent,
+// and releases the item's other records.
+func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.Step) (writes, releases []batch.Step, err error) {
+	for _, step := range outputs {
+		if !step.Item.Going() {
+			continue
+		}
+		for _, r := range step.Item.Tracking.Records {
+			if r.Destination != t.Name {
+				continue
+			}
+			same, err := sameRecord(ctx, t, step.Key, r)
+			switch {
+			case err != nil:
+				return nil, nil, err
+			case r.Released && same:
+				step.Item.Tracking.Replace(r, nil)
+			case r.Released:
+			case same && step.Prior == nil:
+				step.Prior = r
+			default:
+				releases = append(releases, batch.Step{Item: step.Item, Action: batch.Release, Prior: r})
+			}
+		}
+		if step.Prior == nil || step.Prior.Sent != step.Sent || b.Run.Update {
+			writes = append(writes, step)
+		}
+	}
+	return writes, releases, nil
+}
+
+func sameRecord(ctx context.Context, t *coord.Target, key item.Object, r *kv.Record) (bool, error) {
+	if encoded, _ := item.Encode(key); key == nil || bytes.Equal(encoded, r.Key) {
+		return true, nil
+	}
+	// Releasing 007 after writing 7 would delete the record just written.
+	tracked, err := coord.ObjectOf(r.Key)
+	if err != nil {
+		return false, err
+	}
+	names, err := t.Canonical(ctx, []item.Object{key, tracked})
+	return err == nil && names[0] == names[1], err
+}
+
+func finish(it *batch.Item, changed bool) {
+	t := it.Tracking
+	outcome := batch.Updated
+	switch {
+	case t.New && !slices.ContainsFunc(t.Records, func(r *kv.Record) bool { return r.Before != nil }):
+		outcome = batch.Created
+	case !t.New && !changed && (t.State == kv.Migrated || t.Error != nil && t.Error.Undo):
+		outcome = batch.Unchanged
+	}
+	if changed {
+		// A released record is kept only while its run is the last that wrote the item.
+		last := 0
+		for _, r := range t.Records {
+			last = max(last, r.LastRun())
+		}
+		t.Records = slices.DeleteFunc(t.Records, func(r *kv.Record) bool { return r.Released && r.LastRun() < last })
+	}
+	t.New, t.Version = false, it.Version
+	it.Finish(outcome, kv.Migrated)
+}

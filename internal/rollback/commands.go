@@ -1,0 +1,95 @@
+package rollback
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+// CheckDependents refuses a rollback while migrations that depend on m still have records.
+func CheckDependents(ctx context.Context, m *coord.Migration, dependents []*coord.Migration) error {
+	for _, dependent := range dependents {
+		if holds, err := dependent.HasRecords(ctx); err != nil {
+			return err
+		} else if holds {
+			return coord.Refuse("%s depends on %s and still has records; roll it back too, or use `jetferry rollback --ignore-dependents`", dependent.Name, m.Name)
+		}
+	}
+	return nil
+}
+
+// A Commander serves one migration's rollback commands, one at a time over all replicas.
+type Commander struct {
+	Migration  *coord.Migration
+	Dependents []*coord.Migration
+	// Done is told of each rollback that ended.
+	Done func(coord.Report)
+}
+
+// Serve takes commands until accepting ends. A rollback under way goes on until ctx ends,
+// and is then left for another replica.
+func (c Commander) Serve(ctx, accepting context.Context) {
+	m := c.Migration
+	for accepting.Err() == nil {
+		consumer, err := m.Commands.Consumer(accepting, m.Pulse.Lease)
+		for err == nil && accepting.Err() == nil {
+			var message jetstream.Msg
+			if message, err = events.Next(accepting, consumer); message != nil {
+				c.handle(ctx, message)
+			}
+		}
+		if accepting.Err() == nil {
+			slog.Debug("waiting for rollback commands again", "migration", m.Name, "error", err)
+		}
+		_ = retry.Sleep(accepting, 250*time.Millisecond)
+	}
+}
+
+func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
+	m := c.Migration
+	meta, err := message.Metadata()
+	if err != nil {
+		return
+	}
+	log := slog.With("migration", m.Name, "command", meta.Sequence.Stream)
+	stop := events.KeepAlive(message, m.Pulse.Lease)
+	err = c.serve(ctx, message.Data(), kv.Mark{Seq: meta.Sequence.Stream, Time: meta.Timestamp})
+	stop()
+
+	switch _, refused := errors.AsType[*coord.Refusal](err); {
+	case refused:
+		log.Warn("rollback command refused", "reason", err)
+		fallthrough
+	case err == nil:
+		// Nothing is lost with this: a command that comes again is found spent.
+		_ = message.Ack()
+	case ctx.Err() != nil:
+		_ = message.Nak()
+	default:
+		wait := retry.Backoff(int(meta.NumDelivered), time.Second, time.Minute)
+		log.Error("rollback did not finish, and is tried again", "in", wait.Round(time.Millisecond).String(), "error", err)
+		_ = message.NakWithDelay(wait)
+	}
+}
+
+func (c Commander) serve(ctx context.Context, data []byte, mark kv.Mark) error {
+	command, err := events.ParseCommand(data)
+	if err != nil {
+		return coord.Refuse("%v", err)
+	}
+	if err = CheckDependents(ctx, c.Migration, c.Dependents); err == nil {
+		var report coord.Report
+		if report, err = Run(ctx, c.Migration, Options{Command: command, mark: mark}); report.Run > 0 {
+			c.Done(report)
+		}
+	}
+	return err
+}

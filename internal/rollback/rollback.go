@@ -1,0 +1,176 @@
+// Package rollback is the rollbacker: it undoes writes from tracking alone, and never reads the source.
+package rollback
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/batch"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// Options say what to undo.
+type Options struct {
+	events.Command
+	Rebind   bool
+	Progress func(coord.Report)
+
+	mark kv.Mark
+}
+
+// A selection is the items that a command is about.
+type selection struct {
+	m       *coord.Migration
+	command events.Command
+	ids     map[item.Identity]bool
+}
+
+func newSelection(m *coord.Migration, command events.Command) selection {
+	s := selection{m, command, map[item.Identity]bool{}}
+	for _, id := range command.IDs {
+		s.ids[id] = false
+	}
+	return s
+}
+
+// takes reports whether an item is to be undone, and plans that.
+func (s selection) takes(t *kv.Tracking) (steps []batch.Step, failure *item.Failure, taken bool) {
+	if len(s.ids) > 0 {
+		if _, wanted := s.ids[t.Identity]; !wanted {
+			return nil, nil, false
+		}
+		s.ids[t.Identity] = true
+	}
+	steps, failure = stepsFor(s.m, t, s.command.Run)
+	return steps, failure, s.command.Run == 0 || steps != nil || failure != nil
+}
+
+func (s selection) warnOfUnknown() {
+	for _, id := range slices.Sorted(maps.Keys(s.ids)) {
+		if !s.ids[id] {
+			slog.Warn("no tracked item has this identity", "migration", s.m.Name, "identity", id.String())
+		}
+	}
+}
+
+// Run leads a rollback to its end. Someone must serve the undo batches.
+func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
+	var earlier kv.Counts
+	for {
+		report, emptied, err := runOnce(ctx, m, o)
+		// Rows that refer to each other across batches come free as the others go.
+		again := err == nil && report.Blocked > 0 && report.Deleted+report.Restored > 0
+		report.Add(earlier)
+		if again {
+			earlier = kv.Counts{Read: report.Deleted + report.Restored, Deleted: report.Deleted, Restored: report.Restored}
+			o.mark = kv.Mark{}
+			continue
+		}
+		if err == nil && emptied && report.Failed == 0 {
+			err = m.Tidy(ctx, report.Run)
+		}
+		return report, err
+	}
+}
+
+// runOnce also reports whether the run took on all the tracking that there was.
+func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.Report, everything bool, err error) {
+	selection := newSelection(m, o.Command)
+	// Keyed, since a lagging replica may show an item twice.
+	entries, position := []events.Entry{}, map[item.Hash]int{}
+	everything = true
+	report, err = m.Lead(ctx, coord.Plan{
+		Run:      kv.Run{Kind: kv.Rollback, Force: o.Force, UndoRun: o.Run, Command: o.mark},
+		Rebind:   o.Rebind,
+		Progress: o.Progress,
+		Tracked: func(_ context.Context, t *kv.Tracking) error {
+			steps, failure, taken := selection.takes(t)
+			everything = everything && taken && (o.Run == 0 || len(steps) == len(t.Records) &&
+				!slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert }))
+			if !taken {
+				return nil
+			}
+			entry := events.Entry{Identity: t.Identity, Row: t.Row, Known: true, Drop: steps == nil && failure == nil}
+			key := item.HashText(t.Key())
+			if i, again := position[key]; again {
+				entries[i] = entry
+			} else {
+				position[key], entries = len(entries), append(entries, entry)
+			}
+			return nil
+		},
+		Work: func(ctx context.Context, l *coord.Leader) error {
+			selection.warnOfUnknown()
+			if o.All {
+				l.Skipped = new(0)
+			}
+			l.Count(func(c *kv.Counts) {
+				for _, entry := range entries {
+					if !entry.Drop {
+						c.Read++
+					}
+				}
+			})
+			// Newest first, since later records may refer to earlier ones.
+			for _, entry := range slices.Backward(entries) {
+				if err := l.Add(ctx, entry); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	})
+	return report, everything, err
+}
+
+// Plan counts what a rollback would do, from tracking alone. It changes nothing.
+func Plan(ctx context.Context, m *coord.Migration, command events.Command) (coord.Report, error) {
+	report := coord.Report{Name: m.Name, Kind: kv.Rollback, Phase: kv.Done}
+	selection := newSelection(m, command)
+	list, err := m.Tracked(ctx, func(t *kv.Tracking) bool { _, _, taken := selection.takes(t); return taken })
+	for _, t := range list {
+		steps, failure, _ := selection.takes(t)
+		switch {
+		case failure != nil:
+			report.Fail(t.Identity.String(), failure)
+		case slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert || s.Prior.Before != nil }):
+			report.Restored++
+		case steps != nil:
+			report.Deleted++
+		}
+	}
+	selection.warnOfUnknown()
+	report.Read = report.Settled()
+	return report, err
+}
+
+// Forget drops a migration's tracking and leaves its destinations as they are.
+func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
+	var keys []string
+	report, err := m.Lead(ctx, coord.Plan{
+		Run: kv.Run{Kind: kv.Forget},
+		Tracked: func(_ context.Context, t *kv.Tracking) error {
+			keys = append(keys, t.Key())
+			return nil
+		},
+		Work: func(ctx context.Context, l *coord.Leader) error {
+			l.Skipped = new(0)
+			for chunk := range slices.Chunk(keys, events.MaxBatch) {
+				if err := m.Bucket.Remove(ctx, l.Run, chunk); err != nil {
+					return err
+				}
+				l.Count(func(c *kv.Counts) { c.Read, c.Deleted = c.Read+len(chunk), c.Deleted+len(chunk) })
+			}
+			return nil
+		},
+	})
+	if err == nil {
+		err = m.Tidy(ctx, report.Run)
+	}
+	return report, err
+}

@@ -1,0 +1,110 @@
+package rollback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/batch"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// ServeUndos works on a migration's undo batches until ctx ends. The returned function
+// waits until what was in flight is settled.
+func ServeUndos(ctx context.Context, m *coord.Migration) (wait func()) {
+	return batch.Serve(ctx, m, m.Undos, work)
+}
+
+func work(ctx context.Context, b *batch.Batch) error {
+	var all []batch.Step
+	for _, it := range b.Items {
+		var steps []batch.Step
+		if steps, it.Failure = stepsFor(b.Migration, it.Tracking, b.Run.UndoRun); it.Failure == nil {
+			for _, step := range steps {
+				step.Item = it
+				all = append(all, step)
+			}
+		}
+	}
+	for _, t := range slices.Backward(b.Targets) {
+		// An item that moved gets its old record back before the new one goes. An item may
+		// have several records here, and one call takes one step of each item.
+		for _, action := range []batch.Action{batch.Revert, batch.Undo} {
+			for _, round := range rounds(all, t.Name, action) {
+				if err := b.Apply(ctx, t, round); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for _, it := range b.Items {
+		if it.Going() {
+			finish(it, b.Run.UndoRun)
+		}
+	}
+	return nil
+}
+
+func rounds(steps []batch.Step, destination string, action batch.Action) (rounds [][]batch.Step) {
+	taken := map[*batch.Item]int{}
+	for _, step := range steps {
+		if step.Prior.Destination != destination || step.Action != action {
+			continue
+		}
+		n := taken[step.Item]
+		if taken[step.Item]++; n == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		rounds[n] = append(rounds[n], step)
+	}
+	return rounds
+}
+
+func finish(it *batch.Item, undoRun int) {
+	outcome, state := batch.Deleted, kv.State("")
+	if it.Restored {
+		outcome = batch.Restored
+	}
+	if it.Drop {
+		outcome = batch.Cleared
+	}
+	if undoRun > 0 && len(it.Tracking.Held()) > 0 {
+		// With no version, the next run maps the item again.
+		state, it.Tracking.Version = kv.Migrated, item.Hash{}
+		if it.Tracking.New {
+			state = kv.Pending
+		}
+	}
+	it.Finish(outcome, state)
+}
+
+// stepsFor plans the undo of an item: of all of it, or of what one run did to it.
+func stepsFor(m *coord.Migration, t *kv.Tracking, run int) (steps []batch.Step, failure *item.Failure) {
+	if run > 0 && !slices.ContainsFunc(t.Records, func(r *kv.Record) bool { return mayHaveWritten(r, run) }) {
+		return nil, nil
+	}
+	for _, r := range t.Records {
+		step := batch.Step{Action: batch.Undo, Prior: r}
+		switch {
+		case run == 0 && r.Released, run > r.LastRun():
+			continue
+		case m.Target(r.Destination) == nil:
+			return nil, item.Fail(item.Conflict, "it has a record in destination %q, which the definition no longer has; put that back", r.Destination)
+		case run == 0, slices.Equal(r.Runs, []int{run}):
+		case r.LastRun() > run:
+			return nil, item.Fail(item.Conflict, "run %d wrote it again, so it is left; roll that run back first", r.LastRun())
+		case r.Previous == nil:
+			return nil, item.Fail(item.Conflict, "its values from before run %d are not kept, so it is left: "+
+				"only those before its latest update are, and none under `owned`", run)
+		default:
+			step.Action = batch.Revert
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+func mayHaveWritten(r *kv.Record, run int) bool {
+	return slices.Contains(r.Runs, run) || r.Runs[0] == 0 && (len(r.Runs) == 1 || run < r.Runs[1])
+}
