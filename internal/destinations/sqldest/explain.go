@@ -1,0 +1,111 @@
+package sqldest
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sqldb"
+)
+
+// Where a message names a foreign key's own columns, its other words would only mislead.
+var foreignColumns = regexp.MustCompile(`FOREIGN KEY \([^)]*\)`)
+
+// explain words a refusal with the columns that it is about, and their values.
+// Databases name a column, a constraint or a value, but seldom both column and value.
+func (t *tx) explain(ctx context.Context, r *row, request destinations.Request) (failure *item.Failure, blamed []string, err error) {
+	message := r.refusal.Message
+	if t.table.Dialect == sqldb.SQLite && r.refusal.Cause == sqldb.BrokenReference {
+		keys, err := brokenReferences(ctx, t, r)
+		if err != nil {
+			return nil, nil, err
+		}
+		if keys != "" {
+			message += ":" + keys
+		}
+	}
+	value := func(c *sqldb.Column) string {
+		v, given := request.Record[c.Name]
+		if !given {
+			if v, given = request.Key[c.Name]; !given {
+				return "not in the record"
+			}
+		}
+		return item.Preview(v)
+	}
+	var subjects []string
+	for _, c := range t.suspects(r, message) {
+		blamed, subjects = append(blamed, c.Name), append(subjects, fmt.Sprintf("column %q is %s", c.Name, value(c)))
+	}
+	if len(subjects) == 0 {
+		record, _ := item.Encode(request.Record)
+		subjects = []string{"the record is " + item.Shorten(string(record), 300)}
+	}
+	if detail := r.refusal.Detail; detail != "" && !strings.HasPrefix(detail, "Failing row") {
+		message += " (" + strings.TrimSuffix(detail, ".") + ")"
+	}
+	if len(r.cycle) > 1 {
+		message += fmt.Sprintf("; it is one of %d rows that refer to each other, and any of them may be the cause", len(r.cycle))
+	}
+	return item.Fail(item.Rejected, "%s: %s", strings.Join(subjects, ", "), message), blamed, nil
+}
+
+// suspects goes from the surest clue to the least sure.
+func (t *tx) suspects(r *row, message string) (found []*sqldb.Column) {
+	var constrained strings.Builder
+	for name, columns := range t.table.Constraints {
+		// MySQL may put the table before the name of an index.
+		if quotes(message, name) || strings.HasSuffix(message, "."+name+"'") {
+			constrained.WriteString(columns + " ")
+		}
+	}
+	for _, clue := range []func(*sqldb.Column) bool{
+		func(c *sqldb.Column) bool {
+			return mentions(strings.Join(foreignColumns.FindAllString(message, -1), " "), c.Name)
+		},
+		func(c *sqldb.Column) bool { return mentions(constrained.String(), c.Name) },
+		func(c *sqldb.Column) bool { return quotes(message, c.Name) },
+		func(c *sqldb.Column) bool { return r.cell(c) != nil && quotes(message, sqldb.CellText(r.cell(c))) },
+		func(c *sqldb.Column) bool { return mentions(message, c.Name) },
+	} {
+		for _, c := range t.table.Columns {
+			if clue(c) {
+				found = append(found, c)
+			}
+		}
+		if len(found) > 0 {
+			break
+		}
+	}
+	return found
+}
+
+func quotes(message, text string) bool {
+	for _, mark := range []string{`"`, "'", "`"} {
+		if len(text) < len(message) && strings.Contains(message, mark+text+mark) {
+			return true
+		}
+	}
+	return false
+}
+
+// mentions reports whether text has name as a whole word.
+func mentions(text, name string) bool {
+	inWord := func(r rune, _ int) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+	for from := 0; from < len(text); {
+		i := strings.Index(text[from:], name)
+		if i < 0 {
+			break
+		}
+		if i += from; !inWord(utf8.DecodeLastRuneInString(text[:i])) && !inWord(utf8.DecodeRuneInString(text[i+len(name):])) {
+			return true
+		}
+		from = i + 1
+	}
+	return false
+}

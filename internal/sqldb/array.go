@@ -1,0 +1,136 @@
+package sqldb
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+const maxDimensions = 6
+
+// parseArray reads an array as PostgreSQL prints it, into nested lists of strings and nil.
+func parseArray(text string) ([]any, bool) {
+	list, rest, ok := parseDimension(text, 1)
+	return list, ok && rest == ""
+}
+
+func parseDimension(text string, depth int) (list []any, rest string, ok bool) {
+	if rest, ok = strings.CutPrefix(text, "{"); !ok || depth > maxDimensions {
+		return nil, "", false
+	}
+	if after, empty := strings.CutPrefix(rest, "}"); empty {
+		return []any{}, after, true
+	}
+	for {
+		var element any
+		if strings.HasPrefix(rest, "{") {
+			element, rest, ok = parseDimension(rest, depth+1)
+		} else {
+			element, rest, ok = parseElement(rest)
+		}
+		if !ok || rest == "" || rest[0] != ',' && rest[0] != '}' {
+			return nil, "", false
+		}
+		if list = append(list, element); rest[0] == '}' {
+			return list, rest[1:], true
+		}
+		rest = strings.TrimLeft(rest[1:], " ")
+	}
+}
+
+func parseElement(text string) (element any, rest string, ok bool) {
+	if !strings.HasPrefix(text, `"`) {
+		end := strings.IndexAny(text, `,{}"\`)
+		if end <= 0 {
+			return nil, "", false
+		}
+		word := strings.Trim(text[:end], " ")
+		if strings.EqualFold(word, "NULL") {
+			return nil, text[end:], true
+		}
+		return word, text[end:], true
+	}
+	var out strings.Builder
+	for i := 1; i < len(text); i++ {
+		if text[i] == '"' {
+			return out.String(), text[i+1:], true
+		}
+		if text[i] == '\\' && i+1 < len(text) {
+			i++
+		}
+		out.WriteByte(text[i])
+	}
+	return nil, "", false
+}
+
+// decodeArray keeps as text what a JSON array cannot express: bounds that do not start at 1,
+// and several dimensions of elements that may be arrays themselves.
+func (c *Column) decodeArray(text string, fidelity Fidelity) any {
+	list, ok := parseArray(text)
+	if !ok || c.Element.holdsLists() && strings.HasPrefix(text, "{{") {
+		return mark(markText, text, fidelity)
+	}
+	var convert func(list []any)
+	convert = func(list []any) {
+		for i, element := range list {
+			if inner, ok := element.([]any); ok {
+				convert(inner)
+			} else {
+				list[i] = c.Element.Decode(element, fidelity)
+			}
+		}
+	}
+	convert(list)
+	return list
+}
+
+func (c *Column) holdsLists() bool { return c.Kind == JSON || c.Kind == Array }
+
+var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func (c *Column) encodeArray(v any, restore bool) (Cell, error) {
+	if text, ok := v.(string); ok {
+		if list, ok := parseArray(text); ok && c.Element.holdsLists() {
+			return text, nil
+		} else if ok {
+			v = list
+		} else if decoded, err := item.Decode([]byte(text)); err == nil {
+			v = decoded
+		}
+	}
+	list, ok := v.([]any)
+	if !ok {
+		return nil, errors.New("it is not an array; build one in the mapping, as with split(\",\")")
+	}
+	var out strings.Builder
+	err := c.Element.writeList(&out, list, restore)
+	return out.String(), err
+}
+
+func (c *Column) writeList(out *strings.Builder, list []any, restore bool) error {
+	out.WriteByte('{')
+	for i, element := range list {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if inner, ok := element.([]any); ok && !c.holdsLists() {
+			if err := c.writeList(out, inner, restore); err != nil {
+				return err
+			}
+			continue
+		}
+		cell, err := c.encode(element, restore)
+		if err != nil {
+			return fmt.Errorf("element %d is %s, and %w", i+1, item.Preview(element), err)
+		}
+		if cell == nil {
+			out.WriteString("NULL")
+		} else {
+			out.WriteString(`"` + arrayEscaper.Replace(CellText(cell)) + `"`)
+		}
+	}
+	out.WriteByte('}')
+	return nil
+}

@@ -1,0 +1,106 @@
+package sqldb
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+var (
+	isoMoment = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)? ?(?:[Zz]|UTC|([+-])(\d\d)(?::?([0-5]\d))?)?)?$`)
+	isoClock  = regexp.MustCompile(`^-?\d{1,3}:\d\d(?::[0-5]\d(?:\.(\d+))?)?$`)
+	// What PostgreSQL prints outside the years 1 to 9999 has only one reading too.
+	farMoment = regexp.MustCompile(`^(-?infinity|(\d{5,7}-\d\d-\d\d|\d{4}-\d\d-\d\d)( \d\d:\d\d:\d\d(\.\d{1,6})?(\+00)?)?( BC)?)$`)
+
+	errNotISO = errors.New("it is not an ISO date such as 2024-07-01 or 2024-07-01T09:30:00Z, and the database would guess the order of day and month; " +
+		"give its format with `columns: {NAME: {date: \"%d/%m/%Y\"}}` under a file source, or convert it in the mapping")
+)
+
+func (c *Column) checkSeconds(fraction string) error {
+	if c.Scaled && len(strings.TrimRight(fraction, "0")) > c.Scale {
+		return fmt.Errorf("its seconds would be rounded to %d digits after the point; shorten them in the mapping, or widen the column", c.Scale)
+	}
+	return nil
+}
+
+func (c *Column) encodeClock(v any) (Cell, error) {
+	text, _ := v.(string)
+	m := isoClock.FindStringSubmatch(text)
+	if m == nil {
+		return nil, errors.New("it is not a time such as 09:30:00")
+	}
+	return text, c.checkSeconds(m[1])
+}
+
+// encodeMoment serves Date, Timestamp and Instant. A time with no zone is taken to be in UTC.
+func (c *Column) encodeMoment(v any) (Cell, error) {
+	text, isText := v.(string)
+	if !isText && c.Dialect == SQLite {
+		// SQLite's dates may be Unix times or Julian days.
+		return c.encodeLoose(v)
+	}
+	m := isoMoment.FindStringSubmatch(text)
+	if m == nil {
+		if c.Dialect == Postgres && farMoment.MatchString(text) {
+			return text, nil
+		}
+		return nil, errNotISO
+	}
+	clock, fraction := m[2]+m[3], strings.TrimRight(m[4], "0")
+	clock += "00:00:00"[len(clock):]
+	moment, err := time.Parse(time.DateTime, m[1]+" "+clock)
+	switch {
+	case err != nil || moment.Year() == 0 || atoi(m[6]) > 23:
+		return nil, errors.New("there is no such date or time; correct it, or map it to null")
+	case c.Dialect == SQLite:
+		return text, nil
+	case c.Kind == Date && (clock != "00:00:00" || fraction != ""):
+		return nil, errors.New("its time of day would be lost; keep only the date in the mapping, as with .[:10]")
+	case c.Kind == Date:
+		return m[1], nil
+	}
+	offset := time.Duration(atoi(m[6]))*time.Hour + time.Duration(atoi(m[7]))*time.Minute
+	if m[5] == "+" {
+		offset = -offset
+	}
+	if text = moment.Add(offset).Format(time.DateTime); fraction != "" {
+		text += "." + fraction
+	}
+	return text, c.checkSeconds(fraction)
+}
+
+// decodeMoment gives one ISO spelling on every database. What is no ISO date stays as printed.
+func (c *Column) decodeMoment(text string) string {
+	plain := strings.TrimSuffix(text, "+00")
+	if len(plain) < 19 || plain[10] != ' ' || strings.HasSuffix(plain, "BC") || strings.HasPrefix(plain, "0000") {
+		return text
+	}
+	if plain = plain[:10] + "T" + trimFraction(plain[11:]); c.Kind == Instant {
+		return plain + "Z"
+	}
+	return plain
+}
+
+func trimFraction(clock string) string {
+	if !strings.Contains(clock, ".") {
+		return clock
+	}
+	return strings.TrimSuffix(strings.TrimRight(clock, "0"), ".")
+}
+
+// MomentKind tells whether text is an ISO Date, Timestamp or Instant, and gives Text if not.
+func MomentKind(text string) Kind {
+	m := isoMoment.FindStringSubmatch(text)
+	switch {
+	case m == nil || len(strings.TrimRight(m[4], "0")) > 6:
+		return Text
+	case m[2] == "":
+		return Date
+	case m[5] != "" || strings.ContainsAny(text, "ZzU"):
+		return Instant
+	default:
+		return Timestamp
+	}
+}
