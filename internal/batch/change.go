@@ -46,7 +46,7 @@ type change struct {
 func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 	c = &change{Step: step, run: run, target: t, tracked: step.Prior}
 	c.result.Unfinished = true
-	c.request = destinations.Request{Key: step.Key, Failing: step.Item.was != nil}
+	c.request = destinations.Request{Key: step.Key, Failing: step.Item.was != nil, Final: step.Action == Undo || step.Action == Revert}
 	if step.Key == nil && step.Prior != nil {
 		c.request.Key, err = coord.ObjectOf(step.Prior.Key)
 	}
