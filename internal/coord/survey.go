@@ -80,11 +80,20 @@ func (m *Migration) Tidy(ctx context.Context, run int) error {
 	if err != nil {
 		return err
 	}
-	if latest, err := m.Bucket.Run(ctx); err != nil || latest.Number != run {
+	latest, err := m.Bucket.Run(ctx)
+	if err != nil || latest.Number != run {
 		return err
 	}
+	// Forget needs no destination, so it may have none yet.
+	if m.Targets == nil && m.DestinationsReady() == nil {
+		if err := m.Connect(); err != nil {
+			return err
+		}
+	}
 	for _, t := range m.Targets {
-		if tidier, ok := t.Connector.(destinations.Tidier); ok {
+		// Where this tracking never migrated to, what is kept belongs to another --state or --namespace.
+		ours := latest.Standing.Identity != "" && latest.Standing.Addresses[t.Name].Hash == t.address().Hash
+		if tidier, ok := t.Connector.(destinations.Tidier); ok && ours {
 			if err := tidier.Tidy(ctx); err != nil {
 				return t.Blame(err)
 			}
