@@ -58,10 +58,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if *plan {
 				return rollback.Plan(ctx, m, o.Command)
 			}
-			serving, cancel := context.WithCancel(ctx)
-			defer rollback.ServeUndos(serving, m)()
-			defer cancel()
-			o.Progress = progress
+			o.Hooks = coord.Hooks{Serve: serving(ctx, m, rollback.ServeUndos), Progress: progress}
 			return rollback.Run(ctx, m, o)
 		})
 	})

@@ -100,42 +100,40 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 	return a.leadEach(kv.Migrate, migrations, err, func(m *coord.Migration, progress func(coord.Report)) (coord.Report, error) {
 		o.Progress = progress
 		if allRoles {
-			stop, err := a.serveLocally(ctx, m, &o)
+			commander, err := a.commander(ctx, m)
 			if err != nil {
 				return coord.Report{Name: m.Name}, err
 			}
-			defer stop()
+			o.Serve = serving(ctx, m, process.Serve, func(accepting context.Context, _ *coord.Migration) func() {
+				// Nobody can publish a command to an embedded server.
+				if a.node.Conn.Embedded() {
+					return func() {}
+				}
+				return serveRollbacks(ctx, accepting, commander)
+			})
 		}
 		return discover.Run(ctx, m, built[m.Name], o)
 	})
 }
 
-// serveLocally plays processor for one run and, where others can publish commands, rollbacker.
-func (a *app) serveLocally(ctx context.Context, m *coord.Migration, o *discover.Options) (stop func(), err error) {
-	serving, cancel := context.WithCancel(ctx)
-	waits := []func(){process.Serve(serving, m)}
-	stop = func() {
-		cancel()
-		for _, wait := range waits {
-			wait()
+// A role serves a migration until its context ends, and gives the function that waits for that.
+type role func(context.Context, *coord.Migration) (wait func())
+
+// serving makes the hook by which a command plays roles for the length of its run.
+func serving(ctx context.Context, m *coord.Migration, roles ...role) func() (stop func()) {
+	return func() func() {
+		ctx, cancel := context.WithCancel(ctx)
+		var waits []func()
+		for _, serve := range roles {
+			waits = append(waits, serve(ctx, m))
+		}
+		return func() {
+			cancel()
+			for _, wait := range waits {
+				wait()
+			}
 		}
 	}
-	if a.node.Conn.Embedded() {
-		return stop, nil
-	}
-	commander, err := a.commander(ctx, m)
-	if err != nil {
-		stop()
-		return nil, err
-	}
-	// Only once the run is open are the commands from before it spent.
-	progress := o.Progress
-	o.Progress = func(report coord.Report) {
-		if progress(report); len(waits) == 1 {
-			waits = append(waits, serveRollbacks(ctx, serving, commander))
-		}
-	}
-	return stop, nil
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -174,10 +172,7 @@ func (a *app) replayCommand() *cobra.Command {
 		}
 		migrations, err := a.open(ctx, defs, true)
 		return a.leadEach(kv.Replay, migrations, err, func(m *coord.Migration, progress func(coord.Report)) (coord.Report, error) {
-			serving, cancel := context.WithCancel(ctx)
-			defer process.Serve(serving, m)()
-			defer cancel()
-			o.Progress = progress
+			o.Hooks = coord.Hooks{Serve: serving(ctx, m, process.Serve), Progress: progress}
 			return discover.Replay(ctx, m, filter, o)
 		})
 	})

@@ -26,7 +26,15 @@ type Plan struct {
 	Vet func(context.Context) error
 	// Work then finds what is to be done, and adds it to the run.
 	Work func(context.Context, *Leader) error
-	// Progress, if set, is called with each change, one call at a time.
+	Hooks
+}
+
+// Hooks are optional calls back to whoever asked for a run.
+type Hooks struct {
+	// Serve starts this process's own workers, and gives the function that ends them. It is
+	// called once the run is open, so that a run that is refused writes nothing.
+	Serve func() (stop func())
+	// Progress is called often, one call at a time.
 	Progress func(Report)
 }
 
@@ -77,6 +85,9 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	}
 	defer m.Pulse.Doing(fmt.Sprintf("leading %s run %d of %s", run.Kind, run.Number, m.Name))()
 
+	if plan.Serve != nil {
+		defer plan.Serve()()
+	}
 	opened := run
 	ledger := m.Bucket.Ledger(&opened)
 	err = l.lead(ctx, previous, ledger)

@@ -29,7 +29,7 @@ type Options struct {
 
 	Update, Force, Rebind, NoWait bool
 	MaxFailures                   *int
-	Progress                      func(coord.Report)
+	coord.Hooks
 }
 
 var errEnough = errors.New("the limit is reached")
@@ -85,11 +85,11 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 	}
 	emptied := false
 	return m.Lead(ctx, coord.Plan{
-		Run:      kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
-		Rebind:   o.Rebind,
-		NoWait:   o.NoWait,
-		Progress: o.Progress,
-		Tracked:  d.index.add,
+		Run:     kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
+		Rebind:  o.Rebind,
+		NoWait:  o.NoWait,
+		Hooks:   o.Hooks,
+		Tracked: d.index.add,
 		Vet: func(ctx context.Context) (err error) {
 			emptied, err = d.index.vet(ctx, o.Force)
 			return err

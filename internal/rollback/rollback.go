@@ -17,8 +17,8 @@ import (
 // Options say what to undo.
 type Options struct {
 	events.Command
-	Rebind   bool
-	Progress func(coord.Report)
+	Rebind bool
+	coord.Hooks
 
 	mark kv.Mark
 }
@@ -85,9 +85,9 @@ func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.R
 	entries, position := []events.Entry{}, map[item.Hash]int{}
 	everything = true
 	report, err = m.Lead(ctx, coord.Plan{
-		Run:      kv.Run{Kind: kv.Rollback, Force: o.Force, UndoRun: o.Run, Command: o.mark},
-		Rebind:   o.Rebind,
-		Progress: o.Progress,
+		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force, UndoRun: o.Run, Command: o.mark},
+		Rebind: o.Rebind,
+		Hooks:  o.Hooks,
 		Tracked: func(_ context.Context, t *kv.Tracking) error {
 			steps, failure, taken := selection.takes(t)
 			everything = everything && taken && (o.Run == 0 || len(steps) == len(t.Records) &&

@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func authors(n int) string {
+	list := make([]string, n)
+	for i := range list {
+		list[i] = fmt.Sprintf(`{"id":%d,"first_name":"Ada","last_name":"Lovelace %[1]d","email":"ada%[1]d@example.com","active":true,"score":%d.25}`, i+1, i%100)
+	}
+	return `{"authors":[` + strings.Join(list, ",") + "]}"
+}
+
+// BenchmarkAPIToAPI times `jetferry run`, from start to exit, beside a loop that sends the same PUTs and tracks nothing.
+func BenchmarkAPIToAPI(b *testing.B) {
+	const items, concurrency = 100_000, 64
+	document := authors(items)
+	var ours, loop, rerun time.Duration
+	for b.Loop() {
+		r := newRig(b, document, `source: {http: {url: "${SOURCE}", items: .authors}}`, "to owned: true", fmt.Sprint("to concurrency: ", concurrency),
+			`to map: '{id: "imported-\(.id)", name: "\(.first_name) \(.last_name)", email, active, score}'`)
+		bare := newAPI(b)
+		loop += timed(func() { statelessLoop(b, r.feed.URL, bare.URL, concurrency) })
+		ours += timed(func() { r.jetferry("run").is(0, counts{"created": items}) })
+		rerun += timed(func() { r.jetferry("run").is(0, counts{"unchanged": items}) })
+		require.Equal(b, bare.all(), r.api.all())
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours.Seconds()/float64(b.N), "s/jetferry")
+	b.ReportMetric(loop.Seconds()/float64(b.N), "s/loop")
+	b.ReportMetric(rerun.Seconds()/float64(b.N), "s/rerun")
+	b.ReportMetric(ours.Seconds()/loop.Seconds(), "x-loop")
+}
+
+func timed(work func()) time.Duration {
+	start := time.Now()
+	work()
+	return time.Since(start)
+}
+
+func statelessLoop(b *testing.B, source, destination string, concurrency int) {
+	type author struct {
+		ID        int
+		FirstName string `json:"first_name"`
+		LastName  string `json:"last_name"`
+		Email     string
+		Active    bool
+		Score     json.Number
+	}
+	type record struct {
+		Active bool        `json:"active"`
+		Email  string      `json:"email"`
+		ID     string      `json:"id"`
+		Name   string      `json:"name"`
+		Score  json.Number `json:"score"`
+	}
+	_, body := get(b, source)
+	var document struct{ Authors []author }
+	require.NoError(b, json.Unmarshal([]byte(body), &document))
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: concurrency}}
+	defer client.CloseIdleConnections()
+	queue := make(chan author, concurrency)
+	var workers sync.WaitGroup
+	for range concurrency {
+		workers.Go(func() {
+			for a := range queue {
+				id := fmt.Sprint("imported-", a.ID)
+				body, _ := json.Marshal(record{a.Active, a.Email, id, a.FirstName + " " + a.LastName, a.Score})
+				req, _ := http.NewRequest(http.MethodPut, destination+"/records/"+id, bytes.NewReader(body))
+				req.Header.Set("Content-Type", "application/json")
+				// A failure shows when the destinations are compared.
+				if resp, err := client.Do(req); err == nil {
+					_, _ = io.Copy(io.Discard, resp.Body)
+					_ = resp.Body.Close()
+				}
+			}
+		})
+	}
+	for _, a := range document.Authors {
+		queue <- a
+	}
+	close(queue)
+	workers.Wait()
+}
+
+// BenchmarkReplicas times the discoverer with one processor and with several, against a destination that takes 40 ms a write.
+func BenchmarkReplicas(b *testing.B) {
+	for _, size := range []struct{ items, replicas int }{{1200, 4}, {20_000, 8}} {
+		b.Run(fmt.Sprintf("%d-items-%d-replicas", size.items, size.replicas), func(b *testing.B) {
+			var one, many time.Duration
+			for b.Loop() {
+				one += withReplicas(b, size.items, 1)
+				many += withReplicas(b, size.items, size.replicas)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(one.Seconds()/float64(b.N), "s/one")
+			b.ReportMetric(many.Seconds()/float64(b.N), "s/many")
+			b.ReportMetric(one.Seconds()/many.Seconds(), "x-one")
+		})
+	}
+}
+
+func withReplicas(b *testing.B, items, replicas int) time.Duration {
+	document, want := people(items, "a")
+	r := newRig(b, document, "to concurrency: 4")
+	r.onNATS()
+	r.api.onPut(func(c *call) {
+		time.Sleep(40 * time.Millisecond)
+		c.apply()
+	})
+	for range replicas {
+		defer r.serve("processor").signal(syscall.SIGTERM)
+	}
+	took := timed(func() {
+		discoverer := r.discoverer()
+		<-discoverer.done
+		discoverer.wait().is(0, counts{"created": items})
+	})
+	require.Equal(b, want, r.api.all())
+	return took
+}
