@@ -65,7 +65,6 @@ func (s *localStore) blame(operation, name string, err error) error {
 }
 
 func (s *localStore) show(name string) string { return s.shown + name }
-func (s *localStore) close()                  {}
 
 // within runs do on the folder. A destination whose folder is missing has no files yet.
 func (s *localStore) within(operation, name string, do func(*os.Root) error) error {

@@ -85,9 +85,15 @@ func (st *staging) leave() {
 		removeLock(st.lock)
 	}
 	_ = st.lock.Unlock()
-	// These fail, as they should, unless the folders are empty.
-	_ = st.root.Remove(st.store.private)
-	_ = st.root.Remove(hiddenFolder)
+	st.store.removeHiddenIfEmpty(st.root)
+}
+
+func (s *localStore) removeHiddenIfEmpty(root *os.Root) {
+	for _, folder := range []string{s.private, hiddenFolder} {
+		if info, err := root.Lstat(folder); err == nil && info.IsDir() {
+			_ = root.Remove(folder)
+		}
+	}
 }
 
 func plainFolder(root *os.Root, name string, mode fs.FileMode) error {
@@ -102,7 +108,12 @@ func plainFolder(root *os.Root, name string, mode fs.FileMode) error {
 }
 
 func (s *localStore) sweep(ctx context.Context) error {
-	if _, err := os.Lstat(filepath.Join(s.dir, hiddenFolder)); err != nil {
+	// The lock comes before anything is staged, and goes after it.
+	if s.within("read", s.lockFile(), func(root *os.Root) error {
+		s.removeHiddenIfEmpty(root)
+		_, err := s.inspect(root, s.lockFile())
+		return err
+	}) != nil {
 		return nil
 	}
 	st, err := s.enterStaging(ctx)
@@ -110,6 +121,16 @@ func (s *localStore) sweep(ctx context.Context) error {
 		st.leave()
 	}
 	return err
+}
+
+// close sweeps too: a process killed before it stored an intent causes no Quiesce,
+// and the next run may have nothing to write.
+func (s *localStore) close() {
+	if !s.source {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = s.sweep(ctx)
+	}
 }
 
 func (s *localStore) tidy(ctx context.Context) error {

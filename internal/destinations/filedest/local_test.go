@@ -118,13 +118,19 @@ func TestLeftoversGoButLiveStagingStays(t *testing.T) {
 	s := onDisk(t)
 	s.put("in/a", "a")
 	d := s.content(`file: {path: "in/{id}"}`)
-	leftover := "out/" + d.d.(*contentFiles).private + "/staging/killed"
+	kill := func() {
+		s.put("out/"+d.d.(*contentFiles).private+"/lock", "")
+		s.put("out/"+d.d.(*contentFiles).private+"/staging/killed", "")
+	}
 	quiesce := func() { require.NoError(t, d.d.(destinations.Quiescer).Quiesce(t.Context())) }
-	s.put(leftover, "")
+	kill()
 	quiesce()
 	assert.NoDirExists(t, filepath.Join(s.dir, "out", hiddenFolder))
+	kill()
+	require.NoError(t, s.content(`file: {path: "in/{id}"}`).d.Close())
+	assert.NoDirExists(t, filepath.Join(s.dir, "out", hiddenFolder))
 
-	s.put(leftover, "")
+	kill()
 	tx := d.staged(item.Object{"id": "a"})
 	quiesce()
 	require.NoError(t, tx.Commit(t.Context()))
