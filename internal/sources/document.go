@@ -21,6 +21,8 @@ var (
 	ErrNotUTF8 = errors.New("the text is not UTF-8")
 )
 
+var errLines = errors.New("more follows the JSON document; name a file of JSON Lines .jsonl, or set `format: jsonl`")
+
 // ReadDocument emits the array that items, by default `.`, selects in one JSON document.
 // The document is checked to its end before the first row. It waits on disk meanwhile,
 // and takes constant memory if items is a plain path.
@@ -102,7 +104,7 @@ func walk(r io.Reader, path []string, element func(jsontext.Value) error) error 
 		return err
 	}
 	if _, err := w.dec.ReadToken(); err == nil {
-		return errors.New("more follows the JSON document; name a file of JSON Lines .jsonl")
+		return errLines
 	} else if !errors.Is(err, io.EOF) {
 		return malformed(err)
 	}
@@ -129,6 +131,8 @@ func (w walker) descend(depth int) error {
 		if err := w.member(depth); err != nil {
 			return err
 		}
+	case len(w.path) == 0 && tok.Kind() == '{':
+		return w.notAList()
 	default:
 		return w.noArray(depth, "is "+kindNames[tok.Kind()])
 	}
@@ -167,6 +171,27 @@ func (w walker) member(depth int) error {
 		return w.noArray(depth+1, fmt.Sprintf("is missing; the fields there are %q", others))
 	}
 	return nil
+}
+
+// notAList looks into a document that is an object, to say what `items` should be.
+func (w walker) notAList() error {
+	remedy := "Set `items` to the path of the array, or write `items: '[.]'` if the object is the one item"
+	for found := false; w.dec.PeekKind() != '}'; {
+		tok, err := w.dec.ReadToken()
+		if err != nil {
+			return malformed(err)
+		}
+		if name := tok.String(); !found && w.dec.PeekKind() == '[' {
+			found, remedy = true, fmt.Sprintf("Set `items` to the path of the array, such as `items: .%s`", item.Shorten(name, 40))
+		}
+		if err := w.dec.SkipValue(); err != nil {
+			return malformed(err)
+		}
+	}
+	if _, err := w.dec.ReadToken(); err == nil && w.dec.PeekKind() == '{' {
+		return errLines
+	}
+	return errors.New("no array of items: `.` is an object. " + remedy)
 }
 
 var kindNames = map[jsontext.Kind]string{

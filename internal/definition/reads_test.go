@@ -1,0 +1,30 @@
+package definition
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestMigrationReads(t *testing.T) {
+	const table = "sql: {url: 'sqlite:x', table: t}"
+	for settings, want := range map[string][]string{
+		"identity: '[.a, .b]', version: .c, where: .d, destinations: {x: {map: '{id: .e}', " + table + "}, y: {map: '{id: .f}', " + table + "}}": {"a", "b", "c", "d", "e", "f"},
+
+		"identity: .a, destinations: {x: {" + table + "}}":                                                   {"a", "id"},
+		"identity: .a, destinations: {x: {file: {path: '{b}/{c}.json'}}}":                                    {"a", "b", "c"},
+		"identity: .a, destinations: {x: {map: '.id = .a', key: [id, b], " + table + "}}":                    {"a", "b"},
+		"identity: .a, destinations: {x: {match: b, sql: {url: 'sqlite:x', table: t, generated: true}}}":     {"a", "b"},
+		"each: '.a | fromjson[]', identity: .b, destinations: {x: {" + table + "}}":                          {"a"},
+		"each: '. + {id: (.a, .b)}', identity: '[.id, .c]', destinations: {x: {" + table + "}}":              {"a", "b", "c"},
+		`identity: .a, where: 'has("b")', destinations: {x: {map: '{id: .b, c}', ` + table + "}}":            {"a"},
+		"identity: .a, destinations: {x: {map: 'with_entries(.key |= lower)', key: lowered, " + table + "}}": {"a"},
+	} {
+		file, err := Parse("jetferry.yaml", []byte("migrations: {m: {source: {file: {path: a.csv}}, "+settings+"}}"), os.LookupEnv)
+		require.NoError(t, err)
+		assert.Equal(t, want, file.Migrations[0].Reads(), settings)
+		assert.Subset(t, file.Migrations[0].Mentions(), want)
+	}
+}

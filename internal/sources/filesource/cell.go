@@ -1,0 +1,112 @@
+package filesource
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
+)
+
+// A kind is what a sheet says of a cell. Every cell of a CSV file is text.
+type kind uint8
+
+const (
+	textCell kind = iota
+	// A numberCell has a point as its decimal mark, whatever the settings say.
+	numberCell
+	// A timestampCell is ISO 8601. So is a dayCell, of which the sheet shows only the day.
+	timestampCell
+	dayCell
+	// An errorCell holds what the sheet shows in place of a value, such as #N/A.
+	errorCell
+	// An unsavedCell holds a formula that was never calculated.
+	unsavedCell
+)
+
+func (t *table) value(c *column, text string, k kind) (any, error) {
+	if k == dayCell && c.Type != definition.TimestampColumn {
+		text = text[:len(time.DateOnly)]
+	}
+	switch {
+	case slices.Contains(t.Nulls, text):
+		return nil, nil
+	case k == errorCell:
+		return nil, fmt.Errorf("the cell shows %s in place of a value; correct it, or add it to `nulls`", item.Preview(text))
+	case k == unsavedCell:
+		return nil, fmt.Errorf("the formula %s was saved without its result; open the workbook in a spreadsheet program and save it", item.Preview(text))
+	case c.Type == "" || c.Type == definition.StringColumn:
+		return text, nil
+	}
+	if text = strings.TrimSpace(text); text == "" || slices.Contains(t.Nulls, text) {
+		return nil, nil
+	}
+	switch c.Type {
+	case definition.IntegerColumn, definition.DecimalColumn:
+		mark := t.Decimal
+		if k == numberCell {
+			mark = "."
+		}
+		return numberValue(text, mark, c.Type == definition.IntegerColumn)
+	case definition.BooleanColumn:
+		return booleanValue(text)
+	case definition.JSONColumn:
+		v, err := item.Decode([]byte(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s is not JSON: %w", item.Preview(text), err)
+		}
+		return v, nil
+	default:
+		return dateValue(c, text, k)
+	}
+}
+
+func numberValue(text, mark string, whole bool) (any, error) {
+	digits, err := parseNumber(text, mark)
+	if err != nil || !whole {
+		return json.Number(digits), err
+	}
+	if strings.ContainsAny(digits, "eE") {
+		return nil, fmt.Errorf("%s is a rounded number, as a spreadsheet shows a long one; export the column as text", item.Preview(text))
+	}
+	digits, fraction, _ := strings.Cut(digits, ".")
+	if strings.Trim(fraction, "0") != "" {
+		return nil, fmt.Errorf("%s is not a whole number; make the column decimal", item.Preview(text))
+	}
+	return json.Number(digits), nil
+}
+
+func booleanValue(text string) (any, error) {
+	switch strings.ToLower(text) {
+	case "true", "t", "yes", "y", "1":
+		return true, nil
+	case "false", "f", "no", "n", "0":
+		return false, nil
+	}
+	return nil, fmt.Errorf("%s is not true, false, yes, no, 1 or 0; leave the column a string, and compare it in `map`", item.Preview(text))
+}
+
+func dateValue(c *column, text string, k kind) (any, error) {
+	format := c.Format
+	if k == timestampCell || k == dayCell {
+		format = ""
+	}
+	date, err := mapping.ParseDate(text, format)
+	if unclear, ok := errors.AsType[*mapping.FormatError](err); ok {
+		return nil, fmt.Errorf("%w; under `columns`, %s", err, unclear.Remedy("{"+string(c.Type)+": %q}"))
+	} else if err != nil {
+		return nil, err
+	}
+	if c.Type == definition.TimestampColumn {
+		date.HasTime = true
+	} else if format == "" && date.Time.Equal(date.Time.Truncate(24*time.Hour)) {
+		// Spreadsheets and databases add midnight to a day.
+		date.HasTime = false
+	}
+	return date.String(), nil
+}

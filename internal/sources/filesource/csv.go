@@ -1,0 +1,257 @@
+package filesource
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// maxCells is far above the 16,384 columns of a spreadsheet.
+const maxCells = 100_000
+
+const fixQuote = "close it, write a quote inside a cell twice, or set `quote: none`"
+
+// A dialect is how a file separates and quotes its cells.
+type dialect struct {
+	delimiter string
+	// quote is empty if cells are never quoted.
+	quote string
+	// padded says that spaces follow each delimiter.
+	padded bool
+}
+
+// A csvReader splits delimited text into records. It stands in for encoding/csv, which holds a
+// record of any size in memory, changes CRLF inside a cell, and takes a quote in `5" nail` only
+// in a mode where a broken quote swallows the rows after it.
+type csvReader struct {
+	dialect
+	in   *bufio.Reader
+	name string
+	// window is what in has buffered and the reader has not consumed; held is its size when taken.
+	window []byte
+	held   int
+	err    error
+
+	line int
+	// newline is the byte that ended the first line. After LF, a lone CR is text.
+	newline byte
+	// plainStops and quotedStops mark the bytes that may end a run of a cell's text.
+	plainStops, quotedStops [256]bool
+
+	// The record being read: the text of its cells, and where each ends.
+	text     []byte
+	ends     []int
+	tooLarge bool
+	current  record
+}
+
+func newCSVReader(in *bufio.Reader, name string, d dialect) *csvReader {
+	c := &csvReader{dialect: d, in: in, name: name, line: 1}
+	for _, b := range []byte{'\r', '\n', d.delimiter[0]} {
+		c.plainStops[b] = true
+	}
+	for _, b := range []byte("\r\n" + d.quote) {
+		c.quotedStops[b] = true
+	}
+	return c
+}
+
+// fill reports whether n more bytes are there.
+func (c *csvReader) fill(n int) bool {
+	if len(c.window) < n && c.err == nil {
+		_, _ = c.in.Discard(c.held - len(c.window))
+		_, c.err = c.in.Peek(n)
+		c.window, _ = c.in.Peek(c.in.Buffered())
+		c.held = len(c.window)
+	}
+	return len(c.window) >= n
+}
+
+// take consumes text if it comes next.
+func (c *csvReader) take(text string) bool {
+	if !c.fill(1) || c.window[0] != text[0] || len(text) > 1 && (!c.fill(len(text)) || string(c.window[:len(text)]) != text) {
+		return false
+	}
+	c.window = c.window[len(text):]
+	return true
+}
+
+// takeBreak consumes a line break if one comes next.
+func (c *csvReader) takeBreak() (text string) {
+	switch {
+	case c.take("\n"):
+		text = "\n"
+	case c.take("\r\n"):
+		text = "\r\n"
+	case c.newline != '\n' && c.take("\r"):
+		text = "\r"
+	default:
+		return ""
+	}
+	c.line++
+	return text
+}
+
+func (c *csvReader) fits(n int) bool {
+	c.tooLarge = c.tooLarge || len(c.text)+n > item.MaxSize
+	return !c.tooLarge
+}
+
+// keep moves n bytes into the record.
+func (c *csvReader) keep(n int) {
+	if c.fits(n) {
+		c.text = append(c.text, c.window[:n]...)
+	}
+	c.window = c.window[n:]
+}
+
+func (c *csvReader) add(text string) {
+	if c.fits(len(text)) {
+		c.text = append(c.text, text...)
+	}
+}
+
+// keepUntil reports false at the end of the input.
+func (c *csvReader) keepUntil(stops *[256]bool) bool {
+	for c.fill(1) {
+		for i, b := range c.window {
+			if stops[b] {
+				c.keep(i)
+				return true
+			}
+		}
+		c.keep(len(c.window))
+	}
+	return false
+}
+
+func (c *csvReader) skipSpaces() {
+	for c.delimiter[0] != ' ' && c.take(" ") {
+		continue
+	}
+}
+
+// skipTo passes over the lines before the given one, whatever they hold.
+func (c *csvReader) skipTo(line int) {
+	for c.line < line && c.fill(1) {
+		if c.takeBreak() == "" {
+			c.window = c.window[1:]
+		}
+	}
+}
+
+func (c *csvReader) next() (*record, error) {
+	c.text, c.ends, c.tooLarge = c.text[:0], c.ends[:0], false
+	c.current = record{line: c.line, cells: c.current.cells[:0]}
+	if !c.fill(1) && errors.Is(c.err, io.EOF) {
+		return nil, io.EOF
+	}
+	var broken error
+	for more := true; more && broken == nil; {
+		more, broken = c.cell()
+		if c.tooLarge = c.tooLarge || len(c.ends) == maxCells; !c.tooLarge {
+			c.ends = append(c.ends, len(c.text))
+		}
+	}
+	if c.err != nil && !errors.Is(c.err, io.EOF) {
+		return nil, fmt.Errorf("%s: %w", c.name, c.err)
+	}
+	if c.tooLarge {
+		c.current.err = fmt.Errorf("the row is %w, or has more than 100,000 cells", item.ErrTooLarge)
+		return &c.current, broken
+	}
+	text, start := string(c.text), 0
+	valid := utf8.ValidString(text)
+	for _, end := range c.ends {
+		// Halves of a character in two cells would pass for a whole one.
+		valid = valid && (start == end || utf8.RuneStart(text[start]))
+		c.current.cells, start = append(c.current.cells, text[start:end]), end
+	}
+	if !valid {
+		return nil, fmt.Errorf("%s:%d: %w; %s", c.name, c.current.line, sources.ErrNotUTF8, setEncoding)
+	}
+	return &c.current, broken
+}
+
+// cell reads one cell, and reports whether another follows it in the record.
+func (c *csvReader) cell() (more bool, err error) {
+	if c.padded {
+		c.skipSpaces()
+	}
+	if c.quote == "" || !c.take(c.quote) {
+		return c.plain(), nil
+	}
+	opened, start := c.line, len(c.text)
+	if !c.quoted() {
+		return false, fmt.Errorf("%s:%d: a quote opens here and never closes, so it would swallow the rows after it; %s", c.name, opened, fixQuote)
+	}
+	multiline := c.line > opened
+	if multiline && bytes.Contains(c.text[start:], []byte(c.delimiter)) {
+		c.current.holdsRows = true
+	}
+	c.skipSpaces()
+	if more, ended := c.endOfCell(); ended {
+		return more, nil
+	}
+	// The quotes do not pair up as they should. Unless they do within this line, rows may be at stake.
+	start = len(c.text)
+	for c.keepUntil(&c.quotedStops) && c.take(c.quote) {
+		c.add(c.quote)
+	}
+	if multiline || bytes.Count(c.text[start:], []byte(c.quote))%2 == 1 {
+		return false, fmt.Errorf("%s:%d: a quote opens here and does not close at the end of a cell, so it could swallow other rows; %s", c.name, opened, fixQuote)
+	}
+	c.current.err = errors.New("text follows the closing quote of a cell; write a quote inside a cell twice, or set `quote: none`")
+	for c.plain() {
+		continue
+	}
+	return false, nil
+}
+
+func (c *csvReader) plain() (more bool) {
+	for {
+		c.keepUntil(&c.plainStops)
+		if more, ended := c.endOfCell(); ended {
+			return more
+		}
+		c.keep(1)
+	}
+}
+
+// quoted reads up to the closing quote, and reports whether there is one.
+func (c *csvReader) quoted() bool {
+	for c.keepUntil(&c.quotedStops) {
+		if !c.take(c.quote) {
+			if text := c.takeBreak(); text != "" {
+				c.add(text)
+			} else {
+				c.keep(1)
+			}
+		} else if c.take(c.quote) {
+			c.add(c.quote)
+		} else {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *csvReader) endOfCell() (more, ended bool) {
+	if c.take(c.delimiter) {
+		return true, true
+	}
+	if text := c.takeBreak(); text != "" {
+		if c.newline == 0 {
+			c.newline = text[len(text)-1]
+		}
+		return false, true
+	}
+	c.current.unended = !c.fill(1)
+	return false, c.current.unended
+}

@@ -1,0 +1,162 @@
+package filesource
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/jetferry/jetferry/internal/definition"
+)
+
+const wildcards = "*?["
+
+// find gives at least one file, in the order of their names.
+func (s *source) find(ctx context.Context, copies *stash) (files []*file, err error) {
+	if s.location != nil {
+		return download(ctx, *s.location, copies)
+	}
+	names := []string{s.Path}
+	// A name such as report[1].csv means itself if that file is there.
+	if _, err := os.Lstat(definition.Resolve(s.dir, s.Path)); err != nil && strings.ContainsAny(s.Path, wildcards) {
+		if names, err = glob(s.dir, s.Path); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range names {
+		f, err := local(ctx, s.dir, name, copies)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}
+
+func local(ctx context.Context, dir, name string, copies *stash) (_ *file, err error) {
+	f := &file{name: name, path: definition.Resolve(dir, name)}
+	switch f.info, err = os.Stat(f.path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("there is no file %s; check `path`, which starts at the definition's folder", f.path)
+	case err != nil:
+		return nil, err
+	case f.info.IsDir():
+		return nil, fmt.Errorf("%s is a folder; name its files with a glob, such as %s", name, filepath.Join(name, "*.csv"))
+	case f.info.Mode().IsRegular():
+		return f, nil
+	}
+	f.stashed, err = drain(ctx, f.path, copies)
+	return f, err
+}
+
+// drain copies a pipe. Opening or reading one may block in a way that nothing interrupts.
+func drain(ctx context.Context, path string, copies *stash) (*io.SectionReader, error) {
+	r, w := io.Pipe()
+	defer r.Close()
+	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	go func() {
+		pipe, err := os.Open(path)
+		if err == nil {
+			defer pipe.Close()
+			_, err = io.Copy(w, pipe)
+		}
+		w.CloseWithError(err)
+	}()
+	return copies.add(r)
+}
+
+// glob is not filepath.Glob, which takes a folder that it cannot read for an empty one.
+func glob(dir, pattern string) ([]string, error) {
+	parts, err := splitPattern(filepath.ToSlash(pattern))
+	if err != nil {
+		return nil, err
+	}
+	g := globber{dir: dir}
+	start := "."
+	if filepath.IsAbs(pattern) {
+		start, parts = parts[0]+"/", parts[1:]
+	}
+	if err := g.expand(start, parts); err != nil {
+		return nil, err
+	}
+	if len(g.found) == 0 {
+		return nil, fmt.Errorf("no file matches %s; check `path`, which starts at the definition's folder", definition.Resolve(dir, pattern))
+	}
+	slices.Sort(g.found)
+	return slices.Compact(g.found), nil
+}
+
+func splitPattern(pattern string) ([]string, error) {
+	parts := strings.Split(pattern, "/")
+	for _, part := range parts {
+		if _, err := path.Match(part, ""); err != nil {
+			return nil, fmt.Errorf("%s is not a valid glob; write a plain [ as [[]", pattern)
+		}
+	}
+	if parts[len(parts)-1] == "**" {
+		parts = append(parts, "*")
+	}
+	return parts, nil
+}
+
+type globber struct {
+	dir   string
+	found []string
+}
+
+func (g *globber) expand(name string, parts []string) error {
+	place := definition.Resolve(g.dir, name)
+	if len(parts) == 0 {
+		// A link that leads nowhere is kept, and reported when it is opened.
+		if _, err := os.Lstat(place); err != nil {
+			return unlessAbsent(err)
+		}
+		if info, err := os.Stat(place); err != nil || !info.IsDir() {
+			g.found = append(g.found, name)
+		}
+		return nil
+	}
+	if !strings.ContainsAny(parts[0], wildcards) {
+		return g.expand(filepath.Join(name, parts[0]), parts[1:])
+	}
+	entries, err := os.ReadDir(place)
+	if err != nil {
+		return unlessAbsent(err)
+	}
+	rest := parts[1:]
+	if parts[0] == "**" {
+		err, rest = g.expand(name, rest), parts
+	}
+	for _, entry := range entries {
+		if matchesName(parts[0], entry.Name()) && (parts[0] != "**" || entry.IsDir()) {
+			err = cmp.Or(err, g.expand(filepath.Join(name, entry.Name()), rest))
+		}
+	}
+	return err
+}
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	return err
+}
+
+// matchesName passes over hidden files, as a shell does, and over Excel's lock files.
+func matchesName(pattern, name string) bool {
+	for _, hidden := range []string{".", "~$"} {
+		if strings.HasPrefix(name, hidden) && !strings.HasPrefix(pattern, hidden) {
+			return false
+		}
+	}
+	matched, _ := path.Match(pattern, name)
+	return matched
+}

@@ -1,0 +1,71 @@
+package filesource
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+const setEncoding = "save the file as UTF-8, or set `encoding`, such as windows-1252 or utf-16le"
+
+func (s *source) readDocument(r io.Reader, name string, emit func(sources.Row) error) error {
+	return sources.ReadDocument(r, name, s.Items, func(row sources.Row) error {
+		if emit == nil {
+			return nil
+		}
+		return emit(withRemedy(row))
+	})
+}
+
+func withRemedy(row sources.Row) sources.Row {
+	if errors.Is(row.Err, sources.ErrNotUTF8) {
+		row.Err = fmt.Errorf("%w; %s", row.Err, setEncoding)
+	}
+	return row
+}
+
+func readLines(r io.Reader, name string, emit func(sources.Row) error) error {
+	if emit == nil {
+		return checkLines(r, name)
+	}
+	return sources.ReadLines(r, func(line sources.Line) error { return emit(withRemedy(line.Row(name))) })
+}
+
+// checkLines tells a file with some bad lines from one that is cut off, or not JSON Lines at all.
+func checkLines(r io.Reader, name string) error {
+	var firstBad *sources.Row
+	anyGood := false
+	err := sources.ReadLines(r, func(line sources.Line) error {
+		switch {
+		case line.OpensDocument():
+			return errors.New("this is one JSON document over many lines, not JSON Lines; name it .json, or set `format: json`")
+		case line.CutOff():
+			return fmt.Errorf("the JSON is cut off in line %d; copy or export the file again", line.Number)
+		case anyGood:
+			return nil
+		case firstBad == nil && bytes.HasPrefix(line.Text, []byte("{\x00")):
+			return errors.New("the text is not UTF-8; " + setEncoding)
+		}
+		row := withRemedy(line.Row(name))
+		if anyGood = row.Err == nil || line.TooLarge; firstBad == nil {
+			firstBad = &row
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", name, err)
+	case anyGood:
+		return nil
+	case firstBad == nil:
+		return blankFile(name)
+	}
+	return fmt.Errorf("%s: no line is usable JSON; line %d: %w", name, firstBad.At.Line, firstBad.Err)
+}
+
+func blankFile(name string) error {
+	return fmt.Errorf("%s is empty, as a failed export would be; export it again, or remove it", name)
+}

@@ -1,0 +1,87 @@
+package filesource
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// parseNumber gives the JSON text of a number as people write it. With no mark given,
+// it takes the decimal mark that the text allows, if that is only one.
+func parseNumber(text, mark string) (string, error) {
+	if mark != "" {
+		if digits, ok := readNumber(text, mark); ok {
+			return digits, nil
+		}
+		return "", fmt.Errorf("%s is not a number with the decimal mark %q; correct the cell or `decimal`, or add it to `nulls`", item.Preview(text), mark)
+	}
+	point, withPoint := readNumber(text, ".")
+	comma, withComma := readNumber(text, ",")
+	switch {
+	case !withPoint && !withComma:
+		return "", fmt.Errorf("%s is not a number; correct it, add it to `nulls`, or leave the column a string and clean it in `map`", item.Preview(text))
+	case withPoint && withComma && point != comma:
+		return "", fmt.Errorf("%s is ambiguous: it is %s with `decimal: \".\"` and %s with `decimal: \",\"`; set one of them", item.Preview(text), point, comma)
+	}
+	return cmp.Or(point, comma), nil
+}
+
+func readNumber(text, mark string) (string, bool) {
+	sign := ""
+	if first, size := utf8.DecodeRuneInString(text); first == '-' || first == '−' {
+		sign, text = "-", text[size:]
+	} else if first == '+' {
+		text = text[size:]
+	}
+	exponent := ""
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		text, exponent = text[:i], text[i:]
+		if power := strings.TrimLeft(exponent[1:], "+-"); !isDigits(power) || len(power) > 4 || len(exponent) > len(power)+2 {
+			return "", false
+		}
+	}
+	whole, fraction, _ := strings.Cut(text, mark)
+	switch {
+	case fraction != "" && !isDigits(fraction), whole == "" && fraction == "":
+		return "", false
+	case whole != "" && !isDigits(whole):
+		if whole = ungroup(whole); whole == "" || exponent != "" {
+			return "", false
+		}
+	}
+	if fraction != "" {
+		fraction = "." + fraction
+	}
+	return sign + cmp.Or(strings.TrimLeft(whole, "0"), "0") + fraction + exponent, true
+}
+
+// ungroup gives the digits of 1,234,567 or of the Indian 12,34,567, and nothing for other text.
+func ungroup(whole string) string {
+	separator, _ := utf8.DecodeRuneInString(strings.TrimLeft(whole, "0123456789"))
+	if !strings.ContainsRune(".,'’ \u00A0\u202F\u2009", separator) || whole[0] == '0' {
+		return ""
+	}
+	groups := strings.Split(whole, string(separator))
+	last, size := len(groups)-1, 3
+	if last > 1 && len(groups[1]) == 2 && separator == ',' {
+		size = 2
+	}
+	for i, group := range groups {
+		if !isDigits(group) || i == 0 && len(group) > size || i == last && len(group) != 3 || i > 0 && i < last && len(group) != size {
+			return ""
+		}
+	}
+	return strings.Join(groups, "")
+}
+
+func isDigits(text string) bool {
+	for _, b := range []byte(text) {
+		if b < '0' || b > '9' {
+			return false
+		}
+	}
+	return text != ""
+}

@@ -1,0 +1,89 @@
+package filesource
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/bucket"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+var retries = retry.Policy{Retries: definition.DefaultRetries}
+
+// download copies every object to disk first. A connection would not outlast a slow destination,
+// and a download can be repeated only while none of its rows has been emitted.
+func download(ctx context.Context, location bucket.Location, copies *stash) ([]*file, error) {
+	b := bucket.Open(location, bucket.Options{})
+	defer b.Close()
+	keys, err := matchingKeys(ctx, b, location)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]*file, len(keys))
+	for i, key := range keys {
+		location.Key = key
+		files[i] = &file{name: location.String()}
+		err := retries.Do(ctx, func() error {
+			body, _, err := b.Read(ctx, key)
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			if files[i].stashed, err = copies.add(body); err != nil {
+				return fmt.Errorf("download %s: %w", location, err)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func matchingKeys(ctx context.Context, b *bucket.Bucket, location bucket.Location) (keys []string, err error) {
+	if location.Key == "" || strings.HasSuffix(location.Key, "/") {
+		return nil, fmt.Errorf("%s is a folder; name its objects with a glob, such as %[1]s*.csv", location)
+	}
+	fixed := strings.IndexAny(location.Key, wildcards)
+	if fixed < 0 {
+		return []string{location.Key}, nil
+	}
+	var objects []bucket.Object
+	if err := retries.Do(ctx, func() (err error) {
+		objects, err = b.List(ctx, location.Key[:fixed])
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(objects, func(o bucket.Object) bool { return o.Key == location.Key }) {
+		return []string{location.Key}, nil
+	}
+	parts, err := splitPattern(location.Key)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if !strings.HasSuffix(object.Key, "/") && matchesKey(parts, strings.Split(object.Key, "/")) {
+			keys = append(keys, object.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("no object matches %s; check `path`", location)
+	}
+	slices.Sort(keys)
+	return keys, nil
+}
+
+func matchesKey(parts, names []string) bool {
+	switch {
+	case len(parts) == 0 || len(names) == 0:
+		return len(parts) == len(names)
+	case parts[0] == "**":
+		return matchesKey(parts[1:], names) || matchesName("*", names[0]) && matchesKey(parts, names[1:])
+	}
+	return matchesName(parts[0], names[0]) && matchesKey(parts[1:], names[1:])
+}

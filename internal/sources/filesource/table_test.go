@@ -1,0 +1,168 @@
+package filesource
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+func utf16LE(text string) string {
+	out, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(text)
+	return out
+}
+
+func TestSavedFormsGiveTheCleanResult(t *testing.T) {
+	const clean = "id,email,first_name\n007,a@x,Zoë\n7,b@x,\n"
+	const body = "007,a@x,Zoë\n7,b@x,\n"
+	swap := func(from, to string) string { return strings.ReplaceAll(clean, from, to) }
+	for name, c := range map[string]struct{ data, settings string }{
+		"clean":            {data: clean},
+		"BOM":              {data: "\uFEFF" + clean},
+		"BOM and quote":    {data: "\uFEFF" + swap("id", `"id"`)},
+		"UTF-16":           {data: utf16LE("\uFEFF" + swap(",", "\t"))},
+		"CRLF":             {data: swap("\n", "\r\n")},
+		"CR":               {data: swap("\n", "\r")},
+		"CRCRLF":           {data: swap("\n", "\r\r\n")},
+		"no last break":    {data: strings.TrimSpace(clean)},
+		"semicolons":       {data: swap(",", ";")},
+		"pipes":            {data: swap(",", "|")},
+		"sep line":         {data: "sep=;\n" + swap(",", ";")},
+		"spaces":           {data: "id, \"email\", first_name\n007, a@x, \"Zoë\" \n7, b@x, \n"},
+		"all quoted":       {data: "\"id\";\"email\";\"first_name\"\n\"007\";\"a@x\";\"Zoë\"\n\"7\";\"b@x\";\"\"\n"},
+		"header case":      {data: "ID, Email ,First Name\n" + body},
+		"empty rows":       {data: "\n,,\n" + swap("\n", "\n\n , ,\n")},
+		"title":            {data: "Contacts; July, 2024\n\n\"Acme\" export\n" + clean},
+		"padded title":     {data: "Contacts;;\n;;\n" + swap(",", ";")},
+		"empty columns":    {data: ",id,email,first_name,,\n,007,a@x,Zoë,,\n,7,b@x,\n"},
+		"joined exports":   {data: swap("7,b", "\uFEFFid,email,first_name\n7,b")},
+		"gzip":             {data: packed(clean[:25]) + packed(clean[25:])},
+		"delimiter":        {swap(",", "¦"), "delimiter: ¦"},
+		"long delimiter":   {swap(",", "||"), "delimiter: '||'"},
+		"tab":              {swap(",", "\t"), `delimiter: '\t'`},
+		"single quotes":    {swap("Zoë", "'Zoë'"), `quote: "'"`},
+		"encoding":         {swap("ë", "\xeb"), "encoding: windows-1252"},
+		"BOM and encoding": {"\uFEFF" + clean, "encoding: windows-1252"},
+		"header_row":       {"a,b,c,d\n\"open\n\n" + clean, "header_row: 4"},
+		"pad_rows":         {swap("b@x,", "b@x"), "pad_rows: true"},
+	} {
+		assert.Equal(t, []string{`{"email":"a@x","first_name":"Zoë","id":"007"}`, `{"email":"b@x","first_name":"","id":"7"}`},
+			shown(t, one(t, "a.csv", c.data, c.settings, "{id, email, name: .first_name}")), name)
+	}
+}
+
+func TestCellsArriveAsWritten(t *testing.T) {
+	data := "id\n\" a \"\n\"x\r\ny\"\"\"\n5\" nail\n1e5\nNULL\n =1+1\na\rb\na\x00\n"
+	assert.Equal(t, ids(" a ", `x\r\ny\"`, `5\" nail`, "1e5", "NULL", " =1+1", `a\rb`, `a\u0000`), shown(t, one(t, "a.csv", data, "", ".")))
+	assert.Equal(t, []string{`{"a,b":"\"x\" y","id":"1"}`}, shown(t, one(t, "a.tsv", "id\ta,b\n1\t\"x\" y\n", "quote: none", ".")))
+	assert.Equal(t, []string{`{"id":"1","name":"x"}`, `{"id":"2","name":" y"}`}, shown(t, one(t, "a.csv", "id, name\n1,x\n2, y\n", "", ".")))
+	assert.Equal(t, ids("a;b"), shown(t, one(t, "a.csv", "id\na;b\n", "", ".")))
+}
+
+func TestARowThatDoesNotFitFailsAlone(t *testing.T) {
+	s := one(t, "a.csv", "id,name,city\n1,\"two\nlines\",x\n\n2,Smith, John,\n3,Lee\n4,\"Al\" Bo,x\n5,ok,x\n", "", ".")
+	got := shown(t, s)
+	require.Len(t, got, 5)
+	assert.Contains(t, got[1], "a.csv:5: row has 4 cells, the header has 3")
+	assert.Contains(t, got[2], "a.csv:6: row has 2 cells, the header has 3")
+	assert.Contains(t, got[3], "a.csv:7: text follows the closing quote")
+	assert.Equal(t, `{"city":"x","id":"5","name":"ok"}`, got[4])
+	rows, _ := collect(t, s)
+	assert.Equal(t, "2", rows[1].Value.(item.Object)["id"])
+
+	assert.Contains(t, shown(t, one(t, "a.csv", "id,name,\n1,Smith, John\n", "", "."))[0], "row has 3 cells, the header has 2")
+}
+
+func TestFaultsThatCouldHideRowsEndTheSource(t *testing.T) {
+	for data, want := range map[string]string{
+		"id,a\n1,\"x\n2,y\n":             "a.csv:2: a quote opens here and never closes",
+		"id,a\n1,\"x\n2,\"y\"\n":         "a.csv:2: a quote opens here and does not close",
+		"id,a\n1,\"x \"y\"\nz\"\n":       "a.csv:2: a quote opens here and does not close",
+		"id,a,b\n1,\"x,y\n2,z,5\"\n":     "a.csv:2: this row does not fit the header, and a quote",
+		"id,a,b\n1,x,y\n2,x":             "a.csv:3: the file ends after 2 of this row's 3 cells",
+		"id,a\n1,\xc3,\xa9\n":            "a.csv:2: the text is not UTF-8",
+		"\uFEFFid,a\n1,\xe9\n":           "set `encoding`",
+		utf16LE("id,a\n1,x\n"):           "set `encoding`",
+		"key,kind\n1,x\n2,id\n3,y\n":     "row 1 above it looks like more than a title",
+		"1,x\nid,a\n2,y\n":               "set `header_row: 2`",
+		"id,id\n1,2\n":                   "columns 1 and 2",
+		"ID,Id\n1,2\n":                   "rename one",
+		"id:name\n1:x\n":                 "set `delimiter`",
+		"1,Ada\n2,Bob\n":                 "set `header_row`",
+		strings.Repeat("x\n", 60) + "id": "set `header_row`",
+	} {
+		refused(t, one(t, "a.csv", data, "", "."), want)
+	}
+	refused(t, one(t, "a.csv", "id,a\n1,x\nid,a,b\n2,y,z\n", "", "{id, b}"), "row 1 above it")
+	refused(t, one(t, "a.csv", "T\n\nid\n1\n", "header_row: 2", "."), "row 2 is empty")
+	refused(t, one(t, "a.csv", "id\n\xe9\n", "encoding: utf-8", "."), "not UTF-8")
+}
+
+func TestAMissingColumnIsAnErrorBeforeAnyRow(t *testing.T) {
+	const data = "Contacts\nid,email,phone\n1,a@x,2\n"
+	refused(t, one(t, "a.csv", data, "", "{id, to: .emial, p: .fone}"), "a.csv:2:", `"emial" (did you mean "email"?), "fone" (did you mean "phone"?)`)
+	refused(t, one(t, "a.csv", data, "columns: {phnoe: integer}", "."), `"phnoe" (did you mean "phone"?)`)
+	assert.Len(t, shown(t, one(t, "a.csv", data, "", `{id, name: (.nickname // .email)}`)), 1)
+}
+
+func TestColumnNames(t *testing.T) {
+	for _, c := range []struct{ header, jq, want string }{
+		{"id,Email,Other", `{id, e: (.email // "")}`, `{"Other":"c","email":"b","id":"a"}`},
+		{"id,Email,email", `{id, email}`, `{"Email":"b","email":"c","id":"a"}`},
+		{"id,Email,x", `{id, e: (.email // .Email)}`, `{"Email":"b","id":"a","x":"c"}`},
+		{"id,GRÖSSE,Cafe\u0301", `{id, a: ."größe", b: ."café"}`, `{"café":"c","größe":"b","id":"a"}`},
+		{"id,note,note", `.`, `{"id":"a","note":"b","note_2":"c"}`},
+		{",id, x ", `.`, `{"column_1":"a","id":"b","x":"c"}`},
+		{",id,column_1", `.`, `{"column_1":"c","column_1_":"a","id":"b"}`},
+	} {
+		assert.Equal(t, []string{c.want}, shown(t, one(t, "a.csv", c.header+"\na,b,c\n", "", c.jq)), c.header)
+	}
+}
+
+func TestTypedCells(t *testing.T) {
+	for settings, cells := range map[string]map[string]string{
+		"nulls: ['', 'N/A']": {"": "null", "N/A": "null", "n/a": `"n/a"`},
+		"columns: {v: decimal}, nulls: '-'": {
+			"12345678901234567.890": "12345678901234567.890", " -0.50 ": "-0.50", "+007": "7", ".5": "0.5", "0.125": "0.125", "1.5E-3": "1.5E-3",
+			"12,5": "12.5", "1,234.5": "1234.5", "1.234,5": "1234.5", "1.234.567": "1234567", "1\u202F234": "1234", "−1'234.5": "-1234.5",
+			"12,34,567": "1234567", "": "null", " - ": "null",
+			"1.234": "! is ambiguous: it is 1.234 with `decimal: \".\"` and 1234", "1,234": "!`decimal: \",\"`",
+			"1.2.3": "!not a number", "12,34,5": "!not a number", "$5": "!not a number", "5%": "!not a number", "NaN": "!not a number", "1 2": "!not a number",
+		},
+		"columns: {v: decimal}, decimal: '.'": {"1.234": "1.234", "1,234": "1234", "12,5": `!decimal mark "."`},
+		"columns: {v: decimal}, decimal: ','": {"1.234": "1234", "1,234": "1.234", "12.5": `!decimal mark ","`, "0.125": "!decimal mark"},
+		"columns: {V: integer}": {
+			"9007199254740993": "9007199254740993", "7.0": "7", "7.5": "!not a whole number", "1.000": "!ambiguous", "1.23457E+15": "!rounded",
+		},
+		"columns: {v: boolean}": {"TRUE": "true", "no": "false", "0": "false", "ja": "!not true, false"},
+		"columns: {v: json}":    {"[1.0]": "[1.0]", "[1": "!not JSON"},
+		"columns: {v: date}": {
+			"2024-07-01": `"2024-07-01"`, "2024-07-01 00:00:00": `"2024-07-01"`, "2024-07-01 09:30": `"2024-07-01T09:30:00"`, "31/07/2024": `"2024-07-31"`,
+			"03/04/2024": `!3 April or 4 March; under ` + "`columns`" + `, give the format, as in {date: "%d/%m/%Y"} or {date: "%m/%d/%Y"}`, "0000-00-00": "!not a date",
+		},
+		`columns: {v: {date: "%d.%m.%Y"}}`: {"3.4.2024": `"2024-04-03"`, "31.02.2024": "!not a day", "2024-04-03": "!does not fit"},
+		"columns: {v: timestamp}":          {"2024-07-01": `"2024-07-01T00:00:00"`, "2024-07-01 10:00:00.123456+02": `"2024-07-01T10:00:00.123456+02:00"`},
+	} {
+		for cell, want := range cells {
+			got := shown(t, one(t, "a.csv", "id;v\n1;"+cell+"\n", settings, "."))[0]
+			if phrase, fails := strings.CutPrefix(want, "!"); fails {
+				assert.Contains(t, strings.ToLower(got), `a.csv:2: column "v": `, cell)
+				assert.Contains(t, got, phrase)
+			} else {
+				assert.Contains(t, strings.ToLower(got), strings.ToLower(`"v":`+want), cell)
+				assert.Regexp(t, `\Q:`+want+`\E[,}]`, got)
+			}
+		}
+	}
+}
+
+func TestARowWithABadCellKeepsItsIdentity(t *testing.T) {
+	rows, err := collect(t, one(t, "a.csv", "v,id\nx,7\n", "columns: {v: decimal}", "."))
+	require.NoError(t, err)
+	require.Error(t, rows[0].Err)
+	assert.Equal(t, item.Object{"id": "7"}, rows[0].Value)
+}

@@ -1,0 +1,185 @@
+package filesource
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/xuri/excelize/v2"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// book writes rows to the first sheet with another implementation of the format.
+func book(t testing.TB, rows [][]any, edits ...func(*excelize.File) error) string {
+	f := excelize.NewFile()
+	defer f.Close()
+	for i, row := range rows {
+		require.NoError(t, f.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &row))
+	}
+	for _, edit := range edits {
+		require.NoError(t, edit(f))
+	}
+	out, err := f.WriteToBuffer()
+	require.NoError(t, err)
+	return out.String()
+}
+
+func styled(cell string, style excelize.Style) func(*excelize.File) error {
+	return func(f *excelize.File) error {
+		id, err := f.NewStyle(&style)
+		if err != nil {
+			return err
+		}
+		return f.SetCellStyle("Sheet1", cell, cell, id)
+	}
+}
+
+// rawBook holds a sheet's XML as it is given. Style 1 is a date.
+func rawBook(sheet string) string {
+	var out bytes.Buffer
+	archive := zip.NewWriter(&out)
+	for name, text := range map[string]string{
+		"_rels/.rels": `<R><Relationship Type="x/officeDocument" Target="xl/book.xml"/></R>`,
+		"xl/book.xml": `<workbook xmlns:r="r"><sheets><sheet name="One" r:id="a"/></sheets></workbook>`,
+		"xl/_rels/book.xml.rels": `<R><Relationship Id="a" Target="/xl/one.xml"/><Relationship Type="x/styles" Target="styles.xml"/>` +
+			`<Relationship Type="x/sharedStrings" Target="texts.xml"/></R>`,
+		"xl/styles.xml": `<s><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></s>`,
+		"xl/texts.xml":  `<sst><si><t>id</t></si><si><r><t>東</t></r><r><rPr/><t>京</t></r><rPh><t>トウキョウ</t></rPh></si></sst>`,
+		"xl/one.xml":    sheet,
+	} {
+		w, _ := archive.CreateHeader(&zip.FileHeader{Name: name})
+		_, _ = w.Write([]byte(text))
+	}
+	_ = archive.Close()
+	return out.String()
+}
+
+func underHeader(cells string) string {
+	return `<worksheet><sheetData><row><c t="s"><v>0</v></c></row><row>` + cells + `</row></sheetData></worksheet>`
+}
+
+func TestASheetReadsLikeCSV(t *testing.T) {
+	data := book(t, [][]any{{"Contacts"}, {}, {nil, "ID", "Email", "n"}, {nil, "007", "a@x", 19.99}, {}, {nil, 7, nil, true}, {nil, 8}, {nil, 9, nil, nil, "note"}})
+	want := []string{
+		`{"email":"a@x","id":"007","n":"19.99"}`, `{"email":"","id":"7","n":"true"}`, `{"email":"","id":"8","n":""}`,
+		`a.xlsx:8: row has 5 cells, the header has 4; give the column that holds "note" a name`,
+	}
+	assert.Equal(t, want, shown(t, one(t, "a.xlsx", data, "", "{id, email}")))
+	assert.Equal(t, want, shown(t, one(t, "a.xlsx", packed(data), "header_row: 3", "{id, email}")))
+}
+
+func TestDatesAreWhatTheSheetShows(t *testing.T) {
+	for _, c := range []struct {
+		value    any
+		builtin  int
+		custom   string
+		date1904 bool
+		want     string
+	}{
+		{value: 45474, builtin: 14, want: "2024-07-01"},
+		{value: 44012, builtin: 14, date1904: true, want: "2024-07-01"},
+		{value: 0, builtin: 14, date1904: true, want: "1904-01-01"},
+		{value: 1, builtin: 15, want: "1900-01-01"},
+		{value: 59, builtin: 14, want: "1900-02-28"},
+		{value: 61, builtin: 14, want: "1900-03-01"},
+		{value: 45474.75, custom: `[$-407]dd\.mm\.yyyy;@`, want: "2024-07-01"},
+		{value: 45474, builtin: 31, want: "2024-07-01"},
+		{value: time.Date(2024, 7, 1, 23, 59, 59, 0, time.UTC), builtin: 22, want: "2024-07-01T23:59:59"},
+		{value: 45474.500001446759, custom: "yyyy-mm-dd hh:mm:ss.000", want: "2024-07-01T12:00:00.125"},
+		{value: 0.395833333333333, custom: "h:mm AM/PM", want: "09:30:00"},
+		{value: 1.5, custom: "[h]:mm", want: "36:00:00"},
+		{value: 45474, custom: `[Red]0 "days"`, want: "45474"},
+		{value: 1234.5678, custom: `#,##0.00\ "m"`, want: "1234.5678"},
+		{value: 0.15, builtin: 9, want: "0.15"},
+		{value: 501, custom: "00000", want: "00501"},
+		{value: 12345, custom: `000\-0000`, want: "001-2345"},
+	} {
+		style := excelize.Style{NumFmt: c.builtin}
+		if c.custom != "" {
+			style.CustomNumFmt = &c.custom
+		}
+		data := book(t, [][]any{{"id"}, {c.value}}, styled("A2", style), func(f *excelize.File) error {
+			return f.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &c.date1904})
+		})
+		assert.Equal(t, ids(c.want), shown(t, one(t, "a.xlsx", data, "", ".")), c)
+	}
+}
+
+func TestTypedCellsOfASheetNeedNoSettings(t *testing.T) {
+	date := excelize.Style{NumFmt: 14}
+	data := book(t, [][]any{{"id", "on", "at"}, {1.234, 45474.5, 45474.5}, {"1.234", "02.07.2024"}}, styled("B2", date), styled("C2", date))
+	assert.Equal(t, []string{`{"at":"2024-07-01T12:00:00","id":1.234,"on":"2024-07-01"}`, `{"at":null,"id":1234,"on":"2024-07-02"}`},
+		shown(t, one(t, "a.xlsx", data, `decimal: ",", columns: {id: decimal, on: {date: "%d.%m.%Y"}, at: timestamp}`, ".")))
+}
+
+var rawCells = map[string]string{
+	`<c><v>19.989999999999998</v></c>`:                            `{"id":"19.99"}`,
+	`<c><f>0.1+0.2</f><v>0.30000000000000004</v></c>`:             `{"id":"0.3"}`,
+	`<c><v>9007199254740993</v></c>`:                              `{"id":"9007199254740993"}`,
+	`<c><v>12345678901234567.89</v></c>`:                          `{"id":"12345678901234567.89"}`,
+	`<c><v>1.2E-7</v></c>`:                                        `{"id":"0.00000012"}`,
+	`<c t="s"><v>1</v></c>`:                                       `{"id":"東京"}`,
+	`<c t="inlineStr"><is><t>a_x000D_b_x005F_x0041_</t></is></c>`: `{"id":"a\rb_x0041_"}`,
+	`<c t="str"><f>A</f><v>x</v></c><c t="str"><f>B</f><v/></c>`:  `{"id":"x"}`,
+	`<c t="d" s="1"><v>2024-07-01T00:00:00Z</v></c>`:              `{"id":"2024-07-01"}`,
+	`<c t="e"><v>#N/A</v></c>`:                                    `a.xlsx:2: column "id": the cell shows "#N/A"`,
+	`<c><f>B1*2</f><v/></c>`:                                      `the formula "=B1*2" was saved without its result`,
+	`<c s="1"><v>60</v></c>`:                                      "in place of a value",
+	`<c s="1"><v>-1</v></c>`:                                      "in place of a value",
+}
+
+func TestCellsAsProgramsStoreThem(t *testing.T) {
+	for cell, want := range rawCells {
+		assert.Contains(t, shown(t, one(t, "a.xlsx", rawBook(underHeader(cell)), "", "."))[0], want)
+	}
+}
+
+func TestADamagedWorkbookIsNotAShorterOne(t *testing.T) {
+	sheet := underHeader(`<c><v>12345</v></c>`)
+	whole := rawBook(sheet)
+	for _, data := range []string{
+		whole[:len(whole)-30], strings.Replace(whole, "12345", "12346", 1), rawBook(strings.TrimSuffix(sheet, "</sheetData></worksheet>")), rawBook(""),
+		rawBook(underHeader(`<c t="s"><v>9</v></c>`)), rawBook(underHeader(`<c r="B2"/><c r="A2"/>`)),
+	} {
+		refused(t, one(t, "a.xlsx", data, "", "."), "a.xlsx: not a whole XLSX workbook")
+	}
+}
+
+func TestChoosingASheet(t *testing.T) {
+	data := book(t, nil, func(f *excelize.File) error {
+		for _, name := range []string{"Hidden", "People", "Orders"} {
+			_, err := f.NewSheet(name)
+			require.NoError(t, err)
+			require.NoError(t, f.SetSheetCol(name, "A1", &[]string{"id", name}))
+		}
+		return f.SetSheetVisible("Hidden", false)
+	})
+	assert.Equal(t, ids("People"), shown(t, one(t, "a.xlsx", data, "", ".")))
+	assert.Equal(t, ids("Orders"), shown(t, one(t, "a.xlsx", data, "sheet: orders", ".")))
+	refused(t, one(t, "a.xlsx", data, "sheet: Order", "."), `did you mean "Orders"?`)
+	refused(t, one(t, "a.xlsx", data, "", "{id, total}"), `This is the sheet "People"`, "`sheet`")
+	refused(t, one(t, "a.xlsx", book(t, nil), "", "."), "is empty")
+}
+
+func FuzzSheet(f *testing.F) {
+	for cell := range rawCells {
+		f.Add(underHeader(cell))
+	}
+	s := &source{FileSource: &definition.FileSource{}}
+	f.Fuzz(func(t *testing.T, sheet string) {
+		data := strings.NewReader(rawBook(sheet))
+		in := &input{t.Context(), "a.xlsx", data, data.Size()}
+		require.Equal(t, s.readWorkbook(in, nil), s.readWorkbook(in, func(row sources.Row) error {
+			_, err := item.Encode(row.Value)
+			return err
+		}))
+	})
+}
