@@ -1,0 +1,18 @@
+FROM golang:1.26 AS build
+ARG VERSION=dev
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY cmd cmd
+COPY internal internal
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/jetferry/jetferry/internal/cli.Version=$VERSION" -o /root/fs/usr/local/bin/ ./cmd/...
+# A volume mounted at /data takes its owner from the image.
+RUN mkdir -p /root/own/tmp /root/own/data
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /root/fs/ /
+COPY --from=build --chown=65532:65532 /root/own/ /
+ENV PATH=/usr/local/bin
+USER 65532:65532
+CMD ["jetferry", "--help"]

@@ -1,0 +1,94 @@
+package kv
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/broker"
+)
+
+func connect(t *testing.T, dir string) *broker.Conn {
+	conn, err := broker.Connect(t.Context(), broker.Options{StateDir: dir, Namespace: "test"})
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+func openRun(t *testing.T, b *Bucket, id string) *Run {
+	previous, err := b.Run(t.Context())
+	require.NoError(t, err)
+	run := &Run{Number: previous.Number + 1, ID: id, Phase: Discovering}
+	require.NoError(t, b.Open(t.Context(), previous, run))
+	require.ErrorIs(t, b.Open(t.Context(), previous, &Run{}), broker.ErrConflict)
+	return run
+}
+
+func TestTheFenceAndTheClaimGuardEveryCommit(t *testing.T) {
+	ctx, conn := t.Context(), connect(t, t.TempDir())
+	large, err := conn.Large(ctx, "m")
+	require.NoError(t, err)
+	b, err := OpenBucket(ctx, conn, large, "m")
+	require.NoError(t, err)
+	claim := func(batch int) *Claim {
+		c, err := b.Claim(ctx, batch)
+		require.NoError(t, err)
+		c.Run, c.Holder = 1, &Holder{ID: "a"}
+		return c
+	}
+	tracked := func() (keys []string) {
+		require.NoError(t, b.Scan(ctx, func(c Change) error { keys = append(keys, c.Key); return nil }))
+		return keys
+	}
+	items := []*Tracking{{Identity: `"1"`, State: Pending}}
+
+	run := openRun(t, b, "first")
+	held, rival := claim(1), claim(1)
+	require.NoError(t, b.Intend(ctx, held, run.Fence, items))
+	require.ErrorIs(t, b.Intend(ctx, rival, run.Fence, items), broker.ErrConflict)
+	require.ErrorIs(t, b.Settle(ctx, rival, 0, items), broker.ErrConflict)
+
+	openRun(t, b, "second")
+	require.ErrorIs(t, b.Intend(ctx, claim(2), run.Fence, items), broker.ErrConflict)
+	require.ErrorIs(t, b.Settle(ctx, claim(2), run.Fence, items), broker.ErrConflict)
+	require.ErrorIs(t, b.Remove(ctx, run, []string{"item.1"}), broker.ErrConflict)
+	assert.Empty(t, tracked())
+
+	// What was claimed before the fence moved may still be settled, but only once.
+	taken := claim(1)
+	intent, err := b.Intent(ctx, taken)
+	require.NoError(t, err)
+	require.NoError(t, b.Settle(ctx, taken, 0, intent))
+	require.ErrorIs(t, b.Settle(ctx, held, 0, nil), broker.ErrConflict)
+	assert.Equal(t, []string{"item.1"}, tracked())
+}
+
+func TestABrokenLeaseNeverComesBack(t *testing.T) {
+	control, err := OpenControl(t.Context(), connect(t, t.TempDir()))
+	require.NoError(t, err)
+	start := func() *Pulse {
+		p, err := control.Start(t.Context(), "test", "", time.Hour)
+		require.NoError(t, err)
+		return p
+	}
+	holder, watcher := start(), start()
+	defer watcher.Close()
+	old, err := holder.Hold(t.Context())
+	require.NoError(t, err)
+
+	old.Break()
+	renewed, err := holder.Hold(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, renewed.Check())
+	require.ErrorIs(t, old.Check(), ErrLapsed)
+
+	watch := watcher.Watch(old.ID)
+	require.NoError(t, watch.Look(t.Context()))
+	assert.Greater(t, watch.Epoch, old.Epoch)
+	assert.False(t, watch.Gone)
+	holder.Close()
+	require.NoError(t, watch.Look(t.Context()))
+	assert.True(t, watch.Gone)
+}
