@@ -19,7 +19,8 @@ type Reads struct {
 // A Value is what is known of a jq value: whether it is the row. The zero Value is not.
 type Value struct {
 	row bool
-	// unsure says that the value may be something else, or have gained unknown fields.
+	// unsure says that the row may be something else, or have gained unknown fields.
+	// Of another value it says that it may tell which fields the row has.
 	unsure bool
 	// added names the fields that the mapping itself has put there.
 	added []string
@@ -129,7 +130,7 @@ func note(list *[]string, name string) {
 
 // inspect notes that a value is used as a whole, in a way that is not followed further.
 func (s scope) inspect(v Value) Value {
-	if v.row {
+	if v.row || v.unsure {
 		s.probes++
 	}
 	return Value{}

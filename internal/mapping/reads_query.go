@@ -42,8 +42,7 @@ func (s scope) pipe(q *gojq.Query, in Value) Value {
 	before := s.probes
 	left := s.query(q.Left, in)
 	if s.probes > before && !left.row {
-		// What the probe found may decide, through a variable or `empty`, what runs next.
-		s = s.atMost(mentioned)
+		left = left.doubted()
 	}
 	if len(q.Patterns) > 0 {
 		return s.bind(q.Patterns, left, in).query(q.Right, in)
@@ -150,15 +149,28 @@ func (s scope) conditional(c *gojq.If, in Value) Value {
 	return out.or(s.query(c.Else, in))
 }
 
-// branch knows that `if .a` and `if .a != null` ask whether the field is there.
 func (s scope) branch(condition *gojq.Query, in Value) scope {
-	tested := condition
-	if op := condition.Op; (op == gojq.OpEq || op == gojq.OpNe) && condition.Right.String() == "null" {
-		tested = condition.Left
-	}
-	if path, plain := pathOf(tested); plain && len(path) > 0 && in.row {
-		s.atMost(optional).field(in, path[0])
-		return s.atMost(mentioned)
+	if s.testsPresence(condition, in) {
+		s = s.atMost(mentioned)
 	}
 	return s.guard(condition, in)
+}
+
+// testsPresence knows that `if .a` and `if .a != null` ask whether the field is there.
+func (s scope) testsPresence(q *gojq.Query, in Value) bool {
+	if path, plain := pathOf(q); plain && len(path) > 0 {
+		s.atMost(optional).field(in, path[0])
+		return in.row
+	}
+	switch q.Op {
+	case gojq.OpAnd, gojq.OpOr:
+		left, right := s.testsPresence(q.Left, in), s.testsPresence(q.Right, in)
+		return left || right
+	case gojq.OpEq, gojq.OpNe:
+		return q.Right.String() == "null" && s.testsPresence(q.Left, in)
+	case gojq.OpPipe:
+		return q.Right.String() == "not" && s.testsPresence(q.Left, in)
+	default:
+		return q.Term != nil && q.Term.Query != nil && q.Term.SuffixList == nil && s.testsPresence(q.Term.Query, in)
+	}
 }

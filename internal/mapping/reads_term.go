@@ -121,15 +121,18 @@ func (s scope) fold(source *gojq.Query, patterns []*gojq.Pattern, in Value, star
 // sameInput lists the functions that run all their arguments on their own input, and
 // read nothing else of it.
 var sameInput = []string{
-	"add/1", "error/1", "first/1", "last/1", "limit/2", "skip/2", "nth/2", "isempty/1", "IN/2",
+	"add/1", "error/1", "last/1", "skip/2", "IN/2",
 	"range/1", "range/2", "range/3", "pow/2", "fmin/2", "fmax/2", "fmod/2", "pick/1", "ref/2", "ref/3",
 	"decimal_add/2", "decimal_sub/2", "decimal_mul/2", "decimal_div/2", "decimal_cmp/2",
 }
 
+// stopsEarly lists those that may leave part of their last argument unevaluated.
+var stopsEarly = []string{"first/1", "limit/2", "nth/2", "isempty/1"}
+
 func (s scope) call(f *gojq.Func, in Value) Value {
 	v, defined := s.names[f.Name]
 	if f.Name[0] == '$' {
-		if !defined {
+		if !defined || v.unsure {
 			// $vars may say which columns this file has.
 			s.probes++
 		}
@@ -154,6 +157,8 @@ func (s scope) call(f *gojq.Func, in Value) Value {
 		if name, constant := constantText(f.Args[0]); constant {
 			s.atMost(optional).field(in, name)
 		}
+	case slices.Contains(stopsEarly, signature):
+		return s.atMost(mentioned).query(f.Args[len(f.Args)-1], in)
 	case slices.Contains(sameInput, signature):
 		for _, arg := range f.Args {
 			s.inspect(s.query(arg, in))
