@@ -68,10 +68,12 @@ func (c *Column) Decode(cell Cell, fidelity Fidelity) any {
 	}
 	switch c.Kind {
 	case Integer, Decimal, Float:
+		// ZEROFILL pads a number.
+		for len(text) > 1 && text[0] == '0' && allDigits(text[1:2]) {
+			text = text[1:]
+		}
 		if isJSONNumber(text) {
 			return json.Number(text)
-		} else if n, ok := parseNumber(text); ok {
-			return json.Number(n.String()) // ZEROFILL
 		}
 	case Boolean:
 		return text == "t"

@@ -86,7 +86,7 @@ var (
 	// Too many connections, shutdown, lock timeout, deadlock, and three ways of being disconnected.
 	mysqlPassing = []uint16{1040, 1053, 1205, 1213, 1317, 1927, 4031}
 	// Objections to data whose SQLSTATE does not say so.
-	mysqlBadValues = []uint16{1118, 1265, 1364, 1366, 1526, 1644, 3819}
+	mysqlBadValues = []uint16{1118, 1265, 1364, 1366, 1526, 1644, 3819, 3854, 3988}
 )
 
 func mysqlError(err error) error {

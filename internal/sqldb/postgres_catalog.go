@@ -67,7 +67,7 @@ func (types postgresTypes) column(oid string, modifier int) *Column {
 func (c *postgresConn) Describe(ctx context.Context, name string) (*Table, error) {
 	found, err := Texts(ctx, c, `
 		SELECT c.oid, nspname, relname,
-			relhasrules OR relkind <> 'r' OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+			relhasrules OR relrowsecurity OR relkind <> 'r' OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
 		Postgres.Quote(name), Postgres.QuoteTable(name), Postgres.QuoteTable(strings.ToLower(name)))

@@ -91,9 +91,10 @@ func parseSQLite(path, dir string) (Target, error) {
 	if path == "" || path == ":memory:" {
 		return Target{}, errors.New("the sql url names no file; write it as sqlite:path")
 	}
+	// The address is as written, so that a folder can be moved together with its state.
+	t := Target{Dialect: SQLite, Address: "sqlite:" + filepath.Clean(path), Path: filepath.Clean(path)}
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
+		t.Path = filepath.Join(dir, path)
 	}
-	path = filepath.Clean(path)
-	return Target{Dialect: SQLite, Address: "sqlite:" + path, Path: path}, nil
+	return t, nil
 }

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,9 +14,6 @@ var (
 	isoClock  = regexp.MustCompile(`^-?\d{1,3}:\d\d(?::[0-5]\d(?:\.(\d+))?)?$`)
 	// What PostgreSQL prints outside the years 1 to 9999 has only one reading too.
 	farMoment = regexp.MustCompile(`^(-?infinity|(\d{5,7}-\d\d-\d\d|\d{4}-\d\d-\d\d)( \d\d:\d\d:\d\d(\.\d{1,6})?(\+00)?)?( BC)?)$`)
-
-	errNotISO = errors.New("it is not an ISO date such as 2024-07-01 or 2024-07-01T09:30:00Z, and the database would guess the order of day and month; " +
-		"give its format with `columns: {NAME: {date: \"%d/%m/%Y\"}}` under a file source, or convert it in the mapping")
 )
 
 func (c *Column) checkSeconds(fraction string) error {
@@ -46,7 +44,8 @@ func (c *Column) encodeMoment(v any) (Cell, error) {
 		if c.Dialect == Postgres && farMoment.MatchString(text) {
 			return text, nil
 		}
-		return nil, errNotISO
+		return nil, fmt.Errorf("it is not an ISO date such as 2024-07-01 or 2024-07-01T09:30:00Z, so the order of day and month is unknown; "+
+			"give its format under a file source, as in `columns: {%s: {date: \"%%d/%%m/%%Y\"}}`, or convert it in the mapping", cmp.Or(c.Name, "name"))
 	}
 	clock, fraction := m[2]+m[3], strings.TrimRight(m[4], "0")
 	clock += "00:00:00"[len(clock):]
@@ -65,7 +64,10 @@ func (c *Column) encodeMoment(v any) (Cell, error) {
 	if m[5] == "+" {
 		offset = -offset
 	}
-	if text = moment.Add(offset).Format(time.DateTime); fraction != "" {
+	if moment = moment.Add(offset); moment.Year() < 1 || moment.Year() > 9999 && c.Dialect == MySQL {
+		return nil, errors.New("in UTC it falls outside the years 1 to 9999")
+	}
+	if text = moment.Format(time.DateTime); fraction != "" {
 		text += "." + fraction
 	}
 	return text, c.checkSeconds(fraction)

@@ -36,7 +36,7 @@ func (t *tx) Delete(ctx context.Context, requests []destinations.Request) ([]des
 			if refusal := t.held(rows); refusal != nil {
 				return refusal
 			}
-			return t.d.dialect.remove(ctx, t, rows)
+			return t.remove(ctx, rows)
 		})
 		for _, r := range rows {
 			if r.refusal != nil {
@@ -45,6 +45,20 @@ func (t *tx) Delete(ctx context.Context, requests []destinations.Request) ([]des
 		}
 		return err
 	})
+}
+
+// remove looks again afterwards, since a trigger or a policy can skip a row without an error.
+func (t *tx) remove(ctx context.Context, rows []*row) error {
+	if err := t.d.dialect.remove(ctx, t, rows); err != nil || !t.table.Triggers {
+		return err
+	}
+	if err := t.fetch(ctx, rows, t.key, ""); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(rows, func(r *row) bool { return r.matches > 0 }) {
+		return &sqldb.Refusal{Message: "a trigger, rule or policy keeps it"}
+	}
+	return nil
 }
 
 func notDeleted(refusal *sqldb.Refusal, key item.Object) *item.Failure {

@@ -11,7 +11,6 @@ import (
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
@@ -119,13 +118,11 @@ func (d *destination) release(conn sqldb.Conn) {
 
 // borrow runs work that can be repeated, outside any batch.
 func (d *destination) borrow(ctx context.Context, work func(sqldb.Conn) error) error {
-	return d.policy().Do(ctx, func() error {
-		conn, err := d.acquire(ctx, work)
-		if err == nil {
-			d.release(conn)
-		}
-		return err
-	})
+	conn, err := d.acquire(ctx, work)
+	if err == nil {
+		d.release(conn)
+	}
+	return err
 }
 
 func isTransient(err error) bool {
@@ -215,8 +212,4 @@ func columnsOf(table *sqldb.Table, names []string) []*sqldb.Column {
 		columns[i] = table.Column(name)
 	}
 	return columns
-}
-
-func (d *destination) policy() retry.Policy {
-	return retry.Policy{Retries: d.settings.Retries, Retried: d.env.Retried}
 }

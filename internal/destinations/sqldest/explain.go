@@ -71,7 +71,9 @@ func (t *tx) suspects(r *row, message string) (found []*sqldb.Column) {
 		func(c *sqldb.Column) bool { return mentions(constrained.String(), c.Name) },
 		func(c *sqldb.Column) bool { return quotes(message, c.Name) },
 		func(c *sqldb.Column) bool { return r.cell(c) != nil && quotes(message, sqldb.CellText(r.cell(c))) },
+		func(c *sqldb.Column) bool { return lacksCharacters(c, sqldb.CellText(r.cell(c)), message) },
 		func(c *sqldb.Column) bool { return mentions(message, c.Name) },
+		func(c *sqldb.Column) bool { return r.cell(c) != nil && mentions(message, "type "+c.Type) },
 	} {
 		for _, c := range t.table.Columns {
 			if clue(c) {
@@ -83,6 +85,11 @@ func (t *tx) suspects(r *row, message string) (found []*sqldb.Column) {
 		}
 	}
 	return found
+}
+
+// lacksCharacters reports whether a message is about a narrow character set that the text may exceed.
+func lacksCharacters(c *sqldb.Column, text, message string) bool {
+	return c.Charset != "" && c.Charset != "utf8mb4" && strings.Contains(message, c.Charset) && utf8.RuneCountInString(text) < len(text)
 }
 
 func quotes(message, text string) bool {

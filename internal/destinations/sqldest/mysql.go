@@ -60,7 +60,8 @@ func (mysql) quiesce(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, p
 			}
 			// The session may have ended by itself meanwhile, so only a second wait in vain is an error.
 			if err := conn.Exec(ctx, "KILL "+holder); tries > 0 {
-				return errors.Join(fmt.Errorf("session %s of an earlier jetferry process still has a transaction open; end it with KILL %[1]s", holder), err)
+				stuck := fmt.Errorf("session %s of an earlier jetferry process still has a transaction open; end it with KILL %[1]s", holder)
+				return &destinations.Transient{Err: errors.Join(stuck, err)}
 			}
 		}
 	}
@@ -79,7 +80,8 @@ func typed(c *sqldb.Column) string {
 	case c.Kind == sqldb.Bytes:
 		return "CAST(? AS BINARY)"
 	default:
-		return "?"
+		// MariaDB would make a CHAR of a bare ?, and drop its trailing spaces.
+		return "CONCAT(?)"
 	}
 }
 

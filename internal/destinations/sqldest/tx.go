@@ -114,15 +114,21 @@ func (t *tx) Read(ctx context.Context, requests []destinations.Request) ([]desti
 		for _, r := range rows {
 			switch {
 			case r.refusal != nil:
-				// No row can have a key that the column cannot even read.
+				results[r.index].Failure = item.Fail(item.Rejected, "the row with %s cannot be read: %s", r.sought(), r.refusal)
 			case r.matches > 1:
-				results[r.index].Failure = item.Fail(item.Collision, "%d rows of table %q match %s; remove the doubles, or add fields to `match`",
-					r.matches, t.table.Name, item.Preview(requests[r.index].Match))
+				results[r.index].Failure = item.Fail(item.Collision, "%d rows of table %q have %s; remove the doubles, or add fields to `match`",
+					r.matches, t.table.Name, r.sought())
 			case r.matches == 1:
 				results[r.index].Record = t.record(r.stored)
 			}
 		}
 		return err
+	})
+}
+
+func (r *row) sought() string {
+	return list(r.by, " and ", func(c *sqldb.Column, _ string, i int) string {
+		return fmt.Sprintf("%s in column %q", item.Preview(sqldb.CellText(r.key[i])), c.Name)
 	})
 }
 

@@ -30,7 +30,7 @@ type source struct {
 func New(m *definition.Migration) (sources.Source, error) {
 	target, err := sqldb.Parse(m.Source.SQL.URL, m.Dir)
 	if err != nil {
-		return nil, err
+		return nil, &definition.Error{Message: fmt.Sprintf("%s.source: %v", m.Name, err)}
 	}
 	s := &source{settings: m.Source.SQL, target: target, name: "the query", reads: m.Reads()}
 	if s.settings.Table != "" {

@@ -1,0 +1,79 @@
+package sqldest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
+)
+
+func TestDeleteNeverSpreadsToOtherRows(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		db.Exec("CREATE TABLE parents (id int PRIMARY KEY, a int, b int, UNIQUE (a, b))")
+		s := open(t, db.URL, "parents")
+		s.succeed(s.write(`{"id":1}`, `{"id":2}`, `{"id":3}`, `{"id":4,"a":1,"b":2}`, `{"id":5,"a":2,"b":1}`))
+		db.Exec("CREATE TABLE cascading (p int, FOREIGN KEY (p) REFERENCES "+db.Pick("parents", "parents (id)", "PARENTS")+" ON DELETE CASCADE)", "INSERT INTO cascading VALUES (1), (NULL)",
+			"CREATE TABLE nulling (p int, FOREIGN KEY (p) REFERENCES parents (id) ON DELETE SET NULL)", "INSERT INTO nulling VALUES (2)",
+			"CREATE TABLE plain (p int, FOREIGN KEY (p) REFERENCES parents (id))", "INSERT INTO plain VALUES (3)",
+			"CREATE TABLE pairs (y int, x int, FOREIGN KEY (x, y) REFERENCES parents (a, b) ON DELETE CASCADE)", "INSERT INTO pairs VALUES (2, 1)")
+		results := s.remove(`{"id":1}`, `{"id":2}`, `{"id":3}`, `{"id":4}`, `{"id":5}`, `{"id":6}`)
+		s.fail(results, "conflict…cascading", "conflict…nulling", "conflict…plain", "conflict…pairs", "", "")
+		assert.True(t, results[0].Failure.Blocked)
+		assert.Equal(t, []string{"1", "2", "3", "4"}, db.Rows("SELECT id FROM parents ORDER BY id"))
+		assert.ElementsMatch(t, []string{"1", "NULL", "2", "1"}, db.Rows("SELECT p FROM cascading UNION ALL SELECT p FROM nulling UNION ALL SELECT x FROM pairs"))
+	})
+}
+
+func TestDeleteKeepsTheAncestorsOfARowThatStays(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		for table, rule := range map[string]string{"a": "CASCADE", "b": "SET NULL", "c": "RESTRICT"} {
+			db.Exec("CREATE TABLE "+table+" (id int PRIMARY KEY, up int, FOREIGN KEY (up) REFERENCES "+table+" (id) ON DELETE "+rule+")",
+				"INSERT INTO "+table+" VALUES (1, NULL), (2, 1), (3, 2), (4, 1), (5, 4), (6, 6)")
+			s := open(t, db.URL, table)
+			s.fail(s.remove(`{"id":1}`, `{"id":2}`, `{"id":4}`, `{"id":5}`, `{"id":6}`), "conflict", "conflict", "", "", "")
+			assert.Equal(t, []string{"1|NULL", "2|1", "3|2"}, db.Rows("SELECT * FROM "+table+" ORDER BY id"))
+		}
+	})
+}
+
+func TestDeleteKeepsTheParentOfARowThatATriggerKeeps(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE n (id int PRIMARY KEY, up int REFERENCES n ON DELETE SET NULL)", "INSERT INTO n VALUES (1, NULL), (2, 1), (3, NULL)",
+		"CREATE TRIGGER keep BEFORE DELETE ON n WHEN OLD.id = 2 BEGIN SELECT RAISE(ABORT, 'on hold'); END")
+	s := open(t, db.URL, "n")
+	s.fail(s.remove(`{"id":1}`, `{"id":2}`, `{"id":3}`), "conflict", "rejected…on hold", "")
+	assert.Equal(t, []string{"1|NULL", "2|1"}, db.Rows("SELECT * FROM n"))
+}
+
+func TestDeleteThatATriggerSkipsIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE n (id int PRIMARY KEY)", "INSERT INTO n VALUES (1), (2)",
+		"CREATE TRIGGER keep BEFORE DELETE ON n WHEN OLD.id = 2 BEGIN SELECT RAISE(IGNORE); END")
+	s := open(t, db.URL, "n")
+	s.fail(s.remove(`{"id":1}`, `{"id":2}`), "", "rejected…trigger")
+}
+
+func TestDeleteNeverSpreadsToRowsThatTheUserCannotSee(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres(t)
+	db.Exec("CREATE TABLE parents (id int PRIMARY KEY)", "CREATE TABLE secrets (p int REFERENCES parents ON DELETE CASCADE)",
+		"INSERT INTO parents VALUES (1)", "INSERT INTO secrets VALUES (1)", "ALTER TABLE secrets ENABLE ROW LEVEL SECURITY")
+	url, role := limitedUser(db)
+	db.Exec("GRANT ALL ON parents, secrets TO " + role)
+	s := open(t, url, "parents")
+	s.fail(s.remove(`{"id":1}`), "conflict…secrets…cannot")
+	assert.Len(t, db.Dump("secrets"), 1)
+}
+
+// limitedUser makes a PostgreSQL role with no privileges.
+func limitedUser(db *sqltest.DB) (url, role string) {
+	role = "user_" + db.Rows("SELECT current_database()")[0]
+	db.Exec("CREATE ROLE " + role + " LOGIN PASSWORD 'limited'")
+	return "postgres://" + role + ":limited" + db.URL[strings.Index(db.URL, "@"):], role
+}

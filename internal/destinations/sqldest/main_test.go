@@ -1,0 +1,173 @@
+package sqldest
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/destinations/conformance"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
+)
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	sqltest.Stop()
+	os.Exit(code)
+}
+
+// A subject is a destination, driven as the engine drives it.
+type subject struct {
+	*testing.T
+	d *destination
+}
+
+type option func(*definition.Destination)
+
+func generated(d *definition.Destination) { d.SQL.Generated = true }
+func owned(d *definition.Destination)     { d.Owned = true }
+
+func keyed(key ...string) option { return func(d *definition.Destination) { d.Key = key } }
+
+func matching(fields ...string) option {
+	return func(d *definition.Destination) { d.Match, d.SQL.Generated = fields, true }
+}
+
+func open(t *testing.T, url, table string, options ...option) subject {
+	settings := &definition.Destination{Key: []string{"id"}, SQL: &definition.SQLDestination{URL: url, Table: table}}
+	for _, apply := range options {
+		apply(settings)
+	}
+	d, err := New(settings, destinations.Standalone())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, d.Close()) })
+	return subject{t, d.(*destination)}
+}
+
+func objects(texts ...string) (list []item.Object) {
+	for _, text := range texts {
+		v, err := item.Decode([]byte(text))
+		if err != nil {
+			panic(text + ": " + err.Error())
+		}
+		list = append(list, v.(item.Object))
+	}
+	return list
+}
+
+func show(v any) string {
+	text, _ := item.Encode(v)
+	return string(text)
+}
+
+func pick(record item.Object, fields []string) item.Object {
+	picked := item.Object{}
+	for _, name := range fields {
+		if picked[name] = record[name]; record[name] == nil {
+			return nil
+		}
+	}
+	return picked
+}
+
+func (s subject) requests(records []item.Object) (requests []destinations.Request) {
+	for _, record := range records {
+		requests = append(requests, destinations.Request{Key: pick(record, s.d.settings.Key), Match: pick(record, s.d.settings.Match), Record: record})
+	}
+	return requests
+}
+
+func (s subject) begin() destinations.Tx {
+	tx, err := s.d.Begin(s.Context())
+	require.NoError(s, err)
+	s.Cleanup(tx.Rollback)
+	return tx
+}
+
+func (s subject) in(call func(destinations.Records, context.Context, []destinations.Request) ([]destinations.Result, error), texts []string) []destinations.Result {
+	s.Helper()
+	tx := s.begin()
+	results, err := call(tx, s.Context(), s.requests(objects(texts...)))
+	require.NoError(s, err)
+	require.NoError(s, tx.Commit(s.Context()))
+	return results
+}
+
+func (s subject) read(keys ...string) []destinations.Result {
+	return s.in(destinations.Records.Read, keys)
+}
+func (s subject) remove(keys ...string) []destinations.Result {
+	return s.in(destinations.Records.Delete, keys)
+}
+
+// stage reads and writes in a transaction that it leaves open.
+func (s subject) stage(tx destinations.Tx, restore bool, records []item.Object) ([]destinations.Result, error) {
+	requests := s.requests(records)
+	if !s.d.settings.Owned {
+		current, err := tx.Read(s.Context(), requests)
+		if err != nil {
+			return nil, err
+		}
+		for i := range requests {
+			if requests[i].Current, requests[i].Restore = current[i].Record, restore; requests[i].Key == nil {
+				requests[i].Key = pick(current[i].Record, s.d.settings.Key)
+			}
+		}
+	}
+	return tx.Write(s.Context(), requests)
+}
+
+func (s subject) put(restore bool, records []item.Object) []destinations.Result {
+	s.Helper()
+	tx := s.begin()
+	results, err := s.stage(tx, restore, records)
+	require.NoError(s, err)
+	require.NoError(s, tx.Commit(s.Context()))
+	return results
+}
+
+func (s subject) write(records ...string) []destinations.Result {
+	s.Helper()
+	return s.put(false, objects(records...))
+}
+
+// fail checks each result: "" wants a success, and any other text a failure with its parts, which … separates.
+func (s subject) fail(results []destinations.Result, want ...string) {
+	s.Helper()
+	require.Len(s, results, len(want))
+	for i, result := range results {
+		if want[i] == "" {
+			assert.Nil(s, result.Failure, "result %d", i)
+		} else if assert.NotNil(s, result.Failure, "result %d should fail with %s", i, want[i]) {
+			for part := range strings.SplitSeq(want[i], "…") {
+				assert.Contains(s, string(result.Failure.Category)+": "+result.Failure.Message, part)
+			}
+		}
+	}
+}
+
+func (s subject) succeed(results []destinations.Result) (records []item.Object) {
+	s.Helper()
+	for _, result := range results {
+		require.Nil(s, result.Failure)
+		records = append(records, result.Record)
+	}
+	return records
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		conformance.Run(t, func(t *testing.T) destinations.Destination {
+			db.Exec("DROP TABLE IF EXISTS records", "CREATE TABLE records (id varchar(200) PRIMARY KEY, name text, note text, count bigint, price "+
+				db.Pick("numeric(19, 2)", "decimal(19, 2)", "decimal text")+")")
+			return open(t, db.URL, "records").d
+		})
+	})
+}

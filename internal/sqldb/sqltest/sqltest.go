@@ -1,0 +1,169 @@
+// Package sqltest gives each test a database of its own on a real server. A test binary
+// starts each server once, on loopback and in a temporary folder.
+package sqltest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/sqldb"
+)
+
+// A DB is an empty database, and one session in it.
+type DB struct {
+	Dialect sqldb.Dialect
+	URL     string
+
+	t    testing.TB
+	conn sqldb.Conn
+}
+
+// Each runs a test on every kind of database, side by side.
+func Each(t *testing.T, test func(t *testing.T, db *DB)) {
+	each(t, map[string]func(testing.TB) *DB{"PostgreSQL": Postgres, "SQLite": SQLite}, test)
+}
+
+// EachServer leaves out SQLite.
+func EachServer(t *testing.T, test func(t *testing.T, db *DB)) {
+	each(t, map[string]func(testing.TB) *DB{"PostgreSQL": Postgres}, test)
+}
+
+// EachMySQL runs a test on MariaDB, and on MySQL if JETFERRY_TEST_MYSQLD names its mysqld.
+func EachMySQL(t *testing.T, test func(t *testing.T, db *DB)) {
+	each(t, map[string]func(testing.TB) *DB{}, test)
+}
+
+func each(t *testing.T, kinds map[string]func(testing.TB) *DB, test func(t *testing.T, db *DB)) {
+	if kinds["MariaDB"] = MariaDB; mySQL.find() != "" {
+		kinds["MySQL"] = func(t testing.TB) *DB { return mySQL.database(t, "mysql-server", " CHARACTER SET utf8mb4") }
+	}
+	for name, open := range kinds {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, open(t))
+		})
+	}
+}
+
+// Postgres gives a database on PostgreSQL.
+func Postgres(t testing.TB) *DB { return postgres.database(t, "postgresql", "") }
+
+// MariaDB gives a database on MariaDB.
+func MariaDB(t testing.TB) *DB {
+	return mariaDB.database(t, "mariadb-server", " CHARACTER SET utf8mb4")
+}
+
+// SQLite gives a database in a file whose name needs escaping.
+func SQLite(t testing.TB) *DB { return sqliteWith(t, nil) }
+
+// SQLiteCopy gives a copy of a SQLite file.
+func SQLiteCopy(t testing.TB, original string) *DB {
+	data, err := os.ReadFile(original)
+	require.NoError(t, err)
+	return sqliteWith(t, data)
+}
+
+func sqliteWith(t testing.TB, data []byte) *DB {
+	path := filepath.Join(t.TempDir(), "a test?%41.db")
+	require.NoError(t, os.WriteFile(path, data, 0o644))
+	return open(t, sqldb.SQLite, "sqlite:"+path)
+}
+
+// Lacking skips a test for want of something, or fails it if CI is true.
+func Lacking(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+var databases atomic.Int32
+
+func (s *server) database(t testing.TB, packageName, options string) *DB {
+	s.once.Do(func() {
+		if s.program = s.find(); s.program != "" {
+			s.err = s.start()
+		}
+	})
+	if s.program == "" {
+		Lacking(t, packageName+" is not installed")
+	}
+	require.NoError(t, s.err)
+	name := fmt.Sprint("test", databases.Add(1))
+	require.NoError(t, s.administer("CREATE DATABASE "+name+options))
+	scheme, _, _ := strings.Cut(s.base, ":")
+	return open(t, sqldb.Dialect(scheme), s.base+name)
+}
+
+func open(t testing.TB, dialect sqldb.Dialect, url string) *DB {
+	conn, err := connect(url)
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	db := &DB{Dialect: dialect, URL: url, t: t, conn: conn}
+	db.Exec(db.Pick("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET bytea_output = 'hex'; SET extra_float_digits = 3",
+		"SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES')", "PRAGMA synchronous = OFF"))
+	return db
+}
+
+// Disconnect ends every other session in this database.
+func (db *DB) Disconnect() {
+	if db.Dialect == sqldb.Postgres {
+		db.Exec("SELECT pg_terminate_backend(pid, 200) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+		return
+	}
+	for _, id := range db.Rows("SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()") {
+		_ = db.conn.Exec(context.Background(), "KILL "+id) // It may have ended since.
+	}
+}
+
+// Pick chooses a text by dialect.
+func (db *DB) Pick(postgres, mysql, sqlite string) string {
+	return map[sqldb.Dialect]string{sqldb.Postgres: postgres, sqldb.MySQL: mysql, sqldb.SQLite: sqlite}[db.Dialect]
+}
+
+// Serial declares a primary key that the database assigns.
+func (db *DB) Serial() string {
+	return db.Pick("bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "bigint AUTO_INCREMENT PRIMARY KEY", "integer PRIMARY KEY")
+}
+
+// Exec runs statements, in which "names" are quoted the same way on every database.
+func (db *DB) Exec(statements ...string) {
+	db.t.Helper()
+	for _, statement := range statements {
+		require.NoError(db.t, db.conn.Exec(context.Background(), statement), statement)
+	}
+}
+
+// Rows gives the result of a query, with | between cells and NULL spelled out.
+func (db *DB) Rows(query string) (lines []string) {
+	db.t.Helper()
+	require.NoError(db.t, db.conn.Query(context.Background(), query, nil, func(row []sqldb.Cell) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = sqldb.CellText(cell); cell == nil {
+				cells[i] = "NULL"
+			}
+		}
+		lines = append(lines, strings.Join(cells, "|"))
+	}), query)
+	return lines
+}
+
+// Dump gives all rows of a table, sorted, and on SQLite with their storage classes.
+func (db *DB) Dump(table string) []string {
+	db.t.Helper()
+	columns := "*"
+	if db.Dialect == sqldb.SQLite {
+		columns = db.Rows(`SELECT group_concat(format('quote("%w"), hex("%w")', name, name)) FROM pragma_table_info('` + table + `')`)[0]
+	}
+	return slices.Sorted(slices.Values(db.Rows("SELECT " + columns + " FROM " + sqldb.SQLite.Quote(table))))
+}
