@@ -14,17 +14,17 @@ func sqliteColumn(name, declared string) *Column {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToUpper(declared), word) })
 	}
 	switch {
-	case has("INT"):
+	case has("INT") && !has("POINT", "INTERVAL"):
 		c.Kind, c.Size = Integer, 64
 	case has("TEXT") && has("DECIMAL"):
 		c.Kind, c.Verbatim = Decimal, true
 	case has("CHAR", "CLOB", "TEXT"):
 		c.Kind = Text
-	case has("BLOB"):
+	case has("BLOB", "BINARY", "BYTEA"):
 		c.Kind = Bytes
 	case has("REAL", "FLOA", "DOUB"):
 		c.Kind, c.Size = Float, 64
-	case has("DEC", "NUM"):
+	case has("DECIMAL", "NUMERIC", "NUMBER"):
 		c.Kind = Decimal
 	case has("BOOL"):
 		c.Kind = Boolean

@@ -3,6 +3,7 @@ package sqldest
 import (
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -85,6 +86,31 @@ func TestCheckNamesTheMissingPrivileges(t *testing.T) {
 	s.succeed(s.write(`{"id":5}`))
 	s.succeed(s.remove(`{"id":5}`))
 	assert.Equal(t, []string{"6"}, db.Rows("SELECT nextval('r_id_seq')"))
+}
+
+func TestAdoptingARowNeedsNoRightToItsSequence(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres(t)
+	url, role := limitedUser(db)
+	db.Exec("CREATE TABLE r (id "+db.Serial()+", email text)", "INSERT INTO r (email) VALUES ('a')", "GRANT ALL ON r TO "+role)
+	s := open(t, url, "r", matching("email"))
+	s.succeed(s.write(`{"email":"a"}`, `{"email":"b"}`))
+	assert.Equal(t, []string{"1|a", "2|b"}, db.Dump("r"))
+}
+
+func TestKeysFromADefault(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		db.Exec("CREATE TABLE r (id " + db.Pick("uuid DEFAULT gen_random_uuid()", "char(36) DEFAULT (uuid())", "blob DEFAULT (randomblob(16))") + " PRIMARY KEY, n int)")
+		s := open(t, db.URL, "r", generated)
+		if err := s.d.Check(t.Context(), nil); !s.d.table.Returning {
+			assert.ErrorContains(t, err, "AUTO_INCREMENT")
+			return
+		}
+		for n, record := range s.succeed(s.write(`{"n":0}`, `{"n":1}`)) {
+			assert.Equal(t, strconv.Itoa(n), show(s.read(show(record))[0].Record["n"]))
+		}
+	})
 }
 
 func TestSchemasAndPartitions(t *testing.T) {

@@ -152,7 +152,10 @@ func advance(ctx context.Context, t *tx, rows []*row) error {
 		}
 		highest := int64(math.MinInt64)
 		for _, r := range rows {
-			if n, err := strconv.ParseInt(sqldb.CellText(r.cell(c)), 10, 64); err == nil && r.refusal == nil && !r.assign {
+			if r.refusal != nil || !slices.Contains(r.columns, c) {
+				continue
+			}
+			if n, err := strconv.ParseInt(sqldb.CellText(r.cell(c)), 10, 64); err == nil {
 				highest = max(highest, n)
 			}
 		}
