@@ -24,11 +24,21 @@ type FileSource struct {
 	Quote     string            `yaml:"quote"`
 	PadRows   bool              `yaml:"pad_rows"`
 	HeaderRow *int              `yaml:"header_row"`
+	Totals    Totals            `yaml:"totals"`
 	Sheet     string            `yaml:"sheet"`
 	Decimal   string            `yaml:"decimal"`
 	Nulls     Nulls             `yaml:"nulls"`
 	Columns   map[string]Column `yaml:"columns"`
 }
+
+// Totals says what becomes of a last row that reads like a sum of the others. By default it fails.
+type Totals string
+
+// The settings of totals.
+const (
+	SkipTotals Totals = "skip"
+	KeepTotals Totals = "keep"
+)
 
 // NoQuote, as the setting quote, makes quotation marks ordinary text.
 const NoQuote = "none"
@@ -46,6 +56,8 @@ func (f *FileSource) check() error {
 		return badKey("delimiter", `must be the character between cells, such as ";" or tab`)
 	case f.HeaderRow != nil && *f.HeaderRow == 0:
 		return badKey("header_row", "counts from 1; a file must have a header that names its columns")
+	case !slices.Contains([]Totals{"", SkipTotals, KeepTotals}, f.Totals):
+		return badKey("totals", "must be skip or keep")
 	case !slices.Contains([]string{"", ".", ","}, f.Decimal):
 		return badKey("decimal", `must be "." or ",": the mark before a number's fraction`)
 	}

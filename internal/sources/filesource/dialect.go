@@ -66,8 +66,12 @@ func (s *source) try(sample []byte, d dialect) (h header, padded bool) {
 	c := s.csvReader(bufio.NewReader(bytes.NewReader(sample)), "", d)
 	// Whatever fault ends the search is met again by the real reader.
 	h, _ = s.findHeader(c)
-	unpadded := func(cell string) bool { return cell != "" && !strings.HasPrefix(cell, " ") }
-	if h.width < 2 || slices.ContainsFunc(h.cells[1:], unpadded) {
+	spaced := func(cell string) bool { return strings.HasPrefix(cell, " ") }
+	// Writers put no space before a cell that they have to quote.
+	unpadded := func(cell string) bool {
+		return cell != "" && !spaced(cell) && !strings.ContainsAny(cell, d.delimiter+d.quote+"\n")
+	}
+	if h.width < 2 || !slices.ContainsFunc(h.cells[1:], spaced) || slices.ContainsFunc(h.cells[1:], unpadded) {
 		return h, false
 	}
 	c = s.csvReader(bufio.NewReader(bytes.NewReader(sample)), "", d)

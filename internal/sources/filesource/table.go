@@ -66,16 +66,17 @@ func (s *source) readTable(rows records, name string, emit func(sources.Row) err
 	if err != nil {
 		return err
 	}
+	out := totalsFilter{setting: s.Totals, emit: emit}
 	for {
 		row, err := nextFilled(rows)
 		if errors.Is(err, io.EOF) {
-			return nil
+			return out.finish()
 		}
 		if err == nil {
 			err = t.checkShape(row)
 		}
 		if err == nil && emit != nil && !t.repeatsHeader(row) {
-			err = emit(t.row(row))
+			err = out.add(t.row(row), row.cells)
 		}
 		if err != nil {
 			return err
@@ -85,12 +86,9 @@ func (s *source) readTable(rows records, name string, emit func(sources.Row) err
 
 func (s *source) newTable(rows records, name string) (*table, error) {
 	h, err := s.findHeader(rows)
-	switch empty := errors.Is(err, io.EOF); {
-	case empty && s.HeaderRow != nil:
-		return nil, fmt.Errorf("%s: row %d is empty; set `header_row` to the row that names the columns, counting empty ones", name, *s.HeaderRow)
-	case empty:
-		return nil, blankFile(name)
-	case err != nil:
+	if errors.Is(err, io.EOF) {
+		return nil, s.noHeader(name)
+	} else if err != nil {
 		return nil, err
 	}
 	names, err := s.wanted.names(h)
@@ -109,6 +107,13 @@ func (s *source) newTable(rows records, name string) (*table, error) {
 		t.columns = append(t.columns, c)
 	}
 	return t, nil
+}
+
+func (s *source) noHeader(name string) error {
+	if s.HeaderRow == nil {
+		return blankFile(name)
+	}
+	return fmt.Errorf("%s: row %d is empty; set `header_row` to the row that names the columns, counting empty ones", name, *s.HeaderRow)
 }
 
 // misfit reports a row whose cells may stand under the wrong names.

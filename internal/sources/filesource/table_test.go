@@ -60,6 +60,7 @@ func TestCellsArriveAsWritten(t *testing.T) {
 	assert.Equal(t, ids(" a ", `x\r\ny\"`, `5\" nail`, "1e5", "NULL", " =1+1", `a\rb`, `a\u0000`), shown(t, one(t, "a.csv", data, "", ".")))
 	assert.Equal(t, []string{`{"a,b":"\"x\" y","id":"1"}`}, shown(t, one(t, "a.tsv", "id\ta,b\n1\t\"x\" y\n", "quote: none", ".")))
 	assert.Equal(t, []string{`{"id":"1","name":"x"}`, `{"id":"2","name":" y"}`}, shown(t, one(t, "a.csv", "id, name\n1,x\n2, y\n", "", ".")))
+	assert.Equal(t, []string{`{"a":"x","b":"y, z","id":"1"}`}, shown(t, one(t, "a.csv", "id, a, b\n1, x,\"y, z\"\n", "", ".")))
 	assert.Equal(t, ids("a;b"), shown(t, one(t, "a.csv", "id\na;b\n", "", ".")))
 }
 
@@ -107,6 +108,17 @@ func TestAMissingColumnIsAnErrorBeforeAnyRow(t *testing.T) {
 	refused(t, one(t, "a.csv", data, "", "{id, to: .emial, p: .fone}"), "a.csv:2:", `"emial" (did you mean "email"?), "fone" (did you mean "phone"?)`)
 	refused(t, one(t, "a.csv", data, "columns: {phnoe: integer}", "."), `"phnoe" (did you mean "phone"?)`)
 	assert.Len(t, shown(t, one(t, "a.csv", data, "", `{id, name: (.nickname // .email)}`)), 1)
+}
+
+func TestARowOfTotalsIsNotTakenForAnItem(t *testing.T) {
+	const data = "id,n\nTotal,1\nb,2\nGrand total:,\"$1,003.00\"\n\n"
+	items := []string{`{"id":"Total","n":"1"}`, `{"id":"b","n":"2"}`}
+	got := shown(t, one(t, "a.csv", data, "", "."))
+	assert.Equal(t, items, got[:2])
+	assert.Contains(t, got[2], "a.csv:4: the last row reads like a sum")
+	assert.Equal(t, items, shown(t, one(t, "a.csv", data, "totals: skip", ".")))
+	assert.Equal(t, `{"id":"Grand total:","n":"$1,003.00"}`, shown(t, one(t, "a.csv", data, "totals: keep", "."))[2])
+	assert.Equal(t, `{"id":"Total","n":"Paris 8"}`, shown(t, one(t, "a.csv", "id,n\nb,2\nTotal,Paris 8\n", "", "."))[1])
 }
 
 func TestColumnNames(t *testing.T) {

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
@@ -38,7 +36,7 @@ func (s *source) readWorkbook(in *input, emit func(sources.Row) error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, damaged(err))
 	}
-	chosen, err := book.choose(s.Sheet, in.name)
+	chosen, err := s.chooseSheet(book, in.name)
 	if err != nil {
 		return err
 	}
@@ -175,30 +173,4 @@ func (b *workbook) names() []string {
 		names[i] = sheet.Name
 	}
 	return names
-}
-
-// choose gives the named sheet, or else the first that is visible and holds something.
-func (b *workbook) choose(name, file string) (sheet, error) {
-	if name != "" {
-		i := slices.IndexFunc(b.sheets, func(s sheet) bool { return strings.EqualFold(s.Name, name) })
-		if i < 0 {
-			return sheet{}, fmt.Errorf("%s has no sheet %q; did you mean %q? The sheets are %q", file, name, definition.Nearest(name, b.names()), b.names())
-		}
-		return b.sheets[i], nil
-	}
-	for _, candidate := range b.sheets {
-		if candidate.State != "" && candidate.State != "visible" {
-			continue
-		}
-		rows, err := b.open(candidate, file)
-		if err != nil {
-			return sheet{}, err
-		}
-		_, err = nextFilled(rows)
-		_ = rows.Close()
-		if !errors.Is(err, io.EOF) {
-			return candidate, err
-		}
-	}
-	return sheet{}, blankFile(file)
 }

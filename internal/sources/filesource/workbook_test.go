@@ -154,19 +154,27 @@ func TestADamagedWorkbookIsNotAShorterOne(t *testing.T) {
 }
 
 func TestChoosingASheet(t *testing.T) {
-	data := book(t, nil, func(f *excelize.File) error {
-		for _, name := range []string{"Hidden", "People", "Orders"} {
-			_, err := f.NewSheet(name)
-			require.NoError(t, err)
-			require.NoError(t, f.SetSheetCol(name, "A1", &[]string{"id", name}))
-		}
-		return f.SetSheetVisible("Hidden", false)
-	})
+	// Each sheet has one column, and its own name as the one item.
+	sheets := func(headers ...string) string {
+		return book(t, nil, func(f *excelize.File) error {
+			for i, name := range []string{"Hidden", "Notes", "People", "Orders"} {
+				_, err := f.NewSheet(name)
+				require.NoError(t, err)
+				require.NoError(t, f.SetSheetCol(name, "A1", &[]string{headers[i], name}))
+			}
+			return f.SetSheetVisible("Hidden", false)
+		})
+	}
+	data := sheets("id", "Read me", "id", "total")
 	assert.Equal(t, ids("People"), shown(t, one(t, "a.xlsx", data, "", ".")))
-	assert.Equal(t, ids("Orders"), shown(t, one(t, "a.xlsx", data, "sheet: orders", ".")))
 	refused(t, one(t, "a.xlsx", data, "sheet: Order", "."), `did you mean "Orders"?`)
 	refused(t, one(t, "a.xlsx", data, "", "{id, total}"), `This is the sheet "People"`, "`sheet`")
+	refused(t, one(t, "a.xlsx", sheets("id", "a", "b", "c"), "", "."), `This is the sheet "Notes"`)
 	refused(t, one(t, "a.xlsx", book(t, nil), "", "."), "is empty")
+
+	twins := sheets("id", "Read me", "id", "ID")
+	refused(t, one(t, "a.xlsx", twins, "", "."), `"People" and "Orders" have the same columns`)
+	assert.Equal(t, ids("Orders"), shown(t, one(t, "a.xlsx", twins, "sheet: orders", ".")))
 }
 
 func FuzzSheet(f *testing.F) {
