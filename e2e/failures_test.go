@@ -102,9 +102,13 @@ func TestAnAPIThatCannotBeReadNeedsOwned(t *testing.T) {
 		document, _ := people(300, "a")
 		r := newRig(t, document)
 		r.api.on(func(c *call) {
-			if c.Method == http.MethodGet {
+			switch {
+			case c.Method == http.MethodGet:
 				c.refuse(status, "")
-			} else {
+			case c.Method == http.MethodPut && r.api.count(http.MethodPut) == 1:
+				// A first write that is rejected shows nothing of GET.
+				c.refuse(http.StatusUnprocessableEntity, "")
+			default:
 				c.apply()
 			}
 		})
@@ -271,4 +275,36 @@ func TestTransientFailuresAreRetried(t *testing.T) {
 	defer mu.Unlock()
 	require.Len(t, times, 3)
 	assert.GreaterOrEqual(t, times[2].Sub(times[1]), time.Second)
+}
+
+func TestAReplayThatStopsKeepsItsFailures(t *testing.T) {
+	t.Parallel()
+	document, want := people(3, "a")
+	r := newRig(t, document, `to map: 'error("not yet")'`)
+	r.jetferry("run").is(3, counts{"failed": 3})
+	r.define(rigDefinition())
+	r.api.onPut(func(c *call) { c.refuse(http.StatusUnauthorized, "") })
+	r.jetferry("replay").is(1, counts{"pending": 3})
+	r.api.on(nil)
+	r.jetferry("replay", "--category", "mapping").is(0, counts{"created": 3})
+	assert.Equal(t, want, r.api.all())
+}
+
+func TestAWriteThatCannotBeReadBackStaysInDoubt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1}]`, "to retries: 0")
+	r.api.on(func(c *call) {
+		switch {
+		case c.Method == http.MethodPut:
+			r.api.set(c.id, c.body)
+		case len(r.api.all()) > 0:
+			c.refuse(http.StatusServiceUnavailable, "")
+		default:
+			c.apply()
+		}
+	})
+	r.jetferry("run").is(3, counts{"failed": 1}).says("not read back")
+	r.api.on(nil)
+	r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
+	assert.Empty(t, r.api.all())
 }

@@ -57,6 +57,8 @@ func TestAWriteWithNoReplyIsUndone(t *testing.T) {
 	r.killAtWrite(true, "run")
 	require.Len(t, r.api.all(), 1)
 	r.jetferry("status").is(0, counts{"pending": 1})
+	r.jetferry("rollback", "m", "--plan").is(0, counts{"deleted": 1})
+	assert.Equal(t, "pending", r.items("m")[0].State)
 	r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
 	assert.Empty(t, r.api.all())
 }

@@ -89,6 +89,19 @@ func TestAnOldCommandIsRefused(t *testing.T) {
 	assert.Len(t, r.api.all(), 1)
 }
 
+func TestARollbackerForAnotherDestinationLeavesTheCommand(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1}]`)
+	nats := r.onNATS()
+	r.jetferry("run").exits(0)
+	stranger := r.with("API=" + newAPI(t).URL).serve("rollbacker")
+	nats.command(`{"all":true}`)
+	stranger.awaitLog("not those of the latest run")
+	stranger.signal(syscall.SIGTERM)
+	stranger.wait().exits(0)
+	r.serve("rollbacker").awaitLog("deleted=1")
+}
+
 func TestAKilledRollbackerIsSucceeded(t *testing.T) {
 	t.Parallel()
 	document, _ := people(200, "a")
@@ -191,6 +204,27 @@ func TestPauseResumeAndStop(t *testing.T) {
 	r.define(rigDefinition("to owned: true"))
 	r.jetferry("run").is(0, counts{"unchanged": writes, "created": 3000 - writes})
 	assert.Equal(t, want, r.api.all())
+}
+
+func TestABatchThatWasReadingWritesNothingInAPause(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1}]`)
+	r.project = r.with("TIMEOUT=2m")
+	reading, paused := make(chan struct{}, 10), make(chan struct{})
+	r.api.on(func(c *call) {
+		reading <- struct{}{}
+		<-paused
+		c.apply()
+	})
+	run := r.start("jetferry", "run", "--json")
+	<-reading
+	result := r.jetferry("pause")
+	close(paused)
+	result.exits(0)
+	time.Sleep(time.Second)
+	assert.Zero(t, r.api.count(http.MethodPut))
+	r.jetferry("resume").exits(0)
+	run.wait().is(0, counts{"created": 1})
 }
 
 // arrivals notes when each request reaches the api.

@@ -192,7 +192,9 @@ func TestTheSecondOfTwoDestinationsFails(t *testing.T) {
 	assert.Equal(t, 2, r.api.count(http.MethodPut))
 
 	r.api.on(func(c *call) {
-		assert.NotContains(t, second.all(), c.id, "destinations are undone in reverse")
+		if c.Method == http.MethodDelete {
+			assert.NotContains(t, second.all(), c.id, "destinations are undone in reverse")
+		}
 		c.apply()
 	})
 	r.jetferry("rollback", "m").is(0, counts{"deleted": 2})
@@ -251,4 +253,86 @@ func TestDependentsRunLastAndRollBackFirst(t *testing.T) {
 	r.jetferry("run").exits(0)
 	r.jetferry("rollback", "m", "--ignore-dependents").is(0, counts{"deleted": 1})
 	assert.Equal(t, records{"child": `{"id":"child"}`}, r.api.all())
+}
+
+func TestAnEmptiedDestinationIsFilledOverSeveralRuns(t *testing.T) {
+	t.Parallel()
+	document, want := people(30, "a")
+	r := newRig(t, document)
+	r.jetferry("run").exits(0)
+	for id := range want {
+		r.api.set(id, "")
+	}
+	r.jetferry("run", "--force", "--limit", "25").is(0, counts{"updated": 25})
+	r.jetferry("run", "--force").is(0, counts{"updated": 5, "unchanged": 25})
+	assert.Equal(t, want, r.api.all())
+}
+
+func TestA404IsNotTakenForAnUndo(t *testing.T) {
+	t.Parallel()
+	document, _ := people(3, "a")
+	r := newRig(t, document)
+	r.api.set("1", `{"id":1}`)
+	r.jetferry("run").exits(0)
+	r.api.on(func(c *call) { c.refuse(http.StatusNotFound, "default backend") })
+	r.jetferry("rollback", "m").exits(1).says("was emptied")
+
+	r.api.set("2", "")
+	r.api.on(func(c *call) {
+		if c.Method == http.MethodDelete {
+			c.refuse(http.StatusNotFound, "Cannot DELETE")
+		} else {
+			c.apply()
+		}
+	})
+	r.jetferry("rollback", "m").is(3, counts{"restored": 1, "deleted": 1, "failed": 1}).says("still there")
+	r.api.on(nil)
+	r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
+	assert.Equal(t, records{"1": `{"id":1}`}, r.api.all())
+}
+
+// answerWritesWith makes the api apply each write and then answer with an error.
+func (a *api) answerWritesWith(status int) {
+	a.onPut(func(c *call) {
+		a.set(c.id, c.body)
+		c.refuse(status, "")
+	})
+}
+
+func TestMovesAreRolledBackRunByRun(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "identity: .n", "to retries: 0")
+	run := func(id string, v int) records {
+		r.feed.set(fmt.Sprintf(`[{"n":1,"id":%q,"v":%d}]`, id, v))
+		r.jetferry("run").exits(0)
+		return r.api.all()
+	}
+	first, second := run("a", 1), run("b", 2)
+	run("a", 3)
+	r.jetferry("rollback", "m", "--run", "3").is(0, counts{"restored": 1})
+	assert.Equal(t, second, r.api.all())
+	r.jetferry("rollback", "m", "--run", "2").is(0, counts{"restored": 1})
+	assert.Equal(t, first, r.api.all())
+
+	// The old record comes back in doubt, and must still be tracked.
+	run("c", 4)
+	r.api.answerWritesWith(http.StatusInternalServerError)
+	r.jetferry("rollback", "m", "--run", "6").is(3, counts{"failed": 1})
+	require.Len(t, r.api.all(), 2)
+	r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
+	assert.Empty(t, r.api.all())
+}
+
+func TestARunThatCompletesAnotherIsRolledBackWithIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1,"v":1}]`, "to retries: 0")
+	r.jetferry("run").exits(0)
+	r.feed.set(`[{"id":1,"v":2},{"id":2,"v":2}]`)
+	r.api.answerWritesWith(http.StatusInternalServerError)
+	r.jetferry("run").is(3, counts{"failed": 2})
+	r.api.on(nil)
+	r.jetferry("run").is(0, counts{"run": 3, "created": 1, "updated": 1})
+	r.jetferry("rollback", "m", "--run", "2").is(3, counts{"failed": 2}).says("run 3 wrote it again")
+	r.jetferry("rollback", "m", "--run", "3").is(0, counts{"deleted": 1, "restored": 1})
+	assert.Equal(t, records{"1": `{"id":1,"v":1}`}, r.api.all())
 }

@@ -139,7 +139,7 @@ func (b *Batch) announce(ctx context.Context, t *coord.Target, changes []*change
 	for _, c := range changes {
 		if c.doubt != nil {
 			announced = true
-			c.Item.touch()
+			b.touch(c.Item)
 			c.Item.Tracking.Replace(c.Prior, c.doubt)
 			c.tracked = c.doubt
 		}
@@ -193,7 +193,7 @@ func (b *Batch) record(t *coord.Target, changes []*change) {
 		case result.Failure == nil && !result.Unfinished:
 			next = c.confirmed()
 			it.Restored = it.Restored || c.restores
-			it.touch()
+			b.touch(it)
 		case result.Unsure && c.doubt != nil:
 			next = c.doubt
 		case result.Failure != nil && c.Prior != nil:

@@ -32,6 +32,8 @@ const (
 	Cleared   Outcome = "cleared"
 )
 
+var errPaused = errors.New("the run is paused")
+
 // An Item is an entry being worked on.
 type Item struct {
 	events.Entry
@@ -60,11 +62,12 @@ func (it *Item) Finish(outcome Outcome, state kv.State) {
 	it.Tracking.State, it.Tracking.Error = state, nil
 }
 
-// touch marks the item as in the middle of a change.
-func (it *Item) touch() {
+// touch marks an item as in the middle of a change.
+func (b *Batch) touch(it *Item) {
 	t := it.Tracking
-	// A failure stays replayable only while its payload is the version being written.
-	if it.touched = true; t.Error == nil || t.Version != it.Version || it.Payload == nil {
+	// A failure stays replayable only while its payload is what is being written.
+	replayable := t.Error != nil && it.Payload != nil && (b.Run.Kind == kv.Replay || t.Version == it.Version)
+	if it.touched = true; !replayable {
 		t.State, t.Error, t.Version = kv.Pending, nil, it.Version
 	}
 }
@@ -101,7 +104,7 @@ func (s *server) process(ctx context.Context, run *kv.Run, claim *kv.Claim, deli
 		// Whatever failed may have failed because this process stood still.
 		err = lapsed
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) || errors.Is(err, errPaused) {
 		err = nil
 	}
 	if !b.abandoned {
@@ -176,7 +179,14 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 	if !errors.Is(err, broker.ErrConflict) {
 		b.held, b.abandoned = true, err != nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	// Either `pause` sees the claim and waits for it, or this sees the pause.
+	if run, err := b.Bucket.Run(ctx); err != nil || !run.Paused {
+		return err
+	}
+	return errPaused
 }
 
 func (b *Batch) settle(ctx context.Context) error {

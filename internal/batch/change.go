@@ -121,6 +121,7 @@ func (c *change) checkConflict() error {
 func (c *change) begin() {
 	doubt := *c.Prior
 	doubt.Doubt, doubt.Sent, doubt.Fields = true, item.Hash{}, maps.Clone(doubt.Fields)
+	doubt.Released, doubt.Undoing = false, c.Action == Undo || c.Action == Revert
 	if doubt.Fields == nil {
 		doubt.Fields = map[string]string{}
 	}
@@ -183,13 +184,19 @@ func (c *change) decideWrite() (err error) {
 }
 
 // remember adds this run to the record's runs, with the values that it is about to replace.
+// Where it completes the unconfirmed write of an earlier run, the two count as one change.
 func (c *change) remember(written item.Object) (err error) {
 	d := c.doubt
-	if len(d.Runs) > 0 && d.LastRun() == c.run.Number {
-		return nil
+	if len(d.Runs) > 0 && (d.LastRun() == c.run.Number || c.Prior.Doubt && !c.Prior.Undoing) {
+		d.Since = d.ChangedSince()
+	} else if d.Since, d.Previous = 0, nil; len(d.Runs) > 0 && c.request.Current != nil {
+		d.Previous = &kv.Image{}
 	}
-	if d.Previous = nil; len(d.Runs) > 0 && c.request.Current != nil {
-		d.Previous, err = extend(&kv.Image{}, c.request.Current, written)
+	if d.Previous != nil {
+		d.Previous, err = extend(d.Previous, c.request.Current, written)
+	}
+	if slices.Contains(d.Runs, c.run.Number) {
+		return err
 	}
 	if d.Runs = append(slices.Clip(d.Runs), c.run.Number); len(d.Runs) > maxRuns {
 		d.Runs = append([]int{0}, d.Runs[2:]...)
@@ -279,10 +286,11 @@ func (c *change) confirmed() *kv.Record {
 		return nil
 	}
 	r, stored := *c.doubt, c.result.Record
-	r.Doubt, r.MayBeAbsent, r.Released, r.Sent = false, c.op == remove, c.Action == Release, c.Sent
+	r.Doubt, r.Undoing, r.MayBeAbsent, r.Released, r.Sent = false, false, c.op == remove, c.Action == Release, c.Sent
 	r.Matches = slices.Clone(r.Matches[max(len(r.Matches)-1, 0):])
 	if c.Action == Revert {
-		r.Previous, r.Runs, r.Matches = nil, r.Runs[:len(r.Runs)-1], c.matchOf(stored)
+		r.Runs = r.Runs[:max(slices.Index(r.Runs, r.ChangedSince()), 1)]
+		r.Previous, r.Since, r.Matches = nil, 0, c.matchOf(stored)
 	}
 	if r.Fields = nil; !c.reads() {
 		return &r

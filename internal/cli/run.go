@@ -50,7 +50,7 @@ func (a *app) discoverCommand(use, short string, allRoles bool) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short}
 	flags, finish := cmd.Flags(), writeFlags(cmd, &o)
 	ids := flags.StringArray("id", nil, "take only the item with this identity; repeats, and takes a composite as a JSON array")
-	flags.BoolVar(&o.Failed, "failed", false, "take only failed items")
+	flags.BoolVar(&o.Failed, "failed", false, "take only items that failed or were left pending")
 	flags.IntVar(&o.Limit, "limit", 0, "take only `N` items that need a write")
 	flags.BoolVar(&o.Update, "update", false, "write unchanged items too")
 	if !allRoles {

@@ -20,11 +20,11 @@ func (t *Target) address() kv.Address {
 
 // checkBinding refuses a definition that points elsewhere than the one that made the tracking.
 // Only destinations that hold records are bound; a nil holding means that all may.
-func (m *Migration) checkBinding(standing kv.Standing, holding map[string]bool, rebind bool) error {
+func (m *Migration) checkBinding(standing kv.Standing, holding map[string]*sample, rebind bool) error {
 	for _, name := range slices.Sorted(maps.Keys(standing.Addresses)) {
 		was, t := standing.Addresses[name], m.Target(name)
 		switch {
-		case rebind || holding != nil && !holding[name]:
+		case rebind || holding != nil && holding[name] == nil:
 		case t == nil:
 			return Refuse("tracking has records in destination %q, which the definition no longer has. Put it back under that name, "+
 				"or add --rebind to go on without it", name)
@@ -38,11 +38,8 @@ func (m *Migration) checkBinding(standing kv.Standing, holding map[string]bool, 
 }
 
 // bind checks the definition against the tracking that a scan found, and gives the new binding.
-func (m *Migration) bind(run *kv.Run, holding map[string]bool, rebind bool) (kv.Standing, error) {
+func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (kv.Standing, error) {
 	standing := run.Standing
-	if run.Kind == kv.Forget {
-		return standing, nil
-	}
 	if err := m.checkBinding(standing, holding, rebind); err != nil {
 		return standing, err
 	}

@@ -20,10 +20,9 @@ type Plan struct {
 	Rebind bool
 	// NoWait returns once every batch is queued.
 	NoWait bool
-	// Tracked is shown all tracking, once nothing else can change it.
-	Tracked func(context.Context, *kv.Tracking) error
-	// Vet, if set, may refuse the run after that, before tracking is bound to the definition.
-	Vet func(context.Context) error
+	// Tracked is shown all tracking, once nothing else can change it. A lagging NATS replica
+	// may show an earlier value of a key first.
+	Tracked func(context.Context, kv.Change) error
 	// Work then finds what is to be done, and adds it to the run.
 	Work func(context.Context, *Leader) error
 	Hooks

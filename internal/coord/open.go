@@ -12,6 +12,9 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
+// ErrMisplaced says that a command is left for a rollbacker with the right definition.
+var ErrMisplaced = errors.New("this rollbacker's destinations are not those of the latest run")
+
 // A Refusal is an error that trying again as it is will not cure.
 type Refusal struct{ Message string }
 
@@ -52,16 +55,19 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 
 // admit decides whether run may follow previous.
 func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind bool) error {
+	unbound := m.checkBinding(previous.Standing, nil, rebind)
 	switch {
 	case run.Command.Seq > 0 && previous.Standing.Spent.Covers(run.Command):
 		return Refuse("the command has been served, or was published before the latest run opened; publish it again if it is still meant")
 	case run.UndoRun > previous.Number:
 		return Refuse("there is no run %d; the latest is %d", run.UndoRun, previous.Number)
+	case run.Command.Seq > 0 && unbound != nil:
+		return fmt.Errorf("%w: %s", ErrMisplaced, unbound.Error())
 	case !previous.Live():
 		return nil
 	case run.Kind == kv.Rollback && previous.Kind != kv.Rollback && previous.Kind != kv.Forget:
 		// A rollback stops a live run, but not one that would then be refused itself.
-		return m.checkBinding(previous.Standing, nil, rebind)
+		return unbound
 	case run.Command.Seq > 0 && previous.Command.Seq == run.Command.Seq && previous.Phase == kv.Sealed:
 		// The command came again because its owner is gone. A new run picks up what is left.
 		return nil

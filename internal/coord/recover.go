@@ -86,9 +86,6 @@ func (t *Target) dropAbsent(ctx context.Context, run int, items []*kv.Tracking) 
 			}
 		}
 	}
-	if len(records) == 0 {
-		return nil
-	}
 	results, err := t.Look(ctx, records)
 	if err != nil {
 		return err

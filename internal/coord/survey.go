@@ -41,29 +41,36 @@ func (l *Leader) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	holding := map[string]bool{}
+	holding := map[string]*sample{}
 	err = l.Bucket.Scan(ctx, func(change kv.Change) error {
-		t := change.Tracking
-		if t == nil {
-			return nil
+		if t := change.Tracking; t != nil {
+			if left.objects[change.Object] = true; t.Error != nil {
+				left.failures[t.Error.Seq] = true
+			}
+			for _, r := range t.Records {
+				if holding[r.Destination] == nil {
+					holding[r.Destination] = &sample{}
+				}
+				holding[r.Destination].offer(r)
+			}
 		}
-		if left.objects[change.Object] = true; t.Error != nil {
-			left.failures[t.Error.Seq] = true
-		}
-		for _, r := range t.Records {
-			holding[r.Destination] = true
-		}
-		return l.plan.Tracked(ctx, t)
+		return l.plan.Tracked(ctx, change)
 	})
 	if err != nil {
 		return err
 	}
-	standing, err := l.bind(l.Run, holding, l.plan.Rebind)
-	if err == nil && l.plan.Vet != nil {
-		err = l.plan.Vet(ctx)
-	}
-	if err != nil {
-		return err
+	standing := l.Run.Standing
+	if l.Run.Kind != kv.Forget {
+		if standing, err = l.bind(l.Run, holding, l.plan.Rebind); err != nil {
+			return err
+		}
+		emptied, err := l.vet(ctx, holding)
+		if err != nil {
+			return err
+		}
+		if emptied && l.Run.Kind != kv.Rollback {
+			standing.Generation++
+		}
 	}
 	// This succeeds only if no later run has opened, which proves the scan and the marks current.
 	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Fence, run.Standing = l.Run.Fence, standing })

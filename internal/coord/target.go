@@ -109,6 +109,9 @@ func (t *Target) Canonical(ctx context.Context, keys []item.Object) (names []des
 
 // Look reads tracked records outside any batch.
 func (t *Target) Look(ctx context.Context, records []*kv.Record) (results []destinations.Result, err error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
 	requests := make([]destinations.Request, len(records))
 	for i, record := range records {
 		// These few reads say nothing of an outage.

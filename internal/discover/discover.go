@@ -22,7 +22,7 @@ const slowSource = 500 * time.Millisecond
 
 // Options narrow a run, or widen what it may do.
 type Options struct {
-	// Failed, IDs and Limit take only failed items, those items, or so many that need a write.
+	// Failed, IDs and Limit take only failed or pending items, those items, or so many that need a write.
 	Failed bool
 	IDs    []item.Identity
 	Limit  int
@@ -83,23 +83,16 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 	if o.MaxFailures == nil {
 		o.MaxFailures = m.MaxFailures
 	}
-	emptied := false
 	return m.Lead(ctx, coord.Plan{
 		Run:     kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
 		Rebind:  o.Rebind,
 		NoWait:  o.NoWait,
 		Hooks:   o.Hooks,
 		Tracked: d.index.add,
-		Vet: func(ctx context.Context) (err error) {
-			emptied, err = d.index.vet(ctx, o.Force)
-			return err
-		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			d.Leader, d.sifter = l, newSifter(l, d.index)
-			if emptied {
-				// None of the records is there, so no item is unchanged.
-				d.Update = true
-				if _, err := m.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Update = true }); err != nil {
+			for _, keys := range d.index.keys {
+				if err := keys.flush(ctx); err != nil {
 					return err
 				}
 			}
@@ -177,11 +170,11 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 	if duplicate {
 		c.failure, c.rowOnly = duplicateFailure(c), true
 	}
-	if d.Options.Failed && !known.failed && !c.rowOnly {
+	if d.Options.Failed && !known.unfinished && !c.rowOnly {
 		return nil
 	}
 
-	entry := events.Entry{Identity: c.identity, Version: c.version.With(d.Mapping), Known: known.tracked, Error: c.failure}
+	entry := events.Entry{Identity: c.identity, Version: d.Run.Stamp(c.version.With(d.Mapping)), Known: known.tracked, Error: c.failure}
 	switch {
 	case c.skipped:
 		d.skipped++
@@ -215,8 +208,8 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 // conclude counts the orphans, and clears failures whose row or item is no longer to be migrated.
 func (d *discovery) conclude(ctx context.Context, complete bool) error {
 	var drops []events.Entry
-	for _, f := range d.index.failures {
-		if known := d.index.known[item.HashText(string(f.identity))]; !known.holds && !known.present && (complete || known.skipped) {
+	for key, f := range d.index.failures {
+		if known := d.index.known[key]; !known.holds && !known.present && (complete || known.skipped) {
 			drops = append(drops, events.Entry{Identity: f.identity})
 		}
 	}

@@ -2,19 +2,14 @@ package discover
 
 import (
 	"context"
-	"math/rand/v2"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-const (
-	// chunk is how many keys a destination is asked about at once.
-	chunk = 512
-	// sampleSize is how many tracked records are read back to see that the destination is the same.
-	sampleSize = 8
-)
+// chunk is how many keys a destination is asked about at once.
+const chunk = 512
 
 // An index is tracking in compact form: hashes, not identities and keys.
 type index struct {
@@ -32,8 +27,8 @@ type known struct {
 	// current is the version that needs no write, if there is one.
 	current item.Hash
 	// content is that of the first item with this identity in this scan.
-	content                item.Hash
-	tracked, failed, holds bool
+	content                    item.Hash
+	tracked, unfinished, holds bool
 	// present and skipped say how this scan has met the identity.
 	present, skipped bool
 }
@@ -56,18 +51,26 @@ func newIndex(m *coord.Migration) *index {
 	return x
 }
 
-func (x *index) add(ctx context.Context, t *kv.Tracking) error {
-	if t.Row > 0 {
-		x.rows[t.Row] = true
+func (x *index) add(ctx context.Context, change kv.Change) error {
+	t := change.Tracking
+	if row := change.Row(); row > 0 {
+		if delete(x.rows, row); t != nil {
+			x.rows[row] = true
+		}
 		return nil
 	}
-	key, held := item.HashText(string(t.Identity)), t.Held()
-	k := known{tracked: true, failed: t.State == kv.Failed, holds: len(held) > 0}
+	key := item.HashText(change.Token())
+	delete(x.failures, key)
+	if delete(x.known, key); t == nil {
+		return nil
+	}
+	held := t.Held()
+	k := known{tracked: true, unfinished: t.State != kv.Migrated, holds: len(held) > 0}
 	if t.State == kv.Migrated {
 		k.current = t.Version
 	}
 	x.known[key] = k
-	if delete(x.failures, key); k.failed {
+	if t.State == kv.Failed {
 		x.failures[key] = failure{t.Identity, t.Error.Category, t.Error.Seq, t.Error.Undo}
 	}
 	for _, r := range held {
@@ -101,34 +104,12 @@ func (x *index) see(c *candidate) (repeat, duplicate bool) {
 	return repeat, duplicate
 }
 
-// vet completes the index, and refuses a destination that has none of the records
-// that tracking knows. Under force it reports that instead.
-func (x *index) vet(ctx context.Context, force bool) (emptied bool, err error) {
-	for _, keys := range x.keys {
-		gone, err := keys.allGone(ctx)
-		if err != nil {
-			return false, err
-		}
-		if gone && !force {
-			return false, coord.Refuse("destination %s has none of the %d tracked records that were looked for: it was emptied, or is another "+
-				"environment. To write everything again, add --force; to start afresh, run `jetferry forget %s`", keys.Name, len(keys.sample), keys.Migration)
-		}
-		if err := keys.flush(ctx); err != nil {
-			return false, err
-		}
-		emptied = emptied || gone
-	}
-	return emptied, nil
-}
-
 // A keyIndex knows which item holds each key of one destination.
 type keyIndex struct {
 	*coord.Target
 	holders map[item.Hash]item.Hash
 	// waiting holds the tracked keys, and then the match values, that are not yet in canonical form.
 	waiting [2]claims
-	sample  []*kv.Record
-	offered int
 }
 
 // claims are keys together with the items that hold or want them.
@@ -153,14 +134,6 @@ func (k *keyIndex) add(ctx context.Context, holder item.Hash, r *kv.Record) erro
 		waiting := &k.waiting[min(len(r.Matches)-i, 1)]
 		waiting.keys, waiting.items = append(waiting.keys, key), append(waiting.items, holder)
 	}
-	if !k.Owned && !r.MayBeAbsent {
-		// Every record has the same chance of ending in the sample.
-		if k.offered++; len(k.sample) < sampleSize {
-			k.sample = append(k.sample, r)
-		} else if i := rand.N(k.offered); i < sampleSize {
-			k.sample[i] = r
-		}
-	}
 	if len(k.waiting[0].keys) >= chunk {
 		return k.flush(ctx)
 	}
@@ -181,23 +154,4 @@ func (k *keyIndex) flush(ctx context.Context) error {
 	}
 	k.waiting = [2]claims{}
 	return nil
-}
-
-func (k *keyIndex) allGone(ctx context.Context) (bool, error) {
-	// One record settles it nearly always, which spares a rate-limited API the rest.
-	for _, records := range [][]*kv.Record{k.sample[:min(len(k.sample), 1)], k.sample[min(len(k.sample), 1):]} {
-		if len(records) == 0 {
-			continue
-		}
-		results, err := k.Look(ctx, records)
-		if err != nil {
-			return false, err
-		}
-		for _, result := range results {
-			if result.Record != nil || result.Failure != nil {
-				return false, nil
-			}
-		}
-	}
-	return len(k.sample) > 0, nil
 }

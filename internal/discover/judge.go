@@ -12,7 +12,7 @@ type candidate struct {
 	raw   []byte
 	at    sources.Position
 
-	// identity is empty if the item has none, and key is its hash.
+	// identity is empty if the item has none, and key is the hash of its token.
 	identity item.Identity
 	key      item.Hash
 	// content hashes all of the item, and version the part that matters.
@@ -56,7 +56,7 @@ func (j judge) assess(c *candidate, broken error) {
 		c.identity, unnamed = item.NewIdentity(id)
 	}
 	if unnamed == nil {
-		c.key = item.HashText(string(c.identity))
+		c.key = item.HashText(c.identity.Token())
 	} else {
 		c.identity = ""
 	}

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -45,3 +46,6 @@ func (r *Record) Edited(current item.Object) (names []string) {
 
 // LastRun is the run that wrote the record last.
 func (r *Record) LastRun() int { return r.Runs[len(r.Runs)-1] }
+
+// ChangedSince is the run that began the record's latest change.
+func (r *Record) ChangedSince() int { return cmp.Or(r.Since, r.LastRun()) }

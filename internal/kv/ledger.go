@@ -25,8 +25,6 @@ type Totals struct {
 	Counts
 	// Complete is the number of batches that are fully settled.
 	Complete int
-	// Claimed is the number of entries of held claims that have no outcome yet.
-	Claimed int
 }
 
 // Ledger starts to follow a run.
@@ -89,8 +87,6 @@ func (l *Ledger) TotalsOf(run int) (totals Totals) {
 		totals.Add(claim.Counts)
 		if claim.Complete {
 			totals.Complete++
-		} else if claim.Holder != nil {
-			totals.Claimed += claim.Size - len(claim.Finished)
 		}
 	}
 	return totals

@@ -83,6 +83,9 @@ type Standing struct {
 	Addresses map[string]Address `json:"addresses,omitempty"`
 	// Spent marks the last rollback command that must not be served any more.
 	Spent Mark `json:"spent,omitzero"`
+	// Generation counts the times that a destination was found emptied. All earlier versions
+	// and outputs are void, however many runs it takes to write them again.
+	Generation int `json:"generation,omitzero"`
 	// Skipped is the count of the last complete scan.
 	Skipped int `json:"skipped,omitzero"`
 }
@@ -102,6 +105,14 @@ type Mark struct {
 // Covers reports whether other is at or before m. Sequences start again when a stream is
 // made anew, as after a restore, so the time must agree.
 func (m Mark) Covers(other Mark) bool { return other.Seq <= m.Seq && !other.Time.After(m.Time) }
+
+// Stamp ties a hash to the generation.
+func (r *Run) Stamp(h item.Hash) item.Hash {
+	if r.Standing.Generation == 0 {
+		return h
+	}
+	return h.With(item.HashText(strconv.Itoa(r.Standing.Generation)))
+}
 
 // Live reports whether the run may still be worked on.
 func (r *Run) Live() bool { return r.Phase == Discovering || r.Phase == Sealed }

@@ -65,12 +65,15 @@ type Record struct {
 	Fields map[string]string `json:"fields,omitempty"`
 	// Before holds each field as it was until first written. It is nil if jetferry made the record.
 	Before *Image `json:"before,omitzero"`
-	// Previous holds the fields as they were until the last of Runs.
+	// Previous holds the fields as they were until the latest change.
 	Previous *Image `json:"previous,omitzero"`
 	// Runs lists the runs that wrote the record. A leading 0 stands for older ones.
 	Runs []int `json:"runs"`
-	// Doubt says that the latest write or undo may or may not have landed.
-	Doubt bool `json:"doubt,omitzero"`
+	// Since is the run that began the latest change, where it took several.
+	Since int `json:"since,omitzero"`
+	// Doubt says that the latest write, or with Undoing the latest undo, may or may not have landed.
+	Doubt   bool `json:"doubt,omitzero"`
+	Undoing bool `json:"undoing,omitzero"`
 	// MayBeAbsent says that the record's absence would be jetferry's own doing.
 	MayBeAbsent bool `json:"may_be_absent,omitzero"`
 	// Released marks the old key of an item that moved. It is kept only to undo that run.
@@ -131,6 +134,19 @@ type Change struct {
 	Tracking *Tracking
 	// Object names where the tracking is stored, if it is large.
 	Object string
+}
+
+// Token is the token of the item's identity.
+func (c Change) Token() string { return strings.TrimPrefix(c.Key, "item.") }
+
+// Row is the number of a failed row, and 0 for an item.
+func (c Change) Row() int {
+	number, isRow := strings.CutPrefix(c.Key, "row.")
+	if !isRow {
+		return 0
+	}
+	row, _ := strconv.Atoi(number)
+	return row
 }
 
 // Scan passes on all tracking, as of no earlier than the call.

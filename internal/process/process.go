@@ -65,6 +65,7 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs [][]batch.Step) *item.Failu
 		if err != nil {
 			return item.Fail(item.Mapping, "%s: map: %v", t.Name, err)
 		}
+		step.Sent = b.Run.Stamp(step.Sent)
 		if err := t.Schema.Validate(step.Record); err != nil {
 			return item.Fail(item.Invalid, "%s: the record %v", t.Name, err)
 		}
@@ -85,16 +86,13 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 			continue
 		}
 		for _, r := range step.Item.Tracking.Records {
-			if r.Destination != t.Name {
+			if r.Destination != t.Name || r.Released {
 				continue
 			}
 			same, err := sameRecord(ctx, t, step.Key, r)
 			switch {
 			case err != nil:
 				return nil, nil, err
-			case r.Released && same:
-				step.Item.Tracking.Replace(r, nil)
-			case r.Released:
 			case same && step.Prior == nil:
 				step.Prior = r
 			default:
@@ -125,18 +123,10 @@ func finish(it *batch.Item, changed bool) {
 	t := it.Tracking
 	outcome := batch.Updated
 	switch {
-	case t.New && !slices.ContainsFunc(t.Records, func(r *kv.Record) bool { return r.Before != nil }):
+	case t.New && !slices.ContainsFunc(t.Held(), func(r *kv.Record) bool { return r.Before != nil }):
 		outcome = batch.Created
 	case !t.New && !changed && (t.State == kv.Migrated || t.Error != nil && t.Error.Undo):
 		outcome = batch.Unchanged
-	}
-	if changed {
-		// A released record is kept only while its run is the last that wrote the item.
-		last := 0
-		for _, r := range t.Records {
-			last = max(last, r.LastRun())
-		}
-		t.Records = slices.DeleteFunc(t.Records, func(r *kv.Record) bool { return r.Released && r.LastRun() < last })
 	}
 	t.New, t.Version = false, it.Version
 	it.Finish(outcome, kv.Migrated)

@@ -14,6 +14,10 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
+// maxMisplaced is how often a command is offered before it counts as refused by all rollbackers.
+// Until then, later commands wait behind it.
+const maxMisplaced = 12
+
 // CheckDependents refuses a rollback while migrations that depend on m still have records.
 func CheckDependents(ctx context.Context, m *coord.Migration, dependents []*coord.Migration) error {
 	for _, dependent := range dependents {
@@ -65,7 +69,7 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	stop()
 
 	switch _, refused := errors.AsType[*coord.Refusal](err); {
-	case refused:
+	case refused, errors.Is(err, coord.ErrMisplaced) && meta.NumDelivered >= maxMisplaced:
 		log.Warn("rollback command refused", "reason", err)
 		fallthrough
 	case err == nil:

@@ -81,30 +81,32 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 // runOnce also reports whether the run took on all the tracking that there was.
 func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.Report, everything bool, err error) {
 	selection := newSelection(m, o.Command)
-	// Keyed, since a lagging replica may show an item twice.
+	// Entries that a later change of their key replaced are left empty.
 	entries, position := []events.Entry{}, map[item.Hash]int{}
 	everything = true
 	report, err = m.Lead(ctx, coord.Plan{
 		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force, UndoRun: o.Run, Command: o.mark},
 		Rebind: o.Rebind,
 		Hooks:  o.Hooks,
-		Tracked: func(_ context.Context, t *kv.Tracking) error {
+		Tracked: func(_ context.Context, change kv.Change) error {
+			t, key := change.Tracking, item.HashText(change.Key)
+			if i, again := position[key]; again {
+				entries[i] = events.Entry{}
+			}
+			if t == nil {
+				return nil
+			}
 			steps, failure, taken := selection.takes(t)
 			everything = everything && taken && (o.Run == 0 || len(steps) == len(t.Records) &&
 				!slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert }))
-			if !taken {
-				return nil
-			}
-			entry := events.Entry{Identity: t.Identity, Row: t.Row, Known: true, Drop: steps == nil && failure == nil}
-			key := item.HashText(t.Key())
-			if i, again := position[key]; again {
-				entries[i] = entry
-			} else {
-				position[key], entries = len(entries), append(entries, entry)
+			if taken {
+				position[key] = len(entries)
+				entries = append(entries, events.Entry{Identity: t.Identity, Row: t.Row, Known: true, Drop: steps == nil && failure == nil})
 			}
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
+			entries = slices.DeleteFunc(entries, func(e events.Entry) bool { return !e.Known })
 			selection.warnOfUnknown()
 			if o.All {
 				l.Skipped = new(0)
@@ -154,8 +156,10 @@ func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
 	var keys []string
 	report, err := m.Lead(ctx, coord.Plan{
 		Run: kv.Run{Kind: kv.Forget},
-		Tracked: func(_ context.Context, t *kv.Tracking) error {
-			keys = append(keys, t.Key())
+		Tracked: func(_ context.Context, change kv.Change) error {
+			if change.Tracking != nil {
+				keys = append(keys, change.Key)
+			}
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {

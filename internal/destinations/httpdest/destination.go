@@ -38,6 +38,7 @@ func New(d *definition.Destination, env destinations.Env) (destinations.Destinat
 		client: httpclient.New(d.HTTP.HTTP, d.Concurrency),
 		spread: destinations.NewSpreader(env, d.Concurrency, d.Retries),
 	}
+	dest.checks.turn = make(chan struct{}, 1)
 	dest.client.Permit = destinations.Permit
 	dest.traits = destinations.Traits{
 		Key:         dest.url.Fields(d.Key...),
@@ -90,13 +91,22 @@ func (d *destination) Write(ctx context.Context, requests []destinations.Request
 }
 
 func (d *destination) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return d.spread.All(ctx, "delete", func(ctx context.Context, r destinations.Request) (item.Object, error) {
-		_, err := d.call(ctx, http.MethodDelete, r.Key, nil)
-		if gone(err) {
-			err = nil
-		}
-		return nil, classify(err)
-	}, requests)
+	return d.spread.All(ctx, "delete", d.delete, requests)
+}
+
+func (d *destination) delete(ctx context.Context, r destinations.Request) (item.Object, error) {
+	_, refusal := d.call(ctx, http.MethodDelete, r.Key, nil)
+	if !gone(refusal) {
+		return nil, classify(refusal)
+	}
+	if r.Current == nil {
+		return nil, nil
+	}
+	// An API with no DELETE, or one that hides a missing permission, answers 404 too.
+	if record, err := d.get(ctx, r); record == nil {
+		return nil, err
+	}
+	return nil, item.Fail(item.Rejected, "%v, yet the record is still there", refusal)
 }
 
 func (d *destination) get(ctx context.Context, r destinations.Request) (item.Object, error) {

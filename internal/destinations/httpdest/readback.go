@@ -1,10 +1,9 @@
 package httpdest
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,47 +22,46 @@ const (
 
 // readBacks remembers what reading records back has shown of the API.
 type readBacks struct {
-	first    atomic.Pointer[trial]
+	// Until a GET has shown a record, writes take turns. If GET cannot see one, then no record
+	// that was there before is being saved either, and no more may be overwritten.
+	visible atomic.Bool
+	turn    chan struct{}
+	blind   atomic.Pointer[blindness]
+
 	writes   atomic.Int64
 	agreed   atomic.Int64
 	disagree atomic.Bool
 }
 
-// A trial is the first write, which goes alone. If GET cannot see it, then no record that
-// was there before is being saved either, and no more may be overwritten.
-type trial struct {
-	done chan struct{}
-	once sync.Once
-	err  error
+type blindness struct {
+	err error
+	at  time.Time
 }
-
-func (t *trial) end(err error) { t.once.Do(func() { t.err = err; close(t.done) }) }
 
 // writeAndLearn writes records and finds out how the API stored them.
 func (d *destination) writeAndLearn(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	if len(requests) == 0 {
-		return nil, nil
+	c := &d.checks
+	if slices.ContainsFunc(requests, func(r destinations.Request) bool { return r.Current != nil }) {
+		c.visible.Store(true)
 	}
-	mine := &trial{done: make(chan struct{})}
-	d.checks.first.CompareAndSwap(nil, mine)
-	first := cmp.Or(d.checks.first.Load(), mine)
-	var started atomic.Bool
-	return d.spread.Each(ctx, requests, func(ctx context.Context, r destinations.Request) (result destinations.Result, err error) {
-		stopTimer := func() bool { return false }
-		if first == mine && !started.Swap(true) {
+	return d.spread.Each(ctx, requests, func(ctx context.Context, r destinations.Request) (destinations.Result, error) {
+		written := func() bool { return false }
+		if !c.visible.Load() {
+			c.turn <- struct{}{}
+			pass := sync.OnceFunc(func() { <-c.turn })
+			defer pass()
+			// The verdict holds while the run stops. A later run may find the API mended.
+			if blind := c.blind.Load(); blind != nil && time.Since(blind.at) < 10*time.Second {
+				return destinations.Result{Unfinished: true}, blind.err
+			}
+			if c.visible.Load() {
+				pass()
+			}
 			// A write that hangs says nothing of GET, and must not hold up the others.
-			stopTimer = time.AfterFunc(time.Second, func() { mine.end(nil) }).Stop
-			defer func() {
-				if mine.end(err); err != nil {
-					d.checks.first.Store(nil)
-				}
-			}()
-		} else if <-first.done; first.err != nil {
-			return destinations.Result{Unfinished: true}, first.err
+			written = time.AfterFunc(time.Second, pass).Stop
 		}
-		result, err = d.spread.One(ctx, "write", d.put, r)
-		stopTimer()
-		if err != nil || result.Failure != nil || result.Unfinished {
+		result, err := d.spread.One(ctx, "write", d.put, r)
+		if written(); err != nil || result.Failure != nil || result.Unfinished {
 			return result, err
 		}
 		return d.learn(ctx, r, result)
@@ -88,13 +86,17 @@ func (d *destination) learn(ctx context.Context, r destinations.Request, result 
 	for attempt := 1; ; attempt++ {
 		read, err := d.spread.One(patient, "read", d.get, r)
 		switch {
-		case err != nil || read.Failure != nil || read.Unfinished:
-			result.Record = maps.Clone(sent)
-			if complete {
-				result.Record = reply
-			}
+		case (err != nil || read.Failure != nil || read.Unfinished) && complete && !c.disagree.Load():
 			return result, err
+		case read.Failure != nil:
+			// With no way to tell an edit from what the API made of our values, the write stays in doubt.
+			read.Failure = item.Fail(read.Failure.Category, "written, but not read back: %v", read.Failure)
+			fallthrough
+		case err != nil || read.Unfinished:
+			read.Unsure, read.Severed = true, result.Severed
+			return read, err
 		case read.Record != nil:
+			c.visible.Store(true)
 			if complete && sameFields(sent, reply, read.Record) {
 				c.agreed.Add(1)
 			} else if complete {
@@ -103,8 +105,9 @@ func (d *destination) learn(ctx context.Context, r destinations.Request, result 
 			result.Record = read.Record
 			return result, nil
 		case attempt == 4:
-			return destinations.Result{Unfinished: true, Unsure: true}, fmt.Errorf(
-				"a GET does not find the record %s that was just written, so records cannot be saved for undo; %s", item.Preview(r.Key), ownedRemedy)
+			err := fmt.Errorf("a GET does not find the record %s that was just written, so records cannot be saved for undo; %s", item.Preview(r.Key), ownedRemedy)
+			c.blind.Store(&blindness{err, time.Now()})
+			return destinations.Result{Unfinished: true, Unsure: true}, err
 		}
 		// Some APIs show a new record only after a moment.
 		_ = retry.Sleep(patient, time.Duration(attempt)*250*time.Millisecond)
