@@ -81,7 +81,7 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 		if err := def.SourceReady(); err != nil {
 			return err
 		}
-		if built[def.Name], err = connectors.Source(def); err != nil {
+		if built[def.Name], err = connectors.Source(def, sources.Scope{}); err != nil {
 			return &definition.Error{Message: fmt.Sprintf("%s: source: %v", def.Name, err)}
 		}
 		for _, other := range defs {

@@ -14,8 +14,8 @@ import (
 	"github.com/jetferry/jetferry/internal/sources/sqlsource"
 )
 
-// Source builds a migration's source.
-func Source(m *definition.Migration) (sources.Source, error) {
+// Source builds what gives a migration's items.
+func Source(m *definition.Migration, _ sources.Scope) (sources.Source, error) {
 	switch {
 	case m.Source.HTTP != nil:
 		return httpsource.New(m)

@@ -22,6 +22,7 @@ type HTTP struct {
 	Headers map[string]string `yaml:"headers"`
 	Auth    *Auth             `yaml:"auth"`
 	Timeout time.Duration     `yaml:"timeout"`
+	Outcome *mapping.Expr     `yaml:"outcome" jq:"status,method,headers"`
 }
 
 var (
@@ -93,25 +94,4 @@ func (b *BasicAuth) hide() {
 	if b.Password == "" {
 		secret.Add(b.User)
 	}
-}
-
-// HTTPSource reads items from JSON documents.
-type HTTPSource struct {
-	HTTP
-	Items *mapping.Expr `yaml:"items"`
-}
-
-// HTTPDestination keeps each record at a URL.
-type HTTPDestination struct{ HTTP }
-
-func (h *HTTPDestination) fields() []string { return template.Parse(h.URL).Fields() }
-
-func (h *HTTPDestination) check() error {
-	if err := h.HTTP.check(); err != nil {
-		return err
-	}
-	if len(h.fields()) == 0 {
-		return badKey("url", "must name one record; end it with its key, such as /{id}")
-	}
-	return nil
 }

@@ -38,8 +38,13 @@ type Traits struct {
 	Concurrency int
 	// Linger is how long a write can still land after its sender died.
 	Linger time.Duration
-	// AssignsKeys says that Write accepts a request with no Key. Only for Transactional.
+	// AssignsKeys says that Write accepts a request with no Key. A Direct one is then a Creator.
 	AssignsKeys bool
+	// Traceable says that a Creator can nearly always tell what became of a create.
+	// Without it, the intent is kept to the requests in flight.
+	Traceable bool
+	// Group is the number of records that one request carries, where that is more than one.
+	Group int
 	// ReusesKeys says that a key assigned in an aborted transaction may be assigned again.
 	ReusesKeys bool
 	// Whole says that a write replaces all that Read returns, whatever the record's fields.
@@ -67,6 +72,17 @@ type Direct interface {
 	Records
 }
 
+// A Creator is a Direct destination that assigns keys. Its Write never sends a create twice
+// unless it knows that this makes no second record: where it cannot find out what became of
+// one, the Result is Unsure and, unless Unfinished, fails as ambiguous.
+type Creator interface {
+	Direct
+	// Trace finds out what became of creates whose outcome was never recorded. Each request has
+	// the Record, Match, Token and Sent of its create. It gives the record and its Key, or a nil
+	// Record if there is provably none, or fails as ambiguous. It may repeat a create under its token.
+	Trace(ctx context.Context, requests []Request) ([]Result, error)
+}
+
 // A Transactional destination shows no write until Commit, so the intent is stored between
 // Write and Commit, with assigned keys and values as stored. After a *Transient error from
 // Begin or from a method of Records, the whole transaction is tried again.
@@ -90,8 +106,14 @@ type Request struct {
 	// Key holds the fields of Traits.Key. It is nil where the destination is to assign it.
 	Key item.Object
 	// Match, in a Read with no Key, asks for the one record with these values.
-	// Several such records are a collision.
+	// Several such records are a collision. In a Write with no Key, it tells the record from others.
 	Match item.Object
+	// Token, in a Write that may create, is random and the same for every try of that create.
+	// Sent is when the first could have left.
+	Token string
+	Sent  time.Time
+	// Tracked says that this record was written before. Under `owned` nothing else tells an update from a create.
+	Tracked bool
 	// Record holds the fields to write.
 	Record item.Object
 	// Unset lists fields to remove, because the record lacked them before jetferry wrote it.
@@ -109,6 +131,9 @@ type Request struct {
 // A Result is the outcome of one request. With neither Failure nor Unfinished, it succeeded.
 type Result struct {
 	Record item.Object
+	// Key is the key that a Creator learnt for a record that it made. It is given even beside
+	// Failure or Unfinished, as when the record was made and a later request failed.
+	Key item.Object
 	// Failure fails this item alone.
 	Failure *item.Failure
 	// Unfinished leaves the item for later, because the run is stopping.

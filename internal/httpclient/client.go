@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/mapping"
 )
 
 const maxRedirects = 10
@@ -28,6 +30,7 @@ type Client struct {
 	origins   map[string]bool
 	private   http.Header
 	timeout   time.Duration
+	outcome   *mapping.Expr
 
 	// Allow, if set, vets the URL of every request and redirect.
 	Allow func(*url.URL) error
@@ -38,7 +41,7 @@ type Client struct {
 // New builds a client for these settings that keeps up to idle connections for reuse.
 // Credentials go to the given origins, or else to that of the settings' URL.
 func New(settings definition.HTTP, idle int, origins ...*url.URL) *Client {
-	c := &Client{origins: map[string]bool{}, private: http.Header{}, timeout: settings.Timeout}
+	c := &Client{origins: map[string]bool{}, private: http.Header{}, timeout: settings.Timeout, outcome: settings.Outcome}
 	// A placeholder is never in the host, and may keep the rest from parsing.
 	fixed, _, _ := strings.Cut(settings.URL, "{")
 	if own, err := url.Parse(fixed); err == nil && len(origins) == 0 {
@@ -76,12 +79,20 @@ func Origin(u *url.URL) string {
 	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
 }
 
+// A Request is what differs from call to call.
+type Request struct {
+	Method, URL string
+	Body        []byte
+	// Header goes over the defaults, which ask for JSON and send it. The settings' headers go over both.
+	Header http.Header
+}
+
 // Call makes a request whose whole exchange must fit in the timeout, and reads up to limit
-// bytes of the reply. The response's status is not an error; see Classify.
-func (c *Client) Call(ctx context.Context, method, target string, body []byte, limit int64) (*http.Response, []byte, error) {
+// bytes of the reply. The response's status is not an error; see Judge.
+func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Response, []byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
 	defer cancel()
-	resp, err := c.follow(ctx, method, target, body, "application/json")
+	resp, err := c.follow(ctx, r)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -93,12 +104,12 @@ func (c *Client) Call(ctx context.Context, method, target string, body []byte, l
 	return resp, reply, nil
 }
 
-// Stream makes a GET whose reply may be of any length: the timeout bounds each wait for
+// Stream makes a request whose reply may be of any length: the timeout bounds each wait for
 // more of it. A status other than 200 is an error from Classify.
-func (c *Client) Stream(ctx context.Context, target, accept string) (*http.Response, error) {
+func (c *Client) Stream(ctx context.Context, r Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(c.timeout, func() { cancel(errTimeout) })
-	resp, err := c.follow(ctx, http.MethodGet, target, nil, accept)
+	resp, err := c.follow(ctx, r)
 	timer.Stop()
 	if err != nil {
 		cancel(nil)
@@ -138,23 +149,23 @@ func (b *watchedBody) Close() error {
 
 // follow repeats a GET wherever it is sent, and a write only at its own origin and under
 // 307 or 308, the redirects that keep the method and the body.
-func (c *Client) follow(ctx context.Context, method, target string, body []byte, accept string) (*http.Response, error) {
+func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) {
 	for hops := 0; ; hops++ {
-		resp, err := c.send(ctx, method, target, body, accept)
+		resp, err := c.send(ctx, r)
 		if err != nil || resp.StatusCode/100 != 3 {
 			return resp, err
 		}
 		next, err := resp.Location()
 		keepsBody := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
-		if err != nil || hops == maxRedirects || method != http.MethodGet && (!keepsBody || !c.origins[Origin(next)]) {
+		if err != nil || hops == maxRedirects || r.Method != http.MethodGet && (!keepsBody || !c.origins[Origin(next)]) {
 			return resp, nil
 		}
 		_ = resp.Body.Close()
-		target = next.String()
+		r.URL = next.String()
 	}
 }
 
-func (c *Client) send(ctx context.Context, method, target string, body []byte, accept string) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, r Request) (*http.Response, error) {
 	connected := false
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		connected = true
@@ -162,19 +173,20 @@ func (c *Client) send(ctx context.Context, method, target string, body []byte, a
 			guard(info.Conn, func() error { return c.Permit(ctx) })
 		}
 	}})
-	req, err := http.NewRequestWithContext(traced, method, target, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(traced, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
-		return nil, fmt.Errorf("%s: the URL is not valid: %w", method, errors.Unwrap(err))
+		return nil, fmt.Errorf("%s: the URL is not valid: %w", r.Method, errors.Unwrap(err))
 	}
 	if c.Allow != nil {
 		if err := c.Allow(req.URL); err != nil {
 			return nil, err
 		}
 	}
-	req.Header["User-Agent"], req.Header["Accept"] = []string{"jetferry"}, []string{accept}
-	if body != nil {
+	req.Header["User-Agent"], req.Header["Accept"] = []string{"jetferry"}, []string{"application/json"}
+	if r.Body != nil {
 		req.Header["Content-Type"] = []string{"application/json"}
 	}
+	maps.Copy(req.Header, r.Header)
 	if len(c.private) > 0 && c.origins[Origin(req.URL)] {
 		for name, values := range c.private {
 			req.Header[name] = values

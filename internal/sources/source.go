@@ -3,7 +3,10 @@ package sources
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/jetferry/jetferry/internal/item"
 )
 
 // A Source yields the rows of one migration. Building one does no I/O.
@@ -22,9 +25,31 @@ type Row struct {
 	// Raw is Value's JSON where the source has it at hand.
 	Raw []byte
 	At  Position
-	// Err fails this row as invalid.
+	// Err fails this row: as invalid, unless it is an *item.Failure.
 	Err error
+	// Unjoined fails this row's item although the row is sound, because a join found nothing for it.
+	Unjoined *item.Failure
+
+	// PageEnd marks a row that has no value, and says that a page ends here.
+	PageEnd bool
+	// Resume, beside PageEnd, is how a later read can start at the next page. It is stored in
+	// NATS, so no credential can be read from it. It is empty where that is not possible.
+	Resume string
 }
+
+// A Scope asks for part of a source.
+type Scope struct {
+	// Since fills {since}. It is a string or a number, and nil unless the migration is incremental.
+	Since any
+	// Resume is that of a row that an earlier read with the same Since gave.
+	Resume string
+	// IDs, unless nil, are the only items that matter. A source is free to give others too.
+	IDs []item.Identity
+}
+
+// ErrCannotResume says that Scope.Resume is of no use, as when a cursor has expired or the
+// settings have changed. It comes before any row.
+var ErrCannotResume = errors.New("the source cannot go on from where it was")
 
 // A Position tells the user where a row is: at a line of a file, or else at an index from 1.
 type Position struct {

@@ -140,7 +140,7 @@ func (d *downloader) fetch(ctx context.Context, record item.Object) (io.ReadClos
 	if err != nil {
 		return nil, headers, item.Fail(item.Rejected, "content: %v", err)
 	}
-	resp, err := d.client.Stream(ctx, target, "*/*")
+	resp, err := d.client.Stream(ctx, httpclient.Request{Method: http.MethodGet, URL: target, Header: http.Header{"Accept": {"*/*"}}})
 	if err == nil {
 		if kind := resp.Header.Get("Content-Type"); kind != "" {
 			headers.ContentType = &kind

@@ -151,12 +151,12 @@ func (d *destination) call(ctx context.Context, method string, key item.Object, 
 	if err != nil {
 		return nil, item.Fail(item.Mapping, "url: %v", err)
 	}
-	resp, reply, err := d.client.Call(ctx, method, d.url.Prefix+tail, body, item.MaxSize+1) //nolint:bodyclose // Call closes it.
+	resp, reply, err := d.client.Call(ctx, httpclient.Request{Method: method, URL: d.url.Prefix + tail, Body: body}, item.MaxSize+1) //nolint:bodyclose // Call closes it.
 	if _, invalid := errors.AsType[url.EscapeError](err); invalid {
 		return nil, fmt.Errorf("%w; write a %% in url as %%25", err)
 	}
-	if err == nil && resp.StatusCode/100 != 2 {
-		err = httpclient.Classify(resp, reply)
+	if err == nil {
+		err = d.client.Judge(resp, reply)
 	}
 	return reply, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 
 	"golang.org/x/text/encoding/unicode"
@@ -43,7 +44,7 @@ func (s source) readPage(ctx context.Context, client *httpclient.Client, target 
 	var emitErr error
 	// No row is emitted until its document has arrived whole, so a download can be repeated.
 	err = retry.Policy{Retries: definition.DefaultRetries}.Do(ctx, func() error {
-		resp, err := client.Stream(ctx, target, "application/json")
+		resp, err := client.Stream(ctx, httpclient.Request{Method: http.MethodGet, URL: target})
 		if err != nil {
 			return err
 		}

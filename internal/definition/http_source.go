@@ -1,0 +1,9 @@
+package definition
+
+import "github.com/jetferry/jetferry/internal/mapping"
+
+// HTTPSource reads items from JSON documents.
+type HTTPSource struct {
+	HTTP
+	Items *mapping.Expr `yaml:"items"`
+}

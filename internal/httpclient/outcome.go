@@ -1,0 +1,61 @@
+package httpclient
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+// Judge gives nil for a reply that is a success, and otherwise an error as Classify does.
+// The settings' `outcome` has the first word; what it calls missing has the status 404.
+func (c *Client) Judge(resp *http.Response, body []byte) error {
+	verdict, raised := c.verdict(resp, body)
+	refusal := func(status int, detail string) *StatusError {
+		return &StatusError{status, fmt.Sprintf("%s: %d: %s", Describe(resp.Request), resp.StatusCode, item.Shorten(detail, 300))}
+	}
+	switch succeeded := resp.StatusCode/100 == 2; {
+	case raised != nil:
+		// An expression that trips over a gateway's HTML page must not hide that a write may have landed.
+		if t, transient := errors.AsType[*retry.Transient](Classify(resp, body)); transient && t.Unsure {
+			return t
+		}
+		return refusal(http.StatusUnprocessableEntity, strings.TrimPrefix(raised.Error(), "error: "))
+	case verdict == "ok", verdict == nil && succeeded:
+		return nil
+	case verdict == nil:
+		return Classify(resp, body)
+	case verdict == "missing":
+		return refusal(http.StatusNotFound, explain(body))
+	case verdict == "retry":
+		if t, transient := errors.AsType[*retry.Transient](Classify(resp, body)); transient {
+			return t
+		}
+		after, _ := retryAfter(resp.Header)
+		return &retry.Transient{Err: refusal(resp.StatusCode, explain(body)), After: after}
+	}
+	return &retry.Transient{
+		Err:    fmt.Errorf(`outcome gave %s for %s; it must give "ok", "missing", "retry" or null`, item.Preview(verdict), Describe(resp.Request)),
+		Unsure: true,
+	}
+}
+
+func (c *Client) verdict(resp *http.Response, body []byte) (any, error) {
+	if c.outcome == nil {
+		return nil, nil
+	}
+	// A reply that is not JSON is null to the expression.
+	reply, _ := item.Decode(body)
+	headers := item.Object{}
+	for name := range resp.Header {
+		headers[strings.ToLower(name)] = resp.Header.Get(name)
+	}
+	verdicts, err := c.outcome.All(reply, resp.StatusCode, resp.Request.Method, headers)
+	if len(verdicts) == 0 {
+		return nil, err
+	}
+	return verdicts[0], nil
+}
