@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -53,12 +54,30 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 }
 
 func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) error {
-	changes, err := b.decide(ctx, t, records, steps)
-	if err == nil {
-		err = b.announce(ctx, t, changes)
+	steps, err := b.trace(ctx, t, steps)
+	if err != nil {
+		return err
 	}
+	changes, err := b.decide(ctx, t, records, steps)
+	if err != nil {
+		b.record(t, changes)
+		return err
+	}
+	untraceable := func(c *change) bool { return c.creates() && !t.Traits.Traceable }
+	creates := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return !untraceable(c) })
+	if err := b.send(ctx, t, records, slices.DeleteFunc(changes, untraceable)); err != nil || len(creates) == 0 {
+		return err
+	}
+	return b.sendSparingly(ctx, t, records, creates)
+}
+
+func (b *Batch) send(ctx context.Context, t *coord.Target, records destinations.Records, changes []*change) error {
+	err := b.announce(ctx, t, changes)
 	if err == nil {
 		err = perform(ctx, records, changes)
+	}
+	for _, c := range changes {
+		err = cmp.Or(err, c.learnKey())
 	}
 	b.record(t, changes)
 	return err
@@ -186,9 +205,6 @@ func each(ctx context.Context, call func(context.Context, []destinations.Request
 func (b *Batch) record(t *coord.Target, changes []*change) {
 	for _, c := range changes {
 		it, result, next := c.Item, c.result, c.Prior
-		if result.Severed {
-			b.linger = max(b.linger, t.Traits.Linger)
-		}
 		switch {
 		case result.Failure == nil && !result.Unfinished:
 			next = c.confirmed()
@@ -205,10 +221,18 @@ func (b *Batch) record(t *coord.Target, changes []*change) {
 			it.Tracking.State = ""
 		}
 		it.Tracking.Replace(c.tracked, next)
-		it.unfinished = result.Unfinished
-		if it.Failure = result.Failure; it.Failure != nil && len(b.Targets) > 1 {
-			named := *it.Failure
-			named.Message, it.Failure = t.Name+": "+named.Message, &named
-		}
+		b.note(t, it, result)
+	}
+}
+
+// note passes a result's failure on to its item.
+func (b *Batch) note(t *coord.Target, it *Item, result destinations.Result) {
+	if result.Severed {
+		b.linger = max(b.linger, t.Traits.Linger)
+	}
+	it.unfinished = result.Unfinished
+	if it.Failure = result.Failure; it.Failure != nil && len(b.Targets) > 1 {
+		named := *it.Failure
+		named.Message, it.Failure = t.Name+": "+named.Message, &named
 	}
 }

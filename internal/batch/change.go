@@ -47,6 +47,7 @@ func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 	c = &change{Step: step, run: run, target: t, tracked: step.Prior}
 	c.result.Unfinished = true
 	c.request = destinations.Request{Key: step.Key, Failing: step.Item.was != nil, Final: step.Action == Undo || step.Action == Revert}
+	c.request.Tracked = step.Prior != nil
 	if step.Key == nil && step.Prior != nil {
 		c.request.Key, err = coord.ObjectOf(step.Prior.Key)
 	}
@@ -56,13 +57,13 @@ func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 // reads reports whether the current record matters. Under `owned` it does only for a
 // record that was saved before the destination became so, or whose key was assigned.
 func (c *change) reads() bool {
-	return !c.target.Owned || c.Prior != nil && (c.Prior.Before != nil || c.Prior.Doubt && c.target.Traits.AssignsKeys)
+	return !c.target.Owned || c.Prior != nil && (c.Prior.Before != nil || c.Prior.Doubt && c.target.Generates())
 }
 
 func (c *change) readsByKey() bool { return c.reads() && c.request.Key != nil }
 
 func (c *change) readsByMatch() bool {
-	if c.op != undecided || c.Key != nil || c.Match == nil || c.request.Current != nil {
+	if c.op != undecided || c.Key != nil || c.Match == nil || c.request.Current != nil || c.target.Owned {
 		return false
 	}
 	c.request.Key, c.request.Match = nil, c.Match
@@ -149,8 +150,13 @@ func (c *change) decideWrite() (err error) {
 			c.doubt.Before = &kv.Image{}
 		}
 		if c.Key == nil && current != nil {
-			c.request.Key, _ = coord.Pick(current, c.target.Traits.Key)
+			if c.request.Key, err = c.keyIn(current); err != nil {
+				return err
+			}
 		}
+	}
+	if err := c.prepareCreate(); err != nil {
+		return err
 	}
 	if c.request.Key != nil {
 		if c.doubt.Key, err = item.Encode(c.request.Key); err != nil {
@@ -207,7 +213,7 @@ func (c *change) remember(written item.Object) (err error) {
 func (c *change) decideUndo() (err error) {
 	current, before := c.request.Current, c.Prior.Before
 	// A create in doubt is deleted even if GET misses it, since GET may be at fault.
-	if c.gone() && (!c.Prior.Doubt || before != nil || c.target.Traits.AssignsKeys) || shows(current, before) && c.Action == Undo {
+	if c.gone() && (!c.Prior.Doubt || before != nil || c.target.Generates()) || shows(current, before) && c.Action == Undo {
 		c.op, c.result, c.restores = none, destinations.Result{}, current != nil
 		return nil
 	}

@@ -73,7 +73,7 @@ func (s *server) pull(ctx context.Context) error {
 func (s *server) standBy(ctx context.Context) error {
 	for {
 		run, err := s.Bucket.Run(ctx)
-		if err != nil || !run.Live() || s.Queue(run.Kind) != s.queue || run.Kind == kv.Forget || s.mayWork(run) {
+		if err != nil || !run.Live() || s.Queue(run.Kind) != s.queue || !run.Kind.Batched() || s.mayWork(run) {
 			return err
 		}
 		if err := retry.Sleep(ctx, lookEvery); err != nil {

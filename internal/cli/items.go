@@ -25,7 +25,7 @@ type itemJSON struct {
 }
 
 type recordJSON struct {
-	Key     jsontext.Value `json:"key"`
+	Key     jsontext.Value `json:"key"` // null for a create whose outcome is unknown
 	InDoubt bool           `json:"in_doubt,omitzero"`
 }
 

@@ -107,7 +107,7 @@ func interruptible() (context.Context, func()) {
 // Jetferry is the operator's tool.
 func Jetferry(a *app) *cobra.Command {
 	root := &cobra.Command{Use: "jetferry", Short: "Move records between systems, know what happened to each, and undo it"}
-	root.AddCommand(a.runCommand(), a.statusCommand(), a.itemsCommand(), a.replayCommand(), a.rollbackCommand(), a.forgetCommand())
+	root.AddCommand(a.runCommand(), a.statusCommand(), a.itemsCommand(), a.replayCommand(), a.rollbackCommand(), a.resolveCommand(), a.forgetCommand())
 	root.AddCommand(a.controlCommands()...)
 	root.AddCommand(a.probeCommand())
 	return root

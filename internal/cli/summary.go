@@ -31,6 +31,8 @@ func countsOf(r coord.Report) []count {
 	switch r.Kind {
 	case kv.Forget:
 		return []count{{"forgotten", r.Deleted}}
+	case kv.Resolve:
+		return []count{{"resolved", r.Updated}}
 	case kv.Rollback:
 		return []count{{"deleted", r.Deleted}, {"restored", r.Restored}, {"failed", r.Failed}, {"pending", r.Pending()}}
 	default:
@@ -129,6 +131,10 @@ func remedy(r coord.Report, category item.Category) string {
 		return "fix the definition, then " + again + "."
 	case item.Unavailable:
 		return "once the destination is well, " + again + "."
+	case item.Ambiguous:
+		return fmt.Sprintf("look for each record at the destination, give `jetferry resolve %s --id ID` its --key or --absent, then %s.", r.Name, again)
+	case item.Reference:
+		return "migrate what they refer to, or give `ref` a default, and run again."
 	case item.Conflict:
 		return "look at the records. Where the edits may go, " + again + " with --force."
 	default:

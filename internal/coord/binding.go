@@ -43,7 +43,7 @@ func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (
 	if err := m.checkBinding(standing, holding, rebind); err != nil {
 		return standing, err
 	}
-	if run.Kind != kv.Rollback {
+	if run.Kind == kv.Migrate || run.Kind == kv.Replay {
 		if len(holding) > 0 && standing.Identity != m.Identity.String() {
 			return standing, Refuse("tracking was made with the identity `%s`, which is now `%s`, so no item would be recognised. "+
 				"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", standing.Identity, m.Identity, m.Name)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/events"
-	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
@@ -37,15 +36,15 @@ type cutter struct {
 }
 
 func (l *Leader) startCutter(ctx context.Context) error {
-	if l.Run.Kind == kv.Forget {
+	if !l.Run.Kind.Batched() {
 		return nil
 	}
 	c := cutter{most: events.MaxBatch, least: events.MaxBatch / 4, shares: 1}
 	for _, t := range l.Targets {
-		if n := t.Traits.Concurrency; n > 0 {
+		if n := t.InFlight(); n > 0 {
 			c.most, c.least = min(c.most, n*rounds), min(c.least, n)
 			if t.Rate > 0 {
-				c.most = min(c.most, max(n, int(2*time.Second/time.Duration(t.Rate))))
+				c.most = min(c.most, max(n, int(2*time.Second/time.Duration(t.Rate))*max(t.Traits.Group, 1)))
 			}
 		}
 	}

@@ -65,7 +65,7 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 		return fmt.Errorf("%w: %s", ErrMisplaced, unbound.Error())
 	case !previous.Live():
 		return nil
-	case run.Kind == kv.Rollback && previous.Kind != kv.Rollback && previous.Kind != kv.Forget:
+	case run.Kind == kv.Rollback && previous.Kind != kv.Rollback && previous.Kind.Batched():
 		// A rollback stops a live run, but not one that would then be refused itself.
 		return unbound
 	case run.Command.Seq > 0 && previous.Command.Seq == run.Command.Seq && previous.Phase == kv.Sealed:

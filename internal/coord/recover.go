@@ -64,7 +64,7 @@ func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, w
 				return t.Blame(err)
 			}
 		}
-		if t.Traits.AssignsKeys {
+		if t.Generates() {
 			if err := t.dropAbsent(ctx, claim.Run, items); err != nil {
 				return err
 			}

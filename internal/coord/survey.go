@@ -64,6 +64,8 @@ func (l *Leader) survey(ctx context.Context) error {
 		if standing, err = l.bind(l.Run, holding, l.plan.Rebind); err != nil {
 			return err
 		}
+	}
+	if l.Run.Kind.Batched() {
 		emptied, err := l.vet(ctx, holding)
 		if err != nil {
 			return err

@@ -24,6 +24,8 @@ type Target struct {
 	Gate      *kv.Gate
 	// Retry repeats a whole transaction. Other connectors retry each request themselves.
 	Retry retry.Policy
+	// Creating is held by the one batch of this replica that sends creates which cannot be traced.
+	Creating chan struct{}
 
 	shape item.Hash
 }
@@ -46,7 +48,7 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 		gate.Close()
 		return nil, &definition.Error{Message: fmt.Sprintf("%s: destination %s: %v", m.Name, def.Name, err)}
 	}
-	t := &Target{Destination: def, Connector: connector, Traits: connector.Traits(), Gate: gate}
+	t := &Target{Destination: def, Connector: connector, Traits: connector.Traits(), Gate: gate, Creating: make(chan struct{}, 1)}
 	t.Retry = retry.Policy{Retries: def.Retries, Hold: env.Hold, Retried: env.Retried}
 	t.shape = item.HashText(t.Traits.Shape)
 	return t, nil
@@ -63,6 +65,15 @@ func (t *Target) digest() item.Hash {
 		return digest.With(t.Schema.Digest)
 	}
 	return digest
+}
+
+// InFlight is the most records that one replica has on their way, or 0 where they travel in bulk.
+func (t *Target) InFlight() int { return t.Traits.Concurrency * max(t.Traits.Group, 1) }
+
+// Generates reports whether keys are assigned inside a transaction, and so known before they show.
+func (t *Target) Generates() bool {
+	_, transactional := t.Connector.(destinations.Transactional)
+	return transactional && t.Traits.AssignsKeys
 }
 
 // Output hashes a record as it would be sent.

@@ -137,7 +137,9 @@ func (d *discovery) read(ctx context.Context, source sources.Source, expand func
 			} else if !open {
 				return d.sifter.flush(ctx)
 			}
-			err = expand(row, consider)
+			if !row.PageEnd {
+				err = expand(row, consider)
+			}
 		case <-ticker.C:
 			if batches == d.Batches() && len(rows) == 0 {
 				if err = d.sifter.flush(ctx); err == nil {

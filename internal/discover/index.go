@@ -127,6 +127,9 @@ func slot(kind int, name string) item.Hash {
 
 func (k *keyIndex) add(ctx context.Context, holder item.Hash, r *kv.Record) error {
 	for i, stored := range append(r.Matches, r.Key) {
+		if stored == nil {
+			continue
+		}
 		key, err := coord.ObjectOf(stored)
 		if err != nil {
 			return err
@@ -134,7 +137,7 @@ func (k *keyIndex) add(ctx context.Context, holder item.Hash, r *kv.Record) erro
 		waiting := &k.waiting[min(len(r.Matches)-i, 1)]
 		waiting.keys, waiting.items = append(waiting.keys, key), append(waiting.items, holder)
 	}
-	if len(k.waiting[0].keys) >= chunk {
+	if len(k.waiting[0].keys)+len(k.waiting[1].keys) >= chunk {
 		return k.flush(ctx)
 	}
 	return nil

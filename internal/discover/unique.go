@@ -36,6 +36,9 @@ func (w withoutDuplicates) Read(ctx context.Context, emit func(sources.Row) erro
 	encoder := gob.NewEncoder(buffered)
 	seen := &index{known: map[item.Hash]known{}, others: map[item.Hash]bool{}}
 	err = w.source.Read(ctx, func(row sources.Row) error {
+		if row.PageEnd {
+			return nil
+		}
 		data, unencodable := item.Encode(row.Value)
 		spooled := spooledRow{JSON: data, At: row.At}
 		if err := errors.Join(row.Err, unencodable); err != nil {

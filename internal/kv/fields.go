@@ -49,3 +49,10 @@ func (r *Record) LastRun() int { return r.Runs[len(r.Runs)-1] }
 
 // ChangedSince is the run that began the record's latest change.
 func (r *Record) ChangedSince() int { return cmp.Or(r.Since, r.LastRun()) }
+
+// AcceptAll lets a record's present values count as unedited.
+func (r *Record) AcceptAll(stored item.Object) {
+	for name := range r.Fields {
+		r.Accept(name, FieldHash(stored, name))
+	}
+}

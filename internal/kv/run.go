@@ -27,7 +27,11 @@ const (
 	Replay   Kind = "replay"
 	Rollback Kind = "rollback"
 	Forget   Kind = "forget"
+	Resolve  Kind = "resolve"
 )
+
+// Batched reports whether runs of this kind have batches. The others change tracking alone.
+func (k Kind) Batched() bool { return k == Migrate || k == Replay || k == Rollback }
 
 // Phase is how far a run has come.
 type Phase string

@@ -2,9 +2,11 @@ package kv
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
@@ -54,8 +56,10 @@ type Error struct {
 
 // A Record is what is known of one record that was written for an item.
 type Record struct {
-	Destination string         `json:"destination"`
-	Key         jsontext.Value `json:"key"`
+	Destination string `json:"destination"`
+	// Key is unknown while Create is set.
+	Key    jsontext.Value `json:"key,omitzero"`
+	Create *Create        `json:"create,omitzero"`
 	// Matches holds the values of the `match` fields; several only while in doubt.
 	Matches []jsontext.Value `json:"matches,omitempty"`
 	// Sent hashes the confirmed output. It decides whether to write.
@@ -78,6 +82,21 @@ type Record struct {
 	MayBeAbsent bool `json:"may_be_absent,omitzero"`
 	// Released marks the old key of an item that moved. It is kept only to undo that run.
 	Released bool `json:"released,omitzero"`
+}
+
+// A Create is a request for a new record whose answer is not known, with all that it takes to find the record.
+type Create struct {
+	Token  string         `json:"token"`
+	Sent   time.Time      `json:"sent"`
+	Record jsontext.Value `json:"record"`
+}
+
+// Keyed gives a copy of a record in doubt, now that its key is known.
+func (r *Record) Keyed(key item.Object) (_ *Record, err error) {
+	keyed := *r
+	keyed.Create, keyed.Fields = nil, maps.Clone(r.Fields)
+	keyed.Key, err = item.Encode(key)
+	return &keyed, err
 }
 
 // An Image is some fields of a record at one time.
@@ -194,12 +213,27 @@ func (b *Bucket) Load(ctx context.Context, list []*Tracking, witness *broker.Mes
 	return nil
 }
 
+// Store writes the tracking of up to 999 items outside any batch, unless the run has ended.
+func (b *Bucket) Store(ctx context.Context, run *Run, items ...*Tracking) (err error) {
+	messages := make([]*nats.Msg, len(items))
+	for i, t := range items {
+		if messages[i], err = b.write(ctx, run.Number, t); err != nil {
+			return err
+		}
+	}
+	return b.commitFenced(ctx, run, messages)
+}
+
 // Remove drops the tracking under up to 999 keys, unless the run has ended.
 func (b *Bucket) Remove(ctx context.Context, run *Run, keys []string) error {
 	messages := make([]*nats.Msg, len(keys))
 	for i, key := range keys {
 		messages[i] = b.remove(key)
 	}
+	return b.commitFenced(ctx, run, messages)
+}
+
+func (b *Bucket) commitFenced(ctx context.Context, run *Run, messages []*nats.Msg) error {
 	broker.If(messages[0], b.prefix+fenceKey, run.Fence)
 	_, err := b.stream.Commit(ctx, messages...)
 	return err

@@ -4,6 +4,7 @@ package process
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/batch"
@@ -89,7 +90,7 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 			if r.Destination != t.Name || r.Released {
 				continue
 			}
-			same, err := sameRecord(ctx, t, step.Key, r)
+			same, err := sameRecord(ctx, t, step, r)
 			switch {
 			case err != nil:
 				return nil, nil, err
@@ -106,15 +107,28 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 	return writes, releases, nil
 }
 
-func sameRecord(ctx context.Context, t *coord.Target, key item.Object, r *kv.Record) (bool, error) {
-	if encoded, _ := item.Encode(key); key == nil || bytes.Equal(encoded, r.Key) {
+func sameRecord(ctx context.Context, t *coord.Target, step batch.Step, r *kv.Record) (bool, error) {
+	key := step.Key
+	if r.Create != nil || key == nil && len(t.Traits.Key) == 1 {
+		return key == nil, nil
+	}
+	if encoded, _ := item.Encode(key); bytes.Equal(encoded, r.Key) {
 		return true, nil
 	}
-	// Releasing 007 after writing 7 would delete the record just written.
 	tracked, err := coord.ObjectOf(r.Key)
 	if err != nil {
 		return false, err
 	}
+	if key == nil {
+		// The destination assigns part of the key. The record has moved if the rest differs.
+		key = maps.Clone(tracked)
+		for _, name := range t.Traits.Key {
+			if v := step.Record[name]; v != nil {
+				key[name] = v
+			}
+		}
+	}
+	// Releasing 007 after writing 7 would delete the record just written.
 	names, err := t.Canonical(ctx, []item.Object{key, tracked})
 	return err == nil && names[0] == names[1], err
 }

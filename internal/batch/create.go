@@ -1,0 +1,145 @@
+package batch
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// creates reports whether the change asks for a record whose key is not known beforehand.
+func (c *change) creates() bool { return c.doubt != nil && c.doubt.Create != nil }
+
+// prepareCreate gives a write that may create its token, and keeps what would find the record again.
+func (c *change) prepareCreate() (err error) {
+	if _, creator := c.target.Connector.(destinations.Creator); !creator || !c.target.Traits.AssignsKeys || c.request.Current != nil {
+		return nil
+	}
+	// A token made of the record would get a cached reply after a rollback.
+	c.request.Token, c.request.Sent = rand.Text(), time.Now().UTC()
+	if c.request.Key == nil {
+		c.request.Match, c.doubt.Create = c.Match, &kv.Create{Token: c.request.Token, Sent: c.request.Sent}
+		c.doubt.Create.Record, err = item.Encode(c.Record)
+	}
+	return err
+}
+
+// keyIn gives the key of a stored record. Our own record supplies the parts that replies leave out.
+func (c *change) keyIn(stored item.Object) (item.Object, error) {
+	both := maps.Clone(c.Record)
+	maps.Copy(both, stored)
+	key, lacking := coord.Pick(both, c.target.Traits.Key)
+	if key == nil {
+		return nil, item.Fail(item.Rejected, "the record that matches has no value for the key field %q; check `key` and `record`", lacking)
+	}
+	return key, nil
+}
+
+// learnKey tracks a record under the key that its create was given, even if the write failed later.
+func (c *change) learnKey() error {
+	if c.doubt == nil || c.result.Key == nil {
+		if c.creates() && c.result.Failure == nil && !c.result.Unfinished {
+			c.result.Unsure, c.result.Failure = true, item.Fail(item.Ambiguous, "the record was created, but its key is not known")
+		}
+		return nil
+	}
+	keyed, err := c.doubt.Keyed(c.result.Key)
+	if err != nil {
+		c.result.Unsure, c.result.Unfinished = true, true
+		return err
+	}
+	c.doubt, c.result.Unsure = keyed, true
+	if c.result.Record != nil {
+		c.doubt.AcceptAll(c.result.Record)
+	}
+	return nil
+}
+
+// sendSparingly announces no more creates than are in flight, since a crash leaves each one ambiguous.
+func (b *Batch) sendSparingly(ctx context.Context, t *coord.Target, records destinations.Records, creates []*change) error {
+	select {
+	case t.Creating <- struct{}{}:
+		defer func() { <-t.Creating }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for round := range slices.Chunk(creates, max(t.InFlight(), 1)) {
+		if err := b.send(ctx, t, records, round); err != nil {
+			return err
+		}
+	}
+	// Each intent saves the keys of the round before it.
+	return b.intend(ctx, t)
+}
+
+// trace settles the earlier creates whose outcome is unknown, and gives the steps that remain.
+func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Step, error) {
+	creator, traces := t.Connector.(destinations.Creator)
+	var open []*Step
+	var requests []destinations.Request
+	for i, step := range steps {
+		if step.Prior == nil || step.Prior.Create == nil {
+			continue
+		}
+		if !traces || !t.Traits.AssignsKeys {
+			b.note(t, step.Item, destinations.Result{Failure: item.Fail(item.Ambiguous,
+				"an earlier create may have made a record, and the destination no longer has `create`; settle it with `jetferry resolve`")})
+			continue
+		}
+		request, err := traceRequest(step.Prior)
+		if err != nil {
+			return nil, err
+		}
+		b.touch(step.Item)
+		open, requests = append(open, &steps[i]), append(requests, request)
+	}
+	if len(open) > 0 {
+		// A create may be repeated under its token, so this too needs the claim.
+		if err := b.intend(ctx, t); err != nil {
+			return nil, err
+		}
+		results, err := creator.Trace(ctx, requests)
+		for i, result := range results {
+			if err := b.traced(t, open[i], result); err != nil {
+				return nil, err
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Going() || s.Prior == nil && s.Action != Write }), nil
+}
+
+func traceRequest(r *kv.Record) (request destinations.Request, err error) {
+	request = destinations.Request{Token: r.Create.Token, Sent: r.Create.Sent, Failing: true}
+	if request.Record, err = coord.ObjectOf(r.Create.Record); err == nil && len(r.Matches) > 0 {
+		request.Match, err = coord.ObjectOf(r.Matches[len(r.Matches)-1])
+	}
+	return request, err
+}
+
+func (b *Batch) traced(t *coord.Target, step *Step, result destinations.Result) (err error) {
+	next := step.Prior
+	switch {
+	case result.Key != nil:
+		if next, err = next.Keyed(result.Key); err != nil {
+			return err
+		}
+	case result.Failure != nil || result.Unfinished:
+	case result.Record == nil:
+		next = nil
+	default:
+		result.Failure = item.Fail(item.Ambiguous, "the record was found, but its key is not known")
+	}
+	step.Item.Tracking.Replace(step.Prior, next)
+	step.Prior = next
+	b.note(t, step.Item, result)
+	return nil
+}

@@ -1,0 +1,97 @@
+package rollback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// Resolve records what a person found out about an item's ambiguous create: the key of the
+// record that it made, as a value or an object, or nil if it made none.
+func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any) (coord.Report, error) {
+	var tracking *kv.Tracking
+	holders := map[item.Hash]item.Identity{}
+	return m.Lead(ctx, coord.Plan{
+		Run: kv.Run{Kind: kv.Resolve},
+		Tracked: func(_ context.Context, change kv.Change) error {
+			if change.Key == (&kv.Tracking{Identity: id}).Key() {
+				tracking = change.Tracking
+			} else if t := change.Tracking; t != nil && key != nil {
+				for _, r := range t.Held() {
+					held, _ := coord.ObjectOf(r.Key)
+					holders[spelling(r.Destination, held)] = t.Identity
+				}
+			}
+			return nil
+		},
+		Work: func(ctx context.Context, l *coord.Leader) (err error) {
+			i := -1
+			if tracking != nil {
+				i = slices.IndexFunc(tracking.Records, func(r *kv.Record) bool { return r.Create != nil })
+			}
+			if i < 0 {
+				return coord.Refuse("item %s has no create whose outcome is unknown; `jetferry items %s --only failed` lists those that have", id, m.Name)
+			}
+			var found *kv.Record
+			if key != nil {
+				if found, err = adopt(ctx, m, tracking.Records[i], key, holders); err != nil {
+					return err
+				}
+			}
+			tracking.Replace(tracking.Records[i], found)
+			if e := tracking.Error; len(tracking.Records) == 0 && (e == nil || e.Undo) {
+				tracking.State = ""
+			} else if e != nil {
+				e.Message = "resolved; the next run, replay or rollback finishes it"
+			}
+			if err = m.Bucket.Store(ctx, l.Run, tracking); err == nil {
+				l.Count(func(c *kv.Counts) { c.Read, c.Updated = 1, 1 })
+			}
+			return err
+		},
+	})
+}
+
+// spelling hashes a key so that 7 and "7" are alike.
+func spelling(destination string, key item.Object) item.Hash {
+	texts := item.Object{}
+	for name, v := range key {
+		texts[name], _ = item.Text(v)
+	}
+	h, _ := item.HashOf([]any{destination, texts}) // Decoded text always hashes.
+	return h
+}
+
+// adopt checks a key that a person gave, since a wrong one would have another record overwritten and deleted.
+func adopt(ctx context.Context, m *coord.Migration, r *kv.Record, given any, holders map[item.Hash]item.Identity) (*kv.Record, error) {
+	t := m.Target(r.Destination)
+	fields, isObject := given.(item.Object)
+	if !isObject {
+		fields = item.Object{t.Traits.Key[0]: given}
+	}
+	key, lacking := coord.Pick(fields, t.Traits.Key)
+	if key == nil {
+		return nil, coord.Refuse("--key lacks %q; give a JSON object with the fields %q", lacking, t.Traits.Key)
+	}
+	if holder, held := holders[spelling(t.Name, key)]; held {
+		return nil, coord.Refuse("the record %s is that of item %s", item.Preview(key), holder)
+	}
+	keyed, err := r.Keyed(key)
+	if err != nil || t.Owned {
+		return keyed, err
+	}
+	results, err := t.Look(ctx, []*kv.Record{keyed})
+	switch {
+	case err != nil:
+		return nil, err
+	case results[0].Failure != nil:
+		return nil, t.Blame(results[0].Failure)
+	case results[0].Record == nil:
+		return nil, coord.Refuse("destination %s has no record %s", t.Name, item.Preview(key))
+	}
+	keyed.AcceptAll(results[0].Record)
+	return keyed, nil
+}
