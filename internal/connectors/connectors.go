@@ -9,6 +9,7 @@ import (
 	"github.com/jetferry/jetferry/internal/destinations/sqldest"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/commandsource"
+	"github.com/jetferry/jetferry/internal/sources/compose"
 	"github.com/jetferry/jetferry/internal/sources/filesource"
 	"github.com/jetferry/jetferry/internal/sources/httpsource"
 	"github.com/jetferry/jetferry/internal/sources/sqlsource"
@@ -16,6 +17,14 @@ import (
 
 // Source builds what gives a migration's items.
 func Source(m *definition.Migration, _ sources.Scope) (sources.Source, error) {
+	rows, err := connector(m)
+	if err != nil || m.Each == nil {
+		return rows, err
+	}
+	return compose.Each(rows, m.Each), nil
+}
+
+func connector(m *definition.Migration) (sources.Source, error) {
 	switch {
 	case m.Source.HTTP != nil:
 		return httpsource.New(m)

@@ -55,7 +55,7 @@ func Run(ctx context.Context, m *coord.Migration, source sources.Source, o Optio
 		if m.Duplicates == definition.FailSource {
 			source = withoutDuplicates{source, d.judge}
 		}
-		err := d.read(ctx, source, d.judge.each)
+		err := d.read(ctx, source, d.judge.one)
 		complete := err == nil && len(o.IDs) == 0
 		if errors.Is(err, errEnough) {
 			err = d.sifter.flush(ctx)

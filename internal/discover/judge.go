@@ -1,6 +1,8 @@
 package discover
 
 import (
+	"errors"
+
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -23,29 +25,17 @@ type candidate struct {
 	rowOnly bool
 }
 
-// A judge applies each, where, identity, version and schema.
+// A judge applies where, identity, version and schema.
 type judge struct{ *definition.Migration }
-
-// each passes on the items of a row.
-func (j judge) each(row sources.Row, yield func(candidate) error) error {
-	if j.Each == nil || row.Err != nil {
-		return j.one(row, yield)
-	}
-	values, err := j.Each.All(row.Value)
-	if err != nil {
-		return yield(candidate{value: row.Value, raw: row.Raw, at: row.At, rowOnly: true, failure: item.Fail(item.Mapping, "%s: each: %v", row.At, err)})
-	}
-	for _, value := range values {
-		if err := j.one(sources.Row{Value: value, At: row.At}, yield); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // one passes on a row that is an item already.
 func (j judge) one(row sources.Row, yield func(candidate) error) error {
 	c := candidate{value: row.Value, raw: row.Raw, at: row.At}
+	if failure, ok := errors.AsType[*item.Failure](row.Err); ok {
+		// The value is not an item, so the identity that it seems to have may be another's.
+		c.failure, c.rowOnly = failure, true
+		return yield(c)
+	}
 	j.assess(&c, row.Err)
 	return yield(c)
 }

@@ -44,7 +44,7 @@ func (w withoutDuplicates) Read(ctx context.Context, emit func(sources.Row) erro
 		if err := errors.Join(row.Err, unencodable); err != nil {
 			spooled.Err = err.Error()
 		}
-		return errors.Join(encoder.Encode(spooled), w.judge.each(row, func(c candidate) error {
+		return errors.Join(encoder.Encode(spooled), w.judge.one(row, func(c candidate) error {
 			if _, duplicate := seen.see(&c); duplicate {
 				return fmt.Errorf("%w, and `duplicates` is fail_source", duplicateFailure(c))
 			}

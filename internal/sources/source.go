@@ -18,6 +18,11 @@ type Source interface {
 	Read(ctx context.Context, emit func(Row) error) error
 }
 
+// A Func is a Source.
+type Func func(ctx context.Context, emit func(Row) error) error
+
+func (f Func) Read(ctx context.Context, emit func(Row) error) error { return f(ctx, emit) }
+
 // A Row is one value of a source, or the reason why that one value is unusable.
 type Row struct {
 	// Value is a JSON value as package item defines it. Beside Err it is what could be read, or nil.
