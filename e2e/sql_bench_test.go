@@ -16,9 +16,10 @@ import (
 func BenchmarkCSVToPostgreSQL(b *testing.B) {
 	const rows = 200_000
 	var csv strings.Builder
-	csv.WriteString("id,name,email,balance,joined\n")
+	csv.WriteString("id,name,email,balance,joined,active,note\n")
 	for id := 1; id <= rows; id++ {
-		fmt.Fprintf(&csv, "%d,Person %[1]d,person%[1]d@example.com,%d.%02d,2024-%02d-%02d\n", id, id%9973, id%100, 1+id%12, 1+id%28)
+		fmt.Fprintf(&csv, "%d,Person %[1]d,person%[1]d@example.com,%d.%02d,2024-%02d-%02d,%t,\"Flat %d, Main Street\"\n",
+			id, id%9973, id%100, 1+id%12, 1+id%28, id%3 > 0, id%500)
 	}
 	var psql, first, again time.Duration
 	clock := func(total *time.Duration, work func()) {
@@ -28,7 +29,8 @@ func BenchmarkCSVToPostgreSQL(b *testing.B) {
 	}
 	for b.Loop() {
 		db := sqltest.Postgres(b)
-		db.Exec("CREATE TABLE ours (id bigint PRIMARY KEY, name text, email text, balance numeric(12, 2), joined date)", "CREATE TABLE theirs (LIKE ours INCLUDING ALL)")
+		db.Exec("CREATE TABLE ours (id bigint PRIMARY KEY, name text, email text, balance numeric(12, 2), joined date, active boolean, note text)",
+			"CREATE TABLE theirs (LIKE ours INCLUDING ALL)")
 		p := newProject(b, `
 migrations:
 	m:
@@ -39,7 +41,8 @@ migrations:
 		p.write("people.csv", csv.String())
 		clock(&psql, func() {
 			cmd := exec.Command("psql", "-X", "-v", "ON_ERROR_STOP=1", db.URL, "-c", "CREATE TEMP TABLE staged (LIKE theirs)", "-c", `\copy staged FROM people.csv CSV HEADER`,
-				"-c", "INSERT INTO theirs SELECT * FROM staged ON CONFLICT (id) DO UPDATE SET (name, email, balance, joined) = (excluded.name, excluded.email, excluded.balance, excluded.joined)")
+				"-c", "INSERT INTO theirs SELECT * FROM staged ON CONFLICT (id) DO UPDATE SET (name, email, balance, joined, active, note) = "+
+					"(excluded.name, excluded.email, excluded.balance, excluded.joined, excluded.active, excluded.note)")
 			cmd.Dir = p.dir
 			out, err := cmd.CombinedOutput()
 			require.NoError(b, err, string(out))
