@@ -1,9 +1,11 @@
 package sqldb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -102,6 +104,17 @@ func numberOf(v any) (number, string, error) {
 	}
 }
 
+var thousands = regexp.MustCompile(`^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$`)
+
+// checkThousands is for columns with fewer than three places, in which the text 1.200 may well mean 1200.
+func checkThousands(v any) error {
+	if text, _ := v.(string); thousands.MatchString(text) {
+		return errors.New("it is ambiguous, since its point may separate thousands; for a file source, declare it under `columns` and set `decimal`, " +
+			"or else pass it through `decimal` in the mapping")
+	}
+	return nil
+}
+
 var errRange = errors.New("it is out of range; widen the column")
 
 func (c *Column) encodeInteger(v any) (Cell, error) {
@@ -111,7 +124,7 @@ func (c *Column) encodeInteger(v any) (Cell, error) {
 		}
 	}
 	n, _, err := numberOf(v)
-	if err != nil {
+	if err = cmp.Or(err, checkThousands(v)); err != nil {
 		return nil, err
 	}
 	if n.exponent < 0 {
@@ -158,6 +171,9 @@ func (c *Column) encodeFraction(v any) (Cell, error) {
 		}
 	}
 	n, text, err := numberOf(v)
+	if err == nil && c.Scaled && c.Scale < 3 {
+		err = checkThousands(v)
+	}
 	if err != nil {
 		return nil, err
 	}

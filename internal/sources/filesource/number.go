@@ -30,12 +30,7 @@ func parseNumber(text, mark string) (string, error) {
 }
 
 func readNumber(text, mark string) (string, bool) {
-	sign := ""
-	if first, size := utf8.DecodeRuneInString(text); first == '-' || first == '−' {
-		sign, text = "-", text[size:]
-	} else if first == '+' {
-		text = text[size:]
-	}
+	sign, text := cutSign(text)
 	exponent := ""
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
 		text, exponent = text[:i], text[i:]
@@ -56,6 +51,16 @@ func readNumber(text, mark string) (string, bool) {
 		fraction = "." + fraction
 	}
 	return sign + cmp.Or(strings.TrimLeft(whole, "0"), "0") + fraction + exponent, true
+}
+
+// cutSign also knows the (7.25) and 7.25- of accounting exports.
+func cutSign(text string) (sign, rest string) {
+	for _, around := range [][2]string{{"-", ""}, {"−", ""}, {"(", ")"}, {"", "-"}} {
+		if strings.HasPrefix(text, around[0]) && strings.HasSuffix(text, around[1]) {
+			return "-", text[len(around[0]) : len(text)-len(around[1])]
+		}
+	}
+	return "", strings.TrimPrefix(text, "+")
 }
 
 // ungroup gives the digits of 1,234,567 or of the Indian 12,34,567, and nothing for other text.
