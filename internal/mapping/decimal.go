@@ -59,6 +59,22 @@ func toDecimal(input any, _ []any) (any, error) {
 	return numberOf(d), nil
 }
 
+// keepDigits gives what tonumber made of the input, unless that lost digits.
+func keepDigits(input any, args []any) any {
+	rounded, isFloat := args[0].(float64)
+	if !isFloat {
+		return args[0]
+	}
+	d, err := decimalOf(input)
+	if err != nil {
+		return rounded
+	}
+	if near, err := decimalOf(rounded); err == nil && near.Cmp(d) == 0 {
+		return rounded
+	}
+	return numberOf(d)
+}
+
 // arithmetic serves both `a | f(b)` and `f(a; b)`.
 func arithmetic(op func(result, a, b *apd.Decimal) (apd.Condition, error)) function {
 	return func(input any, args []any) (any, error) {

@@ -30,6 +30,7 @@ func functions() []gojq.CompilerOption {
 		define("lower", 0, 0, onText(recase(cases.Lower))),
 		define("upper", 0, 0, onText(recase(cases.Upper))),
 		gojq.WithFunction("_check_time", 1, 1, checkTime),
+		gojq.WithFunction("_keep_digits", 1, 1, keepDigits),
 	}
 }
 
@@ -66,12 +67,14 @@ func recase(caser func(language.Tag, ...cases.Option) cases.Caser) func(text, _ 
 }
 
 // overrides replaces the built-in functions whose result depends on the machine's time zone,
-// since replicas must agree.
+// since replicas must agree, and tonumber, which rounds.
 const overrides = `
 	def localtime: gmtime;
 	def strflocaltime($format): strftime($format);
 	def _strptime($format): strptime($format);
 	def strptime($format): _check_time($format) | _strptime($format);
+	def _tonumber: tonumber;
+	def tonumber: _keep_digits(_tonumber);
 	.`
 
 func withOverrides(query *gojq.Query) (*gojq.Query, error) {

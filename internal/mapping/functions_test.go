@@ -58,6 +58,15 @@ func TestDecimals(t *testing.T) {
 	})
 }
 
+func TestToNumberKeepsEveryDigit(t *testing.T) {
+	expect(t, map[string]string{
+		`"12345678901234567.89" | tonumber`:      "12345678901234567.89",
+		`"9007199254740993" | tonumber`:          "9007199254740993",
+		`[("1.50", "007", "1e3", 2) | tonumber]`: "[1.5,7,1000,2]",
+		`"1,5" | tonumber`:                       "!tonumber",
+	})
+}
+
 func TestDecimalsAgreeWithFractions(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	fraction := func(v any) *big.Rat {
