@@ -15,25 +15,21 @@ import (
 	"github.com/jetferry/jetferry/internal/sources/sqlsource"
 )
 
-// Source builds what gives a migration's items.
-func Source(m *definition.Migration, _ sources.Scope) (sources.Source, error) {
-	rows, err := connector(m)
-	if err != nil || m.Each == nil {
-		return rows, err
-	}
-	return compose.Each(rows, m.Each), nil
+// Source builds what gives a migration's finished items. It does no I/O.
+func Source(m *definition.Migration, scope sources.Scope) (sources.Source, error) {
+	return compose.Items(m, scope, connect)
 }
 
-func connector(m *definition.Migration) (sources.Source, error) {
+func connect(in definition.Input) (sources.Connector, error) {
 	switch {
-	case m.Source.HTTP != nil:
-		return httpsource.New(m)
-	case m.Source.File != nil:
-		return filesource.New(m)
-	case m.Source.SQL != nil:
-		return sqlsource.New(m)
+	case in.HTTP != nil:
+		return httpsource.New(in), nil
+	case in.File != nil:
+		return filesource.New(in)
+	case in.SQL != nil:
+		return sqlsource.New(in)
 	default:
-		return commandsource.New(m)
+		return commandsource.New(in), nil
 	}
 }
 

@@ -83,6 +83,9 @@ func (h *HTTPContent) URLField() (string, bool) {
 }
 
 func (h *HTTPContent) check() error {
+	if h.Outcome != nil {
+		return badKey("outcome", "judges JSON replies, and content is bytes; remove it")
+	}
 	for _, origin := range h.Origins {
 		u, err := url.Parse(origin)
 		if err != nil || u.Host == "" || strings.Contains(u.Host, "*") || u.Scheme != "http" && u.Scheme != "https" {

@@ -69,15 +69,16 @@ func (h *HTTP) check() error {
 type Auth struct {
 	Bearer *string    `yaml:"bearer" secret:"value"`
 	Basic  *BasicAuth `yaml:"basic"`
+	OAuth2 *OAuth2    `yaml:"oauth2"`
 }
 
 func (a *Auth) check() error {
 	switch {
-	case count(a.Bearer != nil, a.Basic != nil) != 1:
-		return errors.New("needs exactly one of bearer or basic")
+	case count(a.Bearer != nil, a.Basic != nil, a.OAuth2 != nil) != 1:
+		return errors.New("needs exactly one of bearer, basic or oauth2")
 	case a.Basic != nil:
 		a.Basic.hide()
-	case *a.Bearer == "" || strings.ContainsAny(*a.Bearer, "\r\n\x00"):
+	case a.Bearer != nil && (*a.Bearer == "" || strings.ContainsAny(*a.Bearer, "\r\n\x00")):
 		return badKey("bearer", "is empty or holds a line break")
 	}
 	return nil

@@ -1,9 +1,154 @@
 package definition
 
-import "github.com/jetferry/jetferry/internal/mapping"
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/template"
+)
 
 // HTTPSource reads items from JSON documents.
 type HTTPSource struct {
 	HTTP
+	Items    *mapping.Expr `yaml:"items"`
+	Paginate *Paginate     `yaml:"paginate"`
+	Method   string        `yaml:"method"`
+	Body     *mapping.Expr `yaml:"body" jq:"cursor,since,key,keys,parent"`
+	Rate     Rate          `yaml:"rate"`
+	Retries  *int          `yaml:"retries"`
+	Lookup   *Lookup       `yaml:"lookup"`
+
+	bodyReads []string
+}
+
+func (h *HTTPSource) check() error {
+	if err := h.HTTP.check(); err != nil {
+		return err
+	}
+	if h.Method = strings.ToUpper(h.Method); h.Body != nil {
+		h.Method, h.bodyReads = cmp.Or(h.Method, http.MethodPost), variablesRead(h.Body, "cursor", Since, Key, Keys, Parent)
+	}
+	if h.Method = cmp.Or(h.Method, http.MethodGet); !slices.Contains([]string{http.MethodGet, http.MethodPost, "QUERY"}, h.Method) {
+		return badKey("method", "must be GET, POST or QUERY; a source only reads, and its requests may be repeated")
+	}
+	if h.Lookup != nil && originOf(h.Lookup.URL) != originOf(h.URL) {
+		return badKey("lookup", "must have the scheme, host and port of url, since credentials go nowhere else")
+	}
+	inBody := slices.Contains(h.bodyReads, "cursor")
+	if h.Paginate == nil || h.Paginate.Type == PageByURL {
+		if inBody {
+			return badKey("body", "reads $cursor, which needs `paginate` of the type cursor, page or offset")
+		}
+		return nil
+	}
+	return h.Paginate.place(h.URL, inBody)
+}
+
+// variablesRead asks jq, since a GraphQL query in a string has $names of its own.
+func variablesRead(e *mapping.Expr, names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, err := mapping.Compile(e.String(), nil, slices.DeleteFunc(slices.Clone(names), only(name))...)
+		return err == nil
+	})
+}
+
+func originOf(address string) string {
+	u, err := url.Parse(template.Parse(address).Prefix)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(u.Scheme + "://" + u.Host)
+}
+
+// A PageType is how an API leads from one page to the next.
+type PageType string
+
+// The types of paginate.
+const (
+	PageByCursor PageType = "cursor"
+	PageByURL    PageType = "url"
+	PageByNumber PageType = "page"
+	PageByOffset PageType = "offset"
+)
+
+// Paginate says how to ask for the next page.
+type Paginate struct {
+	Type PageType      `yaml:"type" required:"cursor, url, page or offset"`
+	Next *mapping.Expr `yaml:"next" jq:"headers"`
+	More *mapping.Expr `yaml:"more" jq:"headers"`
+	// Param is empty where the body alone carries the position.
+	Param string `yaml:"param"`
+	// Start is the first page's number or offset. It is set for those two types once checked.
+	Start     *int   `yaml:"start"`
+	SizeParam string `yaml:"size_param"`
+	Size      int    `yaml:"size"`
+}
+
+// Counts reports whether pages are asked for by a number that jetferry works out.
+func (p *Paginate) Counts() bool { return p.Type == PageByNumber || p.Type == PageByOffset }
+
+func (p *Paginate) check() error {
+	switch {
+	case !p.Counts() && p.Type != PageByCursor && p.Type != PageByURL:
+		return badKey("type", "must be cursor, url, page or offset; to follow Link headers, leave out paginate")
+	case !p.Counts() && p.Next == nil:
+		return errors.New(`needs "next": jq that finds the next page in a reply, such as .next`)
+	case p.Counts() && p.Next != nil:
+		return badKey("next", "is for the types cursor and url; to stop before an empty page, use `more`")
+	case !p.Counts() && p.Start != nil:
+		return badKey("start", "is for the types page and offset; put a first cursor in the url")
+	case p.Type == PageByURL && p.Param != "":
+		return badKey("param", "has no use with the type url; if `next` gives a cursor, set `type: cursor`")
+	case (p.Size > 0) != (p.SizeParam != ""):
+		return errors.New("needs size and size_param together, as in `size_param: per_page, size: 100`")
+	}
+	return nil
+}
+
+// place settles where the position goes, and where counting starts.
+func (p *Paginate) place(address string, inBody bool) error {
+	if !inBody {
+		p.Param = cmp.Or(p.Param, string(p.Type))
+	}
+	if !p.Counts() || p.Start != nil {
+		return nil
+	}
+	_, query, _ := strings.Cut(address, "?")
+	values, _ := url.ParseQuery(query)
+	start, err := strconv.Atoi(values.Get(p.Param))
+	switch {
+	case err != nil && values.Get(p.Param) != "":
+		return badKey("url", "has a %s that is no number; leave it out, since paginate adds it", p.Param)
+	case err != nil && p.Type == PageByNumber:
+		start = 1
+	}
+	p.Start = &start
+	return nil
+}
+
+// A Lookup fetches one item by its identity. It is written as its URL, or as settings.
+type Lookup struct {
+	URL   string        `yaml:"url" secret:"url" required:"the address of one item, with {id} in it"`
 	Items *mapping.Expr `yaml:"items"`
+}
+
+func (l *Lookup) decodeNode(d *decoder, n *node, path string) error {
+	if n.kind == scalarNode {
+		n = &node{kind: mapNode, line: n.line, pairs: []pair{{"url", n.line, n}}}
+	}
+	return d.settings(n, reflect.ValueOf(l).Elem(), path)
+}
+
+func (l *Lookup) check() error {
+	if !slices.Equal(template.Parse(l.URL).Fields(), []string{"id"}) {
+		return errors.New("needs {id}, which stands for the item's identity, and no other {field}")
+	}
+	return (&HTTP{URL: l.URL}).check()
 }

@@ -54,7 +54,7 @@ func TestErrorsGiveTheLineAndARemedy(t *testing.T) {
 		{"http://source", "source", "jetferry.yaml:5: authors.source.http.url must be a valid URL"},
 		{"        map:", "        rate: fast\n        map:", `jetferry.yaml:10: authors.destinations.directory.rate is "fast"; it must be like 20/s`},
 		{"        items:", "        timeout: 10\n        items:", "it must be a duration such as 10s"},
-		{"        items:", "        auth: {}\n        items:", "needs exactly one of bearer or basic"},
+		{"        items:", "        auth: {}\n        items:", "needs exactly one of bearer, basic or oauth2"},
 		{"    identity:", "      file: {path: a.csv}\n    identity:", "needs exactly one of http, file, sql or command"},
 		{"    identity:", "    depends_on: [authors]\n    identity:", "cycle, authors → authors"},
 		{"    identity:", "    depends_on: author\n    identity:", `did you mean "authors"?`},

@@ -15,6 +15,8 @@ type Migration struct {
 	Dir string
 
 	Source       Source        `yaml:"source" required:"add one of http, file, sql or command under it"`
+	Children     *Related      `yaml:"children"`
+	Join         Joins         `yaml:"join"`
 	Each         *mapping.Expr `yaml:"each"`
 	Identity     *mapping.Expr `yaml:"identity" required:"jq that names an item, such as .id"`
 	Version      *mapping.Expr `yaml:"version"`
@@ -54,7 +56,10 @@ func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 	for _, dest := range m.Destinations {
 		dest.Migration = m.Name
 	}
-	m.sourceUnset, m.otherUnset = locate(path, m.Source.unset...), locate(path, d.unset...)
+	if err := m.checkSources(); err != nil {
+		return nil, err
+	}
+	m.sourceUnset, m.otherUnset = locate(path, m.unsetInSources()...), locate(path, d.unset...)
 
 	var err error
 	if m.VarsDigest, err = item.HashOf(d.vars); err != nil {

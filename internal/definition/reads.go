@@ -1,6 +1,13 @@
 package definition
 
-import "github.com/jetferry/jetferry/internal/mapping"
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/mapping"
+)
 
 // Reads lists the top-level fields that the migration needs in every row of its source.
 // A source that knows its columns and lacks one of these would give a null in every row.
@@ -11,16 +18,81 @@ func (m *Migration) Reads() []string { return m.reads().Required() }
 func (m *Migration) Mentions() []string { return m.reads().Mentioned() }
 
 func (m *Migration) reads() *mapping.Reads {
+	if m.Children == nil {
+		return m.itemReads(unchanged)
+	}
+	reads := m.readsUnder(Parent)
+	for _, field := range m.Children.Takes {
+		// A name with a dot is either a column or a path.
+		if field != Since && !strings.Contains(field, ".") {
+			reads.Fields(mapping.Row(), field)
+		}
+	}
+	return reads
+}
+
+func unchanged(e *mapping.Expr) *mapping.Expr { return e }
+
+// itemReads follows the rows that become items through each expression, as view presents it.
+func (m *Migration) itemReads(view func(*mapping.Expr) *mapping.Expr) *mapping.Reads {
 	reads := new(mapping.Reads)
-	it := reads.Through(m.Each, mapping.Row())
-	reads.Through(m.Identity, it)
-	reads.Through(m.Version, it)
-	it = reads.Filter(m.Where, it)
+	it := mapping.Row()
+	if m.Children != nil {
+		it = reads.Through(adding(Parent), it)
+	}
+	it = reads.Through(view(m.Each), it)
+	for _, join := range m.Join {
+		reads.Through(view(join.By), it)
+		it = reads.Through(adding(join.Name), it)
+	}
+	reads.Through(view(m.Identity), it)
+	reads.Through(view(m.Version), it)
+	if m.Incremental != nil {
+		reads.Through(view(m.Incremental.By), it)
+	}
+	it = reads.Filter(view(m.Where), it)
 	for _, dest := range m.Destinations {
-		record := reads.Through(dest.Map, it)
+		record := reads.Through(view(dest.Map), it)
 		reads.Fields(record, dest.Match...)
 		if dest.SQL == nil || !dest.SQL.Generated {
 			reads.Fields(record, dest.Key...)
+		}
+	}
+	return reads
+}
+
+// adding stands for a step that gives an item one more field.
+func adding(field string) *mapping.Expr {
+	e, _ := mapping.Compile(". + {"+strconv.Quote(field)+": null}", nil)
+	return e
+}
+
+// readsUnder finds what is read of the row in one field of an item. mapping.Reads sees only
+// top-level fields, so it is shown each `.field.name` as one field with a marked name.
+func (m *Migration) readsUnder(field string) *mapping.Reads {
+	const mark = "jetferry under "
+	outer := `\.` + regexp.QuoteMeta(field)
+	nested := regexp.MustCompile(outer + `(?:\[\])?(?:\.([A-Za-z_]\w*)|\."([^"\\]+)"|\["([^"\\]+)"\])`)
+	// Past an assignment or a pipe, the field may hold something else, or have been tested.
+	reshaped := regexp.MustCompile(outer + `(?:\[\])? (?:\||[-+*/]*= )|` + outer + `\S* [|+/]*= `)
+	sure := true
+	all := m.itemReads(func(e *mapping.Expr) *mapping.Expr {
+		if e == nil {
+			return nil
+		}
+		marked, err := mapping.Compile(nested.ReplaceAllString(e.String(), `."`+mark+`$1$2$3"`), nil)
+		if sure = sure && err == nil && !reshaped.MatchString(e.String()); err != nil {
+			return e
+		}
+		return marked
+	})
+	reads := new(mapping.Reads)
+	for _, marked := range all.Mentioned() {
+		if name, ok := strings.CutPrefix(marked, mark); ok && sure && slices.Contains(all.Required(), marked) {
+			reads.Fields(mapping.Row(), name)
+		} else if ok {
+			optional, _ := mapping.Compile("."+strconv.Quote(name)+"?", nil)
+			reads.Through(optional, mapping.Row())
 		}
 	}
 	return reads

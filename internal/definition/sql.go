@@ -3,6 +3,9 @@ package definition
 import (
 	"errors"
 	"regexp"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/template"
 )
 
 var sqlScheme = regexp.MustCompile(`^((postgres|postgresql|mysql|mariadb)://|sqlite:.)`)
@@ -26,6 +29,11 @@ func (s *SQLSource) check() error {
 		return errors.New("needs exactly one of table or query")
 	}
 	return checkSQLURL(s.URL)
+}
+
+// Parse finds the query's placeholders whose names are wanted.
+func (s *SQLSource) Parse(wanted func(field string) bool) (template.Query, error) {
+	return template.ParseQuery(s.Query, strings.HasPrefix(s.URL, "mysql:") || strings.HasPrefix(s.URL, "mariadb:"), wanted)
 }
 
 // SQLDestination keeps each record in a row.

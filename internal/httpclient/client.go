@@ -31,6 +31,7 @@ type Client struct {
 	private   http.Header
 	timeout   time.Duration
 	outcome   *mapping.Expr
+	grant     *grant
 
 	// Allow, if set, vets the URL of every request and redirect.
 	Allow func(*url.URL) error
@@ -58,6 +59,8 @@ func New(settings definition.HTTP, idle int, origins ...*url.URL) *Client {
 	}
 	if auth := settings.Auth; auth != nil && auth.Basic != nil {
 		(&http.Request{Header: c.private}).SetBasicAuth(auth.Basic.User, auth.Basic.Password)
+	} else if auth != nil && auth.OAuth2 != nil {
+		c.grant = grantFor(auth.OAuth2)
 	} else if auth != nil {
 		c.private.Set("Authorization", "Bearer "+*auth.Bearer)
 	}
@@ -104,9 +107,19 @@ func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Respon
 	return resp, reply, nil
 }
 
-// Stream makes a request whose reply may be of any length: the timeout bounds each wait for
-// more of it. A status other than 200 is an error from Classify.
+// Stream is Open, but a status other than 200 is an error from Classify.
 func (c *Client) Stream(ctx context.Context, r Request) (*http.Response, error) {
+	resp, err := c.Open(ctx, r)
+	if err != nil || resp.StatusCode == http.StatusOK {
+		return resp, err
+	}
+	reply, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+	_ = resp.Body.Close()
+	return nil, Classify(resp, reply)
+}
+
+// Open makes a request whose reply may be of any length: the timeout bounds each wait for more of it.
+func (c *Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(c.timeout, func() { cancel(errTimeout) })
 	resp, err := c.follow(ctx, r)
@@ -116,11 +129,6 @@ func (c *Client) Stream(ctx context.Context, r Request) (*http.Response, error) 
 		return nil, err
 	}
 	resp.Body = &watchedBody{resp.Body, timer, c.timeout, cancel, func(err error) error { return c.broken(ctx, resp.Request, err, true) }}
-	if resp.StatusCode != http.StatusOK {
-		reply, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-		_ = resp.Body.Close()
-		return nil, Classify(resp, reply)
-	}
 	return resp, nil
 }
 
@@ -151,7 +159,7 @@ func (b *watchedBody) Close() error {
 // 307 or 308, the redirects that keep the method and the body.
 func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) {
 	for hops := 0; ; hops++ {
-		resp, err := c.send(ctx, r)
+		resp, err := c.authorized(ctx, r)
 		if err != nil || resp.StatusCode/100 != 3 {
 			return resp, err
 		}
@@ -165,7 +173,7 @@ func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) 
 	}
 }
 
-func (c *Client) send(ctx context.Context, r Request) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http.Response, error) {
 	connected := false
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		connected = true
@@ -194,6 +202,9 @@ func (c *Client) send(ctx context.Context, r Request) (*http.Response, error) {
 		if host := c.private.Get("Host"); host != "" {
 			req.Host = host
 		}
+	}
+	if token != nil {
+		req.Header.Set("Authorization", token.header)
 	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {

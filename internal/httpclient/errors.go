@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,8 +17,10 @@ import (
 
 // A StatusError is a reply that refuses the request.
 type StatusError struct {
-	Status  int
-	message string
+	Status int
+	// Declared says that `outcome` gave this status, whatever the reply had.
+	Declared bool
+	message  string
 }
 
 func (e *StatusError) Error() string { return e.message }
@@ -45,12 +46,18 @@ func Classify(resp *http.Response, body []byte) error {
 			detail = strings.NewReplacer(value, "[redacted]", url.QueryEscape(value), "[redacted]").Replace(detail)
 		}
 	}
-	err := &StatusError{status, fmt.Sprintf("%s: %d: %s", Describe(resp.Request), status, item.Shorten(detail, 300))}
+	err := &StatusError{Status: status, message: fmt.Sprintf("%s: %d: %s", Describe(resp.Request), status, item.Shorten(detail, 300))}
 
-	after, told := retryAfter(resp.Header)
+	wait, throttled := Throttle(resp.Header)
+	// GitHub's secondary limits may come with no header, and its docs then ask for a minute.
+	if !throttled && strings.Contains(detail, "secondary rate limit") {
+		wait, throttled = time.Minute, true
+	}
+	after, _ := retryAfter(resp.Header)
 	switch {
-	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status == http.StatusTooEarly,
-		status == http.StatusForbidden && told:
+	case status == http.StatusTooManyRequests, status == http.StatusForbidden && throttled:
+		return &retry.Transient{Err: err, After: wait}
+	case status == http.StatusRequestTimeout, status == http.StatusTooEarly:
 		return &retry.Transient{Err: err, After: after}
 	case status >= 500 && status != http.StatusNotImplemented:
 		// A gateway that gave up says nothing of the server behind it.
@@ -72,23 +79,6 @@ func explain(body []byte) string {
 		}
 	}
 	return strings.Join(strings.Fields(secret.Redact(text)), " ")
-}
-
-func retryAfter(header http.Header) (time.Duration, bool) {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
-		return time.Duration(min(seconds, 1e9) * float64(time.Second)), true
-	}
-	until, err := http.ParseTime(value)
-	if err != nil {
-		return 0, false
-	}
-	// The server's own clock, where it gives it, makes the wait right despite skew.
-	now, err := http.ParseTime(header.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-	return max(until.Sub(now), 0), true
 }
 
 // broken classifies an exchange that ended with no complete reply.

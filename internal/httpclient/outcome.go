@@ -14,10 +14,21 @@ import (
 // The settings' `outcome` has the first word; what it calls missing has the status 404.
 func (c *Client) Judge(resp *http.Response, body []byte) error {
 	verdict, raised := c.verdict(resp, body)
+	return judge(resp, body, verdict, raised, resp.StatusCode/100 == 2)
+}
+
+// JudgeDocument is Judge for a reply that must be a whole document, which by default only a 200
+// is. It also reports whether `outcome` vouched for the reply.
+func (c *Client) JudgeDocument(resp *http.Response, body []byte) (vouched bool, err error) {
+	verdict, raised := c.verdict(resp, body)
+	return verdict == "ok", judge(resp, body, verdict, raised, resp.StatusCode == http.StatusOK)
+}
+
+func judge(resp *http.Response, body []byte, verdict any, raised error, succeeded bool) error {
 	refusal := func(status int, detail string) *StatusError {
-		return &StatusError{status, fmt.Sprintf("%s: %d: %s", Describe(resp.Request), resp.StatusCode, item.Shorten(detail, 300))}
+		return &StatusError{Status: status, Declared: true, message: fmt.Sprintf("%s: %d: %s", Describe(resp.Request), resp.StatusCode, item.Shorten(detail, 300))}
 	}
-	switch succeeded := resp.StatusCode/100 == 2; {
+	switch {
 	case raised != nil:
 		// An expression that trips over a gateway's HTML page must not hide that a write may have landed.
 		if t, transient := errors.AsType[*retry.Transient](Classify(resp, body)); transient && t.Unsure {
@@ -34,7 +45,7 @@ func (c *Client) Judge(resp *http.Response, body []byte) error {
 		if t, transient := errors.AsType[*retry.Transient](Classify(resp, body)); transient {
 			return t
 		}
-		after, _ := retryAfter(resp.Header)
+		after, _ := Throttle(resp.Header)
 		return &retry.Transient{Err: refusal(resp.StatusCode, explain(body)), After: after}
 	}
 	return &retry.Transient{
@@ -49,13 +60,18 @@ func (c *Client) verdict(resp *http.Response, body []byte) (any, error) {
 	}
 	// A reply that is not JSON is null to the expression.
 	reply, _ := item.Decode(body)
-	headers := item.Object{}
-	for name := range resp.Header {
-		headers[strings.ToLower(name)] = resp.Header.Get(name)
-	}
-	verdicts, err := c.outcome.All(reply, resp.StatusCode, resp.Request.Method, headers)
+	verdicts, err := c.outcome.All(reply, resp.StatusCode, resp.Request.Method, Headers(resp.Header))
 	if len(verdicts) == 0 {
 		return nil, err
 	}
 	return verdicts[0], nil
+}
+
+// Headers gives a reply's headers as jq has them in $headers, with names in lower case.
+func Headers(header http.Header) item.Object {
+	headers := item.Object{}
+	for name := range header {
+		headers[strings.ToLower(name)] = header.Get(name)
+	}
+	return headers
 }

@@ -27,12 +27,13 @@ var errLines = errors.New("more follows the JSON document; name a file of JSON L
 // The document is checked to its end before the first row. It waits on disk meanwhile,
 // and takes constant memory if items is a plain path.
 func ReadDocument(r io.Reader, name string, items *mapping.Expr, emit func(Row) error) error {
-	var path []string
-	if items != nil {
-		var plain bool
-		if path, plain = items.Path(); !plain {
-			return readComputed(r, name, items, emit)
+	path, plain := pathOf(items)
+	if !plain {
+		list, err := compute(r, name, items)
+		if err != nil {
+			return err
 		}
+		return listed(list, name).Emit(emit)
 	}
 	file, err := spool.New()
 	if err != nil {
@@ -43,8 +44,12 @@ func ReadDocument(r io.Reader, name string, items *mapping.Expr, emit func(Row) 
 	if err := walk(io.TeeReader(r, file), path, func(jsontext.Value) error { return nil }); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	return emitAt(file.Reader(), name, path, emit)
+}
+
+func emitAt(r io.Reader, name string, path []string, emit func(Row) error) error {
 	index := 0
-	return walk(file.Reader(), path, func(raw jsontext.Value) error {
+	return walk(r, path, func(raw jsontext.Value) error {
 		index++
 		return emit(JSONRow(raw, Position{Name: name, Index: index}))
 	})
@@ -62,32 +67,23 @@ func JSONRow(raw []byte, at Position) Row {
 	return Row{At: at, Err: ErrNotUTF8}
 }
 
-func readComputed(r io.Reader, name string, items *mapping.Expr, emit func(Row) error) error {
-	data, err := io.ReadAll(io.LimitReader(r, item.MaxSize+1))
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	doc, err := item.Decode(data)
+func compute(r io.Reader, name string, items *mapping.Expr) ([]any, error) {
+	doc, err := DecodeDocument(r)
 	if errors.Is(err, item.ErrTooLarge) {
-		return fmt.Errorf("%s: %w; make `items` a plain path, such as .data.items, so that it streams", name, err)
+		return nil, fmt.Errorf("%s: %w; make `items` a plain path, such as .data.items, so that it streams", name, err)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, malformed(err))
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	v, err := items.One(doc)
 	if err != nil {
-		return fmt.Errorf("%s: items: %w", name, err)
+		return nil, fmt.Errorf("%s: items: %w", name, err)
 	}
 	list, ok := v.([]any)
 	if !ok {
-		return fmt.Errorf("%s: items: `%s` gives %s, not an array", name, items, item.Preview(v))
+		return nil, fmt.Errorf("%s: items: `%s` gives %s, not an array", name, items, item.Preview(v))
 	}
-	for i, v := range list {
-		if err := emit(Row{Value: v, At: Position{Name: name, Index: i + 1}}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return list, nil
 }
 
 // A walker streams the elements of the array at a path.

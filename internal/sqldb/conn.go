@@ -23,7 +23,7 @@ type Conn interface {
 	// On MySQL a run's one row is the AUTO_INCREMENT value that it assigned.
 	Repeat(ctx context.Context, statement string, runs [][]Cell, each func(run int, row []Cell)) error
 	// Stream runs a user's query in constant memory. After an error only Close may follow.
-	Stream(ctx context.Context, query string, header func([]*Column) error, each func(row []Cell) error) error
+	Stream(ctx context.Context, query string, args []Cell, header func([]*Column) error, each func(row []Cell) error) error
 	// Describe gives the table or view of that name, or ErrNoTable.
 	Describe(ctx context.Context, name string) (*Table, error)
 	// Referrers lists the foreign keys that point at a table.

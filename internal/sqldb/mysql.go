@@ -138,11 +138,11 @@ func (c *mysqlConn) Repeat(ctx context.Context, text string, runs [][]Cell, each
 	})
 }
 
-func (c *mysqlConn) Stream(ctx context.Context, query string, header func([]*Column) error, each func([]Cell) error) error {
+func (c *mysqlConn) Stream(ctx context.Context, query string, args []Cell, header func([]*Column) error, each func([]Cell) error) error {
 	return c.prepared(ctx, query, func(stmt statement) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		rows, err := stmt.QueryContext(ctx, nil)
+		rows, err := stmt.QueryContext(ctx, named(args))
 		if err != nil {
 			return c.fail(ctx, err)
 		}

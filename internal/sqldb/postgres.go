@@ -173,7 +173,7 @@ func (c *postgresConn) Repeat(ctx context.Context, statement string, runs [][]Ce
 	return postgresError(ctx, results.Close())
 }
 
-func (c *postgresConn) Stream(ctx context.Context, query string, header func([]*Column) error, each func([]Cell) error) error {
+func (c *postgresConn) Stream(ctx context.Context, query string, args []Cell, header func([]*Column) error, each func([]Cell) error) error {
 	described, err := c.pg.Prepare(ctx, "", query, nil)
 	if err != nil {
 		return postgresError(ctx, err)
@@ -194,7 +194,8 @@ func (c *postgresConn) Stream(ctx context.Context, query string, header func([]*
 	if err := header(columns); err != nil {
 		return err
 	}
-	result := c.pg.ExecParams(ctx, query, nil, nil, nil, nil)
+	values, formats := postgresArgs(args)
+	result := c.pg.ExecParams(ctx, query, values, nil, formats, nil)
 	for result.NextRow() {
 		if err := each(c.cells(result.Values())); err != nil {
 			return err

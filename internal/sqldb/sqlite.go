@@ -117,7 +117,7 @@ func (c *sqliteConn) Repeat(ctx context.Context, text string, runs [][]Cell, eac
 
 var finalSemicolon = regexp.MustCompile(`;(\s|;|--[^\n']*)*$`)
 
-func (c *sqliteConn) Stream(ctx context.Context, query string, header func([]*Column) error, each func([]Cell) error) error {
+func (c *sqliteConn) Stream(ctx context.Context, query string, args []Cell, header func([]*Column) error, each func([]Cell) error) error {
 	described, err := c.conn.(interface {
 		ColumnInfo(query string) ([]sqlite.ColumnInfo, error)
 	}).ColumnInfo(query)
@@ -136,7 +136,7 @@ func (c *sqliteConn) Stream(ctx context.Context, query string, header func([]*Co
 	query = fmt.Sprintf("WITH jetferry_rows(%s) AS (\n%s\n) SELECT +%s FROM jetferry_rows",
 		strings.Join(aliases, ", "), finalSemicolon.ReplaceAllString(query, ""), strings.Join(aliases, ", +"))
 	return c.prepared(ctx, query, func(stmt statement) error {
-		rows, err := stmt.QueryContext(ctx, nil)
+		rows, err := stmt.QueryContext(ctx, named(args))
 		if err != nil {
 			return c.fail(ctx, err)
 		}

@@ -54,12 +54,9 @@ func (t Template) Tail(record item.Object, escape func(string) string) (string, 
 	var out strings.Builder
 	for _, p := range t.parts {
 		value := record[p.field]
-		text, ok := item.Text(value)
-		if flag, isBool := value.(bool); isBool {
-			text, ok = strconv.FormatBool(flag), true
-		}
-		if !ok || text == "" {
-			return "", fmt.Errorf("{%s} is %s; it must be a number or a non-empty string", p.field, item.Preview(value))
+		text, err := textOf(p.field, value)
+		if err != nil {
+			return "", err
 		}
 		segments := []string{text}
 		if p.slashes {
@@ -75,6 +72,16 @@ func (t Template) Tail(record item.Object, escape func(string) string) (string, 
 		out.WriteString(p.after)
 	}
 	return out.String(), nil
+}
+
+func textOf(field string, value any) (string, error) {
+	if flag, ok := value.(bool); ok {
+		return strconv.FormatBool(flag), nil
+	}
+	if text, ok := item.Text(value); ok && text != "" {
+		return text, nil
+	}
+	return "", fmt.Errorf("{%s} is %s; it must be a number or a non-empty string", field, item.Preview(value))
 }
 
 // EscapeURL escapes text for any position in a path or a query.

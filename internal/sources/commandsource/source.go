@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/template"
 )
 
 // grace is how long a program has to end once asked to.
@@ -30,10 +32,20 @@ type source struct {
 	name string
 }
 
-// New builds the command source of a migration.
-func New(m *definition.Migration) (sources.Source, error) {
-	settings := m.Source.Command
-	return &source{settings, m.Dir, secret.Redact(filepath.Base(settings.Run[0]))}, nil
+// New builds a command connector.
+func New(in definition.Input) sources.Connector {
+	return &source{in.Command, in.Dir, secret.Redact(filepath.Base(in.Command.Run[0]))}
+}
+
+func (s *source) Close() {}
+
+func (s *source) Select(selection sources.Selection) (_ sources.Source, err error) {
+	settings := *s.CommandSource
+	settings.Run = slices.Clone(s.Run)
+	for i := 1; i < len(s.Run) && err == nil; i++ {
+		settings.Run[i], err = template.FillArgument(s.Run[i], selection.Values)
+	}
+	return &source{&settings, s.dir, s.name}, err
 }
 
 func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {

@@ -22,7 +22,7 @@ import (
 )
 
 func build(t *testing.T, dir, singer string, run ...string) sources.Source {
-	s, err := New(&definition.Migration{Dir: dir, Source: definition.Source{Command: &definition.CommandSource{Run: run, Singer: singer}}})
+	s, err := New(definition.Input{Dir: dir, Source: definition.Source{Command: &definition.CommandSource{Run: run, Singer: singer}}}).Select(sources.Selection{})
 	require.NoError(t, err)
 	return s
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// Each turns every row into the values that expr gives for it.
-func Each(rows sources.Source, expr *mapping.Expr) sources.Source {
+// each turns every row into the values that expr gives for it.
+func each(rows sources.Source, expr *mapping.Expr) sources.Source {
 	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
 		return rows.Read(ctx, func(row sources.Row) error {
 			if row.PageEnd || row.Err != nil {

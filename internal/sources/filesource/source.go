@@ -6,9 +6,7 @@ package filesource
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/jetferry/jetferry/internal/bucket"
@@ -22,22 +20,6 @@ type source struct {
 	wanted wanted
 	// location is set for a path in S3.
 	location *bucket.Location
-}
-
-// New builds the file source of a migration.
-func New(m *definition.Migration) (sources.Source, error) {
-	s := &source{FileSource: m.Source.File, dir: m.Dir}
-	s.wanted = newWanted(m.Reads(), m.Mentions(), slices.Sorted(maps.Keys(s.Columns)))
-	if bucket.IsURL(s.Path) {
-		location, err := bucket.Parse(s.Path)
-		if err != nil {
-			return nil, &definition.Error{Message: fmt.Sprintf("%s.source.file.path: %v", m.Name, err)}
-		}
-		s.location = &location
-	} else if strings.Contains(s.Path, "://") {
-		return nil, &definition.Error{Message: m.Name + ".source.file.path must be a local path or s3://; for a URL, use the http source"}
-	}
-	return s, nil
 }
 
 func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {

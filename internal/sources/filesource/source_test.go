@@ -39,7 +39,9 @@ func build(t testing.TB, dir, settings, jq string) sources.Source {
 	text := fmt.Sprintf("migrations:\n  m:\n    source: {file: {%s}}\n    identity: .id\n    destinations: {d: {map: '%s', file: {path: 'out/{id}.json'}}}", settings, jq)
 	file, err := definition.Parse(filepath.Join(dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
 	require.NoError(t, err)
-	s, err := New(file.Migrations[0])
+	connector, err := New(file.Migrations[0].Input())
+	require.NoError(t, err)
+	s, err := connector.Select(sources.Selection{})
 	require.NoError(t, err)
 	return s
 }

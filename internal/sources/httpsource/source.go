@@ -6,84 +6,150 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"sync"
+	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"golang.org/x/time/rate"
 
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/template"
 )
 
-type source struct{ settings *definition.HTTPSource }
+// lookups is how many connections are kept for a source that is read once, but may be looked up in.
+const lookups = 4
 
-// New builds the source of a migration.
-func New(m *definition.Migration) (sources.Source, error) { return source{m.Source.HTTP}, nil }
+type connector struct {
+	settings *definition.HTTPSource
+	client   *httpclient.Client
+	limiter  *rate.Limiter
+	// related says that the source is one of children or of a join.
+	related bool
 
-func (s source) Read(ctx context.Context, emit func(sources.Row) error) error {
-	client := httpclient.New(s.settings.HTTP, 1)
-	defer client.Close()
-	seen := map[item.Hash]bool{}
-	for target, page := s.settings.URL, 1; target != ""; page++ {
-		if seen[item.HashText(target)] {
-			return fmt.Errorf("the next link of page %d leads back to an earlier page, so paging would loop", page-1)
-		}
-		seen[item.HashText(target)] = true
-		var err error
-		if target, err = s.readPage(ctx, client, target, page, emit); err != nil {
-			return err
-		}
-	}
-	return nil
+	mu        sync.Mutex
+	heldUntil time.Time
 }
 
-func (s source) readPage(ctx context.Context, client *httpclient.Client, target string, page int, emit func(sources.Row) error) (next string, err error) {
-	var emitErr error
-	// No row is emitted until its document has arrived whole, so a download can be repeated.
-	err = retry.Policy{Retries: definition.DefaultRetries}.Do(ctx, func() error {
-		resp, err := client.Stream(ctx, httpclient.Request{Method: http.MethodGet, URL: target})
-		if err != nil {
-			return err
+// New builds an HTTP connector.
+func New(in definition.Input) sources.Connector {
+	return &connector{
+		settings: in.HTTP,
+		client:   httpclient.New(in.HTTP.HTTP, max(in.Concurrency, lookups)),
+		limiter:  rate.NewLimiter(rate.Every(time.Duration(in.HTTP.Rate)), 1),
+		related:  in.Concurrency > 0,
+	}
+}
+
+func (c *connector) Close() { c.client.Close() }
+
+func (c *connector) Select(selection sources.Selection) (sources.Source, error) {
+	return c.source(c.settings, selection)
+}
+
+func (c *connector) Find(id string) (sources.Source, bool) {
+	lookup := c.settings.Lookup
+	if lookup == nil {
+		return nil, false
+	}
+	settings := &definition.HTTPSource{HTTP: definition.HTTP{URL: lookup.URL}, Method: http.MethodGet, Items: lookup.Items}
+	s, err := c.source(settings, sources.Selection{Values: item.Object{"id": id}, ByKey: true})
+	return s, err == nil
+}
+
+func (c *connector) source(settings *definition.HTTPSource, selection sources.Selection) (sources.Source, error) {
+	address, err := template.Fill(settings.URL, selection.Values, template.EscapeURL)
+	return &source{connector: c, HTTPSource: settings, Selection: selection, address: address}, err
+}
+
+// exchange makes a request until it has a whole reply, within the rate. The reply must be closed.
+// No row is emitted before then, so a download can be repeated.
+func (c *connector) exchange(ctx context.Context, request httpclient.Request, check func(*reply) error) (r *reply, err error) {
+	policy := retry.Policy{Retries: definition.DefaultRetries, Hold: c.hold}
+	if c.settings.Retries != nil {
+		policy.Retries = *c.settings.Retries
+	}
+	var last error
+	err = policy.Do(ctx, func() error {
+		if last = c.wait(ctx); last != nil {
+			return last
 		}
-		defer resp.Body.Close()
-		if next, err = nextLink(resp.Request.URL, resp.Header.Values("Link")); err != nil {
-			return err
+		if r, last = download(ctx, c.client, request); last != nil {
+			return last
 		}
-		name := httpclient.Describe(resp.Request)
-		if page > 1 {
-			name += fmt.Sprintf(" (page %d)", page)
+		if last = check(r); last != nil {
+			r.close()
 		}
-		err = sources.ReadDocument(transform.NewReader(resp.Body, unicode.BOMOverride(transform.Nop)), name, s.settings.Items, func(row sources.Row) error {
-			emitErr = emit(row)
-			return emitErr
-		})
-		if emitErr != nil {
-			return nil
-		}
-		return err
+		return last
 	})
-	if emitErr != nil {
-		return "", emitErr
+	if _, passing := errors.AsType[*retry.Transient](last); passing && err != nil {
+		err = outage{err}
 	}
-	return next, err
+	return r, err
 }
 
-func nextLink(base *url.URL, headers []string) (string, error) {
-	for _, header := range headers {
-		target, found, err := findNext(header)
-		if err != nil {
-			return "", err
-		}
-		if found {
-			next, err := base.Parse(target)
-			if err != nil {
-				return "", errors.New("the next link of the Link header is not a URL")
-			}
-			return next.String(), nil
+// An outage is a failure that says nothing about the request.
+type outage struct{ error }
+
+func (o outage) Unwrap() error { return o.error }
+
+// hold makes the connector's other requests wait too.
+func (c *connector) hold(_ context.Context, d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if until := time.Now().Add(d); until.After(c.heldUntil) {
+		c.heldUntil = until
+	}
+}
+
+func (c *connector) wait(ctx context.Context) error {
+	c.mu.Lock()
+	until := c.heldUntil
+	c.mu.Unlock()
+	if err := retry.Sleep(ctx, time.Until(until)); err != nil {
+		return err
+	}
+	return retry.Sleep(ctx, c.limiter.Reserve().Delay())
+}
+
+// A source is a connector with its placeholders filled.
+type source struct {
+	*connector
+	*definition.HTTPSource
+	sources.Selection
+	address string
+}
+
+func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
+	at := s.first()
+	seal, err := s.sealer(at)
+	if err != nil {
+		return err
+	}
+	if s.Resume != "" {
+		if at, err = seal.open(s.Resume); err != nil {
+			return err
 		}
 	}
-	return "", nil
+	history := newHistory(at, s.Paginate)
+	for resumed := s.Resume != ""; ; resumed = false {
+		p, err := s.page(ctx, at, history)
+		if _, passing := errors.AsType[outage](err); err != nil && resumed && !passing && ctx.Err() == nil {
+			return fmt.Errorf("%w: %w", sources.ErrCannotResume, err)
+		} else if err != nil {
+			return err
+		}
+		if err := p.emit(emit); err != nil {
+			return err
+		}
+		if p.next == nil {
+			return emit(sources.Row{PageEnd: true})
+		}
+		at = *p.next
+		if err := emit(sources.Row{PageEnd: true, Resume: seal.close(at)}); err != nil {
+			return err
+		}
+	}
 }

@@ -3,27 +3,18 @@ package httpsource
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
 func readAll(t *testing.T, handler http.HandlerFunc) (rows []string, err error) {
-	server := httptest.NewServer(handler)
-	defer server.Close()
-	s := source{&definition.HTTPSource{HTTP: definition.HTTP{URL: server.URL + "/a", Timeout: time.Minute}}}
-	err = s.Read(t.Context(), func(row sources.Row) error {
-		rows = append(rows, string(row.Raw))
-		return nil
-	})
-	return rows, err
+	got := serve(t, handler, "url: '${API}/a'").read(sources.Selection{})
+	return got.rows, got.err
 }
 
 func pages(links, bodies map[string]string) http.HandlerFunc {

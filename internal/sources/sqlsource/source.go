@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/internal/definition"
@@ -17,37 +16,24 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
+// A source is a connector with its parameters bound.
 type source struct {
-	settings *definition.SQLSource
-	target   sqldb.Target
-	// name is how messages call the source.
-	name     string
-	reads    []string
-	fidelity sqldb.Fidelity
-}
-
-// New builds the source of a migration.
-func New(m *definition.Migration) (sources.Source, error) {
-	target, err := sqldb.Parse(m.Source.SQL.URL, m.Dir)
-	if err != nil {
-		return nil, &definition.Error{Message: fmt.Sprintf("%s.source: %v", m.Name, err)}
-	}
-	s := &source{settings: m.Source.SQL, target: target, name: "the query", reads: m.Reads()}
-	if s.settings.Table != "" {
-		s.name = fmt.Sprintf("table %q", s.settings.Table)
-	}
-	// Only a SQL destination understands marks.
-	if !slices.ContainsFunc(m.Destinations, func(d *definition.Destination) bool { return d.SQL == nil }) {
-		s.fidelity = sqldb.Marked
-	}
-	return s, nil
+	*connector
+	sql  string
+	args []sqldb.Cell
 }
 
 func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
-	if s.target.Dialect == sqldb.SQLite {
-		return s.readSpooled(ctx, emit)
+	if s.target.Dialect != sqldb.SQLite {
+		return s.read(ctx, emit)
 	}
-	return s.read(ctx, emit)
+	// A reader of a SQLite file keeps every writer from committing, this migration's own destination included.
+	var held sources.Hold
+	defer held.Close()
+	if err := s.read(ctx, held.Add); err != nil {
+		return err
+	}
+	return held.Release(ctx, emit)
 }
 
 // read tries again after a passing failure, but only until the first row has gone out.
@@ -55,9 +41,11 @@ func (s *source) read(ctx context.Context, emit func(sources.Row) error) error {
 	var started bool
 	var final, emitErr error
 	err := retry.Policy{Retries: definition.DefaultRetries}.Do(ctx, func() error {
-		final = s.scan(ctx, func(row sources.Row) error {
-			started, emitErr = true, emit(row)
-			return emitErr
+		final = s.inTransaction(ctx, func(conn sqldb.Conn) error {
+			return s.scan(ctx, conn, func(row sources.Row) error {
+				started, emitErr = true, emit(row)
+				return emitErr
+			})
 		})
 		if started {
 			return nil
@@ -76,21 +64,13 @@ func (s *source) read(ctx context.Context, emit func(sources.Row) error) error {
 	return nil
 }
 
-func (s *source) scan(ctx context.Context, emit func(sources.Row) error) error {
-	conn, err := s.target.Connect(ctx, sqldb.Access{Patience: time.Minute})
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if err := conn.Begin(ctx); err != nil {
-		return err
-	}
+func (s *source) scan(ctx context.Context, conn sqldb.Conn, emit func(sources.Row) error) error {
 	query, columns, err := s.plan(ctx, conn)
 	if err != nil {
 		return err
 	}
 	index := 0
-	return conn.Stream(ctx, query, func(described []*sqldb.Column) error {
+	return conn.Stream(ctx, query, s.args, func(described []*sqldb.Column) error {
 		if columns == nil {
 			columns = described
 		}
@@ -104,7 +84,7 @@ func (s *source) scan(ctx context.Context, emit func(sources.Row) error) error {
 // plan gives the query, and for a table its columns, of which the catalogue knows more than a result does.
 func (s *source) plan(ctx context.Context, conn sqldb.Conn) (string, []*sqldb.Column, error) {
 	if s.settings.Table == "" {
-		return s.settings.Query, nil, nil
+		return s.sql, nil, nil
 	}
 	table, err := conn.Describe(ctx, s.settings.Table)
 	if errors.Is(err, sqldb.ErrNoTable) {

@@ -37,7 +37,9 @@ func parse(url, settings, destination string) (*definition.File, error) {
 func build(t *testing.T, url, settings, destination string) sources.Source {
 	file, err := parse(url, settings, destination)
 	require.NoError(t, err)
-	s, err := New(file.Migrations[0])
+	connector, err := New(file.Migrations[0].Input())
+	require.NoError(t, err)
+	s, err := connector.Select(sources.Selection{})
 	require.NoError(t, err)
 	return s
 }

@@ -1,0 +1,43 @@
+package definition
+
+import (
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/mapping"
+)
+
+// An Input is one of a migration's sources, with all that its connector needs to know.
+type Input struct {
+	Source
+	// Name is its place in the definition, such as authors.join.profile.
+	Name string
+	// Dir is the absolute folder at which relative paths start.
+	Dir string
+	// Reads and Mentions are as Migration has them, for the rows of this source.
+	Reads, Mentions []string
+	// Concurrency is how many reads may run at once, or 0 for a source that is read once.
+	Concurrency int
+	// OnlyToSQL says that every destination is a database.
+	OnlyToSQL bool
+}
+
+// Input describes the migration's own source.
+func (m *Migration) Input() Input { return m.input(Related{Source: m.Source}, m.reads()) }
+
+// ChildInput describes its children.
+func (m *Migration) ChildInput() Input { return m.input(*m.Children, m.itemReads(unchanged)) }
+
+// JoinInput describes one of its joins.
+func (m *Migration) JoinInput(j *Join) Input {
+	reads := m.readsUnder(j.Name)
+	reads.Through(j.Key, mapping.Row())
+	return m.input(j.Related, reads)
+}
+
+func (m *Migration) input(r Related, reads *mapping.Reads) Input {
+	return Input{
+		Source: r.Source, Name: r.path, Dir: m.Dir, Concurrency: r.Concurrency,
+		Reads: reads.Required(), Mentions: reads.Mentioned(),
+		OnlyToSQL: !slices.ContainsFunc(m.Destinations, func(d *Destination) bool { return d.SQL == nil }),
+	}
+}

@@ -1,0 +1,40 @@
+package definition
+
+import (
+	"errors"
+	"net/url"
+
+	"github.com/jetferry/jetferry/internal/secret"
+)
+
+// OAuth2 gets access tokens with a refresh token if there is one, and else with client credentials.
+type OAuth2 struct {
+	TokenURL     string   `yaml:"token_url" secret:"url" required:"the address that gives out tokens"`
+	ClientID     string   `yaml:"client_id" required:"the name under which the API knows this client"`
+	ClientSecret string   `yaml:"client_secret" secret:"value"`
+	RefreshToken string   `yaml:"refresh_token" secret:"value"`
+	Scopes       []string `yaml:"scopes"`
+	// Params are further fields of the token request, such as audience.
+	Params map[string]string `yaml:"params"`
+}
+
+func (o *OAuth2) check() error {
+	if u, err := url.Parse(o.TokenURL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return badKey("token_url", "must be a URL that starts with https:// or http://, with no credentials in it")
+	}
+	switch {
+	case o.ClientSecret == "" && o.RefreshToken == "":
+		return errors.New("needs client_secret, refresh_token or both")
+	case o.RefreshToken != "" && (o.Scopes != nil || o.Params != nil):
+		return badKey("refresh_token", "has the scopes that it was granted with; remove scopes and params")
+	}
+	for name, value := range o.Params {
+		if secret.IsName(name) {
+			secret.Add(value)
+		}
+	}
+	if o.ClientSecret != "" {
+		(&BasicAuth{url.QueryEscape(o.ClientID), url.QueryEscape(o.ClientSecret)}).hide()
+	}
+	return nil
+}

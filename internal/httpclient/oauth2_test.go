@@ -1,0 +1,159 @@
+package httpclient
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/secret"
+)
+
+// An authority gives out tokens at /token, rotates refresh tokens, and elsewhere echoes
+// the requests that bear its latest token.
+type authority struct {
+	*httptest.Server
+	settings definition.OAuth2
+
+	mu             sync.Mutex
+	issued, denied int
+	valid          string
+	// tokenStatus, if set, is the answer at /token.
+	tokenStatus int
+	// locked refuses every token.
+	locked bool
+}
+
+func newAuthority(t *testing.T, refreshToken string) *authority {
+	a := &authority{}
+	a.Server = httptest.NewServer(a)
+	t.Cleanup(a.Close)
+	t.Cleanup(grants.Clear)
+	a.settings = definition.OAuth2{TokenURL: a.URL + "/token", ClientID: "app", ClientSecret: "app-secret", RefreshToken: refreshToken}
+	return a
+}
+
+func (a *authority) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	w.Header().Set("Content-Type", "application/json")
+	_, password, _ := r.BasicAuth()
+	switch {
+	case r.URL.Path != "/token" && (r.Header.Get("Authorization") != "Bearer "+a.valid || a.locked):
+		a.denied++
+		w.WriteHeader(http.StatusUnauthorized)
+	case r.URL.Path != "/token":
+		_, _ = io.Copy(w, r.Body)
+	case a.tokenStatus != 0:
+		w.Header().Set("Location", "/elsewhere")
+		w.WriteHeader(a.tokenStatus)
+	case password != "app-secret", r.FormValue("grant_type") == "refresh_token" && r.FormValue("refresh_token") != fmt.Sprint("refresh-", a.issued):
+		http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
+	default:
+		a.issued++
+		a.valid = fmt.Sprint("access-", a.issued, r.FormValue("scope"), r.FormValue("audience"))
+		fmt.Fprintf(w, `{"access_token": %q, "token_type": "bearer", "expires_in": 3600, "refresh_token": "refresh-%d"}`, a.valid, a.issued)
+	}
+}
+
+func (a *authority) change(edit func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	edit()
+}
+
+// post sends a request from a client of its own.
+func (a *authority) post(t *testing.T, url string) (string, error) {
+	settings := a.settings
+	c := New(definition.HTTP{URL: a.URL, Timeout: time.Minute, Auth: &definition.Auth{OAuth2: &settings}}, 1)
+	defer c.Close()
+	resp, reply, err := c.Call(t.Context(), Request{Method: http.MethodPost, URL: url, Body: []byte("record")}, 100) //nolint:bodyclose // Call closes it.
+	if err != nil {
+		return "", err
+	}
+	return string(reply), c.Judge(resp, reply)
+}
+
+func (a *authority) burst(t *testing.T) {
+	var requests sync.WaitGroup
+	for range 16 {
+		requests.Go(func() {
+			reply, err := a.post(t, a.URL)
+			assert.NoError(t, err)
+			assert.Equal(t, "record", reply)
+		})
+	}
+	requests.Wait()
+}
+
+func TestATokenIsRefreshedOnceForAllRequests(t *testing.T) {
+	for _, refreshToken := range []string{"", "refresh-0"} {
+		a := newAuthority(t, refreshToken)
+		a.burst(t)
+		assert.Equal(t, 1, a.issued)
+
+		// Time passes, as in a back-off.
+		g := grantFor(&a.settings)
+		g.current.Store(&accessToken{header: g.current.Load().header, renew: time.Now().Add(-time.Second)})
+		a.burst(t)
+		assert.Equal(t, 2, a.issued)
+		assert.Zero(t, a.denied)
+
+		a.change(func() { a.valid = "revoked" })
+		a.burst(t)
+		assert.Equal(t, 3, a.issued)
+		assert.Equal(t, "[redacted] [redacted]", secret.Redact("access-3 refresh-3"))
+	}
+}
+
+func TestScopesAndParamsAreSent(t *testing.T) {
+	a := newAuthority(t, "")
+	a.settings.Scopes, a.settings.Params = []string{"read", "write"}, map[string]string{"audience": "@crm"}
+	a.burst(t)
+	assert.Equal(t, "access-1read write@crm", a.valid)
+}
+
+func TestARefusedRequestIsRepeatedOnlyOnce(t *testing.T) {
+	a := newAuthority(t, "")
+	a.locked = true
+	_, err := a.post(t, a.URL)
+	require.ErrorContains(t, err, "401")
+	assert.Equal(t, 2, a.denied)
+}
+
+func TestWithoutATokenNothingIsSent(t *testing.T) {
+	a := newAuthority(t, "refresh-stale")
+	_, err := a.post(t, a.URL)
+	require.ErrorContains(t, err, "invalid_grant; check token_url and the credentials")
+	assert.Equal(t, http.StatusUnauthorized, err.(*StatusError).Status) //nolint:errorlint // It must not be wrapped as transient.
+
+	a.change(func() { a.tokenStatus = http.StatusTemporaryRedirect })
+	_, err = a.post(t, a.URL)
+	require.ErrorContains(t, err, "redirected to")
+
+	a.change(func() { a.tokenStatus = http.StatusBadGateway })
+	_, err = a.post(t, a.URL)
+	transient, ok := errors.AsType[*retry.Transient](err)
+	require.True(t, ok)
+	assert.False(t, transient.Unsure || transient.Severed)
+	assert.Zero(t, a.denied)
+}
+
+func TestATokenStaysWithItsOrigin(t *testing.T) {
+	a := newAuthority(t, "")
+	a.burst(t)
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Authorization")) }))
+	defer other.Close()
+	reply, err := a.post(t, other.URL)
+	require.NoError(t, err)
+	assert.Empty(t, reply)
+}

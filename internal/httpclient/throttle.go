@@ -1,0 +1,89 @@
+package httpclient
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A reset past these is a Unix time, in seconds or in milliseconds, rather than a wait.
+const (
+	firstEpochSecond = 1e9
+	firstEpochMilli  = 1e12
+)
+
+// The parameters of the one-field form of RateLimit, in its two drafts.
+var (
+	noneRemain = regexp.MustCompile(`(?:^|[;,])\s*(?:r|remaining)=0\s*(?:[;,]|$)`)
+	resetsIn   = regexp.MustCompile(`(?:^|[;,])\s*(?:t|reset)=(\d+)`)
+)
+
+// Throttle reports whether a refusal's headers blame a rate limit, and how long they say to wait.
+func Throttle(header http.Header) (wait time.Duration, throttled bool) {
+	if wait, told := retryAfter(header); told {
+		return wait, true
+	}
+	for _, prefix := range []string{"X-RateLimit-", "RateLimit-", "X-Rate-Limit-"} {
+		if remaining, ok := number(header.Get(prefix + "Remaining")); ok && remaining == 0 {
+			wait, throttled = max(wait, untilReset(header, header.Get(prefix+"Reset"))), true
+		}
+	}
+	limits := strings.Join(header.Values("RateLimit"), ",")
+	policies := []string{limits}
+	if strings.Contains(limits, ";") {
+		policies = strings.Split(limits, ",")
+	}
+	for _, policy := range policies {
+		if noneRemain.MatchString(policy) {
+			if throttled = true; resetsIn.MatchString(policy) {
+				wait = max(wait, untilReset(header, resetsIn.FindStringSubmatch(policy)[1]))
+			}
+		}
+	}
+	return wait, throttled
+}
+
+func untilReset(header http.Header, reset string) time.Duration {
+	n, ok := number(reset)
+	if at, err := time.Parse(time.RFC3339, reset); err == nil {
+		return until(header, at)
+	} else if !ok || n < firstEpochSecond {
+		return seconds(n)
+	}
+	if n < firstEpochMilli {
+		n *= 1000
+	}
+	return until(header, time.UnixMilli(int64(min(n, 1e15))))
+}
+
+func retryAfter(header http.Header) (time.Duration, bool) {
+	value := header.Get("Retry-After")
+	if n, ok := number(value); ok {
+		return seconds(n), true
+	}
+	at, err := http.ParseTime(value)
+	if err != nil {
+		return 0, false
+	}
+	return until(header, at), true
+}
+
+// until goes by the server's own clock, where it gives it, so that the wait is right despite skew.
+func until(header http.Header, at time.Time) time.Duration {
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(at.Sub(now), 0)
+}
+
+func number(text string) (float64, bool) {
+	if n, err := strconv.ParseFloat(text, 64); err == nil && n >= 0 {
+		return n, true
+	}
+	return 0, false
+}
+
+func seconds(n float64) time.Duration { return time.Duration(min(n, 1e9) * float64(time.Second)) }

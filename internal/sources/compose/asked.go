@@ -1,0 +1,139 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+const (
+	// maxListBytes keeps a URL with {keys} below the 8 KiB that common servers accept.
+	maxListBytes = 6000
+	cachedKeys   = 100_000
+	cachedBytes  = 64 << 20
+)
+
+// ask reads the joined source once for each group of keys, several groups at a time.
+func (j join) ask(ctx context.Context, groups [][]key, selection func([]key) sources.Selection) (matches, error) {
+	var mu sync.Mutex
+	all := matches{}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(j.Concurrency)
+	for _, keys := range groups {
+		reads.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			found, err := j.gather(ctx, keys, selection(keys))
+			mu.Lock()
+			defer mu.Unlock()
+			maps.Copy(all, found)
+			return err
+		})
+	}
+	return all, reads.Wait()
+}
+
+// gather gives an entry for each of the keys, and ignores rows that have another.
+func (j join) gather(ctx context.Context, keys []key, selection sources.Selection) (matches, error) {
+	found := make(matches, len(keys))
+	for _, k := range keys {
+		found[k.id] = nil
+	}
+	err := j.scan(ctx, selection, func(id item.Identity, data []byte, at sources.Position) error {
+		if j.Key == nil {
+			id = keys[0].id
+		}
+		earlier, asked := found[id]
+		if len(earlier) > 0 && !j.Many {
+			return repeated(id, at)
+		} else if asked {
+			found[id] = append(earlier, data)
+		}
+		return nil
+	})
+	if err != nil && selection.ByKey {
+		err = fmt.Errorf("key %s: %w", keys[0].id, err)
+	}
+	return found, err
+}
+
+// perPage asks a source with {keys}.
+type perPage struct{ join }
+
+func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
+	var groups [][]key
+	size := 0
+	for _, k := range keys {
+		length := 0
+		if text, _ := item.Text(k.value); p.SQL == nil {
+			length = len(template.EscapeURL(text)) + len(",")
+		}
+		if size += length; len(groups) == 0 || len(groups[len(groups)-1]) == p.MaxKeys || size > maxListBytes {
+			groups, size = append(groups, nil), length
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], k)
+	}
+	return p.ask(ctx, groups, func(keys []key) sources.Selection {
+		list := make(template.List, len(keys))
+		for i, k := range keys {
+			list[i] = k.value
+		}
+		return sources.Selection{Values: item.Object{definition.Keys: list}}
+	})
+}
+
+// perKey asks a source with {key}, and remembers the answers that were last of use.
+type perKey struct {
+	join
+	cache *simplelru.LRU[item.Identity, [][]byte]
+	bytes int
+}
+
+func newPerKey(j join) *perKey {
+	p := &perKey{join: j}
+	p.cache, _ = simplelru.NewLRU(cachedKeys, func(id item.Identity, rows [][]byte) { p.bytes -= weight(id, rows) })
+	return p
+}
+
+func weight(id item.Identity, rows [][]byte) int {
+	total := len(id)
+	for _, data := range rows {
+		total += cap(data)
+	}
+	return total
+}
+
+func (p *perKey) match(ctx context.Context, keys []key) (matches, error) {
+	found := make(matches, len(keys))
+	var unknown [][]key
+	for i, k := range keys {
+		var known bool
+		if found[k.id], known = p.cache.Get(k.id); !known {
+			unknown = append(unknown, keys[i:i+1])
+		}
+	}
+	fetched, err := p.ask(ctx, unknown, func(keys []key) sources.Selection {
+		return sources.Selection{Values: item.Object{definition.Key: keys[0].value}, ByKey: true}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for id, rows := range fetched {
+		found[id] = rows
+		p.cache.Add(id, rows)
+		for p.bytes += weight(id, rows); p.bytes > cachedBytes; {
+			p.cache.RemoveOldest()
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,89 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// children reads a source once for each parent.
+type children struct {
+	parents   sources.Source
+	settings  *definition.Related
+	connector sources.Connector
+	since     any
+}
+
+func (c children) Read(ctx context.Context, emit func(sources.Row) error) error {
+	return inOrder(ctx, c.settings.Concurrency, func(ctx context.Context, l *line) error {
+		return c.parents.Read(ctx, func(row sources.Row) error {
+			if row.PageEnd {
+				return l.pass(ctx, row)
+			}
+			source, err := c.of(row)
+			if err == nil {
+				return l.read(ctx, source)
+			}
+			row.Err = item.Fail(item.Invalid, "%s: the children of this row cannot be read: %v", row.At, err)
+			return l.pass(ctx, row)
+		})
+	}, emit)
+}
+
+func (c children) of(row sources.Row) (sources.Source, error) {
+	if row.Err != nil {
+		return nil, row.Err
+	}
+	parent, ok := row.Value.(item.Object)
+	if !ok {
+		return nil, fmt.Errorf("it is %s, not an object", item.Preview(row.Value))
+	}
+	values := item.Object{}
+	if c.settings.Uses(definition.Since) {
+		values[definition.Since] = c.since
+	}
+	for _, field := range c.settings.Takes {
+		if field == definition.Since {
+			continue
+		}
+		if values[field], ok = parent[field]; !ok {
+			values[field], ok = sources.Has(parent, strings.Split(field, "."))
+		}
+		if !ok {
+			return nil, fmt.Errorf("it has no field for {%s}", field)
+		}
+	}
+	source, err := c.connector.Select(sources.Selection{Values: values, Parent: parent})
+	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
+		err := source.Read(ctx, func(child sources.Row) error {
+			child.At.Name = fmt.Sprintf("%s: %s", row.At, child.At.Name)
+			if !child.PageEnd {
+				attach(&child, definition.Parent, parent)
+			}
+			return emit(child)
+		})
+		if err != nil {
+			return fmt.Errorf("children of %s: %w", row.At, err)
+		}
+		return nil
+	}), err
+}
+
+// attach sets a field in a copy of the row's value, which `each` may have given twice.
+func attach(row *sources.Row, field string, value any) {
+	obj, ok := row.Value.(item.Object)
+	if !ok {
+		if row.Err == nil {
+			row.Err = fmt.Errorf("the row is %s; it must be an object to take .%s", item.Preview(row.Value), field)
+		}
+		return
+	}
+	obj = maps.Clone(obj)
+	obj[field] = value
+	row.Value, row.Raw = obj, nil
+}

@@ -1,0 +1,72 @@
+package compose
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/spool"
+)
+
+// A collection is a joined source that is read whole. Its rows are on disk, each after the
+// extent of the previous row with its key, so memory holds only the last extent of each key.
+type collection struct {
+	join
+	file spool.File
+	last map[item.Hash]extent
+}
+
+// An extent is where a row is in the file. The zero extent is none.
+type extent struct{ offset, size uint64 }
+
+const extentSize = 16
+
+func (c *collection) load(ctx context.Context) (err error) {
+	if c.file, err = spool.New(); err != nil {
+		return err
+	}
+	c.last = map[item.Hash]extent{}
+	out, end := bufio.NewWriterSize(c.file, 64<<10), uint64(0)
+	err = c.scan(ctx, sources.Selection{}, func(id item.Identity, data []byte, at sources.Position) error {
+		if id == "" {
+			return nil
+		}
+		hash := item.HashText(string(id))
+		previous, seen := c.last[hash]
+		if seen && !c.Many {
+			return repeated(id, at)
+		}
+		c.last[hash] = extent{end, uint64(extentSize + len(data))}
+		end += uint64(extentSize + len(data))
+		record := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(out.AvailableBuffer(), previous.offset), previous.size)
+		_, err := out.Write(append(record, data...))
+		return sources.SpoolError(err)
+	})
+	if err != nil {
+		return err
+	}
+	return sources.SpoolError(out.Flush())
+}
+
+func (c *collection) match(_ context.Context, keys []key) (matches, error) {
+	found := make(matches, len(keys))
+	for _, k := range keys {
+		for at := c.last[item.HashText(string(k.id))]; at.size > 0; {
+			record := make([]byte, at.size)
+			if _, err := c.file.ReadAt(record, int64(at.offset)); err != nil {
+				return nil, sources.SpoolError(err)
+			}
+			found[k.id] = append(found[k.id], record[extentSize:])
+			at = extent{binary.BigEndian.Uint64(record), binary.BigEndian.Uint64(record[8:])}
+		}
+	}
+	return found, nil
+}
+
+func (c *collection) close() {
+	if c.last != nil {
+		c.file.Close()
+	}
+}

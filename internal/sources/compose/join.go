@@ -1,0 +1,179 @@
+package compose
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/itchyny/gojq"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// A join is the settings and the connector of one joined source.
+type join struct {
+	*definition.Join
+	connector sources.Connector
+}
+
+// A key is what `by` or `key` gave. Two are the same where two identities would be.
+type key struct {
+	id    item.Identity
+	value any
+}
+
+// matches holds the JSON of the joined rows that have each key.
+type matches map[item.Identity][][]byte
+
+// A matcher finds the joined rows for distinct keys.
+type matcher interface {
+	match(ctx context.Context, keys []key) (matches, error)
+}
+
+// keyOf gives the zero key for a value that stands for none: null or empty, or a composite with such a part.
+func keyOf(v any) (key, error) {
+	none := func(v any) bool { return v == nil || v == "" }
+	if parts, composite := v.([]any); none(v) || composite && (len(parts) == 0 || slices.ContainsFunc(parts, none)) {
+		return key{}, nil
+	}
+	id, err := item.NewIdentity(v)
+	if err != nil {
+		return key{}, fmt.Errorf("%s is no key; it must be a string or a number, or an array of them", item.Preview(v))
+	}
+	return key{id, v}, nil
+}
+
+// scan passes on the key and the JSON of each joined row. Without `key`, rows have none.
+func (j join) scan(ctx context.Context, selection sources.Selection, each func(id item.Identity, data []byte, at sources.Position) error) error {
+	source, err := j.connector.Select(selection)
+	if err != nil {
+		return err
+	}
+	var path []string
+	if j.Key != nil {
+		path, _ = j.Key.Path()
+	}
+	rows, keyed := 0, false
+	err = source.Read(ctx, func(row sources.Row) error {
+		if row.PageEnd {
+			return nil
+		}
+		k, data, err := j.parse(row)
+		if err != nil {
+			// It may be the match of any item.
+			return fmt.Errorf("%s: %w", row.At, err)
+		}
+		_, has := sources.Has(row.Value, path)
+		rows, keyed = rows+1, keyed || has
+		return each(k.id, data, row.At)
+	})
+	if err == nil && rows > 0 && !keyed {
+		return fmt.Errorf("none of its %d rows has `%s`; check `key`", rows, j.Key)
+	}
+	return err
+}
+
+func (j join) parse(row sources.Row) (k key, data []byte, err error) {
+	if row.Err != nil {
+		return k, nil, row.Err
+	}
+	if j.Key != nil {
+		v, err := j.Key.One(row.Value)
+		if err == nil {
+			k, err = keyOf(v)
+		}
+		if err != nil {
+			return k, nil, fmt.Errorf("key: %w", err)
+		}
+	}
+	if row.Raw != nil {
+		return k, row.Raw, nil
+	}
+	data, err = item.Encode(row.Value)
+	return k, data, err
+}
+
+func repeated(id item.Identity, at sources.Position) error {
+	return fmt.Errorf("%s: an earlier row has the key %s too; set `many: true` to take all that match, or make `key` tell them apart", at, id)
+}
+
+// apply gives each of the rows its match.
+func (j join) apply(ctx context.Context, m matcher, rows []sources.Row) error {
+	keys := make([]key, len(rows))
+	var distinct []key
+	asked := map[item.Identity]bool{"": true}
+	for i := range rows {
+		row := &rows[i]
+		if row.Err != nil || row.Unjoined != nil {
+			continue
+		}
+		v, err := j.By.One(row.Value)
+		if err == nil {
+			keys[i], err = keyOf(v)
+		}
+		if err != nil {
+			row.Unjoined = item.Fail(item.Mapping, "%s: join %s: by: %v", row.At, j.Name, err)
+		} else if !asked[keys[i].id] {
+			asked[keys[i].id], distinct = true, append(distinct, keys[i])
+		}
+	}
+	found, err := m.match(ctx, distinct)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		if rows[i].Err == nil && rows[i].Unjoined == nil {
+			err = j.settle(&rows[i], keys[i], found[keys[i].id])
+		}
+	}
+	return err
+}
+
+func (j join) settle(row *sources.Row, k key, found [][]byte) error {
+	if len(found) == 0 && j.Missing != definition.MissingAllowed {
+		cause := fmt.Sprintf("no row has the key %s", k.id)
+		if k.id == "" {
+			cause = fmt.Sprintf("`%s` is null or empty", j.By)
+		}
+		if j.Missing == definition.MissingFailsSource {
+			return fmt.Errorf("%s: %s; to go on without a match, set `missing` to fail_item or allow", row.At, cause)
+		}
+		row.Unjoined = item.Fail(item.Reference, "%s: join %s: %s; add it to the joined source, or set `missing: allow`", row.At, j.Name, cause)
+		return nil
+	}
+	list, err := sorted(found)
+	switch {
+	case err != nil:
+		return err
+	case j.Many:
+		attach(row, j.Name, list)
+	case len(list) == 0:
+		attach(row, j.Name, nil)
+	default:
+		attach(row, j.Name, list[0])
+	}
+	return nil
+}
+
+// sorted decodes rows into the order of jq's sort, so that the order in which a source
+// happens to give them is no change to the item.
+func sorted(found [][]byte) ([]any, error) {
+	list := make([]any, len(found))
+	var failed error
+	for i, data := range found {
+		var err error
+		list[i], err = item.Decode(data)
+		failed = errors.Join(failed, err)
+	}
+	slices.SortFunc(list, func(a, b any) int {
+		if order := gojq.Compare(a, b); order != 0 {
+			return order
+		}
+		// jq rounds long fractions.
+		x, _ := item.HashOf(a)
+		y, _ := item.HashOf(b)
+		return bytes.Compare(x[:], y[:])
+	})
+	return list, failed
+}

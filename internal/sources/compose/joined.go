@@ -1,0 +1,123 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// A page that is longer than this is joined in parts.
+const (
+	partRows  = 1000
+	partBytes = 16 << 20
+)
+
+// joined is a source with its joins applied.
+type joined struct {
+	items sources.Source
+	joins []join
+}
+
+func (j joined) Read(ctx context.Context, emit func(sources.Row) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	var loading errgroup.Group
+	p := &pageJoiner{joins: j.joins, emit: emit, loaded: loading.Wait}
+	for _, join := range j.joins {
+		switch {
+		case join.Uses(definition.Key):
+			p.matchers, p.careful = append(p.matchers, newPerKey(join)), true
+		case join.Uses(definition.Keys):
+			p.matchers, p.careful = append(p.matchers, perPage{join}), true
+		default:
+			c := &collection{join: join}
+			defer c.close()
+			p.matchers, p.careful = append(p.matchers, c), p.careful || join.Missing == definition.MissingFailsSource
+			loading.Go(func() error {
+				if err := c.load(ctx); err != nil {
+					stop(join.blame(err))
+					return context.Cause(ctx)
+				}
+				return nil
+			})
+		}
+	}
+	defer func() {
+		stop(nil)
+		_ = loading.Wait()
+		p.page.Close()
+	}()
+
+	err := j.items.Read(ctx, func(row sources.Row) error { return p.add(ctx, row) })
+	if err == nil {
+		err = p.endPage(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (j join) blame(err error) error { return fmt.Errorf("join %s: %w", j.Name, err) }
+
+// A pageJoiner joins the rows of one read.
+type pageJoiner struct {
+	joins    []join
+	matchers []matcher
+	emit     func(sources.Row) error
+	// loaded waits for the whole collections.
+	loaded func() error
+	// careful says that a later row may cause a source error, so that a page waits for its end.
+	careful bool
+
+	part  []sources.Row
+	bytes int
+	page  sources.Hold
+}
+
+func (p *pageJoiner) add(ctx context.Context, row sources.Row) error {
+	if row.PageEnd {
+		if err := p.endPage(ctx); err != nil {
+			return err
+		}
+		return p.emit(row)
+	}
+	p.part, p.bytes = append(p.part, row), p.bytes+len(row.Raw)
+	if !p.careful || len(p.part) >= partRows || p.bytes >= partBytes {
+		return p.joinPart(ctx)
+	}
+	return nil
+}
+
+func (p *pageJoiner) joinPart(ctx context.Context) error {
+	if err := p.loaded(); err != nil {
+		return err
+	}
+	for i, join := range p.joins {
+		if err := join.apply(ctx, p.matchers[i], p.part); err != nil {
+			return join.blame(err)
+		}
+	}
+	next := p.emit
+	if p.careful {
+		next = p.page.Add
+	}
+	for _, row := range p.part {
+		if err := next(row); err != nil {
+			return err
+		}
+	}
+	p.part, p.bytes = slices.Delete(p.part, 0, len(p.part)), 0
+	return nil
+}
+
+func (p *pageJoiner) endPage(ctx context.Context) error {
+	if err := p.joinPart(ctx); err != nil {
+		return err
+	}
+	return p.page.Release(ctx, p.emit)
+}

@@ -1,0 +1,99 @@
+package httpsource
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// An api is a server, and the settings of a source that reads it.
+type api struct {
+	t             *testing.T
+	url, settings string
+
+	mu    sync.Mutex
+	asked []string
+}
+
+// serve takes the settings as the inside of a YAML map, with ${API} for the server.
+func serve(t *testing.T, handler http.HandlerFunc, settings string) *api {
+	a := &api{t: t, settings: settings}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.asked = append(a.asked, r.URL.RequestURI())
+		handler(w, r)
+	}))
+	t.Cleanup(server.Close)
+	a.url = server.URL
+	return a
+}
+
+// replies answers each request URI with its body, and any other with 404.
+func replies(bodies map[string]string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if body, ok := bodies[r.URL.RequestURI()]; ok {
+			fmt.Fprint(w, body)
+		} else {
+			http.NotFound(w, r)
+		}
+	}
+}
+
+func (a *api) source(selection sources.Selection) sources.Source {
+	text := "migrations: {m: {identity: .id, destinations: {d: {file: {path: 'out/{id}'}}}, source: {http: {" + a.settings + "}}}}"
+	file, err := definition.Parse("jetferry.yaml", []byte(strings.ReplaceAll(text, "${API}", a.url)), nil)
+	require.NoError(a.t, err)
+	connector := New(file.Migrations[0].Input())
+	a.t.Cleanup(connector.Close)
+	source, err := connector.Select(selection)
+	require.NoError(a.t, err)
+	return source
+}
+
+// A reading is what one read gave.
+type reading struct {
+	rows []string
+	// resumes has an entry for the end of each page.
+	resumes []string
+	err     error
+}
+
+func (a *api) read(selection sources.Selection) (got reading) {
+	got.err = a.source(selection).Read(a.t.Context(), func(row sources.Row) error {
+		if row.PageEnd {
+			got.resumes = append(got.resumes, row.Resume)
+			return nil
+		}
+		data, err := item.Encode(row.Value)
+		got.rows = append(got.rows, string(data))
+		return err
+	})
+	return got
+}
+
+// gives checks that a whole read succeeds with these rows.
+func (a *api) gives(rows ...string) reading {
+	a.t.Helper()
+	got := a.read(sources.Selection{})
+	require.NoError(a.t, got.err)
+	require.Equal(a.t, rows, got.rows)
+	return got
+}
+
+// fails checks that a whole read ends with this error after these rows.
+func (a *api) fails(message string, rows ...string) {
+	a.t.Helper()
+	got := a.read(sources.Selection{})
+	require.ErrorContains(a.t, got.err, message)
+	require.Equal(a.t, rows, got.rows)
+}

@@ -1,0 +1,194 @@
+package httpsource
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/httpclient"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+// A position is what it takes to ask for a page.
+type position struct {
+	// Page counts from 1.
+	Page int
+	// URL is set where the server gave one.
+	URL string `json:",omitempty"`
+	// Cursor is the JSON of the server's cursor, if it gave one.
+	Cursor string `json:",omitempty"`
+	// Count is the page's number or offset, for the types that count.
+	Count int `json:",omitempty"`
+}
+
+func (s *source) first() position {
+	at := position{Page: 1}
+	if s.Paginate != nil && s.Paginate.Counts() {
+		at.Count = *s.Paginate.Start
+	} else if s.Paginate == nil || s.Paginate.Type == definition.PageByURL {
+		at.URL = s.sized()
+	}
+	return at
+}
+
+// sized is the source's address with the page size.
+func (s *source) sized() string {
+	if s.Paginate == nil || s.Paginate.SizeParam == "" {
+		return s.address
+	}
+	return withParam(s.address, s.Paginate.SizeParam, strconv.Itoa(s.Paginate.Size))
+}
+
+func (s *source) request(at position) (r httpclient.Request, err error) {
+	r = httpclient.Request{Method: s.Method, URL: cmp.Or(at.URL, s.sized())}
+	var cursor any
+	if s.Paginate != nil && s.Paginate.Counts() {
+		cursor = at.Count
+	} else if at.Cursor != "" {
+		if cursor, err = item.Decode([]byte(at.Cursor)); err != nil {
+			return r, err
+		}
+	}
+	if cursor != nil && s.Paginate.Param != "" {
+		// A number goes back digit for digit.
+		text, isText := cursor.(string)
+		if !isText {
+			text, _ = item.NumberText(cursor)
+		}
+		r.URL = withParam(r.URL, s.Paginate.Param, text)
+	}
+	if s.Body == nil {
+		return r, nil
+	}
+	keys, _ := s.Values[definition.Keys].(template.List)
+	body, err := s.Body.One(nil, cursor, s.Values[definition.Since], s.Values[definition.Key], []any(keys), s.Parent)
+	if err == nil {
+		r.Body, err = item.Encode(body)
+	}
+	if err != nil {
+		return r, fmt.Errorf("body: %w", err)
+	}
+	return r, nil
+}
+
+// withParam sets one parameter, and leaves the others as they were written.
+func withParam(address, name, value string) string {
+	base, query, _ := strings.Cut(address, "?")
+	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		written, _, _ := strings.Cut(pair, "=")
+		plain, _ := url.QueryUnescape(written)
+		return pair == "" || plain == name
+	})
+	return base + "?" + strings.Join(append(pairs, template.EscapeURL(name)+"="+template.EscapeURL(value)), "&")
+}
+
+// after gives the position that follows a page of so many rows, or nil at the end.
+func (s *source) after(at position, r *reply, rows int) (*position, error) {
+	next, p := &position{Page: at.Page + 1}, s.Paginate
+	if p == nil {
+		target, found, err := findNext(strings.Join(r.Header.Values("Link"), ", "))
+		if !found {
+			return nil, err
+		}
+		return next, s.link(next, r, target)
+	}
+	ask, err := asker(r, p)
+	if err != nil {
+		return nil, err
+	}
+	if p.More != nil {
+		more, err := ask("more", p.More)
+		if _, isBool := more.(bool); err == nil && !isBool {
+			err = fmt.Errorf("paginate.more: `%s` gives %s; it must give true or false", p.More, item.Preview(more))
+		}
+		if err != nil || more == false {
+			return nil, err
+		}
+	}
+	switch {
+	case p.Counts() && rows == 0 && p.More == nil:
+		return nil, nil
+	case p.Type == definition.PageByNumber:
+		next.Count = at.Count + 1
+		return next, nil
+	case p.Type == definition.PageByOffset:
+		// Not by the size asked for, which the server may have capped.
+		next.Count = at.Count + rows
+		return next, nil
+	}
+	found, err := ask("next", p.Next)
+	if err != nil {
+		return nil, err
+	}
+	if found == nil || found == false || found == "" {
+		if p.More != nil {
+			err = fmt.Errorf("paginate.more says that there is another page, but `%s` gives none; check `next`", p.Next)
+		}
+		return nil, err
+	}
+	return next, s.follow(next, r, found)
+}
+
+// asker runs the expressions of paginate on a reply.
+func asker(r *reply, p *definition.Paginate) (func(key string, e *mapping.Expr) (any, error), error) {
+	if p.Next == nil && p.More == nil {
+		return nil, nil
+	}
+	doc, err := sources.DecodeDocument(r.open())
+	if err != nil {
+		return nil, fmt.Errorf("paginate needs the whole reply: %w", err)
+	}
+	return func(key string, e *mapping.Expr) (any, error) {
+		values, err := e.All(doc, httpclient.Headers(r.Header))
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("paginate.%s: %w", key, err)
+		case len(values) > 1:
+			return nil, fmt.Errorf("paginate.%s: `%s` gives several values where one is needed", key, e)
+		case len(values) == 0:
+			return nil, nil
+		}
+		return values[0], nil
+	}, nil
+}
+
+// follow puts what `next` gave into a position.
+func (s *source) follow(next *position, r *reply, found any) error {
+	text, isText := found.(string)
+	_, isNumber := item.NumberText(found)
+	switch p := s.Paginate; {
+	case p.Type == definition.PageByURL && isText:
+		return s.link(next, r, text)
+	case p.Type == definition.PageByURL:
+		return fmt.Errorf("paginate.next: `%s` gives %s, not a URL", p.Next, item.Preview(found))
+	case found == true || p.Param != "" && !isText && !isNumber:
+		return fmt.Errorf("paginate.next: `%s` gives %s; it must give the cursor, a string or a number", p.Next, item.Preview(found))
+	}
+	cursor, err := item.Encode(found)
+	next.Cursor = string(cursor)
+	return err
+}
+
+// link keeps the target out of its errors, since it may hold a token.
+func (s *source) link(next *position, r *reply, target string) error {
+	u, err := r.Request.URL.Parse(target)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("the next link is not an http or https URL")
+	}
+	if origin := httpclient.Origin(u); (s.Body != nil || s.Method != http.MethodGet) && origin != httpclient.Origin(r.Request.URL) {
+		return fmt.Errorf("the next link leads to %s, and a body is sent only to the source's own server; if that address is right, put it in url", origin)
+	}
+	// Parsing escapes the spaces of a path, but not those of a query.
+	u.RawQuery, u.Fragment = strings.ReplaceAll(u.RawQuery, " ", "%20"), ""
+	next.URL = u.String()
+	return nil
+}

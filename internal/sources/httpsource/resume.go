@@ -1,0 +1,66 @@
+package httpsource
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// A seal turns positions into resume points and back. They are encrypted, since a next link may
+// hold a token, under a key that changes with the settings and that takes their secrets to know.
+// The zero seal gives no resume points.
+type seal struct{ aead cipher.AEAD }
+
+func (s *source) sealer(first position) (seal, error) {
+	if s.related || s.ByKey {
+		return seal{}, nil
+	}
+	request, err := s.request(first)
+	if err != nil {
+		return seal{}, err
+	}
+	// An expression has no JSON of its own.
+	expressions := fmt.Sprint(s.Items, s.Body)
+	if p := s.Paginate; p != nil {
+		expressions += fmt.Sprint(p.Next, p.More)
+	}
+	settings, err := json.Marshal([]any{request, s.Headers, s.Auth, s.Paginate, expressions})
+	if err != nil {
+		return seal{}, err
+	}
+	key, err := hkdf.Key(sha256.New, settings, nil, "jetferry resume point", 32)
+	if err != nil {
+		return seal{}, err
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return seal{}, err
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	return seal{aead}, err
+}
+
+func (s seal) close(at position) string {
+	plain, err := json.Marshal(at)
+	if s.aead == nil || err != nil {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, nil))
+}
+
+func (s seal) open(token string) (at position, err error) {
+	data, err := base64.RawURLEncoding.DecodeString(token)
+	if err == nil {
+		data, err = s.aead.Open(nil, nil, data, nil)
+	}
+	if err != nil || json.Unmarshal(data, &at) != nil {
+		return at, fmt.Errorf("%w: its settings have changed", sources.ErrCannotResume)
+	}
+	return at, nil
+}

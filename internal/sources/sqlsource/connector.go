@@ -1,0 +1,86 @@
+package sqlsource
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+type connector struct {
+	settings *definition.SQLSource
+	target   sqldb.Target
+	query    template.Query
+	// name is how messages call the source.
+	name     string
+	reads    []string
+	fidelity sqldb.Fidelity
+	// idle holds connections between the reads for parents or keys.
+	idle chan sqldb.Conn
+}
+
+// New builds a SQL connector.
+func New(in definition.Input) (sources.Connector, error) {
+	c := &connector{settings: in.SQL, name: "the query", reads: in.Reads, idle: make(chan sqldb.Conn, in.Concurrency)}
+	var err error
+	if c.target, err = sqldb.Parse(in.SQL.URL, in.Dir); err == nil {
+		c.query, err = in.SQL.Parse(func(field string) bool { return slices.Contains(in.Takes, field) })
+	}
+	if err != nil {
+		return nil, &definition.Error{Message: fmt.Sprintf("%s: %v", in.Name, err)}
+	}
+	if in.SQL.Table != "" {
+		c.name = fmt.Sprintf("table %q", in.SQL.Table)
+	}
+	// Only a SQL destination understands marks.
+	if in.OnlyToSQL {
+		c.fidelity = sqldb.Marked
+	}
+	return c, nil
+}
+
+func (c *connector) Select(selection sources.Selection) (sources.Source, error) {
+	b := binder{dialect: c.target.Dialect}
+	query := c.query.Bind(func(field string) string { return b.bind(field, selection.Values[field]) })
+	return &source{c, query, b.args}, b.err
+}
+
+func (c *connector) Close() {
+	for {
+		select {
+		case conn := <-c.idle:
+			conn.Close()
+		default:
+			return
+		}
+	}
+}
+
+// inTransaction lends use a connection that sees one state of the database.
+func (c *connector) inTransaction(ctx context.Context, use func(sqldb.Conn) error) (err error) {
+	var conn sqldb.Conn
+	select {
+	case conn = <-c.idle:
+	default:
+		if conn, err = c.target.Connect(ctx, sqldb.Access{Patience: time.Minute}); err != nil {
+			return err
+		}
+	}
+	if err = conn.Begin(ctx); err == nil {
+		err = use(conn)
+	}
+	if err == nil && cap(c.idle) > 0 && conn.Exec(ctx, "ROLLBACK") == nil {
+		select {
+		case c.idle <- conn:
+			return nil
+		default:
+		}
+	}
+	conn.Close()
+	return err
+}
