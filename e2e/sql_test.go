@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -32,7 +30,7 @@ migrations:
 }
 
 func (p *project) sourceLines(lines ...string) {
-	p.write("source.jsonl", strings.Join(lines, "\n")+"\n")
+	p.lines("source", lines...)
 }
 
 func TestSQLRunRollBackRun(t *testing.T) {
@@ -177,10 +175,7 @@ var chinookTables = []struct {
 
 func TestChinookFromSQLiteToPostgreSQLToMariaDB(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("CHINOOK_DIR") == "" {
-		t.Skip("CHINOOK_DIR does not name a folder with chinook.sqlite")
-	}
-	chain := []*sqltest.DB{sqltest.SQLiteCopy(t, filepath.Join(os.Getenv("CHINOOK_DIR"), "chinook.sqlite")), sqltest.Postgres(t), sqltest.MariaDB(t)}
+	chain := []*sqltest.DB{chinook(t), sqltest.Postgres(t), sqltest.MariaDB(t)}
 	definition, before := "migrations:\n", map[string][]string{}
 	var previous string
 	var created, undone []counts

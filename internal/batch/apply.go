@@ -20,10 +20,12 @@ const (
 	Write Action = iota
 	// Undo deletes a record that jetferry made, or restores one that was there before.
 	Undo
-	// Release is Undo for the old key of an item that moved. It can be reverted.
+	// Release is Undo for an orphan, or the old key of an item that moved. It can be reverted.
 	Release
 	// Revert puts back the values from before the record's last run.
 	Revert
+	// Unlink sets a record's late references to null, so that what they refer to can be deleted.
+	Unlink
 )
 
 // A Step is one action on one record.
@@ -36,6 +38,7 @@ type Step struct {
 	// The rest is for Write. Key is nil where the destination assigns it.
 	Record, Key, Match item.Object
 	Sent               item.Hash
+	Unlinked           *kv.Image
 }
 
 // Apply takes the steps of the items that are still going, all at one destination.

@@ -21,13 +21,14 @@ import (
 // Outcome is what became of an item.
 type Outcome string
 
-// The outcomes. Cleared is that of an entry that only tidies tracking, and is not counted.
+// The outcomes. Cleared is that of an entry that only tidies tracking or prepares for another, and is not counted.
 const (
 	Created   Outcome = "created"
 	Updated   Outcome = "updated"
 	Unchanged Outcome = "unchanged"
 	Deleted   Outcome = "deleted"
 	Restored  Outcome = "restored"
+	Pruned    Outcome = "pruned"
 	Failed    Outcome = "failed"
 	Cleared   Outcome = "cleared"
 )
@@ -45,6 +46,8 @@ type Item struct {
 	Outcome Outcome
 	// Restored says that earlier values were put back, rather than a record deleted.
 	Restored bool
+	// Refers lists the items of the same migration that its output refers to.
+	Refers []item.Identity
 
 	index      int
 	unfinished bool
@@ -66,7 +69,7 @@ func (it *Item) Finish(outcome Outcome, state kv.State) {
 func (b *Batch) touch(it *Item) {
 	t := it.Tracking
 	// A failure stays replayable only while its payload is what is being written.
-	replayable := t.Error != nil && it.Payload != nil && (b.Run.Kind == kv.Replay || t.Version == it.Version)
+	replayable := t.Error != nil && it.Payload != nil && !t.Error.Partial && (b.Run.Kind == kv.Replay || t.Version == it.Version)
 	if it.touched = true; !replayable {
 		t.State, t.Error, t.Version = kv.Pending, nil, it.Version
 	}
@@ -148,7 +151,8 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	}
 	for _, it := range b.Items {
 		it.was, it.Tracking.Identity = it.Tracking.Error, it.Identity
-		it.Tracking.New = it.Tracking.New || it.Tracking.State == "" && it.Row == 0
+		state := it.Tracking.State
+		it.Tracking.New = it.Tracking.New || state == "" && it.Row == 0 || state == kv.Pruned && it.Payload != nil
 	}
 	for _, t := range b.Targets {
 		if err := t.Gate.Sync(ctx); err != nil {
@@ -194,9 +198,13 @@ func (b *Batch) settle(ctx context.Context) error {
 	var failed []*Item
 	var counts kv.Counts
 	for _, it := range b.Items {
-		if it.Failure != nil {
+		if it.Failure != nil && (it.Draft || it.Unlink) {
+			it.Outcome = Cleared
+		} else if it.Failure != nil {
 			it.Outcome = Failed
-			counts.Fail(it.name(), it.Failure)
+			if counts.Fail(it.name(), it.Failure); it.Prune {
+				counts.Read++
+			}
 			// That a run cannot be undone must not cost an item its replay.
 			if b.Run.UndoRun == 0 || it.touched || it.was == nil || it.was.Undo {
 				failed = append(failed, it)
@@ -217,7 +225,7 @@ func (b *Batch) settle(ctx context.Context) error {
 	for i, it := range failed {
 		it.Finish(Failed, kv.Failed)
 		it.Tracking.Version = it.Version
-		it.Tracking.Error = &kv.Error{Failure: *it.Failure, Seq: first + uint64(i), Undo: b.Run.Kind == kv.Rollback}
+		it.Tracking.Error = &kv.Error{Failure: *it.Failure, Seq: first + uint64(i), Undo: b.Run.Kind == kv.Rollback || it.Prune, Partial: it.Partial}
 	}
 
 	b.claim.Counts.Add(counts)
@@ -248,6 +256,8 @@ func count(counts *kv.Counts, outcome Outcome) {
 		counts.Deleted++
 	case Restored:
 		counts.Restored++
+	case Pruned:
+		counts.Pruned++
 	case Failed, Cleared:
 	}
 }

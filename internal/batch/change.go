@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,7 +78,13 @@ func (c *change) decide() {
 	case c.Action == Write:
 		err = c.decideWrite()
 	case c.Action == Revert:
-		err = c.putBack(c.Prior.Previous)
+		if err = c.putBack(c.Prior.Previous); err == nil && c.gone() {
+			err = c.recreate()
+		}
+	case c.Action == Unlink && c.gone():
+		c.op, c.result = none, destinations.Result{}
+	case c.Action == Unlink:
+		err = c.putBack(c.Prior.Unlinked)
 	default:
 		err = c.decideUndo()
 	}
@@ -102,7 +109,7 @@ func (c *change) checkConflict() error {
 	}
 	key := item.Shorten(string(c.Prior.Key), 100)
 	if c.gone() {
-		if c.Prior.MayBeAbsent || c.Action == Undo || c.Action == Release {
+		if c.Prior.MayBeAbsent || c.Action != Write && c.Action != Revert {
 			return nil
 		}
 		return item.Fail(item.Conflict, "record %s was deleted at the destination; --force writes it again", key)
@@ -122,7 +129,7 @@ func (c *change) checkConflict() error {
 func (c *change) begin() {
 	doubt := *c.Prior
 	doubt.Doubt, doubt.Sent, doubt.Fields = true, item.Hash{}, maps.Clone(doubt.Fields)
-	doubt.Released, doubt.Undoing = false, c.Action == Undo || c.Action == Revert
+	doubt.Released, doubt.Undoing = false, c.Action != Write && c.Action != Release
 	if doubt.Fields == nil {
 		doubt.Fields = map[string]string{}
 	}
@@ -155,6 +162,7 @@ func (c *change) decideWrite() (err error) {
 			}
 		}
 	}
+	c.doubt.Unlinked = cmp.Or(c.Unlinked, c.doubt.Unlinked)
 	if err := c.prepareCreate(); err != nil {
 		return err
 	}
@@ -293,6 +301,9 @@ func (c *change) confirmed() *kv.Record {
 	}
 	r, stored := *c.doubt, c.result.Record
 	r.Doubt, r.Undoing, r.MayBeAbsent, r.Released, r.Sent = false, false, c.op == remove, c.Action == Release, c.Sent
+	if c.Action != Revert {
+		r.Unlinked = c.Unlinked
+	}
 	r.Matches = slices.Clone(r.Matches[max(len(r.Matches)-1, 0):])
 	if c.Action == Revert {
 		r.Runs = r.Runs[:max(slices.Index(r.Runs, r.ChangedSince()), 1)]

@@ -30,6 +30,24 @@ func (c *change) prepareCreate() (err error) {
 	return err
 }
 
+// recreate turns the revert of a deleted record into a create, where its key cannot be had again.
+func (c *change) recreate() (err error) {
+	if _, creator := c.target.Connector.(destinations.Creator); !creator || !c.target.Traits.AssignsKeys {
+		return nil
+	}
+	for _, name := range c.target.Traits.Key {
+		if _, given := c.Prior.Fields[name]; !given {
+			delete(c.request.Record, name)
+			delete(c.doubt.Fields, name)
+			c.request.Key = nil
+		}
+	}
+	if c.Record = c.request.Record; len(c.target.Match) > 0 {
+		c.Match, _ = coord.Pick(c.Record, c.target.Match)
+	}
+	return c.prepareCreate()
+}
+
 // keyIn gives the key of a stored record. Our own record supplies the parts that replies leave out.
 func (c *change) keyIn(stored item.Object) (item.Object, error) {
 	both := maps.Clone(c.Record)
@@ -133,8 +151,11 @@ func (b *Batch) traced(t *coord.Target, step *Step, result destinations.Result) 
 			return err
 		}
 	case result.Failure != nil || result.Unfinished:
-	case result.Record == nil:
+	case result.Record == nil && next.Key == nil:
 		next = nil
+	case result.Record == nil:
+		absent := *next
+		absent.Create, next = nil, &absent
 	default:
 		result.Failure = item.Fail(item.Ambiguous, "the record was found, but its key is not known")
 	}

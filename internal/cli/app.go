@@ -35,9 +35,8 @@ type app struct {
 	// environment gives the variable that stands in for each flag.
 	environment map[string]string
 
-	file       *definition.File
-	node       *coord.Node
-	migrations map[string]*coord.Migration
+	file *definition.File
+	node *coord.Node
 }
 
 func (a *app) bind(root *cobra.Command) {
@@ -125,15 +124,12 @@ func (a *app) open(ctx context.Context, defs []*definition.Migration, connect bo
 		if a.node, err = coord.Join(ctx, a.nats, Version, a.lease); err != nil {
 			return nil, err
 		}
-		a.node.QueueBytes, a.migrations = int64(a.queueSize), map[string]*coord.Migration{}
+		a.node.QueueBytes = int64(a.queueSize)
 	}
 	for _, def := range defs {
-		m := a.migrations[def.Name]
-		if m == nil {
-			if m, err = a.node.Open(ctx, def); err != nil {
-				return nil, err
-			}
-			a.migrations[def.Name] = m
+		m, err := a.node.Open(ctx, def)
+		if err != nil {
+			return nil, err
 		}
 		if connect && m.Targets == nil {
 			if err := m.Connect(); err != nil {
@@ -155,9 +151,6 @@ func (a *app) openNamed(ctx context.Context, names []string, connect bool) ([]*c
 }
 
 func (a *app) close() {
-	for _, m := range a.migrations {
-		m.Close()
-	}
 	if a.node != nil {
 		a.node.Close()
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -13,12 +14,12 @@ import (
 	"github.com/jetferry/jetferry/internal/secret"
 )
 
-// A console is standard error: log lines and, on a terminal, one progress line below them.
+// A console is standard error: log lines and, on a terminal, a progress line for each run below them.
 type console struct {
 	terminal, json bool
 
-	mu   sync.Mutex
-	line string
+	mu    sync.Mutex
+	lines []*progressBar
 }
 
 func newConsole() *console {
@@ -46,28 +47,49 @@ func (c *console) start(json bool) {
 	}
 }
 
-// Write prints above the progress line.
-func (c *console) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.line == "" {
-		return os.Stderr.Write(p)
-	}
-	_, err := fmt.Fprintf(os.Stderr, "\r\x1b[K%s%s", p, c.line)
-	return len(p), err
+// A progressBar is one line below the log.
+type progressBar struct{ text string }
+
+// Write prints above the progress lines.
+func (c *console) Write(p []byte) (n int, err error) {
+	c.redraw(func() { n, err = os.Stderr.Write(p) })
+	return n, err
 }
 
-// show replaces the progress line.
-func (c *console) show(line string) {
+// print is Write for standard output.
+func (c *console) print(text string) { c.redraw(func() { fmt.Print(text) }) }
+
+// show replaces a progress line, or with no text removes it.
+func (c *console) show(bar *progressBar, text string) {
 	// A line that wraps could not be erased.
-	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 && len([]rune(line)) >= width {
-		line = string([]rune(line)[:width-1])
+	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 && len([]rune(text)) >= width {
+		text = string([]rune(text)[:width-1])
+		if end := max(strings.LastIndex(text, ", "), strings.LastIndex(text, "  ")); end > 0 {
+			text = text[:end]
+		}
 	}
+	c.redraw(func() {
+		if bar.text = text; !slices.Contains(c.lines, bar) {
+			c.lines = append(c.lines, bar)
+		}
+		c.lines = slices.DeleteFunc(c.lines, func(b *progressBar) bool { return b.text == "" })
+	})
+}
+
+// redraw erases the progress lines, and draws them again after change.
+func (c *console) redraw(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if line != c.line {
-		c.line = line
-		fmt.Fprint(os.Stderr, "\r\x1b[K", line)
+	if n := len(c.lines); n > 0 {
+		fmt.Fprint(os.Stderr, "\r", strings.Repeat("\x1b[A", n-1), "\x1b[J")
+	}
+	change()
+	var texts []string
+	for _, bar := range c.lines {
+		texts = append(texts, bar.text)
+	}
+	if texts != nil {
+		fmt.Fprint(os.Stderr, strings.Join(texts, "\n"))
 	}
 }
 

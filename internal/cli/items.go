@@ -36,12 +36,12 @@ type errorJSON struct {
 
 func (a *app) itemsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "items NAME", Short: "List tracked items and failed rows", Args: cobra.ExactArgs(1)}
-	only := cmd.Flags().String("only", "", "only those in this `STATE`: migrated, failed or pending")
+	only := cmd.Flags().String("only", "", "only those in this `STATE`: migrated, failed, pending or pruned")
 	typed := cmd.Flags().StringArray("id", nil, "only the item with this identity; repeats")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
 		state := kv.State(*only)
-		if !slices.Contains([]kv.State{"", kv.Migrated, kv.Failed, kv.Pending}, state) {
-			return usagef("--only %q must be migrated, failed or pending", state)
+		if !slices.Contains([]kv.State{"", kv.Migrated, kv.Failed, kv.Pending, kv.Pruned}, state) {
+			return usagef("--only %q must be migrated, failed, pending or pruned", state)
 		}
 		ids, err := parseIdentities(*typed)
 		if err != nil {
@@ -53,7 +53,7 @@ func (a *app) itemsCommand() *cobra.Command {
 		}
 		m := migrations[0]
 		list, err := m.Tracked(ctx, func(t *kv.Tracking) bool {
-			return (state == "" || t.State == state) && (ids == nil || slices.Contains(ids, t.Identity))
+			return (state == "" && t.State != kv.Pruned || t.State == state) && (ids == nil || slices.Contains(ids, t.Identity))
 		})
 		if err != nil {
 			return err

@@ -23,6 +23,7 @@ type meter struct {
 	console      *console
 	start, shown time.Time
 	samples      []sample
+	bar          progressBar
 }
 
 type sample struct {
@@ -40,7 +41,7 @@ func (m *meter) update(r coord.Report) {
 	case m.shown.IsZero() && !m.console.terminal:
 		slog.Info("run opened", "migration", r.Name, "run", r.Run, "kind", string(r.Kind))
 	case m.console.terminal && now.Sub(m.shown) >= drawEvery:
-		m.console.show(progressLine(r, m.rate(now, r)))
+		m.console.show(&m.bar, progressLine(r, m.rate(now, r)))
 	case now.Sub(m.shown) >= logEvery:
 		logReport("progress", r, slog.Int("per_second", int(m.rate(now, r))))
 	default:
@@ -64,7 +65,7 @@ func (m *meter) rate(now time.Time, r coord.Report) float64 {
 
 func (m *meter) close() {
 	if m.console.terminal {
-		m.console.show("")
+		m.console.show(&m.bar, "")
 	}
 }
 

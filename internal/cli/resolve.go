@@ -32,8 +32,8 @@ func (a *app) resolveCommand() *cobra.Command {
 			}
 		}
 		migrations, err := a.openNamed(ctx, names, true)
-		return a.leadEach(kv.Resolve, migrations, err, func(m *coord.Migration, _ func(coord.Report)) (coord.Report, error) {
-			return rollback.Resolve(ctx, m, ids[0], key)
+		return a.leadEach(ctx, kv.Resolve, migrations, err, func(t *turn) (coord.Report, error) {
+			return rollback.Resolve(ctx, t.Migration, ids[0], key)
 		})
 	})
 	return cmd

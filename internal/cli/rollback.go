@@ -43,12 +43,13 @@ func (a *app) rollbackCommand() *cobra.Command {
 		o.All = o.Run == 0 && len(o.IDs) == 0
 		migrations, err := a.openNamed(ctx, names, true)
 		slices.Reverse(migrations)
-		return a.leadEach(kv.Rollback, migrations, err, func(m *coord.Migration, progress func(coord.Report)) (coord.Report, error) {
+		return a.leadEach(ctx, kv.Rollback, migrations, err, func(t *turn) (coord.Report, error) {
+			m, progress := t.Migration, t.progress
 			commander, err := a.commander(ctx, m)
 			if err == nil && !*ignoreDependents {
-				// Those that are named too have just had their turn. Only a whole one must have left nothing.
+				// Those that are named too have just had their turn, or are unlinked below. Only a whole one must have left nothing.
 				dependents := slices.DeleteFunc(commander.Dependents, func(d *coord.Migration) bool {
-					return slices.Contains(migrations, d) && (*plan || !o.All)
+					return slices.Contains(migrations, d) && (*plan || !o.All || !d.Needs(m.Migration))
 				})
 				err = rollback.CheckDependents(ctx, m, dependents)
 			}
@@ -57,6 +58,14 @@ func (a *app) rollbackCommand() *cobra.Command {
 			}
 			if *plan {
 				return rollback.Plan(ctx, m, o.Command)
+			}
+			for _, other := range migrations {
+				if o.All && other != m && other.RefersLate(m.Migration) {
+					o.Hooks = coord.Hooks{Serve: serving(ctx, other, rollback.ServeUndos)}
+					if _, err := rollback.Unlink(ctx, other, o); err != nil {
+						return coord.Report{Name: m.Name}, fmt.Errorf("clear the references of %s: %w", other.Name, err)
+					}
+				}
 			}
 			o.Hooks = coord.Hooks{Serve: serving(ctx, m, rollback.ServeUndos), Progress: progress}
 			return rollback.Run(ctx, m, o)
@@ -67,9 +76,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 
 func (a *app) commander(ctx context.Context, m *coord.Migration) (c rollback.Commander, err error) {
 	c = rollback.Commander{Migration: m, Done: func(report coord.Report) { logReport("rollback ended", report) }}
-	if names := a.file.Dependents(m.Name); len(names) > 0 {
-		c.Dependents, err = a.openNamed(ctx, names, false)
-	}
+	c.Dependents, err = a.open(ctx, m.Dependents(), false)
 	return c, err
 }
 
@@ -98,8 +105,8 @@ func (a *app) forgetCommand() *cobra.Command {
 		if err == nil && !*yes && term.IsTerminal(int(os.Stdin.Fd())) {
 			err = confirm(ctx, fmt.Sprintf("What %s wrote can then never be rolled back. Forget it?", names[0]))
 		}
-		return a.leadEach(kv.Forget, migrations, err, func(m *coord.Migration, _ func(coord.Report)) (coord.Report, error) {
-			return rollback.Forget(ctx, m)
+		return a.leadEach(ctx, kv.Forget, migrations, err, func(t *turn) (coord.Report, error) {
+			return rollback.Forget(ctx, t.Migration)
 		})
 	})
 	return cmd

@@ -53,12 +53,23 @@ func (a *app) discoverCommand(use, short string, allRoles bool) *cobra.Command {
 	flags.BoolVar(&o.Failed, "failed", false, "take only items that failed or were left pending")
 	flags.IntVar(&o.Limit, "limit", 0, "take only `N` items that need a write")
 	flags.BoolVar(&o.Update, "update", false, "write unchanged items too")
+	flags.BoolVar(&o.Full, "full", false, "ignore the high-water mark and any resume point")
+	flags.BoolVar(&o.Prune, "prune", false, "undo the items that the source no longer has")
+	maxPrune := flags.Int("max-prune", 0, "let --prune undo up to `N` items, whatever their share")
 	if !allRoles {
 		flags.BoolVar(&o.NoWait, "no-wait", false, "exit once all is queued")
 	}
 	cmd.RunE = a.action(func(ctx context.Context, names []string) (err error) {
 		if flags.Changed("limit") && o.Limit < 1 {
 			return usagef("--limit must be 1 or more")
+		}
+		if flags.Changed("max-prune") {
+			if o.MaxPrune = maxPrune; !o.Prune || *maxPrune < 0 {
+				return usagef("--max-prune goes with --prune, and must be 0 or more")
+			}
+		}
+		if o.Prune && (o.Limit > 0 || len(*ids) > 0 || o.Failed || o.NoWait) {
+			return usagef("--prune needs a complete scan and its end, so it cannot go with --limit, --id, --failed or --no-wait")
 		}
 		if o.IDs, err = parseIdentities(*ids); err != nil {
 			return err
@@ -76,16 +87,18 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 	if err != nil {
 		return err
 	}
-	built := map[string]sources.Source{}
 	for _, def := range defs {
 		if err := def.SourceReady(); err != nil {
 			return err
 		}
-		if built[def.Name], err = connectors.Source(def, sources.Scope{}); err != nil {
+		if _, err := connectors.Source(def, sources.Scope{}); err != nil {
 			return &definition.Error{Message: fmt.Sprintf("%s: source: %v", def.Name, err)}
 		}
+		if o.NoWait && def.InPasses() {
+			return usagef("--no-wait cannot queue %s, whose items wait for those that they refer to", def.Name)
+		}
 		for _, other := range defs {
-			if o.NoWait && slices.Contains(a.file.Dependents(def.Name), other.Name) {
+			if o.NoWait && other.Needs(def) {
 				return usagef("--no-wait cannot queue %s, which has to wait for %s; name one at a time", other.Name, def.Name)
 			}
 		}
@@ -97,8 +110,9 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 	defer health.close()
 	migrations, err := a.open(ctx, defs, true)
 	health.watch(a.node, migrations)
-	return a.leadEach(kv.Migrate, migrations, err, func(m *coord.Migration, progress func(coord.Report)) (coord.Report, error) {
-		o.Progress = progress
+	return a.leadEach(ctx, kv.Migrate, migrations, err, func(t *turn) (coord.Report, error) {
+		m, o := t.Migration, o
+		o.Progress, o.Company = t.progress, t
 		if allRoles {
 			commander, err := a.commander(ctx, m)
 			if err != nil {
@@ -112,7 +126,7 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 				return serveRollbacks(ctx, accepting, commander)
 			})
 		}
-		return discover.Run(ctx, m, built[m.Name], o)
+		return discover.Run(ctx, m, func(scope sources.Scope) (sources.Source, error) { return connectors.Source(m.Migration, scope) }, o)
 	})
 }
 
@@ -171,38 +185,11 @@ func (a *app) replayCommand() *cobra.Command {
 			return usagef("--subject matches no migration of %s", a.config)
 		}
 		migrations, err := a.open(ctx, defs, true)
-		return a.leadEach(kv.Replay, migrations, err, func(m *coord.Migration, progress func(coord.Report)) (coord.Report, error) {
-			o.Hooks = coord.Hooks{Serve: serving(ctx, m, process.Serve), Progress: progress}
-			return discover.Replay(ctx, m, filter, o)
+		return a.leadEach(ctx, kv.Replay, migrations, err, func(t *turn) (coord.Report, error) {
+			o := o
+			o.Hooks, o.Company = coord.Hooks{Serve: serving(ctx, t.Migration, process.Serve), Progress: t.progress}, t
+			return discover.Replay(ctx, t.Migration, filter, o)
 		})
 	})
 	return cmd
-}
-
-// leadEach leads a run for each migration until one does not finish, and prints the summary.
-// It takes the error from opening them, since a summary is printed even then.
-func (a *app) leadEach(kind kv.Kind, migrations []*coord.Migration, err error, lead func(*coord.Migration, func(coord.Report)) (coord.Report, error)) error {
-	if exitCode(context.Background(), err) == 2 {
-		return err
-	}
-	var reports []coord.Report
-	failed := false
-	for i := 0; err == nil && i < len(migrations); i++ {
-		meter := a.console.meter()
-		var report coord.Report
-		if report, err = lead(migrations[i], meter.update); err != nil {
-			err = fmt.Errorf("%s: %w", migrations[i].Name, err)
-		}
-		meter.close()
-		report.Kind = kind
-		reports, failed = append(reports, report), failed || report.Failed > 0
-		a.summarise(report, meter.elapsed())
-	}
-	if a.json {
-		printReports(reports)
-	}
-	if err == nil && failed {
-		return errItemsFailed
-	}
-	return err
 }

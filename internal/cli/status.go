@@ -100,7 +100,9 @@ func statusOf(ctx context.Context, m *coord.Migration, replicas []*kv.Replica, h
 		}
 	}
 	if s.Run.Live() && !attended {
-		out.Run.Reason = "nobody is working on it; the next run or rollback takes over"
+		if out.Run.Reason = "nobody is working on it; the next run or rollback takes over"; s.Run.Phase == kv.Sealed && s.Run.Kind != kv.Rollback {
+			out.Run.Reason = "nobody is working on it; start a processor, or the next run or rollback takes over"
+		}
 	}
 	if !history {
 		return out, nil

@@ -38,7 +38,7 @@ func countsOf(r coord.Report) []count {
 	default:
 		return []count{
 			{"read", r.Read}, {"created", r.Created}, {"updated", r.Updated}, {"unchanged", r.Unchanged}, {"skipped", r.Skipped},
-			{"failed", r.Failed}, {"pending", r.Pending()}, {"orphaned", r.Orphaned}, {"pruned", 0},
+			{"failed", r.Failed}, {"pending", r.Pending()}, {"orphaned", r.Orphaned}, {"pruned", r.Pruned},
 		}
 	}
 }
@@ -77,6 +77,7 @@ func (a *app) summarise(r coord.Report, took time.Duration) {
 		logReport("run ended", r)
 		return
 	}
+	var out strings.Builder
 	title := fmt.Sprintf("run %d", r.Run)
 	if r.Kind != kv.Migrate {
 		title = string(r.Kind) + " " + title
@@ -91,7 +92,7 @@ func (a *app) summarise(r coord.Report, took time.Duration) {
 	default:
 		title += " did not finish"
 	}
-	fmt.Printf("%s: %s: %s\n", r.Name, title, describe(r, true))
+	fmt.Fprintf(&out, "%s: %s: %s\n", r.Name, title, describe(r, true))
 
 	for _, category := range item.Categories {
 		causes := slices.DeleteFunc(slices.Clone(r.Causes), func(c kv.Cause) bool { return c.Category != category })
@@ -103,18 +104,19 @@ func (a *app) summarise(r coord.Report, took time.Duration) {
 			if cause.Count > 1 && cause.Item != "" {
 				example = "such as " + example
 			}
-			fmt.Printf("  %s %s, %s\n", grouped(cause.Count), category, printable(example))
+			fmt.Fprintf(&out, "  %s %s, %s\n", grouped(cause.Count), category, printable(example))
 		}
 		if len(causes) > 0 {
-			fmt.Printf("    Next: %s\n", remedy(r, category))
+			fmt.Fprintf(&out, "    Next: %s\n", remedy(r, category))
 		}
 	}
 	if r.Failed > 0 && r.Run > 0 {
-		fmt.Printf("  List them with `jetferry items %s --only failed`.\n", r.Name)
+		fmt.Fprintf(&out, "  List them with `jetferry items %s --only failed`.\n", r.Name)
 	}
-	if r.Orphaned > 0 {
-		fmt.Printf("  Orphaned items are no longer in the source; their records stay. `jetferry rollback %s --id ID` undoes one.\n", r.Name)
+	if r.Orphaned > 0 && r.Pruned == 0 && r.Phase == kv.Done && r.Failed == 0 {
+		fmt.Fprintln(&out, "  Orphaned items are no longer in the source; their records stay until a run with --prune.")
 	}
+	a.console.print(out.String())
 }
 
 func remedy(r coord.Report, category item.Category) string {
@@ -136,6 +138,9 @@ func remedy(r coord.Report, category item.Category) string {
 	case item.Reference:
 		return "migrate what they refer to, or give `ref` a default, and run again."
 	case item.Conflict:
+		if r.Blocked > 0 {
+			return "deal with the records that refer to them, then " + again + "."
+		}
 		return "look at the records. Where the edits may go, " + again + " with --force."
 	default:
 		return "fix the cause, then " + again + "."

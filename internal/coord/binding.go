@@ -18,6 +18,11 @@ func (t *Target) address() kv.Address {
 	return kv.Address{Hash: item.HashText(t.Traits.Address), Shown: item.Shorten(shown, 300)}
 }
 
+// SharesWith reports whether a standing has records where this destination has.
+func (t *Target) SharesWith(standing kv.Standing, destination string) bool {
+	return standing.Addresses[destination].Hash == t.address().Hash
+}
+
 // checkBinding refuses a definition that points elsewhere than the one that made the tracking.
 // Only destinations that hold records are bound; a nil holding means that all may.
 func (m *Migration) checkBinding(standing kv.Standing, holding map[string]*sample, rebind bool) error {

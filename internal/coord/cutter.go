@@ -106,7 +106,7 @@ func (l *Leader) cut(ctx context.Context, most int) error {
 		return err
 	}
 	l.mu.Lock()
-	l.queued[number] = bytes
+	l.queued[number], l.entries = queuedBatch{bytes, l.entries}, l.entries+n
 	l.mu.Unlock()
 	for err = l.queue.Publish(ctx, message); errors.Is(err, events.ErrFull); err = l.queue.Publish(ctx, message) {
 		if err := l.waitForRoom(ctx); err != nil {
@@ -121,8 +121,8 @@ func (l *Leader) cut(ctx context.Context, most int) error {
 func (l *Leader) hasRoom(bytes int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, size := range l.queued {
-		bytes += size
+	for _, batch := range l.queued {
+		bytes += batch.bytes
 	}
 	return len(l.queued) == 0 || l.queue.Capacity() <= 0 || int64(bytes) <= l.queue.Capacity()
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/kv"
@@ -29,12 +28,9 @@ func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan ui
 		if err := ledger.Refresh(ctx, witness); err != nil {
 			return err
 		}
-		l.mu.Lock()
-		maps.DeleteFunc(l.queued, func(batch, _ int) bool {
-			claim := ledger.Claims[batch]
-			return claim != nil && claim.Run == ledger.Run.Number && claim.Complete
-		})
-		l.mu.Unlock()
+		if err := l.keepProgress(ctx, ledger); err != nil {
+			return err
+		}
 		if l.plan.Progress != nil {
 			l.plan.Progress(l.report(ledger))
 		}
@@ -97,10 +93,7 @@ type inspector struct {
 }
 
 func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
-	in.mu.Lock()
-	idle := len(in.queued) == 0
-	in.mu.Unlock()
-	if idle || time.Now().Before(in.next) {
+	if !in.busy() || time.Now().Before(in.next) {
 		return nil
 	}
 	in.next = time.Now().Add(inspectEvery)

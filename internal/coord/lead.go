@@ -59,16 +59,22 @@ type Leader struct {
 	Run *kv.Run
 	// Skipped, if Work sets it, replaces the count that `status` shows.
 	Skipped *int
+	// Reached, if Work sets it, is the scan that the run finishes.
+	Reached *kv.Scan
 
 	plan   Plan
 	queue  *events.Queue
 	cutter cutter
+	// passBegan is the run's revision at the start of the current pass.
+	passBegan uint64
 
 	mu sync.Mutex
 	// counts are of the items that the leader has seen.
 	counts kv.Counts
-	// queued gives the bytes of each batch that is not yet settled.
-	queued map[int]int
+	queued map[int]queuedBatch
+	// entries counts those of all batches so far.
+	entries     int
+	checkpoints []checkpoint
 }
 
 // Lead opens a run and sees it to its end. Whatever goes wrong, it leaves the run stopped
@@ -77,7 +83,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	run := plan.Run
 	run.ID = nuid.Next()
 	defer m.Pulse.Lead(run.ID)()
-	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), queued: map[int]int{}}
+	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), queued: map[int]queuedBatch{}}
 	previous, err := m.open(ctx, &run, plan.Rebind)
 	if err != nil {
 		return Report{Name: m.Name, Kind: run.Kind, Phase: kv.Stopped}, err
@@ -153,7 +159,7 @@ func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
 		return err
 	}
 	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
-		run.Phase, run.Batches, run.Counts = kv.Sealed, l.cutter.batches, l.Counts()
+		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.cutter.batches, l.Counts(), l.Reached
 		if l.Skipped != nil {
 			run.Standing.Skipped = *l.Skipped
 		}

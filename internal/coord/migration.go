@@ -5,6 +5,7 @@ package coord
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/broker"
@@ -20,6 +21,9 @@ type Node struct {
 	Pulse *kv.Pulse
 	// QueueBytes sets the work queue's size limit, unless it is 0.
 	QueueBytes int64
+
+	mu     sync.Mutex
+	opened map[*definition.Migration]*Migration
 }
 
 // Join connects to NATS and starts the heartbeat.
@@ -28,7 +32,7 @@ func Join(ctx context.Context, options broker.Options, version string, lease tim
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Conn: conn}
+	n := &Node{Conn: conn, opened: map[*definition.Migration]*Migration{}}
 	control, err := kv.OpenControl(ctx, conn)
 	if err == nil {
 		n.Pulse, err = control.Start(ctx, options.Name, version, lease)
@@ -40,8 +44,11 @@ func Join(ctx context.Context, options broker.Options, version string, lease tim
 	return n, nil
 }
 
-// Close leaves the namespace.
+// Close closes the destinations and leaves the namespace.
 func (n *Node) Close() {
+	for _, m := range n.opened {
+		m.Close()
+	}
 	n.Pulse.Close()
 	n.Conn.Close()
 }
@@ -49,6 +56,7 @@ func (n *Node) Close() {
 // A Migration is a definition together with its streams and, once connected, its destinations.
 type Migration struct {
 	*definition.Migration
+	Node     *Node
 	Pulse    *kv.Pulse
 	Bucket   *kv.Bucket
 	Items    *events.Queue
@@ -66,9 +74,14 @@ type Migration struct {
 	large *broker.Large
 }
 
-// Open opens a migration's streams, creating those that are missing.
+// Open opens a migration's streams, once, creating those that are missing.
 func (n *Node) Open(ctx context.Context, def *definition.Migration) (m *Migration, err error) {
-	m = &Migration{Migration: def, Pulse: n.Pulse}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if m = n.opened[def]; m != nil {
+		return m, nil
+	}
+	m = &Migration{Migration: def, Node: n, Pulse: n.Pulse}
 	if m.large, err = n.Conn.Large(ctx, def.Name); err != nil {
 		return nil, err
 	}
@@ -81,8 +94,28 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (m *Migratio
 	if m.Failed, err = events.OpenFailed(ctx, n.Conn, m.large, def.Name); err != nil {
 		return nil, err
 	}
-	m.Commands, err = events.OpenCommands(ctx, n.Conn, def.Name)
-	return m, err
+	if m.Commands, err = events.OpenCommands(ctx, n.Conn, def.Name); err != nil {
+		return nil, err
+	}
+	n.opened[def] = m
+	return m, nil
+}
+
+// Other opens another migration of the definition, and reads its latest run.
+func (m *Migration) Other(ctx context.Context, def *definition.Migration) (*Migration, *kv.Run, error) {
+	other, err := m.Node.Open(ctx, def)
+	if err != nil {
+		return nil, nil, err
+	}
+	run, err := other.Bucket.Run(ctx)
+	return other, run, err
+}
+
+// Overlaps reports whether two connected migrations have a destination in common.
+func (m *Migration) Overlaps(other *Migration) bool {
+	return slices.ContainsFunc(m.Targets, func(t *Target) bool {
+		return slices.ContainsFunc(other.Targets, func(o *Target) bool { return o.Traits.Address == t.Traits.Address })
+	})
 }
 
 // Connect builds the destinations.

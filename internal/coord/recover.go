@@ -56,7 +56,7 @@ func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, w
 	}
 	for _, t := range m.Targets {
 		// Another address would answer for other records.
-		if run.Standing.Addresses[t.Name].Hash != t.address().Hash {
+		if !t.SharesWith(run.Standing, t.Name) {
 			continue
 		}
 		if q, ok := t.Connector.(destinations.Quiescer); ok {

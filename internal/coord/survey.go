@@ -74,13 +74,29 @@ func (l *Leader) survey(ctx context.Context) error {
 			standing.Generation++
 		}
 	}
+	upset(&standing, l.Run)
 	// This succeeds only if no later run has opened, which proves the scan and the marks current.
 	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Fence, run.Standing = l.Run.Fence, standing })
 	if err != nil {
 		return err
 	}
-	l.Run = run
+	l.Run, l.passBegan = run, run.Stored.Seq
 	return l.sweep(ctx, left, run.Number)
+}
+
+// upset voids what a run makes untrue of earlier scans.
+func upset(standing *kv.Standing, run *kv.Run) {
+	undoes := run.Kind == kv.Rollback || run.Kind == kv.Forget
+	if undoes || run.Force {
+		standing.Upset = run.Number
+	}
+	if run.Whole || run.Kind == kv.Forget {
+		standing.Reach(nil)
+	} else if undoes && standing.Scan != nil {
+		standing.Reach(&kv.Scan{})
+	} else if undoes {
+		standing.Progress = nil
+	}
 }
 
 // Tidy clears away all that was kept for undo, after a run that left no tracking.
@@ -101,7 +117,7 @@ func (m *Migration) Tidy(ctx context.Context, run int) error {
 	}
 	for _, t := range m.Targets {
 		// Where this tracking never migrated to, what is kept belongs to another --state or --namespace.
-		ours := latest.Standing.Identity != "" && latest.Standing.Addresses[t.Name].Hash == t.address().Hash
+		ours := latest.Standing.Identity != "" && t.SharesWith(latest.Standing, t.Name)
 		if tidier, ok := t.Connector.(destinations.Tidier); ok && ours {
 			if err := tidier.Tidy(ctx); err != nil {
 				return t.Blame(err)

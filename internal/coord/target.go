@@ -2,6 +2,7 @@ package coord
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -74,6 +75,14 @@ func (t *Target) InFlight() int { return t.Traits.Concurrency * max(t.Traits.Gro
 func (t *Target) Generates() bool {
 	_, transactional := t.Connector.(destinations.Transactional)
 	return transactional && t.Traits.AssignsKeys
+}
+
+// MapFailure words an error from running the destination's map.
+func (t *Target) MapFailure(err error) *item.Failure {
+	if failure, ok := errors.AsType[*item.Failure](err); ok {
+		return failure
+	}
+	return item.Fail(item.Mapping, "%s: map: %v", t.Name, err)
 }
 
 // Output hashes a record as it would be sent.

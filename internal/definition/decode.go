@@ -95,6 +95,9 @@ func (d *decoder) expr(n *node, target **mapping.Expr, tag reflect.StructTag, pa
 	if *target, err = mapping.Compile(n.text, d.vars, names...); err != nil {
 		return errorAt(n.line, "%s is not valid jq: %v", path, err)
 	}
+	if len((*target).Targets()) > 0 && tag.Get("yaml") != "map" {
+		return errorAt(n.line, "%s calls ref, which only a destination's map can; move the call there", path)
+	}
 	return nil
 }
 

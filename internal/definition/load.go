@@ -98,33 +98,7 @@ func (f *File) decode(path string, data []byte, getenv func(string) (string, boo
 		}
 		written = append(written, m)
 	}
-	for _, m := range written {
-		if err := f.place(m, written, nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// place appends m after everything that it depends on.
-func (f *File) place(m *Migration, all []*Migration, chain []string) error {
-	if slices.Contains(f.Migrations, m) {
-		return nil
-	}
-	if slices.Contains(chain, m.Name) {
-		return errorAt(m.line, "depends_on forms a cycle, %s; remove one of its links", strings.Join(append(chain, m.Name), " → "))
-	}
-	for _, name := range m.DependsOn {
-		i := slices.Index(names(all), name)
-		if i < 0 {
-			return errorAt(m.line, "%s depends on %q, which is no migration; did you mean %q?", m.Name, name, Nearest(name, names(all)))
-		}
-		if err := f.place(all[i], all, append(chain, m.Name)); err != nil {
-			return err
-		}
-	}
-	f.Migrations = append(f.Migrations, m)
-	return nil
+	return f.order(written)
 }
 
 func names(migrations []*Migration) []string {
@@ -146,15 +120,4 @@ func (f *File) Select(wanted []string) ([]*Migration, error) {
 	return slices.DeleteFunc(slices.Clone(f.Migrations), func(m *Migration) bool {
 		return len(wanted) > 0 && !slices.Contains(wanted, m.Name)
 	}), nil
-}
-
-// Dependents lists the migrations that depend on name, directly or not.
-func (f *File) Dependents(name string) []string {
-	found := []string{name}
-	for _, m := range f.Migrations {
-		if slices.ContainsFunc(m.DependsOn, func(other string) bool { return slices.Contains(found, other) }) {
-			found = append(found, m.Name)
-		}
-	}
-	return found[1:]
 }

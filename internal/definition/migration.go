@@ -33,6 +33,12 @@ type Migration struct {
 	// VarsDigest covers vars alone.
 	VarsDigest item.Hash
 
+	File *File
+	// Before lists the migrations that it needs directly, by depends_on or by ref.
+	Before []*Migration
+	// Refs gives the target for each first argument of ref.
+	Refs map[string]Ref
+
 	line        int
 	sourceUnset error
 	otherUnset  error

@@ -5,20 +5,13 @@ package discover
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/sources"
 )
-
-// slowSource is how long items wait for their batch to fill.
-const slowSource = 500 * time.Millisecond
 
 // Options narrow a run, or widen what it may do.
 type Options struct {
@@ -27,68 +20,90 @@ type Options struct {
 	IDs    []item.Identity
 	Limit  int
 
-	Update, Force, Rebind, NoWait bool
-	MaxFailures                   *int
+	Update, Force, Rebind, NoWait, Full, Prune bool
+	MaxFailures, MaxPrune                      *int
 	coord.Hooks
+	// Company is the other migrations of the same command.
+	Company Company
 }
 
-var errEnough = errors.New("the limit is reached")
+// Company lets migrations that run side by side wait for each other.
+type Company interface {
+	// Await says that those that need this migration may start. It then waits until those that
+	// it refers to late have come as far or, with dependents, until its dependents have finished.
+	Await(ctx context.Context, dependents bool) error
+}
 
-// A discovery is the state of one scan.
+// A Builder builds a migration's source for a scope.
+type Builder func(sources.Scope) (sources.Source, error)
+
+// A discovery is the state of one run's leader.
 type discovery struct {
 	*coord.Leader
 	Options
-	index  *index
-	judge  judge
-	sifter *sifter
-	wanted map[item.Identity]bool
+	index   *index
+	judge   judge
+	sifter  *sifter
+	refs    *references
+	waiters waiters
+	scan    scan
+	wanted  map[item.Identity]bool
 
-	// position counts the items of the source.
-	position int
+	// position counts the items of the source, and nameless the failed rows with no identity.
+	position, nameless int
 	// taken counts the items that need a write, and skipped those that `where` left out.
 	taken, skipped int
 }
 
-// Run migrates what is new or changed in source. Someone must serve the batches.
-func Run(ctx context.Context, m *coord.Migration, source sources.Source, o Options) (coord.Report, error) {
+// Run migrates what is new or changed in the source. Someone must serve the batches.
+func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coord.Report, error) {
 	return lead(ctx, m, kv.Migrate, o, func(ctx context.Context, d *discovery) error {
-		if m.Duplicates == definition.FailSource {
-			source = withoutDuplicates{source, d.judge}
-		}
-		err := d.read(ctx, source, d.judge.one)
-		complete := err == nil && len(o.IDs) == 0
-		if errors.Is(err, errEnough) {
-			err = d.sifter.flush(ctx)
-		}
-		if err != nil {
+		err := d.readSource(ctx, build)
+		ended := err == nil && len(o.IDs) == 0
+		if err != nil && !errors.Is(err, errEnough) {
 			return err
-		}
-		if complete && !o.Failed {
-			d.Skipped = &d.skipped
 		}
 		for _, id := range o.IDs {
 			if !d.wanted[id] && o.Limit == 0 {
 				slog.Warn("the source has no item with this identity", "migration", m.Name, "identity", id.String())
 			}
 		}
-		return d.conclude(ctx, complete)
+		if ended && !o.Failed {
+			if d.Reached = d.scan.reached(); d.scan.whole() {
+				d.Skipped = &d.skipped
+			}
+		}
+		if err := d.passes(ctx); err != nil {
+			return err
+		}
+		if err := d.conclude(ctx, ended && d.scan.whole()); err != nil || !o.Prune {
+			return err
+		}
+		return d.prune(ctx)
 	})
 }
 
 func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work func(context.Context, *discovery) error) (coord.Report, error) {
 	d := &discovery{Options: o, index: newIndex(m), judge: judge{m.Migration}, wanted: map[item.Identity]bool{}}
+	defer d.waiters.shelf.Close()
 	for _, id := range o.IDs {
 		d.wanted[id] = false
 	}
 	if o.MaxFailures == nil {
 		o.MaxFailures = m.MaxFailures
 	}
+	var err error
+	if d.refs, err = newReferences(ctx, m); err != nil {
+		return coord.Report{Name: m.Name, Phase: kv.Stopped}, err
+	}
 	return m.Lead(ctx, coord.Plan{
-		Run:     kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
-		Rebind:  o.Rebind,
-		NoWait:  o.NoWait,
-		Hooks:   o.Hooks,
-		Tracked: d.index.add,
+		Run:    kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
+		Rebind: o.Rebind,
+		NoWait: o.NoWait,
+		Hooks:  o.Hooks,
+		Tracked: func(ctx context.Context, change kv.Change) error {
+			return errors.Join(d.index.add(ctx, change), d.refs.learn(m.Migration, change))
+		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			d.Leader, d.sifter = l, newSifter(l, d.index)
 			for _, keys := range d.index.keys {
@@ -96,142 +111,37 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 					return err
 				}
 			}
+			if err := d.index.addRivals(ctx, m); err != nil {
+				return err
+			}
+			if err := d.refs.load(ctx, false); err != nil {
+				return err
+			}
 			return work(ctx, d)
 		},
 	})
 }
 
-// read judges the source's rows while it is still being read.
-func (d *discovery) read(ctx context.Context, source sources.Source, expand func(sources.Row, func(candidate) error) error) error {
-	reading, stop := context.WithCancel(ctx)
-	rows := make(chan sources.Row, 64)
-	var sourceErr error
-	go func() {
-		defer close(rows)
-		sourceErr = source.Read(reading, func(row sources.Row) error {
-			select {
-			case rows <- row:
-				return nil
-			case <-reading.Done():
-				return reading.Err()
-			}
-		})
-	}()
-	defer func() {
-		for stop(); ; {
-			if _, open := <-rows; !open {
-				return
-			}
-		}
-	}()
-
-	ticker := time.NewTicker(slowSource)
-	defer ticker.Stop()
-	consider := func(c candidate) error { return d.consider(ctx, c) }
-	for batches := 0; ; {
-		var err error
-		select {
-		case row, open := <-rows:
-			if !open && sourceErr != nil {
-				return fmt.Errorf("source: %w", sourceErr)
-			} else if !open {
-				return d.sifter.flush(ctx)
-			}
-			if !row.PageEnd {
-				err = expand(row, consider)
-			}
-		case <-ticker.C:
-			if batches == d.Batches() && len(rows) == 0 {
-				if err = d.sifter.flush(ctx); err == nil {
-					err = d.Flush(ctx)
-				}
-			}
-			batches = d.Batches()
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// consider decides what becomes of one item.
-func (d *discovery) consider(ctx context.Context, c candidate) error {
-	d.position++
-	repeat, duplicate := d.index.see(&c)
-	if repeat {
-		return nil
-	}
-	known := d.index.known[c.key]
-	if _, wanted := d.wanted[c.identity]; wanted {
-		d.wanted[c.identity] = true
-	} else if len(d.wanted) > 0 {
-		return nil
-	}
-	if duplicate {
-		c.failure, c.rowOnly = duplicateFailure(c), true
-	}
-	if d.Options.Failed && !known.unfinished && !c.rowOnly {
-		return nil
-	}
-
-	entry := events.Entry{Identity: c.identity, Version: d.Run.Stamp(c.version.With(d.Mapping)), Known: known.tracked, Error: c.failure}
-	switch {
-	case c.skipped:
-		d.skipped++
-		d.Count(func(n *kv.Counts) { n.Read, n.Skipped = n.Read+1, n.Skipped+1 })
-		return nil
-	case c.rowOnly:
-		entry.Row, entry.Known, entry.Version = d.position, d.index.rows[d.position], item.Hash{}
-		delete(d.index.rows, d.position)
-	case c.failure == nil && known.current == entry.Version && !d.Update:
-		d.Count(func(n *kv.Counts) { n.Read, n.Unchanged = n.Read+1, n.Unchanged+1 })
-		return nil
-	case c.failure == nil:
-		d.taken++
-	}
-	if entry.Payload = c.raw; c.raw == nil && c.value != nil {
-		var err error
-		if entry.Payload, err = item.Encode(c.value); err != nil && entry.Error == nil {
-			entry.Error = item.Fail(item.Invalid, "%s: %v", c.at, err)
-		}
-	}
-	d.Count(func(n *kv.Counts) { n.Read++ })
-	if err := d.sifter.add(ctx, entry, c); err != nil {
+// await lets other migrations take their turn, once all that was added is settled.
+func (d *discovery) await(ctx context.Context, dependents bool) error {
+	if err := d.settle(ctx); err != nil {
 		return err
 	}
-	if d.Limit > 0 && d.taken >= d.Limit {
-		return errEnough
-	}
-	return nil
-}
-
-// conclude counts the orphans, and clears failures whose row or item is no longer to be migrated.
-func (d *discovery) conclude(ctx context.Context, complete bool) error {
-	var drops []events.Entry
-	for key, f := range d.index.failures {
-		if known := d.index.known[key]; !known.holds && !known.present && (complete || known.skipped) {
-			drops = append(drops, events.Entry{Identity: f.identity})
-		}
-	}
-	if complete {
-		for row := range d.index.rows {
-			drops = append(drops, events.Entry{Row: row})
-		}
-	}
-	orphaned := 0
-	for _, known := range d.index.known {
-		if known.holds && !known.present && (complete || known.skipped) {
-			orphaned++
-		}
-	}
-	d.Count(func(n *kv.Counts) { n.Orphaned = orphaned })
-	for _, entry := range drops {
-		entry.Known, entry.Drop = true, true
-		if err := d.Add(ctx, entry); err != nil {
+	if d.Reached != nil {
+		// Items that still wait are not settled, so the mark stays where it was.
+		if err := d.Reach(ctx, len(d.waiters.left) == 0); err != nil {
 			return err
 		}
 	}
-	return nil
+	return d.Company.Await(ctx, dependents)
+}
+
+func (d *discovery) settle(ctx context.Context) error {
+	if err := d.sifter.flush(ctx); err != nil {
+		return err
+	}
+	if !d.RefersLate(d.Migration.Migration) {
+		return d.Settle(ctx, nil)
+	}
+	return d.Settle(ctx, func(change kv.Change) error { return d.refs.learn(d.Migration.Migration, change) })
 }

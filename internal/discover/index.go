@@ -20,6 +20,9 @@ type index struct {
 	rows     map[int]bool
 	failures map[item.Hash]failure
 	keys     map[string]*keyIndex
+	// rivals names the other migrations among the holders of keys.
+	rivals  map[item.Hash]string
+	pending int
 }
 
 // known is what the index has on one identity.
@@ -31,19 +34,21 @@ type known struct {
 	tracked, unfinished, holds bool
 	// present and skipped say how this scan has met the identity.
 	present, skipped bool
+	// firm says that this scan found it unchanged.
+	firm bool
 }
 
 type failure struct {
-	identity item.Identity
-	category item.Category
-	seq      uint64
-	undo     bool
+	identity      item.Identity
+	category      item.Category
+	seq           uint64
+	undo, partial bool
 }
 
 func newIndex(m *coord.Migration) *index {
 	x := &index{
 		known: map[item.Hash]known{}, others: map[item.Hash]bool{}, rows: map[int]bool{},
-		failures: map[item.Hash]failure{}, keys: map[string]*keyIndex{},
+		failures: map[item.Hash]failure{}, keys: map[string]*keyIndex{}, rivals: map[item.Hash]string{},
 	}
 	for _, t := range m.Targets {
 		x.keys[t.Name] = &keyIndex{Target: t, holders: map[item.Hash]item.Hash{}}
@@ -65,13 +70,15 @@ func (x *index) add(ctx context.Context, change kv.Change) error {
 		return nil
 	}
 	held := t.Held()
-	k := known{tracked: true, unfinished: t.State != kv.Migrated, holds: len(held) > 0}
+	k := known{tracked: true, unfinished: t.State == kv.Failed || t.State == kv.Pending, holds: len(held) > 0}
 	if t.State == kv.Migrated {
 		k.current = t.Version
+	} else if t.State == kv.Pending {
+		x.pending++
 	}
 	x.known[key] = k
 	if t.State == kv.Failed {
-		x.failures[key] = failure{t.Identity, t.Error.Category, t.Error.Seq, t.Error.Undo}
+		x.failures[key] = failure{t.Identity, t.Error.Category, t.Error.Seq, t.Error.Undo, t.Error.Partial}
 	}
 	for _, r := range held {
 		if keys := x.keys[r.Destination]; keys != nil {
@@ -81,6 +88,12 @@ func (x *index) add(ctx context.Context, change kv.Change) error {
 		}
 	}
 	return nil
+}
+
+// met reports whether this scan has come by an identity.
+func (x *index) met(id item.Identity) bool {
+	k := x.known[item.HashText(id.Token())]
+	return k.present || k.skipped
 }
 
 // see notes an item of the source, and tells an exact repeat from a different item with the same identity.
@@ -150,7 +163,8 @@ func (k *keyIndex) flush(ctx context.Context) error {
 			return err
 		}
 		for i, name := range names {
-			if name.Failure == nil {
+			// Its own items come first, and keep what they hold.
+			if _, held := k.holders[slot(kind, name.Text)]; name.Failure == nil && !held {
 				k.holders[slot(kind, name.Text)] = waiting.items[i]
 			}
 		}

@@ -23,21 +23,32 @@ type candidate struct {
 	failure          *item.Failure
 	// rowOnly says that the failure goes under the row's number, and is never replayed.
 	rowOnly bool
+	// partial says that the item lacks what a join did not find.
+	partial bool
 }
 
 // A judge applies where, identity, version and schema.
 type judge struct{ *definition.Migration }
 
-// one passes on a row that is an item already.
-func (j judge) one(row sources.Row, yield func(candidate) error) error {
+func (j judge) judge(row sources.Row) candidate {
 	c := candidate{value: row.Value, raw: row.Raw, at: row.At}
 	if failure, ok := errors.AsType[*item.Failure](row.Err); ok {
 		// The value is not an item, so the identity that it seems to have may be another's.
 		c.failure, c.rowOnly = failure, true
-		return yield(c)
+		return c
 	}
-	j.assess(&c, row.Err)
-	return yield(c)
+	if j.assess(&c, row.Err); row.Unjoined != nil && !c.skipped {
+		c.failure, c.partial = row.Unjoined, true
+	}
+	return c
+}
+
+// payload gives the item's JSON, or nil for a row of which nothing could be read.
+func (c candidate) payload() ([]byte, error) {
+	if c.raw != nil || c.value == nil {
+		return c.raw, nil
+	}
+	return item.Encode(c.value)
 }
 
 func (j judge) assess(c *candidate, broken error) {

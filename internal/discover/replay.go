@@ -31,38 +31,47 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 		if n := len(d.index.rows); n > 0 {
 			slog.Info("failed rows are not replayed; fix them in the source and run again", "migration", m.Name, "rows", n)
 		}
-		failures := slices.SortedFunc(maps.Values(d.index.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) })
-		if err := d.read(ctx, failedSource{d.Leader, failures, filter}, d.judge.one); err != nil {
+		wanted := func(f failure) bool {
+			return filter.takes(d.Leader.Failed.Subject(f.category, f.identity.Token()), f.category)
+		}
+		err := d.eachFailure(ctx, wanted, func(f failure, row *sources.Row, _ int) error {
+			if row != nil && !f.partial {
+				return d.consider(ctx, d.judge.judge(*row))
+			}
+			d.Count(func(n *kv.Counts) {
+				n.Read++
+				n.Fail(f.identity.String(), item.Fail(f.category, "the failed stream does not hold all of it; `jetferry run --failed` reads it from the source"))
+			})
+			return nil
+		})
+		if err == nil {
+			err = d.passes(ctx)
+		}
+		if err != nil {
 			return err
 		}
 		return d.conclude(ctx, false)
 	})
 }
 
-// failedSource reads only the messages that tracking points to, so a payload that a later
-// version has replaced is never written.
-type failedSource struct {
-	*coord.Leader
-	failures []failure
-	filter   Filter
-}
-
-func (s failedSource) Read(ctx context.Context, emit func(sources.Row) error) error {
-	for i, f := range s.failures {
-		subject := s.Failed.Subject(f.category, f.identity.Token())
-		if f.undo || !s.filter.takes(subject, f.category) {
+// eachFailure passes on the wanted items whose write failed, oldest first, each with its stored row
+// if that is there and the run in which it failed. It reads only the messages that tracking
+// points to, so a payload that a later version has replaced is never written.
+func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, each func(f failure, row *sources.Row, run int) error) error {
+	stream := d.Leader.Failed
+	for i, f := range slices.SortedFunc(maps.Values(d.index.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) }) {
+		if f.undo || !wanted(f) {
 			continue
 		}
-		message, err := s.Failed.Get(ctx, subject, f.seq)
-		if err != nil {
-			return err
+		message, err := stream.Get(ctx, stream.Subject(f.category, f.identity.Token()), f.seq)
+		switch {
+		case err != nil:
+		case message == nil || message.Payload == nil:
+			err = each(f, nil, 0)
+		default:
+			err = each(f, new(sources.JSONRow(message.Payload, sources.Position{Name: "replay", Index: i + 1})), message.Run)
 		}
-		if message == nil || message.Payload == nil {
-			s.Count(func(n *kv.Counts) {
-				n.Read++
-				n.Fail(f.identity.String(), item.Fail(f.category, "its payload is not in the failed stream; `jetferry run --failed` reads it from the source"))
-			})
-		} else if err := emit(sources.JSONRow(message.Payload, sources.Position{Name: "replay", Index: i + 1})); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,8 @@ type sifter struct {
 	entries []sifted
 	bytes   int
 	checked bool
+	// added counts all entries so far.
+	added int
 }
 
 type sifted struct {
@@ -50,7 +52,7 @@ func newSifter(l *coord.Leader, x *index) *sifter {
 
 func (s *sifter) add(ctx context.Context, entry events.Entry, c candidate) error {
 	s.entries, s.bytes = append(s.entries, sifted{Entry: entry, value: c.value, key: c.key}), s.bytes+entry.Size()
-	if len(s.entries) >= chunk || s.bytes >= maxSiftedBytes {
+	if s.added++; len(s.entries) >= chunk || s.bytes >= maxSiftedBytes {
 		return s.flush(ctx)
 	}
 	return nil
@@ -68,7 +70,7 @@ func (s *sifter) flush(ctx context.Context) error {
 	for i := range s.entries {
 		e := &s.entries[i]
 		if e.Error == nil {
-			e.Error = e.take()
+			e.Error = e.take(s.index.rivals)
 		}
 		if err := s.Add(ctx, e.Entry); err != nil {
 			return err
@@ -88,9 +90,9 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 		if e.Error != nil {
 			continue
 		}
-		record, err := keyMap.Object(e.value)
+		record, err := keyMap.Record(e.value, e.Ref)
 		if err != nil {
-			e.Error = item.Fail(item.Mapping, "%s: map: %v", keys.Name, err)
+			e.Error = keys.MapFailure(err)
 			continue
 		}
 		var fields [2]item.Object
@@ -118,9 +120,12 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 }
 
 // take gives an entry all its keys, or none.
-func (e *sifted) take() *item.Failure {
+func (e *sifted) take(rivals map[item.Hash]string) *item.Failure {
 	for _, w := range e.wants {
-		if holder, held := w.keys.holders[w.slot]; held && holder != e.key {
+		if holder, held := w.keys.holders[w.slot]; rivals[holder] != "" {
+			return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
+				w.keys.Name, rivals[holder], item.Preview(w.key))
+		} else if held && holder != e.key {
 			return item.Fail(item.Collision, "%s: another item holds the key %s; check the key fields in `map`", w.keys.Name, item.Preview(w.key))
 		}
 	}
@@ -144,7 +149,7 @@ func (s *sifter) check(ctx context.Context) error {
 		}
 		var sample []item.Object
 		for _, e := range s.entries {
-			if record, err := t.Map.Object(e.value); e.Error == nil && err == nil {
+			if record, err := t.Map.Record(e.value, e.Ref); e.Error == nil && err == nil {
 				sample = append(sample, record)
 			}
 		}

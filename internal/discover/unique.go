@@ -21,9 +21,10 @@ type withoutDuplicates struct {
 }
 
 type spooledRow struct {
-	JSON []byte
-	At   sources.Position
-	Err  string
+	JSON              []byte
+	At                sources.Position
+	Err               string
+	Failure, Unjoined *item.Failure
 }
 
 func (w withoutDuplicates) Read(ctx context.Context, emit func(sources.Row) error) error {
@@ -40,16 +41,16 @@ func (w withoutDuplicates) Read(ctx context.Context, emit func(sources.Row) erro
 			return nil
 		}
 		data, unencodable := item.Encode(row.Value)
-		spooled := spooledRow{JSON: data, At: row.At}
+		spooled := spooledRow{JSON: data, At: row.At, Unjoined: row.Unjoined}
+		spooled.Failure, _ = errors.AsType[*item.Failure](row.Err)
 		if err := errors.Join(row.Err, unencodable); err != nil {
 			spooled.Err = err.Error()
 		}
-		return errors.Join(encoder.Encode(spooled), w.judge.one(row, func(c candidate) error {
-			if _, duplicate := seen.see(&c); duplicate {
-				return fmt.Errorf("%w, and `duplicates` is fail_source", duplicateFailure(c))
-			}
-			return nil
-		}))
+		c := w.judge.judge(row)
+		if _, duplicate := seen.see(&c); duplicate {
+			return fmt.Errorf("%w, and `duplicates` is fail_source", duplicateFailure(c))
+		}
+		return encoder.Encode(spooled)
 	})
 	if err != nil {
 		return err
@@ -65,7 +66,9 @@ func (w withoutDuplicates) Read(ctx context.Context, emit func(sources.Row) erro
 			return err
 		}
 		row := sources.JSONRow(spooled.JSON, spooled.At)
-		if spooled.Err != "" {
+		if row.Unjoined = spooled.Unjoined; spooled.Failure != nil {
+			row.Err = spooled.Failure
+		} else if spooled.Err != "" {
 			row.Err = errors.New(spooled.Err)
 		}
 		if err := emit(row); err != nil {

@@ -9,12 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
@@ -35,29 +33,6 @@ var ErrFull = errors.New("the queue is full")
 type Batch struct {
 	V       broker.Version `json:"v"`
 	Entries []Entry        `json:"items"`
-}
-
-// An Entry is one item of a batch, or one failed row.
-type Entry struct {
-	Identity item.Identity  `json:"identity,omitzero"`
-	Row      int            `json:"row,omitzero"`
-	Version  item.Hash      `json:"version,omitzero"`
-	Payload  jsontext.Value `json:"payload,omitzero"`
-	// Known says that the item had tracking when the run began.
-	Known bool `json:"known,omitzero"`
-	// Error is a failure that the discoverer found.
-	Error *item.Failure `json:"error,omitzero"`
-	// Drop clears a failure that no longer stands for anything.
-	Drop bool `json:"drop,omitzero"`
-}
-
-// Size bounds the entry's bytes in a batch from above, for all but odd error messages.
-func (e *Entry) Size() int {
-	size := len(e.Identity) + len(e.Payload) + 100
-	if e.Error != nil {
-		size += 2*len(e.Error.Message) + 50
-	}
-	return size
 }
 
 // A Queue carries one migration's batches, either of items or of undos.

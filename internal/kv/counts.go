@@ -21,6 +21,7 @@ type Counts struct {
 	Failed    int `json:"failed,omitzero"`
 
 	Orphaned int `json:"orphaned,omitzero"`
+	Pruned   int `json:"pruned,omitzero"`
 	// Blocked counts the failed deletes that may succeed once other records are gone.
 	Blocked int     `json:"blocked,omitzero"`
 	Causes  []Cause `json:"causes,omitempty"`
@@ -54,6 +55,7 @@ func (c *Counts) Add(other Counts) {
 	c.Restored += other.Restored
 	c.Failed += other.Failed
 	c.Orphaned += other.Orphaned
+	c.Pruned += other.Pruned
 	c.Blocked += other.Blocked
 	c.Causes = slices.Clone(c.Causes)
 	for _, cause := range other.Causes {

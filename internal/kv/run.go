@@ -63,14 +63,20 @@ type Run struct {
 	Fence       uint64    `json:"fence,omitzero"`
 	Fingerprint item.Hash `json:"fingerprint,omitzero"`
 
-	Force       bool `json:"force,omitzero"`
-	Update      bool `json:"update,omitzero"`
+	Force  bool `json:"force,omitzero"`
+	Update bool `json:"update,omitzero"`
+	// Whole says that a rollback is of all the migration.
+	Whole       bool `json:"whole,omitzero"`
 	UndoRun     int  `json:"undo_run,omitzero"`
 	MaxFailures *int `json:"max_failures,omitzero"`
 	// Command is the rollback command that this run serves.
 	Command Mark `json:"command,omitzero"`
 
 	Batches int `json:"batches,omitzero"`
+	// Passes counts the times that the owner waited for all batches before it went on.
+	Passes int `json:"passes,omitzero"`
+	// Reached is the scan that is finished once the run is done.
+	Reached *Scan `json:"reached,omitzero"`
 	// Counts are the owner's. The claims hold the rest, until the run goes into history.
 	Counts Counts `json:"counts"`
 
@@ -92,6 +98,11 @@ type Standing struct {
 	Generation int `json:"generation,omitzero"`
 	// Skipped is the count of the last complete scan.
 	Skipped int `json:"skipped,omitzero"`
+	// Scan is the last that finished, and Progress one that began later.
+	Scan     *Scan     `json:"scan,omitzero"`
+	Progress *Progress `json:"progress,omitzero"`
+	// Upset is the last run that may have taken keys away: one that undid, forgot or forced.
+	Upset int `json:"upset,omitzero"`
 }
 
 // An Address is where a destination was. It is compared by hash, and shown redacted.
@@ -173,6 +184,9 @@ func (b *Bucket) Close(ctx context.Context, id string) error {
 		if run.Phase = Done; run.Command.Seq > 0 {
 			run.Standing.Spent = run.Command
 		}
+		if run.Reached != nil {
+			run.Standing.Reach(run.Reached)
+		}
 	})
 }
 
@@ -193,7 +207,7 @@ func (b *Bucket) Spend(ctx context.Context, run *Run) error {
 // Archive adds an ended run to the history.
 func (b *Bucket) Archive(ctx context.Context, run *Run) error {
 	past := *run
-	past.Standing = Standing{}
+	past.Standing, past.Reached = Standing{}, nil
 	_, err := b.stream.Commit(ctx, put(b.store, "history."+strconv.Itoa(run.Number), &past))
 	return err
 }

@@ -27,6 +27,8 @@ const (
 	Failed   State = "failed"
 	// Pending items were in the middle of a write or an undo when their run ended.
 	Pending State = "pending"
+	// Pruned items have no record any more. They are kept only to undo the run that pruned them.
+	Pruned State = "pruned"
 )
 
 // Tracking is what is known of one item, or of one failed row.
@@ -43,6 +45,8 @@ type Tracking struct {
 	New     bool      `json:"new,omitzero"`
 	Records []*Record `json:"records,omitempty"`
 	Error   *Error    `json:"error,omitzero"`
+	// Refers lists the items of the same migration that its records may refer to.
+	Refers []item.Identity `json:"refers,omitempty"`
 }
 
 // An Error is an item's failure, and where its message is.
@@ -52,12 +56,14 @@ type Error struct {
 	Seq uint64 `json:"seq"`
 	// Undo says that a rollback failed, so that there is nothing to replay.
 	Undo bool `json:"undo,omitzero"`
+	// Partial says that the payload lacks what a join did not find, so that it is not replayed.
+	Partial bool `json:"partial,omitzero"`
 }
 
 // A Record is what is known of one record that was written for an item.
 type Record struct {
 	Destination string `json:"destination"`
-	// Key is unknown while Create is set.
+	// While Create is set, Key is absent, or that of an earlier record that is gone.
 	Key    jsontext.Value `json:"key,omitzero"`
 	Create *Create        `json:"create,omitzero"`
 	// Matches holds the values of the `match` fields; several only while in doubt.
@@ -71,6 +77,8 @@ type Record struct {
 	Before *Image `json:"before,omitzero"`
 	// Previous holds the fields as they were until the latest change.
 	Previous *Image `json:"previous,omitzero"`
+	// Unlinked holds the fields with references to items that do not come first, as they are without them.
+	Unlinked *Image `json:"unlinked,omitzero"`
 	// Runs lists the runs that wrote the record. A leading 0 stands for older ones.
 	Runs []int `json:"runs"`
 	// Since is the run that began the latest change, where it took several.
@@ -170,11 +178,16 @@ func (c Change) Row() int {
 
 // Scan passes on all tracking, as of no earlier than the call.
 func (b *Bucket) Scan(ctx context.Context, each func(Change) error) error {
+	return b.ScanAfter(ctx, 0, each)
+}
+
+// ScanAfter is Scan for what was stored after a revision.
+func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Change) error) error {
 	state, err := b.stream.State(ctx)
 	if err != nil || state.Msgs == 0 {
 		return err
 	}
-	_, err = b.stream.Scan(ctx, ">", 0, state.LastSeq, func(m *broker.Message) error {
+	_, err = b.stream.Scan(ctx, ">", revision, state.LastSeq, func(m *broker.Message) error {
 		change := Change{Key: b.key(m), Object: broker.ObjectOf(m.Data)}
 		if !strings.HasPrefix(change.Key, "item.") && !strings.HasPrefix(change.Key, "row.") {
 			return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,7 @@ type Expr struct {
 	shortcut shortcut
 	vars     item.Object
 	names    []string
+	targets  []string
 	// overruns counts time-outs in a row.
 	overruns atomic.Int32
 }
@@ -42,9 +44,13 @@ func Compile(text string, vars item.Object, names ...string) (*Expr, error) {
 }
 
 func compile(query *gojq.Query, vars item.Object, names []string) (*Expr, error) {
-	variables := []string{"$vars"}
+	variables := []string{"$vars", refsVariable}
 	for _, name := range names {
 		variables = append(variables, "$"+name)
+	}
+	targets, err := targetsOf(reflect.ValueOf(query), nil)
+	if err != nil {
+		return nil, err
 	}
 	whole, err := withOverrides(query)
 	if err != nil {
@@ -55,20 +61,22 @@ func compile(query *gojq.Query, vars item.Object, names []string) (*Expr, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{query: query, code: code, shortcut: shortcutOf(query), vars: vars, names: names}, nil
+	return &Expr{query: query, code: code, shortcut: shortcutOf(query), vars: vars, names: names, targets: targets}, nil
 }
 
 // String gives the expression without its comments and layout.
 func (e *Expr) String() string { return e.query.String() }
 
 // One runs an expression that must give exactly one value.
-func (e *Expr) One(input any, values ...any) (any, error) {
+func (e *Expr) One(input any, values ...any) (any, error) { return e.one(input, nil, values) }
+
+func (e *Expr) one(input any, refs Refs, values []any) (any, error) {
 	if e.shortcut != nil {
 		if v, ok := e.shortcut(input); ok {
 			return v, nil
 		}
 	}
-	results, err := e.run(input, values, 2)
+	results, err := e.run(input, append([]any{e.vars, refs}, values...), 2)
 	switch {
 	case err != nil:
 		return nil, err
@@ -81,8 +89,11 @@ func (e *Expr) One(input any, values ...any) (any, error) {
 }
 
 // Object runs an expression that must give exactly one object.
-func (e *Expr) Object(input any) (item.Object, error) {
-	v, err := e.One(input)
+func (e *Expr) Object(input any) (item.Object, error) { return e.Record(input, nil) }
+
+// Record is Object for an expression that may call `ref`. One that finds nothing gives an *item.Failure.
+func (e *Expr) Record(input any, refs Refs) (item.Object, error) {
+	v, err := e.one(input, refs, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +106,7 @@ func (e *Expr) Object(input any) (item.Object, error) {
 
 // All runs an expression that may give any number of values.
 func (e *Expr) All(input any, values ...any) ([]any, error) {
-	results, err := e.run(input, values, maxResults+1)
+	results, err := e.run(input, append([]any{e.vars, nil}, values...), maxResults+1)
 	if len(results) > maxResults {
 		return nil, errors.New("jq gave more than the limit of 1,000,000 values")
 	}
@@ -124,7 +135,7 @@ func (e *Expr) run(input any, values []any, most int) ([]any, error) {
 func (e *Expr) runFor(limit time.Duration, input any, values []any, most int) ([]any, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	iter := e.code.RunWithContext(ctx, input, append([]any{e.vars}, values...)...)
+	iter := e.code.RunWithContext(ctx, input, values...)
 	var results []any
 	for len(results) < most {
 		v, ok := iter.Next()

@@ -31,6 +31,7 @@ func functions() []gojq.CompilerOption {
 		define("upper", 0, 0, onText(recase(cases.Upper))),
 		gojq.WithFunction("_check_time", 1, 1, checkTime),
 		gojq.WithFunction("_keep_digits", 1, 1, keepDigits),
+		gojq.WithFunction("_ref", 3, 4, ref),
 	}
 }
 
@@ -78,7 +79,7 @@ const overrides = `
 	.`
 
 func withOverrides(query *gojq.Query) (*gojq.Query, error) {
-	prelude, err := gojq.Parse(overrides)
+	prelude, err := gojq.Parse(refDefinitions + overrides)
 	if err != nil {
 		return nil, err
 	}

@@ -61,14 +61,18 @@ func (e *Expr) Path() ([]string, bool) { return pathOf(e.query) }
 // Only gives an expression that computes at least these fields of e's object, and as
 // few others as it can tell apart.
 func (e *Expr) Only(fields []string) *Expr {
+	return e.narrow(func(entry *gojq.ObjectKeyVal) bool {
+		name, _ := entryName(entry)
+		return slices.Contains(fields, name)
+	})
+}
+
+func (e *Expr) narrow(keep func(*gojq.ObjectKeyVal) bool) *Expr {
 	entries, ok := entriesOf(e.query)
 	if !ok {
 		return e
 	}
-	kept := slices.DeleteFunc(slices.Clone(entries), func(entry *gojq.ObjectKeyVal) bool {
-		name, _ := entryName(entry)
-		return !slices.Contains(fields, name)
-	})
+	kept := slices.DeleteFunc(slices.Clone(entries), func(entry *gojq.ObjectKeyVal) bool { return !keep(entry) })
 	term := &gojq.Term{Type: gojq.TermTypeObject, Object: &gojq.Object{KeyVals: kept}}
 	narrow, err := compile(&gojq.Query{Term: term}, e.vars, e.names)
 	if err != nil {

@@ -22,12 +22,21 @@ func Serve(ctx context.Context, m *coord.Migration) (wait func()) {
 func work(ctx context.Context, b *batch.Batch) error {
 	// Every destination is mapped before any is written to.
 	outputs := make([][]batch.Step, len(b.Targets))
+	var prunes []batch.Step
 	for _, it := range b.Items {
-		if it.Drop {
+		switch it.Failure = it.Error; {
+		case it.Drop:
 			it.Finish(batch.Cleared, "")
-		} else if it.Failure = it.Error; it.Failure == nil {
+		case it.Prune:
+			for _, r := range it.Tracking.Held() {
+				prunes = append(prunes, batch.Step{Item: it, Action: batch.Release, Prior: r})
+			}
+		case it.Failure == nil && !it.Unlink:
 			it.Failure = mapItem(b, it, outputs)
 		}
+	}
+	if err := b.Undo(ctx, prunes); err != nil {
+		return err
 	}
 	changed := map[*batch.Item]bool{}
 	for i, t := range b.Targets {
@@ -60,11 +69,11 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs [][]batch.Step) *item.Failu
 	}
 	for i, t := range b.Targets {
 		step := batch.Step{Item: it, Action: batch.Write}
-		if step.Record, err = t.Map.Object(value); err == nil {
+		if step.Record, err = t.Map.Record(value, it.Ref); err == nil {
 			step.Sent, err = t.Output(step.Record)
 		}
 		if err != nil {
-			return item.Fail(item.Mapping, "%s: map: %v", t.Name, err)
+			return t.MapFailure(err)
 		}
 		step.Sent = b.Run.Stamp(step.Sent)
 		if err := t.Schema.Validate(step.Record); err != nil {
@@ -74,8 +83,13 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs [][]batch.Step) *item.Failu
 		if step.Key, step.Match, failure = t.Locate(step.Record); failure != nil {
 			return failure
 		}
+		if it.Refs != nil && b.InPasses() {
+			step.Unlinked = unlinked(b, t, it, value, step.Record)
+		}
 		outputs[i] = append(outputs[i], step)
 	}
+	// Until the writes are confirmed, the records may refer to the old items or the new.
+	it.Tracking.Refers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(it.Tracking.Refers, it.Refers))))
 	return nil
 }
 
@@ -137,11 +151,21 @@ func finish(it *batch.Item, changed bool) {
 	t := it.Tracking
 	outcome := batch.Updated
 	switch {
+	case it.Draft:
+		it.Outcome = batch.Cleared
+		return
+	case it.Prune && len(t.Records) == 0:
+		it.Finish(batch.Pruned, "")
+		return
+	case it.Prune:
+		t.Version = item.Hash{}
+		it.Finish(batch.Pruned, kv.Pruned)
+		return
 	case t.New && !slices.ContainsFunc(t.Held(), func(r *kv.Record) bool { return r.Before != nil }):
 		outcome = batch.Created
 	case !t.New && !changed && (t.State == kv.Migrated || t.Error != nil && t.Error.Undo):
 		outcome = batch.Unchanged
 	}
-	t.New, t.Version = false, it.Version
+	t.New, t.Version, t.Refers = false, it.Version, it.Refers
 	it.Finish(outcome, kv.Migrated)
 }

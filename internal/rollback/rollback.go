@@ -82,16 +82,16 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.Report, everything bool, err error) {
 	selection := newSelection(m, o.Command)
 	// Entries that a later change of their key replaced are left empty.
-	entries, position := []events.Entry{}, map[item.Hash]int{}
+	entries, position := []coord.Undo{}, map[item.Hash]int{}
 	everything = true
 	report, err = m.Lead(ctx, coord.Plan{
-		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force, UndoRun: o.Run, Command: o.mark},
+		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force, Whole: o.All, UndoRun: o.Run, Command: o.mark},
 		Rebind: o.Rebind,
 		Hooks:  o.Hooks,
 		Tracked: func(_ context.Context, change kv.Change) error {
 			t, key := change.Tracking, item.HashText(change.Key)
 			if i, again := position[key]; again {
-				entries[i] = events.Entry{}
+				entries[i] = coord.Undo{}
 			}
 			if t == nil {
 				return nil
@@ -101,12 +101,16 @@ func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.R
 				!slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert }))
 			if taken {
 				position[key] = len(entries)
-				entries = append(entries, events.Entry{Identity: t.Identity, Row: t.Row, Known: true, Drop: steps == nil && failure == nil})
+				entries = append(entries, coord.Undo{
+					Entry:  events.Entry{Identity: t.Identity, Row: t.Row, Known: true, Drop: steps == nil && failure == nil},
+					Refers: t.Refers,
+					Stays:  !slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil }),
+				})
 			}
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			entries = slices.DeleteFunc(entries, func(e events.Entry) bool { return !e.Known })
+			entries = slices.DeleteFunc(entries, func(e coord.Undo) bool { return !e.Known })
 			selection.warnOfUnknown()
 			if o.All {
 				l.Skipped = new(0)
@@ -118,16 +122,35 @@ func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.R
 					}
 				}
 			})
-			// Newest first, since later records may refer to earlier ones.
-			for _, entry := range slices.Backward(entries) {
-				if err := l.Add(ctx, entry); err != nil {
+			return l.AddUndos(ctx, entries)
+		},
+	})
+	return report, everything, err
+}
+
+// Unlink sets to null the references to migrations that run later, so that those can be rolled back first.
+func Unlink(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
+	linked := map[string]item.Identity{}
+	return m.Lead(ctx, coord.Plan{
+		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force},
+		Rebind: o.Rebind,
+		Hooks:  o.Hooks,
+		Tracked: func(_ context.Context, change kv.Change) error {
+			t := change.Tracking
+			if delete(linked, change.Key); t != nil && slices.ContainsFunc(t.Held(), func(r *kv.Record) bool { return r.Unlinked != nil }) {
+				linked[change.Key] = t.Identity
+			}
+			return nil
+		},
+		Work: func(ctx context.Context, l *coord.Leader) error {
+			for _, id := range linked {
+				if err := l.Add(ctx, events.Entry{Identity: id, Known: true, Unlink: true}); err != nil {
 					return err
 				}
 			}
 			return nil
 		},
 	})
-	return report, everything, err
 }
 
 // Plan counts what a rollback would do, from tracking alone. It changes nothing.

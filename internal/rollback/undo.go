@@ -19,6 +19,9 @@ func ServeUndos(ctx context.Context, m *coord.Migration) (wait func()) {
 func work(ctx context.Context, b *batch.Batch) error {
 	var all []batch.Step
 	for _, it := range b.Items {
+		if it.Unlink {
+			continue
+		}
 		var steps []batch.Step
 		if steps, it.Failure = stepsFor(b.Migration, it.Tracking, b.Run.UndoRun); it.Failure == nil {
 			for _, step := range steps {
@@ -27,16 +30,8 @@ func work(ctx context.Context, b *batch.Batch) error {
 			}
 		}
 	}
-	for _, t := range slices.Backward(b.Targets) {
-		// An item that moved gets its old record back before the new one goes. An item may
-		// have several records here, and one call takes one step of each item.
-		for _, action := range []batch.Action{batch.Revert, batch.Undo} {
-			for _, round := range rounds(all, t.Name, action) {
-				if err := b.Apply(ctx, t, round); err != nil {
-					return err
-				}
-			}
-		}
+	if err := b.Undo(ctx, all); err != nil {
+		return err
 	}
 	for _, it := range b.Items {
 		if it.Going() {
@@ -44,21 +39,6 @@ func work(ctx context.Context, b *batch.Batch) error {
 		}
 	}
 	return nil
-}
-
-func rounds(steps []batch.Step, destination string, action batch.Action) (rounds [][]batch.Step) {
-	taken := map[*batch.Item]int{}
-	for _, step := range steps {
-		if step.Prior.Destination != destination || step.Action != action {
-			continue
-		}
-		n := taken[step.Item]
-		if taken[step.Item]++; n == len(rounds) {
-			rounds = append(rounds, nil)
-		}
-		rounds[n] = append(rounds[n], step)
-	}
-	return rounds
 }
 
 func finish(it *batch.Item, undoRun int) {

@@ -1,0 +1,53 @@
+package batch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// Undo takes steps on tracked records, at the last destination first. It also unlinks the items that ask for that.
+func (b *Batch) Undo(ctx context.Context, steps []Step) error {
+	for _, it := range b.Items {
+		for _, r := range it.Tracking.Held() {
+			if it.Unlink && r.Unlinked != nil {
+				steps = append(steps, Step{Item: it, Action: Unlink, Prior: r})
+			}
+		}
+	}
+	for _, t := range slices.Backward(b.Targets) {
+		// An item that moved gets its old record back before the new one goes. An item may
+		// have several records here, and one call takes one step of each item.
+		for _, action := range []Action{Unlink, Revert, Undo, Release} {
+			for _, round := range rounds(steps, t.Name, action) {
+				if err := b.Apply(ctx, t, round); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for _, it := range b.Items {
+		if it.Unlink && it.Going() {
+			if it.Outcome = Cleared; !slices.ContainsFunc(it.Tracking.Records, func(r *kv.Record) bool { return r.Unlinked != nil }) {
+				it.Tracking.Refers = nil
+			}
+		}
+	}
+	return nil
+}
+
+func rounds(steps []Step, destination string, action Action) (rounds [][]Step) {
+	taken := map[*Item]int{}
+	for _, step := range steps {
+		if step.Prior.Destination != destination || step.Action != action {
+			continue
+		}
+		n := taken[step.Item]
+		if taken[step.Item]++; n == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		rounds[n] = append(rounds[n], step)
+	}
+	return rounds
+}

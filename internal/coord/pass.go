@@ -1,0 +1,107 @@
+package coord
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/retry"
+)
+
+// DeepPasses is how many passes follow references level by level, before the rest are
+// taken as one cycle. A long chain would otherwise cost a pass for each item.
+const DeepPasses = 32
+
+// A queuedBatch is a batch that is not yet settled.
+type queuedBatch struct {
+	bytes int
+	// after is the number of entries in the batches before it.
+	after int
+}
+
+// A checkpoint is a scan's progress, which holds once so many entries are settled.
+type checkpoint struct {
+	entries  int
+	progress *kv.Progress
+}
+
+// Settle ends a pass: it waits until all that was added is settled, and passes on the tracking
+// that has changed. An identity may then be added again.
+func (l *Leader) Settle(ctx context.Context, changed func(kv.Change) error) error {
+	if err := l.Flush(ctx); err != nil {
+		return err
+	}
+	for l.busy() {
+		if err := retry.Sleep(ctx, pollEvery/5); err != nil {
+			return err
+		}
+	}
+	// Replicas read tracking as of the run's revision, so this shows them the pass.
+	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Passes++ })
+	if err != nil {
+		return err
+	}
+	from := l.passBegan
+	if l.passBegan = run.Stored.Seq; changed == nil {
+		return nil
+	}
+	return l.Bucket.ScanAfter(ctx, from, changed)
+}
+
+func (l *Leader) busy() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queued) > 0
+}
+
+// Checkpoint has a scan's progress stored once the first so many entries of the run are settled.
+func (l *Leader) Checkpoint(entries int, progress kv.Progress) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.checkpoints = append(l.checkpoints, checkpoint{entries, &progress})
+}
+
+// Reach records now that the source was read to its end, so that dependents may start.
+// With all, every item is settled too, and the scan is finished.
+func (l *Leader) Reach(ctx context.Context, all bool) error {
+	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+		if all {
+			run.Reached = l.Reached
+			run.Standing.Reach(l.Reached)
+		} else if run.Standing.Scan == nil {
+			run.Standing.Scan = &kv.Scan{}
+		}
+	})
+	return err
+}
+
+// keepProgress forgets the batches that are settled, and stores the last checkpoint that holds.
+func (l *Leader) keepProgress(ctx context.Context, ledger *kv.Ledger) error {
+	l.mu.Lock()
+	settled := l.entries
+	for number, batch := range l.queued {
+		if claim := ledger.Claims[number]; claim != nil && claim.Run == ledger.Run.Number && claim.Complete {
+			delete(l.queued, number)
+		} else {
+			settled = min(settled, batch.after)
+		}
+	}
+	var progress *kv.Progress
+	for len(l.checkpoints) > 0 && l.checkpoints[0].entries <= settled {
+		progress, l.checkpoints = l.checkpoints[0].progress, l.checkpoints[1:]
+	}
+	l.mu.Unlock()
+	if progress == nil {
+		return nil
+	}
+	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+		// Reach may have come between.
+		if run.Phase == kv.Sealed || run.Reached == nil {
+			run.Standing.Progress = progress
+		}
+	})
+	if errors.Is(err, kv.ErrEnded) {
+		return nil
+	}
+	return err
+}

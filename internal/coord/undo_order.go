@@ -1,0 +1,121 @@
+package coord
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// An Undo is an entry that undoes an item, and what decides its turn.
+type Undo struct {
+	events.Entry
+	// Refers lists the items of the same migration that its records refer to.
+	Refers []item.Identity
+	// Stays says that none of its records is deleted, so that it need not wait.
+	Stays bool
+}
+
+// undoOrder hands out each undo once no other that is left refers to it.
+type undoOrder struct {
+	left      map[item.Identity]*Undo
+	referrers map[item.Identity]int
+	ready     []*Undo
+}
+
+// AddUndos queues undos, given oldest first, so that no record is deleted while another refers to it.
+func (l *Leader) AddUndos(ctx context.Context, undos []Undo) error {
+	if !slices.ContainsFunc(undos, func(u Undo) bool { return u.Refers != nil }) {
+		// Newest first, since later records may refer to earlier ones without `ref`.
+		for _, undo := range slices.Backward(undos) {
+			if err := l.Add(ctx, undo.Entry); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	o := newUndoOrder(undos)
+	for pass, unlinked := 0, false; ; pass++ {
+		if len(o.left) > 0 && (len(o.ready) == 0 || pass == DeepPasses) && !unlinked {
+			if err := l.unlink(ctx, undos, o); err != nil {
+				return err
+			}
+			unlinked = true
+		}
+		if len(o.ready) == 0 {
+			// What still forms a cycle is left to the destination.
+			for i := range slices.Backward(undos) {
+				o.free(undos[i].Identity)
+			}
+		}
+		taken := o.ready
+		o.ready = nil
+		for _, undo := range taken {
+			if err := l.Add(ctx, undo.Entry); err != nil {
+				return err
+			}
+			o.drop(undo)
+		}
+		if len(o.left)+len(o.ready) == 0 {
+			return nil
+		}
+		if err := l.Settle(ctx, nil); err != nil {
+			return err
+		}
+	}
+}
+
+func newUndoOrder(undos []Undo) *undoOrder {
+	o := &undoOrder{left: map[item.Identity]*Undo{}, referrers: map[item.Identity]int{}}
+	for _, undo := range undos {
+		for _, id := range undo.Refers {
+			o.referrers[id]++
+		}
+	}
+	for i := range slices.Backward(undos) {
+		if undo := &undos[i]; undo.Stays || o.referrers[undo.Identity] == 0 {
+			o.ready = append(o.ready, undo)
+		} else {
+			o.left[undo.Identity] = undo
+		}
+	}
+	return o
+}
+
+func (o *undoOrder) free(id item.Identity) {
+	if undo := o.left[id]; undo != nil {
+		delete(o.left, id)
+		o.ready = append(o.ready, undo)
+	}
+}
+
+// drop takes away an undo's references.
+func (o *undoOrder) drop(undo *Undo) {
+	for _, id := range undo.Refers {
+		if o.referrers[id]--; o.referrers[id] == 0 {
+			o.free(id)
+		}
+	}
+	undo.Refers = nil
+}
+
+// unlink has the references of all that are left set to null, in a pass of its own.
+func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder) error {
+	linked := map[item.Identity]*Undo{}
+	for i, undo := range undos {
+		if o.left[undo.Identity] != nil && undo.Refers != nil {
+			linked[undo.Identity] = &undos[i]
+			if err := l.Add(ctx, events.Entry{Identity: undo.Identity, Known: true, Unlink: true}); err != nil {
+				return err
+			}
+		}
+	}
+	return l.Settle(ctx, func(change kv.Change) error {
+		if t := change.Tracking; t != nil && t.Refers == nil && linked[t.Identity] != nil {
+			o.drop(linked[t.Identity])
+		}
+		return nil
+	})
+}

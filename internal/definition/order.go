@@ -1,0 +1,124 @@
+package definition
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Ref is a target of `ref` in a migration's mappings.
+type Ref struct {
+	Migration   *Migration
+	Destination *Destination
+	// Late says that the target cannot run first: it is the migration itself, or closes a cycle.
+	Late bool
+}
+
+// order links the migrations, and lists each after all that it needs.
+func (f *File) order(written []*Migration) error {
+	for _, m := range written {
+		for _, name := range m.DependsOn {
+			needed, err := find(written, m, "depends on", name)
+			if err != nil {
+				return err
+			}
+			if needed == m || needed.Needs(m) {
+				return errorAt(m.line, "depends_on forms a cycle through %s and %s; remove one of its links", m.Name, name)
+			}
+			m.Before = append(m.Before, needed)
+		}
+	}
+	// Backwards, so that of a cycle the migration written first goes first.
+	for _, m := range slices.Backward(written) {
+		if err := m.link(written); err != nil {
+			return err
+		}
+	}
+	for _, m := range written {
+		f.place(m)
+	}
+	return nil
+}
+
+func (m *Migration) link(all []*Migration) error {
+	m.Refs = map[string]Ref{}
+	for _, dest := range m.Destinations {
+		if dest.Map == nil {
+			continue
+		}
+		for _, text := range dest.Map.Targets() {
+			name, destination, picked := strings.Cut(text, ".")
+			target, err := find(all, m, "refers to", name)
+			if err != nil {
+				return err
+			}
+			i := slices.IndexFunc(target.Destinations, func(d *Destination) bool {
+				return d.Name == destination || !picked && len(target.Destinations) == 1
+			})
+			if i < 0 {
+				return errorAt(m.line, "%s refers to %q; name one destination of %s, as in \"%[3]s.%s\"", m.Name, text, name, target.Destinations[0].Name)
+			}
+			ref := Ref{target, target.Destinations[i], target == m || target.Needs(m)}
+			if m.Refs[text] = ref; !ref.Late && !slices.Contains(m.Before, target) {
+				m.Before = append(m.Before, target)
+			}
+		}
+	}
+	return nil
+}
+
+func find(all []*Migration, m *Migration, verb, name string) (*Migration, error) {
+	i := slices.Index(names(all), name)
+	if i < 0 {
+		return nil, errorAt(m.line, "%s %s %q, which is no migration; did you mean %q?", m.Name, verb, name, Nearest(name, names(all)))
+	}
+	return all[i], nil
+}
+
+func (f *File) place(m *Migration) {
+	if slices.Contains(f.Migrations, m) {
+		return
+	}
+	for _, needed := range m.Before {
+		f.place(needed)
+	}
+	m.File, f.Migrations = f, append(f.Migrations, m)
+}
+
+// Needs reports whether other runs before m and rolls back after it, directly or through others.
+func (m *Migration) Needs(other *Migration) bool {
+	for found := slices.Clone(m.Before); len(found) > 0; {
+		if slices.Contains(found, other) {
+			return true
+		}
+		var next []*Migration
+		for _, needed := range found {
+			for _, earlier := range needed.Before {
+				if !slices.Contains(next, earlier) {
+					next = append(next, earlier)
+				}
+			}
+		}
+		found = next
+	}
+	return false
+}
+
+// RefersLate reports whether m refers to other although other does not run first.
+func (m *Migration) RefersLate(other *Migration) bool {
+	for _, ref := range m.Refs {
+		if ref.Late && ref.Migration == other {
+			return true
+		}
+	}
+	return false
+}
+
+// InPasses reports whether some items may have to wait for others.
+func (m *Migration) InPasses() bool { return slices.ContainsFunc(m.File.Migrations, m.RefersLate) }
+
+// Dependents lists the other migrations whose records may need those of m.
+func (m *Migration) Dependents() []*Migration {
+	return slices.DeleteFunc(slices.Clone(m.File.Migrations), func(other *Migration) bool {
+		return other == m || !other.Needs(m) && !other.RefersLate(m)
+	})
+}

@@ -1,0 +1,114 @@
+package discover
+
+import (
+	"encoding/json"
+	"math/big"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// defaultOverlap covers rows that commit late, and APIs that leave out the mark itself.
+const defaultOverlap = 10 * time.Minute
+
+// A mark is a value of `by`: a time in ISO 8601, or a number.
+type mark struct {
+	value any
+	// layout is that of a time, and empty for a number.
+	layout string
+	time   time.Time
+	number *big.Rat
+}
+
+var (
+	isoTime    = regexp.MustCompile(`^\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(?:\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?)?$`)
+	decimal    = regexp.MustCompile(`^-?\d{1,30}(\.\d{1,30})?$`)
+	zoneLayout = map[int]string{1: "Z07:00", 3: "-07", 5: "-0700", 6: "-07:00"}
+)
+
+// markOf gives nil for any other value, whose order is not known.
+func markOf(v any) *mark {
+	text, _ := item.Text(v)
+	if decimal.MatchString(text) {
+		number, _ := new(big.Rat).SetString(text)
+		return &mark{value: v, number: number}
+	}
+	parts := isoTime.FindStringSubmatch(text)
+	if parts == nil {
+		return nil
+	}
+	layout := time.DateOnly
+	if parts[1] != "" {
+		layout += parts[1] + "15:04" + strings.Repeat(":05", len(parts[2])/3) + zoneLayout[len(parts[3])]
+	}
+	t, err := time.Parse(layout, text)
+	if err != nil {
+		return nil
+	}
+	return &mark{value: v, layout: layout, time: t}
+}
+
+// below reports whether m comes before other. A time and a number are in no order.
+func (m *mark) below(other *mark) bool {
+	if m.number != nil && other.number != nil {
+		return m.number.Cmp(other.number) < 0
+	}
+	return m.number == nil && other.number == nil && m.time.Before(other.time)
+}
+
+// unit is what a number counts if it is large enough to be a Unix time, and otherwise 0.
+func (m *mark) unit() time.Duration {
+	switch n, _ := m.number.Float64(); {
+	case n < 1e9:
+		return 0
+	case n < 1e12:
+		return time.Second
+	case n < 1e15:
+		return time.Millisecond
+	}
+	return time.Microsecond
+}
+
+// back gives the mark less the overlap, rounded down and written as the source writes it.
+func (m *mark) back(overlap *definition.Overlap) *mark {
+	if overlap == nil {
+		overlap = &definition.Overlap{Time: defaultOverlap}
+	}
+	if m.number == nil {
+		return markOf(m.time.Add(-overlap.Time - time.Duration(overlap.Amount)*time.Second).Format(m.layout))
+	}
+	amount := overlap.Amount
+	if unit := m.unit(); unit > 0 {
+		amount += int64(overlap.Time / unit)
+	} else if overlap.Time > 0 {
+		amount = 1
+	}
+	whole := new(big.Int).Div(m.number.Num(), m.number.Denom())
+	return m.like(whole.Sub(whole, big.NewInt(amount)))
+}
+
+func (m *mark) like(n *big.Int) *mark {
+	if _, quoted := m.value.(string); quoted {
+		return markOf(n.String())
+	}
+	return markOf(json.Number(n.String()))
+}
+
+// notAfter keeps a mark from passing the start of its scan, since a row that was read
+// early may have changed again before one that was read late.
+func (m *mark) notAfter(began time.Time) *mark {
+	if m.number == nil && m.time.After(began) {
+		return markOf(began.In(m.time.Location()).Format(m.layout))
+	}
+	if m.number != nil && m.unit() > 0 {
+		// A number far beyond the clock counts something else.
+		now := began.UnixNano() / int64(m.unit())
+		if n, _ := m.number.Float64(); n > float64(now) && n < 2*float64(now) {
+			return m.like(big.NewInt(now))
+		}
+	}
+	return m
+}

@@ -1,0 +1,142 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// slowSource is how long items wait for their batch to fill.
+const slowSource = 500 * time.Millisecond
+
+var errEnough = errors.New("the limit is reached")
+
+// read judges the source's rows while it is still being read.
+func (d *discovery) read(ctx context.Context, source sources.Source) error {
+	reading, stop := context.WithCancel(ctx)
+	rows := make(chan sources.Row, 64)
+	var sourceErr error
+	go func() {
+		defer close(rows)
+		sourceErr = source.Read(reading, func(row sources.Row) error {
+			select {
+			case rows <- row:
+				return nil
+			case <-reading.Done():
+				return reading.Err()
+			}
+		})
+	}()
+	defer func() {
+		for stop(); ; {
+			if _, open := <-rows; !open {
+				return
+			}
+		}
+	}()
+
+	ticker := time.NewTicker(slowSource)
+	defer ticker.Stop()
+	for batches := 0; ; {
+		var err error
+		select {
+		case row, open := <-rows:
+			switch {
+			case !open && sourceErr != nil:
+				return fmt.Errorf("source: %w", sourceErr)
+			case !open:
+				return nil
+			case row.PageEnd:
+				d.checkpoint(row.Resume)
+			default:
+				err = d.consider(ctx, d.judge.judge(row))
+			}
+		case <-ticker.C:
+			if batches == d.Batches() && len(rows) == 0 {
+				if err = d.sifter.flush(ctx); err == nil {
+					err = d.Flush(ctx)
+				}
+			}
+			batches = d.Batches()
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// consider decides what becomes of one item.
+func (d *discovery) consider(ctx context.Context, c candidate) error {
+	d.position++
+	d.scan.see(c.value)
+	repeat, duplicate := d.index.see(&c)
+	if repeat {
+		return nil
+	}
+	known := d.index.known[c.key]
+	if _, wanted := d.wanted[c.identity]; wanted {
+		d.wanted[c.identity] = true
+	} else if len(d.wanted) > 0 {
+		return nil
+	}
+	if duplicate {
+		c.failure, c.rowOnly = duplicateFailure(c), true
+	}
+	if d.Options.Failed && !known.unfinished && !c.rowOnly {
+		return nil
+	}
+	if c.skipped {
+		d.skipped++
+		d.Count(func(n *kv.Counts) { n.Read, n.Skipped = n.Read+1, n.Skipped+1 })
+		return nil
+	}
+	d.Count(func(n *kv.Counts) { n.Read++ })
+
+	entry := events.Entry{Identity: c.identity, Version: d.Run.Stamp(c.version.With(d.Mapping)), Known: known.tracked, Error: c.failure, Partial: c.partial}
+	if c.rowOnly {
+		entry.Row, entry.Known, entry.Version = d.position, d.index.rows[d.position], item.Hash{}
+		if delete(d.index.rows, d.position); c.identity == "" {
+			d.nameless++
+		}
+	}
+	if entry.Error == nil && len(d.Refs) > 0 {
+		// Only an item that this scan found unchanged is sure to keep its key.
+		resolved, waits := d.refs.resolve(entry, c.value, func(target item.Hash) bool { return !d.index.known[target].firm })
+		if waits.some() {
+			return d.waiters.add(entry, c)
+		}
+		entry = resolved
+	}
+	if _, err := d.offer(ctx, entry, c); err != nil || !d.enough() {
+		return err
+	}
+	return errEnough
+}
+
+func (d *discovery) enough() bool { return d.Limit > 0 && d.taken >= d.Limit }
+
+// offer queues an item that is counted as read, unless it is unchanged.
+func (d *discovery) offer(ctx context.Context, entry events.Entry, c candidate) (queued bool, err error) {
+	if known := d.index.known[c.key]; entry.Error == nil && known.current == entry.Version && !d.Update {
+		if d.Count(func(n *kv.Counts) { n.Unchanged++ }); len(d.Refs) > 0 {
+			known.firm = true
+			d.index.known[c.key] = known
+		}
+		return false, nil
+	}
+	if entry.Error == nil {
+		d.taken++
+	}
+	if entry.Payload, err = c.payload(); err != nil && entry.Error == nil {
+		entry.Error = item.Fail(item.Invalid, "%s: %v", c.at, err)
+	}
+	return true, d.sifter.add(ctx, entry, c)
+}

@@ -1,0 +1,178 @@
+package discover
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/mapping"
+)
+
+// references answers `ref` from one scan of each target's tracking. The answers travel with
+// the item and count in its version, so a processor asks nobody, and a changed key is a changed item.
+type references struct {
+	m *coord.Migration
+	// tables gives the JSON of each item's key, for each target.
+	tables map[string]map[item.Hash]string
+	// referring makes the calls of each destination that has any.
+	referring map[*coord.Target]*mapping.Expr
+	// upsets holds, for each other migration, numbers that change when it takes keys away.
+	upsets map[string][3]int
+	// outstanding says that migrations which run later may still give keys.
+	outstanding bool
+}
+
+// waits is what an item cannot be written without: items of its own migration, or a later migration.
+type waits struct {
+	items []item.Hash
+	late  bool
+}
+
+func (w waits) some() bool { return w.late || w.items != nil }
+
+// newReferences refuses a migration that needs one which has never finished a scan.
+func newReferences(ctx context.Context, m *coord.Migration) (*references, error) {
+	r := &references{m: m, tables: map[string]map[item.Hash]string{}, referring: map[*coord.Target]*mapping.Expr{}, upsets: map[string][3]int{}, outstanding: true}
+	for target := range m.Refs {
+		r.tables[target] = map[item.Hash]string{}
+	}
+	for _, t := range m.Targets {
+		if len(t.Map.Targets()) > 0 {
+			r.referring[t] = t.Map.Referring()
+		}
+	}
+	for _, def := range m.Before {
+		_, run, err := m.Other(ctx, def)
+		if err != nil {
+			return nil, err
+		}
+		if run.Standing.Scan == nil {
+			return nil, coord.Refuse("it depends on %s, which has never finished a scan of its source; run that first, with no --limit or --id", def.Name)
+		}
+	}
+	return r, nil
+}
+
+// load reads the keys of the other migrations, or again of those that run later.
+func (r *references) load(ctx context.Context, lateOnly bool) error {
+	var loaded []*definition.Migration
+	for _, ref := range r.m.Refs {
+		def := ref.Migration
+		if def == r.m.Migration || lateOnly && !ref.Late || slices.Contains(loaded, def) {
+			continue
+		}
+		loaded = append(loaded, def)
+		other, run, err := r.m.Other(ctx, def)
+		if err != nil {
+			return err
+		}
+		r.upsets[def.Name] = [3]int{run.Standing.Upset, run.Standing.Generation}
+		if err := other.Bucket.Scan(ctx, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
+			return err
+		}
+	}
+	r.outstanding = !lateOnly
+	return nil
+}
+
+// learn takes in one change to the tracking of any migration.
+func (r *references) learn(of *definition.Migration, change kv.Change) error {
+	for target, ref := range r.m.Refs {
+		if ref.Migration != of || change.Row() > 0 {
+			continue
+		}
+		table, id := r.tables[target], item.HashText(change.Token())
+		if delete(table, id); change.Tracking == nil {
+			continue
+		}
+		var chosen *kv.Record
+		for _, record := range change.Tracking.Records {
+			switch upset := r.upsets[of.Name]; {
+			case record.Released && of != r.m.Migration:
+				upset[2] = max(upset[2], record.LastRun())
+				r.upsets[of.Name] = upset
+			case record.Released, record.Destination != ref.Destination.Name, record.MayBeAbsent:
+			case chosen == nil || record.Sent != item.Hash{}:
+				chosen = record
+			}
+		}
+		if chosen != nil {
+			key, err := keyFor(ref.Destination, chosen)
+			if err != nil {
+				return err
+			}
+			table[id] = string(key)
+		}
+	}
+	return nil
+}
+
+// keyFor gives the value of a one-field key, and otherwise the object.
+func keyFor(dest *definition.Destination, r *kv.Record) ([]byte, error) {
+	key, err := coord.ObjectOf(r.Key)
+	for name, value := range key {
+		if len(key) == 1 || slices.Equal(dest.Key, []string{name}) {
+			return item.Encode(value)
+		}
+	}
+	return r.Key, err
+}
+
+// basis changes when the keys of items that were migrated before may have.
+func (r *references) basis() (h item.Hash) {
+	for _, def := range r.m.File.Migrations {
+		for _, n := range r.upsets[def.Name] {
+			if n > 0 {
+				h = h.With(item.HashText(def.Name + " " + strconv.Itoa(n)))
+			}
+		}
+	}
+	return h
+}
+
+// keyed reports whether all that refer to an item of this migration would find it.
+func (r *references) keyed(id item.Hash) bool {
+	for target, ref := range r.m.Refs {
+		if ref.Migration == r.m.Migration && r.tables[target][id] == "" {
+			return false
+		}
+	}
+	return true
+}
+
+// resolve answers an item's calls of ref. What it has to wait for is null in the entry.
+func (r *references) resolve(entry events.Entry, value any, unsettled func(item.Hash) bool) (events.Entry, waits) {
+	var w waits
+	entry.Refs = map[string]jsontext.Value{}
+	var sum item.Hash
+	answer := func(target string, id item.Identity) (any, bool) {
+		ref, token := r.m.Refs[target], item.HashText(id.Token())
+		key := r.tables[target][token]
+		switch own := ref.Migration == r.m.Migration; {
+		case own && unsettled(token):
+			w.items, key = append(w.items, token), "null"
+		case key == "" && ref.Late && !own && r.outstanding:
+			w.late, key = true, "null"
+		case key == "":
+			return nil, false
+		}
+		entry.Refs[events.RefName(target, id)], sum = jsontext.Value(key), sum.With(token).With(item.HashText(key))
+		return entry.Ref(target, id)
+	}
+	for _, t := range r.m.Targets {
+		if expr := r.referring[t]; expr != nil && entry.Error == nil {
+			if _, err := expr.Record(value, answer); err != nil {
+				entry.Error = t.MapFailure(err)
+			}
+		}
+	}
+	entry.Version = entry.Version.With(sum)
+	return entry, w
+}

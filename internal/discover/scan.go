@@ -1,0 +1,188 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// maxResumeAge bounds how out of date the pages may be that a resumed scan leaves out.
+const maxResumeAge = 24 * time.Hour
+
+// A scan is one reading of the source, which several runs may take to finish.
+type scan struct {
+	kv.Progress
+	incremental *definition.Incremental
+	// since is nil for a scan from the start, and high is the highest mark so far.
+	since, high *mark
+	// kept says that the run stores its progress, and resumed that it began after the first page.
+	kept, resumed bool
+	// narrowed says that the source may give only the items that were asked for.
+	narrowed bool
+	unmarked int
+}
+
+// whole reports whether the run sees all that the source has.
+func (s *scan) whole() bool { return s.since == nil && !s.resumed && !s.narrowed }
+
+func (s *scan) markOf(value any) *mark {
+	by, _ := s.incremental.By.One(value)
+	return markOf(by)
+}
+
+func (s *scan) see(value any) {
+	if s.incremental == nil {
+		return
+	}
+	if m := s.markOf(value); m == nil {
+		s.unmarked++
+	} else if s.high == nil || s.high.below(m) {
+		s.high = m
+	}
+}
+
+func (s *scan) reached() *kv.Scan {
+	reached := &kv.Scan{Basis: s.Scan.Basis}
+	if s.high != nil {
+		reached.Mark = stored(s.high.notAfter(s.Began))
+	}
+	return reached
+}
+
+func stored(m *mark) jsontext.Value {
+	if m == nil {
+		return nil
+	}
+	data, _ := item.Encode(m.value) // A mark is a number or ASCII.
+	return data
+}
+
+func storedMark(data jsontext.Value) *mark {
+	v, _ := item.Decode(data)
+	return markOf(v)
+}
+
+// checkpoint notes that the source can go on from a token once all that was read is settled.
+func (d *discovery) checkpoint(token string) {
+	if d.scan.kept && token != "" && len(d.waiters.all) == 0 {
+		progress := d.scan.Progress
+		progress.Scan, progress.Resume, progress.Position = *d.scan.reached(), token, d.position
+		d.Checkpoint(d.sifter.added, progress)
+	}
+}
+
+// planScan decides where in the source the run starts.
+func (d *discovery) planScan(ctx context.Context) error {
+	s, standing := &d.scan, d.Run.Standing
+	*s = scan{incremental: d.Incremental, kept: len(d.IDs) == 0 && !d.Options.Failed && d.Limit == 0}
+	s.Progress = kv.Progress{Run: d.Run.Number, Began: d.Run.Opened, Update: d.Update, Force: d.Force}
+	s.Scan.Basis = d.Run.Stamp(d.Fingerprint.With(d.Source.Digest()).With(d.refs.basis()))
+	if d.Full || len(d.IDs) > 0 || d.Options.Failed {
+		return nil
+	}
+	switch last, open := standing.Scan, standing.Progress; {
+	case open != nil && open.Scan.Basis == s.Scan.Basis && (open.Update || !d.Update):
+		s.since, s.high = storedMark(open.Since), storedMark(open.Scan.Mark)
+		if s.kept && open.Resume != "" && open.Update == d.Update && open.Force == d.Force && time.Since(open.Began) < maxResumeAge {
+			s.Progress, s.resumed, d.position = *open, true, open.Position
+		}
+	case last != nil && last.Basis == s.Scan.Basis && last.Mark != nil && !d.Update && d.index.pending == 0:
+		s.high = storedMark(last.Mark)
+		return d.lowerSince(ctx)
+	}
+	return nil
+}
+
+// lowerSince starts below the mark and below every failed item, so that a fix at the source arrives.
+func (d *discovery) lowerSince(ctx context.Context) error {
+	s := &d.scan
+	low := s.high
+	err := d.eachFailure(ctx, func(failure) bool { return true }, func(_ failure, row *sources.Row, _ int) error {
+		if row == nil {
+			low = nil
+		} else if m := s.markOf(row.Value); m != nil && low != nil && m.below(low) {
+			low = m
+		}
+		return nil
+	})
+	if low != nil {
+		s.since = low.back(d.Incremental.Overlap)
+		if start := markOf(d.Incremental.Start.Value()); s.since != nil && start != nil && s.since.below(start) {
+			s.since = nil
+		}
+	}
+	return err
+}
+
+// readSource reads as much of the source as the run needs.
+func (d *discovery) readSource(ctx context.Context, build Builder) error {
+	if err := d.planScan(ctx); err != nil {
+		return err
+	}
+	s := &d.scan
+	err := d.readFrom(ctx, build)
+	if errors.Is(err, sources.ErrCannotResume) {
+		slog.Info("starting from the first page", "migration", d.Name, "reason", err)
+		s.Run, s.Began, s.Resume, s.Position, s.resumed, d.position = d.Run.Number, d.Run.Opened, "", 0, false, 0
+		err = d.readFrom(ctx, build)
+	}
+	if err != nil {
+		return err
+	}
+	if s.unmarked > 0 {
+		slog.Warn("`by` gives some items no ISO time or number; later runs see their changes only if the source returns them whatever {since} is",
+			"migration", d.Name, "items", s.unmarked)
+	}
+	if s.whole() || s.narrowed {
+		return nil
+	}
+	// A failed item is tried again even where this run did not come by it.
+	return d.eachFailure(ctx, func(f failure) bool { return !f.partial && !d.index.met(f.identity) }, func(_ failure, row *sources.Row, run int) error {
+		if row == nil || (!s.resumed || run < s.Run) && (s.incremental == nil || s.markOf(row.Value) != nil) {
+			return nil
+		}
+		return d.consider(ctx, d.judge.judge(*row))
+	})
+}
+
+func (d *discovery) readFrom(ctx context.Context, build Builder) error {
+	s := &d.scan
+	scope := sources.Scope{Resume: s.Resume, IDs: d.IDs}
+	if d.Options.Failed && len(d.IDs) == 0 && len(d.index.rows) == 0 && d.index.pending == 0 {
+		scope.IDs = []item.Identity{}
+		for _, f := range d.index.failures {
+			scope.IDs = append(scope.IDs, f.identity)
+		}
+	}
+	s.narrowed = scope.IDs != nil && d.Source.HTTP != nil
+	if s.Since = stored(s.since); s.since != nil {
+		scope.Since = s.since.value
+		slog.Info("reading what has changed; --full reads all", "migration", d.Name, "since", string(s.Since))
+	} else if d.Incremental != nil {
+		scope.Since = d.Incremental.Start.Value()
+	}
+	if s.resumed {
+		slog.Info("resuming the scan; --full starts it again", "migration", d.Name, "of_run", s.Run, "after_items", s.Position)
+	} else if s.Scan = *s.reached(); s.kept && (d.Incremental != nil || d.Run.Standing.Progress != nil) {
+		// If this run dies, the next must start no later than it did.
+		if _, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.Standing.Progress = &s.Progress }); err != nil {
+			return err
+		}
+	}
+	source, err := build(scope)
+	if err != nil {
+		return err
+	}
+	if d.Duplicates == definition.FailSource {
+		source = withoutDuplicates{source, d.judge}
+	}
+	return d.read(ctx, source)
+}

@@ -1,0 +1,55 @@
+package events
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// An Entry is one item of a batch, or one failed row.
+type Entry struct {
+	Identity item.Identity  `json:"identity,omitzero"`
+	Row      int            `json:"row,omitzero"`
+	Version  item.Hash      `json:"version,omitzero"`
+	Payload  jsontext.Value `json:"payload,omitzero"`
+	// Refs holds the key for each call of ref that finds one, under RefName.
+	Refs map[string]jsontext.Value `json:"refs,omitempty"`
+	// Known says that the item may have tracking.
+	Known bool `json:"known,omitzero"`
+	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.
+	Error   *item.Failure `json:"error,omitzero"`
+	Partial bool          `json:"partial,omitzero"`
+	// Drop clears a failure that no longer stands for anything.
+	Drop bool `json:"drop,omitzero"`
+	// Prune undoes an orphan.
+	Prune bool `json:"prune,omitzero"`
+	// Draft writes an item with some references null, and Unlink sets them to null. Either only
+	// prepares for a later entry of the item, so it is not counted and its failure is not recorded.
+	Draft  bool `json:"draft,omitzero"`
+	Unlink bool `json:"unlink,omitzero"`
+}
+
+// RefName names a call of ref.
+func RefName(target string, id item.Identity) string { return target + " " + string(id) }
+
+// Ref answers a call of ref as the discoverer did.
+func (e *Entry) Ref(target string, id item.Identity) (key any, found bool) {
+	stored, found := e.Refs[RefName(target, id)]
+	if !found {
+		return nil, false
+	}
+	key, err := item.Decode(stored)
+	return key, err == nil
+}
+
+// Size bounds the entry's bytes in a batch from above, for all but odd error messages and identities.
+func (e *Entry) Size() int {
+	size := len(e.Identity) + len(e.Payload) + 130
+	if e.Error != nil {
+		size += 2*len(e.Error.Message) + 50
+	}
+	for name, key := range e.Refs {
+		size += len(name) + len(key) + 10
+	}
+	return size
+}

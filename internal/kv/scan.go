@@ -1,0 +1,35 @@
+package kv
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A Scan is a reading of the source that reached its end, with every item settled.
+type Scan struct {
+	// Mark is the high-water mark of an incremental migration.
+	Mark jsontext.Value `json:"mark,omitzero"`
+	// Basis covers all that could change the record of an item below the mark.
+	Basis item.Hash `json:"basis,omitzero"`
+}
+
+// A Progress is how far an unfinished scan has come.
+type Progress struct {
+	// Scan holds the highest mark of the settled pages.
+	Scan Scan `json:"scan"`
+	// Run and Began are of the run that read the first page.
+	Run    int            `json:"run"`
+	Began  time.Time      `json:"began"`
+	Since  jsontext.Value `json:"since,omitzero"`
+	Update bool           `json:"update,omitzero"`
+	Force  bool           `json:"force,omitzero"`
+	// Resume is the source's token for the first page that is not settled, and Position the number of items before it.
+	Resume   string `json:"resume,omitzero"`
+	Position int    `json:"position,omitzero"`
+}
+
+// Reach records a scan as finished.
+func (s *Standing) Reach(scan *Scan) { s.Scan, s.Progress = scan, nil }
