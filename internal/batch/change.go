@@ -256,7 +256,8 @@ func (c *change) putBack(image *kv.Image) (err error) {
 		c.doubt.Accept(name, kv.FieldHash(c.request.Record, name))
 	}
 	for _, name := range image.Absent {
-		c.doubt.Accept(name, kv.Absent)
+		// A PATCH can only clear a field by setting it to null.
+		c.doubt.Accept(name, kv.Absent, kv.FieldHash(item.Object{name: nil}, name))
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func (c *change) prepareCreate() (err error) {
 	// A token made of the record would get a cached reply after a rollback.
 	c.request.Token, c.request.Sent = rand.Text(), time.Now().UTC()
 	if c.request.Key == nil {
-		c.request.Match, c.doubt.Create = c.Match, &kv.Create{Token: c.request.Token, Sent: c.request.Sent}
+		c.request.Match, c.doubt.Create = c.Match, &kv.Create{Token: c.request.Token, Sent: c.request.Sent, Shape: item.HashText(c.target.Traits.Shape)}
 		c.doubt.Create.Record, err = item.Encode(c.Record)
 	}
 	return err
@@ -114,6 +114,10 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 		if err != nil {
 			return nil, err
 		}
+		if step.Prior.Create.Shape != item.HashText(t.Traits.Shape) {
+			// The API may never have seen the token, as when idempotency_header was added since.
+			request.Token = ""
+		}
 		b.touch(step.Item)
 		open, requests = append(open, &steps[i]), append(requests, request)
 	}
@@ -149,6 +153,9 @@ func (b *Batch) traced(t *coord.Target, step *Step, result destinations.Result) 
 	case result.Key != nil:
 		if next, err = next.Keyed(result.Key); err != nil {
 			return err
+		}
+		if result.Record != nil {
+			next.AcceptAll(result.Record)
 		}
 	case result.Failure != nil || result.Unfinished:
 	case result.Record == nil && next.Key == nil:
