@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
@@ -15,7 +16,7 @@ func (list *Destinations) decodeNode(d *decoder, n *node, path string) error {
 		return errorAt(n.line, "%s needs a name, with one of http, sql or file under it", path)
 	}
 	for _, p := range n.pairs {
-		dest := &Destination{Name: p.key, Dir: d.dir, Retries: DefaultRetries}
+		dest := &Destination{Name: p.key, Dir: d.dir, Vars: d.vars, Retries: DefaultRetries}
 		if err := cmp.Or(checkName(p), d.decode(p.value, dest, path+"."+p.key)); err != nil {
 			return err
 		}
@@ -33,6 +34,8 @@ type Destination struct {
 	Migration string
 	// Dir is the absolute folder at which relative paths start.
 	Dir string
+	// Vars is what jq reads as $vars.
+	Vars item.Object
 
 	Map         *mapping.Expr `yaml:"map"`
 	Key         []string      `yaml:"key"`
@@ -54,6 +57,7 @@ func (d *Destination) check() (err error) {
 		return errors.New("needs exactly one of http, sql or file")
 	case d.Concurrency > 1024:
 		return badKey("concurrency", "is above the limit of 1,024; add replicas instead")
+	case d.HTTP != nil:
 	case len(d.Match) > 0 && (d.SQL == nil || !d.SQL.Generated):
 		return badKey("match", "is for destinations that assign keys; set `generated: true` under sql, or use key")
 	case len(d.Match) > 0 && d.Owned:
@@ -66,7 +70,15 @@ func (d *Destination) check() (err error) {
 	if d.Map == nil {
 		d.Map, err = mapping.Compile(".", nil)
 	}
-	return err
+	if err != nil || d.HTTP == nil {
+		return err
+	}
+	return d.checkHTTP()
+}
+
+// AssignsKeys reports whether a record may come without its key.
+func (d *Destination) AssignsKeys() bool {
+	return d.SQL != nil && d.SQL.Generated || d.HTTP != nil && d.HTTP.Create != nil
 }
 
 // defaultKey is id, unless a URL or path names its records by other fields.

@@ -1,9 +1,32 @@
 package definition
 
-import "github.com/jetferry/jetferry/internal/template"
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
 
-// HTTPDestination keeps each record at a URL.
-type HTTPDestination struct{ HTTP }
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+// HTTPDestination keeps each record at a URL. Once it is checked, Read, Update, Delete and Batch are set.
+type HTTPDestination struct {
+	HTTP
+	Format  BodyFormat    `yaml:"format"`
+	Body    *mapping.Expr `yaml:"body"`
+	Record  *mapping.Expr `yaml:"record"`
+	IfMatch *bool         `yaml:"if_match"`
+
+	Read   *Operation `yaml:"read"`
+	Update *Operation `yaml:"update"`
+	Delete *Operation `yaml:"delete"`
+	Create *Create    `yaml:"create"`
+	Find   *Find      `yaml:"find"`
+	Batch  *Batch     `yaml:"batch"`
+}
 
 func (h *HTTPDestination) fields() []string { return template.Parse(h.URL).Fields() }
 
@@ -13,6 +36,141 @@ func (h *HTTPDestination) check() error {
 	}
 	if len(h.fields()) == 0 {
 		return badKey("url", "must name one record; end it with its key, such as /{id}")
+	}
+	h.Read, h.Update, h.Delete = cmp.Or(h.Read, &Operation{}), cmp.Or(h.Update, &Operation{}), cmp.Or(h.Delete, &Operation{})
+	h.Batch, h.Update.Body = cmp.Or(h.Batch, &Batch{}), cmp.Or(h.Update.Body, h.Body)
+	return cmp.Or(
+		h.complete("read", h.Read, asking(h.Read)),
+		h.complete("update", h.Update, http.MethodPut),
+		h.complete("delete", h.Delete, http.MethodDelete),
+		h.completeCreate(),
+		h.completeBatch(),
+	)
+}
+
+// asking is the default method of an operation that changes nothing.
+func asking(o *Operation) WriteMethod {
+	if o.Body != nil {
+		return http.MethodPost
+	}
+	return http.MethodGet
+}
+
+// complete fills in what an operation leaves out.
+func (h *HTTPDestination) complete(key string, o *Operation, method WriteMethod) error {
+	o.Method, o.URL = cmp.Or(o.Method, method), cmp.Or(o.URL, h.URL)
+	o.Format, o.Record = cmp.Or(o.Format, h.Format), cmp.Or(o.Record, h.Record)
+	switch {
+	case !strings.EqualFold(hostOf(o.URL), hostOf(h.URL)):
+		return badKey(key, "has a url at another host than the destination's, where its credentials are not sent; use one host for both")
+	case o.Method == http.MethodGet && key != "read" && key != "find" && key != "batch":
+		return badKey(key, "cannot use GET, which caches and proxies may repeat or answer themselves; use POST")
+	case o.Method == http.MethodDelete && key != "delete" && key != "batch":
+		return badKey(key, "cannot use DELETE; leave method out, or use POST")
+	}
+	return nil
+}
+
+func hostOf(address string) string {
+	u, err := url.Parse(template.Parse(address).Prefix)
+	if err != nil {
+		return ""
+	}
+	return u.Scheme + "://" + u.Host
+}
+
+var lastSegment = regexp.MustCompile(`^([^?]*)/\{[^{}/]+\}(/?(?:\?[^{]*)?)$`)
+
+func (h *HTTPDestination) completeCreate() error {
+	if h.Create == nil && h.Batch.Create != nil {
+		h.Create = &Create{}
+	}
+	switch {
+	case h.Create == nil && h.Find != nil:
+		return badKey("find", "is for an API that assigns keys; add create, or remove find")
+	case h.Create == nil:
+		return nil
+	case h.Create.URL != "" || h.Create.Method == http.MethodPut || h.Batch.Create != nil:
+	case lastSegment.MatchString(h.URL):
+		h.Create.URL = lastSegment.ReplaceAllString(h.URL, "$1$2")
+	default:
+		return badKey("create", `needs "url": where new records are sent`)
+	}
+	for name := range h.Headers {
+		if strings.EqualFold(name, h.Create.IdempotencyHeader) {
+			return badKey("headers", "has %s, which would give every create the same token; remove it there", name)
+		}
+	}
+	h.Create.Body = cmp.Or(h.Create.Body, h.Body)
+	if err := h.complete("create", &h.Create.Operation, http.MethodPost); err != nil || h.Find == nil {
+		return err
+	}
+	return h.complete("find", &h.Find.Operation, asking(&h.Find.Operation))
+}
+
+func (h *HTTPDestination) completeBatch() error {
+	b := h.Batch
+	for _, o := range []*BatchOperation{b.Read, b.Update, b.Create, b.Delete} {
+		if o == nil {
+			continue
+		}
+		method := WriteMethod(http.MethodPost)
+		if o.ListsKeys() && o.Body == nil {
+			if method = http.MethodDelete; o == b.Read {
+				method = http.MethodGet
+			}
+		}
+		if err := h.complete("batch", &o.Operation, method); err != nil {
+			return err
+		}
+		switch {
+		case o.Method == http.MethodGet && o != b.Read, o.Method == http.MethodDelete && o != b.Delete:
+			return badKey("batch", "may use GET only to read and DELETE only to delete; use POST")
+		case o.Body == nil && !o.ListsKeys() && o.Format == FormBody:
+			return badKey("batch", "needs a body in each operation, such as '{records: .}', since a form cannot be an array")
+		case o.Body == nil && (o == b.Update && h.Update.Body != nil || o == b.Create && h.Create.Body != nil):
+			return badKey("batch", "needs a body of its own to update or create, such as '{inputs: map({id, properties: del(.id)})}'; it gets the array of records")
+		}
+	}
+	return nil
+}
+
+// checkHTTP checks an HTTP connector against the destination's key, and adds to `match` what find's URL takes.
+func (d *Destination) checkHTTP() error {
+	h := d.HTTP
+	if h.Read == nil {
+		// A variable is unset, so the connector was left unchecked.
+		return nil
+	}
+	key := template.Parse(h.URL).Fields(d.Key...)
+	for i, o := range []*Operation{h.Read, h.Update, h.Delete} {
+		name, fields := []string{"read", "update", "delete"}[i], o.Fields()
+		for _, field := range fields {
+			if !slices.Contains(key, field) {
+				return badKey("http", "has {%s} in the url of %s, where only the key (%s) is known; add it to `key`", field, name, strings.Join(key, ", "))
+			}
+		}
+		for _, field := range h.fields() {
+			if !slices.Contains(fields, field) && o.Body == nil && o != h.Update && (o != h.Read || o.Items == nil) {
+				return badKey("http", "has a %s that does not name one record; put {%s} in its url, or give it a body", name, field)
+			}
+		}
+	}
+	for _, o := range []*BatchOperation{h.Batch.Read, h.Batch.Delete} {
+		if o != nil && o.ListsKeys() && len(key) > 1 {
+			return badKey("http", "has {keys} in a batch url, which needs a key of one field; send the keys in a body instead")
+		}
+	}
+	if h.Find != nil {
+		d.Match = template.Parse(h.Find.URL).Fields(d.Match...)
+	}
+	switch {
+	case h.Find != nil && len(d.Match) == 0:
+		return badKey("http", "has a find with nothing to look for; set `match`, or put a {field} in its url")
+	case len(d.Match) > 0 && h.Create == nil:
+		return badKey("match", "is for destinations that assign keys; add create and find under http, or use key")
+	case len(d.Match) > 0 && h.Find == nil && (!d.Owned || h.Batch.Create == nil):
+		return badKey("match", "needs a way to look for the record; add find under http. Only an `owned` batch.create can do without")
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func (m *Migration) itemReads(view func(*mapping.Expr) *mapping.Expr) *mapping.R
 	for _, dest := range m.Destinations {
 		record := reads.Through(view(dest.Map), it)
 		reads.Fields(record, dest.Match...)
-		if dest.SQL == nil || !dest.SQL.Generated {
+		if !dest.AssignsKeys() {
 			reads.Fields(record, dest.Key...)
 		}
 	}

@@ -25,7 +25,7 @@ const outageStreak = 20
 // an *item.Failure or Denied fails the item, a *Transient is retried, any other stops the run.
 type Operation func(ctx context.Context, request Request) (item.Object, error)
 
-// A Spreader serves batches for a connector that handles one record a request.
+// A Spreader serves batches for a connector that needs many requests for one.
 type Spreader struct {
 	env     Env
 	policy  retry.Policy
@@ -42,27 +42,37 @@ func NewSpreader(env Env, concurrency, retries int) *Spreader {
 	}
 }
 
-// Each runs do for every request, several at a time, until one returns an error.
-func (s *Spreader) Each(ctx context.Context, requests []Request, do func(context.Context, Request) (Result, error)) ([]Result, error) {
+// Times runs do for each number below n, several at a time. The first error cancels the others' context.
+func (s *Spreader) Times(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	if n == 1 {
+		return do(ctx, 0)
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	results := make([]Result, len(requests))
 	var next atomic.Int64
 	var first error
 	var once sync.Once
 	var workers sync.WaitGroup
-	for range min(cap(s.slots), len(requests)) {
+	for range min(cap(s.slots), n) {
 		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(requests); i = int(next.Add(1)) - 1 {
-				var err error
-				if results[i], err = do(ctx, requests[i]); err != nil {
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				if err := do(ctx, i); err != nil {
 					once.Do(func() { first = err; stop() })
 				}
 			}
 		})
 	}
 	workers.Wait()
-	return results, first
+	return first
+}
+
+// Each runs do for every request, several at a time, until one returns an error.
+func (s *Spreader) Each(ctx context.Context, requests []Request, do func(context.Context, Request) (Result, error)) ([]Result, error) {
+	results := make([]Result, len(requests))
+	return results, s.Times(ctx, len(requests), func(ctx context.Context, i int) (err error) {
+		results[i], err = do(ctx, requests[i])
+		return err
+	})
 }
 
 // All runs one operation for every request.

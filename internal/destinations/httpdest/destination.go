@@ -1,15 +1,15 @@
-// Package httpdest keeps each record at a URL: GET reads it, PUT writes it, DELETE removes it.
+// Package httpdest keeps each record at a URL. By default GET reads it, PUT writes it and DELETE
+// removes it; a definition may reshape each of these, let the API assign keys, and send batches.
 package httpdest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations"
@@ -19,34 +19,67 @@ import (
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-const ownedRemedy = "if nobody else writes these records, set `owned: true` on the destination, and nothing is read"
-
 type destination struct {
-	traits destinations.Traits
-	url    template.Template
-	owned  bool
-	client *httpclient.Client
-	spread *destinations.Spreader
-	checks readBacks
+	settings *definition.HTTPDestination
+	traits   destinations.Traits
+	url      template.Template
+	match    []string
+	owned    bool
+	retries  int
+	client   *httpclient.Client
+	spread   *destinations.Spreader
+	retried  func()
+
+	// Each is the batch form where there is one. The last three may be nil.
+	reader, updater, deleter, creator, finder *operation
+	// putter makes a record that a PATCH did not find.
+	putter *operation
+
+	location func() locator
+	tags     etags
+	checks   readBacks
+	keys     keyChecks
+	verdict  verdict
 }
 
 // New builds a destination.
-func New(d *definition.Destination, env destinations.Env) (destinations.Destination, error) {
-	dest := &destination{
-		url:    template.Parse(d.HTTP.URL),
-		owned:  d.Owned,
-		client: httpclient.New(d.HTTP.HTTP, d.Concurrency),
-		spread: destinations.NewSpreader(env, d.Concurrency, d.Retries),
+func New(def *definition.Destination, env destinations.Env) (destinations.Destination, error) {
+	h := def.HTTP
+	d := &destination{
+		settings: h, url: template.Parse(h.URL), match: def.Match, owned: def.Owned, retries: def.Retries, retried: env.Retried,
+		client:  httpclient.New(h.HTTP, def.Concurrency),
+		spread:  destinations.NewSpreader(env, def.Concurrency, def.Retries),
+		reader:  newOperation("read", h.Read, h.Batch.Read, h.Batch.Size),
+		updater: newOperation("update", h.Update, h.Batch.Update, h.Batch.Size),
+		deleter: newOperation("delete", h.Delete, h.Batch.Delete, h.Batch.Size),
 	}
-	dest.checks.turn = make(chan struct{}, 1)
-	dest.client.Permit = destinations.Permit
-	dest.traits = destinations.Traits{
-		Key:         dest.url.Fields(d.Key...),
-		Address:     address(d.HTTP.URL),
-		Concurrency: d.Concurrency,
-		Linger:      d.HTTP.Timeout,
+	d.checks.turn, d.keys.turn = make(chan struct{}, 1), make(chan struct{}, 1)
+	d.location = sync.OnceValue(func() locator { return newLocator(d.url) })
+	d.client.Permit = destinations.Permit
+	if h.Create != nil {
+		d.creator = newOperation("create", &h.Create.Operation, h.Batch.Create, h.Batch.Size)
+	} else if h.Update.Method == http.MethodPatch {
+		put := *h.Update
+		put.Method = http.MethodPut
+		d.putter = newOperation("update", &put, nil, 0)
 	}
-	return dest, nil
+	if h.Find != nil {
+		d.finder = newOperation("find", &h.Find.Operation, nil, 0)
+	}
+	d.traits = destinations.Traits{
+		Key:         d.url.Fields(def.Key...),
+		Address:     address(h.URL),
+		Concurrency: def.Concurrency,
+		Linger:      h.Timeout,
+		AssignsKeys: d.creator != nil,
+		Traceable:   d.replaysAlone() || h.Find != nil && h.Find.Consistent,
+	}
+	if d.updater.batched || d.creator != nil && d.creator.batched {
+		d.traits.Group = h.Batch.Size
+	}
+	var err error
+	d.traits.Shape, err = d.shape(def.Vars)
+	return d, err
 }
 
 var userInfo = regexp.MustCompile(`://[^/?]*@`)
@@ -61,6 +94,35 @@ func address(raw string) string {
 	return strings.TrimSuffix(base+"?"+strings.Join(params, "&"), "?")
 }
 
+// shape describes how records are sent. It is empty for a plain PUT, and holds neither
+// the host nor credentials, so that a move or a new token rewrites nothing.
+func (d *destination) shape(vars item.Object) (string, error) {
+	var shape strings.Builder
+	describe := func(o *operation) {
+		_, rest, _ := strings.Cut(address(o.URL), "://")
+		if _, rest, _ = strings.Cut(rest, "/"); o.URL == d.settings.URL {
+			rest = ""
+		}
+		fmt.Fprintf(&shape, "%s %s %q form=%t\n", o.name, o.Method, rest, o.Format == definition.FormBody)
+		if o.Body != nil {
+			fmt.Fprintln(&shape, o.Body)
+		}
+	}
+	if o := d.updater; o.Method != http.MethodPut || o.URL != d.settings.URL || o.Body != nil || o.Format == definition.FormBody {
+		describe(o)
+		fmt.Fprintln(&shape, d.replaces())
+	}
+	if c := d.settings.Create; c != nil {
+		describe(d.creator)
+		fmt.Fprintln(&shape, c.ThenUpdate, strings.ToLower(c.IdempotencyHeader))
+	}
+	if !strings.Contains(shape.String(), "$vars") {
+		return shape.String(), nil
+	}
+	digest, err := item.HashOf(vars)
+	return shape.String() + digest.String(), err
+}
+
 func (d *destination) Traits() destinations.Traits { return d.traits }
 
 func (d *destination) Close() error {
@@ -70,120 +132,20 @@ func (d *destination) Close() error {
 
 func (d *destination) Canonical(_ context.Context, keys []item.Object) ([]destinations.Name, error) {
 	names := make([]destinations.Name, len(keys))
-	for i, key := range keys {
+	for i, values := range keys {
 		var err error
-		if names[i].Text, err = d.url.Tail(key, template.EscapeURL); err != nil {
-			names[i].Failure = item.Fail(item.Mapping, "url: %v", err)
+		if len(values) != len(d.match) || pick(values, d.match) == nil {
+			if names[i].Text, err = d.url.Tail(values, template.EscapeURL); err != nil {
+				names[i].Failure = item.Fail(item.Mapping, "url: %v", err)
+			}
+			continue
+		}
+		if names[i].Text = spell(values, d.match); d.finder == nil {
+			continue
+		}
+		if _, err = d.finder.url.Tail(values, template.EscapeURL); err != nil {
+			names[i].Failure = item.Fail(item.Mapping, "find.url: %v; map it to null if the record has none", err)
 		}
 	}
 	return names, nil
-}
-
-func (d *destination) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return d.spread.All(ctx, "read", d.get, requests)
-}
-
-func (d *destination) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	if d.owned {
-		return d.spread.All(ctx, "write", d.put, requests)
-	}
-	return d.writeAndLearn(ctx, requests)
-}
-
-func (d *destination) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return d.spread.All(ctx, "delete", d.delete, requests)
-}
-
-func (d *destination) delete(ctx context.Context, r destinations.Request) (item.Object, error) {
-	_, refusal := d.call(ctx, http.MethodDelete, r.Key, nil)
-	if !gone(refusal) {
-		return nil, classify(refusal)
-	}
-	if r.Current == nil {
-		return nil, nil
-	}
-	// An API with no DELETE, or one that hides a missing permission, answers 404 too.
-	if record, err := d.get(ctx, r); record == nil {
-		return nil, err
-	}
-	return nil, item.Fail(item.Rejected, "%v, yet the record is still there", refusal)
-}
-
-func (d *destination) get(ctx context.Context, r destinations.Request) (item.Object, error) {
-	reply, err := d.call(ctx, http.MethodGet, r.Key, nil)
-	switch status := statusOf(err); {
-	case gone(err):
-		return nil, nil
-	case status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented:
-		return nil, fmt.Errorf("%w. Records are read first so that they can be restored; %s", err, ownedRemedy)
-	case err != nil:
-		return nil, classify(err)
-	}
-	v, err := item.Decode(reply)
-	record, ok := v.(item.Object)
-	if !ok {
-		why := "is not a JSON object"
-		if errors.Is(err, item.ErrTooLarge) || errors.Is(err, item.ErrTooDeep) {
-			why = "is " + err.Error()
-		}
-		return nil, destinations.Denied{Failure: item.Fail(item.Rejected,
-			"the reply to a GET of %s %s, so the record cannot be saved for undo; check url, or %s", item.Preview(r.Key), why, ownedRemedy)}
-	}
-	return record, nil
-}
-
-func (d *destination) put(ctx context.Context, r destinations.Request) (item.Object, error) {
-	body, err := item.Encode(r.Merged())
-	if err != nil {
-		return nil, item.Fail(item.Mapping, "the record is %v", err)
-	}
-	reply, err := d.call(ctx, http.MethodPut, r.Key, body)
-	if err != nil || d.owned {
-		return nil, classify(err)
-	}
-	v, _ := item.Decode(reply)
-	record, _ := v.(item.Object)
-	return record, nil
-}
-
-func (d *destination) call(ctx context.Context, method string, key item.Object, body []byte) ([]byte, error) {
-	tail, err := d.url.Tail(key, template.EscapeURL)
-	if err != nil {
-		return nil, item.Fail(item.Mapping, "url: %v", err)
-	}
-	resp, reply, err := d.client.Call(ctx, httpclient.Request{Method: method, URL: d.url.Prefix + tail, Body: body}, item.MaxSize+1) //nolint:bodyclose // Call closes it.
-	if _, invalid := errors.AsType[url.EscapeError](err); invalid {
-		return nil, fmt.Errorf("%w; write a %% in url as %%25", err)
-	}
-	if err == nil {
-		err = d.client.Judge(resp, reply)
-	}
-	return reply, err
-}
-
-func statusOf(err error) int {
-	if refusal, ok := errors.AsType[*httpclient.StatusError](err); ok {
-		return refusal.Status
-	}
-	return 0
-}
-
-func gone(err error) bool {
-	return statusOf(err) == http.StatusNotFound || statusOf(err) == http.StatusGone
-}
-
-// classify decides whether a refusal is about one record or about all.
-func classify(err error) error {
-	if _, transient := errors.AsType[*destinations.Transient](err); transient {
-		return err
-	}
-	switch statusOf(err) {
-	case 0:
-		return err
-	case http.StatusUnauthorized, http.StatusProxyAuthRequired:
-		return fmt.Errorf("the credentials are refused: %w; check auth and headers", err)
-	case http.StatusForbidden:
-		return destinations.Denied{Failure: item.Fail(item.Rejected, "%v", err)}
-	}
-	return item.Fail(item.Rejected, "%v", err)
 }

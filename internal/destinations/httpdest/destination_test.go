@@ -1,49 +1,42 @@
 package httpdest
 
 import (
-	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func open(t *testing.T, url string) destinations.Destination {
-	settings := &definition.HTTPDestination{HTTP: definition.HTTP{URL: url, Timeout: time.Minute}}
-	d, err := New(&definition.Destination{Key: []string{"id"}, Concurrency: 4, HTTP: settings}, destinations.Standalone())
-	require.NoError(t, err)
-	return d
-}
+func open(t *testing.T, url string) destinations.Destination { return build(t, url, `url: "${API}"`) }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, func(t *testing.T) destinations.Destination {
-		var records sync.Map
-		mux := http.NewServeMux()
-		mux.HandleFunc("PUT /r/{id}", func(_ http.ResponseWriter, r *http.Request) {
-			body, _ := io.ReadAll(r.Body)
-			records.Store(r.PathValue("id"), string(body))
+	for name, settings := range map[string]string{
+		"PUT":    rest,
+		"PATCH":  rest + ", update: {method: PATCH}",
+		"create": restCreate + ", update: {method: PATCH}",
+		"batch":  restBatch,
+	} {
+		t.Run(name, func(t *testing.T) {
+			conformance.Run(t, func(t *testing.T) destinations.Destination { return newRig(t, settings).d })
 		})
-		mux.HandleFunc("/r/{id}", func(w http.ResponseWriter, r *http.Request) {
-			if body, found := records.Load(r.PathValue("id")); !found {
-				http.NotFound(w, r)
-			} else if fmt.Fprint(w, body); r.Method == http.MethodDelete {
-				records.Delete(r.PathValue("id"))
-			}
+	}
+}
+
+func TestCreatorConformance(t *testing.T) {
+	for name, settings := range map[string][]string{
+		"token": {stripe}, "find": {restSure}, "wrapped": {hubSpot, byEmail}, "batch": {hubSpotBatch, byEmail},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conformance.RunCreator(t, func(t *testing.T) (destinations.Destination, func() int) {
+				r := newRig(t, settings[0], settings[1:]...)
+				return r.d, func() int { return len(r.All()) }
+			})
 		})
-		server := httptest.NewServer(mux)
-		t.Cleanup(server.Close)
-		return open(t, server.URL+"/r/{id}")
-	})
+	}
 }
 
 func TestKeysAreNamedByTheirURL(t *testing.T) {
@@ -60,4 +53,41 @@ func TestKeysAreNamedByTheirURL(t *testing.T) {
 
 func TestTheAddressSurvivesNewCredentials(t *testing.T) {
 	assert.Equal(t, "http://a.test/r/{id}?tenant=1", open(t, "http://ada:pw@a.test/r/{id}?api_key=k1&tenant=1").Traits().Address)
+}
+
+func TestMatchValuesHaveNames(t *testing.T) {
+	names, err := build(t, "http://a.test", restFind, "match: [org]").Canonical(t.Context(), []item.Object{
+		{"email": "a", "org": 7}, {"email": "a", "org": "7"}, {"email": "A", "org": 7}, {"email": "", "org": 7},
+	})
+	require.NoError(t, err)
+	assert.Equal(t, names[0], names[1])
+	assert.NotEqual(t, names[0], names[2])
+	assert.ErrorContains(t, names[3].Failure, "map it to null")
+}
+
+func TestTheShapeFollowsWhatIsSent(t *testing.T) {
+	shape := func(address, settings string) string { return build(t, address, rest+settings).traits.Shape }
+	assert.Empty(t, shape("http://a.test", ", record: .data, delete: {method: POST}"))
+	seen := map[string]string{}
+	for _, settings := range []string{
+		"", ", format: form", ", body: '{a: .}'", ", body: '{b: .}'", ", update: {method: PATCH}", `, update: {url: "${API}/v2/{id}"}`,
+		", create: {}", ", create: {body: '{a: .}'}", ", create: {then_update: true}", ", create: {idempotency_header: K}",
+		`, batch: {update: {url: "${API}/b"}}`, `, batch: {update: {url: "${API}/b"}}, update: {method: PATCH}`, `, batch: {create: {url: "${API}/b"}}`,
+	} {
+		got := shape("http://a.test", settings)
+		assert.NotContains(t, seen, got, settings)
+		assert.Equal(t, got, shape("https://ada:pw@b.test", settings))
+		seen[got] = settings
+	}
+	assert.NotEqual(t, shape("http://a.test", ", body: '{a: $vars.api}'"), shape("http://b.test", ", body: '{a: $vars.api}'"))
+}
+
+func TestTraitsSayWhatCanBeTraced(t *testing.T) {
+	const batchToken = rest + `, create: {idempotency_header: K}, batch: {create: {url: "${API}/b"}}`
+	for settings, want := range map[string]bool{restCreate: false, restFind: false, restSure: true, stripe: true, batchToken: false} {
+		traits := build(t, "http://a.test", settings).traits
+		assert.True(t, traits.AssignsKeys)
+		assert.Equal(t, want, traits.Traceable, settings)
+	}
+	assert.Equal(t, 100, build(t, "http://a.test", batchToken).traits.Group)
 }

@@ -1,9 +1,9 @@
 package httpdest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A reply to a PUT stands for the stored record once this many agreed with a read-back.
+	// A reply to a write stands for the stored record once this many agreed with a read-back.
 	trustAfter = 100
 	// From then on one write in so many is still read back.
 	sampleEvery = 50
@@ -26,91 +26,119 @@ type readBacks struct {
 	// that was there before is being saved either, and no more may be overwritten.
 	visible atomic.Bool
 	turn    chan struct{}
-	blind   atomic.Pointer[blindness]
 
 	writes   atomic.Int64
 	agreed   atomic.Int64
 	disagree atomic.Bool
 }
 
-type blindness struct {
-	err error
-	at  time.Time
-}
+// sighted reports whether writes need no longer wait for a read to show a record.
+func (d *destination) sighted() bool { return d.owned || d.checks.visible.Load() }
 
 // writeAndLearn writes records and finds out how the API stored them.
-func (d *destination) writeAndLearn(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (d *destination) writeAndLearn(ctx context.Context, jobs []*job, write step) error {
 	c := &d.checks
-	if slices.ContainsFunc(requests, func(r destinations.Request) bool { return r.Current != nil }) {
-		c.visible.Store(true)
+	written := func() bool { return false }
+	if !d.sighted() {
+		c.turn <- struct{}{}
+		pass := sync.OnceFunc(func() { <-c.turn })
+		defer pass()
+		if err := d.verdict.standing(); err != nil {
+			return err
+		}
+		if c.visible.Load() {
+			pass()
+		}
+		// A write that hangs says nothing of GET, and must not hold up the others.
+		written = time.AfterFunc(time.Second, pass).Stop
 	}
-	return d.spread.Each(ctx, requests, func(ctx context.Context, r destinations.Request) (destinations.Result, error) {
-		written := func() bool { return false }
-		if !c.visible.Load() {
-			c.turn <- struct{}{}
-			pass := sync.OnceFunc(func() { <-c.turn })
-			defer pass()
-			// The verdict holds while the run stops. A later run may find the API mended.
-			if blind := c.blind.Load(); blind != nil && time.Since(blind.at) < 10*time.Second {
-				return destinations.Result{Unfinished: true}, blind.err
-			}
-			if c.visible.Load() {
-				pass()
-			}
-			// A write that hangs says nothing of GET, and must not hold up the others.
-			written = time.AfterFunc(time.Second, pass).Stop
-		}
-		result, err := d.spread.One(ctx, "write", d.put, r)
-		if written(); err != nil || result.Failure != nil || result.Unfinished {
-			return result, err
-		}
-		return d.learn(ctx, r, result)
-	})
+	err := write(ctx, jobs)
+	if written(); d.owned {
+		return err
+	}
+	return cmp.Or(err, d.learn(ctx, only(jobs, func(j *job) bool { return j.ok() && !d.trusts(j) })))
 }
 
-func (d *destination) learn(ctx context.Context, r destinations.Request, result destinations.Result) (destinations.Result, error) {
-	c, reply, sent := &d.checks, result.Record, r.Merged()
-	complete := true
-	for name := range sent {
-		_, echoed := reply[name]
-		complete = complete && echoed
+// sent gives the fields that a write carried.
+func (d *destination) sent(j *job) item.Object {
+	if d.replaces() {
+		return j.Merged()
 	}
-	if complete && c.agreed.Load() >= trustAfter && !c.disagree.Load() && c.writes.Add(1)%sampleEvery != 0 {
-		return result, nil
-	}
+	return j.Record
+}
 
+// echoed reports whether the reply to a write has every field that was sent.
+func (d *destination) echoed(j *job) bool {
+	for name := range d.sent(j) {
+		if _, has := j.result.Record[name]; !has {
+			return false
+		}
+	}
+	return j.result.Record != nil
+}
+
+func (d *destination) trusts(j *job) bool {
+	c := &d.checks
+	return c.agreed.Load() >= trustAfter && !c.disagree.Load() && d.echoed(j) && c.writes.Add(1)%sampleEvery != 0
+}
+
+// learn reads back records that were just written.
+func (d *destination) learn(ctx context.Context, jobs []*job) error {
+	if len(jobs) == 0 {
+		return nil
+	}
 	// The write has landed, so a run that is stopping still allows a moment to read it.
 	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })()
 	for attempt := 1; ; attempt++ {
-		read, err := d.spread.One(patient, "read", d.get, r)
-		switch {
-		case (err != nil || read.Failure != nil || read.Unfinished) && complete && !c.disagree.Load():
-			return result, err
-		case read.Failure != nil:
-			// With no way to tell an edit from what the API made of our values, the write stays in doubt.
-			read.Failure = item.Fail(read.Failure.Category, "written, but not read back: %v", read.Failure)
-			fallthrough
-		case err != nil || read.Unfinished:
-			read.Unsure, read.Severed = true, result.Severed
-			return read, err
-		case read.Record != nil:
-			c.visible.Store(true)
-			if complete && sameFields(sent, reply, read.Record) {
-				c.agreed.Add(1)
-			} else if complete {
-				c.disagree.Store(true)
+		reads := make([]*job, len(jobs))
+		for i, j := range jobs {
+			reads[i] = j.lookup(j.Key)
+		}
+		err := d.read(patient, reads)
+		var unseen []*job
+		for i, j := range jobs {
+			if read := reads[i].result; succeeded(read) && read.Record == nil {
+				unseen = append(unseen, j)
+			} else {
+				d.absorb(j, read)
 			}
-			result.Record = read.Record
-			return result, nil
-		case attempt == 4:
-			err := fmt.Errorf("a GET does not find the record %s that was just written, so records cannot be saved for undo; %s", item.Preview(r.Key), ownedRemedy)
-			c.blind.Store(&blindness{err, time.Now()})
-			return destinations.Result{Unfinished: true, Unsure: true}, err
+		}
+		if jobs = unseen; err == nil && len(jobs) > 0 && attempt == 4 {
+			remedy := ownedRemedy
+			if jobs[0].result.Key != nil {
+				remedy = "check url and the key that `record` gives, and leave the key out of `map` if the API assigns it; or " + remedy
+			}
+			err = d.verdict.pass(fmt.Errorf("a GET does not find the record %s that was just written, so records cannot be saved for undo; %s", item.Preview(jobs[0].Key), remedy))
+		}
+		if err != nil || len(jobs) == 0 {
+			endAll(jobs, destinations.Result{Unfinished: true, Unsure: true})
+			return err
 		}
 		// Some APIs show a new record only after a moment.
 		_ = retry.Sleep(patient, time.Duration(attempt)*250*time.Millisecond)
+	}
+}
+
+// absorb gives a job the record that was read back, or what follows from failing to.
+func (d *destination) absorb(j *job, read destinations.Result) {
+	c, echoed := &d.checks, d.echoed(j)
+	switch {
+	case succeeded(read):
+		c.visible.Store(true)
+		if echoed && sameFields(d.sent(j), j.result.Record, read.Record) {
+			c.agreed.Add(1)
+		} else if echoed {
+			c.disagree.Store(true)
+		}
+		j.result.Record = read.Record
+	case echoed && !c.disagree.Load():
+	case read.Failure != nil:
+		// With no way to tell an edit from what the API made of our values, the write stays in doubt.
+		j.doubt(item.Fail(read.Failure.Category, "written, but not read back: %v", read.Failure))
+	default:
+		j.end(destinations.Result{Unfinished: true, Unsure: true})
 	}
 }
 

@@ -1,0 +1,95 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// RunCreator checks a traceable Creator. Open gives an empty one that assigns the key `id` to
+// records with the texts `name` and `email`, and a function that counts its records.
+func RunCreator(t *testing.T, open func(t *testing.T) (destinations.Destination, func() int)) {
+	for name, check := range map[string]func(subject, func() int){
+		"each record gets its own key":        ownKeys,
+		"a trace finds what was made":         tracesMade,
+		"a trace accounts for what was not":   tracesUnsent,
+		"nothing is created without a permit": createPermits,
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, count := open(t)
+			defer func() { assert.NoError(t, d.Close()) }()
+			require.True(t, d.Traits().AssignsKeys && d.Traits().Traceable)
+			check(subject{t, d}, count)
+		})
+	}
+}
+
+func creates(n int) []destinations.Request {
+	requests := make([]destinations.Request, n)
+	for i := range requests {
+		match := item.Object{"email": fmt.Sprintf("a+%d&b@c.test", i)}
+		record := item.Object{"email": match["email"], "name": fmt.Sprint("é & [", i, "]")}
+		requests[i] = destinations.Request{Record: record, Match: match, Token: rand.Text(), Sent: time.Now()}
+	}
+	return requests
+}
+
+func trace(r destinations.Records, ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) { //nolint:revive // It has the form of a method.
+	return r.(destinations.Creator).Trace(ctx, requests)
+}
+
+// keys checks that each key that a call gives names its request's record.
+func (s subject) keys(call method, requests []destinations.Request) (keys []item.Object) {
+	results, err := s.try(s.Context(), call, requests)
+	require.NoError(s, err)
+	for i, result := range results {
+		require.Nil(s, result.Failure)
+		require.False(s, result.Unfinished)
+		require.Equal(s, result.Key == nil, result.Record == nil)
+		if result.Key != nil {
+			s.holds(requests[i].Record, result.Record)
+			s.holds(requests[i].Record, s.must(destinations.Records.Read, destinations.Request{Key: result.Key})[0])
+			keys = append(keys, result.Key)
+		}
+	}
+	return keys
+}
+
+func ownKeys(s subject, count func() int) {
+	keys := s.keys(destinations.Records.Write, creates(25))
+	require.Len(s, keys, 25)
+	require.Equal(s, 25, count())
+	for _, key := range keys {
+		s.must(destinations.Records.Delete, destinations.Request{Key: key})
+	}
+	assert.Zero(s, count())
+}
+
+func tracesMade(s subject, count func() int) {
+	requests := creates(12)
+	assert.Equal(s, s.keys(destinations.Records.Write, requests), s.keys(trace, requests))
+	assert.Equal(s, 12, count())
+}
+
+func tracesUnsent(s subject, count func() int) {
+	keys := s.keys(trace, creates(3))
+	assert.Len(s, keys, count())
+}
+
+func createPermits(s subject, count func() int) {
+	lapsed := destinations.WithPermit(s.Context(), func() error { return errors.New("lapsed") })
+	for _, call := range []method{destinations.Records.Write, trace} {
+		results, _ := s.try(lapsed, call, creates(1))
+		assert.True(s, results[0].Unfinished)
+	}
+	assert.Zero(s, count())
+}

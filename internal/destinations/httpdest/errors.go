@@ -1,0 +1,57 @@
+package httpdest
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/httpclient"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+const ownedRemedy = "if nobody else writes these records, set `owned: true` on the destination, and nothing is read"
+
+func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*httpclient.StatusError](err); ok {
+		return refusal.Status
+	}
+	return 0
+}
+
+func gone(err error) bool {
+	return statusOf(err) == http.StatusNotFound || statusOf(err) == http.StatusGone
+}
+
+func unsupported(err error) bool {
+	return statusOf(err) == http.StatusMethodNotAllowed || statusOf(err) == http.StatusNotImplemented
+}
+
+// deny fails one record, and stops the run if every record fares alike.
+func deny(category item.Category, format string, args ...any) error {
+	return destinations.Denied{Failure: item.Fail(category, format, args...)}
+}
+
+// classify decides whether a refusal is about one record or about all.
+func classify(err error) error {
+	if _, transient := errors.AsType[*destinations.Transient](err); transient {
+		return err
+	}
+	switch statusOf(err) {
+	case 0:
+		return err
+	case http.StatusUnauthorized, http.StatusProxyAuthRequired:
+		return fmt.Errorf("the credentials are refused: %w; check auth and headers", err)
+	case http.StatusForbidden:
+		return deny(item.Rejected, "%v", err)
+	}
+	return item.Fail(item.Rejected, "%v", err)
+}
+
+// classify also stops the run where a batch or a search is not at its URL, which no record is to blame for.
+func (o *operation) classify(err error) error {
+	if unsupported(err) {
+		return fmt.Errorf("%w; check the method and url of %s", err, o.name)
+	}
+	return classify(err)
+}

@@ -1,0 +1,136 @@
+package httpdest
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+var nextLink = regexp.MustCompile(`(?i)rel="?[^",;]*\bnext\b`)
+
+func hasNextPage(r reply) bool {
+	return slices.ContainsFunc(r.header.Values("Link"), nextLink.MatchString)
+}
+
+// A search is what `find` showed.
+type search struct {
+	// hits are finished reads of the records that have exactly the values sought.
+	hits []*job
+	// murky says why having no hit does not show that there is no record, if so.
+	murky string
+}
+
+// adopt gives a job the one record that has its match values.
+func (d *destination) adopt(ctx context.Context, jobs []*job) error {
+	j := jobs[0]
+	if d.finder == nil {
+		j.succeed(nil)
+		return nil
+	}
+	s, err := d.find(ctx, j)
+	switch {
+	case err != nil || !j.ok():
+	case len(s.hits) > 1:
+		j.fail(item.Fail(item.Collision, "%d records match %s, such as %s and %s; merge them, or add a field to `match`",
+			len(s.hits), item.Preview(j.Match), item.Preview(s.hits[0].Key), item.Preview(s.hits[1].Key)))
+	case len(s.hits) == 1:
+		hit := s.hits[0]
+		hit.result.Record = overlay(hit.Key, hit.result.Record)
+		d.keepTag(hit.Key, hit)
+		j.succeed(hit.result.Record)
+	}
+	return err
+}
+
+// find searches for the job's match values, and ends the job with how that went.
+func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
+	var listed []item.Object
+	var paged bool
+	result, err := d.try(ctx, "find", []*job{j}, func(ctx context.Context) (err error) {
+		listed, paged, err = d.list(ctx, j.Match)
+		return err
+	})
+	result.Unsure, result.Severed = false, false
+	if j.end(result); !j.ok() {
+		return s, err
+	}
+	for _, record := range listed {
+		key := pick(record, d.traits.Key)
+		switch {
+		case !shows(record, j.Match):
+			if why := d.murkiness(record, j.Match); why != "" {
+				s.murky = why
+			}
+		case key == nil:
+			j.fail(item.Fail(item.Rejected, "find gave a match with no %s; make its `record` give the key", strings.Join(d.traits.Key, ", ")))
+			return search{}, nil
+		case !slices.ContainsFunc(s.hits, func(hit *job) bool { return shows(hit.Key, key) }):
+			hit := j.lookup(key)
+			hit.succeed(record)
+			s.hits = append(s.hits, hit)
+		}
+	}
+	if paged && len(s.hits) == 0 {
+		j.fail(item.Fail(item.Rejected, "find gave several pages for %s, and the first has no match; check that the API knows the filter in find.url", item.Preview(j.Match)))
+	}
+	if d.owned || len(s.hits) == 0 {
+		return s, nil
+	}
+	// A search index may hold part of a record, an old state of it, or one that was deleted.
+	err = d.read(ctx, s.hits)
+	if i := slices.IndexFunc(s.hits, func(hit *job) bool { return !hit.ok() }); i >= 0 {
+		j.end(s.hits[i].result)
+	}
+	s.hits = only(s.hits, func(hit *job) bool {
+		return hit.result.Record != nil && shows(overlay(j.Match, hit.result.Record), j.Match)
+	})
+	return s, err
+}
+
+func (d *destination) list(ctx context.Context, match item.Object) (records []item.Object, paged bool, err error) {
+	o := d.finder
+	var plain item.Object
+	if o.Method != http.MethodGet && len(o.url.Fields()) == 0 {
+		plain = match
+	}
+	request, err := o.request(match, match, plain)
+	if err != nil {
+		return nil, false, err
+	}
+	reply, err := d.call(ctx, request)
+	// A URL that names one record may answer 404 for none.
+	path, _, _ := strings.Cut(o.URL, "?")
+	switch {
+	case gone(err) && (strings.HasSuffix(path, "}") || d.calledMissing(o, reply)):
+		return nil, false, nil
+	case gone(err):
+		return nil, false, deny(item.Rejected, "%v; check find.url. If that is how the API says that nothing matches, call it \"missing\" in `outcome`", err)
+	case err != nil:
+		return nil, false, o.classify(err)
+	}
+	if records, err = o.records(reply, true); err != nil {
+		return nil, false, deny(item.Rejected, "the reply to find %v", err)
+	}
+	for _, name := range d.match {
+		if len(records) > 0 && !slices.ContainsFunc(records, func(r item.Object) bool { _, has := r[name]; return has }) {
+			return nil, false, deny(item.Rejected, "no result of find has the field %q, so none can be checked; set find.items and find.record", name)
+		}
+	}
+	return records, hasNextPage(reply), nil
+}
+
+// murkiness says why a result that does not match may hide a record that jetferry made.
+func (d *destination) murkiness(record, match item.Object) string {
+	if spellWith(folded, record, d.match) == spellWith(folded, match, d.match) {
+		return "find gives " + item.Preview(pick(record, d.traits.Key)) + ", which differs only in letter case or spaces"
+	}
+	filters := d.finder.Method != http.MethodGet || len(d.finder.url.Fields()) > 0
+	if filters && !slices.ContainsFunc(d.match, func(name string) bool { return strings.Contains(folded(record[name]), folded(match[name])) }) {
+		return "find gives other records, so the API ignores its filter or rewrites the values"
+	}
+	return ""
+}

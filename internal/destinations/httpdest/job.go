@@ -1,0 +1,103 @@
+package httpdest
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A job is one request of the engine on its way through the HTTP requests that it takes.
+type job struct {
+	destinations.Request
+	result destinations.Result
+	// etag is the version of the record that was read.
+	etag string
+	// missing says that an update was refused because there is no such record.
+	missing bool
+	// deep says that a restore must clear nested fields by name.
+	deep bool
+}
+
+// serve turns requests into jobs, and gives their results once work has ended.
+func serve(requests []destinations.Request, work func([]*job) error) ([]destinations.Result, error) {
+	store, jobs := make([]job, len(requests)), make([]*job, len(requests))
+	for i, r := range requests {
+		store[i] = job{Request: r, result: destinations.Result{Unfinished: true}}
+		jobs[i] = &store[i]
+	}
+	err := work(jobs)
+	results := make([]destinations.Result, len(jobs))
+	for i, j := range jobs {
+		results[i] = j.result
+	}
+	return results, err
+}
+
+// lookup is a job that reads a record on behalf of this one.
+func (j *job) lookup(key item.Object) *job {
+	return &job{Request: destinations.Request{Key: key, Failing: j.Failing}, result: destinations.Result{Unfinished: true}}
+}
+
+func succeeded(r destinations.Result) bool { return r.Failure == nil && !r.Unfinished }
+
+func (j *job) ok() bool { return succeeded(j.result) }
+
+// end gives a job the outcome of its latest request. It keeps the key and the doubt of earlier ones.
+func (j *job) end(r destinations.Result) {
+	r.Key, r.Unsure, r.Severed = j.result.Key, r.Unsure || j.result.Unsure, r.Severed || j.result.Severed
+	j.result = r
+}
+
+func (j *job) succeed(record item.Object) { j.end(destinations.Result{Record: record}) }
+
+func (j *job) fail(failure *item.Failure) { j.end(destinations.Result{Failure: failure}) }
+
+// doubt fails a job whose request may have been applied.
+func (j *job) doubt(failure *item.Failure) {
+	j.end(destinations.Result{Failure: failure, Unsure: true})
+}
+
+func endAll(jobs []*job, r destinations.Result) {
+	for _, j := range jobs {
+		j.end(r)
+	}
+}
+
+func only(jobs []*job, keep func(*job) bool) (kept []*job) {
+	for _, j := range jobs {
+		if keep(j) {
+			kept = append(kept, j)
+		}
+	}
+	return kept
+}
+
+// try makes one request for some jobs, with retries, within the concurrency and the rate.
+func (d *destination) try(ctx context.Context, name string, jobs []*job, attempt func(context.Context) error) (destinations.Result, error) {
+	failing := !slices.ContainsFunc(jobs, func(j *job) bool { return !j.Failing })
+	return d.spread.One(ctx, name, func(ctx context.Context, _ destinations.Request) (item.Object, error) {
+		return nil, attempt(ctx)
+	}, destinations.Request{Failing: failing})
+}
+
+// A step takes a group of jobs as far as it can. Its error stops the run.
+type step func(context.Context, []*job) error
+
+// inGroups runs a step on groups of at most size jobs, several at a time.
+func (d *destination) inGroups(ctx context.Context, jobs []*job, size int, do step) error {
+	return d.spread.Times(ctx, (len(jobs)+size-1)/size, func(ctx context.Context, i int) error {
+		return do(ctx, jobs[i*size:min((i+1)*size, len(jobs))])
+	})
+}
+
+// inHalves runs a step on each half of a group, to find the record that spoils it.
+func inHalves(ctx context.Context, jobs []*job, do step) error {
+	for half := range slices.Chunk(jobs, max((len(jobs)+1)/2, 1)) {
+		if err := do(ctx, half); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,214 @@
+package httpdest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/httpclient"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+// An operation turns records into one kind of request, and its replies into records.
+type operation struct {
+	definition.Operation
+	// name is the operation's place in the definition.
+	name    string
+	url     template.Template
+	batched bool
+	// size is the most records in one request.
+	size   int
+	errors *mapping.Expr
+}
+
+func newOperation(name string, single *definition.Operation, batch *definition.BatchOperation, size int) *operation {
+	if batch == nil {
+		return &operation{Operation: *single, name: name, url: template.Parse(single.URL), size: 1}
+	}
+	return &operation{Operation: batch.Operation, name: "batch." + name, batched: true, size: size, errors: batch.Errors}
+}
+
+// request is about one record. The URL takes its fields from place, and `body` gets input.
+// Without `body` it sends plain, if that is not nil.
+func (o *operation) request(place, input, plain item.Object) (httpclient.Request, error) {
+	tail, err := o.url.Tail(place, template.EscapeURL)
+	if err != nil {
+		return httpclient.Request{}, item.Fail(item.Mapping, "url: %v", err)
+	}
+	r := httpclient.Request{Method: string(o.Method), URL: o.url.Prefix + tail}
+	switch {
+	case o.Body != nil:
+		err = o.encode(&r, input)
+	case plain != nil:
+		err = o.encode(&r, plain)
+	}
+	return r, err
+}
+
+// batchRequest is about many records. Where the URL lists their keys, field is the key.
+func (o *operation) batchRequest(records []any, field string) (httpclient.Request, error) {
+	r := httpclient.Request{Method: string(o.Method), URL: o.URL}
+	if strings.Contains(o.URL, "{keys}") {
+		keys, one := make([]string, len(records)), template.Parse("{key}")
+		for i, record := range records {
+			var err error
+			if keys[i], err = one.Tail(item.Object{"key": record.(item.Object)[field]}, template.EscapeURL); err != nil {
+				return r, item.Fail(item.Mapping, "%s.url: %v", o.name, err)
+			}
+			// A server decodes the list before it splits it, so no escape would keep the key whole.
+			if strings.Contains(keys[i], "%2C") {
+				return r, item.Fail(item.Mapping, "%s.url: the key %s has a comma, so {keys} cannot list it; send the keys in a body", o.name, item.Preview(record))
+			}
+		}
+		if r.URL = strings.ReplaceAll(o.URL, "{keys}", strings.Join(keys, ",")); o.Body == nil {
+			return r, nil
+		}
+	}
+	err := o.encode(&r, records)
+	return r, err
+}
+
+func (o *operation) encode(r *httpclient.Request, value any) (err error) {
+	if o.Body != nil {
+		if value, err = o.Body.One(value); err != nil {
+			return item.Fail(item.Mapping, "%s.body: %v", o.name, err)
+		}
+	}
+	if o.Format == definition.FormBody {
+		setHeader(r, "Content-Type", "application/x-www-form-urlencoded")
+		r.Body, err = encodeForm(value)
+	} else {
+		r.Body, err = item.Encode(value)
+	}
+	if err != nil {
+		return item.Fail(item.Mapping, "the record is %v", err)
+	}
+	return nil
+}
+
+func setHeader(r *httpclient.Request, name, value string) {
+	if r.Header == nil {
+		r.Header = http.Header{}
+	}
+	r.Header[name] = []string{value}
+}
+
+// A reply is an answer that arrived whole. Its zero value stands for none.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// call makes a request. A reply that refuses it comes with an error.
+func (d *destination) call(ctx context.Context, r httpclient.Request) (reply, error) {
+	resp, body, err := d.client.Call(ctx, r, item.MaxSize+1) //nolint:bodyclose // Call closes it.
+	if _, invalid := errors.AsType[url.EscapeError](err); invalid {
+		return reply{}, fmt.Errorf("%w; write a %% in url as %%25", err)
+	}
+	if err != nil {
+		return reply{}, err
+	}
+	return reply{resp.StatusCode, resp.Header, body}, d.client.Judge(resp, body)
+}
+
+// calledMissing reports whether a reply is "not found" because `outcome` says so. At a list
+// or a batch, a bare 404 more likely means that the URL is wrong.
+func (d *destination) calledMissing(o *operation, r reply) bool {
+	if r.status != http.StatusNotFound && r.status != http.StatusGone || d.settings.Outcome == nil {
+		return d.settings.Outcome != nil
+	}
+	v, _ := r.decode()
+	verdict, _ := d.settings.Outcome.One(v, r.status, string(o.Method), item.Object{})
+	return verdict == "missing"
+}
+
+// decode gives the reply's JSON. Its error continues "the reply …".
+func (r reply) decode() (any, error) {
+	v, err := item.Decode(r.body)
+	switch {
+	case errors.Is(err, item.ErrTooLarge) || errors.Is(err, item.ErrTooDeep):
+		return nil, fmt.Errorf("is %w", err)
+	case err != nil:
+		return nil, errors.New("is not a JSON object")
+	}
+	return v, nil
+}
+
+// entries gives the parts of a reply that each stand for a record. Its error continues "the reply …".
+func (o *operation) entries(v any, sent []any) ([]any, error) {
+	if o.Items != nil {
+		var err error
+		if v, err = o.Items.One(v, sent); err != nil {
+			return nil, fmt.Errorf("does not fit %s.items: %w", o.name, err)
+		}
+	}
+	list, ok := v.([]any)
+	switch {
+	case ok:
+		return list, nil
+	case o.Items != nil:
+		return nil, fmt.Errorf("has %s at %s.items, not an array", item.Preview(v), o.name)
+	}
+	return nil, fmt.Errorf("is not an array, and %s.items does not say where its records are", o.name)
+}
+
+// recordOf gives nil where `record` gives null or nothing. Its error continues "the reply …".
+func (o *operation) recordOf(v any) (item.Object, error) {
+	if o.Record != nil {
+		values, err := o.Record.All(v)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("does not fit `record`: %w", err)
+		case len(values) > 1:
+			return nil, errors.New("gives several values under `record`")
+		case len(values) == 0 || values[0] == nil:
+			return nil, nil
+		}
+		v = values[0]
+	}
+	record, ok := v.(item.Object)
+	if !ok {
+		return nil, errors.New("is not a JSON object")
+	}
+	return record, nil
+}
+
+// records gives the records in the reply to a request that is not a batch. Without `items`
+// the reply is one record, unless listing allows an array. Its error continues "the reply …".
+func (o *operation) records(r reply, listing bool) (records []item.Object, err error) {
+	v, err := r.decode()
+	if err != nil {
+		return nil, err
+	}
+	entries := []any{v}
+	if _, array := v.([]any); o.Items != nil || array && listing {
+		if entries, err = o.entries(v, nil); err != nil {
+			return nil, err
+		}
+	}
+	for _, entry := range entries {
+		record, err := o.recordOf(entry)
+		if err != nil {
+			return nil, err
+		}
+		if record != nil {
+			records = append(records, record)
+		}
+	}
+	return records, nil
+}
+
+// echo gives the record in the reply to a write, if there is just one.
+func (o *operation) echo(r reply) item.Object {
+	if records, _ := o.records(r, true); len(records) == 1 {
+		return records[0]
+	}
+	return nil
+}

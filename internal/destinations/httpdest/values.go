@@ -1,0 +1,85 @@
+package httpdest
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// pick gives some fields of a record, or nil unless they all have a value.
+func pick(record item.Object, fields []string) item.Object {
+	if len(fields) == 0 {
+		return nil
+	}
+	picked := make(item.Object, len(fields))
+	for _, name := range fields {
+		if picked[name] = record[name]; picked[name] == nil {
+			return nil
+		}
+	}
+	return picked
+}
+
+// overlay gives the fields of both, with those of top winning.
+func overlay(base, top item.Object) item.Object {
+	both := make(item.Object, len(base)+len(top))
+	maps.Copy(both, base)
+	maps.Copy(both, top)
+	return both
+}
+
+// text spells a value as a URL or a form would, so that 7 and "7" read alike, and null and "".
+func text(v any) string {
+	switch v := v.(type) {
+	case nil:
+		return ""
+	case bool:
+		return strconv.FormatBool(v)
+	}
+	if s, ok := item.Text(v); ok {
+		return s
+	}
+	h, _ := item.HashOf(v)
+	return h.String()
+}
+
+// folded is text without what servers commonly normalise: letter case and outer space.
+func folded(v any) string { return strings.ToLower(strings.TrimSpace(text(v))) }
+
+// spell gives one text for the values of some fields.
+func spell(record item.Object, fields []string) string { return spellWith(text, record, fields) }
+
+func spellWith(spelling func(any) string, record item.Object, fields []string) string {
+	var out []byte
+	for _, name := range fields {
+		out = strconv.AppendQuote(out, spelling(record[name]))
+	}
+	return string(out)
+}
+
+// shows reports whether a record has all these values.
+func shows(record, values item.Object) bool {
+	for name, value := range values {
+		if text(record[name]) != text(value) {
+			return false
+		}
+	}
+	return true
+}
+
+// respells reports whether a stored value is ours, but for its type, letter case or outer space.
+func respells(stored, ours any) bool {
+	inner, nested := ours.(item.Object)
+	has, _ := stored.(item.Object)
+	if !nested {
+		return folded(stored) == folded(ours)
+	}
+	for name := range overlay(inner, has) {
+		if !respells(has[name], inner[name]) {
+			return false
+		}
+	}
+	return true
+}
