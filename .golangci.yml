@@ -15,47 +15,50 @@ linters:
         connectors-know-no-nats:
           files: ["**/internal/connectors/**", "**/internal/sources/**", "**/internal/destinations/**", "**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/bucket/**"]
           deny: [{pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
+        ui:
+          files: ["**/internal/ui/**", "!$test"]
+          deny: [&cli {pkg: github.com/jetferry/jetferry/internal/cli}]
         discover-process-rollback:
           files: ["**/internal/discover/**", "**/internal/process/**", "**/internal/rollback/**", "!$test"]
-          deny: [&cli {pkg: github.com/jetferry/jetferry/internal/cli}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
+          deny: [*cli, &ui {pkg: github.com/jetferry/jetferry/internal/ui}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
         batch:
           files: ["**/internal/batch/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback]
+          deny: [*cli, *ui, *discover, *process, *rollback]
         coord:
           files: ["**/internal/coord/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, &batch {pkg: github.com/jetferry/jetferry/internal/batch}]
+          deny: [*cli, *ui, *discover, *process, *rollback, &batch {pkg: github.com/jetferry/jetferry/internal/batch}]
         events:
           files: ["**/internal/events/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, &coord {pkg: github.com/jetferry/jetferry/internal/coord}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, &coord {pkg: github.com/jetferry/jetferry/internal/coord}]
         kv:
           files: ["**/internal/kv/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, &events {pkg: github.com/jetferry/jetferry/internal/events}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, &events {pkg: github.com/jetferry/jetferry/internal/events}]
         broker:
           files: ["**/internal/broker/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
         connectors:
           files: ["**/internal/connectors/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, &broker {pkg: github.com/jetferry/jetferry/internal/broker}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, &broker {pkg: github.com/jetferry/jetferry/internal/broker}]
         sources:
           files: ["**/internal/sources/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, &connectors {pkg: github.com/jetferry/jetferry/internal/connectors}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, &connectors {pkg: github.com/jetferry/jetferry/internal/connectors}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}]
         destinations:
           files: ["**/internal/destinations/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}]
         httpclient-sqldb-bucket:
           files: ["**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/bucket/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations]
         definition:
           files: ["**/internal/definition/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &bucket {pkg: github.com/jetferry/jetferry/internal/bucket}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &bucket {pkg: github.com/jetferry/jetferry/internal/bucket}]
         mapping-template:
           files: ["**/internal/mapping/**", "**/internal/template/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
         item:
           files: ["**/internal/item/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, *definition, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, *definition, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}]
         secret-retry-spool-metrics:
           files: ["**/internal/secret/**", "**/internal/retry/**", "**/internal/spool/**", "**/internal/metrics/**", "!$test"]
-          deny: [*cli, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, *definition, *mapping, *template, &item {pkg: github.com/jetferry/jetferry/internal/item}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, *definition, *mapping, *template, &item {pkg: github.com/jetferry/jetferry/internal/item}]
 formatters:
   enable: [gofmt]

@@ -1,0 +1,91 @@
+import { act, attemptOf, busy } from "./actions.js";
+import { byId, el, note, number, pill, prose, redraw, when } from "./dom.js";
+import { askRollback } from "./rollback.js";
+
+const outcomes = ["created", "updated", "unchanged", "skipped", "deleted", "restored", "failed", "orphaned", "pruned"];
+const working = { migrate: "Running", replay: "Replaying", rollback: "Rolling back" };
+
+function stateOf({ loaded, run, tally }) {
+  if (!run) return [loaded ? "Not run yet" : "Loading"];
+  if (run.unattended) return ["Unattended", "warn"];
+  if (run.live) return run.paused ? ["Paused", "warn"] : [working[run.kind] ?? "Running", "live"];
+  if (run.phase === "stopped") return ["Stopped", "warn"];
+  if (run.counts.failed || tally?.failed) return ["Has failures", "bad"];
+  return run.kind === "rollback" ? ["Rolled back"] : ["Done", "good"];
+}
+
+function drawTitle({ name, after, state }) {
+  return [el("div.line", {}, el("h3", {}, name), pill(...state)), after.length > 0 && el("p.quiet", {}, `after ${after.join(", ")}`)];
+}
+
+function drawProgress({ name, loaded, run }) {
+  if (!run) return [el("div.meter"), el("p.quiet", {}, loaded ? prose(`Start it with \`jetferry run ${name}\`.`) : "Loading…")];
+  const { read = 0, failed = 0 } = run.counts;
+  const share = (tone, n) => {
+    const part = el(`span.${tone}`);
+    part.style.width = `${(100 * n) / Math.max(read, 1)}%`;
+    return n > 0 && part;
+  };
+  const done = `${number(run.settled)} of ${number(read)}${run.phase === "discovering" ? " so far" : ""}`;
+  const parts = outcomes.filter((outcome) => run.counts[outcome]).map((outcome) => `${number(run.counts[outcome])} ${outcome}`);
+  const title = `${run.kind === "migrate" ? "Run" : `${run.kind[0].toUpperCase()}${run.kind.slice(1)}, run`} ${run.number}`;
+  return [
+    el("div.meter", { role: "progressbar", "aria-label": name, "aria-valuemax": read, "aria-valuenow": run.settled, "aria-valuetext": done },
+      share(run.live ? "live" : "good", run.settled - failed), share("bad", failed)),
+    el("p.quiet", { title: `Opened ${when(run.opened)}` }, `${title}: `, [run.settled < read || run.live ? done : "", ...parts].filter(Boolean).join(" · ") || "nothing to do"),
+  ];
+}
+
+function drawTally({ tally, stale }) {
+  return ["migrated", "failed", "pending", "skipped"].map((state) =>
+    el("div", { class: [state, tally?.[state] ? "" : "zero", stale ? "stale" : ""].join(" "), title: stale && "As last counted" },
+      el("dt", {}, state), el("dd", {}, stale && tally?.[state] > 0 && "~", tally ? number(tally[state]) : "…")));
+}
+
+function drawButtons({ name, liveRun, stopping, replayable, undoable }) {
+  const button = (action, text, enabled, click) =>
+    el("button", { "data-key": action, "aria-label": `${text} ${name}`, disabled: !enabled, click }, text);
+  if (liveRun) return button("stop", stopping ? "Stopping" : "Stop", !stopping, () => act(name, "stop", { run: liveRun }));
+  return [
+    button("replay", "Replay", replayable, () => act(name, "replay", {})),
+    button("rollback", "Roll back", undoable, () => askRollback(name)),
+  ];
+}
+
+function notesOf({ run, job, unreachable, uncounted, name }) {
+  // Once a run has opened, its own reason says why it ended.
+  const failedJob = job?.error && !(run && Date.parse(run.opened) > Date.parse(job.started));
+  return [
+    ["bad", attemptOf(name).error],
+    ["bad", failedJob && `\`${job.command}\` did not finish: ${job.error}`],
+    ["plain", job?.running && `Running \`${job.command}\``],
+    ["warn", run?.unattended && "Nobody is working on this run. Start a processor, run it again, or stop it."],
+    ["warn", run?.reason && `Run ${run.number} ended early: ${run.reason}`],
+    ["warn", uncounted && `The items could not be counted: ${uncounted}`],
+    ["plain", unreachable && `No replay, rollback or diff from here: ${unreachable}`],
+  ].filter(([, text]) => text);
+}
+
+// The parts of a row are redrawn apart, so that progress never replaces a button under the pointer.
+export function drawMigrations(migrations) {
+  const list = byId("migrations");
+  redraw(list, migrations.map((m) => m.name), (names) =>
+    names.map((name) =>
+      el("li.migration", { "data-name": name }, el("div.title"), el("div.progress"), el("dl.tally"), el("div.actions"), el("div.notes", { role: "status" }))));
+  migrations.forEach((m, i) => {
+    const [title, progress, tally, buttons, notes] = list.children[i].children;
+    const { name, run } = m;
+    const free = !busy(m) && !m.unreachable;
+    redraw(title, { name, after: m.after, state: stateOf(m) }, drawTitle);
+    redraw(progress, { name, loaded: m.loaded, run }, drawProgress);
+    redraw(tally, { tally: m.tally, stale: m.stale }, drawTally);
+    redraw(buttons, {
+      name,
+      liveRun: run?.live && run.id,
+      stopping: attemptOf(name).pending === "stop",
+      replayable: free && Boolean(m.tally?.causes.some((cause) => cause.replayable)),
+      undoable: free && Boolean(run) && (!m.tally || m.tally.migrated + m.tally.failed + m.tally.pending > 0),
+    }, drawButtons);
+    redraw(notes, notesOf(m), (all) => all.map(([tone, text]) => note(tone, text)));
+  });
+}

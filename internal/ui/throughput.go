@@ -1,0 +1,38 @@
+package ui
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	chartSpan = 5 * time.Minute
+	// Items settle a batch at a time, so a rate over less than this would only show spikes.
+	smoothing = 5 * time.Second
+)
+
+// throughput keeps the recent rate at which items were settled, over all migrations.
+type throughput struct {
+	settled int
+	samples []sample
+}
+
+type sample struct {
+	At      time.Time `json:"at"`
+	Rate    float64   `json:"rate"`
+	settled int
+}
+
+func (t *throughput) sample(now time.Time) {
+	next := sample{At: now, settled: t.settled}
+	for _, earlier := range slices.Backward(t.samples) {
+		age := now.Sub(earlier.At)
+		if age < time.Second {
+			return
+		}
+		if next.Rate = float64(t.settled-earlier.settled) / age.Seconds(); age >= smoothing {
+			break
+		}
+	}
+	t.samples = append(slices.DeleteFunc(t.samples, func(s sample) bool { return now.Sub(s.At) > chartSpan }), next)
+}
