@@ -13,8 +13,8 @@ import (
 type exchange struct {
 	reply
 	result destinations.Result
-	// missing says that the whole request was answered as not found.
-	missing bool
+	// refusal is the error of the last attempt.
+	refusal error
 }
 
 // exchange sends records, or keys, in one request. Jobs keep the doubt that it leaves.
@@ -24,7 +24,7 @@ func (d *destination) exchange(ctx context.Context, name string, o *operation, j
 		if err == nil {
 			x.reply, err = d.call(ctx, request)
 		}
-		x.missing = gone(err)
+		x.refusal = err
 		return o.classify(err)
 	})
 	if o != d.reader {

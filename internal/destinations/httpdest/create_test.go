@@ -2,6 +2,7 @@ package httpdest
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -64,7 +65,7 @@ func TestAnEmptyFindProvesNothingUnlessConsistent(t *testing.T) {
 func TestACreateThatLandsLateIsWaitedFor(t *testing.T) {
 	r, ada := newRig(t, restSure), person("ada")
 	r.On(func(c *call) {
-		if c.Method == "POST" {
+		if c.Method == http.MethodPost {
 			c.Drop()
 		}
 		reply := c.Quietly()

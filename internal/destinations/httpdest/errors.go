@@ -23,6 +23,13 @@ func gone(err error) bool {
 	return statusOf(err) == http.StatusNotFound || statusOf(err) == http.StatusGone
 }
 
+// calledMissing reports whether `outcome` says that there is no record. At a list or a batch,
+// a bare 404 more likely means that the URL is wrong.
+func calledMissing(err error) bool {
+	refusal, ok := errors.AsType[*httpclient.StatusError](err)
+	return ok && refusal.Declared && gone(err)
+}
+
 func unsupported(err error) bool {
 	return statusOf(err) == http.StatusMethodNotAllowed || statusOf(err) == http.StatusNotImplemented
 }

@@ -105,7 +105,7 @@ func (d *destination) list(ctx context.Context, match item.Object) (records []it
 	// A URL that names one record may answer 404 for none.
 	path, _, _ := strings.Cut(o.URL, "?")
 	switch {
-	case gone(err) && (strings.HasSuffix(path, "}") || d.calledMissing(o, reply)):
+	case gone(err) && (strings.HasSuffix(path, "}") || calledMissing(err)):
 		return nil, false, nil
 	case gone(err):
 		return nil, false, deny(item.Rejected, "%v; check find.url. If that is how the API says that nothing matches, call it \"missing\" in `outcome`", err)

@@ -118,17 +118,6 @@ func (d *destination) call(ctx context.Context, r httpclient.Request) (reply, er
 	return reply{resp.StatusCode, resp.Header, body}, d.client.Judge(resp, body)
 }
 
-// calledMissing reports whether a reply is "not found" because `outcome` says so. At a list
-// or a batch, a bare 404 more likely means that the URL is wrong.
-func (d *destination) calledMissing(o *operation, r reply) bool {
-	if r.status != http.StatusNotFound && r.status != http.StatusGone || d.settings.Outcome == nil {
-		return d.settings.Outcome != nil
-	}
-	v, _ := r.decode()
-	verdict, _ := d.settings.Outcome.One(v, r.status, string(o.Method), item.Object{})
-	return verdict == "missing"
-}
-
 // decode gives the reply's JSON. Its error continues "the reply …".
 func (r reply) decode() (any, error) {
 	v, err := item.Decode(r.body)

@@ -84,11 +84,11 @@ func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 	switch {
 	case err != nil:
 		return err
-	case x.missing && !d.calledMissing(o, x.reply):
-		return fmt.Errorf("%w; check %s.url. If that is how the API says that a record is absent, call it \"missing\" in `outcome`", x.result.Failure, o.name)
+	case gone(x.refusal) && !calledMissing(x.refusal):
+		return fmt.Errorf("%w; check %s.url. If that is how the API says that a record is absent, call it \"missing\" in `outcome`", x.refusal, o.name)
 	case x.divisible(jobs):
 		return inHalves(ctx, jobs, d.readBatch)
-	case x.missing:
+	case gone(x.refusal):
 		jobs[0].succeed(nil)
 		return nil
 	case !succeeded(x.result):

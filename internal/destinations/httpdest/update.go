@@ -134,7 +134,7 @@ func (d *destination) updateBatch(ctx context.Context, jobs []*job) error {
 	case err == nil && x.divisible(jobs):
 		return bisect(ctx, jobs, d.updateBatch)
 	case !succeeded(x.result) || x.silent(o):
-		jobs[0].missing = x.missing && len(jobs) == 1
+		jobs[0].missing = gone(x.refusal) && len(jobs) == 1
 		endAll(jobs, x.result)
 		return err
 	}
