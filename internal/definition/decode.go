@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -76,12 +77,11 @@ func (d *decoder) value(n *node, v reflect.Value, tag reflect.StructTag, path st
 			items = []*node{n}
 		}
 		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+		errs := make([]error, len(items))
 		for i, element := range items {
-			if err := d.value(element, v.Index(i), tag, path); err != nil {
-				return err
-			}
+			errs[i] = d.value(element, v.Index(i), tag, path)
 		}
-		return nil
+		return errors.Join(errs...)
 	default:
 		return d.scalar(n, v, tag, path)
 	}
@@ -105,30 +105,24 @@ func (d *decoder) settings(n *node, v reflect.Value, path string) error {
 	if n.kind != mapNode {
 		return errorAt(n.line, "%s must hold settings, as `key: value` lines", path)
 	}
-	var known []string
-	fields := map[string]reflect.StructField{}
-	for _, field := range reflect.VisibleFields(v.Type()) {
-		if key := field.Tag.Get("yaml"); key != "" {
-			known, fields[key] = append(known, key), field
-		}
-	}
+	known, fields := keysOf(v.Type())
 	unset := len(d.unset)
+	var errs []error
+	var mistyped []string
 	for _, p := range n.pairs {
-		field, ok := fields[p.key]
-		if !ok {
-			return unknownKey(p, path, known)
-		}
-		if p.value.kind == nullNode {
-			continue
-		}
-		if err := d.value(p.value, v.FieldByIndex(field.Index), field.Tag, path+"."+p.key); err != nil {
-			return err
+		if field, ok := fields[p.key]; !ok {
+			errs, mistyped = append(errs, unknownKey(p, path, known)), append(mistyped, Nearest(p.key, known))
+		} else if p.value.kind != nullNode {
+			errs = append(errs, d.value(p.value, v.FieldByIndex(field.Index), field.Tag, path+"."+p.key))
 		}
 	}
 	for _, key := range known {
-		if remedy, ok := fields[key].Tag.Lookup("required"); ok && n.get(key).kind == nullNode {
-			return errorAt(n.line, "%s needs %q: %s", path, key, remedy)
+		if remedy, ok := fields[key].Tag.Lookup("required"); ok && n.get(key).kind == nullNode && !slices.Contains(mistyped, key) {
+			errs = append(errs, errorAt(n.line, "%s needs %q: %s", path, key, remedy))
 		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
 	}
 	// Settings with a variable unset are incomplete, and refused only where they are used.
 	c, ok := v.Addr().Interface().(checker)
@@ -142,6 +136,17 @@ func (d *decoder) settings(n *node, v reflect.Value, path string) error {
 		return errorAt(n.line, "%s %v", path, err)
 	}
 	return nil
+}
+
+// keysOf lists the keys of a settings struct in order, and gives the field of each.
+func keysOf(t reflect.Type) (keys []string, fields map[string]reflect.StructField) {
+	fields = map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(t) {
+		if key := field.Tag.Get("yaml"); key != "" {
+			keys, fields[key] = append(keys, key), field
+		}
+	}
+	return keys, fields
 }
 
 func unknownKey(p pair, path string, known []string) error {
@@ -164,14 +169,13 @@ func (d *decoder) entries(n *node, v reflect.Value, tag reflect.StructTag, path 
 		return errorAt(n.line, "%s must hold `name: value` lines", path)
 	}
 	v.Set(reflect.MakeMap(v.Type()))
+	var errs []error
 	for _, p := range n.pairs {
 		element := reflect.New(v.Type().Elem()).Elem()
-		if err := d.value(p.value, element, tag, path+"."+p.key); err != nil {
-			return err
-		}
+		errs = append(errs, d.value(p.value, element, tag, path+"."+p.key))
 		v.SetMapIndex(reflect.ValueOf(p.key), element)
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func (d *decoder) scalar(n *node, v reflect.Value, tag reflect.StructTag, path string) error {

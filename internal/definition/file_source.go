@@ -130,7 +130,8 @@ const (
 	JSONColumn      ColumnType = "json"
 )
 
-var columnTypes = []ColumnType{StringColumn, IntegerColumn, DecimalColumn, BooleanColumn, DateColumn, TimestampColumn, JSONColumn}
+// ColumnTypes lists them all.
+var ColumnTypes = []ColumnType{StringColumn, IntegerColumn, DecimalColumn, BooleanColumn, DateColumn, TimestampColumn, JSONColumn}
 
 // A Column is written as its type, or as {date: format} or {timestamp: format}.
 type Column struct {
@@ -144,10 +145,10 @@ func (c *Column) decodeNode(_ *decoder, n *node, path string) error {
 		c.Type, c.Format = ColumnType(n.pairs[0].key), n.pairs[0].value.text
 	}
 	switch {
-	case n.kind == scalarNode && slices.Contains(columnTypes, c.Type):
+	case n.kind == scalarNode && slices.Contains(ColumnTypes, c.Type):
 		return nil
 	case n.kind != mapNode || c.Type != DateColumn && c.Type != TimestampColumn:
-		return errorAt(n.line, `%s must be one of %q, or a format such as {date: "%%d.%%m.%%Y"}`, path, columnTypes)
+		return errorAt(n.line, `%s must be one of %q, or a format such as {date: "%%d.%%m.%%Y"}`, path, ColumnTypes)
 	}
 	if err := mapping.CheckDateFormat(c.Format); err != nil {
 		return errorAt(n.line, "%s: %v", path, err)

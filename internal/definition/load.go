@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,55 +16,52 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// An Error is a fault in the definition, or in how a command names its parts.
-type Error struct{ Message string }
-
-func (e *Error) Error() string { return e.Message }
-
 // A File is a definition.
 type File struct {
 	// Dir is the absolute folder at which relative paths start.
 	Dir string
 	// Migrations come after those that they depend on, and otherwise as written.
 	Migrations []*Migration
+	// Faulty names the migrations that Salvage left out.
+	Faulty []string
+}
+
+// A Document declares the top-level keys of jetferry.yaml.
+type Document struct {
+	Migrations map[string]*Migration `yaml:"migrations" required:"name at least one" doc:"The migrations, each under a name of 1 to 64 letters, digits, - and _."`
+	Vars       item.Object           `yaml:"vars" doc:"Values that every jq expression can read as $vars.NAME. Use it to pass ${NAME} to jq."`
 }
 
 // Load reads the definition at path, with variables from the environment.
-func Load(path string) (*File, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, &Error{fmt.Sprintf("%v; name the definition with --config", err)}
-	}
-	return Parse(path, data, os.LookupEnv)
-}
+func Load(path string) (*File, error) { return whole(Salvage(path)) }
 
 // Parse reads a definition as if it were stored at path.
 func Parse(path string, data []byte, getenv func(string) (string, bool)) (*File, error) {
-	dir, err := filepath.Abs(filepath.Dir(path))
+	return whole(salvage(path, data, getenv))
+}
+
+func whole(file *File, err error) (*File, error) {
 	if err != nil {
 		return nil, err
-	}
-	file := &File{Dir: dir}
-	if err := file.decode(path, data, getenv); err != nil {
-		return nil, locate(path, err)
 	}
 	return file, nil
 }
 
-// locate prefixes each error with its file and line.
-func locate(path string, errs ...error) error {
-	var lines []string
-	for _, err := range errs {
-		if at, ok := errors.AsType[*lineError](err); ok {
-			lines = append(lines, fmt.Sprintf("%s:%d: %s", path, at.line, at.message))
-		} else {
-			lines = append(lines, fmt.Sprintf("%s: %v", path, err))
-		}
+// Salvage is Load for looking and not for running: beside an error, it gives the migrations that are sound.
+func Salvage(path string) (*File, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return &File{}, &Error{Message: fmt.Sprintf("%v; name the definition with --config, or start one with `jetferry init`", err)}
 	}
-	if lines == nil {
-		return nil
+	return salvage(path, data, os.LookupEnv)
+}
+
+func salvage(path string, data []byte, getenv func(string) (string, bool)) (file *File, err error) {
+	file = &File{}
+	if file.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return file, err
 	}
-	return &Error{strings.Join(slices.Compact(lines), "\n")}
+	return file, locate(path, file.decode(path, data, getenv))
 }
 
 func (f *File) decode(path string, data []byte, getenv func(string) (string, bool)) error {
@@ -75,31 +73,41 @@ func (f *File) decode(path string, data []byte, getenv func(string) (string, boo
 	if err != nil {
 		return err
 	}
+	var errs []error
+	known, _ := keysOf(reflect.TypeFor[Document]())
 	for _, p := range root.pairs {
-		if known := []string{"migrations", "vars"}; !slices.Contains(known, p.key) && !strings.HasPrefix(p.key, "x-") {
-			return unknownKey(p, "the definition", known)
+		if !slices.Contains(known, p.key) && !strings.HasPrefix(p.key, "x-") {
+			errs = append(errs, unknownKey(p, "the definition", known))
 		}
 	}
 	base := decoder{dir: f.Dir, getenv: getenv, vars: item.Object{}}
 	if vars := root.get("vars"); vars.kind == mapNode {
 		base.vars = vars.value(base.expand).(item.Object)
 	} else if vars.kind != nullNode {
-		return errorAt(vars.line, "vars must hold `name: value` lines")
+		errs = append(errs, errorAt(vars.line, "vars must hold `name: value` lines"))
 	}
 	migrations := root.get("migrations")
-	if len(migrations.pairs) == 0 {
+	if len(migrations.pairs) == 0 && len(errs) == 0 {
 		return errorAt(migrations.line, "no migrations; add `migrations:` with a name, and under it source, identity and destinations")
 	}
 	var written []*Migration
 	for _, p := range migrations.pairs {
 		m, err := decodeMigration(base, path, p)
-		if err != nil {
-			return err
-		}
-		written = append(written, m)
+		m.faulty = err != nil
+		written, errs = append(written, m), append(errs, err)
 	}
-	return f.order(written)
+	errs = append(errs, f.order(written))
+	for _, m := range written {
+		if m.faulty {
+			f.Faulty = append(f.Faulty, m.Name)
+		}
+	}
+	f.Migrations = slices.DeleteFunc(f.Migrations, func(m *Migration) bool { return m.faulty })
+	return errors.Join(errs...)
 }
+
+// Names lists all migrations, the faulty ones last.
+func (f *File) Names() []string { return append(names(f.Migrations), f.Faulty...) }
 
 func names(migrations []*Migration) []string {
 	list := make([]string, len(migrations))
@@ -111,10 +119,10 @@ func names(migrations []*Migration) []string {
 
 // Select gives the named migrations in dependency order, or all of them for no name.
 func (f *File) Select(wanted []string) ([]*Migration, error) {
-	all := names(f.Migrations)
+	all := f.Names()
 	for _, name := range wanted {
 		if !slices.Contains(all, name) {
-			return nil, &Error{fmt.Sprintf("no migration is named %q; did you mean %q?", name, Nearest(name, all))}
+			return nil, &Error{Message: fmt.Sprintf("no migration is named %q; did you mean %q?", name, Nearest(name, all))}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(f.Migrations), func(m *Migration) bool {

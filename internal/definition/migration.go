@@ -40,6 +40,7 @@ type Migration struct {
 	Refs map[string]Ref
 
 	line        int
+	faulty      bool
 	sourceUnset error
 	otherUnset  error
 }
@@ -50,26 +51,24 @@ func (m *Migration) SourceReady() error { return m.sourceUnset }
 // DestinationsReady does the same for the destinations and vars.
 func (m *Migration) DestinationsReady() error { return m.otherUnset }
 
+// decodeMigration gives what it could read even beside an error.
 func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
-	if err := checkName(p); err != nil {
-		return nil, err
-	}
 	d.unset = slices.Clone(d.unset)
 	m := &Migration{Name: p.key, Dir: d.dir, line: p.line}
-	if err := d.decode(p.value, m, p.key); err != nil {
-		return nil, err
+	if err := errors.Join(checkName(p), d.decode(p.value, m, p.key)); err != nil {
+		return m, err
 	}
 	for _, dest := range m.Destinations {
 		dest.Migration = m.Name
 	}
 	if err := m.checkSources(); err != nil {
-		return nil, err
+		return m, err
 	}
 	m.sourceUnset, m.otherUnset = locate(path, m.unsetInSources()...), locate(path, d.unset...)
 
 	var err error
 	if m.VarsDigest, err = item.HashOf(d.vars); err != nil {
-		return nil, errorAt(p.line, "vars: %v", err)
+		return m, errorAt(p.line, "vars: %v", err)
 	}
 	// The order of destinations matters, and a hash of objects would not see it.
 	var order []any
@@ -77,7 +76,7 @@ func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 		order = append(order, dest.Name)
 	}
 	if m.Digest, err = item.HashOf([]any{p.value.value(asWritten), order, d.schemas, d.vars}); err != nil {
-		return nil, errorAt(p.line, "%s: %v; save the definition as UTF-8", m.Name, err)
+		return m, errorAt(p.line, "%s: %v; save the definition as UTF-8", m.Name, err)
 	}
 	return m, nil
 }

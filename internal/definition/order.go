@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -15,53 +16,65 @@ type Ref struct {
 
 // order links the migrations, and lists each after all that it needs.
 func (f *File) order(written []*Migration) error {
+	var errs []error
+	blame := func(m *Migration, err error) {
+		errs, m.faulty = append(errs, err), m.faulty || err != nil
+	}
 	for _, m := range written {
 		for _, name := range m.DependsOn {
-			needed, err := find(written, m, "depends on", name)
-			if err != nil {
-				return err
-			}
-			if needed == m || needed.Needs(m) {
-				return errorAt(m.line, "depends_on forms a cycle through %s and %s; remove one of its links", m.Name, name)
-			}
-			m.Before = append(m.Before, needed)
+			blame(m, m.dependOn(written, name))
 		}
 	}
 	// Backwards, so that of a cycle the migration written first goes first.
 	for _, m := range slices.Backward(written) {
-		if err := m.link(written); err != nil {
-			return err
+		m.Refs = map[string]Ref{}
+		for _, dest := range m.Destinations {
+			if dest.Map == nil {
+				continue
+			}
+			for _, text := range dest.Map.Targets() {
+				blame(m, m.link(written, text))
+			}
 		}
 	}
 	for _, m := range written {
 		f.place(m)
 	}
+	return errors.Join(errs...)
+}
+
+func (m *Migration) dependOn(all []*Migration, name string) error {
+	needed, err := find(all, m, "depends on", name)
+	if err != nil {
+		return err
+	}
+	if needed == m || needed.Needs(m) {
+		return errorAt(m.line, "depends_on forms a cycle through %s and %s; remove one of its links", m.Name, name)
+	}
+	m.Before = append(m.Before, needed)
 	return nil
 }
 
-func (m *Migration) link(all []*Migration) error {
-	m.Refs = map[string]Ref{}
-	for _, dest := range m.Destinations {
-		if dest.Map == nil {
-			continue
-		}
-		for _, text := range dest.Map.Targets() {
-			name, destination, picked := strings.Cut(text, ".")
-			target, err := find(all, m, "refers to", name)
-			if err != nil {
-				return err
-			}
-			i := slices.IndexFunc(target.Destinations, func(d *Destination) bool {
-				return d.Name == destination || !picked && len(target.Destinations) == 1
-			})
-			if i < 0 {
-				return errorAt(m.line, "%s refers to %q; name one destination of %s, as in \"%[3]s.%s\"", m.Name, text, name, target.Destinations[0].Name)
-			}
-			ref := Ref{target, target.Destinations[i], target == m || target.Needs(m)}
-			if m.Refs[text] = ref; !ref.Late && !slices.Contains(m.Before, target) {
-				m.Before = append(m.Before, target)
-			}
-		}
+// link finds the target of one `ref`.
+func (m *Migration) link(all []*Migration, text string) error {
+	name, destination, picked := strings.Cut(text, ".")
+	target, err := find(all, m, "refers to", name)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(target.Destinations, func(d *Destination) bool {
+		return d.Name == destination || !picked && len(target.Destinations) == 1
+	})
+	switch {
+	case i < 0 && target.faulty:
+		// Its destinations may be incomplete, and it has an error of its own.
+		return nil
+	case i < 0:
+		return errorAt(m.line, "%s refers to %q; name one destination of %s, as in \"%[3]s.%s\"", m.Name, text, name, target.Destinations[0].Name)
+	}
+	ref := Ref{target, target.Destinations[i], target == m || target.Needs(m)}
+	if m.Refs[text] = ref; !ref.Late && !slices.Contains(m.Before, target) {
+		m.Before = append(m.Before, target)
 	}
 	return nil
 }

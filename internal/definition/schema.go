@@ -43,7 +43,8 @@ func (s *Schema) decodeNode(d *decoder, n *node, path string) (err error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(files)
 	compiler.AssertFormat()
-	location := (&url.URL{Scheme: "file", Path: filepath.ToSlash(Resolve(d.dir, n.text))}).String()
+	// Without a leading slash, a Windows drive would be read as a host.
+	location := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(Resolve(d.dir, n.text)), "/")}).String()
 	if n.kind != scalarNode {
 		location += "/inline"
 		files.docs = append(files.docs, n.value(asWritten))
