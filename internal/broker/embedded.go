@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -104,7 +105,7 @@ func (e *embedded) start() error {
 func (e *embedded) listen() error {
 	e.removeSocket()
 	base := os.TempDir()
-	if len(base) > 60 {
+	if len(base) > 60 && runtime.GOOS != "windows" {
 		base = "/tmp"
 	}
 	dir, err := os.MkdirTemp(base, socketPrefix)

@@ -14,12 +14,10 @@ type File struct{ *os.File }
 
 // New creates a file in the temporary folder.
 func New() (File, error) {
-	f, err := os.CreateTemp("", "jetferry-")
+	f, err := create()
 	if err != nil {
 		return File{}, fmt.Errorf("create a temporary file: %w; set TMPDIR to a writable folder", err)
 	}
-	// Unlinked at once, so that not even kill -9 leaves users' data behind.
-	_ = os.Remove(f.Name())
 	return File{f}, nil
 }
 
@@ -29,7 +27,4 @@ func (f File) Reader() *bufio.Reader {
 }
 
 // Close discards the data.
-func (f File) Close() {
-	_ = f.File.Close()
-	_ = os.Remove(f.Name())
-}
+func (f File) Close() { _ = f.File.Close() }
