@@ -51,6 +51,7 @@ func Main(program Program) int {
 	root.Version, root.SilenceErrors, root.SilenceUsage = Version, true, true
 	a.program = root.Name()
 	a.bind(root)
+	a.assist(root)
 
 	ctx, stop := interruptible()
 	defer stop()
@@ -111,5 +112,6 @@ func Jetferry(a *app) *cobra.Command {
 	root.AddCommand(a.controlCommands()...)
 	root.AddCommand(a.uiCommand())
 	root.AddCommand(a.probeCommand())
+	root.AddCommand(a.initCommand(), a.checkCommand(), a.schemaCommand())
 	return root
 }

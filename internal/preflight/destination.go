@@ -1,0 +1,100 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/jetferry/jetferry/internal/connectors"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/internal/destinations/filedest"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/template"
+)
+
+func (o Options) destination(ctx context.Context, d *definition.Destination, records []item.Object, subject string) Finding {
+	verdict := func(success string, try func(context.Context) error) Finding {
+		if err := o.within(ctx, try); err != nil {
+			return found(Failed, subject, "%v", err)
+		}
+		return found(OK, subject, "%s", success)
+	}
+	if d.File != nil {
+		return verdict("the folder is within reach", func(ctx context.Context) error { return filedest.Probe(ctx, d) })
+	}
+	// Someone is waiting for the answer, so an outage is not ridden out.
+	impatient := *d
+	impatient.Retries = min(d.Retries, 1)
+	connector, err := connectors.Destination(&impatient, destinations.Standalone())
+	if err != nil {
+		return found(Invalid, subject, "%v", err)
+	}
+	defer connector.Close()
+	if checker, ok := connector.(destinations.Checker); ok {
+		return verdict("it is ready", func(ctx context.Context) error { return checker.Check(ctx, records) })
+	}
+	if d.Owned {
+		if err := o.within(ctx, func(ctx context.Context) error { return dial(ctx, d.HTTP.URL) }); err != nil {
+			return found(Failed, subject, "%v; check url, and that the server is up", err)
+		}
+		return found(Warning, subject, "its port is open, but an `owned` API is never read, so its path and credentials were not tried")
+	}
+
+	request, invented := firstRequest(d, connector.Traits(), records)
+	var refusal *item.Failure
+	finding := verdict("it answers a read", func(ctx context.Context) error {
+		return destinations.Inspect(ctx, connector, func(r destinations.Records) error {
+			results, err := r.Read(ctx, []destinations.Request{request})
+			if err != nil {
+				return err
+			}
+			if results[0].Unfinished {
+				return ctx.Err()
+			}
+			refusal = results[0].Failure
+			return nil
+		})
+	})
+	switch {
+	case refusal == nil:
+		return finding
+	case invented && refusal.Category != item.Unavailable:
+		return found(Warning, subject, "it refuses the read of a made-up key, which may be right: %v", refusal)
+	}
+	return found(Failed, subject, "%v", refusal)
+}
+
+// firstRequest is the read that a run would start with, or else one of an invented key.
+func firstRequest(d *definition.Destination, traits destinations.Traits, records []item.Object) (_ destinations.Request, invented bool) {
+	for _, record := range records {
+		if key, _ := coord.Pick(record, traits.Key); key != nil {
+			return destinations.Request{Key: key}, false
+		}
+		if match, _ := coord.Pick(record, d.Match); len(match) > 0 {
+			return destinations.Request{Match: match}, false
+		}
+	}
+	return destinations.Request{Key: standInKey(traits.Key)}, true
+}
+
+// dial opens and closes a connection to the server of a URL, or to the proxy before it.
+func dial(ctx context.Context, address string) error {
+	u, err := url.Parse(template.Parse(address).Prefix)
+	if err != nil {
+		return err
+	}
+	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u})
+	if err != nil {
+		return err
+	}
+	u = cmp.Or(proxy, u)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}

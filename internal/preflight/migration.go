@@ -1,0 +1,154 @@
+package preflight
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jetferry/jetferry/internal/connectors"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/discover"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/sources"
+)
+
+// Migration reads the first rows, maps them, and shows the records to each destination.
+// It leaves out the connectors that lack an environment variable.
+func (o Options) Migration(ctx context.Context, m *definition.Migration) (findings []Finding) {
+	var items []discover.Glimpse
+	if m.SourceReady() == nil {
+		rows, finding := o.read(ctx, m)
+		if findings = append(findings, finding); len(rows) > 0 {
+			items, finding = sift(m, rows)
+			findings = append(findings, finding)
+		}
+	}
+	if m.DestinationsReady() != nil {
+		return findings
+	}
+	for _, d := range m.Destinations {
+		subject := m.Name + ".destinations." + d.Name
+		var records []item.Object
+		if len(items) > 0 {
+			var finding Finding
+			records, finding = mapAll(m, d, items, subject+".map")
+			findings = append(findings, finding)
+		}
+		findings = append(findings, o.destination(ctx, d, records, subject))
+	}
+	return findings
+}
+
+func (o Options) read(ctx context.Context, m *definition.Migration) (rows []discover.Glimpse, _ Finding) {
+	subject := m.Name + ".source"
+	source, err := connectors.Source(m, sources.Scope{})
+	if err != nil {
+		return nil, found(Invalid, subject, "%v", err)
+	}
+	err = o.within(ctx, func(ctx context.Context) (err error) {
+		rows, err = discover.First(ctx, m, source, o.Rows)
+		return err
+	})
+	switch {
+	case err != nil:
+		return rows, found(Failed, subject, "%v", err)
+	case len(rows) == 0:
+		return nil, found(Warning, subject, "it has no rows, so identity and map were not tried")
+	}
+	return rows, found(OK, subject, "read %s", counted(len(rows), "row"))
+}
+
+// sift keeps the rows that would be mapped.
+func sift(m *definition.Migration, rows []discover.Glimpse) (items []discover.Glimpse, _ Finding) {
+	subject := m.Name + ".identity"
+	var failures []string
+	for _, row := range rows {
+		if row.Failure != nil {
+			failures = append(failures, row.Failure.Message)
+		} else if !row.Skipped {
+			items = append(items, row)
+		}
+	}
+	switch {
+	case len(failures) > 0:
+		return items, failing(subject, failures, len(rows), "row")
+	case len(items) == 0:
+		return nil, found(Warning, subject, "`where` skips every row that was read, so map was not tried; read more with --rows")
+	}
+	return items, found(OK, subject, "named %s", counted(len(items), "item"))
+}
+
+func mapAll(m *definition.Migration, d *definition.Destination, items []discover.Glimpse, subject string) (records []item.Object, _ Finding) {
+	var failures []string
+	for _, it := range items {
+		if record, err := mapOne(m, d, it.Value); err != nil {
+			failures = append(failures, fmt.Sprintf("%s: %v", it.At, err))
+		} else {
+			records = append(records, record)
+		}
+	}
+	finding := found(OK, subject, "made %s", counted(len(records), "record"))
+	if len(failures) > 0 {
+		finding = failing(subject, failures, len(items), "item")
+	}
+	if len(d.Map.Targets()) > 0 {
+		if finding.Message += " (ref gave stand-in keys)"; finding.Status == Invalid {
+			// The real keys may fare better.
+			finding.Status = Warning
+		}
+	}
+	return records, finding
+}
+
+func mapOne(m *definition.Migration, d *definition.Destination, value any) (item.Object, error) {
+	record, err := d.Map.Record(value, standIns(m))
+	if err != nil {
+		return nil, err
+	}
+	if err := d.Schema.Validate(record); err != nil {
+		return nil, fmt.Errorf("the record %w", err)
+	}
+	if key, lacking := coord.Pick(record, d.Key); key == nil && !d.AssignsKeys() {
+		return nil, fmt.Errorf("the record's key field %q is null or missing; give it in `map`, or set `key`", lacking)
+	}
+	return record, nil
+}
+
+// standIns answers every ref with a key of the right shape, since the real ones are in tracking.
+func standIns(m *definition.Migration) mapping.Refs {
+	return func(target string, _ item.Identity) (any, bool) {
+		if d := m.Refs[target].Destination; d != nil && len(d.Key) > 1 {
+			return standInKey(d.Key), true
+		}
+		return standIn, true
+	}
+}
+
+// standIn is a number, which fits a column of text as well as one of integers.
+const standIn = json.Number("1")
+
+func standInKey(fields []string) item.Object {
+	key := item.Object{}
+	for _, field := range fields {
+		key[field] = standIn
+	}
+	return key
+}
+
+// failing blames the definition if nothing passes, and else the data.
+func failing(subject string, failures []string, of int, noun string) Finding {
+	status := Warning
+	if len(failures) == of {
+		status = Invalid
+	}
+	return found(status, subject, "%d of %s would fail; the first: %s", len(failures), counted(of, noun), item.Shorten(failures[0], 1000))
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
