@@ -1,3 +1,5 @@
+// Package compose turns the rows of connectors into the items of a migration: children,
+// then each, then joins.
 package compose
 
 import (
