@@ -40,7 +40,7 @@ const (
 	KeepTotals Totals = "keep"
 )
 
-// NoQuote, as the setting quote, makes quotation marks ordinary text.
+// NoQuote is the setting of quote that makes quotation marks ordinary text.
 const NoQuote = "none"
 
 func (f *FileSource) check() error {

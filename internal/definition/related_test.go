@@ -40,7 +40,7 @@ func TestSourcesThatCannotWorkAreRefused(t *testing.T) {
 		join("key: .id"):                                                            "m.join.p needs exactly one of",
 		join("file: {path: b.csv}"):                                                 `needs "key"`,
 		join("file: {path: b.csv}, key: .id, missing: skip"):                        "fail_source, fail_item or allow",
-		join("file: {path: b.csv}, keys: .id"):                                       `did you mean "key"`,
+		join("file: {path: b.csv}, keys: .id"):                                      `did you mean "key"`,
 		join("file: {path: '{keys}.csv'}, key: .id"):                                "is a file",
 		join("http: {url: 'http://h/{id}'}, key: .id"):                              "write {key}",
 		join("http: {url: 'http://h/{key}?k={keys}'}"):                              "keep one",

@@ -76,7 +76,7 @@ func TestWhereCountingStartsAndEnds(t *testing.T) {
 	bodies := replies(map[string]string{"/a?x=a,b&p=0": `{"rows": [0], "more": true}`, "/a?x=a,b&p=1": `{"rows": [], "more": true}`, "/a?x=a,b&p=2": `{"rows": [2], "more": false}`})
 	serve(t, bodies, "url: '${API}/a?x=a,b', items: .rows, paginate: {type: page, param: p, start: 0, more: .more}").gives("0", "2")
 	serve(t, bodies, "url: '${API}/a?p=0&x=a,b', items: .rows, paginate: {type: page, param: p, more: .more}").gives("0", "2")
-	serve(t, bodies, "url: '${API}/a?p=0&x=a,b', items: .rows, paginate: {type: page, param: p, more: .mroe}").fails("must give true or false")
+	serve(t, bodies, "url: '${API}/a?p=0&x=a,b', items: .rows, paginate: {type: page, param: p, more: .has_more}").fails("must give true or false")
 
 	last := "url: '${API}/a?p=2&x=a,b', items: .rows, paginate: {type: page, param: p}"
 	serve(t, bodies, last).fails("set `more`", "2")
@@ -113,16 +113,17 @@ func TestCredentialsAndBodiesStayWithTheirOrigin(t *testing.T) {
 func TestGitHubStyleLinksAndThrottles(t *testing.T) {
 	refusals := []http.Header{{"X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {"1377013266"}}, {"Retry-After": {"0"}}}
 	a := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.FormValue("page") == "" {
+		switch {
+		case r.FormValue("page") == "":
 			w.Header().Set("Link", `<http://`+r.Host+`/repositories/1/issues?page=2>; rel="next", <http://`+r.Host+`/repositories/1/issues?page=2>; rel="last"`)
 			fmt.Fprint(w, "[1]")
-		} else if len(refusals) > 0 {
+		case len(refusals) > 0:
 			for name, values := range refusals[0] {
 				w.Header()[name] = values
 			}
 			refusals = refusals[1:]
 			http.Error(w, `{"message": "API rate limit exceeded"}`, http.StatusForbidden)
-		} else {
+		default:
 			fmt.Fprint(w, "[2]")
 		}
 	}, "url: '${API}/repos/o/r/issues'")
