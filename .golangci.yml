@@ -19,7 +19,7 @@ linters:
           files: ["**/internal/ui/**", "!$test"]
           deny: [&cli {pkg: github.com/jetferry/jetferry/internal/cli}]
         discover-process-rollback:
-          files: ["**/internal/discover/**", "**/internal/process/**", "**/internal/rollback/**", "!$test"]
+          files: ["**/internal/discover/**", "**/internal/process/**", "**/internal/rollback/**", "**/internal/verify/**", "**/internal/transfer/**", "!$test"]
           deny: [*cli, &ui {pkg: github.com/jetferry/jetferry/internal/ui}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
         batch:
           files: ["**/internal/batch/**", "!$test"]

@@ -183,7 +183,7 @@ func TestSecretsStayOut(t *testing.T) {
 	note(p.with("API=" + r.feed.URL).jetferry("run").exits(1))
 	r.feed.on(func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.String(), http.StatusForbidden) })
 	note(p.jetferry("run").exits(1))
-	note(p.jetferry("status", "--history"))
+	note(p.jetferry("runs"))
 	fmt.Fprint(&seen, nats.messages("jetferry-failed"), nats.messages("KV_jetferry_m"), nats.messages("KV_jetferry-control"))
 
 	assert.Contains(t, seen.String(), "[redacted]")

@@ -213,35 +213,39 @@ func (s *schedule) awaitDiscoverer() {
 		r = s.discoverer.wait()
 	}
 	c := r.exits(0).summary()[0]
-	require.Equal(s.t, faultItems, c["created"]+c["updated"]+c["unchanged"])
+	resumedAfter := 0
+	if _, rest, resumed := strings.Cut(r.stderr, "after_items="); resumed {
+		_, _ = fmt.Sscan(rest, &resumedAfter)
+	}
+	require.Equal(s.t, faultItems, resumedAfter+c["created"]+c["updated"]+c["unchanged"])
 }
 
 func (s *schedule) awaitRollback() {
 	await(s.t, "the rollback", func() bool {
 		time.Sleep(200 * time.Millisecond)
-		run := s.latestRun()
-		return run.Number > s.runs && run.Kind == "rollback" && run.State == "done"
+		var run struct {
+			Number      int
+			Kind, Phase string
+		}
+		reply, err := s.nats.Conn().Request(fmt.Sprintf("$JS.API.DIRECT.GET.KV_%s_m.$KV.%[1]s_m.run.state", s.namespace), nil, time.Second)
+		if err != nil || json.Unmarshal(reply.Data, &run) != nil {
+			return false
+		}
+		return run.Number > s.runs && run.Kind == "rollback" && run.Phase == "done"
 	})
 }
 
 // newCounts sums the writes and failures of the runs since it was last called.
 func (s *schedule) newCounts() counts {
-	var out struct {
-		Migrations []struct {
-			Run     runStatus `json:"latest_run"`
-			History []runStatus
-		}
-	}
-	require.NoError(s.t, json.Unmarshal([]byte(s.jetferry("status", "--history").exits(0).stdout), &out))
-	m, total := out.Migrations[0], counts{}
-	for _, run := range append(m.History, m.Run) {
+	runs, total := s.history(), counts{}
+	for _, run := range runs {
 		for _, name := range []string{"created", "updated", "deleted", "restored", "failed"} {
 			if n, _ := run.Counts[name].(float64); n > 0 && run.Number > s.runs {
 				total[name] += int(n)
 			}
 		}
 	}
-	s.runs = m.Run.Number
+	s.runs = runs[0].Number
 	return total
 }
 

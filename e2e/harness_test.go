@@ -295,9 +295,10 @@ type status struct {
 }
 
 type runStatus struct {
-	Number              int
-	Kind, State, Reason string
-	Counts              map[string]any
+	Number                        int
+	Kind, State, Reason           string
+	User, Definition, Fingerprint string
+	Counts                        map[string]any
 }
 
 func (p *project) status() (s status) {
@@ -307,3 +308,11 @@ func (p *project) status() (s status) {
 }
 
 func (p *project) latestRun() runStatus { return p.status().Migrations[0].Run }
+
+// history gives the runs of a project with one migration, newest first.
+func (p *project) history() []runStatus {
+	p.t.Helper()
+	var out struct{ Migrations []struct{ Runs []runStatus } }
+	require.NoError(p.t, json.Unmarshal([]byte(p.jetferry("runs").exits(0).stdout), &out))
+	return out.Migrations[0].Runs
+}

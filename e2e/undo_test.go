@@ -163,7 +163,7 @@ func TestRollbackOfOneRun(t *testing.T) {
 	assert.Equal(t, records{"1": `{"id":1,"v":1}`, "2": `{"id":2,"v":1}`, "3": `{"id":3,"v":3}`}, r.api.all())
 	r.jetferry("rollback", "m", "--run", "9").exits(1).says("no run 9")
 	r.jetferry("run").is(0, counts{"unchanged": 2, "updated": 1, "created": 1})
-	assert.Contains(t, r.jetferry("status", "--history").stdout, `"number":4,"kind":"rollback","state":"done"`)
+	assert.Contains(t, r.jetferry("runs").stdout, `"number":4,"kind":"rollback","state":"done"`)
 }
 
 func TestOwnedReadsNothing(t *testing.T) {

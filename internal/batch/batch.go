@@ -54,6 +54,8 @@ type Item struct {
 	touched    bool
 	// was is the error that tracking had at the start.
 	was *kv.Error
+	// tallied is the state under which the claim counts the item.
+	tallied kv.State
 }
 
 // Going reports whether the item's next step should be taken.
@@ -152,6 +154,7 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	for _, it := range b.Items {
 		it.was, it.Tracking.Identity = it.Tracking.Error, it.Identity
 		state := it.Tracking.State
+		it.tallied = state
 		it.Tracking.New = it.Tracking.New || state == "" && it.Row == 0 || state == kv.Pruned && it.Payload != nil
 	}
 	for _, t := range b.Targets {
@@ -163,9 +166,12 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	return err
 }
 
+// touched gives the tracking to store, and brings the claim's tally in line with it.
 func (b *Batch) touched() (list []*kv.Tracking) {
 	for _, it := range b.Items {
 		if it.touched {
+			b.claim.Counts.States.Move(it.tallied, it.Tracking.State)
+			it.tallied = it.Tracking.State
 			list = append(list, it.Tracking)
 		}
 	}

@@ -48,7 +48,7 @@ func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 	c = &change{Step: step, run: run, target: t, tracked: step.Prior}
 	c.result.Unfinished = true
 	c.request = destinations.Request{Key: step.Key, Failing: step.Item.was != nil, Final: step.Action == Undo || step.Action == Revert}
-	c.request.Tracked = step.Prior != nil
+	c.request.Item, c.request.Tracked = step.Item.Identity, step.Prior != nil
 	if step.Key == nil && step.Prior != nil {
 		c.request.Key, err = coord.ObjectOf(step.Prior.Key)
 	}
@@ -310,18 +310,22 @@ func (c *change) confirmed() *kv.Record {
 		r.Runs = r.Runs[:max(slices.Index(r.Runs, r.ChangedSince()), 1)]
 		r.Previous, r.Since, r.Matches = nil, 0, c.matchOf(stored)
 	}
-	if r.Fields = nil; !c.reads() {
+	if r.Fields, r.Dropped = nil, nil; !c.reads() {
 		return &r
 	}
 	r.Fields = make(map[string]string, len(c.doubt.Fields))
 	_, exact := c.target.Connector.(destinations.Transactional)
 	for name := range c.doubt.Fields {
 		r.Fields[name] = kv.FieldHash(stored, name)
+		if stored[name] == nil && c.Action == Write && c.Record[name] != nil && c.Record[name] != "" && !c.target.Traits.Whole {
+			r.Dropped = append(r.Dropped, name)
+		}
 		// A read-back may have been served from a cache.
 		if _, sent := c.request.Record[name]; sent && !exact {
 			r.Accept(name, kv.FieldHash(c.request.Record, name))
 		}
 	}
+	slices.Sort(r.Dropped)
 	return &r
 }
 

@@ -23,6 +23,8 @@ type Options struct {
 	// URL lists servers, separated by commas. Without one, a server is embedded in StateDir.
 	URL      string
 	StateDir string
+	// Scratch says that the embedded server's data need not outlive the process.
+	Scratch bool
 
 	Creds, NKey, Token, User, Password string
 	CA, Cert, Key                      string
@@ -56,7 +58,7 @@ func Connect(ctx context.Context, o Options) (*Conn, error) {
 	}
 	url := o.URL
 	if url == "" {
-		if c.embedded, err = newEmbedded(o.StateDir); err != nil {
+		if c.embedded, err = newEmbedded(o.StateDir, o.Scratch); err != nil {
 			return nil, err
 		}
 		url = "nats://embedded"

@@ -23,8 +23,9 @@ const socketPrefix = "jetferry-socket-"
 // server, and the others reach it through a socket. Since every reconnect dials anew, one
 // of them takes over when the owner ends.
 type embedded struct {
-	dir  string
-	lock *flock.Flock
+	dir     string
+	scratch bool
+	lock    *flock.Flock
 
 	mu       sync.Mutex
 	server   *server.Server
@@ -33,11 +34,11 @@ type embedded struct {
 	closed   bool
 }
 
-func newEmbedded(dir string) (*embedded, error) {
+func newEmbedded(dir string, scratch bool) (*embedded, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("%w; name a writable folder with --state", err)
 	}
-	return &embedded{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}, nil
+	return &embedded{dir: dir, scratch: scratch, lock: flock.New(filepath.Join(dir, "lock"))}, nil
 }
 
 // Dial implements nats.CustomDialer.
@@ -83,7 +84,7 @@ func (e *embedded) start() error {
 		JetStream:  true,
 		StoreDir:   store,
 		// An intent must be on disk before its write.
-		SyncAlways:        true,
+		SyncAlways:        !e.scratch,
 		JetStreamMaxStore: 1 << 50,
 	})
 	if err != nil {
@@ -96,7 +97,9 @@ func (e *embedded) start() error {
 		s.Shutdown()
 		return errors.Join(errors.New("the embedded NATS server did not start"), log.fatal)
 	}
-	e.server = s
+	if e.server = s; e.scratch {
+		return nil
+	}
 	return e.listen()
 }
 

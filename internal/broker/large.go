@@ -42,7 +42,10 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 	}
 	l := &Large{stream: stream, migration: migration}
 	return l, c.Do(ctx, func(ctx context.Context) (err error) {
-		l.store, err = c.JS.ObjectStore(ctx, bucket)
+		// Another process may just have created it, and not every node knows yet.
+		if l.store, err = c.JS.ObjectStore(ctx, bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
+			return jetstream.ErrStreamNotFound
+		}
 		return err
 	})
 }

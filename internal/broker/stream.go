@@ -88,6 +88,21 @@ func HasCode(err error, code jetstream.ErrorCode) bool {
 // MaxBytes is the stream's size limit.
 func (s *Stream) MaxBytes() int64 { return s.handle.CachedInfo().Config.MaxBytes }
 
+// Replicated reports whether the stream has several copies, of which some may lag.
+func (s *Stream) Replicated() bool { return s.handle.CachedInfo().Config.Replicas > 1 }
+
+// Has reports whether a stream exists.
+func (c *Conn) Has(ctx context.Context, name string) (found bool, err error) {
+	err = c.Do(ctx, func(ctx context.Context) error {
+		_, err := c.JS.Stream(ctx, name)
+		if found = err == nil; errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		}
+		return err
+	})
+	return found, err
+}
+
 // State asks the leader for the stream's bounds.
 func (s *Stream) State(ctx context.Context) (state jetstream.StreamState, err error) {
 	err = s.Do(ctx, func(ctx context.Context) error {

@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,6 +18,7 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
 )
 
 // An app is what all commands share: the common flags, the definition and the connection.
@@ -36,6 +39,7 @@ type app struct {
 	environment map[string]string
 
 	file *definition.File
+	plan plan
 	node *coord.Node
 }
 
@@ -84,6 +88,10 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 		if a.file, err = definition.Load(a.config); err != nil {
 			return err
 		}
+		if a.plan.stage.Show < 0 || a.plan.stage.Show > 0 && !a.plan.wanted {
+			return usagef("--show goes with --plan, and must be 0 or more")
+		}
+		a.nats.Name, a.nats.StateDir = a.program, cmp.Or(a.nats.StateDir, filepath.Join(a.file.Dir, ".jetferry"))
 		defer a.close()
 		return work(cmd.Context(), args)
 	}
@@ -119,8 +127,11 @@ func (a *app) open(ctx context.Context, defs []*definition.Migration, connect bo
 			return nil, def.DestinationsReady()
 		}
 	}
-	if a.node == nil {
-		a.nats.Name, a.nats.StateDir = a.program, cmp.Or(a.nats.StateDir, filepath.Join(a.file.Dir, ".jetferry"))
+	if a.node == nil && a.plan.wanted {
+		if err := a.rehearse(ctx, defs); err != nil {
+			return nil, err
+		}
+	} else if a.node == nil {
 		if a.node, err = coord.Join(ctx, a.nats, Version, a.lease); err != nil {
 			return nil, err
 		}
@@ -141,6 +152,33 @@ func (a *app) open(ctx context.Context, defs []*definition.Migration, connect bo
 	return list, nil
 }
 
+// visit passes on those of some migrations that have tracking. It stores nothing, not even a heartbeat.
+func (a *app) visit(ctx context.Context, defs []*definition.Migration, each func(*coord.Migration) error) error {
+	options := a.nats
+	if _, err := os.Stat(options.StateDir); options.URL == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	options.Replicas = 1
+	node, err := coord.Visit(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	for _, def := range defs {
+		var m *coord.Migration
+		found, err := kv.HasBucket(ctx, node.Conn, def.Name)
+		if found {
+			if m, err = node.Open(ctx, def); err == nil {
+				err = each(m)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", def.Name, err)
+		}
+	}
+	return nil
+}
+
 // openNamed is open for the migrations with these names, or all of them.
 func (a *app) openNamed(ctx context.Context, names []string, connect bool) ([]*coord.Migration, error) {
 	defs, err := a.file.Select(names)
@@ -154,6 +192,7 @@ func (a *app) close() {
 	if a.node != nil {
 		a.node.Close()
 	}
+	a.plan.close()
 }
 
 func parseIdentities(typed []string) (ids []item.Identity, err error) {

@@ -24,7 +24,7 @@ type turn struct {
 	wrote          func()
 	progress       func(coord.Report)
 
-	report  coord.Report
+	report  reportJSON
 	err     error
 	started bool
 }
@@ -88,11 +88,13 @@ func (t *turn) take(ctx context.Context, a *app, kind kv.Kind, lead func(*turn) 
 	}
 	meter := a.console.meter()
 	t.progress = meter.update
-	if t.report, t.err = lead(t); t.err != nil {
+	if t.report.Report, t.err = lead(t); t.err != nil {
 		t.err = fmt.Errorf("%s: %w", t.Name, t.err)
 	}
 	meter.close()
-	t.report.Kind = kind
+	if t.report.Kind = kind; a.plan.wanted {
+		t.report.plan = &planJSON{true, a.plan.stage.Changes(t.Name), t.report.Unmet, unchecked(t.Migration, kind)}
+	}
 	a.summarise(t.report, meter.elapsed())
 }
 
@@ -116,21 +118,21 @@ func (a *app) leadEach(ctx context.Context, kind kv.Kind, migrations []*coord.Mi
 	}
 	group.Wait()
 
-	var reports []coord.Report
+	var reports []reportJSON
 	for _, t := range turns {
 		if t.started {
 			reports, err = append(reports, t.report), errors.Join(err, t.err)
 		}
 	}
 	if a.json {
-		printReports(reports)
+		printJSON(migrationsJSON[reportJSON]{reports})
 	}
 	switch {
 	case err != nil:
 		return err
 	case len(reports) < len(turns):
 		return context.Cause(ctx)
-	case slices.ContainsFunc(reports, func(r coord.Report) bool { return r.Failed > 0 }):
+	case slices.ContainsFunc(reports, func(r reportJSON) bool { return r.Failed > 0 }):
 		return errItemsFailed
 	}
 	return nil

@@ -3,7 +3,9 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -38,7 +41,11 @@ func (a *app) itemsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "items NAME", Short: "List tracked items and failed rows", Args: cobra.ExactArgs(1)}
 	only := cmd.Flags().String("only", "", "only those in this `STATE`: migrated, failed, pending or pruned")
 	typed := cmd.Flags().StringArray("id", nil, "only the item with this identity; repeats")
+	format := cmd.Flags().String("format", "text", "text, jsonl as with --json, or csv for a spreadsheet")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
+		if !slices.Contains([]string{"text", "jsonl", "csv"}, *format) || *format == "csv" && a.json {
+			return usagef("--format %q must be text, jsonl or, without --json, csv", *format)
+		}
 		state := kv.State(*only)
 		if !slices.Contains([]kv.State{"", kv.Migrated, kv.Failed, kv.Pending, kv.Pruned}, state) {
 			return usagef("--only %q must be migrated, failed, pending or pruned", state)
@@ -51,34 +58,59 @@ func (a *app) itemsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		m := migrations[0]
-		list, err := m.Tracked(ctx, func(t *kv.Tracking) bool {
-			return (state == "" && t.State != kv.Pruned || t.State == state) && (ids == nil || slices.Contains(ids, t.Identity))
-		})
+		m, out := migrations[0], bufio.NewWriter(os.Stdout)
+		write := func(t *kv.Tracking) error {
+			_, err := fmt.Fprintln(out, itemLine(t))
+			return err
+		}
+		if *format == "csv" {
+			write, err = csvLister(out, m)
+		} else if *format == "jsonl" || a.json {
+			write = jsonLister(out, m)
+		}
 		if err != nil {
 			return err
 		}
-		out := bufio.NewWriter(os.Stdout)
-		encoder := jsontext.NewEncoder(out)
-		for _, t := range list {
-			if !a.json {
-				fmt.Fprintln(out, itemLine(t))
-				continue
-			}
-			line := itemJSON{Identity: t.Identity, Row: t.Row, State: t.State, Destinations: map[string]recordJSON{}}
-			for _, r := range t.Held() {
-				line.Destinations[r.Destination] = recordJSON{r.Key, r.Doubt}
-			}
-			if t.Error != nil {
-				line.Error = &errorJSON{t.Error.Failure, m.Failed.Subject(t.Error.Category, t.Token())}
-			}
-			if err := json.MarshalEncode(encoder, line, json.Deterministic(true)); err != nil {
-				return err
-			}
-		}
-		return out.Flush()
+		wanted := func(t *kv.Tracking) bool { return state == "" && t.State != kv.Pruned || t.State == state }
+		return errors.Join(listItems(ctx, m, ids, wanted, write), out.Flush())
 	})
 	return cmd
+}
+
+// maxSorted is how many items are listed by identity. More come in the order in which they were written.
+const maxSorted = 100_000
+
+func listItems(ctx context.Context, m *coord.Migration, ids []item.Identity, wanted func(*kv.Tracking) bool, write func(*kv.Tracking) error) error {
+	var list []*kv.Tracking
+	var status coord.Status
+	var err error
+	if ids != nil {
+		list, err = m.Lookup(ctx, ids...)
+	} else if status, err = m.Status(ctx); status.Migrated+status.Failed+status.Pending > maxSorted {
+		return m.Each(ctx, wanted, write)
+	} else if err == nil {
+		list, err = m.Tracked(ctx, wanted)
+	}
+	for i := 0; err == nil && i < len(list); i++ {
+		if wanted(list[i]) {
+			err = write(list[i])
+		}
+	}
+	return err
+}
+
+func jsonLister(out io.Writer, m *coord.Migration) func(*kv.Tracking) error {
+	encoder := jsontext.NewEncoder(out)
+	return func(t *kv.Tracking) error {
+		line := itemJSON{Identity: t.Identity, Row: t.Row, State: t.State, Destinations: map[string]recordJSON{}}
+		for _, r := range t.Held() {
+			line.Destinations[r.Destination] = recordJSON{r.Key, r.Doubt}
+		}
+		if t.Error != nil {
+			line.Error = &errorJSON{t.Error.Failure, m.Failed.Subject(t.Error.Category, t.Token())}
+		}
+		return json.MarshalEncode(encoder, line, json.Deterministic(true))
+	}
 }
 
 func itemLine(t *kv.Tracking) string {

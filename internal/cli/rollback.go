@@ -22,7 +22,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rollback NAME…", Short: "Undo: delete what was created, and restore what was there before"}
 	flags := cmd.Flags()
 	all := flags.Bool("all", false, "all migrations, in place of names")
-	plan := flags.Bool("plan", false, "count what would be undone, and change nothing")
+	a.plan.bind(cmd)
 	ids := flags.StringArray("id", nil, "only the item with this identity; repeats")
 	ignoreDependents := flags.Bool("ignore-dependents", false, "go ahead although migrations that depend on it still have records")
 	flags.IntVar(&o.Run, "run", 0, "put back only what run `N` changed")
@@ -33,7 +33,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 		case *all == (len(names) > 0):
 			return usagef("name the migrations to roll back, or give --all, but not both")
 		case flags.Changed("run") && o.Run < 1:
-			return usagef("--run must be 1 or more; `jetferry status --history` lists the runs")
+			return usagef("--run must be 1 or more; `jetferry runs` lists the runs")
 		case o.Run > 0 && len(names) != 1 && len(a.file.Migrations) > 1:
 			return usagef("--run takes one migration, since each numbers its runs by itself")
 		}
@@ -49,15 +49,12 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if err == nil && !*ignoreDependents {
 				// Those that are named too have just had their turn, or are unlinked below. Only a whole one must have left nothing.
 				dependents := slices.DeleteFunc(commander.Dependents, func(d *coord.Migration) bool {
-					return slices.Contains(migrations, d) && (*plan || !o.All || !d.Needs(m.Migration))
+					return slices.Contains(migrations, d) && (!o.All || !d.Needs(m.Migration))
 				})
 				err = rollback.CheckDependents(ctx, m, dependents)
 			}
 			if err != nil {
 				return coord.Report{Name: m.Name}, err
-			}
-			if *plan {
-				return rollback.Plan(ctx, m, o.Command)
 			}
 			for _, other := range migrations {
 				if o.All && other != m && other.RefersLate(m.Migration) {

@@ -29,7 +29,8 @@ func Discoverer(a *app) *cobra.Command {
 }
 
 // writeFlags adds the flags that run and replay share. Call the result once they are parsed.
-func writeFlags(cmd *cobra.Command, o *discover.Options) (finish func() error) {
+func (a *app) writeFlags(cmd *cobra.Command, o *discover.Options) (finish func() error) {
+	a.plan.bind(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Force, "force", false, "write over records that were edited or deleted at the destination")
 	flags.BoolVar(&o.Rebind, "rebind", false, "the destination is the same one at a new address")
@@ -48,7 +49,7 @@ func writeFlags(cmd *cobra.Command, o *discover.Options) (finish func() error) {
 func (a *app) discoverCommand(use, short string, allRoles bool) *cobra.Command {
 	var o discover.Options
 	cmd := &cobra.Command{Use: use, Short: short}
-	flags, finish := cmd.Flags(), writeFlags(cmd, &o)
+	flags, finish := cmd.Flags(), a.writeFlags(cmd, &o)
 	ids := flags.StringArray("id", nil, "take only the item with this identity; repeats, and takes a composite as a JSON array")
 	flags.BoolVar(&o.Failed, "failed", false, "take only items that failed or were left pending")
 	flags.IntVar(&o.Limit, "limit", 0, "take only `N` items that need a write")
@@ -77,7 +78,8 @@ func (a *app) discoverCommand(use, short string, allRoles bool) *cobra.Command {
 		if err := finish(); err != nil {
 			return err
 		}
-		return a.discover(ctx, names, o, allRoles)
+		o.NoWait = o.NoWait && !a.plan.wanted
+		return a.discover(ctx, names, o, allRoles || a.plan.wanted)
 	})
 	return cmd
 }
@@ -154,7 +156,7 @@ func (a *app) replayCommand() *cobra.Command {
 	var o discover.Options
 	var filter discover.Filter
 	cmd := &cobra.Command{Use: "replay [NAME…]", Short: "Retry failed items from their stored payloads, without reading the source"}
-	finish := writeFlags(cmd, &o)
+	finish := a.writeFlags(cmd, &o)
 	cmd.Flags().StringArrayVar(&filter.Subjects, "subject", nil, "only failures whose subject matches this `PATTERN`; repeats")
 	categories := cmd.Flags().StringSlice("category", nil, "only failures of this category; repeats")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {

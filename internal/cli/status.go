@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -21,23 +20,12 @@ type statusJSON struct {
 }
 
 type migrationStatus struct {
-	Name     string       `json:"name"`
-	Migrated int          `json:"migrated"`
-	Skipped  int          `json:"skipped"`
-	Failed   int          `json:"failed"`
-	Pending  int          `json:"pending"`
-	Run      *runStatus   `json:"latest_run,omitzero"`
-	History  []*runStatus `json:"history,omitzero"`
-}
-
-type runStatus struct {
-	Number int        `json:"number"`
-	Kind   kv.Kind    `json:"kind"`
-	State  string     `json:"state"`
-	Reason string     `json:"reason,omitzero"`
-	Opened time.Time  `json:"opened"`
-	Owner  string     `json:"owner"`
-	Counts reportJSON `json:"counts"`
+	Name     string     `json:"name"`
+	Migrated int        `json:"migrated"`
+	Skipped  int        `json:"skipped"`
+	Failed   int        `json:"failed"`
+	Pending  int        `json:"pending"`
+	Run      *runStatus `json:"latest_run,omitzero"`
 }
 
 type replicaStatus struct {
@@ -50,7 +38,6 @@ type replicaStatus struct {
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status [NAME…]", Short: "Show counts by state, the latest run and the replicas"}
-	history := cmd.Flags().Bool("history", false, "list earlier runs too")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
 		migrations, err := a.openNamed(ctx, names, false)
 		if err != nil {
@@ -62,7 +49,7 @@ func (a *app) statusCommand() *cobra.Command {
 		}
 		var out statusJSON
 		for _, m := range migrations {
-			status, err := statusOf(ctx, m, replicas, *history)
+			status, err := statusOf(ctx, m, replicas)
 			if err != nil {
 				return fmt.Errorf("%s: %w", m.Name, err)
 			}
@@ -84,7 +71,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 // statusOf also notes on each replica whether its definition keeps it from the live run.
-func statusOf(ctx context.Context, m *coord.Migration, replicas []*kv.Replica, history bool) (migrationStatus, error) {
+func statusOf(ctx context.Context, m *coord.Migration, replicas []*kv.Replica) (migrationStatus, error) {
 	s, err := m.Status(ctx)
 	out := migrationStatus{Name: m.Name, Migrated: s.Migrated, Skipped: s.Skipped, Failed: s.Failed, Pending: s.Pending}
 	if err != nil || s.Run.Number == 0 {
@@ -104,34 +91,14 @@ func statusOf(ctx context.Context, m *coord.Migration, replicas []*kv.Replica, h
 			out.Run.Reason = "nobody is working on it; start a processor, or the next run or rollback takes over"
 		}
 	}
-	if !history {
-		return out, nil
-	}
-	runs, err := m.Bucket.History(ctx)
-	slices.SortFunc(runs, func(a, b *kv.Run) int { return b.Number - a.Number })
-	for _, run := range runs {
-		out.History = append(out.History, runStatusOf(m.Name, run))
-	}
-	return out, err
-}
-
-func runStatusOf(name string, run *kv.Run) *runStatus {
-	state := string(run.Phase)
-	if run.Live() && run.Paused {
-		state = "paused"
-	}
-	counts := reportJSON{Name: name, Run: run.Number, Kind: run.Kind, Counts: run.Counts}
-	return &runStatus{run.Number, run.Kind, state, run.Reason, run.Opened.Truncate(time.Second), run.Owner.String(), counts}
+	return out, nil
 }
 
 func (s statusJSON) print() {
 	for _, m := range s.Migrations {
 		fmt.Printf("%s: %s migrated, %s skipped, %s failed, %s pending\n", m.Name, grouped(m.Migrated), grouped(m.Skipped), grouped(m.Failed), grouped(m.Pending))
-		for _, run := range append([]*runStatus{m.Run}, m.History...) {
-			if run == nil {
-				continue
-			}
-			fmt.Printf("  run %d, %s, opened %s: %s, %s\n", run.Number, run.Kind, run.Opened.Local().Format(time.DateTime), run.State, describe(coord.Report(run.Counts), true))
+		if run := m.Run; run != nil {
+			fmt.Printf("  run %d, %s, opened %s: %s, %s\n", run.Number, run.Kind, run.Opened.Local().Format(time.DateTime), run.State, describe(run.Counts.Report, true))
 			if run.Reason != "" {
 				fmt.Printf("    %s\n", printable(run.Reason))
 			}

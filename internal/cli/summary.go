@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/destinations/rehearsal"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -31,6 +32,8 @@ func countsOf(r coord.Report) []count {
 	switch r.Kind {
 	case kv.Forget:
 		return []count{{"forgotten", r.Deleted}}
+	case kv.Import:
+		return []count{{"imported", r.Created}}
 	case kv.Resolve:
 		return []count{{"resolved", r.Updated}}
 	case kv.Rollback:
@@ -69,12 +72,15 @@ func logReport(text string, r coord.Report, more ...slog.Attr) {
 }
 
 // summarise tells a person, or the log where output is JSON, how a run ended and what to do next.
-func (a *app) summarise(r coord.Report, took time.Duration) {
+func (a *app) summarise(report reportJSON, took time.Duration) {
+	r := report.Report
 	switch {
 	case r.Run == 0 && r.Phase != kv.Done:
 		return
 	case a.json || a.console.json:
-		logReport("run ended", r)
+		if logReport("run ended", r); len(r.Unmet) > 0 {
+			slog.Warn("the mapping reads fields that no item has", "migration", r.Name, "fields", strings.Join(r.Unmet, ", "))
+		}
 		return
 	}
 	var out strings.Builder
@@ -83,8 +89,10 @@ func (a *app) summarise(r coord.Report, took time.Duration) {
 		title = string(r.Kind) + " " + title
 	}
 	switch {
-	case r.Run == 0:
-		title = "a rollback would leave"
+	case report.plan != nil && r.Phase == kv.Done:
+		title = "plan for " + title + ", nothing was changed"
+	case report.plan != nil:
+		title = "the plan did not finish"
 	case r.Phase == kv.Sealed:
 		title += " is queued"
 	case r.Phase == kv.Done:
@@ -93,6 +101,12 @@ func (a *app) summarise(r coord.Report, took time.Duration) {
 		title += " did not finish"
 	}
 	fmt.Fprintf(&out, "%s: %s: %s\n", r.Name, title, describe(r, true))
+	if report.plan != nil {
+		printChanges(&out, report.plan.Changes)
+	}
+	if len(r.Unmet) > 0 {
+		fmt.Fprintf(&out, "  The mapping reads fields that no item has: %s. Check their spelling.\n", strings.Join(r.Unmet, ", "))
+	}
 
 	for _, category := range item.Categories {
 		causes := slices.DeleteFunc(slices.Clone(r.Causes), func(c kv.Cause) bool { return c.Category != category })
@@ -104,19 +118,22 @@ func (a *app) summarise(r coord.Report, took time.Duration) {
 			if cause.Count > 1 && cause.Item != "" {
 				example = "such as " + example
 			}
-			fmt.Fprintf(&out, "  %s %s, %s\n", grouped(cause.Count), category, printable(example))
+			fmt.Fprintf(&out, "  %s %s, %s\n", grouped(cause.Count), category, example)
 		}
-		if len(causes) > 0 {
+		if len(causes) > 0 && report.plan == nil {
 			fmt.Fprintf(&out, "    Next: %s\n", remedy(r, category))
 		}
 	}
-	if r.Failed > 0 && r.Run > 0 {
+	if r.Failed > 0 && report.plan == nil {
 		fmt.Fprintf(&out, "  List them with `jetferry items %s --only failed`.\n", r.Name)
 	}
 	if r.Orphaned > 0 && r.Pruned == 0 && r.Phase == kv.Done && r.Failed == 0 {
 		fmt.Fprintln(&out, "  Orphaned items are no longer in the source; their records stay until a run with --prune.")
 	}
-	a.console.print(out.String())
+	if report.plan != nil && r.Phase == kv.Done {
+		fmt.Fprintf(&out, "  A plan cannot check, for %s.\n", strings.Join(report.plan.Unchecked, "; for "))
+	}
+	a.console.print(printable(out.String()))
 }
 
 func remedy(r coord.Report, category item.Category) string {
@@ -152,23 +169,32 @@ type migrationsJSON[T any] struct {
 }
 
 // reportJSON is a report as --json gives it.
-type reportJSON coord.Report
+type reportJSON struct {
+	coord.Report
+	plan *planJSON
+}
+
+type planJSON struct {
+	Plan      bool               `json:"plan"`
+	Changes   []rehearsal.Change `json:"changes"`
+	Unmet     []string           `json:"fields_no_item_has"`
+	Unchecked []string           `json:"cannot_check"`
+}
 
 // MarshalJSON implements json.Marshaler.
 func (r reportJSON) MarshalJSON() ([]byte, error) {
 	out := fmt.Appendf(nil, `{"name":%q,"run":%d`, r.Name, r.Run)
-	for _, c := range countsOf(coord.Report(r)) {
+	for _, c := range countsOf(r.Report) {
 		out = fmt.Appendf(out, `,%q:%d`, c.name, c.n)
 	}
-	return append(out, '}'), nil
-}
-
-func printReports(reports []coord.Report) {
-	list := make([]reportJSON, len(reports))
-	for i, r := range reports {
-		list[i] = reportJSON(r)
+	if r.plan == nil {
+		return append(out, '}'), nil
 	}
-	printJSON(migrationsJSON[reportJSON]{list})
+	more, err := json.Marshal(r.plan)
+	if err != nil {
+		return nil, err
+	}
+	return append(append(out, ','), more[1:]...), nil
 }
 
 func printJSON[T any](value T) {

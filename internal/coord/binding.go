@@ -23,6 +23,11 @@ func (t *Target) SharesWith(standing kv.Standing, destination string) bool {
 	return standing.Addresses[destination].Hash == t.address().Hash
 }
 
+// CheckBinding refuses a definition whose destinations are not those of the latest run.
+func (m *Migration) CheckBinding(standing kv.Standing) error {
+	return m.checkBinding(standing, nil, false)
+}
+
 // checkBinding refuses a definition that points elsewhere than the one that made the tracking.
 // Only destinations that hold records are bound; a nil holding means that all may.
 func (m *Migration) checkBinding(standing kv.Standing, holding map[string]*sample, rebind bool) error {

@@ -59,7 +59,7 @@ func (m *Migration) Conclude(ctx context.Context, ledger *kv.Ledger) (err error)
 	case run.MaxFailures != nil && ledger.Totals().Failed > *run.MaxFailures:
 		err = m.Bucket.Stop(ctx, run.ID, fmt.Sprintf("more than %d items failed, the ceiling that max_failures sets", *run.MaxFailures))
 	case ledger.Finished():
-		err = m.Bucket.Close(ctx, run.ID)
+		err = m.Bucket.Close(ctx, run.ID, ledger.Totals().Counts)
 	default:
 		return nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/broker"
@@ -12,20 +11,22 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// scan passes on all tracking as a crash at this moment would leave it: with the intents of
-// held claims on top. It gives the ledger of the latest run.
-func (m *Migration) scan(ctx context.Context, each func(kv.Change) error) (*kv.Ledger, error) {
+// Ledger gives the ledger of the latest run, which has no claims if the run has summed them up.
+func (m *Migration) Ledger(ctx context.Context) (*kv.Ledger, error) {
 	run, err := m.Bucket.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
 	ledger := m.Bucket.Ledger(run)
-	if err := ledger.Sync(ctx); err != nil {
-		return nil, err
+	if run.Settled != nil {
+		return ledger, nil
 	}
-	if err := m.Bucket.Scan(ctx, each); err != nil {
-		return nil, err
-	}
+	return ledger, ledger.Sync(ctx)
+}
+
+// intents gives, by key, what held claims would leave if their holders died now.
+func (m *Migration) intents(ctx context.Context, ledger *kv.Ledger) (map[string]*kv.Tracking, error) {
+	intents := map[string]*kv.Tracking{}
 	for _, claim := range ledger.Claims {
 		if claim.Holder == nil {
 			continue
@@ -35,52 +36,97 @@ func (m *Migration) scan(ctx context.Context, each func(kv.Change) error) (*kv.L
 			return nil, err
 		}
 		for _, t := range items {
-			change := kv.Change{Key: t.Key()}
-			if t.State != "" {
-				change.Tracking = t
-			}
-			if err := each(change); err != nil {
-				return nil, err
-			}
+			intents[t.Key()] = t
 		}
 	}
-	return ledger, nil
+	return intents, nil
+}
+
+// Each passes on the wanted tracking as a crash at this moment would leave it, each key once,
+// oldest first. Beside a live run, an item may show as it was when the call began.
+func (m *Migration) Each(ctx context.Context, wanted func(*kv.Tracking) bool, each func(*kv.Tracking) error) error {
+	ledger, err := m.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	intents, err := m.intents(ctx, ledger)
+	if err != nil {
+		return err
+	}
+	seen := map[item.Hash]struct{}{}
+	offer := func(t *kv.Tracking) error {
+		if t == nil || t.State == "" || !wanted(t) {
+			return nil
+		}
+		key := item.HashText(t.Key())
+		if _, again := seen[key]; again {
+			return nil
+		}
+		seen[key] = struct{}{}
+		return each(t)
+	}
+	err = m.Bucket.Scan(ctx, func(change kv.Change) error {
+		if intents[change.Key] != nil {
+			return nil
+		}
+		return offer(change.Tracking)
+	})
+	for _, t := range intents {
+		if err == nil {
+			err = offer(t)
+		}
+	}
+	return err
+}
+
+// Lookup gives the tracking of those of some items that have any, without a scan.
+func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) (list []*kv.Tracking, err error) {
+	ledger, err := m.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	intents, err := m.intents(ctx, ledger)
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		t := &kv.Tracking{Identity: id}
+		if intent := intents[t.Key()]; intent != nil {
+			t = intent
+		} else if err == nil {
+			err = m.Bucket.Get(ctx, t)
+		}
+		if t.State != "" {
+			list = append(list, t)
+		}
+	}
+	return list, err
 }
 
 // Tracked lists the wanted items by identity, and then the wanted rows by number.
-func (m *Migration) Tracked(ctx context.Context, wanted func(*kv.Tracking) bool) ([]*kv.Tracking, error) {
-	found := map[string]*kv.Tracking{}
-	_, err := m.scan(ctx, func(change kv.Change) error {
-		if delete(found, change.Key); change.Tracking != nil && wanted(change.Tracking) {
-			t := change.Tracking
-			for _, r := range t.Records {
-				// A listing has no use for values, which may be large.
-				r.Fields = nil
-				for _, image := range []*kv.Image{r.Before, r.Previous} {
-					if image != nil {
-						*image = kv.Image{}
-					}
-				}
-			}
-			found[change.Key] = t
+func (m *Migration) Tracked(ctx context.Context, wanted func(*kv.Tracking) bool) (list []*kv.Tracking, err error) {
+	err = m.Each(ctx, wanted, func(t *kv.Tracking) error {
+		for _, r := range t.Records {
+			// A listing has no use for values, which may be large.
+			r.Fields, r.Before, r.Previous, r.Unlinked = nil, nil, nil, nil
 		}
+		list = append(list, t)
 		return nil
 	})
-	return slices.SortedFunc(maps.Values(found), func(a, b *kv.Tracking) int {
+	slices.SortFunc(list, func(a, b *kv.Tracking) int {
 		// Shorter first, which puts numbers in order.
 		return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(len(a.Identity), len(b.Identity)), cmp.Compare(a.Identity, b.Identity))
-	}), err
+	})
+	return list, err
 }
 
 // HasRecords reports whether the migration may have anything at a destination.
 func (m *Migration) HasRecords(ctx context.Context) (bool, error) {
+	switch s, err := m.Status(ctx); {
+	case err != nil || s.Migrated > 0:
+		return true, err
+	case s.Failed+s.Pending == 0:
+		return false, nil
+	}
 	errFound := errors.New("found")
-	_, err := m.scan(ctx, func(change kv.Change) error {
-		if change.Tracking != nil && len(change.Tracking.Held()) > 0 {
-			return errFound
-		}
-		return nil
-	})
+	err := m.Each(ctx, func(t *kv.Tracking) bool { return len(t.Held()) > 0 }, func(*kv.Tracking) error { return errFound })
 	if errors.Is(err, errFound) {
 		return true, nil
 	}
@@ -94,31 +140,37 @@ type Status struct {
 	Run *kv.Run
 }
 
-// Status counts the tracked items.
+// Status counts the tracked items. It needs no scan where the latest run has kept a tally.
 func (m *Migration) Status(ctx context.Context) (s Status, err error) {
-	states, counts := map[item.Hash]kv.State{}, map[kv.State]int{}
-	ledger, err := m.scan(ctx, func(change kv.Change) error {
-		key, state := item.HashText(change.Key), kv.State("")
-		if change.Tracking != nil {
-			state = change.Tracking.State
-		}
-		counts[states[key]]--
-		counts[state]++
-		states[key] = state
-		return nil
-	})
+	ledger, err := m.Ledger(ctx)
 	if err != nil {
 		return s, err
 	}
-	if s.Run = ledger.Run; ledger.Finished() {
-		s.Run.Phase = kv.Done
+	s.Run = ledger.Summed()
+	tally := s.Run.Counts.States
+	if !s.Run.Tallied {
+		tally = kv.Tally{}
+		err = m.Each(ctx, func(*kv.Tracking) bool { return true }, func(t *kv.Tracking) error {
+			tally.Move("", t.State)
+			return nil
+		})
 	}
-	s.Run.Counts.Add(ledger.Totals().Counts)
-	s.Run.Counts.Read = max(s.Run.Counts.Read, s.Run.Counts.Settled())
-	s.Migrated, s.Skipped, s.Failed = counts[kv.Migrated], s.Run.Standing.Skipped, counts[kv.Failed]
+	s.Migrated, s.Skipped, s.Failed = tally.Migrated, s.Run.Standing.Skipped, tally.Failed
 	// The items that a run has yet to settle include those that it left pending.
-	if s.Pending = counts[kv.Pending]; s.Run.Live() || s.Run.Kind == kv.Migrate {
+	if s.Pending = tally.Pending; s.Run.Live() || s.Run.Kind == kv.Migrate {
 		s.Pending = max(s.Pending, s.Run.Counts.Pending())
 	}
 	return s, err
+}
+
+// Runs lists all runs, oldest first, each with the counts of its claims added.
+func (m *Migration) Runs(ctx context.Context) ([]*kv.Run, error) {
+	ledger, err := m.Ledger(ctx)
+	if err != nil || ledger.Run.Number == 0 {
+		return nil, err
+	}
+	runs, err := m.Bucket.History(ctx)
+	runs = slices.DeleteFunc(runs, func(run *kv.Run) bool { return run.Number >= ledger.Run.Number })
+	slices.SortFunc(runs, func(a, b *kv.Run) int { return a.Number - b.Number })
+	return append(runs, ledger.Summed()), err
 }

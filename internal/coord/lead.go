@@ -15,7 +15,7 @@ import (
 
 // A Plan is a run that is about to be led.
 type Plan struct {
-	// Run gives the kind and the options.
+	// Run gives the kind, the options and the least number.
 	Run    kv.Run
 	Rebind bool
 	// NoWait returns once every batch is queued.
@@ -45,6 +45,8 @@ type Report struct {
 	Phase  kv.Phase
 	Paused bool
 	kv.Counts
+	// Unmet lists the fields that the mapping reads and no item had.
+	Unmet []string
 }
 
 // An Ended error says that the run was stopped by another process or a replica.

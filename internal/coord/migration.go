@@ -10,6 +10,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -21,18 +22,27 @@ type Node struct {
 	Pulse *kv.Pulse
 	// QueueBytes sets the work queue's size limit, unless it is 0.
 	QueueBytes int64
+	// Wrap, if set, stands between the engine and each destination. InOrder takes batches one at a time.
+	Wrap    func(*definition.Destination, destinations.Destination) destinations.Destination
+	InOrder bool
 
 	mu     sync.Mutex
 	opened map[*definition.Migration]*Migration
 }
 
+// Visit connects to NATS only to read, so it has no heartbeat.
+func Visit(ctx context.Context, options broker.Options) (*Node, error) {
+	conn, err := broker.Connect(ctx, options)
+	return &Node{Conn: conn, opened: map[*definition.Migration]*Migration{}}, err
+}
+
 // Join connects to NATS and starts the heartbeat.
 func Join(ctx context.Context, options broker.Options, version string, lease time.Duration) (*Node, error) {
-	conn, err := broker.Connect(ctx, options)
+	n, err := Visit(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Conn: conn, opened: map[*definition.Migration]*Migration{}}
+	conn := n.Conn
 	control, err := kv.OpenControl(ctx, conn)
 	if err == nil {
 		n.Pulse, err = control.Start(ctx, options.Name, version, lease)
@@ -49,7 +59,9 @@ func (n *Node) Close() {
 	for _, m := range n.opened {
 		m.Close()
 	}
-	n.Pulse.Close()
+	if n.Pulse != nil {
+		n.Pulse.Close()
+	}
 	n.Conn.Close()
 }
 
@@ -111,6 +123,16 @@ func (m *Migration) Other(ctx context.Context, def *definition.Migration) (*Migr
 	return other, run, err
 }
 
+// Concerns reports whether a run of m may look at the tracking of a migration with this standing.
+func (m *Migration) Concerns(def *definition.Migration, standing kv.Standing) bool {
+	for name := range standing.Addresses {
+		if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.SharesWith(standing, name) }) {
+			return true
+		}
+	}
+	return def == m.Migration || m.Needs(def) || def.Needs(m.Migration)
+}
+
 // Overlaps reports whether two connected migrations have a destination in common.
 func (m *Migration) Overlaps(other *Migration) bool {
 	return slices.ContainsFunc(m.Targets, func(t *Target) bool {
@@ -156,7 +178,7 @@ func (m *Migration) Target(name string) *Target {
 // Serial reports whether only one batch may be out at a time: where an aborted insert's key
 // is assigned again, a dead replica's intent must be resolved before anyone else inserts.
 func (m *Migration) Serial() bool {
-	return slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Traits.AssignsKeys && t.Traits.ReusesKeys })
+	return m.Node.InOrder || slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Traits.AssignsKeys && t.Traits.ReusesKeys })
 }
 
 // Queue gives the queue that carries the batches of a kind of run.

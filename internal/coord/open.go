@@ -4,16 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/user"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
 // ErrMisplaced says that a command is left for a rollbacker with the right definition.
 var ErrMisplaced = errors.New("this rollbacker's destinations are not those of the latest run")
+
+// ErrImporting refuses all else while tracking is only part of an export.
+var ErrImporting = Refuse("an import was cut off, so tracking is incomplete; import the file again")
 
 // A Refusal is an error that trying again as it is will not cure.
 type Refusal struct{ Message string }
@@ -25,7 +32,8 @@ func Refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(form
 
 // open stores a new run in place of the latest, and returns the one that it replaced.
 func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previous *kv.Run, err error) {
-	for {
+	run.User, run.Definition = whoAmI(), item.Shorten(m.File.Path, 300)
+	for least := run.Number; ; {
 		if previous, err = m.Bucket.Run(ctx); err != nil {
 			return nil, err
 		}
@@ -38,9 +46,9 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 		if err != nil {
 			return nil, err
 		}
-		run.Number, run.Phase, run.Owner = previous.Number+1, kv.Discovering, lease.Holder
+		run.Number, run.Phase, run.Owner = max(previous.Number+1, least), kv.Discovering, lease.Holder
 		run.Opened, run.Fingerprint, run.Standing, run.Fence = time.Now().UTC(), m.Fingerprint, previous.Standing, 0
-		if run.Kind == kv.Migrate || run.Kind == kv.Replay {
+		if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
 			// Whoever sent an earlier command did not mean what this run writes.
 			if run.Standing.Spent, err = m.Commands.Latest(ctx); err != nil {
 				return nil, err
@@ -53,10 +61,21 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 	}
 }
 
+func whoAmI() string {
+	name := strconv.Itoa(os.Getuid())
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return item.Shorten(name+"@"+host, 200)
+}
+
 // admit decides whether run may follow previous.
 func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind bool) error {
 	unbound := m.checkBinding(previous.Standing, nil, rebind)
 	switch {
+	case previous.Standing.Importing && run.Kind != kv.Import:
+		return ErrImporting
 	case run.Command.Seq > 0 && previous.Standing.Spent.Covers(run.Command):
 		return Refuse("the command has been served, or was published before the latest run opened; publish it again if it is still meant")
 	case run.UndoRun > previous.Number:

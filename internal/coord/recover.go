@@ -65,7 +65,7 @@ func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, w
 			}
 		}
 		if t.Generates() {
-			if err := t.dropAbsent(ctx, claim.Run, items); err != nil {
+			if err := t.dropAbsent(ctx, claim, items); err != nil {
 				return err
 			}
 		}
@@ -76,7 +76,7 @@ func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, w
 
 // dropAbsent forgets the records of an intent that were never committed, or whose delete was.
 // It must happen now, since their keys may soon be assigned to other records.
-func (t *Target) dropAbsent(ctx context.Context, run int, items []*kv.Tracking) error {
+func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*kv.Tracking) error {
 	var records []*kv.Record
 	var owners []*kv.Tracking
 	for _, tracking := range items {
@@ -90,7 +90,7 @@ func (t *Target) dropAbsent(ctx context.Context, run int, items []*kv.Tracking) 
 	if err != nil {
 		return err
 	}
-	created := func(r *kv.Record) bool { return slices.Equal(r.Runs, []int{run}) }
+	created := func(r *kv.Record) bool { return slices.Equal(r.Runs, []int{claim.Run}) }
 	// A transaction is all or nothing. If not one of its rows is there, whatever now has
 	// their keys was inserted by someone else.
 	committed := !t.Traits.ReusesKeys
@@ -105,6 +105,7 @@ func (t *Target) dropAbsent(ctx context.Context, run int, items []*kv.Tracking) 
 			continue
 		}
 		if owners[i].Replace(records[i], nil); len(owners[i].Records) == 0 && owners[i].Error == nil {
+			claim.Counts.States.Move(owners[i].State, "")
 			owners[i].State = ""
 		}
 	}

@@ -42,8 +42,11 @@ func (l *Leader) survey(ctx context.Context) error {
 		return err
 	}
 	holding := map[string]*sample{}
+	var tally kv.Tally
 	err = l.Bucket.Scan(ctx, func(change kv.Change) error {
+		tally.Move(change.Was, "")
 		if t := change.Tracking; t != nil {
+			tally.Move("", t.State)
 			if left.objects[change.Object] = true; t.Error != nil {
 				left.failures[t.Error.Seq] = true
 			}
@@ -60,7 +63,7 @@ func (l *Leader) survey(ctx context.Context) error {
 		return err
 	}
 	standing := l.Run.Standing
-	if l.Run.Kind != kv.Forget {
+	if l.Run.Kind != kv.Forget && l.Run.Kind != kv.Import {
 		if standing, err = l.bind(l.Run, holding, l.plan.Rebind); err != nil {
 			return err
 		}
@@ -75,8 +78,11 @@ func (l *Leader) survey(ctx context.Context) error {
 		}
 	}
 	upset(&standing, l.Run)
+	l.Count(func(c *kv.Counts) { c.States = tally })
 	// This succeeds only if no later run has opened, which proves the scan and the marks current.
-	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Fence, run.Standing = l.Run.Fence, standing })
+	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+		run.Fence, run.Standing, run.Counts.States, run.Tallied = l.Run.Fence, standing, tally, run.Kind.Batched()
+	})
 	if err != nil {
 		return err
 	}

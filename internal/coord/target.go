@@ -49,6 +49,9 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 		gate.Close()
 		return nil, &definition.Error{Message: fmt.Sprintf("%s: destination %s: %v", m.Name, def.Name, err)}
 	}
+	if m.Node.Wrap != nil {
+		connector = m.Node.Wrap(def, connector)
+	}
 	t := &Target{Destination: def, Connector: connector, Traits: connector.Traits(), Gate: gate, Creating: make(chan struct{}, 1)}
 	t.Retry = retry.Policy{Retries: def.Retries, Hold: env.Hold, Retried: env.Retried}
 	t.shape = item.HashText(t.Traits.Shape)

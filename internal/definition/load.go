@@ -18,6 +18,8 @@ import (
 
 // A File is a definition.
 type File struct {
+	// Path is as it was given.
+	Path string
 	// Dir is the absolute folder at which relative paths start.
 	Dir string
 	// Migrations come after those that they depend on, and otherwise as written.

@@ -31,6 +31,13 @@ func (m *Migration) reads() *mapping.Reads {
 	return reads
 }
 
+// ItemMentions lists the top-level fields that are read of a finished item.
+func (m *Migration) ItemMentions() []string {
+	finished := *m
+	finished.Children, finished.Each, finished.Join = nil, nil, nil
+	return finished.Mentions()
+}
+
 func unchanged(e *mapping.Expr) *mapping.Expr { return e }
 
 // itemReads follows the rows that become items through each expression, as view presents it.

@@ -103,6 +103,8 @@ type Tx interface {
 
 // A Request is about one record.
 type Request struct {
+	// Item is whose record it is.
+	Item item.Identity
 	// Key holds the fields of Traits.Key. It is nil where the destination is to assign it.
 	Key item.Object
 	// Match, in a Read with no Key, asks for the one record with these values.
@@ -148,6 +150,12 @@ type Result struct {
 type Checker interface {
 	// Check reports every finding at once, each with its remedy. It changes nothing.
 	Check(ctx context.Context, sample []item.Object) error
+}
+
+// A Vetter can tell without writing that it would refuse some records.
+type Vetter interface {
+	// Vet gives a failure or nil for each write. It passes over values for which unknown is true.
+	Vet(ctx context.Context, requests []Request, unknown func(any) bool) ([]*item.Failure, error)
 }
 
 // A Quiescer can wait out the transactions of a process that died or froze.

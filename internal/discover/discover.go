@@ -48,6 +48,8 @@ type discovery struct {
 	waiters waiters
 	scan    scan
 	wanted  map[item.Identity]bool
+	// unmet holds the fields that the mapping reads and no item has had so far.
+	unmet []string
 
 	// position counts the items of the source, and nameless the failed rows with no identity.
 	position, nameless int
@@ -84,7 +86,7 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 }
 
 func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work func(context.Context, *discovery) error) (coord.Report, error) {
-	d := &discovery{Options: o, index: newIndex(m), judge: judge{m.Migration}, wanted: map[item.Identity]bool{}}
+	d := &discovery{Options: o, index: newIndex(m), judge: judge{m.Migration}, wanted: map[item.Identity]bool{}, unmet: m.ItemMentions()}
 	defer d.waiters.shelf.Close()
 	for _, id := range o.IDs {
 		d.wanted[id] = false
@@ -96,7 +98,7 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 	if d.refs, err = newReferences(ctx, m); err != nil {
 		return coord.Report{Name: m.Name, Phase: kv.Stopped}, err
 	}
-	return m.Lead(ctx, coord.Plan{
+	report, err := m.Lead(ctx, coord.Plan{
 		Run:    kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
 		Rebind: o.Rebind,
 		NoWait: o.NoWait,
@@ -120,6 +122,10 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 			return work(ctx, d)
 		},
 	})
+	if kind == kv.Migrate && d.position > 0 && d.scan.whole() {
+		report.Unmet = d.unmet
+	}
+	return report, err
 }
 
 // await lets other migrations take their turn, once all that was added is settled.

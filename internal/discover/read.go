@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/events"
@@ -77,6 +78,9 @@ func (d *discovery) read(ctx context.Context, source sources.Source) error {
 func (d *discovery) consider(ctx context.Context, c candidate) error {
 	d.position++
 	d.scan.see(c.value)
+	if fields, ok := c.value.(item.Object); ok && len(d.unmet) > 0 {
+		d.unmet = slices.DeleteFunc(d.unmet, func(name string) bool { _, has := fields[name]; return has })
+	}
 	repeat, duplicate := d.index.see(&c)
 	if repeat {
 		return nil

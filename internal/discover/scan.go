@@ -162,7 +162,7 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 			scope.IDs = append(scope.IDs, f.identity)
 		}
 	}
-	s.narrowed = scope.IDs != nil && d.Source.HTTP != nil
+	s.narrowed = scope.IDs != nil && d.Source.HTTP != nil && d.Source.HTTP.Lookup != nil
 	if s.Since = stored(s.since); s.since != nil {
 		scope.Since = s.since.value
 		slog.Info("reading what has changed; --full reads all", "migration", d.Name, "since", string(s.Since))

@@ -80,6 +80,11 @@ type Bucket struct {
 	large *broker.Large
 }
 
+// HasBucket reports whether a migration has a bucket.
+func HasBucket(ctx context.Context, conn *broker.Conn, migration string) (bool, error) {
+	return conn.Has(ctx, "KV_"+conn.Namespace+"_"+migration)
+}
+
 // OpenBucket opens a migration's bucket, creating it if need be.
 func OpenBucket(ctx context.Context, conn *broker.Conn, large *broker.Large, migration string) (*Bucket, error) {
 	s, err := openStore(ctx, conn, conn.Namespace+"_"+migration, migration, 0)

@@ -25,6 +25,33 @@ type Counts struct {
 	// Blocked counts the failed deletes that may succeed once other records are gone.
 	Blocked int     `json:"blocked,omitzero"`
 	Causes  []Cause `json:"causes,omitempty"`
+	// States is what the owner found in tracking, or by how much a claim has changed that.
+	States Tally `json:"states,omitzero"`
+}
+
+// A Tally counts tracked items by state.
+type Tally struct {
+	Migrated int `json:"migrated,omitzero"`
+	Failed   int `json:"failed,omitzero"`
+	Pending  int `json:"pending,omitzero"`
+}
+
+// Move counts one item's change of state.
+func (t *Tally) Move(from, to State) {
+	t.add(from, -1)
+	t.add(to, 1)
+}
+
+func (t *Tally) add(state State, n int) {
+	switch state {
+	case Migrated:
+		t.Migrated += n
+	case Failed:
+		t.Failed += n
+	case Pending:
+		t.Pending += n
+	case Pruned:
+	}
 }
 
 // A Cause is a group of like failures, with one as its example.
@@ -57,6 +84,7 @@ func (c *Counts) Add(other Counts) {
 	c.Orphaned += other.Orphaned
 	c.Pruned += other.Pruned
 	c.Blocked += other.Blocked
+	c.States = Tally{c.States.Migrated + other.States.Migrated, c.States.Failed + other.States.Failed, c.States.Pending + other.States.Pending}
 	c.Causes = slices.Clone(c.Causes)
 	for _, cause := range other.Causes {
 		c.addCause(cause)

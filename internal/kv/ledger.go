@@ -101,6 +101,21 @@ func (l *Ledger) Totals() Totals {
 	return *l.totals
 }
 
+// Summed gives the followed run with its claims' counts added, and as done if they are all settled.
+func (l *Ledger) Summed() *Run {
+	run := *l.Run
+	if l.Finished() {
+		run.Phase = Done
+	}
+	if run.Settled != nil {
+		run.Counts.Add(*run.Settled)
+	} else {
+		run.Counts.Add(l.Totals().Counts)
+	}
+	run.Counts.Read, run.Settled = max(run.Counts.Read, run.Counts.Settled()), nil
+	return &run
+}
+
 // Finished reports whether every batch of the run is settled.
 func (l *Ledger) Finished() bool {
 	return l.Run.Phase == Done || l.Run.Phase == Sealed && l.Totals().Complete == l.Run.Batches

@@ -28,6 +28,7 @@ const (
 	Rollback Kind = "rollback"
 	Forget   Kind = "forget"
 	Resolve  Kind = "resolve"
+	Import   Kind = "import"
 )
 
 // Batched reports whether runs of this kind have batches. The others change tracking alone.
@@ -59,6 +60,10 @@ type Run struct {
 	Reason string    `json:"reason,omitzero"`
 	Owner  Holder    `json:"owner"`
 	Opened time.Time `json:"opened"`
+	Ended  time.Time `json:"ended,omitzero"`
+	// User and Definition say who opened the run, and from which file.
+	User       string `json:"user,omitzero"`
+	Definition string `json:"definition,omitzero"`
 	// Fence is the revision of the fence that this run wrote.
 	Fence       uint64    `json:"fence,omitzero"`
 	Fingerprint item.Hash `json:"fingerprint,omitzero"`
@@ -79,6 +84,9 @@ type Run struct {
 	Reached *Scan `json:"reached,omitzero"`
 	// Counts are the owner's. The claims hold the rest, until the run goes into history.
 	Counts Counts `json:"counts"`
+	// Tallied says that Counts.States is kept, and Settled sums the claims of a run that is done.
+	Tallied bool    `json:"tallied,omitzero"`
+	Settled *Counts `json:"settled,omitzero"`
 
 	Standing Standing `json:"standing"`
 
@@ -103,6 +111,8 @@ type Standing struct {
 	Progress *Progress `json:"progress,omitzero"`
 	// Upset is the last run that may have taken keys away: one that undid, forgot or forced.
 	Upset int `json:"upset,omitzero"`
+	// Importing says that tracking is only part of an export.
+	Importing bool `json:"importing,omitzero"`
 }
 
 // An Address is where a destination was. It is compared by hash, and shown redacted.
@@ -162,7 +172,9 @@ func (b *Bucket) Change(ctx context.Context, id string, change func(*Run)) (*Run
 		if run.ID != id || !run.Live() {
 			return run, ErrEnded
 		}
-		change(run)
+		if change(run); !run.Live() {
+			run.Ended = time.Now().UTC()
+		}
 		messages := []*nats.Msg{swap(b.store, runKey, run, run.Stored.Seq)}
 		if run.Phase == Stopped {
 			messages = append(messages, put(b.store, fenceKey, &fence{Run: run.Number}))
@@ -179,8 +191,12 @@ func (b *Bucket) Stop(ctx context.Context, id, reason string) error {
 }
 
 // Close ends a run whose work is all done.
-func (b *Bucket) Close(ctx context.Context, id string) error {
+func (b *Bucket) Close(ctx context.Context, id string, settled Counts) error {
 	return b.end(ctx, id, func(run *Run) {
+		// An import leaves claims held, which a sum would hide.
+		if run.Kind != Import {
+			run.Settled = &settled
+		}
 		if run.Phase = Done; run.Command.Seq > 0 {
 			run.Standing.Spent = run.Command
 		}
@@ -207,7 +223,7 @@ func (b *Bucket) Spend(ctx context.Context, run *Run) error {
 // Archive adds an ended run to the history.
 func (b *Bucket) Archive(ctx context.Context, run *Run) error {
 	past := *run
-	past.Standing, past.Reached = Standing{}, nil
+	past.Standing, past.Reached, past.Settled = Standing{}, nil, nil
 	_, err := b.stream.Commit(ctx, put(b.store, "history."+strconv.Itoa(run.Number), &past))
 	return err
 }

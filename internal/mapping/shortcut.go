@@ -58,6 +58,16 @@ func follow(path []string) shortcut {
 // Path gives the field names of an expression such as `.data.items`; none for `.`.
 func (e *Expr) Path() ([]string, bool) { return pathOf(e.query) }
 
+// Fields gives the names in an object literal whose names are all constant.
+func (e *Expr) Fields() (names []string, ok bool) {
+	entries, ok := entriesOf(e.query)
+	for _, entry := range entries {
+		name, _ := entryName(entry)
+		names = append(names, name)
+	}
+	return names, ok
+}
+
 // Only gives an expression that computes at least these fields of e's object, and as
 // few others as it can tell apart.
 func (e *Expr) Only(fields []string) *Expr {

@@ -153,27 +153,6 @@ func Unlink(ctx context.Context, m *coord.Migration, o Options) (coord.Report, e
 	})
 }
 
-// Plan counts what a rollback would do, from tracking alone. It changes nothing.
-func Plan(ctx context.Context, m *coord.Migration, command events.Command) (coord.Report, error) {
-	report := coord.Report{Name: m.Name, Kind: kv.Rollback, Phase: kv.Done}
-	selection := newSelection(m, command)
-	list, err := m.Tracked(ctx, func(t *kv.Tracking) bool { _, _, taken := selection.takes(t); return taken })
-	for _, t := range list {
-		steps, failure, _ := selection.takes(t)
-		switch {
-		case failure != nil:
-			report.Fail(t.Identity.String(), failure)
-		case slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert || s.Prior.Before != nil }):
-			report.Restored++
-		case steps != nil:
-			report.Deleted++
-		}
-	}
-	selection.warnOfUnknown()
-	report.Read = report.Settled()
-	return report, err
-}
-
 // Forget drops a migration's tracking and leaves its destinations as they are.
 func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
 	var keys []string

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"encoding/csv"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// notText matches what a spreadsheet would run as a formula, or turn into another number or a date.
+var notText = regexp.MustCompile(`^(?:\s*[=+\-@＝＋－＠']|[\t\r\n]|(?:0\d+|\d{12,}|\d+[eE][+-]?\d+|\d*[.,]\d+|\d+(?:[-/.:]\d+)+.*)$)`)
+
+// cell keeps text as it is in a spreadsheet, by the leading apostrophe that marks text there.
+func cell(text string) string {
+	if notText.MatchString(text) {
+		return "'" + text
+	}
+	return text
+}
+
+// plain gives a string as itself, and any other JSON value as written.
+func plain(v any) string {
+	if text, ok := v.(string); ok || v == nil {
+		return text
+	}
+	data, _ := item.Encode(v) // It was decoded a moment ago.
+	return string(data)
+}
+
+// csvLister gives the function that writes each item as a row, with a column for each key field.
+func csvLister(out io.Writer, m *coord.Migration) (write func(*kv.Tracking) error, _ error) {
+	type column struct{ destination, field string }
+	var columns []column
+	header := []string{"\uFEFFidentity", "state"}
+	for _, dest := range m.Destinations {
+		for _, field := range dest.Key {
+			columns, header = append(columns, column{dest.Name, field}), append(header, cell(dest.Name+"."+field))
+		}
+		// Where the environment leaves the key fields unknown, the key goes in whole.
+		if len(dest.Key) == 0 {
+			columns, header = append(columns, column{destination: dest.Name}), append(header, cell(dest.Name))
+		}
+	}
+	w := csv.NewWriter(out)
+	row := func(cells []string) error {
+		if err := w.Write(cells); err != nil {
+			return err
+		}
+		w.Flush()
+		return w.Error()
+	}
+	return func(t *kv.Tracking) error {
+		identity, _ := item.Decode([]byte(t.Identity))
+		cells := []string{cell(plain(identity)), string(t.State)}
+		for _, c := range columns {
+			var value any
+			held := t.Held()
+			if i := slices.IndexFunc(held, func(r *kv.Record) bool { return r.Destination == c.destination && r.Key != nil }); i >= 0 {
+				key, _ := coord.ObjectOf(held[i].Key)
+				if value = key[c.field]; c.field == "" {
+					value = key
+				}
+			}
+			cells = append(cells, cell(plain(value)))
+		}
+		failure := make([]string, 3)
+		if t.Error != nil {
+			failure[0], failure[1] = string(t.Error.Category), cell(t.Error.Message)
+		}
+		if t.Row > 0 {
+			failure[2] = strconv.Itoa(t.Row)
+		}
+		return row(append(cells, failure...))
+	}, row(append(header, "category", "message", "row"))
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/rehearsal"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/transfer"
+)
+
+// A plan is a command run on a scratch copy of the tracking, against destinations that only pretend to write.
+type plan struct {
+	wanted bool
+	stage  rehearsal.Stage
+	dir    string
+}
+
+func (p *plan) bind(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&p.wanted, "plan", false, "count what would happen, and change nothing")
+	cmd.Flags().IntVar(&p.stage.Show, "show", 0, "with --plan, show the first `N` records of each migration and their fields that change")
+}
+
+func (p *plan) close() {
+	if p.stage.Close(); p.dir != "" {
+		_ = os.RemoveAll(p.dir)
+	}
+}
+
+// rehearse makes the scratch copy the node on which the command goes on.
+func (a *app) rehearse(ctx context.Context, defs []*definition.Migration) (err error) {
+	if a.plan.dir, err = os.MkdirTemp("", "jetferry-plan-"); err != nil {
+		return err
+	}
+	scratch := broker.Options{StateDir: a.plan.dir, Scratch: true, Name: a.program, Namespace: a.nats.Namespace}
+	if a.node, err = coord.Join(ctx, scratch, Version, a.lease); err != nil {
+		return err
+	}
+	a.node.Wrap, a.node.InOrder = a.plan.stage.Wrap, a.plan.stage.Show > 0
+	named, err := a.open(ctx, defs, true)
+	if err != nil {
+		return err
+	}
+	return a.visit(ctx, a.file.Migrations, func(original *coord.Migration) error {
+		run, err := original.Bucket.Run(ctx)
+		if err != nil || !slices.ContainsFunc(named, func(m *coord.Migration) bool { return m.Concerns(original.Migration, run.Standing) }) {
+			return err
+		}
+		return copyTracking(ctx, original, a.node)
+	})
+}
+
+func copyTracking(ctx context.Context, original *coord.Migration, scratch *coord.Node) error {
+	ledger, err := original.Ledger(ctx)
+	if err != nil || ledger.Run.Number == 0 {
+		return err
+	}
+	m, err := scratch.Open(ctx, original.Migration)
+	if err != nil {
+		return err
+	}
+	_, err = transfer.Import(ctx, m, ledger.Summed(), func(each func(transfer.Line) error) error {
+		_, _, err := transfer.Export(ctx, original, each)
+		return err
+	}, transfer.Options{Scratch: true})
+	return err
+}
+
+// unchecked says what a plan of a migration cannot know.
+func unchecked(m *coord.Migration, kind kv.Kind) (list []string) {
+	for _, t := range m.Targets {
+		what := "whether the requests are accepted"
+		switch {
+		case t.SQL != nil && kind == kv.Rollback:
+			what = "whether other rows refer to those to be deleted"
+		case t.SQL != nil:
+			what = "CHECK constraints, foreign keys, other unique indexes and triggers"
+		case t.File != nil:
+			what = "whether the files can be fetched and written"
+		}
+		if t.Owned {
+			what += ", and what is there now, since `owned` reads nothing"
+		}
+		list = append(list, t.Name+": "+what)
+	}
+	return list
+}
+
+func printChanges(out io.Writer, changes []rehearsal.Change) {
+	side := func(value []byte) string {
+		if value == nil {
+			return "(absent)"
+		}
+		return item.Shorten(string(value), 200)
+	}
+	for _, c := range changes {
+		fmt.Fprintf(out, "  %s %s %s, item %s\n", c.Action, c.Destination, side(c.Key), c.Identity)
+		if len(c.Diff) == 0 && c.Record != nil {
+			fmt.Fprintf(out, "      %s\n", side(c.Record))
+		}
+		for _, field := range c.Diff {
+			name := strings.Join(strings.Fields(field.Name), " ")
+			switch {
+			case field.From == nil:
+				fmt.Fprintf(out, "    + %s: %s\n", name, side(field.To))
+			case field.To == nil:
+				fmt.Fprintf(out, "    - %s: %s\n", name, side(field.From))
+			default:
+				fmt.Fprintf(out, "    ~ %s: %s → %s\n", name, side(field.From), side(field.To))
+			}
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/verify"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var o verify.Options
+	cmd := &cobra.Command{Use: "verify [NAME…]", Short: "Read the destination back, and name the records that were changed or are missing"}
+	cmd.Flags().IntVar(&o.Show, "show", 1000, "name up to `N` records of each migration")
+	cmd.Flags().StringSliceVar(&o.Ignore, "ignore", nil, "do not compare this `FIELD`, such as one that can be written but not read; repeats")
+	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
+		migrations, err := a.openNamed(ctx, names, true)
+		if exitCode(ctx, err) == 2 {
+			return err
+		}
+		var reports []verify.Report
+		for i := 0; err == nil && i < len(migrations); i++ {
+			var report verify.Report
+			report, err = a.verify(ctx, migrations[i], o)
+			reports = append(reports, report)
+		}
+		if a.json {
+			printJSON(migrationsJSON[verify.Report]{reports})
+		}
+		if err == nil && slices.ContainsFunc(reports, func(r verify.Report) bool { return r.Changed+r.Missing > 0 }) {
+			return errItemsFailed
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) verify(ctx context.Context, m *coord.Migration, o verify.Options) (verify.Report, error) {
+	var bar progressBar
+	if a.console.terminal {
+		o.Progress = func(r verify.Report) { a.console.show(&bar, verdictLine(r)) }
+	}
+	r, err := verify.Run(ctx, m, o)
+	if a.console.show(&bar, ""); err != nil {
+		return r, fmt.Errorf("%s: %w", m.Name, err)
+	}
+	if !a.json {
+		fmt.Print(printable(describeVerdict(r)))
+	}
+	return r, nil
+}
+
+func verdictLine(r verify.Report) string {
+	return fmt.Sprintf("%s: %s matching, %s changed, %s missing", r.Name, grouped(r.Matching), grouped(r.Changed), grouped(r.Missing))
+}
+
+func describeVerdict(r verify.Report) string {
+	var out strings.Builder
+	fmt.Fprintln(&out, verdictLine(r))
+	edited := false
+	for _, d := range r.Differences {
+		what := "is not as it was sent"
+		switch {
+		case d.Missing:
+			what = "is missing"
+		case len(d.Changed) > 0:
+			what = "was changed: " + strings.Join(d.Changed, ", ")
+		case len(d.NotStored) > 0:
+			continue
+		}
+		edited = true
+		fmt.Fprintf(&out, "  item %s: %s %s %s\n", d.Identity, d.Destination, item.Shorten(string(d.Key), 200), what)
+	}
+	if more := r.Changed + r.Missing - len(r.Differences); more > 0 {
+		fmt.Fprintf(&out, "  %s more; --show names them\n", grouped(more))
+	}
+	if edited {
+		fmt.Fprintf(&out, "    Next: where the source is right, `jetferry run %s --update --force` writes them again; --id picks some.\n", r.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.NotStored)) {
+		fmt.Fprintf(&out, "  the field %q was sent but is not stored in %s records\n", name, grouped(r.NotStored[name]))
+	}
+	if len(r.NotStored) > 0 {
+		fmt.Fprintln(&out, "    Next: check its name in `map`. If it can be written but never read, add --ignore FIELD.")
+	}
+	if r.Unchecked > 0 {
+		fmt.Fprintf(&out, "  %s could not be compared: their write is in doubt, or `owned` tracks too little to tell an edit from a conversion.\n", grouped(r.Unchecked))
+	}
+	return out.String()
+}

@@ -1,0 +1,151 @@
+package kv
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// maxInlineTracking keeps a full batch of tracking well within what one commit or read may carry.
+const maxInlineTracking = 32 << 10
+
+func (b *Bucket) write(ctx context.Context, run int, t *Tracking) (*nats.Msg, error) {
+	if t.State == "" {
+		return b.remove(t.Key()), nil
+	}
+	data, err := broker.Pack(ctx, b.large, run, t, maxInlineTracking)
+	return &nats.Msg{Subject: b.prefix + t.Key(), Data: data}, err
+}
+
+// A Change is one message of a scan. A key that changes during the scan comes again.
+type Change struct {
+	Key string
+	// Tracking is nil if the key was removed.
+	Tracking *Tracking
+	// Object names where the tracking is stored, if it is large.
+	Object string
+	// Was is the state in which a lagging NATS replica showed the key earlier in this scan, if it did.
+	Was State
+}
+
+// Token is the token of the item's identity.
+func (c Change) Token() string { return strings.TrimPrefix(c.Key, "item.") }
+
+// Row is the number of a failed row, and 0 for an item.
+func (c Change) Row() int {
+	number, isRow := strings.CutPrefix(c.Key, "row.")
+	if !isRow {
+		return 0
+	}
+	row, _ := strconv.Atoi(number)
+	return row
+}
+
+// Scan passes on all tracking, as of no earlier than the call.
+func (b *Bucket) Scan(ctx context.Context, each func(Change) error) error {
+	return b.ScanAfter(ctx, 0, each)
+}
+
+// ScanAfter is Scan for what was stored after a revision.
+func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Change) error) error {
+	state, err := b.stream.State(ctx)
+	if err != nil || state.Msgs == 0 {
+		return err
+	}
+	// A server of its own never lags, which saves this memory.
+	var seen map[item.Hash]State
+	if b.stream.Replicated() {
+		seen = map[item.Hash]State{}
+	}
+	_, err = b.stream.Scan(ctx, ">", revision, state.LastSeq, func(m *broker.Message) error {
+		change := Change{Key: b.key(m), Object: broker.ObjectOf(m.Data)}
+		if !strings.HasPrefix(change.Key, "item.") && !strings.HasPrefix(change.Key, "row.") {
+			return nil
+		}
+		if len(m.Data) > 0 {
+			change.Tracking = &Tracking{}
+			if err := broker.Unpack(ctx, b.large, m.Subject, m.Data, change.Tracking); err != nil {
+				return err
+			}
+		}
+		if seen != nil {
+			key := item.HashText(change.Key)
+			if change.Was = seen[key]; change.Tracking != nil {
+				seen[key] = change.Tracking.State
+			} else {
+				delete(seen, key)
+			}
+		}
+		return each(change)
+	})
+	return err
+}
+
+// Load fills in the tracking of up to 1,000 items or rows, as of no earlier than the witness.
+func (b *Bucket) Load(ctx context.Context, list []*Tracking, witness *broker.Message) error {
+	if len(list) == 0 || witness.Seq == 0 {
+		return nil
+	}
+	subjects := make([]string, len(list))
+	for i, t := range list {
+		subjects[i] = b.prefix + t.Key()
+	}
+	found, err := b.stream.Latest(ctx, subjects, witness)
+	if err != nil {
+		return err
+	}
+	for i, subject := range subjects {
+		if m := found[subject]; m != nil && len(m.Data) > 0 {
+			if err := broker.Unpack(ctx, b.large, subject, m.Data, list[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Store writes the tracking of up to 999 items outside any batch, unless the run has ended.
+func (b *Bucket) Store(ctx context.Context, run *Run, items ...*Tracking) (err error) {
+	messages := make([]*nats.Msg, len(items))
+	for i, t := range items {
+		if messages[i], err = b.write(ctx, run.Number, t); err != nil {
+			return err
+		}
+	}
+	return b.commitFenced(ctx, run, messages)
+}
+
+// Remove drops the tracking under up to 999 keys, unless the run has ended.
+func (b *Bucket) Remove(ctx context.Context, run *Run, keys []string) error {
+	messages := make([]*nats.Msg, len(keys))
+	for i, key := range keys {
+		messages[i] = b.remove(key)
+	}
+	return b.commitFenced(ctx, run, messages)
+}
+
+func (b *Bucket) commitFenced(ctx context.Context, run *Run, messages []*nats.Msg) error {
+	broker.If(messages[0], b.prefix+fenceKey, run.Fence)
+	_, err := b.stream.Commit(ctx, messages...)
+	return err
+}
+
+// Get fills in the tracking of one item, from the leader.
+func (b *Bucket) Get(ctx context.Context, t *Tracking) error {
+	m, err := b.stream.Last(ctx, b.prefix+t.Key())
+	if err != nil || m == nil || len(m.Data) == 0 {
+		return err
+	}
+	return broker.Unpack(ctx, b.large, m.Subject, m.Data, t)
+}
+
+// Revision moves whenever anything in the bucket changes.
+func (b *Bucket) Revision(ctx context.Context) (uint64, error) {
+	state, err := b.stream.State(ctx)
+	return state.LastSeq, err
+}

@@ -1,0 +1,148 @@
+package transfer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// maxChunkBytes bounds the payloads in one commit.
+const maxChunkBytes = 8 << 20
+
+// Options say how to import.
+type Options struct {
+	// Force replaces tracking that is there.
+	Force bool
+	// Scratch is for a copy that a plan works on. It keeps the run numbers, and waits for no dead process.
+	Scratch bool
+}
+
+// Import makes a migration's tracking that of an export. read gives the lines that follow
+// the one with the latest run. Until an import has finished, nothing else can run.
+func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(each func(Line) error) error, o Options) (coord.Report, error) {
+	var present []string
+	plan := coord.Plan{
+		Run: kv.Run{Kind: kv.Import, Number: latest.Number + 1},
+		Tracked: func(_ context.Context, change kv.Change) error {
+			if change.Tracking != nil {
+				present = append(present, change.Key)
+			}
+			return nil
+		},
+		Work: func(ctx context.Context, l *coord.Leader) error {
+			if len(present) > 0 && !o.Force && !l.Run.Standing.Importing {
+				return coord.Refuse("it has tracking for %d items here already; --force replaces that with the export's", len(present))
+			}
+			standing := latest.Standing
+			standing.Importing = true
+			if err := setStanding(ctx, l, standing); err != nil {
+				return err
+			}
+			for chunk := range slices.Chunk(present, events.MaxBatch) {
+				if err := m.Bucket.Remove(ctx, l.Run, chunk); err != nil {
+					return err
+				}
+			}
+			w := &writer{Leader: l, Options: o}
+			if err := read(func(line Line) error { return w.take(ctx, line) }); err != nil {
+				return err
+			}
+			if err := w.flush(ctx); err != nil {
+				return err
+			}
+			if latest.Live() {
+				latest.Phase, latest.Reason = kv.Stopped, "it had not finished when it was exported"
+			}
+			if err := m.Bucket.Archive(ctx, latest); err != nil {
+				return err
+			}
+			standing.Importing = false
+			return setStanding(ctx, l, standing)
+		},
+	}
+	if o.Scratch {
+		plan.Run.Number = latest.Number
+	}
+	return m.Lead(ctx, plan)
+}
+
+func setStanding(ctx context.Context, l *coord.Leader, standing kv.Standing) error {
+	// Commands are numbered by the stream in which they are.
+	standing.Spent = l.Run.Standing.Spent
+	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Standing = standing })
+	return err
+}
+
+// A writer stores items a commit at a time.
+type writer struct {
+	*coord.Leader
+	Options
+	items []*Item
+	bytes int
+}
+
+func (w *writer) take(ctx context.Context, line Line) error {
+	switch {
+	case line.Past != nil && !w.Scratch:
+		return w.Bucket.Archive(ctx, line.Past)
+	case line.Claim != nil:
+		return w.hold(ctx, line.Claim, line.Intent)
+	case line.Item == nil:
+		return nil
+	}
+	if w.items = append(w.items, line.Item); line.Item.Failure != nil {
+		w.bytes += len(line.Item.Failure.Payload)
+	}
+	if len(w.items) == events.MaxBatch || w.bytes > maxChunkBytes {
+		return w.flush(ctx)
+	}
+	return nil
+}
+
+func (w *writer) flush(ctx context.Context) error {
+	list, err := w.publishFailures(ctx, w.items)
+	if err != nil || len(list) == 0 {
+		return err
+	}
+	w.items, w.bytes = nil, 0
+	w.Count(func(c *kv.Counts) { c.Read, c.Created = c.Read+len(list), c.Created+len(list) })
+	return w.Bucket.Store(ctx, w.Run, list...)
+}
+
+// publishFailures gives the items' tracking, pointing to their failures' new messages.
+func (w *writer) publishFailures(ctx context.Context, items []*Item) (list []*kv.Tracking, err error) {
+	var failures []*events.Failure
+	for _, it := range items {
+		if list = append(list, it.Tracking); it.Failure != nil {
+			it.Failure.Token, failures = it.Tracking.Token(), append(failures, it.Failure)
+		}
+	}
+	seq, err := w.Failed.Publish(ctx, failures)
+	for _, it := range items {
+		if it.Failure != nil {
+			it.Tracking.Error.Seq, seq = seq, seq+1
+		}
+	}
+	return list, err
+}
+
+func (w *writer) hold(ctx context.Context, claim *kv.Claim, items []*Item) error {
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	intent, err := w.publishFailures(ctx, items)
+	if err != nil {
+		return err
+	}
+	existing, err := w.Bucket.Claim(ctx, claim.Batch)
+	if err != nil {
+		return err
+	}
+	if claim.Stored, claim.Counts = existing.Stored, (kv.Counts{}); w.Scratch {
+		claim.LingerMS = 0
+	}
+	return w.Bucket.Intend(ctx, claim, w.Run.Fence, intent)
+}
