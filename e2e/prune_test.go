@@ -75,3 +75,15 @@ func TestChildrenArePrunedBeforeTheirParents(t *testing.T) {
 	p.jetferry("run", "--prune").is(0, pruned, pruned)
 	assert.Equal(t, []string{"Ann"}, db.Rows("SELECT name FROM authors"))
 }
+
+func TestAMissingJoinMakesNoOrphan(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1},{"id":2}]`, "where: .p.active", "join: {p: {file: {path: p.jsonl}, by: .id, key: .id, missing: fail_item}}")
+	r.lines("p", `{"id":1,"active":true}`, `{"id":2,"active":true}`)
+	r.jetferry("run").is(0, counts{"created": 2})
+	before := r.api.all()
+	r.lines("p", `{"id":1,"active":true}`)
+	r.jetferry("run", "--prune").is(3, counts{"unchanged": 1, "failed": 1})
+	r.jetferry("replay").is(3, counts{"failed": 1}).says("run --failed")
+	assert.Equal(t, before, r.api.all())
+}

@@ -50,8 +50,8 @@ func TestAKilledDiscoveryResumes(t *testing.T) {
 	r.jetferry("run", "--prune").is(0, counts{"unchanged": 8})
 }
 
-// changes serves the rows whose `at` is after since, and those that have none.
-func changes(r rig, rows ...string) (since func() string) {
+// serveSince serves the rows whose `at` is after since, and those that have none.
+func serveSince(r rig, rows ...string) (since func() string) {
 	var mu sync.Mutex
 	var last string
 	r.feed.on(func(w http.ResponseWriter, req *http.Request) {
@@ -82,7 +82,7 @@ func TestIncrementalMissesNoRow(t *testing.T) {
 		return fmt.Sprintf(`{"at":"2024-07-01T%s:00+02:00","id":%d}`, clock, id)
 	}
 	rows := []string{at(1, "08:00"), at(2, "09:00"), at(3, "12:00"), `{"id":4}`}
-	since := changes(r, rows...)
+	since := serveSince(r, rows...)
 	r.api.reject(http.StatusConflict, "2")
 	r.jetferry("run").is(3, counts{"created": 3, "failed": 1})
 	assert.Equal(t, "1970-01-01", since())
@@ -92,7 +92,7 @@ func TestIncrementalMissesNoRow(t *testing.T) {
 	assert.Equal(t, "2024-07-01T08:50:00+02:00", since(), "the mark does not pass an item that failed")
 
 	rows = append(rows, at(5, "12:00"), at(6, "11:55"), at(7, "13:00"))
-	since = changes(r, rows...)
+	since = serveSince(r, rows...)
 	r.jetferry("run", "--limit", "1").is(0, counts{"created": 1, "unchanged": 2})
 	r.jetferry("run").is(0, counts{"created": 2, "unchanged": 3})
 	assert.Equal(t, "2024-07-01T11:50:00+02:00", since(), "rows that share the mark or commit late arrive")
@@ -103,6 +103,6 @@ func TestIncrementalMissesNoRow(t *testing.T) {
 	r.jetferry("run").is(0, counts{"created": 1, "unchanged": 6})
 	r.define(rigDefinition(append(settings, "to map: '. + {v: 2}'")...))
 	r.jetferry("run").is(0, counts{"updated": 7})
-	changes(r, rows[1:]...)
+	serveSince(r, rows[1:]...)
 	r.jetferry("run", "--full", "--prune").is(0, counts{"unchanged": 6, "orphaned": 1, "pruned": 1})
 }

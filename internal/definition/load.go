@@ -59,7 +59,7 @@ func Salvage(path string) (*File, error) {
 }
 
 func salvage(path string, data []byte, getenv func(string) (string, bool)) (file *File, err error) {
-	file = &File{}
+	file = &File{Path: path}
 	if file.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return file, err
 	}

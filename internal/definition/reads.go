@@ -38,6 +38,13 @@ func (m *Migration) ItemMentions() []string {
 	return finished.Mentions()
 }
 
+// WhereReadsJoin reports whether `where` looks at what a join brings.
+func (m *Migration) WhereReadsJoin() bool {
+	reads := new(mapping.Reads)
+	reads.Filter(m.Where, mapping.Row())
+	return slices.ContainsFunc(m.Join, func(join *Join) bool { return slices.Contains(reads.Mentioned(), join.Name) })
+}
+
 func unchanged(e *mapping.Expr) *mapping.Expr { return e }
 
 // itemReads follows the rows that become items through each expression, as view presents it.

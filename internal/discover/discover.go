@@ -51,7 +51,7 @@ type discovery struct {
 	// unmet holds the fields that the mapping reads and no item has had so far.
 	unmet []string
 
-	// position counts the items of the source, and nameless the failed rows with no identity.
+	// position counts the items of the source, and nameless the failed rows that could be any item.
 	position, nameless int
 	// taken counts the items that need a write, and skipped those that `where` left out.
 	taken, skipped int

@@ -37,8 +37,9 @@ func (j judge) judge(row sources.Row) candidate {
 		c.failure, c.rowOnly = failure, true
 		return c
 	}
-	if j.assess(&c, row.Err); row.Unjoined != nil && !c.skipped {
-		c.failure, c.partial = row.Unjoined, true
+	// A verdict on a join that found nothing must not make the item an orphan.
+	if j.assess(&c, row.Err); row.Unjoined != nil && (!c.skipped || j.WhereReadsJoin()) {
+		c.failure, c.partial, c.skipped, c.rowOnly = row.Unjoined, true, false, c.rowOnly || c.identity == ""
 	}
 	return c
 }

@@ -96,7 +96,7 @@ func (d *discovery) guardPrune() error {
 	case d.position == 0:
 		why = "the source returned none"
 	case d.nameless > 0:
-		why = "rows with no usable identity failed, and may be those items"
+		why = "rows failed that have no usable identity or are malformed, and may be those items"
 	case orphans > pruneItems && orphans*100 > all*prunePercent:
 		why = "that is more than a fifth"
 	default:

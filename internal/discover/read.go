@@ -107,7 +107,7 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 	entry := events.Entry{Identity: c.identity, Version: d.Run.Stamp(c.version.With(d.Mapping)), Known: known.tracked, Error: c.failure, Partial: c.partial}
 	if c.rowOnly {
 		entry.Row, entry.Known, entry.Version = d.position, d.index.rows[d.position], item.Hash{}
-		if delete(d.index.rows, d.position); c.identity == "" {
+		if delete(d.index.rows, d.position); !duplicate {
 			d.nameless++
 		}
 	}

@@ -94,7 +94,10 @@ func (d *discovery) planScan(ctx context.Context) error {
 		if s.kept && open.Resume != "" && open.Update == d.Update && open.Force == d.Force && time.Since(open.Began) < maxResumeAge {
 			s.Progress, s.resumed, d.position = *open, true, open.Position
 		}
-	case last != nil && last.Basis == s.Scan.Basis && last.Mark != nil && !d.Update && d.index.pending == 0:
+	case last == nil || last.Basis != s.Scan.Basis || last.Mark == nil || d.Update:
+	case d.index.pending+len(d.index.rows) > 0:
+		slog.Info("reading from the start, since failed rows or pending items may lie below the mark", "migration", d.Name)
+	default:
 		s.high = storedMark(last.Mark)
 		return d.lowerSince(ctx)
 	}
