@@ -2,8 +2,8 @@ package definition
 
 // CommandSource reads JSON Lines from a program.
 type CommandSource struct {
-	Run    []string `yaml:"run" required:"the program and its arguments, as a list"`
-	Singer string   `yaml:"singer"`
+	Run    []string `yaml:"run" required:"the program and its arguments, as a list" doc:"The program and its arguments. It runs in the definition's folder, with no shell."`
+	Singer string   `yaml:"singer" doc:"Takes the RECORD messages of this stream of a Singer tap as the items."`
 }
 
 func (c *CommandSource) check() error {

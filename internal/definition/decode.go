@@ -23,6 +23,8 @@ import (
 //	required:"remedy"   the key must be there
 //	jq:"a,b"            the variables of a *mapping.Expr
 //	secret:"value|url"  the text, or the credentials in the URL, are never shown
+//
+// Package reference lists the tags that describe a setting.
 type decoder struct {
 	dir    string
 	vars   item.Object

@@ -15,14 +15,13 @@ func (list *Destinations) decodeNode(d *decoder, n *node, path string) error {
 	if len(n.pairs) == 0 {
 		return errorAt(n.line, "%s needs a name, with one of http, sql or file under it", path)
 	}
+	var errs []error
 	for _, p := range n.pairs {
 		dest := &Destination{Name: p.key, Dir: d.dir, Vars: d.vars, Retries: DefaultRetries}
-		if err := cmp.Or(checkName(p), d.decode(p.value, dest, path+"."+p.key)); err != nil {
-			return err
-		}
+		errs = append(errs, checkName(p), d.decode(p.value, dest, path+"."+p.key))
 		*list = append(*list, dest)
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // DefaultRetries is how often a transient failure is tried again.
@@ -37,18 +36,18 @@ type Destination struct {
 	// Vars is what jq reads as $vars.
 	Vars item.Object
 
-	Map         *mapping.Expr `yaml:"map"`
-	Key         []string      `yaml:"key"`
-	Match       []string      `yaml:"match"`
-	Owned       bool          `yaml:"owned"`
-	Concurrency int           `yaml:"concurrency"`
-	Rate        Rate          `yaml:"rate"`
-	Retries     int           `yaml:"retries"`
-	Schema      *Schema       `yaml:"schema"`
+	Map         *mapping.Expr `yaml:"map" default:"." doc:"Turns an item into exactly one record. A missing field is left alone, and null clears it."`
+	Key         []string      `yaml:"key" default:"~the fields in the URL or path, else <id>" doc:"The fields that name a record."`
+	Match       []string      `yaml:"match" doc:"Where the destination assigns keys: the fields by which an existing record is adopted rather than doubled."`
+	Owned       bool          `yaml:"owned" doc:"Says that nobody else writes these keys. Nothing is read or saved first, and undo just deletes."`
+	Concurrency int           `yaml:"concurrency" default:"8" doc:"Requests in flight, for each replica. At most 1024."`
+	Rate        Rate          `yaml:"rate" default:"~no limit" doc:"The most requests, reads included, summed over all replicas."`
+	Retries     int           `yaml:"retries" default:"5" doc:"How often a passing failure, such as a timeout or a 503, is tried again."`
+	Schema      *Schema       `yaml:"schema" doc:"What a record must look like before it is written."`
 
-	HTTP *HTTPDestination `yaml:"http"`
-	SQL  *SQLDestination  `yaml:"sql"`
-	File *FileDestination `yaml:"file"`
+	HTTP *HTTPDestination `yaml:"http" choice:"one" doc:"Keeps each record in an API."`
+	SQL  *SQLDestination  `yaml:"sql" choice:"one" doc:"Keeps each record in a row of a table."`
+	File *FileDestination `yaml:"file" choice:"one" doc:"Keeps each record in a file, on disk or in S3."`
 }
 
 func (d *Destination) check() (err error) {

@@ -14,9 +14,8 @@ import (
 
 // FilePath names one file for each record, on disk or at s3://.
 type FilePath struct {
-	Path string `yaml:"path" required:"the file of one record, such as out/{id}.json"`
-	// Timeout bounds each wait for S3.
-	Timeout time.Duration `yaml:"timeout"`
+	Path    string        `yaml:"path" required:"the file of one record, such as out/{id}.json" doc:"The file of one record, with a <{field}> in it. It may start with <s3://>."`
+	Timeout time.Duration `yaml:"timeout" default:"10s" doc:"The longest wait for S3."`
 }
 
 func (f *FilePath) fields() []string { return template.Parse(f.Path).Fields() }
@@ -46,13 +45,13 @@ func (f *FilePath) check() error {
 // FileDestination keeps each record in a file.
 type FileDestination struct {
 	FilePath
-	Content *Content `yaml:"content"`
+	Content *Content `yaml:"content" default:"~the record as JSON" doc:"Where the file's bytes come from."`
 }
 
 // Content says where the bytes come from that a file holds in place of the record.
 type Content struct {
-	HTTP *HTTPContent `yaml:"http"`
-	File *FilePath    `yaml:"file"`
+	HTTP *HTTPContent `yaml:"http" choice:"one" doc:"Downloads the bytes."`
+	File *FilePath    `yaml:"file" choice:"one" doc:"Copies the bytes from a folder or from S3."`
 }
 
 func (c *Content) check() error {
@@ -70,7 +69,7 @@ func (c *Content) check() error {
 type HTTPContent struct {
 	HTTP
 	// Origins are all that may be asked, once checked. The first one gets the credentials.
-	Origins []string `yaml:"origins"`
+	Origins []string `yaml:"origins" doc:"The servers that may be asked besides that of <url>. Required where <url> is just <{+field}>."`
 }
 
 // URLField is the field that holds the whole URL, if one does.

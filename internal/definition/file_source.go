@@ -16,19 +16,19 @@ import (
 
 // FileSource reads items from files.
 type FileSource struct {
-	Path      string            `yaml:"path" required:"the file to read"`
-	Format    FileFormat        `yaml:"format"`
-	Encoding  Encoding          `yaml:"encoding"`
-	Items     *mapping.Expr     `yaml:"items"`
-	Delimiter string            `yaml:"delimiter"`
-	Quote     string            `yaml:"quote"`
-	PadRows   bool              `yaml:"pad_rows"`
-	HeaderRow *int              `yaml:"header_row"`
-	Totals    Totals            `yaml:"totals"`
-	Sheet     string            `yaml:"sheet"`
-	Decimal   string            `yaml:"decimal"`
-	Nulls     Nulls             `yaml:"nulls"`
-	Columns   map[string]Column `yaml:"columns"`
+	Path      string            `yaml:"path" required:"the file to read" doc:"A file, a pipe, a glob or an <s3://> address. Files may be gzipped."`
+	Format    FileFormat        `yaml:"format" enum:"csv tsv xlsx json jsonl" default:"~from the file's name" doc:"How the file holds its rows."`
+	Encoding  Encoding          `yaml:"encoding" default:"~UTF-8, or UTF-16 after a BOM" doc:"The encoding of a text file, such as windows-1252 or shift_jis."`
+	Items     *mapping.Expr     `yaml:"items" default:"." doc:"Gives the array of rows in a JSON file."`
+	Delimiter string            `yaml:"delimiter" default:"~the one that fits the header" doc:"The character between the cells of a CSV file, or <tab>."`
+	Quote     string            `yaml:"quote" enum:"\" ' none" default:"~the double quote" doc:"The mark around cells in a CSV file, or <none>."`
+	PadRows   bool              `yaml:"pad_rows" doc:"Lets the rows of a CSV file leave out their last cells."`
+	HeaderRow *int              `yaml:"header_row" default:"~the first with every column that is read" doc:"The row that names the columns, counted from 1."`
+	Totals    Totals            `yaml:"totals" enum:"skip keep" default:"~that row fails" doc:"What becomes of a last row that reads like a sum of the others."`
+	Sheet     string            `yaml:"sheet" default:"~the first visible one with the columns that are read" doc:"The sheet of a workbook."`
+	Decimal   string            `yaml:"decimal" enum:". ," default:"~a number with two readings fails" doc:"The decimal mark in integer and decimal columns."`
+	Nulls     Nulls             `yaml:"nulls" doc:"The cells that mean null, such as NULL or the empty string."`
+	Columns   map[string]Column `yaml:"columns" doc:"The types of columns. Any other cell is a string, exactly as written."`
 }
 
 // Totals says what becomes of a last row that reads like a sum of the others. By default it fails.

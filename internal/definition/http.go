@@ -18,11 +18,11 @@ import (
 
 // HTTP holds what every HTTP connector can set.
 type HTTP struct {
-	URL     string            `yaml:"url" secret:"url" required:"the address to call"`
-	Headers map[string]string `yaml:"headers"`
-	Auth    *Auth             `yaml:"auth"`
-	Timeout time.Duration     `yaml:"timeout"`
-	Outcome *mapping.Expr     `yaml:"outcome" jq:"status,method,headers"`
+	URL     string            `yaml:"url" secret:"url" required:"the address to call" doc:"The address to call. A <{field}> in it stays one segment, and <{+field}> keeps slashes."`
+	Headers map[string]string `yaml:"headers" doc:"Headers for every request."`
+	Auth    *Auth             `yaml:"auth" doc:"The credentials."`
+	Timeout time.Duration     `yaml:"timeout" default:"10s" doc:"The longest wait for the server."`
+	Outcome *mapping.Expr     `yaml:"outcome" jq:"status,method,headers" doc:"Judges a JSON reply: gives the string <ok>, <missing> or <retry>, raises an error, or gives null for the usual rules."`
 }
 
 var (
@@ -67,9 +67,9 @@ func (h *HTTP) check() error {
 
 // Auth is one way to authenticate.
 type Auth struct {
-	Bearer *string    `yaml:"bearer" secret:"value"`
-	Basic  *BasicAuth `yaml:"basic"`
-	OAuth2 *OAuth2    `yaml:"oauth2"`
+	Bearer *string    `yaml:"bearer" secret:"value" choice:"one" doc:"A token for the Authorization header."`
+	Basic  *BasicAuth `yaml:"basic" choice:"one" doc:"A user and a password."`
+	OAuth2 *OAuth2    `yaml:"oauth2" choice:"one" doc:"Gets access tokens with a refresh token, or else with client credentials."`
 }
 
 func (a *Auth) check() error {
@@ -86,8 +86,8 @@ func (a *Auth) check() error {
 
 // BasicAuth is a user and a password.
 type BasicAuth struct {
-	User     string `yaml:"user" required:"the user's name"`
-	Password string `yaml:"password" secret:"value"`
+	User     string `yaml:"user" required:"the user's name" doc:"The user's name, or an API key that stands in for it."`
+	Password string `yaml:"password" secret:"value" doc:"The password."`
 }
 
 func (b *BasicAuth) hide() {

@@ -15,17 +15,17 @@ import (
 // HTTPDestination keeps each record at a URL. Once it is checked, Read, Update, Delete and Batch are set.
 type HTTPDestination struct {
 	HTTP
-	Format  BodyFormat    `yaml:"format"`
-	Body    *mapping.Expr `yaml:"body"`
-	Record  *mapping.Expr `yaml:"record"`
-	IfMatch *bool         `yaml:"if_match"`
+	Format  BodyFormat    `yaml:"format" enum:"json form" default:"json" doc:"How request bodies are encoded."`
+	Body    *mapping.Expr `yaml:"body" default:"~the record" doc:"Turns a record into the request of an update or a create."`
+	Record  *mapping.Expr `yaml:"record" default:"~the reply" doc:"Turns a reply into a record. Null means that there is none."`
+	IfMatch *bool         `yaml:"if_match" default:"true" doc:"Sends the ETag of a read with the write that follows, so that an edit in between is noticed."`
 
-	Read   *Operation `yaml:"read"`
-	Update *Operation `yaml:"update"`
-	Delete *Operation `yaml:"delete"`
-	Create *Create    `yaml:"create"`
-	Find   *Find      `yaml:"find"`
-	Batch  *Batch     `yaml:"batch"`
+	Read   *Operation `yaml:"read" default:"~GET of <url>" doc:"How a record is read."`
+	Update *Operation `yaml:"update" default:"~PUT to <url>" doc:"How a record is written."`
+	Delete *Operation `yaml:"delete" default:"~DELETE of <url>" doc:"How a record is removed."`
+	Create *Create    `yaml:"create" doc:"How a record is made, where the API assigns the key fields that it lacks."`
+	Find   *Find      `yaml:"find" doc:"How a record is looked for by its <match> fields. It also settles a create whose reply was lost."`
+	Batch  *Batch     `yaml:"batch" doc:"Operations that carry many records in one request."`
 }
 
 func (h *HTTPDestination) fields() []string { return template.Parse(h.URL).Fields() }

@@ -15,12 +15,12 @@ import (
 // An Operation is one kind of request to an HTTP destination. Checking the destination
 // fills in its method, URL and format, and what it inherits of `body` and `record`.
 type Operation struct {
-	Method WriteMethod   `yaml:"method"`
-	URL    string        `yaml:"url" secret:"url"`
-	Format BodyFormat    `yaml:"format"`
-	Body   *mapping.Expr `yaml:"body"`
-	Record *mapping.Expr `yaml:"record"`
-	Items  *mapping.Expr `yaml:"items" jq:"sent"`
+	Method WriteMethod   `yaml:"method" enum:"GET POST PUT PATCH DELETE" default:"~GET to read or find, PUT to update, DELETE to delete, else POST" doc:"The method of the request."`
+	URL    string        `yaml:"url" secret:"url" default:"~the destination's; for create, without its last </{field}>" doc:"The address, at the destination's host. Find and batch operations require it."`
+	Format BodyFormat    `yaml:"format" enum:"json form" default:"~the destination's" doc:"How the request's body is encoded."`
+	Body   *mapping.Expr `yaml:"body" default:"~the destination's, for a single update or create" doc:"Gives the request's body from the record or key, or in a batch from the array of them."`
+	Record *mapping.Expr `yaml:"record" default:"~the destination's" doc:"Turns a reply, or each of its entries, into a record."`
+	Items  *mapping.Expr `yaml:"items" jq:"sent" doc:"Gives the array of entries in a reply."`
 }
 
 // Fields lists the fields that the URL takes.
@@ -65,10 +65,9 @@ func (f *BodyFormat) UnmarshalText(text []byte) error {
 // Create makes a record, whose key the API may assign.
 type Create struct {
 	Operation
-	IdempotencyHeader string `yaml:"idempotency_header"`
-	// IdempotencyWindow is how long the API remembers a token.
-	IdempotencyWindow time.Duration `yaml:"idempotency_window"`
-	ThenUpdate        bool          `yaml:"then_update"`
+	IdempotencyHeader string        `yaml:"idempotency_header" doc:"The header, such as Idempotency-Key, whose random token makes a create safe to repeat."`
+	IdempotencyWindow time.Duration `yaml:"idempotency_window" default:"24h" doc:"How long the API remembers a token. An older one is never sent again."`
+	ThenUpdate        bool          `yaml:"then_update" doc:"Follows each create with an update, for fields that a create ignores."`
 }
 
 func (c *Create) check() error {
@@ -85,8 +84,7 @@ func (c *Create) check() error {
 // Find looks for a record by its `match` fields.
 type Find struct {
 	Operation
-	// Consistent says that a record can be found as soon as it is made.
-	Consistent bool `yaml:"consistent"`
+	Consistent bool `yaml:"consistent" doc:"Says that a record can be found as soon as it is made, so that finding none proves that there is none."`
 }
 
 func (f *Find) check() error {
@@ -98,11 +96,11 @@ func (f *Find) check() error {
 
 // Batch holds the operations that carry many records in one request.
 type Batch struct {
-	Size   int             `yaml:"size"`
-	Read   *BatchOperation `yaml:"read"`
-	Update *BatchOperation `yaml:"update"`
-	Create *BatchOperation `yaml:"create"`
-	Delete *BatchOperation `yaml:"delete"`
+	Size   int             `yaml:"size" default:"100" doc:"The most records in one request."`
+	Read   *BatchOperation `yaml:"read" doc:"Reads many records. Its URL may take <{keys}>."`
+	Update *BatchOperation `yaml:"update" doc:"Writes many records."`
+	Create *BatchOperation `yaml:"create" doc:"Makes many records."`
+	Delete *BatchOperation `yaml:"delete" doc:"Removes many records. Its URL may take <{keys}>."`
 }
 
 func (b *Batch) check() error {
@@ -121,8 +119,7 @@ func (b *Batch) check() error {
 // A BatchOperation is an Operation whose body is made from an array of records.
 type BatchOperation struct {
 	Operation
-	// Errors gives the entries of a reply that name a record which was refused.
-	Errors *mapping.Expr `yaml:"errors"`
+	Errors *mapping.Expr `yaml:"errors" default:".errors" doc:"Gives the array of refused records in a reply, each with its key or <match> fields."`
 }
 
 // ListsKeys reports whether the URL takes {keys}.

@@ -17,13 +17,13 @@ import (
 // HTTPSource reads items from JSON documents.
 type HTTPSource struct {
 	HTTP
-	Items    *mapping.Expr `yaml:"items"`
-	Paginate *Paginate     `yaml:"paginate"`
-	Method   string        `yaml:"method"`
-	Body     *mapping.Expr `yaml:"body" jq:"cursor,since,key,keys,parent"`
-	Rate     Rate          `yaml:"rate"`
-	Retries  *int          `yaml:"retries"`
-	Lookup   *Lookup       `yaml:"lookup"`
+	Items    *mapping.Expr `yaml:"items" default:"." doc:"Gives the array of rows in a reply. Anything but an array is a source error."`
+	Paginate *Paginate     `yaml:"paginate" default:"~follow the Link header" doc:"How to ask for the next page."`
+	Method   string        `yaml:"method" enum:"GET POST QUERY" default:"~GET, or POST with a body" doc:"The method of each request."`
+	Body     *mapping.Expr `yaml:"body" jq:"cursor,since,key,keys,parent" doc:"Gives the JSON to send, as for GraphQL."`
+	Rate     Rate          `yaml:"rate" default:"~no limit" doc:"The most requests to this source."`
+	Retries  *int          `yaml:"retries" default:"5" doc:"How often a passing failure, such as a timeout or a 503, is tried again."`
+	Lookup   *Lookup       `yaml:"lookup" doc:"The address of one item, with <{id}> in it. It lets <--id> and <--failed> do without a scan."`
 
 	bodyReads []string
 }
@@ -80,15 +80,15 @@ const (
 
 // Paginate says how to ask for the next page.
 type Paginate struct {
-	Type PageType      `yaml:"type" required:"cursor, url, page or offset"`
-	Next *mapping.Expr `yaml:"next" jq:"headers"`
-	More *mapping.Expr `yaml:"more" jq:"headers"`
+	Type PageType      `yaml:"type" required:"cursor, url, page or offset" enum:"cursor url page offset" doc:"How one page leads to the next."`
+	Next *mapping.Expr `yaml:"next" jq:"headers" doc:"Gives the next cursor or URL in a reply; null, false or an empty string ends the paging. Required for the types cursor and url."`
+	More *mapping.Expr `yaml:"more" jq:"headers" doc:"Gives true while there are more pages. It then decides where paging ends."`
 	// Param is empty where the body alone carries the position.
-	Param string `yaml:"param"`
+	Param string `yaml:"param" default:"~the name of the type, or none if <body> reads <$cursor>" doc:"The query parameter that carries the position."`
 	// Start is the first page's number or offset. It is set for those two types once checked.
-	Start     *int   `yaml:"start"`
-	SizeParam string `yaml:"size_param"`
-	Size      int    `yaml:"size"`
+	Start     *int   `yaml:"start" default:"~the value in <url>, else page 1 or offset 0" doc:"The first page or offset. Set 0 for an API that numbers pages from 0."`
+	SizeParam string `yaml:"size_param" doc:"The query parameter that carries <size>."`
+	Size      int    `yaml:"size" doc:"The page size to ask for."`
 }
 
 // Counts reports whether pages are asked for by a number that jetferry works out.
@@ -135,8 +135,8 @@ func (p *Paginate) place(address string, inBody bool) error {
 
 // A Lookup fetches one item by its identity. It is written as its URL, or as settings.
 type Lookup struct {
-	URL   string        `yaml:"url" secret:"url" required:"the address of one item, with {id} in it"`
-	Items *mapping.Expr `yaml:"items"`
+	URL   string        `yaml:"url" secret:"url" required:"the address of one item, with {id} in it" doc:"The address of one item, with <{id}> for its identity, at the host of the source."`
+	Items *mapping.Expr `yaml:"items" doc:"Finds the item in the reply."`
 }
 
 func (l *Lookup) decodeNode(d *decoder, n *node, path string) error {

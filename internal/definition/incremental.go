@@ -11,9 +11,9 @@ import (
 
 // Incremental makes a run ask only for what has changed since the last.
 type Incremental struct {
-	By      *mapping.Expr `yaml:"by" required:"jq that gives an item's time of change or sequence number, such as .updated_at"`
-	Start   Start         `yaml:"start" required:"the first value of {since}, such as \"1970-01-01\" or 0"`
-	Overlap *Overlap      `yaml:"overlap"`
+	By      *mapping.Expr `yaml:"by" required:"jq that gives an item's time of change or sequence number, such as .updated_at" doc:"Gives an item's time of change or sequence number."`
+	Start   Start         `yaml:"start" required:"the first value of {since}, such as \"1970-01-01\" or 0" doc:"The first value of <{since}>, such as 1970-01-01 or 0."`
+	Overlap *Overlap      `yaml:"overlap" default:"~10m for times, 1 for other numbers" doc:"How far below the high-water mark a run starts, to catch changes that show up late."`
 }
 
 // Start is the first value of {since}.

@@ -31,7 +31,7 @@ type File struct {
 // A Document declares the top-level keys of jetferry.yaml.
 type Document struct {
 	Migrations map[string]*Migration `yaml:"migrations" required:"name at least one" doc:"The migrations, each under a name of 1 to 64 letters, digits, - and _."`
-	Vars       item.Object           `yaml:"vars" doc:"Values that every jq expression can read as $vars.NAME. Use it to pass ${NAME} to jq."`
+	Vars       item.Object           `yaml:"vars" doc:"Values that every jq expression can read as <$vars.NAME>. They are how <${NAME}> reaches jq."`
 }
 
 // Load reads the definition at path, with variables from the environment.

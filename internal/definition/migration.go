@@ -14,19 +14,19 @@ type Migration struct {
 	// Dir is the absolute folder at which relative paths start.
 	Dir string
 
-	Source       Source        `yaml:"source" required:"add one of http, file, sql or command under it"`
-	Children     *Related      `yaml:"children"`
-	Join         Joins         `yaml:"join"`
-	Each         *mapping.Expr `yaml:"each"`
-	Identity     *mapping.Expr `yaml:"identity" required:"jq that names an item, such as .id"`
-	Version      *mapping.Expr `yaml:"version"`
-	Schema       *Schema       `yaml:"schema"`
-	Where        *mapping.Expr `yaml:"where"`
-	Duplicates   Duplicates    `yaml:"duplicates"`
-	Incremental  *Incremental  `yaml:"incremental"`
-	DependsOn    []string      `yaml:"depends_on"`
-	MaxFailures  *int          `yaml:"max_failures"`
-	Destinations Destinations  `yaml:"destinations" required:"name at least one"`
+	Source       Source        `yaml:"source" required:"add one of http, file, sql or command under it" doc:"Where the items come from."`
+	Children     *Related      `yaml:"children" doc:"A source that is read for each row of <source>, whose fields fill its <{field}>s. The children are the items, with the parent in <.parent>."`
+	Join         Joins         `yaml:"join" doc:"Other sources whose matching rows are added to each item, each in the field of its name."`
+	Each         *mapping.Expr `yaml:"each" doc:"Turns one row into any number of items, such as the lines of an order."`
+	Identity     *mapping.Expr `yaml:"identity" required:"jq that names an item, such as .id" doc:"Names an item for good: a string or a number, or an array of them. Null or empty fails the row."`
+	Version      *mapping.Expr `yaml:"version" default:"~all of it, joins included" doc:"The part of an item whose change matters."`
+	Schema       *Schema       `yaml:"schema" doc:"What an item must look like. A mismatch fails it as <invalid>."`
+	Where        *mapping.Expr `yaml:"where" doc:"An item for which it is false is skipped. Records that it already has stay."`
+	Duplicates   Duplicates    `yaml:"duplicates" enum:"fail_item fail_source" default:"fail_item" doc:"What a second, different item with one identity does: fail alone, or end the run."`
+	Incremental  *Incremental  `yaml:"incremental" doc:"Asks the source only for what has changed, through <{since}> in its URL, query or arguments."`
+	DependsOn    []string      `yaml:"depends_on" doc:"Migrations that run first and roll back last. A <ref> adds its target by itself."`
+	MaxFailures  *int          `yaml:"max_failures" default:"~no ceiling" doc:"Stops a run once more than this many items have failed. <--max-failures> overrides it."`
+	Destinations Destinations  `yaml:"destinations" required:"name at least one" doc:"Where the records go. They are written in this order, and undone in reverse."`
 
 	// Digest covers the migration as written, its schema files and vars.
 	Digest item.Hash

@@ -9,13 +9,12 @@ import (
 
 // OAuth2 gets access tokens with a refresh token if there is one, and else with client credentials.
 type OAuth2 struct {
-	TokenURL     string   `yaml:"token_url" secret:"url" required:"the address that gives out tokens"`
-	ClientID     string   `yaml:"client_id" required:"the name under which the API knows this client"`
-	ClientSecret string   `yaml:"client_secret" secret:"value"`
-	RefreshToken string   `yaml:"refresh_token" secret:"value"`
-	Scopes       []string `yaml:"scopes"`
-	// Params are further fields of the token request, such as audience.
-	Params map[string]string `yaml:"params"`
+	TokenURL     string            `yaml:"token_url" secret:"url" required:"the address that gives out tokens" doc:"The address that gives out tokens."`
+	ClientID     string            `yaml:"client_id" required:"the name under which the API knows this client" doc:"The name under which the API knows this client."`
+	ClientSecret string            `yaml:"client_secret" secret:"value" doc:"The client's secret. This, <refresh_token> or both are required."`
+	RefreshToken string            `yaml:"refresh_token" secret:"value" doc:"A refresh token that was granted earlier."`
+	Scopes       []string          `yaml:"scopes" doc:"The scopes to ask for. Not with <refresh_token>."`
+	Params       map[string]string `yaml:"params" doc:"Further fields of the token request, such as audience. Not with <refresh_token>."`
 }
 
 func (o *OAuth2) check() error {

@@ -13,8 +13,7 @@ import (
 // Related is a source that may be read once for each parent or key.
 type Related struct {
 	Source
-	// Concurrency is how many of those reads run at once.
-	Concurrency int `yaml:"concurrency"`
+	Concurrency int `yaml:"concurrency" default:"4" doc:"How many reads run at once, where there is one for each parent or key. At most 256."`
 }
 
 func (r *Related) decodeNode(d *decoder, n *node, path string) error {
@@ -32,12 +31,11 @@ func (r *Related) check() error {
 type Join struct {
 	Name string
 	Related
-	By      *mapping.Expr `yaml:"by" required:"jq that gives an item's key, such as .author_id"`
-	Key     *mapping.Expr `yaml:"key"`
-	Many    bool          `yaml:"many"`
-	Missing Missing       `yaml:"missing"`
-	// MaxKeys bounds the list in {keys}.
-	MaxKeys int `yaml:"max_keys"`
+	By      *mapping.Expr `yaml:"by" required:"jq that gives an item's key, such as .author_id" doc:"Gives an item's key."`
+	Key     *mapping.Expr `yaml:"key" doc:"Gives a joined row's key. It is required unless the source takes <{key}>."`
+	Many    bool          `yaml:"many" doc:"Makes the field an array of all matches. Without it, a repeated key is a source error."`
+	Missing Missing       `yaml:"missing" enum:"fail_source fail_item allow" default:"fail_source" doc:"What an item with no match does: end the run, fail alone, or get null."`
+	MaxKeys int           `yaml:"max_keys" default:"~100, or 1000 for sql" doc:"The most keys in one <{keys}>."`
 }
 
 func (j *Join) decodeNode(d *decoder, n *node, path string) error {
@@ -51,14 +49,13 @@ func (list *Joins) decodeNode(d *decoder, n *node, path string) error {
 	if len(n.pairs) == 0 || slices.Contains([]string{"by", "key"}, n.pairs[0].key) && n.pairs[0].value.kind == scalarNode {
 		return errorAt(n.line, "%s needs the name of a field, with a source, by and key under it", path)
 	}
+	var errs []error
 	for _, p := range n.pairs {
 		join := &Join{Name: p.key, Missing: MissingFailsSource}
-		if err := d.decode(p.value, join, path+"."+p.key); err != nil {
-			return err
-		}
+		errs = append(errs, d.decode(p.value, join, path+"."+p.key))
 		*list = append(*list, join)
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // Missing says what becomes of an item for which a join finds nothing.

@@ -18,10 +18,10 @@ const (
 
 // A Source is exactly one connector.
 type Source struct {
-	HTTP    *HTTPSource    `yaml:"http"`
-	File    *FileSource    `yaml:"file"`
-	SQL     *SQLSource     `yaml:"sql"`
-	Command *CommandSource `yaml:"command"`
+	HTTP    *HTTPSource    `yaml:"http" choice:"one" doc:"Reads a JSON API."`
+	File    *FileSource    `yaml:"file" choice:"one" doc:"Reads CSV, TSV, XLSX, JSON or JSON Lines."`
+	SQL     *SQLSource     `yaml:"sql" choice:"one" doc:"Reads a table or a query."`
+	Command *CommandSource `yaml:"command" choice:"one" doc:"Reads the JSON Lines that a program prints."`
 
 	// Takes lists the placeholders that are filled for each read. Other braces are text.
 	Takes []string

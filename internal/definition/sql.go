@@ -19,9 +19,9 @@ func checkSQLURL(url string) error {
 
 // SQLSource reads a table or a query.
 type SQLSource struct {
-	URL   string `yaml:"url" secret:"url" required:"a postgres://, mysql:// or sqlite: address"`
-	Table string `yaml:"table"`
-	Query string `yaml:"query"`
+	URL   string `yaml:"url" secret:"url" required:"a postgres://, mysql:// or sqlite: address" doc:"The database: <postgres://user:password@host/database>, <mysql://…> or <sqlite:path>."`
+	Table string `yaml:"table" choice:"one" doc:"The table, as <name> or <schema.name>."`
+	Query string `yaml:"query" choice:"one" doc:"One SELECT. Its placeholders, such as <{since}>, are bound parameters."`
 }
 
 func (s *SQLSource) check() error {
@@ -38,9 +38,9 @@ func (s *SQLSource) Parse(wanted func(field string) bool) (template.Query, error
 
 // SQLDestination keeps each record in a row.
 type SQLDestination struct {
-	URL       string `yaml:"url" secret:"url" required:"a postgres://, mysql:// or sqlite: address"`
-	Table     string `yaml:"table" required:"the table to write to"`
-	Generated bool   `yaml:"generated"`
+	URL       string `yaml:"url" secret:"url" required:"a postgres://, mysql:// or sqlite: address" doc:"The database: <postgres://user:password@host/database>, <mysql://…> or <sqlite:path>."`
+	Table     string `yaml:"table" required:"the table to write to" doc:"The table, as <name> or <schema.name>. It must exist."`
+	Generated bool   `yaml:"generated" doc:"Says that the database assigns the key."`
 }
 
 func (s *SQLDestination) check() error {

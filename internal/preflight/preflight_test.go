@@ -61,6 +61,21 @@ func TestAnAPIGetsOneRead(t *testing.T) {
 	}
 }
 
+func TestAnAPIThatAssignsKeysIsSearchedOrAskedForAMadeUpKey(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if assert.Equal(t, http.MethodGet, r.Method); r.URL.RequestURI() == "/r?name=a" {
+			fmt.Fprint(w, "[]")
+		} else {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	defer api.Close()
+	for find, want := range map[string]Status{"null": Warning, `{url: "` + api.URL + `/r?name={name}"}`: OK} {
+		finding := last(t, t.TempDir(), fmt.Sprintf(`{map: '{name: .id}', http: {url: "%s/r/{id}", create: {}, find: %s}}`, api.URL, find))
+		assert.Equal(t, want, finding.Status, finding.Message)
+	}
+}
+
 func TestAFolderIsLeftAsItIs(t *testing.T) {
 	dir := t.TempDir()
 	// A destination that a run builds would remove this.

@@ -1,10 +1,10 @@
 // Package reference describes jetferry.yaml to editors and to readers. All that it says
 // comes from the settings structs of package definition, and from these tags on their fields:
 //
-//	doc:"…"       what the setting means
-//	default:"…"   its value as YAML, or ~ and a few words where it depends on other settings
-//	enum:"a,b"    its only values
-//	choice:"name" exactly one of the settings with this tag must be there
+//	doc:"…"       what the setting means, with code in <angle brackets>
+//	default:"…"   its value, or ~ and a few words where no one value says it
+//	enum:"a b"    its only values
+//	choice:"one"  exactly one of the settings with this tag must be there
 package reference
 
 import (
@@ -73,11 +73,11 @@ type group struct {
 
 type setting struct {
 	shape
-	key, doc string
+	key, doc, variables string
 	// fallback is the default. It is YAML if literal, and else words.
 	fallback                  string
 	literal, required, choice bool
-	enum, variables           []string
+	enum                      []string
 }
 
 // A model lists the groups, each before those that it holds.
@@ -120,13 +120,13 @@ func (m *model) groupOf(t reflect.Type, path string) *group {
 	m.groups = append(m.groups, g)
 	for _, field := range reflect.VisibleFields(t) {
 		tag := field.Tag
-		s := setting{key: tag.Get("yaml"), doc: tag.Get("doc"), enum: split(tag.Get("enum")), variables: split(tag.Get("jq"))}
+		s := setting{key: tag.Get("yaml"), doc: backticks.Replace(tag.Get("doc")), enum: strings.Fields(tag.Get("enum")), variables: tag.Get("jq")}
 		if s.key == "" {
 			continue
 		}
 		_, s.required = tag.Lookup("required")
 		_, s.choice = tag.Lookup("choice")
-		fallback, inWords := strings.CutPrefix(tag.Get("default"), "~")
+		fallback, inWords := strings.CutPrefix(backticks.Replace(tag.Get("default")), "~")
 		s.fallback, s.literal = fallback, fallback != "" && !inWords
 		if s.shape = m.shapeOf(field.Type, path+"."+s.key); s.form == boolean && s.fallback == "" {
 			s.fallback, s.literal = "false", true
@@ -136,16 +136,15 @@ func (m *model) groupOf(t reflect.Type, path string) *group {
 	return g
 }
 
-func split(words string) []string {
-	return strings.FieldsFunc(words, func(r rune) bool { return r == ',' })
-}
+// backticks puts in what a struct tag cannot hold.
+var backticks = strings.NewReplacer("<", "`", ">", "`")
 
 // meaning is the description, with the variables that jq can read there.
 func (s setting) meaning() string {
-	if len(s.variables) == 0 {
+	if s.variables == "" {
 		return s.doc
 	}
-	return s.doc + " Variables: `$" + strings.Join(s.variables, "`, `$") + "`."
+	return s.doc + " Variables: `$" + strings.ReplaceAll(s.variables, ",", "`, `$") + "`."
 }
 
 // choices lists the keys of which exactly one must be there.
