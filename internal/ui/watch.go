@@ -108,8 +108,7 @@ func (d *Dashboard) follow(ctx context.Context, m *migration) error {
 }
 
 // recount scans the tracking of the migrations that have changed, while a page is open.
-func (d *Dashboard) recount(ctx context.Context) time.Duration {
-	start := time.Now()
+func (d *Dashboard) recount(ctx context.Context) (took time.Duration) {
 	for _, m := range d.migrations {
 		d.mu.Lock()
 		at, due := m.revision, m.run != nil && m.stale() && time.Since(d.asked) < silence
@@ -117,14 +116,19 @@ func (d *Dashboard) recount(ctx context.Context) time.Duration {
 		if !due {
 			continue
 		}
+		start := time.Now()
 		counted, err := d.count(ctx, m)
 		d.mu.Lock()
 		if m.uncounted = err; err == nil {
 			counted.revision, m.tally = at, counted
+			took += time.Since(start)
+		} else {
+			// A minute's wait for NATS must not earn nine of rest.
+			took += pollEvery
 		}
 		d.mu.Unlock()
 	}
-	return time.Since(start)
+	return took
 }
 
 func (m *migration) stale() bool { return m.tally == nil || m.tally.revision != m.revision }

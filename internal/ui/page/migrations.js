@@ -31,7 +31,7 @@ function drawProgress({ name, loaded, run }) {
   const title = `${run.kind === "migrate" ? "Run" : `${run.kind[0].toUpperCase()}${run.kind.slice(1)}, run`} ${run.number}`;
   return [
     el("div.meter", { role: "progressbar", "aria-label": name, "aria-valuemax": read, "aria-valuenow": run.settled, "aria-valuetext": done },
-      share(run.live ? "live" : "good", run.settled - failed), share("bad", failed)),
+      share({ done: "good", stopped: "warn" }[run.phase] ?? "live", run.settled - failed), share("bad", failed)),
     el("p.quiet", { title: `Opened ${when(run.opened)}` }, `${title}: `, [run.settled < read || run.live ? done : "", ...parts].filter(Boolean).join(" · ") || "nothing to do"),
   ];
 }

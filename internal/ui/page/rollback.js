@@ -19,7 +19,7 @@ function drawPlan({ command, counts }) {
   const figure = (label, n) => el("div", { class: n ? "" : "zero" }, el("dt", {}, label), el("dd", {}, number(n)));
   return [
     el("dl.tally", {}, figure("to delete", counts.deleted), figure("to restore", counts.restored), figure("cannot be undone", counts.failed)),
-    el("p.quiet", {}, prose(`This runs \`${command}\`. The plan counts items from tracking: a record that was edited at the destination is left as it is, and fails as a conflict.`)),
+    el("p.quiet", {}, prose(`This runs \`${command}\`. A record that someone has edited at the destination is left as it is, and its item fails as a conflict.`)),
   ];
 }
 
@@ -46,6 +46,7 @@ export async function askRollback(migration) {
   everything.after(...runs.map((run) => el("option", { value: run.number }, `Only run ${run.number}, ${when(run.opened)}`)));
 }
 
+dialog.addEventListener("close", () => dialog.open || nextSignal());
 scope.addEventListener("change", makePlan);
 confirm.addEventListener("click", async () => {
   const { id } = plan;
