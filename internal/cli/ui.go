@@ -13,10 +13,7 @@ import (
 )
 
 func (a *app) uiCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "ui [NAME…]", Short: "Serve a dashboard to this machine until signalled",
-		Example: "  jetferry ui\n  jetferry ui --listen 127.0.0.1:7070    # then, from elsewhere: ssh -L 7070:127.0.0.1:7070 HOST",
-	}
+	cmd := &cobra.Command{Use: "ui [NAME…]", Short: "Serve a dashboard to this machine until signalled"}
 	listen := cmd.Flags().String("listen", "127.0.0.1:0", "a loopback `ADDRESS`; port 0 takes any that is free")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
 		address, err := ui.Loopback(*listen)

@@ -45,13 +45,16 @@ func sought(r *http.Request) (t kv.Tracking, err error) {
 	return t, nil
 }
 
-// load fills in tracking, whose state stays empty if there is none. It gives the latest run.
-func (m *migration) load(ctx context.Context, t *kv.Tracking) (*kv.Run, error) {
-	run, err := m.Bucket.Run(ctx)
-	if err != nil {
-		return nil, err
+// load fills in tracking, whose state stays empty if there is none.
+func (m *migration) load(ctx context.Context, t *kv.Tracking) error {
+	if t.Row > 0 {
+		return m.Bucket.Get(ctx, t)
 	}
-	return run, m.Bucket.Load(ctx, []*kv.Tracking{t}, run.Stored)
+	found, err := m.Lookup(ctx, t.Identity)
+	if len(found) > 0 {
+		*t = *found[0]
+	}
+	return err
 }
 
 type match struct {
@@ -67,7 +70,7 @@ func (d *Dashboard) search(r *http.Request) (matches []match, err error) {
 	}
 	for _, m := range d.migrations {
 		t := wanted
-		if _, err := m.load(r.Context(), &t); err != nil {
+		if err := m.load(r.Context(), &t); err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Name, err)
 		}
 		if t.State != "" {
@@ -96,7 +99,10 @@ func (d *Dashboard) item(r *http.Request, m *migration) (v itemView, err error) 
 	if err != nil {
 		return v, err
 	}
-	run, err := m.load(r.Context(), &t)
+	run, err := m.Bucket.Run(r.Context())
+	if err == nil {
+		err = m.load(r.Context(), &t)
+	}
 	if err != nil {
 		return v, err
 	}

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -110,16 +109,11 @@ func (d *Dashboard) takePlan(m *migration, id handle) (p *plan) {
 
 // undoableRuns lists the runs that may have written, newest first.
 func undoableRuns(r *http.Request, m *migration) (views []*runView, err error) {
-	latest, err := m.Bucket.Run(r.Context())
-	if err != nil {
-		return nil, err
-	}
-	runs, err := m.Bucket.History(r.Context())
-	for _, run := range append(runs, latest) {
+	runs, err := m.Runs(r.Context())
+	for _, run := range slices.Backward(runs) {
 		if run.Kind == kv.Migrate || run.Kind == kv.Replay {
 			views = append(views, viewOfRun(run))
 		}
 	}
-	slices.SortFunc(views, func(a, b *runView) int { return cmp.Compare(b.Number, a.Number) })
-	return slices.CompactFunc(views, func(a, b *runView) bool { return a.Number == b.Number }), err
+	return views, err
 }

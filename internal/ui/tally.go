@@ -12,7 +12,7 @@ import (
 
 const maxExamples = 6
 
-// A tally is what a scan of a migration's tracking found.
+// A tally is a migration's items by state, and its failures.
 type tally struct {
 	Migrated int     `json:"migrated"`
 	Skipped  int     `json:"skipped"`
@@ -39,41 +39,47 @@ func (d *Dashboard) count(ctx context.Context, m *migration) (*tally, error) {
 	if err != nil || s.Failed == 0 {
 		return t, err
 	}
-	failed, err := m.Tracked(ctx, func(t *kv.Tracking) bool {
-		t.Records, t.Refers = nil, nil // There may be millions.
-		return t.State == kv.Failed && t.Error != nil
-	})
 	// A failed undo has another remedy than a failed write.
-	for _, undo := range []bool{false, true} {
-		var counts kv.Counts
-		var causes []cause
-		for _, f := range failed {
-			if f.Error.Undo != undo {
-				continue
-			}
-			// The engine does the grouping, and the group that grew is this failure's.
-			counts.Fail("", &f.Error.Failure)
-			for i, group := range counts.Causes {
-				if i == len(causes) {
-					causes = append(causes, cause{Category: group.Category, Message: group.Message, Remedy: d.remedy(s.Run, m, f.Error)})
-				}
-				if causes[i].Count < group.Count {
-					causes[i].add(f)
-				}
-			}
+	var writes, undos grouping
+	failed := func(f *kv.Tracking) bool { return f.State == kv.Failed && f.Error != nil }
+	err = m.Each(ctx, failed, func(f *kv.Tracking) error {
+		g := &writes
+		if f.Error.Undo {
+			g = &undos
 		}
-		t.Causes = append(t.Causes, causes...)
-	}
+		if c := g.add(f); c.Remedy == "" {
+			c.Remedy = d.remedy(s.Run, m, f.Error)
+		}
+		return nil
+	})
+	t.Causes = slices.Concat(writes.causes, undos.causes)
 	slices.SortStableFunc(t.Causes, func(a, b cause) int { return cmp.Compare(b.Count, a.Count) })
 	return t, err
 }
 
-func (c *cause) add(t *kv.Tracking) {
+// A grouping sorts failures into the same causes as a run's summary does, and keeps examples.
+type grouping struct {
+	counts kv.Counts
+	causes []cause
+}
+
+// add gives the failure's cause, which is the one that grew.
+func (g *grouping) add(t *kv.Tracking) (c *cause) {
+	g.counts.Fail("", &t.Error.Failure)
+	for i, group := range g.counts.Causes {
+		if i == len(g.causes) {
+			g.causes = append(g.causes, cause{Category: group.Category, Message: group.Message})
+		}
+		if g.causes[i].Count < group.Count {
+			c = &g.causes[i]
+		}
+	}
 	c.Count++
 	c.Replayable = c.Replayable || t.Row == 0 && !t.Error.Undo && !t.Error.Partial
 	if len(c.Examples) < maxExamples {
 		c.Examples = append(c.Examples, referenceTo(t))
 	}
+	return c
 }
 
 func (d *Dashboard) remedy(latest *kv.Run, m *migration, failure *kv.Error) string {

@@ -87,12 +87,7 @@ func (d *Dashboard) follow(ctx context.Context, m *migration) error {
 	if err := m.ledger.Sync(ctx); err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
-	run := *m.ledger.Run
-	if m.ledger.Finished() {
-		run.Phase = kv.Done
-	}
-	run.Counts.Add(m.ledger.Totals().Counts)
-	run.Counts.Read = max(run.Counts.Read, run.Counts.Settled())
+	run := m.ledger.Summed()
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -103,11 +98,11 @@ func (d *Dashboard) follow(ctx context.Context, m *migration) error {
 	default:
 		d.flow.settled += run.Counts.Settled()
 	}
-	m.run, m.revision = &run, revisionOf(m.ledger)
+	m.run, m.revision = run, revisionOf(m.ledger)
 	return nil
 }
 
-// recount scans the tracking of the migrations that have changed, while a page is open.
+// recount counts the items of the migrations that have changed, while a page is open.
 func (d *Dashboard) recount(ctx context.Context) (took time.Duration) {
 	for _, m := range d.migrations {
 		d.mu.Lock()
