@@ -20,7 +20,7 @@ func Manual() []byte {
 		}
 		page = append(page, "| key | value | default | meaning |\n| --- | --- | --- | --- |\n"...)
 		for _, s := range g.settings {
-			cells := []string{"`" + s.key + "`", cmp.Or(codes(s.enum), s.shape.String()), s.fallbackText(), s.meaning()}
+			cells := []string{"`" + s.key + "`", cmp.Or(codes(s.enum), s.notation()), s.fallbackText(), s.meaning()}
 			if s.required {
 				cells[2] = "required"
 			}
@@ -44,12 +44,12 @@ func (s setting) fallbackText() string {
 	return s.fallback
 }
 
-func (s shape) String() string {
+func (s shape) notation() string {
 	switch {
 	case s.form == column:
 		return codes(columnTypes()) + ", `{date: FORMAT}` or `{timestamp: FORMAT}`"
 	case s.form == named:
-		return "names, each with " + s.element.String()
+		return "names, each with " + s.element.notation()
 	case s.group != nil:
 		return fmt.Sprintf("[%s](#%s)", s.form, strings.ToLower(strings.ReplaceAll(s.group.heading(), ".", "")))
 	}
