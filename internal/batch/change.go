@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -128,21 +127,15 @@ func (c *change) checkConflict() error {
 // begin starts the record in doubt from the tracked one.
 func (c *change) begin() {
 	doubt := *c.Prior
-	doubt.Doubt, doubt.Sent, doubt.Fields = true, item.Hash{}, maps.Clone(doubt.Fields)
+	doubt.Doubt, doubt.Sent, doubt.Fields = true, item.Hash{}, slices.Clone(doubt.Fields)
 	doubt.Released, doubt.Undoing = false, c.Action != Write && c.Action != Release
-	if doubt.Fields == nil {
-		doubt.Fields = map[string]string{}
-	}
 	c.doubt = &doubt
 	if !c.reads() {
 		return
 	}
 	// Under --force, what is there now must not become a conflict after a crash.
-	doubt.MayBeAbsent = c.gone()
-	for name := range doubt.Fields {
-		if !c.gone() {
-			doubt.Accept(name, kv.FieldHash(c.request.Current, name))
-		}
+	if doubt.MayBeAbsent = c.gone(); !c.gone() {
+		doubt.AcceptAll(c.request.Current)
 	}
 }
 
@@ -152,7 +145,7 @@ func (c *change) decideWrite() (err error) {
 	if c.Prior != nil && !c.gone() {
 		c.begin()
 	} else {
-		c.doubt = &kv.Record{Destination: c.target.Name, Doubt: true, MayBeAbsent: current == nil, Fields: map[string]string{}}
+		c.doubt = &kv.Record{Destination: c.target.Name, Doubt: true, MayBeAbsent: current == nil}
 		if c.request.Key = c.Key; current != nil {
 			c.doubt.Before = &kv.Image{}
 		}
@@ -191,8 +184,18 @@ func (c *change) decideWrite() (err error) {
 	if err := c.remember(written); err != nil || !c.reads() {
 		return err
 	}
+	if c.target.Transacts && current == nil {
+		return nil
+	}
+	c.doubt.Fields = slices.Grow(c.doubt.Fields, len(written))
+	// A transaction learns what is stored before the intent is.
 	for name := range written {
-		c.doubt.Accept(name, kv.FieldHash(current, name), kv.FieldHash(written, name), kv.Absent)
+		if current != nil {
+			c.doubt.Accept(name, kv.FieldHash(current, name))
+		}
+		if !c.target.Transacts {
+			c.doubt.Accept(name, kv.FieldHash(written, name), kv.Absent)
+		}
 	}
 	return nil
 }
@@ -237,8 +240,8 @@ func (c *change) decideUndo() (err error) {
 	written := current
 	if before != nil {
 		written = item.Object{}
-		for name := range c.doubt.Fields {
-			written[name] = nil
+		for _, field := range c.doubt.Fields {
+			written[field.Name] = nil
 		}
 	}
 	return c.remember(written)
@@ -281,6 +284,7 @@ func (c *change) learn() (err error) {
 		}
 	}
 	if c.reads() || c.request.Key == nil {
+		c.doubt.Fields = slices.Grow(c.doubt.Fields, len(stored))
 		for name := range c.written() {
 			c.doubt.Accept(name, kv.FieldHash(stored, name))
 		}
@@ -313,19 +317,18 @@ func (c *change) confirmed() *kv.Record {
 	if r.Fields, r.Dropped = nil, nil; !c.reads() {
 		return &r
 	}
-	r.Fields = make(map[string]string, len(c.doubt.Fields))
-	_, exact := c.target.Connector.(destinations.Transactional)
-	for name := range c.doubt.Fields {
-		r.Fields[name] = kv.FieldHash(stored, name)
+	r.Fields = make(kv.Fields, len(c.doubt.Fields))
+	for i, field := range c.doubt.Fields {
+		name := field.Name
+		r.Fields[i] = kv.Field{Name: name, Hash: kv.FieldHash(stored, name)}
 		if stored[name] == nil && c.Action == Write && c.Record[name] != nil && c.Record[name] != "" && !c.target.Traits.Whole {
 			r.Dropped = append(r.Dropped, name)
 		}
 		// A read-back may have been served from a cache.
-		if _, sent := c.request.Record[name]; sent && !exact {
+		if !c.target.Transacts && kv.FieldHash(c.request.Record, name) != kv.Absent {
 			r.Accept(name, kv.FieldHash(c.request.Record, name))
 		}
 	}
-	slices.Sort(r.Dropped)
 	return &r
 }
 

@@ -36,9 +36,9 @@ func (c *change) recreate() (err error) {
 		return nil
 	}
 	for _, name := range c.target.Traits.Key {
-		if _, given := c.Prior.Fields[name]; !given {
+		if !c.Prior.Fields.Has(name) {
 			delete(c.request.Record, name)
-			delete(c.doubt.Fields, name)
+			c.doubt.Fields = slices.DeleteFunc(c.doubt.Fields, func(f kv.Field) bool { return f.Name == name })
 			c.request.Key = nil
 		}
 	}

@@ -168,6 +168,9 @@ func (s *server) watch(ctx context.Context, run *kv.Run) (context.Context, conte
 
 // conclude ends the run if this batch was its last, so that no run needs its leader to finish.
 func (s *server) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) error {
+	if latest, err := s.Bucket.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ledger == nil || s.ledger.Run.ID != run.ID {

@@ -1,10 +1,14 @@
 package broker
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/jetferry/jetferry/internal/item"
 )
 
 // A Version is the "v" field, which comes first in every value that jetferry stores.
@@ -13,6 +17,29 @@ type Version int
 
 // Format is the version of all stored formats.
 const Format Version = 1
+
+// Opening is how every stored value begins.
+const Opening = `{"v":1`
+
+// A Builder writes its own JSON, for speed.
+type Builder interface{ Build(*item.Builder) }
+
+// A Parser reads the usual forms of its own JSON, for speed. Where it reports false, it has changed nothing.
+type Parser interface{ Parse(text string) bool }
+
+var buffers = sync.Pool{New: func() any { return new(item.Builder) }}
+
+func encode[T any](value *T) ([]byte, error) {
+	builder, ok := any(value).(Builder)
+	if !ok {
+		return json.Marshal(value)
+	}
+	b := buffers.Get().(*item.Builder)
+	defer buffers.Put(b)
+	b.Out, b.Err = b.Out[:0], nil
+	builder.Build(b)
+	return bytes.Clone(b.Out), b.Err
+}
 
 // MarshalJSON implements json.Marshaler.
 func (Version) MarshalJSON() ([]byte, error) { return strconv.AppendInt(nil, int64(Format), 10), nil }
@@ -34,6 +61,9 @@ func (e errNewer) Error() string {
 
 // Decode reads a stored value.
 func Decode[T any](subject string, data []byte, value *T) error {
+	if parser, ok := any(value).(Parser); ok && bytes.HasPrefix(data, []byte(Opening+",")) && parser.Parse(string(data)) {
+		return nil
+	}
 	err := json.Unmarshal(data, value)
 	if err == nil {
 		return nil

@@ -55,7 +55,7 @@ func (c *Conn) MaxInline() int { return int(min(c.NATS.MaxPayload(), 1<<20)) - 4
 
 // Pack encodes a value. Past limit bytes, it stores it and gives a pointer instead.
 func Pack[T any](ctx context.Context, l *Large, run int, value *T, limit int) ([]byte, error) {
-	data, err := json.Marshal(value)
+	data, err := encode(value)
 	if err != nil || len(data) <= limit {
 		return data, err
 	}

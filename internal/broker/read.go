@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -14,6 +15,7 @@ import (
 const (
 	pageMessages = 4096
 	pageBytes    = 8 << 20
+	maxSingles   = 16
 )
 
 // A Message is a stored message.
@@ -32,6 +34,7 @@ type getRequest struct {
 	MultiLast []string `json:"multi_last,omitzero"`
 	Batch     int      `json:"batch,omitzero"`
 	MaxBytes  int      `json:"max_bytes,omitzero"`
+	NoHeaders bool     `json:"no_hdr,omitzero"`
 }
 
 // Last asks the stream's leader for a subject's latest message. It is nil if there is none.
@@ -87,11 +90,16 @@ func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m *Message
 // the new cursor. Any replica may answer, so it goes on until it has seen sequence witness
 // or a later one; the caller must know that the filter holds such a message.
 func (s *Stream) Scan(ctx context.Context, filter string, cursor, witness uint64, each func(*Message) error) (uint64, error) {
-	for {
+	// For a batch, the server first counts all that match. Whoever has a cursor usually expects few.
+	for singles := min(cursor, 1) * maxSingles; ; singles = max(singles, 1) - 1 {
+		request := getRequest{Seq: cursor + 1, NextFor: filter}
+		if singles == 0 {
+			request.Batch, request.MaxBytes = pageMessages, pageBytes
+		}
 		var page []*Message
 		var more bool
 		err := s.Do(ctx, func(ctx context.Context) (err error) {
-			page, more, err = s.direct(ctx, getRequest{Seq: cursor + 1, NextFor: filter, Batch: pageMessages, MaxBytes: pageBytes})
+			page, more, err = s.direct(ctx, request)
 			if err == nil && len(page) == 0 && cursor < witness {
 				return errStale
 			}
@@ -133,20 +141,30 @@ func (s *Stream) Latest(ctx context.Context, subjects []string, witness *Message
 	return found, err
 }
 
-// direct makes one batched direct get, and checks that no message of the reply was lost.
-func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Message, more bool, err error) {
+// ask makes a direct get, and gives the subscription on which its replies come.
+func (s *Stream) ask(request getRequest) (*nats.Subscription, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	sub, err := s.NATS.SubscribeSync(s.NATS.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.NATS.PublishRequest("$JS.API.DIRECT.GET."+s.Name, sub.Subject, body); err != nil {
+		return nil, errors.Join(err, sub.Unsubscribe())
+	}
+	return sub, nil
+}
+
+// direct makes one batched direct get, and checks that no message of the reply was lost.
+func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Message, more bool, err error) {
+	sub, err := s.ask(request)
 	if err != nil {
 		return nil, false, err
 	}
 	defer func() { _ = sub.Unsubscribe() }()
-	if err := s.NATS.PublishRequest("$JS.API.DIRECT.GET."+s.Name, sub.Subject, body); err != nil {
-		return nil, false, err
-	}
+	batched := request.Batch > 0 || request.MultiLast != nil
 	for previous := "0"; ; {
 		reply, err := sub.NextMsgWithContext(ctx)
 		if err != nil {
@@ -162,7 +180,7 @@ func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Messag
 		switch status := header("Status"); {
 		case status == "404" && len(page) == 0:
 			return nil, false, nil
-		case status != "" && status != "204", header(jetstream.LastSequenceHeader) != previous:
+		case status != "" && status != "204", batched && header(jetstream.LastSequenceHeader) != previous:
 			return nil, false, fmt.Errorf("%w: %s %s", errStale, status, header("Description"))
 		case status == "204":
 			return page, header("Nats-Num-Pending") != "0", nil
@@ -175,6 +193,8 @@ func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Messag
 		if m.Time, err = time.Parse(time.RFC3339Nano, header(jetstream.TimeStampHeaer)); err != nil {
 			return nil, false, err
 		}
-		page = append(page, m)
+		if page = append(page, m); !batched {
+			return page, true, nil
+		}
 	}
 }

@@ -42,10 +42,7 @@ func Main(program Program) int {
 	if info, ok := debug.ReadBuildInfo(); ok && Version == "" {
 		Version = info.Main.Version
 	}
-	if os.Getenv("GOGC") == "" {
-		// Nearly all that is allocated lives for one batch, so the default collects far too often.
-		debug.SetGCPercent(200)
-	}
+	paceCollector()
 	a := &app{console: newConsole()}
 	root := program(a)
 	root.Version, root.SilenceErrors, root.SilenceUsage = Version, true, true

@@ -22,6 +22,8 @@ type Target struct {
 	*definition.Destination
 	Connector destinations.Destination
 	Traits    destinations.Traits
+	// Transacts says that the connector is Transactional.
+	Transacts bool
 	Gate      *kv.Gate
 	// Retry repeats a whole transaction. Other connectors retry each request themselves.
 	Retry retry.Policy
@@ -54,6 +56,7 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 	}
 	t := &Target{Destination: def, Connector: connector, Traits: connector.Traits(), Gate: gate, Creating: make(chan struct{}, 1)}
 	t.Retry = retry.Policy{Retries: def.Retries, Hold: env.Hold, Retried: env.Retried}
+	_, t.Transacts = connector.(destinations.Transactional)
 	t.shape = item.HashText(t.Traits.Shape)
 	return t, nil
 }
@@ -75,10 +78,7 @@ func (t *Target) digest() item.Hash {
 func (t *Target) InFlight() int { return t.Traits.Concurrency * max(t.Traits.Group, 1) }
 
 // Generates reports whether keys are assigned inside a transaction, and so known before they show.
-func (t *Target) Generates() bool {
-	_, transactional := t.Connector.(destinations.Transactional)
-	return transactional && t.Traits.AssignsKeys
-}
+func (t *Target) Generates() bool { return t.Transacts && t.Traits.AssignsKeys }
 
 // MapFailure words an error from running the destination's map.
 func (t *Target) MapFailure(err error) *item.Failure {
@@ -157,7 +157,7 @@ func (t *Target) Look(ctx context.Context, records []*kv.Record) (results []dest
 
 // Attempt runs try, again after a transient error if it is a transaction.
 func (t *Target) Attempt(ctx context.Context, try func() error) error {
-	if _, direct := t.Connector.(destinations.Direct); direct {
+	if !t.Transacts {
 		return try()
 	}
 	return t.Retry.Do(ctx, try)

@@ -3,6 +3,7 @@ package events
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -52,4 +53,60 @@ func (e *Entry) Size() int {
 		size += len(name) + len(key) + 10
 	}
 	return size
+}
+
+// Build implements broker.Builder.
+func (batch *Batch) Build(b *item.Builder) {
+	b.Write(broker.Opening + `,"items":[`)
+	for i := range batch.Entries {
+		e := &batch.Entries[i]
+		b.Next()
+		b.Write("{")
+		b.Raw("identity", []byte(e.Identity))
+		item.Member(b, "row", e.Row != 0, e.Row)
+		b.Hash("version", e.Version)
+		b.Raw("payload", e.Payload)
+		item.Member(b, "refs", len(e.Refs) > 0, e.Refs)
+		b.Flag("known", e.Known)
+		item.Member(b, "error", e.Error != nil, e.Error)
+		b.Flag("partial", e.Partial)
+		b.Flag("drop", e.Drop)
+		b.Flag("prune", e.Prune)
+		b.Flag("draft", e.Draft)
+		b.Flag("unlink", e.Unlink)
+		b.Write("}")
+	}
+	b.Write("]}")
+}
+
+// Parse implements broker.Parser.
+func (batch *Batch) Parse(text string) bool {
+	entries := make([]Entry, 0, MaxBatch)
+	ok := item.Members(text, func(name, value string) bool {
+		return name == "v" || name == "items" && item.Members(value, func(_, value string) bool {
+			entries = append(entries, Entry{})
+			e := &entries[len(entries)-1]
+			return item.Members(value, e.parse) || item.Into(value, e)
+		})
+	})
+	if ok {
+		batch.V, batch.Entries = broker.Format, entries
+	}
+	return ok
+}
+
+func (e *Entry) parse(name, value string) bool {
+	switch name {
+	case "identity":
+		return e.Identity.Parse(value)
+	case "version":
+		return e.Version.Parse(value)
+	case "payload":
+		e.Payload = []byte(value)
+		return true
+	case "known":
+		e.Known = true
+		return value == "true"
+	}
+	return false
 }

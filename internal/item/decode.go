@@ -39,6 +39,16 @@ func Decode(data []byte) (any, error) {
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
+	if len(data) <= maxQuick {
+		q := quick{text: string(data)}
+		if v, ok := q.value(0); ok && q.ended() {
+			return v, nil
+		}
+	}
+	return decodeStrictly(data)
+}
+
+func decodeStrictly(data []byte) (any, error) {
 	dec := decoders.Get().(*jsontext.Decoder)
 	defer decoders.Put(dec)
 	// decodeObject finds repeated names at no cost.

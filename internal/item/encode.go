@@ -7,13 +7,18 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Encode writes a value as compact JSON with sorted names and numbers as they came.
 func Encode(v any) ([]byte, error) {
-	out, err := appendValue(make([]byte, 0, 256), v, false, 0)
+	size := 32
+	if obj, ok := v.(Object); ok {
+		size *= len(obj)
+	}
+	out, err := appendValue(make([]byte, 0, size), v, 0)
 	if err == nil && len(out) > MaxSize {
 		return nil, ErrTooLarge
 	}
@@ -29,30 +34,27 @@ func Preview(v any) string {
 	return Shorten(string(out), 80)
 }
 
-func appendValue(dst []byte, v any, canonical bool, depth int) ([]byte, error) {
+func appendValue(dst []byte, v any, depth int) ([]byte, error) {
 	switch v := v.(type) {
 	case nil:
 		return append(dst, "null"...), nil
 	case bool:
 		return strconv.AppendBool(dst, v), nil
 	case string:
-		return jsontext.AppendQuote(dst, v)
+		return Quote(dst, v)
 	case []any:
-		return appendArray(dst, v, canonical, depth+1)
+		return appendArray(dst, v, depth+1)
 	case Object:
-		return appendObject(dst, v, canonical, depth+1)
+		return appendObject(dst, v, depth+1)
 	}
 	digits, ok := NumberText(v)
 	if !ok {
 		return nil, fmt.Errorf("%v is not a JSON value", v)
 	}
-	if canonical {
-		digits = canonicalNumber(digits)
-	}
 	return append(dst, digits...), nil
 }
 
-func appendArray(dst []byte, list []any, canonical bool, depth int) (_ []byte, err error) {
+func appendArray(dst []byte, list []any, depth int) (_ []byte, err error) {
 	if depth > MaxDepth {
 		return nil, ErrTooDeep
 	}
@@ -61,31 +63,35 @@ func appendArray(dst []byte, list []any, canonical bool, depth int) (_ []byte, e
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if dst, err = appendValue(dst, v, canonical, depth); err != nil {
+		if dst, err = appendValue(dst, v, depth); err != nil {
 			return nil, err
 		}
 	}
 	return append(dst, ']'), nil
 }
 
-func appendObject(dst []byte, obj Object, canonical bool, depth int) (_ []byte, err error) {
+func appendObject(dst []byte, obj Object, depth int) (_ []byte, err error) {
 	if depth > MaxDepth {
 		return nil, ErrTooDeep
 	}
-	names := make([]string, 0, 16)
-	for name := range obj {
-		names = append(names, name)
+	type member struct {
+		name  string
+		value any
 	}
-	slices.Sort(names)
+	members := make([]member, 0, 16)
+	for name, value := range obj {
+		members = append(members, member{name, value})
+	}
+	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
 	dst = append(dst, '{')
-	for i, name := range names {
+	for i, m := range members {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if dst, err = jsontext.AppendQuote(dst, name); err != nil {
+		if dst, err = Quote(dst, m.name); err != nil {
 			return nil, err
 		}
-		if dst, err = appendValue(append(dst, ':'), obj[name], canonical, depth); err != nil {
+		if dst, err = appendValue(append(dst, ':'), m.value, depth); err != nil {
 			return nil, err
 		}
 	}

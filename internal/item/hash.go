@@ -1,11 +1,12 @@
 package item
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 )
@@ -13,26 +14,95 @@ import (
 // Hash is a 128-bit XXH3. Its zero value means "none".
 type Hash [16]byte
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+// Seeds keep the kinds of value apart.
+const (
+	wordSeed = iota + 1
+	stringSeed
+	numberSeed
+	arraySeed
+	memberSeed
+	objectSeed
+)
 
-// HashOf hashes a value's canonical JSON, in which neither the order of names nor
-// the spelling of a number matters.
+// HashOf hashes a JSON value. Neither the order of names nor the spelling of a number matters.
 func HashOf(v any) (Hash, error) {
-	buf := buffers.Get().(*[]byte)
-	defer buffers.Put(buf)
-	out, err := appendValue((*buf)[:0], v, true, 0)
+	h, err := hashValue(v, 0)
 	if err != nil {
 		return Hash{}, err
 	}
-	*buf = out
-	return xxh3.Hash128(out).Bytes(), nil
+	return h.Bytes(), nil
+}
+
+func hashValue(v any, depth int) (h xxh3.Uint128, err error) {
+	switch v := v.(type) {
+	case nil:
+		return xxh3.HashString128Seed("null", wordSeed), nil
+	case bool:
+		return xxh3.HashString128Seed(strconv.FormatBool(v), wordSeed), nil
+	case string:
+		if !utf8.ValidString(v) {
+			_, err = Quote(nil, v)
+		}
+		return xxh3.HashString128Seed(v, stringSeed), err
+	case []any:
+		if depth >= MaxDepth {
+			return h, ErrTooDeep
+		}
+		for _, element := range v {
+			next, err := hashValue(element, depth+1)
+			if err != nil {
+				return h, err
+			}
+			h = hashPair(h, next, arraySeed)
+		}
+		return hashPair(h, xxh3.Uint128{}, arraySeed), nil
+	case Object:
+		return hashObject(v, depth+1)
+	}
+	digits, ok := NumberText(v)
+	if !ok {
+		return h, fmt.Errorf("%v is not a JSON value", v)
+	}
+	return xxh3.HashString128Seed(canonicalNumber(digits), numberSeed), nil
+}
+
+// hashObject adds up the hashes of its members, which spares sorting them.
+func hashObject(obj Object, depth int) (sum xxh3.Uint128, err error) {
+	if depth > MaxDepth {
+		return sum, ErrTooDeep
+	}
+	for name, value := range obj {
+		h, err := hashValue(value, depth)
+		if err == nil && !utf8.ValidString(name) {
+			_, err = Quote(nil, name)
+		}
+		if err != nil {
+			return sum, err
+		}
+		h = hashPair(xxh3.HashString128(name), h, memberSeed)
+		sum.Hi, sum.Lo = sum.Hi+h.Hi, sum.Lo+h.Lo
+	}
+	return hashPair(sum, xxh3.Uint128{}, objectSeed), nil
+}
+
+func hashPair(a, b xxh3.Uint128, seed uint64) xxh3.Uint128 {
+	var both [32]byte
+	binary.LittleEndian.PutUint64(both[0:], a.Hi)
+	binary.LittleEndian.PutUint64(both[8:], a.Lo)
+	binary.LittleEndian.PutUint64(both[16:], b.Hi)
+	binary.LittleEndian.PutUint64(both[24:], b.Lo)
+	return xxh3.Hash128Seed(both[:], seed)
 }
 
 // HashText hashes text as it is.
 func HashText(s string) Hash { return xxh3.HashString128(s).Bytes() }
 
 // With derives a hash from two.
-func (h Hash) With(other Hash) Hash { return xxh3.Hash128(append(h[:], other[:]...)).Bytes() }
+func (h Hash) With(other Hash) Hash {
+	var both [32]byte
+	copy(both[copy(both[:], h[:]):], other[:])
+	return xxh3.Hash128(both[:]).Bytes()
+}
 
 func (h Hash) String() string { return hex.EncodeToString(h[:]) }
 
@@ -53,7 +123,8 @@ const maxPadding = 64
 
 // canonicalNumber gives the one spelling of a JSON number's exact value.
 func canonicalNumber(s string) string {
-	if !strings.ContainsAny(s, ".eE") && len(s) <= maxPadding && s != "-0" {
+	if len(s) <= maxPadding && s != "-0" && strings.IndexByte(s, 'e') < 0 && strings.IndexByte(s, 'E') < 0 &&
+		(strings.IndexByte(s, '.') < 0 || s[len(s)-1] != '0') {
 		return s
 	}
 	mantissa, negative := strings.CutPrefix(s, "-")

@@ -16,6 +16,9 @@ const maxIdentity = 64 << 10
 
 // NewIdentity turns the result of an identity expression into an Identity.
 func NewIdentity(v any) (Identity, error) {
+	if text, ok := Text(v); ok && IsToken(text) {
+		return Identity(`"` + text + `"`), nil
+	}
 	var texts any
 	var err error
 	if parts, ok := v.([]any); ok && len(parts) > 0 {
@@ -29,7 +32,7 @@ func NewIdentity(v any) (Identity, error) {
 	} else if texts, err = identityPart(v); err != nil {
 		return "", fmt.Errorf("the identity %w", err)
 	}
-	out, err := appendValue(make([]byte, 0, 64), texts, false, 0)
+	out, err := appendValue(make([]byte, 0, 64), texts, 0)
 	if len(out) > maxIdentity {
 		return "", errors.New("the identity is longer than the limit of 64 KiB")
 	}
@@ -92,13 +95,18 @@ func (id Identity) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements json.Unmarshaler. It takes numbers too, as commands give them.
 func (id *Identity) UnmarshalJSON(data []byte) error {
-	if n := len(data); n > 2 && data[0] == '"' && IsToken(string(data[1:n-1])) {
-		*id = Identity(data)
-		return nil
-	}
 	v, err := Decode(data)
 	if err == nil {
 		*id, err = NewIdentity(v)
 	}
 	return err
+}
+
+// Parse is UnmarshalJSON for a member's text.
+func (id *Identity) Parse(value string) bool {
+	if n := len(value); n > 2 && value[0] == '"' && value[n-1] == '"' && IsToken(value[1:n-1]) {
+		*id = Identity(strings.Clone(value))
+		return true
+	}
+	return id.UnmarshalJSON([]byte(value)) == nil
 }

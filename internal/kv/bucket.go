@@ -25,10 +25,12 @@ type store struct {
 func openStore(ctx context.Context, conn *broker.Conn, name, owner string, ttl time.Duration) (store, error) {
 	prefix := "$KV." + name + "."
 	stream, err := conn.Ensure(ctx, jetstream.StreamConfig{
-		Name:               "KV_" + name,
-		Subjects:           []string{prefix + ">"},
-		MaxMsgsPerSubject:  1,
-		MaxAge:             ttl,
+		Name:              "KV_" + name,
+		Subjects:          []string{prefix + ">"},
+		MaxMsgsPerSubject: 1,
+		MaxAge:            ttl,
+		// No value has a message ID, and a server that starts reads all that are within this window.
+		Duplicates:         100 * time.Millisecond,
 		Discard:            jetstream.DiscardNew,
 		DenyDelete:         true,
 		AllowRollup:        true,

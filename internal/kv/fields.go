@@ -2,7 +2,9 @@ package kv
 
 import (
 	"cmp"
-	"encoding/hex"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,37 +12,68 @@ import (
 )
 
 // Absent is the hash of a field that a record lacks.
-const Absent = "-"
+const Absent uint64 = 0
 
-// FieldHash is the 64-bit hash by which Record.Fields knows a field's value.
-func FieldHash(record item.Object, name string) string {
+// FieldHash is the hash by which Fields knows a field's value.
+func FieldHash(record item.Object, name string) uint64 {
 	v, ok := record[name]
 	if !ok {
 		return Absent
 	}
 	h, _ := item.HashOf(v) // What cannot be hashed can be neither sent nor saved.
-	return hex.EncodeToString(h[:8])
+	return binary.BigEndian.Uint64(h[:]) | 1
+}
+
+// Fields lists, by name, each field that was ever written. It is stored as an object whose
+// values are hashes separated by spaces.
+type Fields []Field
+
+// A Field has the hashes of the values that count as unedited. There are More only around a write.
+type Field struct {
+	Name string
+	Hash uint64
+	More []uint64
+}
+
+func (f Field) accepts(hash uint64) bool { return f.Hash == hash || slices.Contains(f.More, hash) }
+
+func (f Fields) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(f, name, func(field Field, name string) int { return strings.Compare(field.Name, name) })
+}
+
+// Has reports whether a field was written.
+func (f Fields) Has(name string) bool {
+	_, found := f.find(name)
+	return found
 }
 
 // Accept lets more values of a field count as unedited.
-func (r *Record) Accept(name string, hashes ...string) {
+func (r *Record) Accept(name string, hashes ...uint64) {
+	i, found := r.Fields.find(name)
+	if !found {
+		r.Fields = slices.Insert(r.Fields, i, Field{Name: name, Hash: hashes[0]})
+	}
 	for _, hash := range hashes {
-		if accepted := r.Fields[name]; accepted == "" {
-			r.Fields[name] = hash
-		} else if !strings.Contains(accepted, hash) {
-			r.Fields[name] = accepted + " " + hash
+		if field := &r.Fields[i]; !field.accepts(hash) {
+			field.More = append(slices.Clip(field.More), hash)
 		}
+	}
+}
+
+// AcceptAll lets a record's present values count as unedited.
+func (r *Record) AcceptAll(stored item.Object) {
+	for _, field := range r.Fields {
+		r.Accept(field.Name, FieldHash(stored, field.Name))
 	}
 }
 
 // Edited lists the written fields whose current value is none that jetferry left there.
 func (r *Record) Edited(current item.Object) (names []string) {
-	for name, accepted := range r.Fields {
-		if !strings.Contains(accepted, FieldHash(current, name)) {
-			names = append(names, name)
+	for _, field := range r.Fields {
+		if !field.accepts(FieldHash(current, field.Name)) {
+			names = append(names, field.Name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 
@@ -50,9 +83,63 @@ func (r *Record) LastRun() int { return r.Runs[len(r.Runs)-1] }
 // ChangedSince is the run that began the record's latest change.
 func (r *Record) ChangedSince() int { return cmp.Or(r.Since, r.LastRun()) }
 
-// AcceptAll lets a record's present values count as unedited.
-func (r *Record) AcceptAll(stored item.Object) {
-	for name := range r.Fields {
-		r.Accept(name, FieldHash(stored, name))
+func (f Fields) build(b *item.Builder) {
+	hash := func(h uint64) {
+		if h == Absent {
+			b.Write("-")
+			return
+		}
+		var bytes [8]byte
+		binary.BigEndian.PutUint64(bytes[:], h)
+		b.Out = base64.RawStdEncoding.AppendEncode(b.Out, bytes[:])
 	}
+	b.Write("{")
+	for _, field := range f {
+		b.Next()
+		b.Quote(field.Name)
+		b.Write(`:"`)
+		hash(field.Hash)
+		for _, more := range field.More {
+			b.Write(" ")
+			hash(more)
+		}
+		b.Write(`"`)
+	}
+	b.Write("}")
+}
+
+func (f *Fields) parse(text string) bool {
+	r := Record{Fields: make(Fields, 0, 8)}
+	ok := item.Members(text, func(name, value string) bool {
+		hashes, ok := item.Unquote(value)
+		for hash := range strings.SplitSeq(hashes, " ") {
+			var bytes [8]byte
+			if hash != "-" {
+				if len(hash) != 11 {
+					return false
+				}
+				n, _ := base64.RawStdEncoding.Decode(bytes[:], []byte(hash))
+				ok = ok && n == len(bytes)
+			}
+			r.Accept(name, binary.BigEndian.Uint64(bytes[:]))
+		}
+		return ok
+	})
+	*f = r.Fields
+	return ok
+}
+
+// MarshalJSON implements json.Marshaler.
+func (f Fields) MarshalJSON() ([]byte, error) {
+	var b item.Builder
+	f.build(&b)
+	return b.Out, b.Err
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Fields) UnmarshalJSON(data []byte) error {
+	if !f.parse(string(data)) {
+		return errors.New("it is not an object of hashes")
+	}
+	return nil
 }

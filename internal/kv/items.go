@@ -14,6 +14,9 @@ import (
 // maxInlineTracking keeps a full batch of tracking well within what one commit or read may carry.
 const maxInlineTracking = 32 << 10
 
+// fewMessages is the size of a bucket up to which the quick scan gains nothing.
+const fewMessages = 100
+
 func (b *Bucket) write(ctx context.Context, run int, t *Tracking) (*nats.Msg, error) {
 	if t.State == "" {
 		return b.remove(t.Key()), nil
@@ -61,6 +64,10 @@ func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Chang
 	var seen map[item.Hash]State
 	if b.stream.Replicated() {
 		seen = map[item.Hash]State{}
+	} else if revision == 0 && state.Msgs > fewMessages {
+		if revision, err = b.stream.Values(ctx, state, func(data []byte) error { return b.offer(ctx, data, each) }); err != nil {
+			return err
+		}
 	}
 	_, err = b.stream.Scan(ctx, ">", revision, state.LastSeq, func(m *broker.Message) error {
 		change := Change{Key: b.key(m), Object: broker.ObjectOf(m.Data)}
@@ -84,6 +91,20 @@ func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Chang
 		return each(change)
 	})
 	return err
+}
+
+// offer passes on a value that came without its key, if it is tracking. Only tracking names an item or a row.
+func (b *Bucket) offer(ctx context.Context, data []byte, each func(Change) error) error {
+	if len(data) == 0 {
+		return nil
+	}
+	change := Change{Tracking: &Tracking{}, Object: broker.ObjectOf(data)}
+	err := broker.Unpack(ctx, b.large, b.stream.Name, data, change.Tracking)
+	if t := change.Tracking; err != nil || t.Identity == "" && t.Row == 0 {
+		return err
+	}
+	change.Key = change.Tracking.Key()
+	return each(change)
 }
 
 // Load fills in the tracking of up to 1,000 items or rows, as of no earlier than the witness.

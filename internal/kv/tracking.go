@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -64,9 +63,8 @@ type Record struct {
 	Matches []jsontext.Value `json:"matches,omitempty"`
 	// Sent hashes the confirmed output. It decides whether to write.
 	Sent item.Hash `json:"sent,omitzero"`
-	// Fields gives, for each field ever written, the hashes of the values that count as
-	// unedited, separated by spaces. It decides what is a conflict.
-	Fields map[string]string `json:"fields,omitempty"`
+	// Fields decides what is a conflict.
+	Fields Fields `json:"fields,omitempty"`
 	// Dropped lists the fields that were sent with a value and not stored.
 	Dropped []string `json:"dropped,omitempty"`
 	// Before holds each field as it was until first written. It is nil if jetferry made the record.
@@ -100,7 +98,7 @@ type Create struct {
 // Keyed gives a copy of a record in doubt, now that its key is known.
 func (r *Record) Keyed(key item.Object) (_ *Record, err error) {
 	keyed := *r
-	keyed.Create, keyed.Fields = nil, maps.Clone(r.Fields)
+	keyed.Create, keyed.Fields = nil, slices.Clone(r.Fields)
 	keyed.Key, err = item.Encode(key)
 	return &keyed, err
 }

@@ -108,7 +108,7 @@ var thousands = regexp.MustCompile(`^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$`)
 
 // checkThousands is for columns with fewer than three places, in which the text 1.200 may well mean 1200.
 func checkThousands(v any) error {
-	if text, _ := v.(string); thousands.MatchString(text) {
+	if text, _ := v.(string); len(text) > 4 && strings.Contains(text[:len(text)-3], ".") && thousands.MatchString(text) {
 		return errors.New("it is ambiguous, since its point may separate thousands; for a file source, declare it under `columns` and set `decimal`, " +
 			"or else pass it through `decimal` in the mapping")
 	}
@@ -121,6 +121,12 @@ func (c *Column) encodeInteger(v any) (Cell, error) {
 	if _, isFlag := v.(bool); isFlag || c.Type == "tinyint(1)" {
 		if flag, err := flagOf(v); err == nil {
 			return c.flagCell(flag), nil
+		}
+	}
+	if text, ok := v.(string); ok && c.Dialect == Postgres && !c.Unsigned && text != "" && text[0] != '0' && allDigits(text) {
+		// The usual cell of a file needs no conversion.
+		if _, err := strconv.ParseInt(text, 10, c.Size); err == nil {
+			return v, nil
 		}
 	}
 	n, _, err := numberOf(v)

@@ -132,11 +132,18 @@ func binaryTextArray(cells []Cell) []byte {
 
 func (c *postgresConn) cells(values [][]byte) []Cell {
 	c.row = c.row[:0]
+	// One string for the whole row saves an allocation for each cell.
+	var whole strings.Builder
+	size := 0
 	for _, value := range values {
-		if value == nil {
+		size += len(value)
+	}
+	whole.Grow(size)
+	for _, value := range values {
+		if whole.Write(value); value == nil {
 			c.row = append(c.row, nil)
 		} else {
-			c.row = append(c.row, string(value))
+			c.row = append(c.row, whole.String()[whole.Len()-len(value):])
 		}
 	}
 	return c.row

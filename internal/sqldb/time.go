@@ -39,6 +39,11 @@ func (c *Column) encodeMoment(v any) (Cell, error) {
 		// SQLite's dates may be Unix times or Julian days.
 		return c.encodeLoose(v)
 	}
+	if c.Kind == Date && len(text) == len(time.DateOnly) && text[0] != '0' {
+		if _, err := time.Parse(time.DateOnly, text); err == nil {
+			return v, nil
+		}
+	}
 	m := isoMoment.FindStringSubmatch(text)
 	if m == nil {
 		if c.Dialect == Postgres && farMoment.MatchString(text) {

@@ -53,11 +53,14 @@ func (m *migration) viewOfRecord(ctx context.Context, standing kv.Standing, r *k
 	if current != nil {
 		edited = r.Edited(current)
 	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(r.Fields)), maps.Keys(current))
+	names := slices.Collect(maps.Keys(current))
+	for _, field := range r.Fields {
+		names = append(names, field.Name)
+	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		field := fieldView{Name: name, Before: valueIn(r.Before, name), Previous: valueIn(r.Previous, name), Edited: slices.Contains(edited, name)}
-		_, field.Written = r.Fields[name]
+		field.Written = r.Fields.Has(name)
 		if value, present := current[name]; present {
 			if encoded, err := item.Encode(value); err == nil {
 				field.Now = new(shown(encoded))

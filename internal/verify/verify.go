@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -129,7 +128,7 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *kv.Record, curr
 	switch {
 	case d.Missing:
 		found = missing
-	case r.Fields == nil:
+	case len(r.Fields) == 0:
 		if found = v.compareOwned(t, r, current); found != changed {
 			return found
 		}
@@ -163,7 +162,7 @@ func (v *verifier) compareOwned(t *coord.Target, r *kv.Record, current item.Obje
 		}
 	}
 	// A database converts values, and a record may have fields that the destination added.
-	if _, direct := t.Connector.(destinations.Direct); !direct || !known && t.HTTP != nil || r.Sent == (item.Hash{}) || t.Traits.Whole {
+	if t.Transacts || !known && t.HTTP != nil || r.Sent == (item.Hash{}) || t.Traits.Whole {
 		return unchecked
 	}
 	return changed

@@ -29,9 +29,13 @@ func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]dest
 	names := make([]destinations.Name, len(keys))
 	parts := make([][]sqldb.Cell, len(keys))
 	questions := map[*sqldb.Column][]question{}
+	var fields []string
 	for i, key := range keys {
+		if len(key) != len(fields) || slices.ContainsFunc(fields, func(name string) bool { return key[name] == nil }) {
+			fields = slices.Sorted(maps.Keys(key))
+		}
 		parts[i] = make([]sqldb.Cell, len(key))
-		for j, field := range slices.Sorted(maps.Keys(key)) {
+		for j, field := range fields {
 			c := table.Column(field)
 			if c == nil {
 				c = &sqldb.Column{Name: field, Kind: sqldb.Text}

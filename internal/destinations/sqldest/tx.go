@@ -229,13 +229,16 @@ func (t *tx) pick(stored []sqldb.Cell, columns []*sqldb.Column) []sqldb.Cell {
 // exactly gives a text that is the same only for the same cells.
 func exactly(cells []sqldb.Cell) string {
 	var out strings.Builder
+	out.Grow(24 * len(cells))
 	for _, cell := range cells {
 		text, isText := cell.(string)
 		if !isText {
 			text = fmt.Sprintf("%T %[1]v", cell)
 			out.WriteByte('#')
 		}
-		out.WriteString(strconv.Itoa(len(text)) + ":" + text)
+		out.WriteString(strconv.Itoa(len(text)))
+		out.WriteByte(':')
+		out.WriteString(text)
 	}
 	return out.String()
 }
