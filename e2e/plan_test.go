@@ -87,3 +87,15 @@ func TestAPlanWritesNoFile(t *testing.T) {
 	p.start("discoverer", "--plan", "--json").wait().is(0, counts{"created": 1})
 	assert.NoDirExists(t, p.path("out"))
 }
+
+func TestAPlanMatchesWhatAnEarlierMigrationWouldCreate(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE r (id " + db.Serial() + ", email text)")
+	p := newProject(t, `
+x-rows: &rows {source: {file: {path: a.jsonl}}, identity: .email, destinations: {db: {match: [email], sql: {url: "${DB}", table: r, generated: true}}}}
+migrations: {a: *rows, b: {<<: *rows, depends_on: [a]}}
+`, "DB="+db.URL)
+	p.lines("a", `{"email":"x"}`)
+	p.asPlanned(func() any { return db.Dump("r") }, "run").is(0, counts{"created": 1}, counts{"updated": 1})
+}

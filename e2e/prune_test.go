@@ -87,3 +87,29 @@ func TestAMissingJoinMakesNoOrphan(t *testing.T) {
 	r.jetferry("replay").is(3, counts{"failed": 1}).says("run --failed")
 	assert.Equal(t, before, r.api.all())
 }
+
+func TestPruneSparesWhatRecordsStillReferTo(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE authors (id "+db.Serial()+", name text, mentor int)", "CREATE TABLE books (id "+db.Serial()+", author int)")
+	p := intoTables(t, db, "authors", `{name, mentor: ref("authors"; .mentor)}`, "books", `{author: ref("authors"; .author)}`)
+	p.lines("authors", `{"id":1,"name":"a","mentor":2}`, `{"id":2,"name":"b"}`, `{"id":3,"name":"c","mentor":4}`, `{"id":4,"name":"d"}`, `{"id":5,"name":"e"}`)
+	p.lines("books", `{"id":1,"author":3}`)
+	p.jetferry("run").exits(0)
+	p.lines("authors", `{"id":1,"name":"a","mentor":2}`)
+	p.jetferry("run", "authors", "--prune").is(3, counts{"unchanged": 1, "orphaned": 4, "pruned": 1, "failed": 3}).says("still refer to it", "--prune again")
+	assert.Equal(t, []string{"a", "b", "c", "d"}, db.Rows("SELECT name FROM authors ORDER BY 1"))
+	p.jetferry("run", "authors", "--prune", "--force").is(0, counts{"unchanged": 1, "orphaned": 3, "pruned": 3})
+}
+
+func TestRunsAreTakenBackInOrderAcrossAPrune(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	for _, document := range []string{`[{"id":1},{"id":2,"v":1}]`, `[{"id":1}]`, `[{"id":1},{"id":2,"v":3}]`} {
+		r.feed.set(document)
+		r.jetferry("run", "--prune").exits(0)
+	}
+	r.jetferry("rollback", "m", "--run", "3").is(0, counts{"deleted": 1})
+	r.jetferry("rollback", "m", "--run", "2").is(0, counts{"restored": 1})
+	assert.Equal(t, records{"1": `{"id":1}`, "2": `{"id":2,"v":1}`}, r.api.all())
+}

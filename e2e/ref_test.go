@@ -201,3 +201,15 @@ func TestIndependentMigrationsRunSideBySide(t *testing.T) {
 	r.define(rigDefinition() + second + "\t\tdepends_on: [m]\n")
 	r.jetferry("run").is(0, counts{"unchanged": 1}, counts{"updated": 1})
 }
+
+func TestAKeyMadeOfAReferenceIsNeverDrafted(t *testing.T) {
+	t.Parallel()
+	var list []string
+	for id := 1; id <= 36; id++ {
+		list = append(list, fmt.Sprintf(`{"id":%d,"up":%d}`, id, id-1))
+	}
+	r := newRig(t, "["+strings.Join(list, ",")+"]", `to map: '{id: (ref("m"; .up; "") + "x"), up: ref("m"; .up; "")}'`)
+	r.jetferry("run").is(0, counts{"created": 36})
+	r.jetferry("run").is(0, counts{"unchanged": 36})
+	assert.Equal(t, 36, r.api.count(http.MethodPut))
+}

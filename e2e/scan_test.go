@@ -106,3 +106,28 @@ func TestIncrementalMissesNoRow(t *testing.T) {
 	serveSince(r, rows[1:]...)
 	r.jetferry("run", "--full", "--prune").is(0, counts{"unchanged": 6, "orphaned": 1, "pruned": 1})
 }
+
+func TestIncrementalRewritesWhatChangesBelowTheMark(t *testing.T) {
+	t.Parallel()
+	define := func(mapping string) []string {
+		return []string{`source: {http: {url: "${SOURCE}?since={since}"}}`, `incremental: {by: .at, start: "1970-01-01"}`, "to map: '" + mapping + "'"}
+	}
+	const good = `{id: .key, up: ref("m"; .up; null)}`
+	r := newRig(t, "", define(good)...)
+	child, other := `{"id":1,"key":"c","up":2,"at":"2020-01-01"}`, `{"id":3,"key":"o","at":"2024-01-01"}`
+	serveSince(r, child, other)
+	r.jetferry("run").is(0, counts{"created": 2})
+	r.define(rigDefinition(define(`{id: .key, up: "bad"}`)...))
+	r.jetferry("run", "--limit", "1").is(0, counts{"updated": 1})
+	r.define(rigDefinition(define(good)...))
+	r.jetferry("run").is(0, counts{"updated": 1, "unchanged": 1})
+
+	// The parent arrives, and then moves. The run after each reads from the start.
+	for _, key := range []string{"p", "q"} {
+		r.jetferry("run").exits(0)
+		serveSince(r, child, other, `{"id":2,"key":"`+key+`","at":"2024-01-02"}`)
+		r.jetferry("run").exits(0)
+		r.jetferry("run").exits(0)
+		assert.Equal(t, `{"id":"c","up":"`+key+`"}`, r.api.all()["c"])
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -74,4 +75,23 @@ func TestADamagedExportImportsNothing(t *testing.T) {
 	assert.ErrorIs(t, err, os.ErrNotExist)
 	r.write("backup.jsonl", "\uFEFF"+strings.ReplaceAll(whole, "\n", "\r\n"))
 	elsewhere.jetferry("import", "backup.jsonl").is(0, counts{"imported": 2})
+}
+
+func TestNothingRunsOnAnImportThatWasCutOff(t *testing.T) {
+	t.Parallel()
+	document, _ := people(3000, "a")
+	r := newRig(t, document)
+	r.define(rigDefinition("to owned: true", "to concurrency: 32") + "\tn: {source: {file: {path: n.jsonl}}, identity: .id, destinations: {out: {file: {path: 'out/{id}.json'}}}}\n")
+	r.lines("n", `{"id":1}`)
+	r.jetferry("run").exits(0)
+	r.jetferry("export", "-o", "backup.jsonl").exits(0)
+
+	// The server has room for only part of the tracking.
+	small := startServer(t, func(o *server.Options) { o.JetStreamMaxStore = 600 << 10 })
+	cluster := r.with("NATS_URL="+small.ClientURL(), "JETFERRY_QUEUE_SIZE=64KiB", "JETFERRY_LEASE=1s")
+	importer := cluster.start("jetferry", "import", "backup.jsonl")
+	nats := connect(t, small.ClientURL())
+	await(t, "part of the import", func() bool { return importer.exited() || nats.revisions()["KV_jetferry_m"] > 500 })
+	importer.kill()
+	cluster.jetferry("run", "n").exits(1).says("import the file again")
 }

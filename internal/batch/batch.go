@@ -46,8 +46,9 @@ type Item struct {
 	Outcome Outcome
 	// Restored says that earlier values were put back, rather than a record deleted.
 	Restored bool
-	// Refers lists the items of the same migration that its output refers to.
+	// Refers and Uses are as in tracking, for its output alone.
 	Refers []item.Identity
+	Uses   []string
 
 	index      int
 	unfinished bool
@@ -207,10 +208,10 @@ func (b *Batch) settle(ctx context.Context) error {
 		if it.Failure != nil && (it.Draft || it.Unlink) {
 			it.Outcome = Cleared
 		} else if it.Failure != nil {
-			it.Outcome = Failed
-			if counts.Fail(it.name(), it.Failure); it.Prune {
-				counts.Read++
+			if it.Outcome = Failed; it.Prune {
+				counts.Read, it.Failure = counts.Read+1, item.Fail(it.Failure.Category, "%s%s", kv.NotPruned, it.Failure.Message)
 			}
+			counts.Fail(it.name(), it.Failure)
 			// That a run cannot be undone must not cost an item its replay.
 			if b.Run.UndoRun == 0 || it.touched || it.was == nil || it.was.Undo {
 				failed = append(failed, it)

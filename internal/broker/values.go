@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// A valuePage is the values up to a sequence, and how many messages follow it.
+// A valuePage is the values up to a sequence. left counts them and all that follow.
 type valuePage struct {
 	values     [][]byte
 	last, left uint64
@@ -23,9 +23,12 @@ func (s *Stream) Values(ctx context.Context, state jetstream.StreamState, each f
 	pages := make(chan valuePage, 1)
 	go func() {
 		defer close(pages)
-		for page := (valuePage{left: state.Msgs}); page.left > 0; {
-			left, ok := page.left, false
-			if page, ok = s.valuesAfter(ctx, page.last); !ok || page.last > state.LastSeq || uint64(len(page.values))+page.left != left {
+		for page, ok := s.valuesAfter(ctx, 0); ok && page.last <= state.LastSeq; {
+			var next valuePage
+			if page.left > uint64(len(page.values)) {
+				next, ok = s.valuesAfter(ctx, page.last)
+			}
+			if !ok || page.left != state.Msgs || page.left-next.left != uint64(len(page.values)) {
 				return
 			}
 			select {
@@ -33,6 +36,7 @@ func (s *Stream) Values(ctx context.Context, state jetstream.StreamState, each f
 			case <-ctx.Done():
 				return
 			}
+			page, state.Msgs, ok = next, next.left, next.left > 0
 		}
 	}()
 	for page := range pages {

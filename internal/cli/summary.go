@@ -141,6 +141,9 @@ func remedy(r coord.Report, category item.Category) string {
 	if r.Kind == kv.Rollback {
 		again = "roll back again"
 	}
+	if slices.ContainsFunc(r.Causes, func(c kv.Cause) bool { return c.Category == category && strings.HasPrefix(c.Message, kv.NotPruned) }) {
+		return "fix the cause, then run with --prune again."
+	}
 	switch category {
 	case item.Invalid:
 		return "fix the source or the schema, and run again."

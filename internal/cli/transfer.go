@@ -91,6 +91,9 @@ func (a *app) importCommand() *cobra.Command {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		migrations, err := a.openNamed(ctx, names, false)
+		if err == nil && len(migrations) > 1 {
+			err = transfer.Reserve(ctx, migrations, *force)
+		}
 		return a.leadEach(ctx, kv.Import, migrations, err, func(t *turn) (coord.Report, error) {
 			part := file.Parts[slices.Index(names, t.Name)]
 			return transfer.Import(ctx, t.Migration, part.Run, part.Lines, transfer.Options{Force: *force})

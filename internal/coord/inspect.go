@@ -120,7 +120,7 @@ func (m *Migration) Tracked(ctx context.Context, wanted func(*kv.Tracking) bool)
 // HasRecords reports whether the migration may have anything at a destination.
 func (m *Migration) HasRecords(ctx context.Context) (bool, error) {
 	switch s, err := m.Status(ctx); {
-	case err != nil || s.Migrated > 0:
+	case err != nil || s.Migrated > 0 || s.Run.Standing.Importing:
 		return true, err
 	case s.Failed+s.Pending == 0:
 		return false, nil

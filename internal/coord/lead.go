@@ -20,7 +20,7 @@ type Plan struct {
 	Rebind bool
 	// NoWait returns once every batch is queued.
 	NoWait bool
-	// Tracked is shown all tracking, once nothing else can change it. A lagging NATS replica
+	// Tracked is shown all tracking but its Fields, once nothing else can change it. A lagging NATS replica
 	// may show an earlier value of a key first.
 	Tracked func(context.Context, kv.Change) error
 	// Work then finds what is to be done, and adds it to the run.

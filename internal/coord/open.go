@@ -74,7 +74,7 @@ func whoAmI() string {
 func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind bool) error {
 	unbound := m.checkBinding(previous.Standing, nil, rebind)
 	switch {
-	case previous.Standing.Importing && run.Kind != kv.Import:
+	case previous.Standing.Importing && run.Kind != kv.Import && run.Kind != kv.Forget:
 		return ErrImporting
 	case run.Command.Seq > 0 && previous.Standing.Spent.Covers(run.Command):
 		return Refuse("the command has been served, or was published before the latest run opened; publish it again if it is still meant")

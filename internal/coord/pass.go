@@ -45,7 +45,7 @@ func (l *Leader) Settle(ctx context.Context, changed func(kv.Change) error) erro
 	if l.passBegan = run.Stored.Seq; changed == nil {
 		return nil
 	}
-	return l.Bucket.ScanAfter(ctx, from, changed)
+	return l.Bucket.Skim(ctx, from, changed)
 }
 
 func (l *Leader) busy() bool {

@@ -43,7 +43,7 @@ func (l *Leader) survey(ctx context.Context) error {
 	}
 	holding := map[string]*sample{}
 	var tally kv.Tally
-	err = l.Bucket.Scan(ctx, func(change kv.Change) error {
+	err = l.Bucket.Skim(ctx, 0, func(change kv.Change) error {
 		tally.Move(change.Was, "")
 		if t := change.Tracking; t != nil {
 			tally.Move("", t.State)
@@ -97,7 +97,7 @@ func upset(standing *kv.Standing, run *kv.Run) {
 		standing.Upset = run.Number
 	}
 	if run.Whole || run.Kind == kv.Forget {
-		standing.Reach(nil)
+		standing.Scan, standing.Progress, standing.Importing = nil, nil, false
 	} else if undoes && standing.Scan != nil {
 		standing.Reach(&kv.Scan{})
 	} else if undoes {

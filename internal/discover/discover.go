@@ -78,6 +78,10 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 		if err := d.passes(ctx); err != nil {
 			return err
 		}
+		if d.Reached != nil {
+			// The passes may have taken defaults.
+			d.Reached = d.scan.reached()
+		}
 		if err := d.conclude(ctx, ended && d.scan.whole()); err != nil || !o.Prune {
 			return err
 		}
@@ -86,7 +90,7 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 }
 
 func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work func(context.Context, *discovery) error) (coord.Report, error) {
-	d := &discovery{Options: o, index: newIndex(m), judge: judge{m.Migration}, wanted: map[item.Identity]bool{}, unmet: m.ItemMentions()}
+	d := &discovery{Options: o, judge: judge{m.Migration}, wanted: map[item.Identity]bool{}, unmet: m.ItemMentions()}
 	defer d.waiters.shelf.Close()
 	for _, id := range o.IDs {
 		d.wanted[id] = false
@@ -94,29 +98,29 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 	if o.MaxFailures == nil {
 		o.MaxFailures = m.MaxFailures
 	}
-	var err error
-	if d.refs, err = newReferences(ctx, m); err != nil {
+	last, err := m.Bucket.Run(ctx)
+	if err == nil {
+		d.refs, err = newReferences(ctx, m)
+	}
+	if err != nil {
 		return coord.Report{Name: m.Name, Phase: kv.Stopped}, err
 	}
+	d.index = newIndex(m, last.Expected())
 	report, err := m.Lead(ctx, coord.Plan{
 		Run:    kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
 		Rebind: o.Rebind,
 		NoWait: o.NoWait,
 		Hooks:  o.Hooks,
-		Tracked: func(ctx context.Context, change kv.Change) error {
-			return errors.Join(d.index.add(ctx, change), d.refs.learn(m.Migration, change))
+		Tracked: func(_ context.Context, change kv.Change) error {
+			d.index.add(change)
+			return d.refs.learn(m.Migration, change)
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			d.Leader, d.sifter = l, newSifter(l, d.index)
-			for _, keys := range d.index.keys {
-				if err := keys.flush(ctx); err != nil {
-					return err
-				}
-			}
-			if err := d.index.addRivals(ctx, m); err != nil {
+			if err := d.refs.load(ctx, false); err != nil {
 				return err
 			}
-			if err := d.refs.load(ctx, false); err != nil {
+			if err := d.setBasis(ctx); err != nil {
 				return err
 			}
 			return work(ctx, d)

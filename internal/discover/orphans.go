@@ -1,7 +1,9 @@
 package discover
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
@@ -57,8 +59,8 @@ func (d *discovery) prune(ctx context.Context) error {
 		return err
 	}
 	var undos []coord.Undo
-	taken := map[item.Hash]bool{}
-	err := d.Bucket.Scan(ctx, func(change kv.Change) error {
+	taken, needed := map[item.Hash]bool{}, map[item.Identity]string{}
+	err := d.Bucket.Skim(ctx, 0, func(change kv.Change) error {
 		key, t := item.HashText(change.Token()), change.Tracking
 		if known := d.index.known[key]; t != nil && known.holds && !known.present && !taken[key] {
 			taken[key] = true
@@ -66,9 +68,18 @@ func (d *discovery) prune(ctx context.Context) error {
 				Entry: events.Entry{Identity: t.Identity, Known: true, Prune: true}, Refers: t.Refers,
 				Stays: !slices.ContainsFunc(t.Held(), func(r *kv.Record) bool { return r.Before == nil }),
 			})
+		} else if t != nil && !taken[key] && len(t.Held()) > 0 {
+			for _, id := range t.Refers {
+				if known := d.index.known[item.HashText(id.Token())]; known.holds && !known.present {
+					needed[id] = d.Name
+				}
+			}
 		}
 		return nil
 	})
+	if err == nil && !d.Force {
+		err = d.spare(ctx, undos, needed)
+	}
 	if err != nil {
 		return err
 	}
@@ -76,6 +87,42 @@ func (d *discovery) prune(ctx context.Context) error {
 		return err
 	}
 	return d.AddUndos(ctx, undos)
+}
+
+// spare fails the orphans that records which stay refer to, since not every destination has
+// foreign keys. needed gives the migration of such a record for those that are known so far.
+func (d *discovery) spare(ctx context.Context, undos []coord.Undo, needed map[item.Identity]string) error {
+	orphans := map[string]*coord.Undo{}
+	for i, undo := range undos {
+		orphans[kv.Use(d.Name, undo.Identity.Token())] = &undos[i]
+	}
+	for _, def := range d.Dependents() {
+		dependent, _, err := d.Other(ctx, def)
+		if err == nil {
+			err = dependent.Each(ctx, func(t *kv.Tracking) bool { return t.Uses != nil && len(t.Held()) > 0 }, func(t *kv.Tracking) error {
+				for _, use := range t.Uses {
+					if orphan := orphans[use]; orphan != nil {
+						needed[orphan.Identity] = def.Name
+					}
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for queue := slices.Collect(maps.Keys(needed)); len(queue) > 0; queue = queue[1:] {
+		orphan := orphans[kv.Use(d.Name, queue[0].Token())]
+		if orphan == nil || orphan.Stays {
+			continue
+		}
+		orphan.Stays, orphan.Error = true, item.Fail(item.Conflict, "records of %s still refer to it; --force removes it all the same", needed[queue[0]])
+		for _, id := range orphan.Refers {
+			needed[id], queue = cmp.Or(needed[id], d.Name), append(queue, id)
+		}
+	}
+	return nil
 }
 
 func (d *discovery) guardPrune() error {

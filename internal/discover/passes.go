@@ -103,7 +103,7 @@ func (d *discovery) passes(ctx context.Context) error {
 		case err != nil || len(w.left) == 0:
 		case stuck:
 			err = d.unblock(ctx)
-		case pass == coord.DeepPasses && d.Limit == 0:
+		case pass == coord.DeepPasses && d.Limit == 0 && !d.refs.keysWait():
 			_, err = d.draft(ctx, w.all)
 		}
 		if err != nil {

@@ -2,6 +2,7 @@ package discover
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -23,10 +24,13 @@ type references struct {
 	tables map[string]map[item.Hash]string
 	// referring makes the calls of each destination that has any.
 	referring map[*coord.Target]*mapping.Expr
-	// upsets holds, for each other migration, numbers that change when it takes keys away.
+	// upsets holds, for each migration, numbers that change when it takes keys away.
 	upsets map[string][3]int
 	// outstanding says that migrations which run later may still give keys.
 	outstanding bool
+	// created gives the last run in which each migration made a record, and defaulted says that some ref missed.
+	created   map[string]int
+	defaulted bool
 }
 
 // waits is what an item cannot be written without: items of its own migration, or a later migration.
@@ -39,7 +43,7 @@ func (w waits) some() bool { return w.late || w.items != nil }
 
 // newReferences refuses a migration that needs one which has never finished a scan.
 func newReferences(ctx context.Context, m *coord.Migration) (*references, error) {
-	r := &references{m: m, tables: map[string]map[item.Hash]string{}, referring: map[*coord.Target]*mapping.Expr{}, upsets: map[string][3]int{}, outstanding: true}
+	r := &references{m: m, tables: map[string]map[item.Hash]string{}, referring: map[*coord.Target]*mapping.Expr{}, upsets: map[string][3]int{}, created: map[string]int{}, outstanding: true}
 	for target := range m.Refs {
 		r.tables[target] = map[item.Hash]string{}
 	}
@@ -52,6 +56,9 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 		_, run, err := m.Other(ctx, def)
 		if err != nil {
 			return nil, err
+		}
+		if run.Standing.Importing {
+			return nil, fmt.Errorf("%s: %w", def.Name, coord.ErrImporting)
 		}
 		if run.Standing.Scan == nil {
 			return nil, coord.Refuse("it depends on %s, which has never finished a scan of its source; run that first, with no --limit or --id", def.Name)
@@ -74,7 +81,7 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 			return err
 		}
 		r.upsets[def.Name] = [3]int{run.Standing.Upset, run.Standing.Generation}
-		if err := other.Bucket.Scan(ctx, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
+		if err := other.Bucket.Skim(ctx, 0, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
 			return err
 		}
 	}
@@ -95,10 +102,10 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 		var chosen *kv.Record
 		for _, record := range change.Tracking.Records {
 			switch upset := r.upsets[of.Name]; {
-			case record.Released && of != r.m.Migration:
+			case record.Released:
 				upset[2] = max(upset[2], record.LastRun())
 				r.upsets[of.Name] = upset
-			case record.Released, record.Destination != ref.Destination.Name, record.MayBeAbsent:
+			case record.Destination != ref.Destination.Name, record.MayBeAbsent:
 			case chosen == nil || record.Sent != item.Hash{}:
 				chosen = record
 			}
@@ -108,7 +115,7 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 			if err != nil {
 				return err
 			}
-			table[id] = string(key)
+			table[id], r.created[of.Name] = string(key), max(r.created[of.Name], chosen.Runs[0])
 		}
 	}
 	return nil
@@ -137,6 +144,9 @@ func (r *references) basis() (h item.Hash) {
 	return h
 }
 
+// arrivals changes when a target has gained an item.
+func (r *references) arrivals() item.Hash { return item.HashText(fmt.Sprint(r.created)) }
+
 // keyed reports whether all that refer to an item of this migration would find it.
 func (r *references) keyed(id item.Hash) bool {
 	for target, ref := range r.m.Refs {
@@ -147,11 +157,20 @@ func (r *references) keyed(id item.Hash) bool {
 	return true
 }
 
+// keysWait reports whether a key depends on a late reference, so that a draft would get another.
+func (r *references) keysWait() bool {
+	return slices.ContainsFunc(r.m.Targets, func(t *coord.Target) bool {
+		_, literal := t.Map.Fields()
+		return literal && slices.ContainsFunc(t.Map.Only(slices.Concat(t.Traits.Key, t.Match)).Targets(), func(target string) bool { return r.m.Refs[target].Late })
+	})
+}
+
 // resolve answers an item's calls of ref. What it has to wait for is null in the entry.
 func (r *references) resolve(entry events.Entry, value any, unsettled func(item.Hash) bool) (events.Entry, waits) {
 	var w waits
 	entry.Refs = map[string]jsontext.Value{}
 	var sum item.Hash
+	missed := false
 	answer := func(target string, id item.Identity) (any, bool) {
 		ref, token := r.m.Refs[target], item.HashText(id.Token())
 		key := r.tables[target][token]
@@ -161,6 +180,7 @@ func (r *references) resolve(entry events.Entry, value any, unsettled func(item.
 		case key == "" && ref.Late && !own && r.outstanding:
 			w.late, key = true, "null"
 		case key == "":
+			missed = true
 			return nil, false
 		}
 		entry.Refs[events.RefName(target, id)], sum = jsontext.Value(key), sum.With(token).With(item.HashText(key))
@@ -173,6 +193,6 @@ func (r *references) resolve(entry events.Entry, value any, unsettled func(item.
 			}
 		}
 	}
-	entry.Version = entry.Version.With(sum)
+	entry.Version, r.defaulted = entry.Version.With(sum), r.defaulted || missed && entry.Error == nil
 	return entry, w
 }

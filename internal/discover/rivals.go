@@ -2,6 +2,7 @@ package discover
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,9 +12,10 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// addRivals lets the other migrations of the definition hold their keys at the same destination.
+// loadKeys also lets the other migrations of the definition hold their keys at the same destination.
 // Only depends_on says in which order two writes to one record are undone.
-func (x *index) addRivals(ctx context.Context, m *coord.Migration) error {
+func (x *index) loadKeys(ctx context.Context, m *coord.Migration) error {
+	x.loaded = true
 	for _, def := range m.File.Migrations {
 		if def == m.Migration || def.Needs(m.Migration) || m.Needs(def) {
 			continue
@@ -33,17 +35,18 @@ func (x *index) addRivals(ctx context.Context, m *coord.Migration) error {
 		if len(shared) == 0 {
 			continue
 		}
-		holder := item.HashText("migration " + def.Name)
-		x.rivals[holder] = def.Name
-		err = rival.Bucket.Scan(ctx, func(change kv.Change) error {
+		if run.Standing.Importing {
+			return fmt.Errorf("%s: %w", def.Name, coord.ErrImporting)
+		}
+		by := item.HashText("migration " + def.Name)
+		x.rivals[holder(by[:])] = def.Name
+		err = rival.Bucket.Skim(ctx, 0, func(change kv.Change) error {
 			if change.Tracking == nil {
 				return nil
 			}
 			for _, r := range change.Tracking.Held() {
 				for _, keys := range shared[r.Destination] {
-					if err := keys.add(ctx, holder, alike(keys, r)); err != nil {
-						return err
-					}
+					keys.add(by, alike(keys, r))
 				}
 			}
 			return nil
@@ -53,7 +56,7 @@ func (x *index) addRivals(ctx context.Context, m *coord.Migration) error {
 		}
 	}
 	for _, keys := range x.keys {
-		if err := keys.flush(ctx); err != nil {
+		if err := keys.load(ctx); err != nil {
 			return err
 		}
 	}

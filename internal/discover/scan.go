@@ -21,6 +21,8 @@ const maxResumeAge = 24 * time.Hour
 type scan struct {
 	kv.Progress
 	incremental *definition.Incremental
+	refs        *references
+	arrivals    item.Hash
 	// since is nil for a scan from the start, and high is the highest mark so far.
 	since, high *mark
 	// kept says that the run stores its progress, and resumed that it began after the first page.
@@ -51,6 +53,9 @@ func (s *scan) see(value any) {
 
 func (s *scan) reached() *kv.Scan {
 	reached := &kv.Scan{Basis: s.Scan.Basis}
+	if s.refs.defaulted {
+		reached.Arrivals = s.arrivals
+	}
 	if s.high != nil {
 		reached.Mark = stored(s.high.notAfter(s.Began))
 	}
@@ -79,26 +84,47 @@ func (d *discovery) checkpoint(token string) {
 	}
 }
 
+// setBasis voids the mark and the resume point if they no longer hold. That must be stored before
+// any write, since the definition may be changed back after a run that saw only part of the source.
+func (d *discovery) setBasis(ctx context.Context) (err error) {
+	s, standing := &d.scan, d.Run.Standing
+	s.Scan.Basis, s.refs, s.arrivals = d.Run.Stamp(d.Fingerprint.With(d.Source.Digest()).With(d.refs.basis())), d.refs, d.refs.arrivals()
+	void := func(scan kv.Scan) bool {
+		return scan.Basis != s.Scan.Basis || scan.Arrivals != item.Hash{} && scan.Arrivals != s.arrivals
+	}
+	if last := standing.Scan; last != nil && last.Mark != nil && void(*last) {
+		standing.Scan = &kv.Scan{}
+	}
+	if open := standing.Progress; open != nil && void(open.Scan) {
+		standing.Progress = nil
+	}
+	if standing.Scan != d.Run.Standing.Scan || standing.Progress != d.Run.Standing.Progress {
+		d.Run.Standing.Scan, d.Run.Standing.Progress = standing.Scan, standing.Progress
+		_, err = d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.Standing = standing })
+	}
+	return err
+}
+
 // planScan decides where in the source the run starts.
 func (d *discovery) planScan(ctx context.Context) error {
 	s, standing := &d.scan, d.Run.Standing
-	*s = scan{incremental: d.Incremental, kept: len(d.IDs) == 0 && !d.Options.Failed && d.Limit == 0}
-	s.Progress = kv.Progress{Run: d.Run.Number, Began: d.Run.Opened, Update: d.Update, Force: d.Force}
-	s.Scan.Basis = d.Run.Stamp(d.Fingerprint.With(d.Source.Digest()).With(d.refs.basis()))
+	s.incremental, s.kept = d.Incremental, len(d.IDs) == 0 && !d.Options.Failed && d.Limit == 0
+	s.Run, s.Began, s.Update, s.Force = d.Run.Number, d.Run.Opened, d.Update, d.Force
 	if d.Full || len(d.IDs) > 0 || d.Options.Failed {
 		return nil
 	}
 	switch last, open := standing.Scan, standing.Progress; {
-	case open != nil && open.Scan.Basis == s.Scan.Basis && (open.Update || !d.Update):
+	case open != nil && (open.Update || !d.Update):
+		d.refs.defaulted = open.Scan.Arrivals != item.Hash{}
 		s.since, s.high = storedMark(open.Since), storedMark(open.Scan.Mark)
 		if s.kept && open.Resume != "" && open.Update == d.Update && open.Force == d.Force && time.Since(open.Began) < maxResumeAge {
 			s.Progress, s.resumed, d.position = *open, true, open.Position
 		}
-	case last == nil || last.Basis != s.Scan.Basis || last.Mark == nil || d.Update:
+	case last == nil || last.Mark == nil || d.Update:
 	case d.index.pending+len(d.index.rows) > 0:
 		slog.Info("reading from the start, since failed rows or pending items may lie below the mark", "migration", d.Name)
 	default:
-		s.high = storedMark(last.Mark)
+		s.high, d.refs.defaulted = storedMark(last.Mark), last.Arrivals != item.Hash{}
 		return d.lowerSince(ctx)
 	}
 	return nil

@@ -59,8 +59,16 @@ func (s *sifter) add(ctx context.Context, entry events.Entry, c candidate) error
 }
 
 func (s *sifter) flush(ctx context.Context) error {
+	if len(s.entries) == 0 {
+		return nil
+	}
 	if err := s.check(ctx); err != nil {
 		return err
+	}
+	if !s.index.loaded {
+		if err := s.index.loadKeys(ctx, s.Migration); err != nil {
+			return err
+		}
 	}
 	for i, t := range s.Targets {
 		if err := s.locate(ctx, s.index.keys[t.Name], s.keyMaps[i]); err != nil {
@@ -120,17 +128,17 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 }
 
 // take gives an entry all its keys, or none.
-func (e *sifted) take(rivals map[item.Hash]string) *item.Failure {
+func (e *sifted) take(rivals map[holder]string) *item.Failure {
 	for _, w := range e.wants {
-		if holder, held := w.keys.holders[w.slot]; rivals[holder] != "" {
+		if by, held := w.keys.holders[w.slot]; held && rivals[by] != "" {
 			return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
-				w.keys.Name, rivals[holder], item.Preview(w.key))
-		} else if held && holder != e.key {
+				w.keys.Name, rivals[by], item.Preview(w.key))
+		} else if held && by != holder(e.key[:]) {
 			return item.Fail(item.Collision, "%s: another item holds the key %s; check the key fields in `map`", w.keys.Name, item.Preview(w.key))
 		}
 	}
 	for _, w := range e.wants {
-		w.keys.holders[w.slot] = e.key
+		w.keys.holders[w.slot] = holder(e.key[:])
 	}
 	return nil
 }

@@ -29,6 +29,14 @@ func (t *Tracking) Build(b *item.Builder) {
 	}
 	item.Member(b, "error", t.Error != nil, t.Error)
 	item.Member(b, "refers", len(t.Refers) > 0, t.Refers)
+	if len(t.Uses) > 0 {
+		b.Write(`,"uses":[`)
+		for _, use := range t.Uses {
+			b.Next()
+			b.Quote(use)
+		}
+		b.Write("]")
+	}
 	b.Write("}")
 }
 
@@ -83,6 +91,12 @@ func (t *Tracking) Parse(text string) bool {
 			return value == `"migrated"`
 		case "version":
 			return parsed.Version.Parse(value)
+		case "uses":
+			return item.Members(value, func(_, value string) bool {
+				use, ok := item.Unquote(value)
+				parsed.Uses = append(parsed.Uses, use)
+				return ok
+			})
 		case "records":
 			return value[0] == '[' && item.Members(value, func(_, value string) bool {
 				r := &Record{}

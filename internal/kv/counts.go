@@ -63,6 +63,9 @@ type Cause struct {
 
 const maxCausesPerCategory = 5
 
+// NotPruned begins the message of an orphan that could not be undone.
+const NotPruned = "not pruned: "
+
 // Settled is the number of items that have an outcome.
 func (c Counts) Settled() int {
 	return c.Created + c.Updated + c.Unchanged + c.Skipped + c.Deleted + c.Restored + c.Failed

@@ -51,11 +51,25 @@ func (c Change) Row() int {
 
 // Scan passes on all tracking, as of no earlier than the call.
 func (b *Bucket) Scan(ctx context.Context, each func(Change) error) error {
-	return b.ScanAfter(ctx, 0, each)
+	return b.scan(ctx, 0, false, each)
 }
 
-// ScanAfter is Scan for what was stored after a revision.
-func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Change) error) error {
+// Skim is Scan for what was stored after a revision, and may leave out Record.Fields.
+func (b *Bucket) Skim(ctx context.Context, revision uint64, each func(Change) error) error {
+	return b.scan(ctx, revision, true, each)
+}
+
+func (b *Bucket) unpack(ctx context.Context, subject string, data []byte, skim bool) (*Tracking, error) {
+	if skim {
+		if t := skimmed(data); t != nil {
+			return t, nil
+		}
+	}
+	t := &Tracking{}
+	return t, broker.Unpack(ctx, b.large, subject, data, t)
+}
+
+func (b *Bucket) scan(ctx context.Context, revision uint64, skim bool, each func(Change) error) error {
 	state, err := b.stream.State(ctx)
 	if err != nil || state.Msgs == 0 {
 		return err
@@ -65,7 +79,7 @@ func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Chang
 	if b.stream.Replicated() {
 		seen = map[item.Hash]State{}
 	} else if revision == 0 && state.Msgs > fewMessages {
-		if revision, err = b.stream.Values(ctx, state, func(data []byte) error { return b.offer(ctx, data, each) }); err != nil {
+		if revision, err = b.stream.Values(ctx, state, func(data []byte) error { return b.offer(ctx, data, skim, each) }); err != nil {
 			return err
 		}
 	}
@@ -75,8 +89,8 @@ func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Chang
 			return nil
 		}
 		if len(m.Data) > 0 {
-			change.Tracking = &Tracking{}
-			if err := broker.Unpack(ctx, b.large, m.Subject, m.Data, change.Tracking); err != nil {
+			var err error
+			if change.Tracking, err = b.unpack(ctx, m.Subject, m.Data, skim); err != nil {
 				return err
 			}
 		}
@@ -94,17 +108,15 @@ func (b *Bucket) ScanAfter(ctx context.Context, revision uint64, each func(Chang
 }
 
 // offer passes on a value that came without its key, if it is tracking. Only tracking names an item or a row.
-func (b *Bucket) offer(ctx context.Context, data []byte, each func(Change) error) error {
+func (b *Bucket) offer(ctx context.Context, data []byte, skim bool, each func(Change) error) error {
 	if len(data) == 0 {
 		return nil
 	}
-	change := Change{Tracking: &Tracking{}, Object: broker.ObjectOf(data)}
-	err := broker.Unpack(ctx, b.large, b.stream.Name, data, change.Tracking)
-	if t := change.Tracking; err != nil || t.Identity == "" && t.Row == 0 {
+	t, err := b.unpack(ctx, b.stream.Name, data, skim)
+	if err != nil || t.Identity == "" && t.Row == 0 {
 		return err
 	}
-	change.Key = change.Tracking.Key()
-	return each(change)
+	return each(Change{Key: t.Key(), Tracking: t, Object: broker.ObjectOf(data)})
 }
 
 // Load fills in the tracking of up to 1,000 items or rows, as of no earlier than the witness.

@@ -14,6 +14,8 @@ type Scan struct {
 	Mark jsontext.Value `json:"mark,omitzero"`
 	// Basis covers all that could change the record of an item below the mark.
 	Basis item.Hash `json:"basis,omitzero"`
+	// Arrivals, where some ref took its default, changes when what it missed may have come.
+	Arrivals item.Hash `json:"arrivals,omitzero"`
 }
 
 // A Progress is how far an unfinished scan has come.

@@ -40,6 +40,8 @@ type Tracking struct {
 	Error   *Error    `json:"error,omitzero"`
 	// Refers lists the items of the same migration that its records may refer to.
 	Refers []item.Identity `json:"refers,omitempty"`
+	// Uses names the items of other migrations that they may refer to, as Use does.
+	Uses []string `json:"uses,omitempty"`
 }
 
 // An Error is an item's failure, and where its message is.
@@ -108,6 +110,9 @@ type Image struct {
 	Values map[string]jsontext.Value `json:"values"`
 	Absent []string                  `json:"absent,omitempty"`
 }
+
+// Use names an item of a migration, given its token.
+func Use(migration, token string) string { return migration + "." + token }
 
 // Token names the item or row in subjects.
 func (t *Tracking) Token() string {

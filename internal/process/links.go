@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -9,21 +10,41 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/mapping"
 )
 
+// noting answers an item's calls of ref, and notes what it refers to.
+func noting(b *batch.Batch, it *batch.Item) mapping.Refs {
+	return func(target string, id item.Identity) (any, bool) {
+		key, found := it.Ref(target, id)
+		if of := b.Refs[target].Migration; key != nil && of == b.Migration.Migration {
+			it.Refers = union(it.Refers, []item.Identity{id})
+		} else if key != nil {
+			it.Uses = union(it.Uses, []string{kv.Use(of.Name, id.Token())})
+		}
+		return key, found
+	}
+}
+
+func union[T cmp.Ordered](a, b []T) []T {
+	if len(b) == 0 {
+		return a
+	}
+	both := slices.Concat(a, b)
+	slices.Sort(both)
+	return slices.Compact(both)
+}
+
 // unlinked maps an item again with its late references null, and gives the fields that differ.
-// Undo writes them to break a cycle. It adds the items that the record refers to to it.Refers.
+// Undo writes them to break a cycle.
 func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, value any, record item.Object) *kv.Image {
 	linked := false
 	bare, err := t.Map.Record(value, func(target string, id item.Identity) (any, bool) {
 		key, found := it.Ref(target, id)
-		ref := b.Refs[target]
-		if !ref.Late || key == nil {
+		if !b.Refs[target].Late || key == nil {
 			return key, found
 		}
-		if linked = true; ref.Migration == b.Migration.Migration && !slices.Contains(it.Refers, id) {
-			it.Refers = append(it.Refers, id)
-		}
+		linked = true
 		return nil, true
 	})
 	if err != nil || !linked || t.Traits.Whole {

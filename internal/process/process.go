@@ -11,6 +11,7 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/mapping"
 )
 
 // Serve processes a migration's items until ctx ends. The returned function waits until
@@ -67,9 +68,13 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs [][]batch.Step) *item.Failu
 	if err != nil {
 		return item.Fail(item.Invalid, "%v", err)
 	}
+	var refs mapping.Refs
+	if it.Refs != nil {
+		refs = noting(b, it)
+	}
 	for i, t := range b.Targets {
 		step := batch.Step{Item: it, Action: batch.Write}
-		if step.Record, err = t.Map.Record(value, it.Ref); err == nil {
+		if step.Record, err = t.Map.Record(value, refs); err == nil {
 			step.Sent, err = t.Output(step.Record)
 		}
 		if err != nil {
@@ -89,7 +94,7 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs [][]batch.Step) *item.Failu
 		outputs[i] = append(outputs[i], step)
 	}
 	// Until the writes are confirmed, the records may refer to the old items or the new.
-	it.Tracking.Refers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(it.Tracking.Refers, it.Refers))))
+	it.Tracking.Refers, it.Tracking.Uses = union(it.Tracking.Refers, it.Refers), union(it.Tracking.Uses, it.Uses)
 	return nil
 }
 
@@ -166,6 +171,6 @@ func finish(it *batch.Item, changed bool) {
 	case !t.New && !changed && (t.State == kv.Migrated || t.Error != nil && t.Error.Undo):
 		outcome = batch.Unchanged
 	}
-	t.New, t.Version, t.Refers = false, it.Version, it.Refers
+	t.New, t.Version, t.Refers, t.Uses = false, it.Version, it.Refers, it.Uses
 	it.Finish(outcome, kv.Migrated)
 }

@@ -12,14 +12,12 @@ import (
 // Resolve records what a person found out about an item's ambiguous create: the key of the
 // record that it made, as a value or an object, or nil if it made none.
 func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any) (coord.Report, error) {
-	var tracking *kv.Tracking
+	tracking := &kv.Tracking{Identity: id}
 	holders := map[item.Hash]item.Identity{}
 	return m.Lead(ctx, coord.Plan{
 		Run: kv.Run{Kind: kv.Resolve},
 		Tracked: func(_ context.Context, change kv.Change) error {
-			if change.Key == (&kv.Tracking{Identity: id}).Key() {
-				tracking = change.Tracking
-			} else if t := change.Tracking; t != nil && key != nil {
+			if t := change.Tracking; t != nil && t.Identity != id && key != nil {
 				for _, r := range t.Held() {
 					held, _ := coord.ObjectOf(r.Key)
 					holders[spelling(r.Destination, held)] = t.Identity
@@ -28,10 +26,10 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) (err error) {
-			i := -1
-			if tracking != nil {
-				i = slices.IndexFunc(tracking.Records, func(r *kv.Record) bool { return r.Create != nil })
+			if err := m.Bucket.Get(ctx, tracking); err != nil {
+				return err
 			}
+			i := slices.IndexFunc(tracking.Records, func(r *kv.Record) bool { return r.Create != nil })
 			if i < 0 {
 				return coord.Refuse("item %s has no create whose outcome is unknown; `jetferry items %s --only failed` lists those that have", id, m.Name)
 			}

@@ -55,6 +55,9 @@ func finish(it *batch.Item, undoRun int) {
 		if it.Tracking.New {
 			state = kv.Pending
 		}
+	} else if undoRun > 0 && len(it.Tracking.Records) > 0 {
+		// What an earlier run released can still be put back.
+		state, it.Tracking.Version = kv.Pruned, item.Hash{}
 	}
 	it.Finish(outcome, state)
 }

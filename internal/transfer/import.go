@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
@@ -20,6 +21,39 @@ type Options struct {
 	Scratch bool
 }
 
+// Reserve keeps all else off some migrations until each is imported, since the items of one
+// may refer to those of another.
+func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) error {
+	for _, m := range migrations {
+		s, err := m.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if n := s.Migrated + s.Failed + s.Pending; n > 0 && !force && !s.Run.Standing.Importing {
+			return fmt.Errorf("%s: %w", m.Name, occupied(n))
+		}
+	}
+	for _, m := range migrations {
+		_, err := m.Lead(ctx, coord.Plan{
+			Run:     kv.Run{Kind: kv.Import},
+			Tracked: func(context.Context, kv.Change) error { return nil },
+			Work: func(ctx context.Context, l *coord.Leader) error {
+				standing := l.Run.Standing
+				standing.Importing = true
+				return setStanding(ctx, l, standing)
+			},
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+func occupied(items int) error {
+	return coord.Refuse("it has tracking for %d items here already; --force replaces that with the export's", items)
+}
+
 // Import makes a migration's tracking that of an export. read gives the lines that follow
 // the one with the latest run. Until an import has finished, nothing else can run.
 func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(each func(Line) error) error, o Options) (coord.Report, error) {
@@ -34,7 +68,7 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			if len(present) > 0 && !o.Force && !l.Run.Standing.Importing {
-				return coord.Refuse("it has tracking for %d items here already; --force replaces that with the export's", len(present))
+				return occupied(len(present))
 			}
 			standing := latest.Standing
 			standing.Importing = true

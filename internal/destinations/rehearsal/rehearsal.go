@@ -4,36 +4,15 @@ package rehearsal
 
 import (
 	"context"
+	"fmt"
 	"maps"
-	"sync"
+	"slices"
 
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
-	"github.com/jetferry/jetferry/internal/spool"
 )
-
-// A Stage is what all destinations of one plan would hold that they do not.
-type Stage struct {
-	// Show is how many changes of each migration are kept.
-	Show int
-
-	mu    sync.Mutex
-	shelf spool.Shelf
-	// records gives the place of each record, or nil for one that would be deleted.
-	records  map[item.Hash]*spool.Place
-	assigned int
-	changes  map[string][]Change
-}
-
-// Close discards what the stage holds.
-func (s *Stage) Close() { s.shelf.Close() }
-
-// Wrap gives a destination that changes nothing.
-func (s *Stage) Wrap(settings *definition.Destination, inner destinations.Destination) destinations.Destination {
-	return &double{inner, s, settings, inner.Traits()}
-}
 
 // A double is a Creator whatever it stands in for, since it has no transactions to abort.
 type double struct {
@@ -77,25 +56,26 @@ func (d *double) Canonical(ctx context.Context, keys []item.Object) ([]destinati
 	return names, err
 }
 
-func (d *double) slots(ctx context.Context, requests []destinations.Request) ([]item.Hash, error) {
-	var keys []item.Object
-	for _, r := range requests {
-		if r.Key != nil {
-			keys = append(keys, r.Key)
-		}
-	}
-	names, err := d.Canonical(ctx, keys)
-	slots := make([]item.Hash, len(requests))
-	for i, r := range requests {
-		if r.Key != nil && err == nil {
-			slots[i], names = item.HashText(d.real.Address+"\x00"+names[0].Text), names[1:]
+// slots names the place on the stage of each key or match. It is zero for nil.
+func (d *double) slots(ctx context.Context, names []item.Object) ([]item.Hash, error) {
+	canonical, err := d.Canonical(ctx, slices.DeleteFunc(slices.Clone(names), func(name item.Object) bool { return name == nil }))
+	slots := make([]item.Hash, len(names))
+	for i, name := range names {
+		if name != nil && err == nil {
+			slots[i], canonical = item.HashText(fmt.Sprintf("%q %q %q", d.real.Address, slices.Sorted(maps.Keys(name)), canonical[0].Text)), canonical[1:]
 		}
 	}
 	return slots, err
 }
 
 func (d *double) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	slots, err := d.slots(ctx, requests)
+	names := make([]item.Object, len(requests))
+	for i, r := range requests {
+		if names[i] = r.Key; r.Key == nil {
+			names[i] = r.Match
+		}
+	}
+	slots, err := d.slots(ctx, names)
 	if err != nil {
 		return nil, err
 	}
@@ -173,14 +153,39 @@ func (d *double) Delete(ctx context.Context, requests []destinations.Request) ([
 }
 
 func (d *double) pretend(ctx context.Context, requests []destinations.Request, results []destinations.Result) error {
-	slots, err := d.slots(ctx, requests)
-	for i := 0; err == nil && i < len(requests); i++ {
-		if r := requests[i]; r.Key != nil {
-			d.stage.note(d.settings, r, results[i].Record == nil, d.real.Whole)
-			err = d.stage.put(slots[i], results[i].Record)
+	var names, records []item.Object
+	for i, r := range requests {
+		if r.Key == nil {
+			continue
+		}
+		d.stage.note(d.settings, r, results[i].Record == nil, d.real.Whole)
+		names, records = append(names, r.Key), append(records, results[i].Record)
+		for _, fields := range d.stage.matches[d.real.Address] {
+			names, records = append(names, pick(r.Current, fields), pick(results[i].Record, fields)), append(records, nil, results[i].Record)
+		}
+	}
+	return d.put(ctx, names, records)
+}
+
+func (d *double) put(ctx context.Context, names, records []item.Object) error {
+	slots, err := d.slots(ctx, names)
+	for i := 0; err == nil && i < len(names); i++ {
+		if names[i] != nil {
+			err = d.stage.put(slots[i], records[i])
 		}
 	}
 	return err
+}
+
+// pick gives some fields of a record, or nil if one has no value.
+func pick(record item.Object, fields []string) item.Object {
+	picked := item.Object{}
+	for _, name := range fields {
+		if picked[name] = record[name]; picked[name] == nil {
+			return nil
+		}
+	}
+	return picked
 }
 
 // Trace cannot repeat a create, so it supposes that one which could be traced made its record.
@@ -206,11 +211,7 @@ func (d *double) Trace(ctx context.Context, requests []destinations.Request) ([]
 			result.Key = d.assign(r.Record)
 			result.Record = maps.Clone(r.Record)
 			maps.Copy(result.Record, result.Key)
-			slots, err := d.slots(ctx, []destinations.Request{{Key: result.Key}})
-			if err == nil {
-				err = d.stage.put(slots[0], result.Record)
-			}
-			if err != nil {
+			if err := d.put(ctx, []item.Object{result.Key}, []item.Object{result.Record}); err != nil {
 				return nil, err
 			}
 		case result.Failure == nil:
@@ -218,38 +219,4 @@ func (d *double) Trace(ctx context.Context, requests []destinations.Request) ([]
 		}
 	}
 	return results, nil
-}
-
-func (s *Stage) get(slot item.Hash) (record item.Object, staged bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	place, staged := s.records[slot]
-	if place == nil {
-		return nil, staged, nil
-	}
-	data, err := s.shelf.Get(*place)
-	if err != nil {
-		return nil, true, err
-	}
-	v, err := item.Decode(data)
-	record, _ = v.(item.Object)
-	return record, true, err
-}
-
-func (s *Stage) put(slot item.Hash, record item.Object) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.records == nil {
-		s.records = map[item.Hash]*spool.Place{}
-	}
-	if s.records[slot] = nil; record == nil {
-		return nil
-	}
-	data, err := item.Encode(record)
-	if err != nil {
-		return err
-	}
-	place, err := s.shelf.Put(data)
-	s.records[slot] = &place
-	return err
 }

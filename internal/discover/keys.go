@@ -1,0 +1,92 @@
+package discover
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// A holder stands for the item, or the other migration, that holds a key.
+type holder [8]byte
+
+// The kinds of name that a record has.
+const (
+	byKey = iota
+	byMatch
+)
+
+// A keyIndex knows which item holds each key of one destination.
+type keyIndex struct {
+	*coord.Target
+	holders map[item.Hash]holder
+	// stored holds, for each kind, chunks of holders and keys as tracking has them. They are put
+	// in canonical form only when an item needs a write, so an unchanged run never pays for that.
+	stored [2][][]byte
+	count  int
+}
+
+// slot keeps a key apart from match values that read the same.
+func slot(kind int, name string) item.Hash {
+	h := item.HashText(name)
+	h[0] ^= byte(kind)
+	return h
+}
+
+func (k *keyIndex) add(by item.Hash, r *kv.Record) {
+	k.store(byKey, by, r.Key)
+	for _, match := range r.Matches {
+		k.store(byMatch, by, match)
+	}
+}
+
+func (k *keyIndex) store(kind int, by item.Hash, key []byte) {
+	const chunkBytes = 16 << 10
+	if key == nil {
+		return
+	}
+	chunks := k.stored[kind]
+	if len(chunks) == 0 || len(chunks[len(chunks)-1]) > chunkBytes-256 {
+		chunks = append(chunks, make([]byte, 0, chunkBytes))
+	}
+	last := &chunks[len(chunks)-1]
+	*last = append(binary.AppendUvarint(append(*last, by[:len(holder{})]...), uint64(len(key))), key...)
+	k.stored[kind], k.count = chunks, k.count+1
+}
+
+// load fills holders. The first to hold a key keeps it.
+func (k *keyIndex) load(ctx context.Context) error {
+	if k.holders != nil {
+		return nil
+	}
+	k.holders = make(map[item.Hash]holder, k.count)
+	for kind, chunks := range k.stored {
+		for i, chunk := range chunks {
+			var keys []item.Object
+			var holders []holder
+			for len(chunk) > 0 {
+				by, rest := holder(chunk), chunk[len(holder{}):]
+				size, n := binary.Uvarint(rest)
+				key, err := coord.ObjectOf(rest[n : n+int(size)])
+				if err != nil {
+					return err
+				}
+				keys, holders, chunk = append(keys, key), append(holders, by), rest[n+int(size):]
+			}
+			names, err := k.Canonical(ctx, keys)
+			if err != nil {
+				return err
+			}
+			for j, name := range names {
+				at := slot(kind, name.Text)
+				if _, held := k.holders[at]; name.Failure == nil && !held {
+					k.holders[at] = holders[j]
+				}
+			}
+			chunks[i] = nil
+		}
+	}
+	return nil
+}

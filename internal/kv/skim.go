@@ -1,0 +1,61 @@
+package kv
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A cutter takes a text apart from the front. Once a part is missing, ok stays false.
+type cutter struct {
+	rest []byte
+	ok   bool
+}
+
+// until gives the text before a separator, and passes over both.
+func (c *cutter) until(separator string) []byte {
+	before, after, found := bytes.Cut(c.rest, []byte(separator))
+	c.rest, c.ok = after, c.ok && found
+	return before
+}
+
+// skimmed reads the commonest tracking, by the order in which Build writes it: a migrated item
+// with one record that jetferry made. It leaves out Fields, and gives nil for anything else.
+func skimmed(data []byte) *Tracking {
+	// One allocation holds all that is needed.
+	all := &struct {
+		Tracking
+		record  Record
+		records [1]*Record
+		runs    [2]int
+	}{}
+	t, r, c := &all.Tracking, &all.record, cutter{}
+	c.rest, c.ok = bytes.CutPrefix(data, []byte(broker.Opening+`,"identity":`))
+	identity := c.until(`,"state":"migrated","version":"`)
+	version := c.until(`","records":[{"destination":"`)
+	destination := c.until(`","key":`)
+	key := c.until(`},"sent":"`)
+	sent := c.until(`",`)
+	fields := c.until(`"runs":[`)
+	runs, ended := bytes.CutSuffix(c.rest, []byte("]}]}"))
+	plain := len(fields) == 0 || bytes.HasPrefix(fields, []byte(`"fields":{`)) && bytes.IndexByte(fields, '}') == len(fields)-2
+	if !c.ok || !ended || !plain || bytes.Count(key, []byte("{")) != 1 || bytes.IndexByte(key, '}') >= 0 ||
+		t.Version.UnmarshalText(version) != nil || r.Sent.UnmarshalText(sent) != nil || !t.Identity.Parse(string(identity)) {
+		return nil
+	}
+	r.Destination, r.Key, r.Runs = string(destination), key[:len(key)+1], all.runs[:0]
+	for text := range bytes.SplitSeq(runs, []byte(",")) {
+		run, err := strconv.Atoi(string(text))
+		if err != nil {
+			return nil
+		}
+		r.Runs = append(r.Runs, run)
+	}
+	if !item.IsToken(r.Destination) {
+		return nil
+	}
+	t.V, t.State, t.Records = broker.Format, Migrated, append(all.records[:0], r)
+	return t
+}
