@@ -185,14 +185,17 @@ func each(ctx context.Context, call func(context.Context, []destinations.Request
 	changes []*change, wanted func(*change) bool, got func(*change, destinations.Result),
 ) error {
 	var asking []*change
-	var requests []destinations.Request
 	for _, c := range changes {
 		if wanted(c) {
-			asking, requests = append(asking, c), append(requests, c.request)
+			asking = append(asking, c)
 		}
 	}
-	if len(requests) == 0 {
+	if len(asking) == 0 {
 		return nil
+	}
+	requests := make([]destinations.Request, len(asking))
+	for i, c := range asking {
+		requests[i] = c.request
 	}
 	results, err := call(ctx, requests)
 	if err != nil && len(results) != len(requests) {

@@ -46,6 +46,8 @@ type Item struct {
 	Outcome Outcome
 	// Restored says that earlier values were put back, rather than a record deleted.
 	Restored bool
+	// Changed says that some output was not as last sent.
+	Changed bool
 	// Refers and Uses are as in tracking, for its output alone.
 	Refers []item.Identity
 	Uses   []string

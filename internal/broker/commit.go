@@ -33,6 +33,16 @@ func If(m *nats.Msg, subject string, seq uint64) *nats.Msg {
 // The first carries a mark by which a commit whose reply was lost is recognised. If it is
 // conditional on its own subject, the commit is stored at most once.
 func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint64, err error) {
+	return s.commit(ctx, messages, false)
+}
+
+// CommitShared is Commit for messages that may go in one commit with others of this process. The
+// first must be conditional on its own subject, and none may change a subject on which another depends.
+func (s *Stream) CommitShared(ctx context.Context, messages ...*nats.Msg) (first uint64, err error) {
+	return s.commit(ctx, messages, true)
+}
+
+func (s *Stream) commit(ctx context.Context, messages []*nats.Msg, shared bool) (first uint64, err error) {
 	mark := nuid.Next()
 	if messages[0].Header == nil {
 		messages[0].Header = nats.Header{}
@@ -47,10 +57,14 @@ func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint6
 		return true, nil
 	}
 	unsure := false
-	err = s.Do(ctx, func(bounded context.Context) error {
-		last, err := s.publish(bounded, messages)
-		if err == nil {
-			first = last - uint64(len(messages)) + 1
+	err = s.Do(ctx, func(bounded context.Context) (err error) {
+		if shared {
+			first, err = s.share(bounded, messages)
+		} else if first, err = s.publish(bounded, messages); err == nil {
+			first -= uint64(len(messages)) - 1
+		}
+		// Whatever went wrong, the next attempt goes alone.
+		if shared = false; err == nil {
 			return nil
 		}
 		conflict := HasCode(err, jetstream.JSErrCodeStreamWrongLastSequence)
@@ -77,7 +91,7 @@ func (s *Stream) publish(ctx context.Context, messages []*nats.Msg) (last uint64
 		return ack.Sequence, nil
 	}
 	deadline, _ := ctx.Deadline()
-	ack, err := jetstreamext.PublishMsgBatch(ctx, s.JS, messages, jetstreamext.BatchFlowControl{AckFirst: true, AckTimeout: time.Until(deadline)})
+	ack, err := jetstreamext.PublishMsgBatch(ctx, s.commits, messages, jetstreamext.BatchFlowControl{AckFirst: false, AckTimeout: time.Until(deadline)})
 	if err != nil {
 		return 0, err
 	}

@@ -43,6 +43,9 @@ type Conn struct {
 	JS        jetstream.JetStream
 	Namespace string
 
+	// commits has a connection of its own. The server answers a read in the loop that parses the
+	// connection, and holds it during a commit, so the next commit could not even arrive.
+	commits  jetstream.JetStream
 	options  Options
 	embedded *embedded
 	denied   atomic.Pointer[error]
@@ -64,8 +67,12 @@ func Connect(ctx context.Context, o Options) (*Conn, error) {
 		url = "nats://embedded"
 		settings = append(settings, nats.SetCustomDialer(c.embedded), nats.SkipHostLookup(), nats.ReconnectWait(50*time.Millisecond))
 	}
-	if err = c.dial(ctx, url, settings); err == nil {
+	if c.JS, err = c.dial(ctx, url, settings); err == nil {
+		c.NATS = c.JS.Conn()
 		err = c.checkServer(ctx)
+	}
+	if err == nil {
+		c.commits, err = c.dial(ctx, url, settings)
 	}
 	if err != nil {
 		c.Close()
@@ -83,6 +90,8 @@ func (c *Conn) settings() ([]nats.Option, error) {
 		nats.IgnoreAuthErrorAbort(),
 		// A request that waited out an outage in a buffer would arrive after its retry.
 		nats.ReconnectBufSize(-1),
+		// The default would allocate half a megabyte for each read.
+		nats.SyncQueueLen(pageMessages + 64),
 		nats.PingInterval(5 * time.Second),
 		nats.MaxPingsOutstanding(3),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
@@ -120,28 +129,28 @@ func (c *Conn) settings() ([]nats.Option, error) {
 	return settings, nil
 }
 
-func (c *Conn) dial(ctx context.Context, url string, settings []nats.Option) (err error) {
+func (c *Conn) dial(ctx context.Context, url string, settings []nats.Option) (jetstream.JetStream, error) {
 	for start := time.Now(); ; {
-		if c.NATS, err = nats.Connect(url, settings...); err == nil {
-			c.JS, err = jetstream.New(c.NATS)
-			return err
+		conn, err := nats.Connect(url, settings...)
+		if err == nil {
+			return jetstream.New(conn)
 		}
 		switch {
 		case c.embedded != nil && c.embedded.failure() != nil:
-			return c.embedded.failure()
+			return nil, c.embedded.failure()
 		case c.embedded != nil && time.Since(start) > patience:
-			return fmt.Errorf("another jetferry holds %s and does not answer: %w", c.options.StateDir, err)
+			return nil, fmt.Errorf("another jetferry holds %s and does not answer: %w", c.options.StateDir, err)
 		case c.embedded != nil:
 			// Its owner is starting or ending.
 		case strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
-			return fmt.Errorf("NATS at %s refuses the credentials; set NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS", url)
+			return nil, fmt.Errorf("NATS at %s refuses the credentials; set NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS", url)
 		case !c.options.Patient || !unreachable(err):
-			return fmt.Errorf("connect to NATS at %s: %w", url, err)
+			return nil, fmt.Errorf("connect to NATS at %s: %w", url, err)
 		default:
 			c.warn(err)
 		}
 		if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+			return nil, err
 		}
 	}
 }
@@ -183,6 +192,9 @@ func (c *Conn) Outlived(serverID string) bool {
 func (c *Conn) Close() {
 	if c.NATS != nil {
 		c.NATS.Close()
+	}
+	if c.commits != nil {
+		c.commits.Conn().Close()
 	}
 	c.embedded.close()
 }

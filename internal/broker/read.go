@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	pageMessages = 4096
+	pageMessages = 2048
 	pageBytes    = 8 << 20
 	maxSingles   = 16
 )
@@ -34,7 +34,6 @@ type getRequest struct {
 	MultiLast []string `json:"multi_last,omitzero"`
 	Batch     int      `json:"batch,omitzero"`
 	MaxBytes  int      `json:"max_bytes,omitzero"`
-	NoHeaders bool     `json:"no_hdr,omitzero"`
 }
 
 // Last asks the stream's leader for a subject's latest message. It is nil if there is none.

@@ -24,6 +24,7 @@ type Stream struct {
 	*Conn
 	Name   string
 	handle jetstream.Stream
+	pool   carpool
 }
 
 // Ensure opens a stream and creates it if it is missing. Of an existing stream it changes

@@ -12,8 +12,8 @@ import (
 
 const (
 	// Workers is the number of batches that a replica works on at once: while one commits,
-	// the other keeps the destination busy.
-	Workers = 2
+	// the others keep the destination busy.
+	Workers = 3
 	// rounds is how many times a batch fills a destination's concurrency.
 	rounds = 16
 	// maxHeldBytes bounds what the cutter holds back.

@@ -96,7 +96,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 		defer plan.Serve()()
 	}
 	opened := run
-	ledger := m.Bucket.Ledger(&opened)
+	ledger := m.Bucket.LedgerAfter(&opened, previous)
 	err = l.lead(ctx, previous, ledger)
 	if ctx.Err() != nil && err != nil {
 		err = context.Cause(ctx)
@@ -137,6 +137,9 @@ func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledg
 		return err
 	}
 	totals := ledger.TotalsOf(previous.Number)
+	if previous.Settled != nil {
+		totals.Counts = *previous.Settled
+	}
 	if previous.Counts.Add(totals.Counts); previous.Phase == kv.Sealed && totals.Complete == previous.Batches {
 		previous.Phase = kv.Done
 	} else if previous.Live() {

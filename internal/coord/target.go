@@ -109,11 +109,17 @@ func (t *Target) Locate(record item.Object) (key, match item.Object, failure *it
 
 // Pick gives some fields of a record, or nil and the first of them that has no value.
 func Pick(record item.Object, fields []string) (item.Object, string) {
-	picked := make(item.Object, len(fields))
 	for _, name := range fields {
-		if picked[name] = record[name]; picked[name] == nil {
+		if record[name] == nil {
 			return nil, name
 		}
+	}
+	if len(record) == len(fields) {
+		return record, ""
+	}
+	picked := make(item.Object, len(fields))
+	for _, name := range fields {
+		picked[name] = record[name]
 	}
 	return picked, ""
 }

@@ -1,6 +1,8 @@
 package events
 
 import (
+	"strings"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/broker"
@@ -81,13 +83,12 @@ func (batch *Batch) Build(b *item.Builder) {
 
 // Parse implements broker.Parser.
 func (batch *Batch) Parse(text string) bool {
-	entries := make([]Entry, 0, MaxBatch)
-	ok := item.Members(text, func(name, value string) bool {
-		return name == "v" || name == "items" && item.Members(value, func(_, value string) bool {
-			entries = append(entries, Entry{})
-			e := &entries[len(entries)-1]
-			return item.Members(value, e.parse) || item.Into(value, e)
-		})
+	list, ok := strings.CutPrefix(text, broker.Opening+`,"items":`)
+	entries := make([]Entry, 0, min(len(list)/50, MaxBatch))
+	ok = ok && item.Members(strings.TrimSuffix(list, "}"), func(_, value string) bool {
+		entries = append(entries, Entry{})
+		e := &entries[len(entries)-1]
+		return item.Members(value, e.parse) || item.Into(value, e)
 	})
 	if ok {
 		batch.V, batch.Entries = broker.Format, entries

@@ -135,7 +135,7 @@ func TestACanonicalNumberKeepsItsValue(t *testing.T) {
 
 // Tracking stores these hashes, so a change would make every item look changed and every record edited.
 func TestHashesAreStable(t *testing.T) {
-	assert.Equal(t, HashText(`{"a":[1,0.5,null],"é":"<\n"}`), hashOf(t, Object{"é": "<\n", "a": []any{1.0, json.Number("5e-1"), nil}}))
+	assert.Equal(t, "32cd4804da07e7f2085fe76e6abf24f8", hashOf(t, Object{"é": "<\n", "a": []any{1.0, json.Number("5e-1"), nil}}).String())
 	assert.Equal(t, "99aa06d3014798d86001c324468d497f", HashText("").String())
 }
 

@@ -153,11 +153,7 @@ func (q *quick) skip() string {
 	for depth := 0; q.at < len(q.text); q.at++ {
 		switch c := q.text[q.at]; {
 		case c == '"':
-			for q.at++; q.at < len(q.text) && q.text[q.at] != '"'; q.at++ {
-				if q.text[q.at] == '\\' {
-					q.at++
-				}
-			}
+			q.skipString()
 		case c == '{' || c == '[':
 			depth++
 		case depth == 0 && (c == ',' || c == '}' || c == ']'):
@@ -168,6 +164,17 @@ func (q *quick) skip() string {
 	}
 	q.at = len(q.text)
 	return ""
+}
+
+// skipString moves from a string's opening quote to its closing one.
+func (q *quick) skipString() {
+	text, at := q.text, q.at+1
+	for ; at < len(text) && text[at] != '"'; at++ {
+		if text[at] == '\\' {
+			at++
+		}
+	}
+	q.at = at
 }
 
 // Members passes on the name and the unchecked text of each member of an object, or with no name

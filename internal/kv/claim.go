@@ -101,7 +101,7 @@ func (b *Bucket) commitClaim(ctx context.Context, claim *Claim, fence uint64, in
 		broker.If(intent, b.prefix+fenceKey, fence)
 	}
 	messages := append([]*nats.Msg{swap(b.store, claimKey(claim.Batch), claim, claim.Stored.Seq), intent}, tracking...)
-	seq, err := b.stream.Commit(ctx, messages...)
+	seq, err := b.stream.CommitShared(ctx, messages...)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package kv
 
 import (
+	"flag"
+	"os"
 	"testing"
 	"time"
 
@@ -12,6 +14,12 @@ import (
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/item"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "1000")
+	os.Exit(m.Run())
+}
 
 // awkward holds what could be taken for the separators of the quick readers.
 var awkward = rapid.SampledFrom([]string{"a", "7", "é", `"`, `\`, "}", "{", `},`, `","key":`, `},"sent":"`, `"runs":[`, "sent", "runs", "a b"})

@@ -25,6 +25,8 @@ type Counts struct {
 	// Blocked counts the failed deletes that may succeed once other records are gone.
 	Blocked int     `json:"blocked,omitzero"`
 	Causes  []Cause `json:"causes,omitempty"`
+	// Lingering, in a sum of claims, says that some of their requests may yet land.
+	Lingering bool `json:"lingering,omitzero"`
 	// States is what the owner found in tracking, or by how much a claim has changed that.
 	States Tally `json:"states,omitzero"`
 }

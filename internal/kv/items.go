@@ -14,9 +14,6 @@ import (
 // maxInlineTracking keeps a full batch of tracking well within what one commit or read may carry.
 const maxInlineTracking = 32 << 10
 
-// fewMessages is the size of a bucket up to which the quick scan gains nothing.
-const fewMessages = 100
-
 func (b *Bucket) write(ctx context.Context, run int, t *Tracking) (*nats.Msg, error) {
 	if t.State == "" {
 		return b.remove(t.Key()), nil
@@ -78,12 +75,8 @@ func (b *Bucket) scan(ctx context.Context, revision uint64, skim bool, each func
 	var seen map[item.Hash]State
 	if b.stream.Replicated() {
 		seen = map[item.Hash]State{}
-	} else if revision == 0 && state.Msgs > fewMessages {
-		if revision, err = b.stream.Values(ctx, state, func(data []byte) error { return b.offer(ctx, data, skim, each) }); err != nil {
-			return err
-		}
 	}
-	_, err = b.stream.Scan(ctx, ">", revision, state.LastSeq, func(m *broker.Message) error {
+	return b.stream.ScanAll(ctx, revision, state.LastSeq, func(m *broker.Message) error {
 		change := Change{Key: b.key(m), Object: broker.ObjectOf(m.Data)}
 		if !strings.HasPrefix(change.Key, "item.") && !strings.HasPrefix(change.Key, "row.") {
 			return nil
@@ -104,19 +97,6 @@ func (b *Bucket) scan(ctx context.Context, revision uint64, skim bool, each func
 		}
 		return each(change)
 	})
-	return err
-}
-
-// offer passes on a value that came without its key, if it is tracking. Only tracking names an item or a row.
-func (b *Bucket) offer(ctx context.Context, data []byte, skim bool, each func(Change) error) error {
-	if len(data) == 0 {
-		return nil
-	}
-	t, err := b.unpack(ctx, b.stream.Name, data, skim)
-	if err != nil || t.Identity == "" && t.Row == 0 {
-		return err
-	}
-	return each(Change{Key: t.Key(), Tracking: t, Object: broker.ObjectOf(data)})
 }
 
 // Load fills in the tracking of up to 1,000 items or rows, as of no earlier than the witness.

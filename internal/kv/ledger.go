@@ -27,9 +27,18 @@ type Totals struct {
 	Complete int
 }
 
-// Ledger starts to follow a run.
+// Ledger starts to follow a run. Once the run has stored its fence, no earlier claim matters.
 func (b *Bucket) Ledger(run *Run) *Ledger {
-	return &Ledger{Run: run, Claims: map[int]*Claim{}, bucket: b}
+	return &Ledger{Run: run, Claims: map[int]*Claim{}, bucket: b, cursor: run.Fence}
+}
+
+// LedgerAfter starts to follow a run that has just opened, with the claims that the one before may have left.
+func (b *Bucket) LedgerAfter(run, previous *Run) *Ledger {
+	l := b.Ledger(run)
+	if l.cursor = previous.Fence; previous.Settled != nil && !previous.Settled.Lingering {
+		l.cursor = previous.Stored.Seq
+	}
+	return l
 }
 
 // Refresh reads what has changed, up to at least the revision witness of a run or claim.
@@ -85,6 +94,7 @@ func (l *Ledger) TotalsOf(run int) (totals Totals) {
 			continue
 		}
 		totals.Add(claim.Counts)
+		totals.Lingering = totals.Lingering || claim.LingerMS > 0
 		if claim.Complete {
 			totals.Complete++
 		}

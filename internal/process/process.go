@@ -23,6 +23,9 @@ func Serve(ctx context.Context, m *coord.Migration) (wait func()) {
 func work(ctx context.Context, b *batch.Batch) error {
 	// Every destination is mapped before any is written to.
 	outputs := make([][]batch.Step, len(b.Targets))
+	for i := range outputs {
+		outputs[i] = make([]batch.Step, 0, len(b.Items))
+	}
 	var prunes []batch.Step
 	for _, it := range b.Items {
 		switch it.Failure = it.Error; {
@@ -39,17 +42,16 @@ func work(ctx context.Context, b *batch.Batch) error {
 	if err := b.Undo(ctx, prunes); err != nil {
 		return err
 	}
-	changed := map[*batch.Item]bool{}
 	for i, t := range b.Targets {
 		writes, releases, err := plan(ctx, b, t, outputs[i])
 		if err != nil {
 			return err
 		}
-		for _, step := range slices.Concat(writes, releases) {
-			changed[step.Item] = true
-		}
 		// The new record comes first, so that the item is never without one.
 		for _, steps := range [][]batch.Step{writes, releases} {
+			for _, step := range steps {
+				step.Item.Changed = true
+			}
 			if err := b.Apply(ctx, t, steps); err != nil {
 				return err
 			}
@@ -57,7 +59,7 @@ func work(ctx context.Context, b *batch.Batch) error {
 	}
 	for _, it := range b.Items {
 		if it.Going() {
-			finish(it, changed[it])
+			finish(it)
 		}
 	}
 	return nil
@@ -101,6 +103,7 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs [][]batch.Step) *item.Failu
 // plan pairs each output with its tracked record, leaves out those that are as last sent,
 // and releases the item's other records.
 func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.Step) (writes, releases []batch.Step, err error) {
+	writes = outputs[:0]
 	for _, step := range outputs {
 		if !step.Item.Going() {
 			continue
@@ -152,7 +155,7 @@ func sameRecord(ctx context.Context, t *coord.Target, step batch.Step, r *kv.Rec
 	return err == nil && names[0] == names[1], err
 }
 
-func finish(it *batch.Item, changed bool) {
+func finish(it *batch.Item) {
 	t := it.Tracking
 	outcome := batch.Updated
 	switch {
@@ -168,7 +171,7 @@ func finish(it *batch.Item, changed bool) {
 		return
 	case t.New && !slices.ContainsFunc(t.Held(), func(r *kv.Record) bool { return r.Before != nil }):
 		outcome = batch.Created
-	case !t.New && !changed && (t.State == kv.Migrated || t.Error != nil && t.Error.Undo):
+	case !t.New && !it.Changed && (t.State == kv.Migrated || t.Error != nil && t.Error.Undo):
 		outcome = batch.Unchanged
 	}
 	t.New, t.Version, t.Refers, t.Uses = false, it.Version, it.Refers, it.Uses

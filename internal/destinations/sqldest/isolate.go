@@ -49,7 +49,9 @@ func (t *tx) isolate(ctx context.Context, operation string, units [][]*row, atte
 	return t.isolate(ctx, operation, units[len(units)/2:], attempt)
 }
 
-func alone(rows []*row) [][]*row { return slices.Collect(slices.Chunk(rows, 1)) }
+func alone(rows []*row) [][]*row {
+	return slices.AppendSeq(make([][]*row, 0, len(rows)), slices.Chunk(rows, 1))
+}
 
 // ordered puts each row behind those in its after, and the rows of a cycle into one unit.
 // This is Tarjan's algorithm for strongly connected components.

@@ -134,8 +134,10 @@ func (r *row) sought() string {
 
 // locate gives a row for each request whose key, or else whose match, some row could have.
 func (t *tx) locate(requests []destinations.Request, results []destinations.Result) (rows []*row) {
+	all := make([]row, len(requests))
 	for i, request := range requests {
-		r, fields := &row{index: i, by: t.key}, request.Key
+		all[i] = row{index: i, by: t.key}
+		r, fields := &all[i], request.Key
 		if fields == nil {
 			fields = request.Match
 			names := slices.Sorted(maps.Keys(fields))
