@@ -23,31 +23,27 @@ func authors(n int) string {
 	return `{"authors":[` + strings.Join(list, ",") + "]}"
 }
 
-// BenchmarkAPIToAPI times `jetferry run`, from start to exit, beside a loop that sends the same PUTs and tracks nothing.
+// BenchmarkAPIToAPI times jetferry, from start to exit, beside a loop that sends the same PUTs and tracks nothing.
 func BenchmarkAPIToAPI(b *testing.B) {
 	const items, concurrency = 100_000, 64
-	document := authors(items)
-	var ours, loop, rerun time.Duration
-	for b.Loop() {
-		r := newRig(b, document, `source: {http: {url: "${SOURCE}", items: .authors}}`, "to owned: true", fmt.Sprint("to concurrency: ", concurrency),
+	f, document := newFigures(b), authors(items)
+	rigFor := func(owned bool) rig {
+		return newRig(b, document, `source: {http: {url: "${SOURCE}", items: .authors}}`, fmt.Sprint("to owned: ", owned), fmt.Sprint("to concurrency: ", concurrency),
 			`to map: '{id: "imported-\(.id)", name: "\(.first_name) \(.last_name)", email, active, score}'`)
-		bare := newAPI(b)
-		loop += timed(func() { statelessLoop(b, r.feed.URL, bare.URL, concurrency) })
-		ours += timed(func() { r.jetferry("run").is(0, counts{"created": items}) })
-		rerun += timed(func() { r.jetferry("run").is(0, counts{"unchanged": items}) })
-		require.Equal(b, bare.all(), r.api.all())
 	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ours.Seconds()/float64(b.N), "s/jetferry")
-	b.ReportMetric(loop.Seconds()/float64(b.N), "s/loop")
-	b.ReportMetric(rerun.Seconds()/float64(b.N), "s/rerun")
-	b.ReportMetric(ours.Seconds()/loop.Seconds(), "x-loop")
-}
-
-func timed(work func()) time.Duration {
-	start := time.Now()
-	work()
-	return time.Since(start)
+	for b.Loop() {
+		owned, shared, bare := rigFor(true), rigFor(false), newAPI(b)
+		loop := f.time("loop", func() { statelessLoop(b, owned.feed.URL, bare.URL, concurrency) })
+		f.add("first-x-loop", f.run("first", owned.project, counts{"created": items}, "run")/loop)
+		f.add("rerun-x-loop", f.run("rerun", owned.project, counts{"unchanged": items}, "run")/loop)
+		require.Equal(b, bare.all(), owned.api.all())
+		f.add("rollback-x-loop", f.run("rollback", owned.project, counts{"deleted": items}, "rollback", "m")/loop)
+		require.Empty(b, owned.api.all())
+		f.add("unowned-x-loop", f.run("unowned", shared.project, counts{"created": items}, "run")/loop)
+		require.Equal(b, bare.all(), shared.api.all())
+		// The servers stay until the end, and their records would slow later rounds.
+		shared.api.records, bare.records = nil, nil
+	}
 }
 
 func statelessLoop(b *testing.B, source, destination string, concurrency int) {
@@ -99,20 +95,15 @@ func statelessLoop(b *testing.B, source, destination string, concurrency int) {
 func BenchmarkReplicas(b *testing.B) {
 	for _, size := range []struct{ items, replicas int }{{1200, 4}, {20_000, 8}} {
 		b.Run(fmt.Sprintf("%d-items-%d-replicas", size.items, size.replicas), func(b *testing.B) {
-			var one, many time.Duration
+			f := newFigures(b)
 			for b.Loop() {
-				one += withReplicas(b, size.items, 1)
-				many += withReplicas(b, size.items, size.replicas)
+				f.add("times-as-fast", withReplicas(b, f, "one", size.items, 1)/withReplicas(b, f, "many", size.items, size.replicas))
 			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(one.Seconds()/float64(b.N), "s/one")
-			b.ReportMetric(many.Seconds()/float64(b.N), "s/many")
-			b.ReportMetric(one.Seconds()/many.Seconds(), "x-one")
 		})
 	}
 }
 
-func withReplicas(b *testing.B, items, replicas int) time.Duration {
+func withReplicas(b *testing.B, f figures, name string, items, replicas int) float64 {
 	document, want := people(items, "a")
 	r := newRig(b, document, "to concurrency: 4")
 	r.onNATS()
@@ -123,7 +114,7 @@ func withReplicas(b *testing.B, items, replicas int) time.Duration {
 	for range replicas {
 		defer r.serve("processor").signal(syscall.SIGTERM)
 	}
-	took := timed(func() {
+	took := f.time(name, func() {
 		discoverer := r.discoverer()
 		<-discoverer.done
 		discoverer.wait().is(0, counts{"created": items})

@@ -220,7 +220,7 @@ func TestARefusedConnectionStopsTheRun(t *testing.T) {
 
 func TestItemsThatAlwaysFailDoNotBlockTheRest(t *testing.T) {
 	t.Parallel()
-	document, _ := people(40, "a")
+	document, _ := people(39, "a")
 	r := newRig(t, document, "to retries: 0", "to concurrency: 1", "to owned: true")
 	r.api.onPut(func(c *call) {
 		if c.id == "40" {
@@ -230,6 +230,8 @@ func TestItemsThatAlwaysFailDoNotBlockTheRest(t *testing.T) {
 		}
 	})
 	r.jetferry("run").exits(1)
+	document, _ = people(40, "a")
+	r.feed.set(document)
 	r.jetferry("run").is(3, counts{"created": 1, "failed": 39})
 }
 

@@ -21,7 +21,7 @@ import (
 )
 
 // patience bounds every wait. It only turns a hang into a failure.
-const patience = 3 * time.Minute
+var patience = 3 * time.Minute
 
 var (
 	binDir string
@@ -82,6 +82,12 @@ func (p *project) path(name string) string { return filepath.Join(p.dir, name) }
 func (p *project) write(name, content string) {
 	require.NoError(p.t, os.MkdirAll(filepath.Dir(p.path(name)), 0o755))
 	require.NoError(p.t, os.WriteFile(p.path(name), []byte(content), 0o644))
+}
+
+func (p *project) read(name string) string {
+	data, err := os.ReadFile(p.path(name))
+	require.NoError(p.t, err)
+	return string(data)
 }
 
 // with gives the same project with more variables.

@@ -67,7 +67,7 @@ func TestRollbackRestoresDeletesAndSparesEdits(t *testing.T) {
 	r.api.set("1", `{"id":1,"kept":false,"name":"ours 1"}`)
 	r.api.set("3", `{"id":3,"name":"by hand"}`)
 
-	r.jetferry("rollback", "m", "--plan").is(0, counts{"deleted": 2, "restored": 1})
+	r.jetferry("rollback", "m", "--plan").is(3, counts{"deleted": 1, "restored": 1, "failed": 1})
 	assert.Len(t, r.api.all(), 3)
 	r.jetferry("rollback", "m").is(3, counts{"deleted": 1, "restored": 1, "failed": 1})
 	assert.Equal(t, records{"1": `{"id":1,"kept":false}`, "3": `{"id":3,"name":"by hand"}`}, r.api.all())
@@ -163,7 +163,7 @@ func TestRollbackOfOneRun(t *testing.T) {
 	assert.Equal(t, records{"1": `{"id":1,"v":1}`, "2": `{"id":2,"v":1}`, "3": `{"id":3,"v":3}`}, r.api.all())
 	r.jetferry("rollback", "m", "--run", "9").exits(1).says("no run 9")
 	r.jetferry("run").is(0, counts{"unchanged": 2, "updated": 1, "created": 1})
-	assert.Contains(t, r.jetferry("runs").stdout, `"number":4,"kind":"rollback","state":"done"`)
+	assert.Contains(t, r.jetferry("runs").stdout, `"number":4,"kind":"rollback","undoes":2,"state":"done"`)
 }
 
 func TestOwnedReadsNothing(t *testing.T) {

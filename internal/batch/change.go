@@ -317,10 +317,10 @@ func (c *change) confirmed() *kv.Record {
 	if r.Fields, r.Dropped = nil, nil; !c.reads() {
 		return &r
 	}
-	r.Fields = make(kv.Fields, len(c.doubt.Fields))
-	for i, field := range c.doubt.Fields {
+	r.Fields = make(kv.Fields, 0, len(c.doubt.Fields))
+	for _, field := range c.doubt.Fields {
 		name := field.Name
-		r.Fields[i] = kv.Field{Name: name, Hash: kv.FieldHash(stored, name)}
+		r.Fields = append(r.Fields, kv.Field{Name: name, Hash: kv.FieldHash(stored, name)})
 		if stored[name] == nil && c.Action == Write && c.Record[name] != nil && c.Record[name] != "" && !c.target.Traits.Whole {
 			r.Dropped = append(r.Dropped, name)
 		}

@@ -158,8 +158,8 @@ func remedy(r coord.Report, category item.Category) string {
 	case item.Reference:
 		return "migrate what they refer to, or give `ref` a default, and run again."
 	case item.Conflict:
-		if r.Blocked > 0 {
-			return "deal with the records that refer to them, then " + again + "."
+		if !slices.ContainsFunc(r.Causes, func(c kv.Cause) bool { return strings.Contains(c.Message, "--force") }) {
+			return "do as the message says, then " + again + "."
 		}
 		return "look at the records. Where the edits may go, " + again + " with --force."
 	default:

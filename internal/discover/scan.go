@@ -194,7 +194,7 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 	s.narrowed = scope.IDs != nil && d.Source.HTTP != nil && d.Source.HTTP.Lookup != nil
 	if s.Since = stored(s.since); s.since != nil {
 		scope.Since = s.since.value
-		slog.Info("reading what has changed; --full reads all", "migration", d.Name, "since", string(s.Since))
+		slog.Info("reading what has changed; --full reads all", "migration", d.Name, "since", s.since.value)
 	} else if d.Incremental != nil {
 		scope.Since = d.Incremental.Start.Value()
 	}

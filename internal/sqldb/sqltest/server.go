@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -80,8 +81,10 @@ func preparePostgres(s *server) ([]string, error) {
 	}
 	err := s.run(filepath.Join(filepath.Dir(s.program), "initdb"), "-D", s.path("data"), "-U", "tester", "-A", "password", "--pwfile", s.path("password"),
 		"-E", "UTF8", "--no-locale", "--no-sync")
+	// Only a benchmark needs to wait for the disk.
+	fsync := fmt.Sprint("fsync=", flag.Lookup("test.bench").Value.String() != "")
 	// The unusual settings are ones that jetferry must not depend on.
-	return []string{"-D", s.path("data"), "-h", "127.0.0.1", "-p", s.port, "-k", "", "-F", "-N", "200", "-c", "deadlock_timeout=100ms",
+	return []string{"-D", s.path("data"), "-h", "127.0.0.1", "-p", s.port, "-k", "", "-c", fsync, "-N", "200", "-c", "deadlock_timeout=100ms",
 		"-c", "TimeZone=Pacific/Chatham", "-c", "DateStyle=SQL, DMY", "-c", "bytea_output=escape", "-c", "extra_float_digits=0"}, err
 }
 
