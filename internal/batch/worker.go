@@ -43,7 +43,7 @@ func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Wo
 	s := &server{Migration: m, queue: queue, work: work}
 	done := m.Pulse.Serve(queue.Subject, m.Fingerprint)
 	var workers sync.WaitGroup
-	for range coord.Workers {
+	for range m.Workers() {
 		workers.Go(func() {
 			for ctx.Err() == nil {
 				if err := s.pull(ctx); err != nil && ctx.Err() == nil {
@@ -168,6 +168,9 @@ func (s *server) watch(ctx context.Context, run *kv.Run) (context.Context, conte
 
 // conclude ends the run if this batch was its last, so that no run needs its leader to finish.
 func (s *server) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) error {
+	if s.Pulse.Leads(run.ID) && run.MaxFailures == nil {
+		return nil
+	}
 	if latest, err := s.Bucket.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
 		return err
 	}

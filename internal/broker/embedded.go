@@ -86,6 +86,7 @@ func (e *embedded) start() error {
 		// An intent must be on disk before its write.
 		SyncAlways:        !e.scratch,
 		JetStreamMaxStore: 1 << 50,
+		JetStreamLimits:   server.JSLimitOpts{MaxBatchSize: maxEmbeddedCommit},
 	})
 	if err != nil {
 		return err

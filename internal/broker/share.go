@@ -9,17 +9,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// The most messages in one commit: what any server takes, and what the embedded one is set to.
 const (
-	maxCommit = 1000
-	// A commit of up to so many messages is small enough to ride along with a full batch.
-	maxRider = 40
+	maxCommit         = 1000
+	maxEmbeddedCommit = 4000
 )
 
-// A carpool lets small commits ride along with others. The server takes commits one at a
-// time, and each costs several fsyncs whatever its size.
+// A carpool sends the commits that are waiting as one. The server takes commits one at a
+// time anyway, and each costs several fsyncs whatever its size.
 type carpool struct {
 	mu      sync.Mutex
-	driving int
+	driving bool
 	waiting []*rider
 }
 
@@ -39,7 +39,7 @@ type arrival struct {
 func (s *Stream) share(ctx context.Context, messages []*nats.Msg) (first uint64, err error) {
 	p, me := &s.pool, &rider{messages, make(chan arrival, 1), make(chan struct{}, 1)}
 	p.mu.Lock()
-	if len(messages) <= maxRider && p.driving > 0 {
+	if p.driving {
 		p.waiting = append(p.waiting, me)
 		p.mu.Unlock()
 		// Every driver has a deadline, so this wait ends.
@@ -50,11 +50,15 @@ func (s *Stream) share(ctx context.Context, messages []*nats.Msg) (first uint64,
 		}
 		p.mu.Lock()
 	} else {
-		p.driving++
+		p.driving = true
+	}
+	room := maxCommit
+	if s.Embedded() {
+		room = maxEmbeddedCommit
 	}
 	riders, all := []*rider{me}, slices.Clone(messages)
 	p.waiting = slices.DeleteFunc(p.waiting, func(r *rider) bool {
-		fits := len(all)+len(r.messages) <= maxCommit
+		fits := len(all)+len(r.messages) <= room
 		if fits {
 			riders, all = append(riders, r), join(all, r.messages)
 		}
@@ -62,6 +66,9 @@ func (s *Stream) share(ctx context.Context, messages []*nats.Msg) (first uint64,
 	})
 	p.mu.Unlock()
 
+	// The wait for the turn does not count against the server.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*firstTimeout)
+	defer cancel()
 	last, err := s.publish(ctx, all)
 	if len(riders) > 1 && HasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
 		// Each must find out alone whose condition failed.
@@ -77,11 +84,11 @@ func (s *Stream) share(ctx context.Context, messages []*nats.Msg) (first uint64,
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.driving == 1 && len(p.waiting) > 0 {
+	if len(p.waiting) > 0 {
 		p.waiting[0].drive <- struct{}{}
 		p.waiting = p.waiting[1:]
 	} else {
-		p.driving--
+		p.driving = false
 	}
 	outcome := <-me.arrived
 	return outcome.first, outcome.err

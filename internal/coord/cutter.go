@@ -11,9 +11,6 @@ import (
 )
 
 const (
-	// Workers is the number of batches that a replica works on at once: while one commits,
-	// the others keep the destination busy.
-	Workers = 3
 	// rounds is how many times a batch fills a destination's concurrency.
 	rounds = 16
 	// maxHeldBytes bounds what the cutter holds back.
@@ -56,7 +53,7 @@ func (l *Leader) startCutter(ctx context.Context) error {
 		matching = expectedReplicas
 	}
 	if matching > 1 && !l.Serial() {
-		c.shares = 2 * Workers * matching
+		c.shares = 2 * l.Workers() * matching
 	}
 	l.cutter = c
 	_, err = l.queue.Consumer(ctx, l.Pulse.Lease, l.Serial(), true)

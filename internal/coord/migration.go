@@ -181,6 +181,15 @@ func (m *Migration) Serial() bool {
 	return m.Node.InOrder || slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Traits.AssignsKeys && t.Traits.ReusesKeys })
 }
 
+// Workers is the number of batches that a replica works on at once. Two keep a slow destination
+// busy while one commits. With a fast one, more let several batches share each commit.
+func (m *Migration) Workers() int {
+	if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Rate > 0 || t.InFlight() > 0 && t.InFlight() < 32 }) {
+		return 2
+	}
+	return 6
+}
+
 // Queue gives the queue that carries the batches of a kind of run.
 func (m *Migration) Queue(kind kv.Kind) *events.Queue {
 	if kind == kv.Rollback {

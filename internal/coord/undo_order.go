@@ -9,13 +9,20 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// An Undo is an entry that undoes an item, and what decides its turn.
+// An Undo is the parts of an entry that undo an item, and what decides its turn. All of a run's are in memory.
 type Undo struct {
-	events.Entry
+	Identity item.Identity
+	Row      int
+	Error    *item.Failure
 	// Refers lists the items of the same migration that its records refer to.
 	Refers []item.Identity
 	// Stays says that none of its records is deleted, so that it need not wait.
-	Stays bool
+	Stays       bool
+	Drop, Prune bool
+}
+
+func (u *Undo) entry() events.Entry {
+	return events.Entry{Identity: u.Identity, Row: u.Row, Known: true, Error: u.Error, Drop: u.Drop, Prune: u.Prune}
 }
 
 // undoOrder hands out each undo once no other that is left refers to it.
@@ -30,7 +37,7 @@ func (l *Leader) AddUndos(ctx context.Context, undos []Undo) error {
 	if !slices.ContainsFunc(undos, func(u Undo) bool { return u.Refers != nil }) {
 		// Newest first, since later records may refer to earlier ones without `ref`.
 		for _, undo := range slices.Backward(undos) {
-			if err := l.Add(ctx, undo.Entry); err != nil {
+			if err := l.Add(ctx, undo.entry()); err != nil {
 				return err
 			}
 		}
@@ -53,7 +60,7 @@ func (l *Leader) AddUndos(ctx context.Context, undos []Undo) error {
 		taken := o.ready
 		o.ready = nil
 		for _, undo := range taken {
-			if err := l.Add(ctx, undo.Entry); err != nil {
+			if err := l.Add(ctx, undo.entry()); err != nil {
 				return err
 			}
 			o.drop(undo)

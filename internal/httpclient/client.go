@@ -32,6 +32,7 @@ type Client struct {
 	timeout   time.Duration
 	outcome   *mapping.Expr
 	grant     *grant
+	lean      leanPool
 
 	// Allow, if set, vets the URL of every request and redirect.
 	Allow func(*url.URL) error
@@ -71,7 +72,10 @@ func New(settings definition.HTTP, idle int, origins ...*url.URL) *Client {
 }
 
 // Close drops idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	c.lean.close()
+}
 
 // Origin is a URL's scheme, host and port in one spelling.
 func Origin(u *url.URL) string {
@@ -88,16 +92,25 @@ type Request struct {
 	Body        []byte
 	// Header goes over the defaults, which ask for JSON and send it. The settings' headers go over both.
 	Header http.Header
+
+	// leanLimit bounds the reply of a request that nothing but its timeout can end. Otherwise it is 0.
+	leanLimit int64
 }
 
 // Call makes a request whose whole exchange must fit in the timeout, and reads up to limit
 // bytes of the reply. The response's status is not an error; see Judge.
 func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Response, []byte, error) {
+	if ctx.Done() == nil {
+		r.leanLimit = limit
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
 	defer cancel()
 	resp, err := c.follow(ctx, r)
 	if err != nil {
 		return nil, nil, err
+	}
+	if whole, ok := resp.Body.(wholeBody); ok {
+		return resp, whole.Bytes(), nil
 	}
 	defer func() { _ = resp.Body.Close() }()
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, limit))
@@ -174,14 +187,7 @@ func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) 
 }
 
 func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http.Response, error) {
-	connected := false
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
-		connected = true
-		if c.Permit != nil {
-			guard(info.Conn, func() error { return c.Permit(ctx) })
-		}
-	}})
-	req, err := http.NewRequestWithContext(traced, r.Method, r.URL, bytes.NewReader(r.Body))
+	req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, fmt.Errorf("%s: the URL is not valid: %w", r.Method, errors.Unwrap(err))
 	}
@@ -206,9 +212,21 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 	if token != nil {
 		req.Header.Set("Authorization", token.header)
 	}
-	resp, err := c.transport.RoundTrip(req)
+	resp, connected, err := c.roundTrip(ctx, req, r)
 	if err != nil {
 		return nil, c.broken(ctx, req, err, connected)
 	}
 	return resp, nil
+}
+
+func (c *Client) roundTrip(ctx context.Context, req *http.Request, r Request) (resp *http.Response, connected bool, err error) {
+	if c.suits(req, r) {
+		return c.exchange(ctx, req, r.leanLimit)
+	}
+	resp, err = c.transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		if connected = true; c.Permit != nil {
+			guard(info.Conn, func() error { return c.Permit(ctx) })
+		}
+	}})))
+	return resp, connected, err
 }

@@ -150,6 +150,13 @@ func (p *Pulse) Lead(runID string) (done func()) {
 	}
 }
 
+// Leads reports whether this process leads a run.
+func (p *Pulse) Leads(runID string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Contains(p.self.Leads, runID)
+}
+
 // Serve shows that this process takes work from a queue subject, until done is called.
 func (p *Pulse) Serve(subject string, fingerprint item.Hash) (done func()) {
 	p.mu.Lock()

@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/itchyny/gojq"
@@ -8,13 +9,18 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A shortcut evaluates a plain path, or an object of them, without starting jq.
+// A shortcut evaluates a plain path, a string made of them, or an object of those, without starting jq.
 // It reports false wherever jq would raise an error, so that jq words it.
 type shortcut func(input any) (any, bool)
 
 func shortcutOf(q *gojq.Query) shortcut {
 	if path, ok := pathOf(q); ok {
 		return follow(path)
+	}
+	if term, ok := soleTerm(q); ok && len(term.SuffixList) == 0 && term.Type == gojq.TermTypeString {
+		return interpolation(term.Str)
+	} else if ok && len(term.SuffixList) == 0 && term.Type == gojq.TermTypeQuery {
+		return shortcutOf(term.Query)
 	}
 	entries, ok := entriesOf(q)
 	if !ok {
@@ -39,6 +45,34 @@ func shortcutOf(q *gojq.Query) shortcut {
 			obj[name] = v
 		}
 		return obj, true
+	}
+}
+
+// interpolation takes strings and numbers as they are written, and leaves the rest to jq.
+func interpolation(str *gojq.String) shortcut {
+	if str.Queries == nil {
+		var constant any = str.Str
+		return func(any) (any, bool) { return constant, true }
+	}
+	parts := make([]shortcut, len(str.Queries))
+	for i, q := range str.Queries {
+		if parts[i] = shortcutOf(q); parts[i] == nil {
+			return nil
+		}
+	}
+	return func(input any) (any, bool) {
+		text := make([]byte, 0, 64)
+		for _, part := range parts {
+			switch v, _ := part(input); v := v.(type) {
+			case string:
+				text = append(text, v...)
+			case json.Number:
+				text = append(text, v...)
+			default:
+				return nil, false
+			}
+		}
+		return string(text), true
 	}
 }
 

@@ -81,17 +81,18 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 // runOnce also reports whether the run took on all the tracking that there was.
 func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.Report, everything bool, err error) {
 	selection := newSelection(m, o.Command)
-	// Entries that a later change of their key replaced are left empty.
-	entries, position := []coord.Undo{}, map[item.Hash]int{}
+	var entries []coord.Undo
+	// outdated gives, for a key that a lagging replica showed twice, the entries before which it does not count.
+	outdated := map[string]int{}
 	everything = true
 	report, err = m.Lead(ctx, coord.Plan{
 		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force, Whole: o.All, UndoRun: o.Run, Command: o.mark},
 		Rebind: o.Rebind,
 		Hooks:  o.Hooks,
 		Tracked: func(_ context.Context, change kv.Change) error {
-			t, key := change.Tracking, item.HashText(change.Key)
-			if i, again := position[key]; again {
-				entries[i] = coord.Undo{}
+			t := change.Tracking
+			if change.Was != "" {
+				outdated[change.Key] = len(entries)
 			}
 			if t == nil {
 				return nil
@@ -100,17 +101,19 @@ func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.R
 			everything = everything && taken && (o.Run == 0 || len(steps) == len(t.Records) &&
 				!slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert }))
 			if taken {
-				position[key] = len(entries)
 				entries = append(entries, coord.Undo{
-					Entry:  events.Entry{Identity: t.Identity, Row: t.Row, Known: true, Drop: steps == nil && failure == nil},
-					Refers: t.Refers,
-					Stays:  !slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil }),
+					Identity: t.Identity, Row: t.Row, Drop: steps == nil && failure == nil, Refers: t.Refers,
+					Stays: !slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil }),
 				})
 			}
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			entries = slices.DeleteFunc(entries, func(e coord.Undo) bool { return !e.Known })
+			i := -1
+			entries = slices.DeleteFunc(entries, func(e coord.Undo) bool {
+				i++
+				return len(outdated) > 0 && i < outdated[(&kv.Tracking{Identity: e.Identity, Row: e.Row}).Key()]
+			})
 			selection.warnOfUnknown()
 			if o.All {
 				l.Skipped = new(0)
