@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,7 +18,7 @@ const (
 	// maxLeanBody fits a socket's buffer, so a server that answers before it has read all cannot block the write.
 	maxLeanBody = 32 << 10
 	// maxLeanIdle is below any server's keep-alive, since nothing watches an idle connection.
-	maxLeanIdle = time.Second
+	maxLeanIdle = 250 * time.Millisecond
 )
 
 // A leanPool makes small, repeatable requests over plain HTTP in the caller's goroutine. Against an
@@ -25,6 +26,8 @@ const (
 type leanPool struct {
 	mu   sync.Mutex
 	idle []*leanConn
+	// shunned says that a kept connection has broken, so the server may be one that closes them unannounced.
+	shunned atomic.Bool
 }
 
 type leanConn struct {
@@ -39,7 +42,7 @@ type leanConn struct {
 // that the server has closed a connection before a request that must not be sent twice.
 func (c *Client) suits(req *http.Request, r Request) bool {
 	repeatable := r.Method == http.MethodGet || r.Method == http.MethodPut || r.Method == http.MethodDelete
-	if r.leanLimit == 0 || !repeatable || req.URL.Scheme != "http" || len(r.Body) > maxLeanBody || req.Header["If-Match"] != nil {
+	if r.leanLimit == 0 || c.lean.shunned.Load() || !repeatable || req.URL.Scheme != "http" || len(r.Body) > maxLeanBody || req.Header["If-Match"] != nil {
 		return false
 	}
 	proxy, err := c.transport.Proxy(req)
@@ -69,6 +72,8 @@ func (c *Client) exchange(ctx context.Context, req *http.Request, limit int64) (
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		// The context tells a timeout from a broken connection.
 		<-ctx.Done()
+	} else if err != nil && !conn.used.IsZero() {
+		c.lean.shunned.Store(true)
 	}
 	return resp, true, err
 }

@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"context"
+	"encoding/json"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -116,7 +117,7 @@ func (g generator) pick(choices ...string) string { return choices[g.IntN(len(ch
 
 func (g generator) value(depth int) any {
 	if depth == 0 || g.IntN(6) == 0 {
-		return []any{nil, false, "a", 1, []any{"a"}}[g.IntN(5)]
+		return []any{nil, false, "a", 1, []any{"a"}, json.Number("1.50"), json.Number("9007199254740993"), json.Number("1E+2")}[g.IntN(8)]
 	}
 	obj := item.Object{}
 	for range g.IntN(5) {
@@ -128,7 +129,7 @@ func (g generator) value(depth int) any {
 // expression favours what the shortcut takes, and what looks most like that.
 func (g generator) expression(depth int) string {
 	if depth == 0 || g.IntN(3) == 0 {
-		text := g.pick(".", ".a", ".b", `."a b"`, `.""`, ".if", `.["a"]`, `."\("a")"`, "..", "$vars", "null", `"a"`, "(.a)", "(def a: .b; a)")
+		text := g.pick(".", ".a", ".b", `."a b"`, `.""`, ".if", `.["a"]`, `."\("a")"`, "..", "$vars", "null", `"a"`, `""`, `"x\(.a)\n\(.b.a)"`, `"\(.)"`, `"\("\(.a)")"`, `@json "\(.a)"`, "(.a)", "(def a: .b; a)")
 		for text[0] == '.' && text != "." && text != ".." && g.IntN(3) == 0 {
 			text += g.pick(".a", ".b", `."a b"`, `.""`, "?", "[]", "[0]", `["b"]`, "[1:]", " | .a", " // .b")
 		}

@@ -45,9 +45,12 @@ func Add(value string) {
 
 var userInfo = regexp.MustCompile(`://([^:/@]*)(?::(.*))?@`)
 
+var database = regexp.MustCompile(`^(postgres|postgresql|mysql|mariadb)://`)
+
 // AddURL registers the credentials in a URL, even in one that does not parse.
 func AddURL(raw string) {
-	if m := userInfo.FindStringSubmatch(raw); m != nil {
+	// A user with no password is a token, but for a database it is only a name, and often a common word.
+	if m := userInfo.FindStringSubmatch(raw); m != nil && (m[2] != "" || !database.MatchString(raw)) {
 		addEscaped(cmp.Or(m[2], m[1]))
 	}
 	_, query, _ := strings.Cut(raw, "?")

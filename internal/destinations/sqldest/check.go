@@ -34,6 +34,8 @@ func (d *destination) Check(ctx context.Context, sample []item.Object) error {
 		return err
 	})
 	switch {
+	case isMissing(err) && len(sample) == 0:
+		return fmt.Errorf("%s has no table %q; once there are mapped records, this suggests one that fits them", d.target.Address, d.settings.SQL.Table)
 	case errors.Is(err, sqldb.ErrNoFile):
 		return fmt.Errorf("%s does not exist; correct the path, or create the file by running this in `sqlite3 %[1]s`:\n\n%s", d.target.Path, d.createTable(sample))
 	case errors.Is(err, sqldb.ErrNoTable):

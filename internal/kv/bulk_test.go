@@ -1,0 +1,57 @@
+package kv
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+func TestSharedCommitsKeepTheirOwnOutcomes(t *testing.T) {
+	const batches, size = 24, 300
+	ctx, conn := t.Context(), connect(t, t.TempDir())
+	large, err := conn.Large(ctx, "m")
+	require.NoError(t, err)
+	b, err := OpenBucket(ctx, conn, large, "m")
+	require.NoError(t, err)
+	stale, run := openRun(t, b, "a"), openRun(t, b, "b")
+
+	want := map[string]int{}
+	var group sync.WaitGroup
+	for batch := 1; batch <= batches; batch++ {
+		fenced := batch%6 == 0
+		var items []*Tracking
+		for i := range size {
+			items = append(items, &Tracking{Identity: item.Identity(fmt.Sprintf(`"%d-%d"`, batch, i)), State: Migrated})
+			if !fenced {
+				want[items[i].Key()] = 1
+			}
+		}
+		group.Go(func() {
+			claim := &Claim{Run: run.Number, Batch: batch, Holder: &Holder{ID: "x"}, Stored: &broker.Message{}}
+			if fenced {
+				assert.ErrorIs(t, b.Intend(ctx, claim, stale.Fence, items), broker.ErrConflict)
+				return
+			}
+			assert.NoError(t, b.Intend(ctx, claim, run.Fence, items))
+			intent, err := b.Intent(ctx, claim)
+			assert.NoError(t, err)
+			assert.Len(t, intent, size)
+			assert.NoError(t, b.Settle(ctx, claim, 0, items))
+		})
+	}
+	group.Wait()
+
+	// That is enough for the scan to use a consumer.
+	got := map[string]int{}
+	require.NoError(t, b.Skim(ctx, 0, func(change Change) error {
+		got[change.Key]++
+		return nil
+	}))
+	assert.Equal(t, want, got)
+}
