@@ -117,6 +117,7 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			d.Leader, d.sifter = l, newSifter(l, d.index)
+			defer d.sifter.strays.shelf.Close()
 			if err := d.refs.load(ctx, false); err != nil {
 				return err
 			}
@@ -147,7 +148,7 @@ func (d *discovery) await(ctx context.Context, dependents bool) error {
 }
 
 func (d *discovery) settle(ctx context.Context) error {
-	if err := d.sifter.flush(ctx); err != nil {
+	if err := d.sifter.drain(ctx); err != nil {
 		return err
 	}
 	if !d.RefersLate(d.Migration.Migration) {

@@ -31,6 +31,7 @@ type known struct {
 	current item.Hash
 	// content is part of the hash of the first item with this identity in this scan.
 	content                    [8]byte
+	region                     region
 	tracked, unfinished, holds bool
 	// present and skipped say how this scan has met the identity.
 	present, skipped bool
@@ -70,7 +71,7 @@ func (x *index) add(change kv.Change) {
 		return
 	}
 	held := t.Held()
-	k := known{tracked: true, unfinished: t.State == kv.Failed || t.State == kv.Pending, holds: len(held) > 0}
+	k := known{region: region(change.Revision / regionSize), tracked: true, unfinished: t.State == kv.Failed || t.State == kv.Pending, holds: len(held) > 0}
 	if t.State == kv.Migrated {
 		k.current = t.Version
 	} else if t.State == kv.Pending {

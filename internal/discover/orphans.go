@@ -20,7 +20,7 @@ const (
 
 // conclude counts the orphans, and clears failures whose row or item is no longer to be migrated.
 func (d *discovery) conclude(ctx context.Context, complete bool) error {
-	if err := d.sifter.flush(ctx); err != nil {
+	if err := d.sifter.drain(ctx); err != nil {
 		return err
 	}
 	var drops []events.Entry

@@ -54,7 +54,7 @@ func (d *discovery) read(ctx context.Context, source sources.Source) error {
 			case !open:
 				return nil
 			case row.PageEnd:
-				d.checkpoint(row.Resume)
+				err = d.checkpoint(ctx, row.Resume)
 			default:
 				err = d.consider(ctx, d.judge.judge(row))
 			}

@@ -76,12 +76,18 @@ func storedMark(data jsontext.Value) *mark {
 }
 
 // checkpoint notes that the source can go on from a token once all that was read is settled.
-func (d *discovery) checkpoint(token string) {
-	if d.scan.kept && token != "" && len(d.waiters.all) == 0 {
+func (d *discovery) checkpoint(ctx context.Context, token string) error {
+	if !d.scan.kept || token == "" || len(d.waiters.all) > 0 {
+		return nil
+	}
+	// Entries are counted in the order in which they are queued, so none may be held back.
+	err := d.sifter.flush(ctx)
+	if err == nil && len(d.sifter.strays.held) == 0 {
 		progress := d.scan.Progress
 		progress.Scan, progress.Resume, progress.Position = *d.scan.reached(), token, d.position
 		d.Checkpoint(d.sifter.added, progress)
 	}
+	return err
 }
 
 // setBasis voids the mark and the resume point if they no longer hold. That must be stored before

@@ -25,6 +25,7 @@ type sifter struct {
 	entries []sifted
 	bytes   int
 	checked bool
+	strays  strays
 	// added counts all entries so far.
 	added int
 }
@@ -58,6 +59,14 @@ func (s *sifter) add(ctx context.Context, entry events.Entry, c candidate) error
 	return nil
 }
 
+// drain queues all that has been added.
+func (s *sifter) drain(ctx context.Context) error {
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	return s.strays.release(ctx, s.Leader)
+}
+
 func (s *sifter) flush(ctx context.Context) error {
 	if len(s.entries) == 0 {
 		return nil
@@ -80,7 +89,7 @@ func (s *sifter) flush(ctx context.Context) error {
 		if e.Error == nil {
 			e.Error = e.take(s.index.rivals)
 		}
-		if err := s.Add(ctx, e.Entry); err != nil {
+		if err := s.strays.add(ctx, s.Leader, e.Entry, s.index.known[e.key].region); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,8 @@ func (b *Bucket) write(ctx context.Context, run int, t *Tracking) (*nats.Msg, er
 
 // A Change is one message of a scan. A key that changes during the scan comes again.
 type Change struct {
-	Key string
+	Key      string
+	Revision uint64
 	// Tracking is nil if the key was removed.
 	Tracking *Tracking
 	// Object names where the tracking is stored, if it is large.
@@ -77,7 +78,7 @@ func (b *Bucket) scan(ctx context.Context, revision uint64, skim bool, each func
 		seen = map[item.Hash]State{}
 	}
 	return b.stream.ScanAll(ctx, revision, state.LastSeq, func(m *broker.Message) error {
-		change := Change{Key: b.key(m), Object: broker.ObjectOf(m.Data)}
+		change := Change{Key: b.key(m), Revision: m.Seq, Object: broker.ObjectOf(m.Data)}
 		if !strings.HasPrefix(change.Key, "item.") && !strings.HasPrefix(change.Key, "row.") {
 			return nil
 		}

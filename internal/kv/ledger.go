@@ -17,7 +17,9 @@ type Ledger struct {
 
 	bucket *Bucket
 	cursor uint64
-	totals *Totals
+	// complete sums the run's claims that will not change again, and open holds the others.
+	complete Totals
+	open     map[int]*Claim
 }
 
 // Totals sum up a run's claims.
@@ -29,7 +31,7 @@ type Totals struct {
 
 // Ledger starts to follow a run. Once the run has stored its fence, no earlier claim matters.
 func (b *Bucket) Ledger(run *Run) *Ledger {
-	return &Ledger{Run: run, Claims: map[int]*Claim{}, bucket: b, cursor: run.Fence}
+	return &Ledger{Run: run, Claims: map[int]*Claim{}, open: map[int]*Claim{}, bucket: b, cursor: run.Fence}
 }
 
 // LedgerAfter starts to follow a run that has just opened, with the claims that the one before may have left.
@@ -53,7 +55,7 @@ func (l *Ledger) Refresh(ctx context.Context, witness uint64) (err error) {
 				return err
 			}
 			if claim.Run <= l.Run.Number {
-				l.Claims[claim.Batch], l.totals = claim, nil
+				l.seeClaim(claim)
 			}
 		}
 		return nil
@@ -68,6 +70,25 @@ func (l *Ledger) Sync(ctx context.Context) error {
 		return err
 	}
 	return l.Refresh(ctx, last.Seq)
+}
+
+func (l *Ledger) seeClaim(claim *Claim) {
+	if was := l.Claims[claim.Batch]; was != nil && was.Run == l.Run.Number && was.Complete {
+		return
+	}
+	l.Claims[claim.Batch] = claim
+	if delete(l.open, claim.Batch); claim.Run == l.Run.Number && claim.Complete {
+		l.complete.add(claim)
+	} else if claim.Run == l.Run.Number {
+		l.open[claim.Batch] = claim
+	}
+}
+
+func (t *Totals) add(claim *Claim) {
+	t.Add(claim.Counts)
+	if t.Lingering = t.Lingering || claim.LingerMS > 0; claim.Complete {
+		t.Complete++
+	}
 }
 
 func (l *Ledger) seeRun(m *broker.Message) error {
@@ -89,14 +110,8 @@ func (l *Ledger) seeRun(m *broker.Message) error {
 // TotalsOf sums the claims of any run.
 func (l *Ledger) TotalsOf(run int) (totals Totals) {
 	for _, batch := range slices.Sorted(maps.Keys(l.Claims)) {
-		claim := l.Claims[batch]
-		if claim.Run != run {
-			continue
-		}
-		totals.Add(claim.Counts)
-		totals.Lingering = totals.Lingering || claim.LingerMS > 0
-		if claim.Complete {
-			totals.Complete++
+		if claim := l.Claims[batch]; claim.Run == run {
+			totals.add(claim)
 		}
 	}
 	return totals
@@ -104,11 +119,12 @@ func (l *Ledger) TotalsOf(run int) (totals Totals) {
 
 // Totals sums the claims of the followed run.
 func (l *Ledger) Totals() Totals {
-	if l.totals == nil {
-		totals := l.TotalsOf(l.Run.Number)
-		l.totals = &totals
+	totals := l.complete
+	totals.Causes = slices.Clone(totals.Causes)
+	for _, claim := range l.open {
+		totals.add(claim)
 	}
-	return *l.totals
+	return totals
 }
 
 // Summed gives the followed run with its claims' counts added, and as done if they are all settled.
