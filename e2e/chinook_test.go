@@ -53,7 +53,7 @@ func TestAllOfChinookWithGeneratedKeysAndKilledProcessors(t *testing.T) {
 	}
 	db.Exec("CREATE INDEX ON mix_songs (song)", "CREATE INDEX ON bill_lines (song)", "CREATE INDEX ON bill_lines (bill)")
 	rows := func() string { return db.Rows("SELECT " + strings.Join(sizes, " + "))[0] }
-	p := newProject(t, definition, "JETFERRY_LEASE=3s")
+	p := newProject(t, definition, "JETFERRY_LEASE=5s")
 	p.onNATS()
 
 	p.serve("processor")

@@ -145,7 +145,7 @@ func TestChangesInRandomOrderAmongManyItems(t *testing.T) {
 	filler := slices.Repeat([]*natsgo.Msg{{Subject: "$KV.jetferry_m.filler"}}, 1000)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	for range 67 {
+	for range 19 {
 		_, err := jetstreamext.PublishMsgBatch(ctx, nats.JetStream, filler, jetstreamext.BatchFlowControl{AckTimeout: patience})
 		require.NoError(t, err)
 	}

@@ -130,7 +130,8 @@ func TestSQLCrash(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
-				const items = 1000
+				// Generated keys have the most to lose between batches, so they get more than one.
+				items := map[bool]int{true: 1000, false: 150}[name == "generated keys"]
 				// No unique index on number, so that a doubled row would show.
 				db.Exec("CREATE TABLE r (id "+db.Serial()+", number int, name text, price decimal(5, 2))", "CREATE INDEX numbers ON r (number)")
 				var theirs []string

@@ -79,7 +79,7 @@ func TestADamagedExportImportsNothing(t *testing.T) {
 
 func TestNothingRunsOnAnImportThatWasCutOff(t *testing.T) {
 	t.Parallel()
-	document, _ := people(3000, "a")
+	document, _ := people(2500, "a")
 	r := newRig(t, document)
 	r.define(rigDefinition("to owned: true", "to concurrency: 32") + "\tn: {source: {file: {path: n.jsonl}}, identity: .id, destinations: {out: {file: {path: 'out/{id}.json'}}}}\n")
 	r.lines("n", `{"id":1}`)

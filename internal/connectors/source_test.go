@@ -85,7 +85,10 @@ func (w *world) source(settings string) sources.Source {
 // a page as "|" if it can be resumed from and else as ".".
 func (w *world) read(settings string) (string, error) {
 	w.t.Helper()
+	// A request of the last read may have outlived its error.
+	w.mu.Lock()
 	w.asked = nil
+	w.mu.Unlock()
 	var shown []string
 	err := w.source(settings).Read(w.t.Context(), func(row sources.Row) error {
 		data, _ := item.Encode(row.Value)

@@ -18,7 +18,7 @@ type region uint32
 const (
 	regionSize = 1024
 	// nearby is how many regions the server has at hand anyway.
-	nearby    = 64
+	nearby    = 16
 	maxStrays = 1 << 20
 )
 

@@ -70,14 +70,14 @@ func TestAllTakesNamedVariablesAndIsBounded(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []any{1, 2}, got)
 
-	got, err = compiled(t, "repeat(1)").run(nil, nil, 10)
+	got, err = compiled(t, "repeat(1)").run(nil, []any{nil, nil}, 10)
 	require.NoError(t, err)
 	assert.Len(t, got, 10)
 }
 
 func TestAnEndlessExpressionIsStopped(t *testing.T) {
 	e := compiled(t, "def f: f; f")
-	_, err := e.runFor(0, nil, nil, 1)
+	_, err := e.runFor(0, nil, []any{nil, nil}, 1)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	// As after two overruns, when the limit is short.
 	e.overruns.Store(2)
