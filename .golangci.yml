@@ -1,8 +1,10 @@
 version: "2"
 run:
-  timeout: 10m
+  timeout: 20m
 linters:
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, usestdlibvars]
+  # .ci/run runs go vet itself.
+  disable: [govet]
   exclusions:
     presets: [std-error-handling]
     rules:

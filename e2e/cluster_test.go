@@ -141,6 +141,6 @@ type gated struct {
 
 func (g gated) Write(data []byte) (int, error) {
 	g.cut.RLock()
-	g.cut.RUnlock() //nolint:staticcheck,gocritic // It only waits for the cut to end.
+	g.cut.RUnlock() //nolint:staticcheck // It only waits for the cut to end.
 	return g.to.Write(data)
 }

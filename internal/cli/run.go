@@ -51,7 +51,7 @@ func (a *app) discoverCommand(use, short string, allRoles bool) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short}
 	flags, finish := cmd.Flags(), a.writeFlags(cmd, &o)
 	ids := flags.StringArray("id", nil, "take only the item with this identity; repeats, and takes a composite as a JSON array")
-	flags.BoolVar(&o.Failed, "failed", false, "take only items that failed or were left pending")
+	flags.BoolVar(&o.OnlyFailed, "failed", false, "take only items that failed or were left pending")
 	flags.IntVar(&o.Limit, "limit", 0, "take only `N` items that need a write")
 	flags.BoolVar(&o.Update, "update", false, "write unchanged items too")
 	flags.BoolVar(&o.Full, "full", false, "ignore the high-water mark and any resume point")
@@ -69,7 +69,7 @@ func (a *app) discoverCommand(use, short string, allRoles bool) *cobra.Command {
 				return usagef("--max-prune goes with --prune, and must be 0 or more")
 			}
 		}
-		if o.Prune && (o.Limit > 0 || len(*ids) > 0 || o.Failed || o.NoWait) {
+		if o.Prune && (o.Limit > 0 || len(*ids) > 0 || o.OnlyFailed || o.NoWait) {
 			return usagef("--prune needs a complete scan and its end, so it cannot go with --limit, --id, --failed or --no-wait")
 		}
 		if o.IDs, err = parseIdentities(*ids); err != nil {

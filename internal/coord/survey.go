@@ -96,11 +96,12 @@ func upset(standing *kv.Standing, run *kv.Run) {
 	if undoes || run.Force {
 		standing.Upset = run.Number
 	}
-	if run.Whole || run.Kind == kv.Forget {
+	switch {
+	case run.Whole || run.Kind == kv.Forget:
 		standing.Scan, standing.Progress, standing.Importing = nil, nil, false
-	} else if undoes && standing.Scan != nil {
+	case undoes && standing.Scan != nil:
 		standing.Reach(&kv.Scan{})
-	} else if undoes {
+	case undoes:
 		standing.Progress = nil
 	}
 }

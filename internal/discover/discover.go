@@ -15,10 +15,10 @@ import (
 
 // Options narrow a run, or widen what it may do.
 type Options struct {
-	// Failed, IDs and Limit take only failed or pending items, those items, or so many that need a write.
-	Failed bool
-	IDs    []item.Identity
-	Limit  int
+	// OnlyFailed, IDs and Limit take only failed or pending items, those items, or so many that need a write.
+	OnlyFailed bool
+	IDs        []item.Identity
+	Limit      int
 
 	Update, Force, Rebind, NoWait, Full, Prune bool
 	MaxFailures, MaxPrune                      *int
@@ -70,7 +70,7 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 				slog.Warn("the source has no item with this identity", "migration", m.Name, "identity", id.String())
 			}
 		}
-		if ended && !o.Failed {
+		if ended && !o.OnlyFailed {
 			if d.Reached = d.scan.reached(); d.scan.whole() {
 				d.Skipped = &d.skipped
 			}

@@ -72,15 +72,15 @@ func (x *index) add(change kv.Change) {
 	}
 	held := t.Held()
 	k := known{region: region(change.Revision / regionSize), tracked: true, unfinished: t.State == kv.Failed || t.State == kv.Pending, holds: len(held) > 0}
-	if t.State == kv.Migrated {
+	switch t.State {
+	case kv.Migrated:
 		k.current = t.Version
-	} else if t.State == kv.Pending {
+	case kv.Pending:
 		x.pending++
-	}
-	x.known[key] = k
-	if t.State == kv.Failed {
+	case kv.Failed:
 		x.failures[key] = failure{t.Identity, t.Error.Category, t.Error.Seq, t.Error.Undo, t.Error.Partial}
 	}
+	x.known[key] = k
 	for _, r := range held {
 		if keys := x.keys[r.Destination]; keys != nil {
 			keys.add(key, r)

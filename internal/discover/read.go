@@ -94,7 +94,7 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 	if duplicate {
 		c.failure, c.rowOnly = duplicateFailure(c), true
 	}
-	if d.Options.Failed && !known.unfinished && !c.rowOnly {
+	if d.OnlyFailed && !known.unfinished && !c.rowOnly {
 		return nil
 	}
 	if c.skipped {

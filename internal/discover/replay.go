@@ -32,7 +32,7 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 			slog.Info("failed rows are not replayed; fix them in the source and run again", "migration", m.Name, "rows", n)
 		}
 		wanted := func(f failure) bool {
-			return filter.takes(d.Leader.Failed.Subject(f.category, f.identity.Token()), f.category)
+			return filter.takes(d.Failed.Subject(f.category, f.identity.Token()), f.category)
 		}
 		err := d.eachFailure(ctx, wanted, func(f failure, row *sources.Row, _ int) error {
 			if row != nil && !f.partial {
@@ -58,7 +58,7 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 // if that is there and the run in which it failed. It reads only the messages that tracking
 // points to, so a payload that a later version has replaced is never written.
 func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, each func(f failure, row *sources.Row, run int) error) error {
-	stream := d.Leader.Failed
+	stream := d.Failed
 	for i, f := range slices.SortedFunc(maps.Values(d.index.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) }) {
 		if f.undo || !wanted(f) {
 			continue

@@ -114,9 +114,9 @@ func (d *discovery) setBasis(ctx context.Context) (err error) {
 // planScan decides where in the source the run starts.
 func (d *discovery) planScan(ctx context.Context) error {
 	s, standing := &d.scan, d.Run.Standing
-	s.incremental, s.kept = d.Incremental, len(d.IDs) == 0 && !d.Options.Failed && d.Limit == 0
+	s.incremental, s.kept = d.Incremental, len(d.IDs) == 0 && !d.OnlyFailed && d.Limit == 0
 	s.Run, s.Began, s.Update, s.Force = d.Run.Number, d.Run.Opened, d.Update, d.Force
-	if d.Full || len(d.IDs) > 0 || d.Options.Failed {
+	if d.Full || len(d.IDs) > 0 || d.OnlyFailed {
 		return nil
 	}
 	switch last, open := standing.Scan, standing.Progress; {
@@ -191,7 +191,7 @@ func (d *discovery) readSource(ctx context.Context, build Builder) error {
 func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 	s := &d.scan
 	scope := sources.Scope{Resume: s.Resume, IDs: d.IDs}
-	if d.Options.Failed && len(d.IDs) == 0 && len(d.index.rows) == 0 && d.index.pending == 0 {
+	if d.OnlyFailed && len(d.IDs) == 0 && len(d.index.rows) == 0 && d.index.pending == 0 {
 		scope.IDs = []item.Identity{}
 		for _, f := range d.index.failures {
 			scope.IDs = append(scope.IDs, f.identity)

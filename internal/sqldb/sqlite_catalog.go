@@ -22,7 +22,7 @@ func sqliteColumn(name, declared string) *Column {
 		c.Kind = Text
 	case has("BLOB", "BINARY", "BYTEA"):
 		c.Kind = Bytes
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for just these letters.
 		c.Kind, c.Size = Float, 64
 	case has("DECIMAL", "NUMERIC", "NUMBER"):
 		c.Kind = Decimal

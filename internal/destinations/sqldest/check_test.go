@@ -60,7 +60,7 @@ func TestCheckReportsEveryFindingWithItsRemedy(t *testing.T) {
 		_, err := s.d.Begin(t.Context())
 		require.ErrorContains(t, err, "CREATE UNIQUE INDEX")
 		assert.False(t, isTransient(err))
-		s.follow(db, []string{`{"id":"a","nmae":"x","age":3}`}, "no unique index covers the key (id)", `no column "nmae" (the nearest is "name")`, `no column "age"`,
+		s.follow(db, []string{`{"id":"a","namex":"x","age":3}`}, "no unique index covers the key (id)", `no column "namex" (the nearest is "name")`, `no column "age"`,
 			db.Pick("", "MyISAM, has no transactions", ""))
 
 		db.Exec(`CREATE TABLE "Track" ("TrackId" bigint PRIMARY KEY, "Name" text NOT NULL, twice int GENERATED ALWAYS AS ("TrackId" * 2) STORED)`,

@@ -75,5 +75,6 @@ func TestDeleteNeverSpreadsToRowsThatTheUserCannotSee(t *testing.T) {
 func limitedUser(db *sqltest.DB) (url, role string) {
 	role = "user_" + db.Rows("SELECT current_database()")[0]
 	db.Exec("CREATE ROLE " + role + " LOGIN PASSWORD 'limited'")
-	return "postgres://" + role + ":limited" + db.URL[strings.Index(db.URL, "@"):], role
+	_, address, _ := strings.Cut(db.URL, "@")
+	return "postgres://" + role + ":limited@" + address, role
 }

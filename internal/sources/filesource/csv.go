@@ -227,15 +227,16 @@ func (c *csvReader) plain() (more bool) {
 // quoted reads up to the closing quote, and reports whether there is one.
 func (c *csvReader) quoted() bool {
 	for c.keepUntil(&c.quotedStops) {
-		if !c.take(c.quote) {
+		switch {
+		case !c.take(c.quote):
 			if text := c.takeBreak(); text != "" {
 				c.add(text)
 			} else {
 				c.keep(1)
 			}
-		} else if c.take(c.quote) {
+		case c.take(c.quote):
 			c.add(c.quote)
-		} else {
+		default:
 			return true
 		}
 	}

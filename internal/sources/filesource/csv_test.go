@@ -26,11 +26,12 @@ func split(r io.Reader) (rows [][]string, _ error) {
 	c := newCSVReader(bufio.NewReader(r), "a.csv", dialect{delimiter: ",", quote: `"`})
 	for {
 		row, err := nextFilled(c)
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return rows, nil
-		} else if err != nil {
+		case err != nil:
 			return rows, err
-		} else if row.err != nil {
+		case row.err != nil:
 			return rows, row.err
 		}
 		rows = append(rows, slices.Clone(row.cells))
