@@ -86,14 +86,19 @@ func BenchmarkCSVToPostgreSQL(b *testing.B) {
 				"-c", "INSERT INTO theirs SELECT * FROM staged ON CONFLICT (id) DO UPDATE SET (name, email, balance, joined, active, note) = "+
 					"(excluded.name, excluded.email, excluded.balance, excluded.joined, excluded.active, excluded.note)")
 		})
+		// Each load starts with the server at rest.
+		rest := func() { db.Exec("VACUUM ANALYZE", "CHECKPOINT") }
+		rest()
 		f.add("first-x-psql", f.run("first", p, counts{"created": rows}, "run")/psql)
 		f.add("rerun-x-psql", f.run("rerun", p, counts{"unchanged": rows}, "run")/psql)
 		same("theirs")
+		rest()
 		if _, err := exec.LookPath("pgloader"); err == nil {
 			f.add("pgloader-x-psql", f.time("pgloader", func() {
 				p.tool("pgloader", "-D", p.path("pgloader"), "--type", "csv", "--with", "skip header = 1", "--with", "fields terminated by ','", "people.csv", db.URL+"?tablename=loaded")
 			})/psql)
 			same("loaded")
+			rest()
 		}
 	}
 }

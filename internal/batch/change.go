@@ -317,10 +317,16 @@ func (c *change) confirmed() *kv.Record {
 	if r.Fields, r.Dropped = nil, nil; !c.reads() {
 		return &r
 	}
-	r.Fields = make(kv.Fields, 0, len(c.doubt.Fields))
+	// A row that a transaction inserted has no other hashes than those of what was stored.
+	inserted := c.target.Transacts && c.Prior == nil && c.request.Current == nil
+	if r.Fields = c.doubt.Fields; !inserted {
+		r.Fields = make(kv.Fields, 0, len(c.doubt.Fields))
+	}
 	for _, field := range c.doubt.Fields {
 		name := field.Name
-		r.Fields = append(r.Fields, kv.Field{Name: name, Hash: kv.FieldHash(stored, name)})
+		if !inserted {
+			r.Fields = append(r.Fields, kv.Field{Name: name, Hash: kv.FieldHash(stored, name)})
+		}
 		if stored[name] == nil && c.Action == Write && c.Record[name] != nil && c.Record[name] != "" && !c.target.Traits.Whole {
 			r.Dropped = append(r.Dropped, name)
 		}

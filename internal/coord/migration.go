@@ -187,7 +187,7 @@ func (m *Migration) Workers() int {
 	if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Rate > 0 || t.InFlight() > 0 && t.InFlight() < 32 }) {
 		return 2
 	}
-	return 6
+	return 8
 }
 
 // Queue gives the queue that carries the batches of a kind of run.

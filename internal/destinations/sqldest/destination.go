@@ -20,6 +20,7 @@ const (
 	// A processor outlives runs, between which users alter tables.
 	describeAfterPause = time.Second
 	describeEvery      = 10 * time.Second
+	idleFor            = time.Second
 )
 
 type destination struct {
@@ -34,6 +35,7 @@ type destination struct {
 	mu              sync.Mutex
 	closed          bool
 	idle            []sqldb.Conn
+	trimmer         *time.Timer
 	table           *sqldb.Table
 	described, used time.Time
 	// yields counts how often a batch has stood back for another; see yield.
@@ -113,6 +115,19 @@ func (d *destination) release(conn sqldb.Conn) {
 		conn.Close()
 	} else {
 		d.idle = append(d.idle, conn)
+	}
+	if d.trimmer == nil {
+		d.trimmer = time.AfterFunc(idleFor, d.trim)
+	}
+	d.trimmer.Reset(idleFor)
+}
+
+// trim keeps one idle connection, since a server has few and a process may serve many migrations.
+func (d *destination) trim() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for ; len(d.idle) > 1; d.idle = d.idle[1:] {
+		d.idle[0].Close()
 	}
 }
 
