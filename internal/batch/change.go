@@ -331,8 +331,10 @@ func (c *change) confirmed() *kv.Record {
 			r.Dropped = append(r.Dropped, name)
 		}
 		// A read-back may have been served from a cache.
-		if !c.target.Transacts && kv.FieldHash(c.request.Record, name) != kv.Absent {
-			r.Accept(name, kv.FieldHash(c.request.Record, name))
+		if !c.target.Transacts {
+			if sent := kv.FieldHash(c.request.Record, name); sent != kv.Absent {
+				r.Accept(name, sent)
+			}
 		}
 	}
 	return &r

@@ -20,10 +20,11 @@ type StatusError struct {
 	Status int
 	// Declared says that `outcome` gave this status, whatever the reply had.
 	Declared bool
-	message  string
+	// message is put together only if asked for, since every new record is first read as a 404.
+	message func() string
 }
 
-func (e *StatusError) Error() string { return e.message }
+func (e *StatusError) Error() string { return e.message() }
 
 // Describe names a request in a message. It leaves out the query, where tokens travel.
 func Describe(req *http.Request) string {
@@ -34,11 +35,39 @@ func Describe(req *http.Request) string {
 // if another try may go better.
 func Classify(resp *http.Response, body []byte) error {
 	status := resp.StatusCode
+	err := &StatusError{Status: status, message: func() string { return refusalText(resp, detailOf(resp, body)) }}
+	switch {
+	case status == http.StatusTooManyRequests, status == http.StatusForbidden:
+		wait, throttled := Throttle(resp.Header)
+		// GitHub's secondary limits may come with no header, and its docs then ask for a minute.
+		if !throttled && strings.Contains(explain(body), "secondary rate limit") {
+			wait, throttled = time.Minute, true
+		}
+		if throttled || status == http.StatusTooManyRequests {
+			return &retry.Transient{Err: err, After: wait}
+		}
+	case status == http.StatusRequestTimeout, status == http.StatusTooEarly:
+		after, _ := retryAfter(resp.Header)
+		return &retry.Transient{Err: err, After: after}
+	case status >= 500 && status != http.StatusNotImplemented:
+		after, _ := retryAfter(resp.Header)
+		// A gateway that gave up says nothing of the server behind it.
+		gateway := status == http.StatusBadGateway || status == http.StatusGatewayTimeout
+		return &retry.Transient{Err: err, After: after, Unsure: true, Severed: gateway}
+	}
+	return err
+}
+
+func refusalText(resp *http.Response, detail string) string {
+	return fmt.Sprintf("%s: %d: %s", Describe(resp.Request), resp.StatusCode, item.Shorten(detail, 300))
+}
+
+func detailOf(resp *http.Response, body []byte) string {
 	detail := explain(body)
-	if next, err := resp.Location(); err == nil && status/100 == 3 {
+	if next, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		detail = fmt.Sprintf("redirected to %s%s; if that is the right address, put it in url", Origin(next), next.EscapedPath())
 	} else if detail == "" {
-		detail = http.StatusText(status)
+		detail = http.StatusText(resp.StatusCode)
 	}
 	// A next link may carry a token that the definition never showed.
 	for _, values := range resp.Request.URL.Query() {
@@ -46,25 +75,7 @@ func Classify(resp *http.Response, body []byte) error {
 			detail = strings.NewReplacer(value, "[redacted]", url.QueryEscape(value), "[redacted]").Replace(detail)
 		}
 	}
-	err := &StatusError{Status: status, message: fmt.Sprintf("%s: %d: %s", Describe(resp.Request), status, item.Shorten(detail, 300))}
-
-	wait, throttled := Throttle(resp.Header)
-	// GitHub's secondary limits may come with no header, and its docs then ask for a minute.
-	if !throttled && strings.Contains(detail, "secondary rate limit") {
-		wait, throttled = time.Minute, true
-	}
-	after, _ := retryAfter(resp.Header)
-	switch {
-	case status == http.StatusTooManyRequests, status == http.StatusForbidden && throttled:
-		return &retry.Transient{Err: err, After: wait}
-	case status == http.StatusRequestTimeout, status == http.StatusTooEarly:
-		return &retry.Transient{Err: err, After: after}
-	case status >= 500 && status != http.StatusNotImplemented:
-		// A gateway that gave up says nothing of the server behind it.
-		gateway := status == http.StatusBadGateway || status == http.StatusGatewayTimeout
-		return &retry.Transient{Err: err, After: after, Unsure: true, Severed: gateway}
-	}
-	return err
+	return detail
 }
 
 // explain prefers the message of a JSON error to its envelope.

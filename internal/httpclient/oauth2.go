@@ -153,7 +153,7 @@ func (g *grant) classify(err error) error {
 			return &retry.Transient{Err: errors.New(describe(err, "")), Down: true}
 		}
 	}
-	return &StatusError{Status: http.StatusUnauthorized, message: describe(err, remedy)}
+	return &StatusError{Status: http.StatusUnauthorized, message: func() string { return describe(err, remedy) }}
 }
 
 // authorized sends a request, and once more with a new token if the server refuses the first.

@@ -26,7 +26,7 @@ func (c *Client) JudgeDocument(resp *http.Response, body []byte) (vouched bool, 
 
 func judge(resp *http.Response, body []byte, verdict any, raised error, succeeded bool) error {
 	refusal := func(status int, detail string) *StatusError {
-		return &StatusError{Status: status, Declared: true, message: fmt.Sprintf("%s: %d: %s", Describe(resp.Request), resp.StatusCode, item.Shorten(detail, 300))}
+		return &StatusError{Status: status, Declared: true, message: func() string { return refusalText(resp, detail) }}
 	}
 	switch {
 	case raised != nil:
