@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/jetferry/jetferry/internal/broker"
@@ -61,7 +62,8 @@ func (b *Bucket) Intend(ctx context.Context, claim *Claim, fence uint64, items [
 	if err != nil {
 		return err
 	}
-	return b.commitClaim(ctx, claim, fence, &nats.Msg{Subject: b.prefix + intentKey(claim.Batch), Data: data})
+	// A removed intent stays in the server's files, between the tracking, where it would be half of all bytes.
+	return b.commitClaim(ctx, claim, fence, data, &nats.Msg{Subject: b.prefix + intentKey(claim.Batch), Data: s2.Encode(nil, data)})
 }
 
 // Intent reads the intent of a held claim. It gives broker.ErrConflict if the claim has changed.
@@ -76,9 +78,11 @@ func (b *Bucket) Intent(ctx context.Context, claim *Claim) ([]*Tracking, error) 
 	if m.Seq != claim.Stored.Seq+1 {
 		return nil, broker.ErrConflict
 	}
+	if claim.intent, err = s2.Decode(nil, m.Data); err != nil {
+		return nil, fmt.Errorf("read %s: %w", m.Subject, err)
+	}
 	var stored intent
-	claim.intent = m.Data
-	err = broker.Unpack(ctx, b.large, m.Subject, m.Data, &stored)
+	err = broker.Unpack(ctx, b.large, m.Subject, claim.intent, &stored)
 	return stored.Items, err
 }
 
@@ -93,10 +97,10 @@ func (b *Bucket) Settle(ctx context.Context, claim *Claim, fence uint64, items [
 		}
 	}
 	claim.Holder = nil
-	return b.commitClaim(ctx, claim, fence, b.remove(intentKey(claim.Batch)), messages...)
+	return b.commitClaim(ctx, claim, fence, nil, b.remove(intentKey(claim.Batch)), messages...)
 }
 
-func (b *Bucket) commitClaim(ctx context.Context, claim *Claim, fence uint64, intent *nats.Msg, tracking ...*nats.Msg) error {
+func (b *Bucket) commitClaim(ctx context.Context, claim *Claim, fence uint64, packed []byte, intent *nats.Msg, tracking ...*nats.Msg) error {
 	if fence > 0 {
 		broker.If(intent, b.prefix+fenceKey, fence)
 	}
@@ -106,6 +110,6 @@ func (b *Bucket) commitClaim(ctx context.Context, claim *Claim, fence uint64, in
 		return err
 	}
 	b.large.Discard(ctx, claim.intent)
-	claim.Stored, claim.intent = &broker.Message{Subject: messages[0].Subject, Seq: seq}, intent.Data
+	claim.Stored, claim.intent = &broker.Message{Subject: messages[0].Subject, Seq: seq}, packed
 	return nil
 }
