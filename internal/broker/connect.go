@@ -43,13 +43,13 @@ type Conn struct {
 	JS        jetstream.JetStream
 	Namespace string
 
-	// commits has a connection of its own. The server answers a read in the loop that parses the
-	// connection, and holds it during a commit, so the next commit could not even arrive.
-	commits  jetstream.JetStream
-	options  Options
-	embedded *embedded
-	denied   atomic.Pointer[error]
-	warned   atomic.Int64
+	// The server answers a direct get in the loop that parses its connection, and makes it wait for
+	// the commit under way. So these have connections of their own, where neither holds up the queues.
+	reads, commits jetstream.JetStream
+	options        Options
+	embedded       *embedded
+	denied         atomic.Pointer[error]
+	warned         atomic.Int64
 }
 
 // Connect returns once JetStream answers.
@@ -70,6 +70,9 @@ func Connect(ctx context.Context, o Options) (*Conn, error) {
 	if c.JS, err = c.dial(ctx, url, settings); err == nil {
 		c.NATS = c.JS.Conn()
 		err = c.checkServer(ctx)
+	}
+	if err == nil {
+		c.reads, err = c.dial(ctx, url, settings)
 	}
 	if err == nil {
 		c.commits, err = c.dial(ctx, url, settings)
@@ -190,11 +193,10 @@ func (c *Conn) Outlived(serverID string) bool {
 
 // Close disconnects, and ends an embedded server.
 func (c *Conn) Close() {
-	if c.NATS != nil {
-		c.NATS.Close()
-	}
-	if c.commits != nil {
-		c.commits.Conn().Close()
+	for _, js := range []jetstream.JetStream{c.JS, c.reads, c.commits} {
+		if js != nil {
+			js.Conn().Close()
+		}
 	}
 	c.embedded.close()
 }

@@ -81,8 +81,10 @@ func (e *embedded) start() error {
 	s, err := server.NewServer(&server.Options{
 		DontListen: true,
 		NoSigs:     true,
-		JetStream:  true,
-		StoreDir:   store,
+		// Nearly every subject comes only once.
+		NoSublistCache: true,
+		JetStream:      true,
+		StoreDir:       store,
 		// An intent must be on disk before its write.
 		SyncAlways:        !e.scratch,
 		JetStreamMaxStore: 1 << 50,

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -140,29 +139,21 @@ func (s *Stream) Latest(ctx context.Context, subjects []string, witness *Message
 	return found, err
 }
 
-// ask makes a direct get, and gives the subscription on which its replies come.
-func (s *Stream) ask(request getRequest) (*nats.Subscription, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
-	sub, err := s.NATS.SubscribeSync(s.NATS.NewInbox())
-	if err != nil {
-		return nil, err
-	}
-	if err := s.NATS.PublishRequest("$JS.API.DIRECT.GET."+s.Name, sub.Subject, body); err != nil {
-		return nil, errors.Join(err, sub.Unsubscribe())
-	}
-	return sub, nil
-}
-
 // direct makes one batched direct get, and checks that no message of the reply was lost.
 func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Message, more bool, err error) {
-	sub, err := s.ask(request)
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, false, err
+	}
+	conn := s.reads.Conn()
+	sub, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {
 		return nil, false, err
 	}
 	defer func() { _ = sub.Unsubscribe() }()
+	if err := conn.PublishRequest("$JS.API.DIRECT.GET."+s.Name, sub.Subject, body); err != nil {
+		return nil, false, err
+	}
 	batched := request.Batch > 0 || request.MultiLast != nil
 	for previous := "0"; ; {
 		reply, err := sub.NextMsgWithContext(ctx)
