@@ -147,7 +147,12 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 			continue
 		}
 		it := &Item{Entry: entry, index: i, Tracking: &kv.Tracking{Identity: entry.Identity, Row: entry.Row}}
-		if b.Items = append(b.Items, it); entry.Known || resumed {
+		// An earlier attempt at this batch may have changed what the entry carries.
+		if b.Items = append(b.Items, it); entry.Tracking != nil && !resumed {
+			if err := b.Bucket.Unpack(ctx, entry.Tracking, it.Tracking); err != nil {
+				return err
+			}
+		} else if entry.Known || resumed {
 			known = append(known, it.Tracking)
 		}
 	}

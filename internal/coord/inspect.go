@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -53,16 +54,16 @@ func (m *Migration) Each(ctx context.Context, wanted func(*kv.Tracking) bool, ea
 	if err != nil {
 		return err
 	}
-	seen := map[item.Hash]struct{}{}
+	var seen compact.Table[bool]
 	offer := func(t *kv.Tracking) error {
 		if t == nil || t.State == "" || !wanted(t) {
 			return nil
 		}
-		key := item.HashText(t.Key())
-		if _, again := seen[key]; again {
+		again := seen.At(item.HashText(t.Key()))
+		if *again {
 			return nil
 		}
-		seen[key] = struct{}{}
+		*again = true
 		return each(t)
 	}
 	err = m.Bucket.Scan(ctx, func(change kv.Change) error {

@@ -2,6 +2,7 @@ package coord
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/events"
@@ -9,11 +10,13 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// An Undo is the parts of an entry that undo an item, and what decides its turn. All of a run's are in memory.
+// An Undo is the parts of an entry that undo an item, and what decides its turn.
 type Undo struct {
 	Identity item.Identity
 	Row      int
 	Error    *item.Failure
+	// Tracking may hold the stored value, which spares a replica reading it.
+	Tracking []byte
 	// Refers lists the items of the same migration that its records refer to.
 	Refers []item.Identity
 	// Stays says that none of its records is deleted, so that it need not wait.
@@ -22,7 +25,7 @@ type Undo struct {
 }
 
 func (u *Undo) entry() events.Entry {
-	return events.Entry{Identity: u.Identity, Row: u.Row, Known: true, Error: u.Error, Drop: u.Drop, Prune: u.Prune}
+	return events.Entry{Identity: u.Identity, Row: u.Row, Known: true, Tracking: u.Tracking, Error: u.Error, Drop: u.Drop, Prune: u.Prune}
 }
 
 // undoOrder hands out each undo once no other that is left refers to it.
@@ -32,17 +35,23 @@ type undoOrder struct {
 	ready     []*Undo
 }
 
-// AddUndos queues undos, given oldest first, so that no record is deleted while another refers to it.
-func (l *Leader) AddUndos(ctx context.Context, undos []Undo) error {
-	if !slices.ContainsFunc(undos, func(u Undo) bool { return u.Refers != nil }) {
-		// Newest first, since later records may refer to earlier ones without `ref`.
-		for _, undo := range slices.Backward(undos) {
-			if err := l.Add(ctx, undo.entry()); err != nil {
-				return err
-			}
+// AddUndos queues undos so that no record is deleted while another refers to it. The newest
+// go first, since later records may refer to earlier ones without `ref`.
+func (l *Leader) AddUndos(ctx context.Context, newestFirst iter.Seq[Undo]) error {
+	for undo := range newestFirst {
+		if undo.Refers != nil {
+			return l.addInPasses(ctx, slices.Collect(newestFirst))
 		}
-		return nil
 	}
+	for undo := range newestFirst {
+		if err := l.Add(ctx, undo.entry()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
 	o := newUndoOrder(undos)
 	for pass, unlinked := 0, false; ; pass++ {
 		if len(o.left) > 0 && (len(o.ready) == 0 || pass == DeepPasses) && !unlinked {
@@ -53,7 +62,7 @@ func (l *Leader) AddUndos(ctx context.Context, undos []Undo) error {
 		}
 		if len(o.ready) == 0 {
 			// What still forms a cycle is left to the destination.
-			for i := range slices.Backward(undos) {
+			for i := range undos {
 				o.free(undos[i].Identity)
 			}
 		}
@@ -81,7 +90,7 @@ func newUndoOrder(undos []Undo) *undoOrder {
 			o.referrers[id]++
 		}
 	}
-	for i := range slices.Backward(undos) {
+	for i := range undos {
 		if undo := &undos[i]; undo.Stays || o.referrers[undo.Identity] == 0 {
 			o.ready = append(o.ready, undo)
 		} else {
@@ -111,9 +120,9 @@ func (o *undoOrder) drop(undo *Undo) {
 // unlink has the references of all that are left set to null, in a pass of its own.
 func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder) error {
 	linked := map[item.Identity]*Undo{}
-	for i, undo := range undos {
+	for i, undo := range slices.Backward(undos) {
 		if o.left[undo.Identity] != nil && undo.Refers != nil {
-			linked[undo.Identity] = &undos[i]
+			linked[undo.Identity], undos[i].Tracking = &undos[i], nil
 			if err := l.Add(ctx, events.Entry{Identity: undo.Identity, Known: true, Unlink: true}); err != nil {
 				return err
 			}

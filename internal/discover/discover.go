@@ -90,7 +90,7 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 }
 
 func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work func(context.Context, *discovery) error) (coord.Report, error) {
-	d := &discovery{Options: o, judge: judge{m.Migration}, wanted: map[item.Identity]bool{}, unmet: m.ItemMentions()}
+	d := &discovery{Options: o, index: newIndex(m), judge: judge{m.Migration}, wanted: map[item.Identity]bool{}, unmet: m.ItemMentions()}
 	defer d.waiters.shelf.Close()
 	for _, id := range o.IDs {
 		d.wanted[id] = false
@@ -98,14 +98,10 @@ func lead(ctx context.Context, m *coord.Migration, kind kv.Kind, o Options, work
 	if o.MaxFailures == nil {
 		o.MaxFailures = m.MaxFailures
 	}
-	last, err := m.Bucket.Run(ctx)
-	if err == nil {
-		d.refs, err = newReferences(ctx, m)
-	}
-	if err != nil {
+	var err error
+	if d.refs, err = newReferences(ctx, m); err != nil {
 		return coord.Report{Name: m.Name, Phase: kv.Stopped}, err
 	}
-	d.index = newIndex(m, last.Expected())
 	report, err := m.Lead(ctx, coord.Plan{
 		Run:    kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures},
 		Rebind: o.Rebind,

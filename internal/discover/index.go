@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -11,9 +12,9 @@ const chunk = 512
 
 // An index is tracking in compact form: hashes, not identities and keys.
 type index struct {
-	known map[item.Hash]known
+	known compact.Table[known]
 	// others holds the content hashes of the skipped items and the duplicates seen so far.
-	others map[item.Hash]bool
+	others compact.Table[bool]
 	// rows holds the numbers of the failed rows that this scan has not replaced.
 	rows     map[int]bool
 	failures map[item.Hash]failure
@@ -28,9 +29,9 @@ type index struct {
 // known is what the index has on one identity.
 type known struct {
 	// current is the version that needs no write, if there is one.
-	current item.Hash
-	// content is part of the hash of the first item with this identity in this scan.
-	content                    [8]byte
+	current half
+	// content is the hash of the first item with this identity in this scan.
+	content                    half
 	region                     region
 	tracked, unfinished, holds bool
 	// present and skipped say how this scan has met the identity.
@@ -39,6 +40,9 @@ type known struct {
 	firm bool
 }
 
+// A half is enough of a hash to compare it with one other.
+type half [8]byte
+
 type failure struct {
 	identity      item.Identity
 	category      item.Category
@@ -46,10 +50,9 @@ type failure struct {
 	undo, partial bool
 }
 
-func newIndex(m *coord.Migration, size int) *index {
+func newIndex(m *coord.Migration) *index {
 	x := &index{
-		known: make(map[item.Hash]known, size), others: map[item.Hash]bool{}, rows: map[int]bool{},
-		failures: map[item.Hash]failure{}, keys: map[string]*keyIndex{}, rivals: map[holder]string{},
+		rows: map[int]bool{}, failures: map[item.Hash]failure{}, keys: map[string]*keyIndex{}, rivals: map[holder]string{},
 	}
 	for _, t := range m.Targets {
 		x.keys[t.Name] = &keyIndex{Target: t}
@@ -67,20 +70,23 @@ func (x *index) add(change kv.Change) {
 	}
 	key := item.HashText(change.Token())
 	delete(x.failures, key)
-	if delete(x.known, key); t == nil {
+	if t == nil {
+		if x.known.Get(key).tracked {
+			*x.known.At(key) = known{}
+		}
 		return
 	}
 	held := t.Held()
 	k := known{region: region(change.Revision / regionSize), tracked: true, unfinished: t.State == kv.Failed || t.State == kv.Pending, holds: len(held) > 0}
 	switch t.State {
 	case kv.Migrated:
-		k.current = t.Version
+		k.current = half(t.Version[:])
 	case kv.Pending:
 		x.pending++
 	case kv.Failed:
 		x.failures[key] = failure{t.Identity, t.Error.Category, t.Error.Seq, t.Error.Undo, t.Error.Partial}
 	}
-	x.known[key] = k
+	*x.known.At(key) = k
 	for _, r := range held {
 		if keys := x.keys[r.Destination]; keys != nil {
 			keys.add(key, r)
@@ -90,7 +96,7 @@ func (x *index) add(change kv.Change) {
 
 // met reports whether this scan has come by an identity.
 func (x *index) met(id item.Identity) bool {
-	k := x.known[item.HashText(id.Token())]
+	k := x.known.Get(item.HashText(id.Token()))
 	return k.present || k.skipped
 }
 
@@ -99,18 +105,19 @@ func (x *index) see(c *candidate) (repeat, duplicate bool) {
 	if c.identity == "" {
 		return false, false
 	}
-	k := x.known[c.key]
+	k, content := x.known.Get(c.key), half(c.content[:])
 	switch {
 	case c.rowOnly:
 		k.present = true
-	case c.skipped || k.content != [8]byte{} && k.content != [8]byte(c.content[:]):
-		repeat, duplicate = x.others[c.content], !c.skipped
-		x.others[c.content], k.skipped = true, k.skipped || c.skipped
+	case c.skipped || k.content != half{} && k.content != content:
+		seen := x.others.At(c.content)
+		repeat, duplicate = *seen, !c.skipped
+		*seen, k.skipped = true, k.skipped || c.skipped
 	default:
-		repeat, k.content, k.present = k.content == [8]byte(c.content[:]), [8]byte(c.content[:]), true
+		repeat, k.content, k.present = k.content == content, content, true
 	}
 	if k.tracked || k.present {
-		x.known[c.key] = k
+		*x.known.At(c.key) = k
 	}
 	return repeat, duplicate
 }

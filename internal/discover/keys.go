@@ -1,9 +1,11 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 
+	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -21,11 +23,10 @@ const (
 // A keyIndex knows which item holds each key of one destination.
 type keyIndex struct {
 	*coord.Target
-	holders map[item.Hash]holder
+	holders compact.Table[holder]
 	// stored holds, for each kind, chunks of holders and keys as tracking has them. They are put
 	// in canonical form only when an item needs a write, so an unchanged run never pays for that.
 	stored [2][][]byte
-	count  int
 }
 
 // slot keeps a key apart from match values that read the same.
@@ -53,15 +54,11 @@ func (k *keyIndex) store(kind int, by item.Hash, key []byte) {
 	}
 	last := &chunks[len(chunks)-1]
 	*last = append(binary.AppendUvarint(append(*last, by[:len(holder{})]...), uint64(len(key))), key...)
-	k.stored[kind], k.count = chunks, k.count+1
+	k.stored[kind] = chunks
 }
 
 // load fills holders. The first to hold a key keeps it.
 func (k *keyIndex) load(ctx context.Context) error {
-	if k.holders != nil {
-		return nil
-	}
-	k.holders = make(map[item.Hash]holder, k.count)
 	for kind, chunks := range k.stored {
 		for i, chunk := range chunks {
 			var keys []item.Object
@@ -80,9 +77,9 @@ func (k *keyIndex) load(ctx context.Context) error {
 				return err
 			}
 			for j, name := range names {
-				at := slot(kind, name.Text)
-				if _, held := k.holders[at]; name.Failure == nil && !held {
-					k.holders[at] = holders[j]
+				if name.Failure == nil {
+					by := k.holders.At(slot(kind, name.Text))
+					*by = cmp.Or(*by, holders[j])
 				}
 			}
 			chunks[i] = nil

@@ -25,7 +25,7 @@ func (d *discovery) conclude(ctx context.Context, complete bool) error {
 	}
 	var drops []events.Entry
 	for key, f := range d.index.failures {
-		if known := d.index.known[key]; !known.holds && !known.present && (complete || known.skipped) {
+		if known := d.index.known.Get(key); !known.holds && !known.present && (complete || known.skipped) {
 			drops = append(drops, events.Entry{Identity: f.identity})
 		}
 	}
@@ -35,7 +35,7 @@ func (d *discovery) conclude(ctx context.Context, complete bool) error {
 		}
 	}
 	orphaned := 0
-	for _, known := range d.index.known {
+	for known := range d.index.known.Values() {
 		if known.holds && !known.present && (complete || known.skipped) {
 			orphaned++
 		}
@@ -62,7 +62,7 @@ func (d *discovery) prune(ctx context.Context) error {
 	taken, needed := map[item.Hash]bool{}, map[item.Identity]string{}
 	err := d.Bucket.Skim(ctx, 0, func(change kv.Change) error {
 		key, t := item.HashText(change.Token()), change.Tracking
-		if known := d.index.known[key]; t != nil && known.holds && !known.present && !taken[key] {
+		if known := d.index.known.Get(key); t != nil && known.holds && !known.present && !taken[key] {
 			taken[key] = true
 			undos = append(undos, coord.Undo{
 				Identity: t.Identity, Prune: true, Refers: t.Refers,
@@ -70,7 +70,7 @@ func (d *discovery) prune(ctx context.Context) error {
 			})
 		} else if t != nil && !taken[key] && len(t.Held()) > 0 {
 			for _, id := range t.Refers {
-				if known := d.index.known[item.HashText(id.Token())]; known.holds && !known.present {
+				if known := d.index.known.Get(item.HashText(id.Token())); known.holds && !known.present {
 					needed[id] = d.Name
 				}
 			}
@@ -86,7 +86,8 @@ func (d *discovery) prune(ctx context.Context) error {
 	if _, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.Standing.Upset = run.Number }); err != nil {
 		return err
 	}
-	return d.AddUndos(ctx, undos)
+	slices.Reverse(undos)
+	return d.AddUndos(ctx, slices.Values(undos))
 }
 
 // spare fails the orphans that records which stay refer to, since not every destination has
@@ -127,7 +128,7 @@ func (d *discovery) spare(ctx context.Context, undos []coord.Undo, needed map[it
 
 func (d *discovery) guardPrune() error {
 	orphans, all := d.Counts().Orphaned, 0
-	for _, known := range d.index.known {
+	for known := range d.index.known.Values() {
 		if known.holds {
 			all++
 		}

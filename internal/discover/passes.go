@@ -133,7 +133,7 @@ func (d *discovery) queueReady(ctx context.Context) (queued []item.Hash, err err
 		delete(w.left, next.key)
 		if next.drafted {
 			// Its draft may have changed its record since the index was made.
-			d.index.known[next.key] = known{tracked: true, present: true, holds: true}
+			*d.index.known.At(next.key) = known{tracked: true, present: true, holds: true}
 		}
 		if changed, err := d.offer(ctx, entry, c); err != nil {
 			return nil, err
@@ -206,7 +206,7 @@ func (d *discovery) choose() ([]*waiter, error) {
 func (d *discovery) draft(ctx context.Context, among []*waiter) (progress bool, err error) {
 	w, drafts := &d.waiters, 0
 	for _, x := range among {
-		needed := len(w.unsettled[x.key]) > 0 && !d.refs.keyed(x.key) || x.late && !d.index.known[x.key].holds
+		needed := len(w.unsettled[x.key]) > 0 && !d.refs.keyed(x.key) || x.late && !d.index.known.Get(x.key).holds
 		if !needed || x.drafted || w.left[x.key] == nil {
 			continue
 		}

@@ -21,45 +21,35 @@ var errEnough = errors.New("the limit is reached")
 // read judges the source's rows while it is still being read.
 func (d *discovery) read(ctx context.Context, source sources.Source) error {
 	reading, stop := context.WithCancel(ctx)
-	rows := make(chan sources.Row, 64)
+	inbox, ended := newInbox(), make(chan struct{})
 	var sourceErr error
 	go func() {
-		defer close(rows)
-		sourceErr = source.Read(reading, func(row sources.Row) error {
-			select {
-			case rows <- row:
-				return nil
-			case <-reading.Done():
-				return reading.Err()
-			}
-		})
+		defer close(ended)
+		defer close(inbox.arrived)
+		sourceErr = source.Read(reading, func(row sources.Row) error { return inbox.put(reading, row) })
 	}()
 	defer func() {
-		for stop(); ; {
-			if _, open := <-rows; !open {
-				return
-			}
-		}
+		stop()
+		<-ended
 	}()
 
 	ticker := time.NewTicker(slowSource)
 	defer ticker.Stop()
+	var rows []sources.Row
 	for batches := 0; ; {
 		var err error
 		select {
-		case row, open := <-rows:
+		case _, open := <-inbox.arrived:
 			switch {
 			case !open && sourceErr != nil:
 				return fmt.Errorf("source: %w", sourceErr)
 			case !open:
 				return nil
-			case row.PageEnd:
-				err = d.checkpoint(ctx, row.Resume)
-			default:
-				err = d.consider(ctx, d.judge.judge(row))
 			}
+			rows = inbox.take(rows)
+			err = d.considerAll(ctx, rows)
 		case <-ticker.C:
-			if batches == d.Batches() && len(rows) == 0 {
+			if batches == d.Batches() && len(inbox.arrived) == 0 {
 				if err = d.sifter.flush(ctx); err == nil {
 					err = d.Flush(ctx)
 				}
@@ -74,6 +64,17 @@ func (d *discovery) read(ctx context.Context, source sources.Source) error {
 	}
 }
 
+func (d *discovery) considerAll(ctx context.Context, rows []sources.Row) (err error) {
+	for i := 0; i < len(rows) && err == nil; i++ {
+		if rows[i].PageEnd {
+			err = d.checkpoint(ctx, rows[i].Resume)
+		} else {
+			err = d.consider(ctx, d.judge.judge(rows[i]))
+		}
+	}
+	return err
+}
+
 // consider decides what becomes of one item.
 func (d *discovery) consider(ctx context.Context, c candidate) error {
 	d.position++
@@ -85,7 +86,7 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 	if repeat {
 		return nil
 	}
-	known := d.index.known[c.key]
+	known := d.index.known.Get(c.key)
 	if _, wanted := d.wanted[c.identity]; wanted {
 		d.wanted[c.identity] = true
 	} else if len(d.wanted) > 0 {
@@ -113,7 +114,7 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 	}
 	if entry.Error == nil && len(d.Refs) > 0 {
 		// Only an item that this scan found unchanged is sure to keep its key.
-		resolved, waits := d.refs.resolve(entry, c.value, func(target item.Hash) bool { return !d.index.known[target].firm })
+		resolved, waits := d.refs.resolve(entry, c.value, func(target item.Hash) bool { return !d.index.known.Get(target).firm })
 		if waits.some() {
 			return d.waiters.add(entry, c)
 		}
@@ -129,10 +130,9 @@ func (d *discovery) enough() bool { return d.Limit > 0 && d.taken >= d.Limit }
 
 // offer queues an item that is counted as read, unless it is unchanged.
 func (d *discovery) offer(ctx context.Context, entry events.Entry, c candidate) (queued bool, err error) {
-	if known := d.index.known[c.key]; entry.Error == nil && known.current == entry.Version && !d.Update {
+	if known := d.index.known.Get(c.key); entry.Error == nil && known.current == half(entry.Version[:]) && !d.Update {
 		if d.Count(func(n *kv.Counts) { n.Unchanged++ }); len(d.Refs) > 0 {
-			known.firm = true
-			d.index.known[c.key] = known
+			d.index.known.At(c.key).firm = true
 		}
 		return false, nil
 	}

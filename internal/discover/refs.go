@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/events"
@@ -21,17 +22,20 @@ import (
 type references struct {
 	m *coord.Migration
 	// tables gives the JSON of each item's key, for each target.
-	tables map[string]map[item.Hash]string
+	tables map[string]*compact.Table[compact.Text]
+	keys   compact.Texts
 	// referring makes the calls of each destination that has any.
 	referring map[*coord.Target]*mapping.Expr
-	// upsets holds, for each migration, numbers that change when it takes keys away.
-	upsets map[string][3]int
+	upsets    map[string]upset
 	// outstanding says that migrations which run later may still give keys.
 	outstanding bool
 	// created gives the last run in which each migration made a record, and defaulted says that some ref missed.
 	created   map[string]int
 	defaulted bool
 }
+
+// An upset is the numbers that change when a migration takes keys away.
+type upset struct{ undone, generation, released int }
 
 // waits is what an item cannot be written without: items of its own migration, or a later migration.
 type waits struct {
@@ -43,9 +47,12 @@ func (w waits) some() bool { return w.late || w.items != nil }
 
 // newReferences refuses a migration that needs one which has never finished a scan.
 func newReferences(ctx context.Context, m *coord.Migration) (*references, error) {
-	r := &references{m: m, tables: map[string]map[item.Hash]string{}, referring: map[*coord.Target]*mapping.Expr{}, upsets: map[string][3]int{}, created: map[string]int{}, outstanding: true}
+	r := &references{
+		m: m, tables: map[string]*compact.Table[compact.Text]{}, referring: map[*coord.Target]*mapping.Expr{},
+		upsets: map[string]upset{}, created: map[string]int{}, outstanding: true,
+	}
 	for target := range m.Refs {
-		r.tables[target] = map[item.Hash]string{}
+		r.tables[target] = &compact.Table[compact.Text]{}
 	}
 	for _, t := range m.Targets {
 		if len(t.Map.Targets()) > 0 {
@@ -80,7 +87,7 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 		if err != nil {
 			return err
 		}
-		r.upsets[def.Name] = [3]int{run.Standing.Upset, run.Standing.Generation}
+		r.upsets[def.Name] = upset{undone: run.Standing.Upset, generation: run.Standing.Generation}
 		if err := other.Bucket.Skim(ctx, 0, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
 			return err
 		}
@@ -95,15 +102,15 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 		if ref.Migration != of || change.Row() > 0 {
 			continue
 		}
-		table, id := r.tables[target], item.HashText(change.Token())
-		if delete(table, id); change.Tracking == nil {
+		stored := r.tables[target].At(item.HashText(change.Token()))
+		if *stored = (compact.Text{}); change.Tracking == nil {
 			continue
 		}
 		var chosen *kv.Record
 		for _, record := range change.Tracking.Records {
 			switch upset := r.upsets[of.Name]; {
 			case record.Released:
-				upset[2] = max(upset[2], record.LastRun())
+				upset.released = max(upset.released, record.LastRun())
 				r.upsets[of.Name] = upset
 			case record.Destination != ref.Destination.Name, record.MayBeAbsent:
 			case chosen == nil || record.Sent != item.Hash{}:
@@ -115,7 +122,7 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 			if err != nil {
 				return err
 			}
-			table[id], r.created[of.Name] = string(key), max(r.created[of.Name], chosen.Runs[0])
+			*stored, r.created[of.Name] = r.keys.Add(key), max(r.created[of.Name], chosen.Runs[0])
 		}
 	}
 	return nil
@@ -135,7 +142,8 @@ func keyFor(dest *definition.Destination, r *kv.Record) ([]byte, error) {
 // basis changes when the keys of items that were migrated before may have.
 func (r *references) basis() (h item.Hash) {
 	for _, def := range r.m.File.Migrations {
-		for _, n := range r.upsets[def.Name] {
+		u := r.upsets[def.Name]
+		for _, n := range []int{u.undone, u.generation, u.released} {
 			if n > 0 {
 				h = h.With(item.HashText(def.Name + " " + strconv.Itoa(n)))
 			}
@@ -150,7 +158,7 @@ func (r *references) arrivals() item.Hash { return item.HashText(fmt.Sprint(r.cr
 // keyed reports whether all that refer to an item of this migration would find it.
 func (r *references) keyed(id item.Hash) bool {
 	for target, ref := range r.m.Refs {
-		if ref.Migration == r.m.Migration && r.tables[target][id] == "" {
+		if ref.Migration == r.m.Migration && r.tables[target].Get(id) == (compact.Text{}) {
 			return false
 		}
 	}
@@ -173,7 +181,7 @@ func (r *references) resolve(entry events.Entry, value any, unsettled func(item.
 	missed := false
 	answer := func(target string, id item.Identity) (any, bool) {
 		ref, token := r.m.Refs[target], item.HashText(id.Token())
-		key := r.tables[target][token]
+		key := string(r.keys.Get(r.tables[target].Get(token)))
 		switch own := ref.Migration == r.m.Migration; {
 		case own && unsettled(token):
 			w.items, key = append(w.items, token), "null"

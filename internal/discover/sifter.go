@@ -89,7 +89,7 @@ func (s *sifter) flush(ctx context.Context) error {
 		if e.Error == nil {
 			e.Error = e.take(s.index.rivals)
 		}
-		if err := s.strays.add(ctx, s.Leader, e.Entry, s.index.known[e.key].region); err != nil {
+		if err := s.strays.add(ctx, s.Leader, e.Entry, s.index.known.Get(e.key).region); err != nil {
 			return err
 		}
 	}
@@ -139,15 +139,15 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 // take gives an entry all its keys, or none.
 func (e *sifted) take(rivals map[holder]string) *item.Failure {
 	for _, w := range e.wants {
-		if by, held := w.keys.holders[w.slot]; held && rivals[by] != "" {
+		if by := w.keys.holders.Get(w.slot); rivals[by] != "" {
 			return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
 				w.keys.Name, rivals[by], item.Preview(w.key))
-		} else if held && by != holder(e.key[:]) {
+		} else if by != (holder{}) && by != holder(e.key[:]) {
 			return item.Fail(item.Collision, "%s: another item holds the key %s; check the key fields in `map`", w.keys.Name, item.Preview(w.key))
 		}
 	}
 	for _, w := range e.wants {
-		w.keys.holders[w.slot] = holder(e.key[:])
+		*w.keys.holders.At(w.slot) = holder(e.key[:])
 	}
 	return nil
 }

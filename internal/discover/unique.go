@@ -35,7 +35,7 @@ func (w withoutDuplicates) Read(ctx context.Context, emit func(sources.Row) erro
 	defer file.Close()
 	buffered := bufio.NewWriter(file)
 	encoder := gob.NewEncoder(buffered)
-	seen := &index{known: map[item.Hash]known{}, others: map[item.Hash]bool{}}
+	seen := &index{}
 	err = w.source.Read(ctx, func(row sources.Row) error {
 		if row.PageEnd {
 			return nil

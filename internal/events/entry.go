@@ -19,6 +19,8 @@ type Entry struct {
 	Refs map[string]jsontext.Value `json:"refs,omitempty"`
 	// Known says that the item may have tracking.
 	Known bool `json:"known,omitzero"`
+	// Tracking, where an undo has it, is the item's as the run found it.
+	Tracking jsontext.Value `json:"tracking,omitzero"`
 	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.
 	Error   *item.Failure `json:"error,omitzero"`
 	Partial bool          `json:"partial,omitzero"`
@@ -47,7 +49,7 @@ func (e *Entry) Ref(target string, id item.Identity) (key any, found bool) {
 
 // Size bounds the entry's bytes in a batch from above, for all but odd error messages and identities.
 func (e *Entry) Size() int {
-	size := len(e.Identity) + len(e.Payload) + 130
+	size := len(e.Identity) + len(e.Payload) + len(e.Tracking) + 130
 	if e.Error != nil {
 		size += 2*len(e.Error.Message) + 50
 	}
@@ -70,6 +72,7 @@ func (batch *Batch) Build(b *item.Builder) {
 		b.Raw("payload", e.Payload)
 		item.Member(b, "refs", len(e.Refs) > 0, e.Refs)
 		b.Flag("known", e.Known)
+		b.Raw("tracking", e.Tracking)
 		item.Member(b, "error", e.Error != nil, e.Error)
 		b.Flag("partial", e.Partial)
 		b.Flag("drop", e.Drop)
@@ -104,6 +107,9 @@ func (e *Entry) parse(name, value string) bool {
 		return e.Version.Parse(value)
 	case "payload":
 		e.Payload = []byte(value)
+		return true
+	case "tracking":
+		e.Tracking = []byte(value)
 		return true
 	case "known":
 		e.Known = true

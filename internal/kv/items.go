@@ -2,12 +2,14 @@ package kv
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -28,6 +30,8 @@ type Change struct {
 	Revision uint64
 	// Tracking is nil if the key was removed.
 	Tracking *Tracking
+	// Data is the value as stored.
+	Data []byte
 	// Object names where the tracking is stored, if it is large.
 	Object string
 	// Was is the state in which a lagging NATS replica showed the key earlier in this scan, if it did.
@@ -57,7 +61,7 @@ func (b *Bucket) Skim(ctx context.Context, revision uint64, each func(Change) er
 	return b.scan(ctx, revision, true, each)
 }
 
-func (b *Bucket) unpack(ctx context.Context, subject string, data []byte, skim bool) (*Tracking, error) {
+func (b *Bucket) read(ctx context.Context, subject string, data []byte, skim bool) (*Tracking, error) {
 	if skim {
 		if t := skimmed(data); t != nil {
 			return t, nil
@@ -72,28 +76,25 @@ func (b *Bucket) scan(ctx context.Context, revision uint64, skim bool, each func
 	if err != nil || state.Msgs == 0 {
 		return err
 	}
-	// A server of its own never lags, which saves this memory.
-	var seen map[item.Hash]State
-	if b.stream.Replicated() {
-		seen = map[item.Hash]State{}
-	}
+	// seen gives the state in which each key last came, as its place in states.
+	var seen compact.Table[uint8]
+	states := []State{"", Migrated, Failed, Pending, Pruned}
 	return b.stream.ScanAll(ctx, revision, state.LastSeq, func(m *broker.Message) error {
-		change := Change{Key: b.key(m), Revision: m.Seq, Object: broker.ObjectOf(m.Data)}
+		change := Change{Key: b.key(m), Revision: m.Seq, Data: m.Data, Object: broker.ObjectOf(m.Data)}
 		if !strings.HasPrefix(change.Key, "item.") && !strings.HasPrefix(change.Key, "row.") {
 			return nil
 		}
 		if len(m.Data) > 0 {
 			var err error
-			if change.Tracking, err = b.unpack(ctx, m.Subject, m.Data, skim); err != nil {
+			if change.Tracking, err = b.read(ctx, m.Subject, m.Data, skim); err != nil {
 				return err
 			}
 		}
-		if seen != nil {
-			key := item.HashText(change.Key)
-			if change.Was = seen[key]; change.Tracking != nil {
-				seen[key] = change.Tracking.State
-			} else {
-				delete(seen, key)
+		// A server of its own never lags, which saves this memory.
+		if b.stream.Replicated() {
+			last := seen.At(item.HashText(change.Key))
+			if change.Was, *last = states[*last], 0; change.Tracking != nil {
+				*last = uint8(max(slices.Index(states, change.Tracking.State), 0))
 			}
 		}
 		return each(change)
@@ -121,6 +122,11 @@ func (b *Bucket) Load(ctx context.Context, list []*Tracking, witness *broker.Mes
 		}
 	}
 	return nil
+}
+
+// Unpack fills in an item's tracking from its Change.Data.
+func (b *Bucket) Unpack(ctx context.Context, data []byte, t *Tracking) error {
+	return broker.Unpack(ctx, b.large, b.prefix+t.Key(), data, t)
 }
 
 // Store writes the tracking of up to 999 items outside any batch, unless the run has ended.

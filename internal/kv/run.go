@@ -139,14 +139,6 @@ func (r *Run) Stamp(h item.Hash) item.Hash {
 	return h.With(item.HashText(strconv.Itoa(r.Standing.Generation)))
 }
 
-// Expected estimates how many items are tracked after the run.
-func (r *Run) Expected() int {
-	if r.Settled == nil {
-		return r.Counts.States.Migrated
-	}
-	return r.Counts.States.Migrated + r.Settled.States.Migrated
-}
-
 // Live reports whether the run may still be worked on.
 func (r *Run) Live() bool { return r.Phase == Discovering || r.Phase == Sealed }
 

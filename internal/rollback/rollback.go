@@ -81,9 +81,7 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 // runOnce also reports whether the run took on all the tracking that there was.
 func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.Report, everything bool, err error) {
 	selection := newSelection(m, o.Command)
-	var entries []coord.Undo
-	// outdated gives, for a key that a lagging replica showed twice, the entries before which it does not count.
-	outdated := map[string]int{}
+	undos := newUndoList()
 	everything = true
 	report, err = m.Lead(ctx, coord.Plan{
 		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force, Whole: o.All, UndoRun: o.Run, Command: o.mark},
@@ -92,7 +90,7 @@ func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.R
 		Tracked: func(_ context.Context, change kv.Change) error {
 			t := change.Tracking
 			if change.Was != "" {
-				outdated[change.Key] = len(entries)
+				undos.withdraw(change.Key)
 			}
 			if t == nil {
 				return nil
@@ -101,31 +99,26 @@ func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.R
 			everything = everything && taken && (o.Run == 0 || len(steps) == len(t.Records) &&
 				!slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert }))
 			if taken {
-				entries = append(entries, coord.Undo{
-					Identity: t.Identity, Row: t.Row, Drop: steps == nil && failure == nil, Refers: t.Refers,
+				undos.add(coord.Undo{
+					Identity: t.Identity, Row: t.Row, Tracking: change.Data, Drop: steps == nil && failure == nil, Refers: t.Refers,
 					Stays: !slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil }),
 				})
 			}
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			i := -1
-			entries = slices.DeleteFunc(entries, func(e coord.Undo) bool {
-				i++
-				return len(outdated) > 0 && i < outdated[(&kv.Tracking{Identity: e.Identity, Row: e.Row}).Key()]
-			})
 			selection.warnOfUnknown()
 			if o.All {
 				l.Skipped = new(0)
 			}
 			l.Count(func(c *kv.Counts) {
-				for _, entry := range entries {
-					if !entry.Drop {
+				for undo := range undos.newestFirst {
+					if !undo.Drop {
 						c.Read++
 					}
 				}
 			})
-			return l.AddUndos(ctx, entries)
+			return l.AddUndos(ctx, undos.newestFirst)
 		},
 	})
 	return report, everything, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/spool"
@@ -15,7 +16,7 @@ import (
 type collection struct {
 	join
 	file spool.File
-	last map[item.Hash]extent
+	last *compact.Table[extent]
 }
 
 // An extent is where a row is in the file. The zero extent is none.
@@ -27,18 +28,18 @@ func (c *collection) load(ctx context.Context) (err error) {
 	if c.file, err = spool.New(); err != nil {
 		return err
 	}
-	c.last = map[item.Hash]extent{}
+	c.last = &compact.Table[extent]{}
 	out, end := bufio.NewWriterSize(c.file, 64<<10), uint64(0)
 	err = c.scan(ctx, sources.Selection{}, func(id item.Identity, data []byte, at sources.Position) error {
 		if id == "" {
 			return nil
 		}
-		hash := item.HashText(string(id))
-		previous, seen := c.last[hash]
-		if seen && !c.Many {
+		last := c.last.At(item.HashText(string(id)))
+		previous := *last
+		if previous.size > 0 && !c.Many {
 			return repeated(id, at)
 		}
-		c.last[hash] = extent{end, uint64(extentSize + len(data))}
+		*last = extent{end, uint64(extentSize + len(data))}
 		end += uint64(extentSize + len(data))
 		record := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(out.AvailableBuffer(), previous.offset), previous.size)
 		_, err := out.Write(append(record, data...))
@@ -53,7 +54,7 @@ func (c *collection) load(ctx context.Context) (err error) {
 func (c *collection) match(_ context.Context, keys []key) (matches, error) {
 	found := make(matches, len(keys))
 	for _, k := range keys {
-		for at := c.last[item.HashText(string(k.id))]; at.size > 0; {
+		for at := c.last.Get(item.HashText(string(k.id))); at.size > 0; {
 			record := make([]byte, at.size)
 			if _, err := c.file.ReadAt(record, int64(at.offset)); err != nil {
 				return nil, sources.SpoolError(err)
