@@ -62,6 +62,9 @@ func (l *Leader) startCutter(ctx context.Context) error {
 
 // Add queues an entry. It waits while the queue is full. The caller has counted it as read.
 func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
+	if err := l.pacer.wait(ctx, entry.Revision); err != nil {
+		return err
+	}
 	c := &l.cutter
 	c.entries, c.bytes = append(c.entries, entry), c.bytes+entry.Size()
 	for len(c.entries) >= c.most*c.shares || c.bytes > maxHeldBytes {

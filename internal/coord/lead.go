@@ -67,6 +67,7 @@ type Leader struct {
 	plan   Plan
 	queue  *events.Queue
 	cutter cutter
+	pacer  *pacer
 	// passBegan is the run's revision at the start of the current pass.
 	passBegan uint64
 
@@ -85,7 +86,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	run := plan.Run
 	run.ID = nuid.Next()
 	defer m.Pulse.Lead(run.ID)()
-	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), queued: map[int]queuedBatch{}}
+	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), pacer: newPacer(), queued: map[int]queuedBatch{}}
 	previous, err := m.open(ctx, &run, plan.Rebind)
 	if err != nil {
 		return Report{Name: m.Name, Kind: run.Kind, Phase: kv.Stopped}, err

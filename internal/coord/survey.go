@@ -44,6 +44,7 @@ func (l *Leader) survey(ctx context.Context) error {
 	holding := map[string]*sample{}
 	var tally kv.Tally
 	err = l.Bucket.Skim(ctx, 0, func(change kv.Change) error {
+		l.pacer.note(change)
 		tally.Move(change.Was, "")
 		if t := change.Tracking; t != nil {
 			tally.Move("", t.State)

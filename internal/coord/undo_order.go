@@ -15,7 +15,8 @@ type Undo struct {
 	Identity item.Identity
 	Row      int
 	Error    *item.Failure
-	// Tracking may hold the stored value, which spares a replica reading it.
+	// Revision is that of its tracking, and Tracking may hold the value, which spares a replica reading it.
+	Revision uint64
 	Tracking []byte
 	// Refers lists the items of the same migration that its records refer to.
 	Refers []item.Identity
@@ -25,7 +26,10 @@ type Undo struct {
 }
 
 func (u *Undo) entry() events.Entry {
-	return events.Entry{Identity: u.Identity, Row: u.Row, Known: true, Tracking: u.Tracking, Error: u.Error, Drop: u.Drop, Prune: u.Prune}
+	return events.Entry{
+		Identity: u.Identity, Row: u.Row, Known: true, Revision: u.Revision, Tracking: u.Tracking,
+		Error: u.Error, Drop: u.Drop, Prune: u.Prune,
+	}
 }
 
 // undoOrder hands out each undo once no other that is left refers to it.
@@ -122,8 +126,9 @@ func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder) error {
 	linked := map[item.Identity]*Undo{}
 	for i, undo := range slices.Backward(undos) {
 		if o.left[undo.Identity] != nil && undo.Refers != nil {
+			// This pass changes its tracking.
 			linked[undo.Identity], undos[i].Tracking = &undos[i], nil
-			if err := l.Add(ctx, events.Entry{Identity: undo.Identity, Known: true, Unlink: true}); err != nil {
+			if err := l.Add(ctx, events.Entry{Identity: undo.Identity, Known: true, Revision: undo.Revision, Unlink: true}); err != nil {
 				return err
 			}
 		}

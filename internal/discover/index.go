@@ -32,7 +32,7 @@ type known struct {
 	current half
 	// content is the hash of the first item with this identity in this scan.
 	content                    half
-	region                     region
+	revision                   uint64
 	tracked, unfinished, holds bool
 	// present and skipped say how this scan has met the identity.
 	present, skipped bool
@@ -77,7 +77,7 @@ func (x *index) add(change kv.Change) {
 		return
 	}
 	held := t.Held()
-	k := known{region: region(change.Revision / regionSize), tracked: true, unfinished: t.State == kv.Failed || t.State == kv.Pending, holds: len(held) > 0}
+	k := known{revision: change.Revision, tracked: true, unfinished: t.State == kv.Failed || t.State == kv.Pending, holds: len(held) > 0}
 	switch t.State {
 	case kv.Migrated:
 		k.current = half(t.Version[:])

@@ -65,7 +65,7 @@ func (d *discovery) prune(ctx context.Context) error {
 		if known := d.index.known.Get(key); t != nil && known.holds && !known.present && !taken[key] {
 			taken[key] = true
 			undos = append(undos, coord.Undo{
-				Identity: t.Identity, Prune: true, Refers: t.Refers,
+				Identity: t.Identity, Revision: change.Revision, Prune: true, Refers: t.Refers,
 				Stays: !slices.ContainsFunc(t.Held(), func(r *kv.Record) bool { return r.Before == nil }),
 			})
 		} else if t != nil && !taken[key] && len(t.Held()) > 0 {

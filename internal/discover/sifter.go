@@ -89,7 +89,10 @@ func (s *sifter) flush(ctx context.Context) error {
 		if e.Error == nil {
 			e.Error = e.take(s.index.rivals)
 		}
-		if err := s.strays.add(ctx, s.Leader, e.Entry, s.index.known.Get(e.key).region); err != nil {
+		if e.Row == 0 {
+			e.Revision = s.index.known.Get(e.key).revision
+		}
+		if err := s.strays.add(ctx, s.Leader, e.Entry); err != nil {
 			return err
 		}
 	}

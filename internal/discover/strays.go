@@ -12,13 +12,9 @@ import (
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
-// A region is a stretch of revisions in the tracking bucket.
-type region uint32
-
 const (
-	regionSize = 1024
-	// nearby is how many regions the server has at hand anyway.
-	nearby    = 16
+	// nearby is how many revisions the server has at hand anyway.
+	nearby    = 16 << 10
 	maxStrays = 1 << 20
 )
 
@@ -28,16 +24,17 @@ const (
 type strays struct {
 	shelf    spool.Shelf
 	held     []stray
-	furthest region
+	furthest uint64
 }
 
 type stray struct {
-	place  spool.Place
-	region region
+	place    spool.Place
+	revision uint64
 }
 
-func (s *strays) add(ctx context.Context, l *coord.Leader, entry events.Entry, at region) error {
-	if s.furthest = max(s.furthest, at); !entry.Known || entry.Row > 0 || at+nearby >= s.furthest {
+func (s *strays) add(ctx context.Context, l *coord.Leader, entry events.Entry) error {
+	at := entry.Revision
+	if s.furthest = max(s.furthest, at); at == 0 || at+nearby >= s.furthest {
 		return l.Add(ctx, entry)
 	}
 	data, err := json.Marshal(entry)
@@ -52,9 +49,9 @@ func (s *strays) add(ctx context.Context, l *coord.Leader, entry events.Entry, a
 }
 
 func (s *strays) release(ctx context.Context, l *coord.Leader) error {
-	slices.SortStableFunc(s.held, func(a, b stray) int { return cmp.Compare(a.region, b.region) })
+	slices.SortFunc(s.held, func(a, b stray) int { return cmp.Compare(a.revision, b.revision) })
 	for _, held := range s.held {
-		var entry events.Entry
+		entry := events.Entry{Revision: held.revision}
 		data, err := s.shelf.Get(held.place)
 		if err == nil {
 			err = json.Unmarshal(data, &entry)

@@ -19,6 +19,8 @@ type Entry struct {
 	Refs map[string]jsontext.Value `json:"refs,omitempty"`
 	// Known says that the item may have tracking.
 	Known bool `json:"known,omitzero"`
+	// Revision is where the run found that tracking, for the leader's own use.
+	Revision uint64 `json:"-"`
 	// Tracking, where an undo has it, is the item's as the run found it.
 	Tracking jsontext.Value `json:"tracking,omitzero"`
 	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.

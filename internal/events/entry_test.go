@@ -13,7 +13,7 @@ import (
 
 func TestTheQuickCodecAgreesWithTheStructTags(t *testing.T) {
 	batch := Batch{V: broker.Format, Entries: []Entry{
-		{Identity: `"7"`, Version: item.HashText("a"), Payload: []byte(`{"a":"}\",","b":[{}]}`), Known: true},
+		{Identity: `"7"`, Version: item.HashText("a"), Payload: []byte(`{"a":"}\",","b":[{}]}`), Known: true, Tracking: []byte(`{"v":1}`)},
 		{Identity: `["a","é b"]`, Payload: []byte("5"), Refs: map[string]jsontext.Value{RefName("m", `"1"`): []byte("null")}, Draft: true},
 		{Row: 3, Error: item.Fail(item.Invalid, `"`), Partial: true, Drop: true, Prune: true, Unlink: true},
 	}}

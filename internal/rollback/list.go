@@ -23,6 +23,7 @@ type undoList struct {
 type listed struct {
 	identity, tracking compact.Text
 	row                int
+	revision           uint64
 	stays, drop        bool
 }
 
@@ -37,7 +38,7 @@ func (l *undoList) add(u coord.Undo) {
 	if l.carried += len(u.Tracking); l.carried > carriedBytes {
 		u.Tracking = nil
 	}
-	l.undos.Add(listed{l.texts.Add([]byte(u.Identity)), l.texts.Add(u.Tracking), u.Row, u.Stays, u.Drop})
+	l.undos.Add(listed{l.texts.Add([]byte(u.Identity)), l.texts.Add(u.Tracking), u.Row, u.Revision, u.Stays, u.Drop})
 }
 
 // withdraw takes back the undo that was added for a key.
@@ -47,7 +48,7 @@ func (l *undoList) newestFirst(yield func(coord.Undo) bool) {
 	for i := l.undos.Len() - 1; i >= 0; i-- {
 		at := l.undos.At(i)
 		u := coord.Undo{
-			Identity: item.Identity(l.texts.Get(at.identity)), Row: at.row, Tracking: l.texts.Get(at.tracking),
+			Identity: item.Identity(l.texts.Get(at.identity)), Row: at.row, Revision: at.revision, Tracking: l.texts.Get(at.tracking),
 			Refers: l.refers[i], Stays: at.stays, Drop: at.drop,
 		}
 		outdated := len(l.outdated) > 0 && i < l.outdated[(&kv.Tracking{Identity: u.Identity, Row: u.Row}).Key()]

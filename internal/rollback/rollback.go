@@ -100,7 +100,8 @@ func runOnce(ctx context.Context, m *coord.Migration, o Options) (report coord.R
 				!slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Revert }))
 			if taken {
 				undos.add(coord.Undo{
-					Identity: t.Identity, Row: t.Row, Tracking: change.Data, Drop: steps == nil && failure == nil, Refers: t.Refers,
+					Identity: t.Identity, Row: t.Row, Revision: change.Revision, Tracking: change.Data,
+					Drop: steps == nil && failure == nil, Refers: t.Refers,
 					Stays: !slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil }),
 				})
 			}
