@@ -73,3 +73,16 @@ func TestEachSourceIsAskedForItsOwnColumns(t *testing.T) {
 		assert.NotContains(t, m.JoinInput(m.Join[0]).Reads, "x", mapping)
 	}
 }
+
+func TestTheSourceDigestFollowsEveryAddressAndNoPassword(t *testing.T) {
+	text := reading(`source: {http: {url: 'http://${A}/a'}}, children: {http: {url: 'http://${B}/{id}'}}, join: {p: {by: .id, key: .id, file: {path: '${C}'}}}`, ".")
+	digest := func(name, value string) string {
+		env := map[string]string{"A": "h", "B": "h", "C": "h"}
+		env[name] = value
+		return migrationOf(t, text, env).SourceDigest().String()
+	}
+	for _, name := range []string{"A", "B", "C"} {
+		assert.NotEqual(t, digest(name, "h"), digest(name, "other"), name)
+	}
+	assert.Equal(t, digest("B", "h"), digest("B", "me:password@h"))
+}

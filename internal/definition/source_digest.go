@@ -2,23 +2,28 @@ package definition
 
 import (
 	"fmt"
-	"regexp"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/secret"
 )
 
-var userInfo = regexp.MustCompile(`://[^/?]*@`)
+// SourceDigest changes when the environment points the source, its children or a join elsewhere.
+func (m *Migration) SourceDigest() (digest item.Hash) {
+	for _, s := range m.sources() {
+		digest = digest.With(item.HashText(secret.WithoutUsers(fmt.Sprintf("%q", s.address()))))
+	}
+	return digest
+}
 
-// Digest changes when the environment points a source elsewhere.
-func (s *Source) Digest() item.Hash {
-	var where []string
+func (s *Source) address() []string {
 	switch {
 	case s.HTTP != nil:
-		where = []string{s.HTTP.URL}
+		return []string{s.HTTP.URL}
 	case s.SQL != nil:
-		where = []string{s.SQL.URL, s.SQL.Table, s.SQL.Query}
-	case s.Command != nil:
-		where = s.Command.Run
+		return []string{s.SQL.URL, s.SQL.Table, s.SQL.Query}
+	case s.File != nil:
+		return []string{s.File.Path}
+	default:
+		return s.Command.Run
 	}
-	return item.HashText(userInfo.ReplaceAllString(fmt.Sprintf("%q", where), "://"))
 }

@@ -43,6 +43,11 @@ func Add(value string) {
 	slices.SortFunc(known.values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
+var upToHost = regexp.MustCompile(`://[^/?]*@`)
+
+// WithoutUsers takes the user and the password out of each URL in a text.
+func WithoutUsers(text string) string { return upToHost.ReplaceAllString(text, "://") }
+
 var userInfo = regexp.MustCompile(`://([^:/@]*)(?::(.*))?@`)
 
 var database = regexp.MustCompile(`^(postgres|postgresql|mysql|mariadb)://`)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -82,11 +81,9 @@ func New(def *definition.Destination, env destinations.Env) (destinations.Destin
 	return d, err
 }
 
-var userInfo = regexp.MustCompile(`://[^/?]*@`)
-
 // address leaves out credentials, which may change while the destination stays the same.
 func address(raw string) string {
-	base, query, _ := strings.Cut(userInfo.ReplaceAllString(raw, "://"), "?")
+	base, query, _ := strings.Cut(secret.WithoutUsers(raw), "?")
 	params := slices.DeleteFunc(strings.Split(query, "&"), func(param string) bool {
 		name, value, _ := strings.Cut(param, "=")
 		return secret.IsName(name) && !strings.Contains(value, "{")
