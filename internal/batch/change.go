@@ -275,7 +275,7 @@ func (c *change) learn() (err error) {
 		return nil
 	}
 	if c.request.Key == nil {
-		key, lacking := coord.Pick(stored, c.target.Traits.Key)
+		key, lacking := item.Pick(stored, c.target.Traits.Key)
 		if key == nil {
 			return fmt.Errorf("no value was assigned to the key field %q; check `key` and `generated`", lacking)
 		}
@@ -341,7 +341,7 @@ func (c *change) confirmed() *kv.Record {
 }
 
 func (c *change) matchOf(stored item.Object) []jsontext.Value {
-	if match, _ := coord.Pick(stored, c.target.Match); len(match) > 0 {
+	if match, _ := item.Pick(stored, c.target.Match); len(match) > 0 {
 		if encoded, err := item.Encode(match); err == nil {
 			return []jsontext.Value{encoded}
 		}

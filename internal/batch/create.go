@@ -43,7 +43,7 @@ func (c *change) recreate() (err error) {
 		}
 	}
 	if c.Record = c.request.Record; len(c.target.Match) > 0 {
-		c.Match, _ = coord.Pick(c.Record, c.target.Match)
+		c.Match, _ = item.Pick(c.Record, c.target.Match)
 	}
 	return c.prepareCreate()
 }
@@ -52,7 +52,7 @@ func (c *change) recreate() (err error) {
 func (c *change) keyIn(stored item.Object) (item.Object, error) {
 	both := maps.Clone(c.Record)
 	maps.Copy(both, stored)
-	key, lacking := coord.Pick(both, c.target.Traits.Key)
+	key, lacking := item.Pick(both, c.target.Traits.Key)
 	if key == nil {
 		return nil, item.Fail(item.Rejected, "the record that matches has no value for the key field %q; check `key` and `record`", lacking)
 	}

@@ -97,31 +97,14 @@ func (t *Target) Output(record item.Object) (item.Hash, error) {
 // Locate picks from a record what names it. The key is nil if the destination is to assign it,
 // and match is nil unless all `match` fields have a value.
 func (t *Target) Locate(record item.Object) (key, match item.Object, failure *item.Failure) {
-	key, lacking := Pick(record, t.Traits.Key)
+	key, lacking := item.Pick(record, t.Traits.Key)
 	if key == nil && !t.Traits.AssignsKeys {
 		return nil, nil, item.Fail(item.Mapping, "%s: the record's key field %q is null or missing; give it in `map`, or set `key`", t.Name, lacking)
 	}
 	if len(t.Match) > 0 {
-		match, _ = Pick(record, t.Match)
+		match, _ = item.Pick(record, t.Match)
 	}
 	return key, match, nil
-}
-
-// Pick gives some fields of a record, or nil and the first of them that has no value.
-func Pick(record item.Object, fields []string) (item.Object, string) {
-	for _, name := range fields {
-		if record[name] == nil {
-			return nil, name
-		}
-	}
-	if len(record) == len(fields) {
-		return record, ""
-	}
-	picked := make(item.Object, len(fields))
-	for _, name := range fields {
-		picked[name] = record[name]
-	}
-	return picked, ""
 }
 
 // Canonical names keys, with retries.

@@ -67,7 +67,7 @@ func (x *index) loadKeys(ctx context.Context, m *coord.Migration) error {
 func alike(keys *keyIndex, r *kv.Record) *kv.Record {
 	has := func(stored []byte, fields []string) bool {
 		obj, _ := coord.ObjectOf(stored)
-		picked, _ := coord.Pick(obj, fields)
+		picked, _ := item.Pick(obj, fields)
 		return len(picked) > 0 && len(picked) == len(obj)
 	}
 	out := &kv.Record{Matches: slices.DeleteFunc(slices.Clone(r.Matches), func(match jsontext.Value) bool { return !has(match, keys.Match) })}

@@ -8,7 +8,6 @@ import (
 	"net/url"
 
 	"github.com/jetferry/jetferry/internal/connectors"
-	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/destinations/filedest"
@@ -71,10 +70,10 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 // firstRequest is the read that a run would start with, or else one of an invented key.
 func firstRequest(d *definition.Destination, traits destinations.Traits, records []item.Object) (_ destinations.Request, invented bool) {
 	for _, record := range records {
-		if key, _ := coord.Pick(record, traits.Key); key != nil {
+		if key, _ := item.Pick(record, traits.Key); key != nil {
 			return destinations.Request{Key: key}, false
 		}
-		if match, _ := coord.Pick(record, d.Match); len(match) > 0 {
+		if match, _ := item.Pick(record, d.Match); len(match) > 0 {
 			return destinations.Request{Match: match}, false
 		}
 	}

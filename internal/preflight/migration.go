@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/jetferry/jetferry/internal/connectors"
-	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/item"
@@ -110,7 +109,7 @@ func mapOne(m *definition.Migration, d *definition.Destination, value any) (item
 	if err := d.Schema.Validate(record); err != nil {
 		return nil, fmt.Errorf("the record %w", err)
 	}
-	if key, lacking := coord.Pick(record, d.Key); key == nil && !d.AssignsKeys() {
+	if key, lacking := item.Pick(record, d.Key); key == nil && !d.AssignsKeys() {
 		return nil, fmt.Errorf("the record's key field %q is null or missing; give it in `map`, or set `key`", lacking)
 	}
 	return record, nil

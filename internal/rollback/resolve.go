@@ -70,7 +70,7 @@ func adopt(ctx context.Context, m *coord.Migration, r *kv.Record, given any, hol
 	if !isObject {
 		fields = item.Object{t.Traits.Key[0]: given}
 	}
-	key, lacking := coord.Pick(fields, t.Traits.Key)
+	key, lacking := item.Pick(fields, t.Traits.Key)
 	if key == nil {
 		return nil, coord.Refuse("--key lacks %q; give a JSON object with the fields %q", lacking, t.Traits.Key)
 	}

@@ -13,12 +13,7 @@ func pick(record item.Object, fields []string) item.Object {
 	if len(fields) == 0 {
 		return nil
 	}
-	picked := make(item.Object, len(fields))
-	for _, name := range fields {
-		if picked[name] = record[name]; picked[name] == nil {
-			return nil
-		}
-	}
+	picked, _ := item.Pick(record, fields)
 	return picked
 }
 

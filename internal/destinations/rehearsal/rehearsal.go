@@ -161,7 +161,9 @@ func (d *double) pretend(ctx context.Context, requests []destinations.Request, r
 		d.stage.note(d.settings, r, results[i].Record == nil, d.real.Whole)
 		names, records = append(names, r.Key), append(records, results[i].Record)
 		for _, fields := range d.stage.matches[d.real.Address] {
-			names, records = append(names, pick(r.Current, fields), pick(results[i].Record, fields)), append(records, nil, results[i].Record)
+			was, _ := item.Pick(r.Current, fields)
+			now, _ := item.Pick(results[i].Record, fields)
+			names, records = append(names, was, now), append(records, nil, results[i].Record)
 		}
 	}
 	return d.put(ctx, names, records)
@@ -178,16 +180,6 @@ func (d *double) put(ctx context.Context, names, records []item.Object) error {
 }
 
 // pick gives some fields of a record, or nil if one has no value.
-func pick(record item.Object, fields []string) item.Object {
-	picked := item.Object{}
-	for _, name := range fields {
-		if picked[name] = record[name]; picked[name] == nil {
-			return nil
-		}
-	}
-	return picked
-}
-
 // Trace cannot repeat a create, so it supposes that one which could be traced made its record.
 func (d *double) Trace(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
 	results := make([]destinations.Result, len(requests))
