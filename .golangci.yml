@@ -53,8 +53,8 @@ linters:
         definition:
           files: ["**/internal/definition/**", "!$test"]
           deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &bucket {pkg: github.com/jetferry/jetferry/internal/bucket}]
-        mapping-template:
-          files: ["**/internal/mapping/**", "**/internal/template/**", "!$test"]
+        mapping-template-compact:
+          files: ["**/internal/mapping/**", "**/internal/template/**", "**/internal/compact/**", "!$test"]
           deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
         item:
           files: ["**/internal/item/**", "!$test"]
