@@ -179,7 +179,6 @@ func (d *double) put(ctx context.Context, names, records []item.Object) error {
 	return err
 }
 
-// pick gives some fields of a record, or nil if one has no value.
 // Trace cannot repeat a create, so it supposes that one which could be traced made its record.
 func (d *double) Trace(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
 	results := make([]destinations.Result, len(requests))
