@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -51,7 +51,7 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 	}
 	t.Enter(b.Run)
 	var err error
-	if direct, ok := t.Connector.(destinations.Direct); ok {
+	if direct, ok := t.Connector.(connector.Direct); ok {
 		err = b.applyDirect(ctx, t, direct, slices.Clone(steps))
 	} else {
 		err = b.applyInTransaction(ctx, t, steps)
@@ -62,7 +62,7 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 	return b.Apply(ctx, t, retractions(t, steps))
 }
 
-func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) error {
+func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) error {
 	steps, err := b.trace(ctx, t, steps)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records destin
 	return err
 }
 
-func (b *Batch) applyGroup(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) ([]*change, error) {
+func (b *Batch) applyGroup(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]*change, error) {
 	changes, err := b.decide(ctx, t, records, steps)
 	if err != nil {
 		b.record(t, changes)
@@ -99,7 +99,7 @@ func (b *Batch) applyGroup(ctx context.Context, t *coord.Target, records destina
 	return changes, b.sendSparingly(ctx, t, records, creates)
 }
 
-func (b *Batch) send(ctx context.Context, t *coord.Target, records destinations.Records, changes []*change) error {
+func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
 	err := b.announce(ctx, t, changes)
 	if err == nil {
 		err = perform(ctx, records, changes)
@@ -117,10 +117,10 @@ func (b *Batch) send(ctx context.Context, t *coord.Target, records destinations.
 }
 
 func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps []Step) error {
-	var tx destinations.Tx
+	var tx connector.Tx
 	var changes []*change
 	err := t.Retry.Do(ctx, func() (err error) {
-		if tx, err = t.Connector.(destinations.Transactional).Begin(ctx); err != nil {
+		if tx, err = t.Connector.(connector.Transactional).Begin(ctx); err != nil {
 			return err
 		}
 		if changes, err = b.decide(ctx, t, tx, steps); err == nil {
@@ -148,7 +148,7 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 	}
 	if err := b.announce(ctx, t, changes); err != nil {
 		for _, c := range changes {
-			c.result = destinations.Result{}
+			c.result = connector.Result{}
 		}
 		b.record(t, changes)
 		return err
@@ -163,7 +163,7 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 }
 
 // decide reads the current records where that is needed, and turns each step into a change.
-func (b *Batch) decide(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) ([]*change, error) {
+func (b *Batch) decide(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]*change, error) {
 	changes := make([]*change, len(steps))
 	for i, step := range steps {
 		c, err := newChange(b.Run, t, step)
@@ -176,7 +176,7 @@ func (b *Batch) decide(ctx context.Context, t *coord.Target, records destination
 		}
 	}
 	// A record with an assigned key that is gone may still have a match to adopt.
-	read := func(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+	read := func(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 		return t.Read(ctx, records, requests)
 	}
 	for _, wanted := range []func(*change) bool{(*change).readsByKey, (*change).readsByMatch} {
@@ -215,8 +215,8 @@ func (b *Batch) announce(ctx context.Context, t *coord.Target, changes []*change
 	return b.intend(ctx, t)
 }
 
-func perform(ctx context.Context, records destinations.Records, changes []*change) error {
-	keep := func(c *change, result destinations.Result) { c.result = result }
+func perform(ctx context.Context, records connector.Records, changes []*change) error {
+	keep := func(c *change, result connector.Result) { c.result = result }
 	if err := each(ctx, records.Write, changes, func(c *change) bool { return c.op == write }, keep); err != nil {
 		return err
 	}
@@ -224,8 +224,8 @@ func perform(ctx context.Context, records destinations.Records, changes []*chang
 }
 
 // each makes one call for the changes that want it, and hands each its result.
-func each(ctx context.Context, call func(context.Context, []destinations.Request) ([]destinations.Result, error),
-	changes []*change, wanted func(*change) bool, got func(*change, destinations.Result),
+func each(ctx context.Context, call func(context.Context, []connector.Request) ([]connector.Result, error),
+	changes []*change, wanted func(*change) bool, got func(*change, connector.Result),
 ) error {
 	var asking []*change
 	for _, c := range changes {
@@ -236,13 +236,13 @@ func each(ctx context.Context, call func(context.Context, []destinations.Request
 	if len(asking) == 0 {
 		return nil
 	}
-	requests := make([]destinations.Request, len(asking))
+	requests := make([]connector.Request, len(asking))
 	for i, c := range asking {
 		requests[i] = c.request
 	}
 	results, err := call(ctx, requests)
 	if err != nil && len(results) != len(requests) {
-		results = slices.Repeat([]destinations.Result{{Unsure: true}}, len(requests))
+		results = slices.Repeat([]connector.Result{{Unsure: true}}, len(requests))
 	}
 	for i, c := range asking {
 		got(c, results[i])
@@ -282,9 +282,9 @@ func (b *Batch) record(t *coord.Target, changes []*change) {
 }
 
 // note passes a result's failure on to its item.
-func (b *Batch) note(t *coord.Target, it *Item, result destinations.Result) {
-	if result.Severed {
-		b.linger = max(b.linger, t.Traits.Linger)
+func (b *Batch) note(t *coord.Target, it *Item, result connector.Result) {
+	if result.Interrupted {
+		b.linger = max(b.linger, t.Traits.WriteTimeout)
 	}
 	it.unfinished = it.unfinished || result.Unfinished()
 	// An item may have several steps in one call, and its first failure stands.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -112,7 +112,7 @@ func (s *server) process(ctx context.Context, run *kv.Run, claim *kv.Claim, deli
 	if err := b.load(ctx, delivery); err != nil {
 		return nil, err
 	}
-	err := s.work(destinations.WithPermit(ctx, b.lease.Check), b)
+	err := s.work(connector.WithPermit(ctx, b.lease.Check), b)
 	if lapsed := b.lease.Check(); lapsed != nil && err != nil {
 		// Whatever failed may have failed because this process stood still.
 		err = lapsed
@@ -142,7 +142,7 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	}
 	witness, resumed := b.Run.Stored, b.claim.Run == b.Run.Number
 	if resumed {
-		witness, b.linger = b.claim.Stored, b.claim.Linger()
+		witness, b.linger = b.claim.Stored, b.claim.WriteTimeout()
 	} else {
 		b.claim = &kv.Claim{Run: b.Run.Number, Batch: b.claim.Batch, Size: len(entries), Stored: b.claim.Stored}
 	}
@@ -171,11 +171,11 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 		it.Tracking.New = it.Tracking.New || state == "" && it.Row == 0 || state == tracking.Pruned && it.Payload != nil
 	}
 	for _, t := range b.Targets {
-		if err := t.Gate.Sync(ctx); err != nil {
+		if err := t.RateLimiter.Sync(ctx); err != nil {
 			return err
 		}
 	}
-	b.lease, err = b.Pulse.Hold(ctx)
+	b.lease, err = b.Heartbeat.Hold(ctx)
 	return err
 }
 
@@ -197,7 +197,7 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 		return err
 	}
 	b.claim.Holder = &b.lease.Holder
-	b.claim.LingerMS = max(b.claim.Linger(), t.Traits.Linger).Milliseconds()
+	b.claim.WriteTimeoutMS = max(b.claim.WriteTimeout(), t.Traits.WriteTimeout).Milliseconds()
 	err := b.Bucket.Intend(context.WithoutCancel(ctx), b.claim, b.Run.Fence, b.touched())
 	if !errors.Is(err, broker.ErrConflict) {
 		b.held, b.abandoned = true, err != nil
@@ -240,7 +240,7 @@ func (b *Batch) settle(ctx context.Context) error {
 	}
 
 	b.claim.Counts.Add(counts)
-	b.claim.LingerMS = b.linger.Milliseconds()
+	b.claim.WriteTimeoutMS = b.linger.Milliseconds()
 	if b.claim.Complete = len(b.claim.Finished) == b.claim.Size; b.claim.Complete {
 		b.claim.Finished = nil
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -29,7 +29,7 @@ type change struct {
 	target *coord.Target
 
 	// found is what the read before the request gave, and edited the fields that it shows edited.
-	found  destinations.Result
+	found  connector.Result
 	edited []string
 	// revealed holds the fields that may be new to the reading only because the view has changed.
 	revealed item.Object
@@ -37,8 +37,8 @@ type change struct {
 	opaque []string
 
 	op      operation
-	request destinations.Request
-	result  destinations.Result
+	request connector.Request
+	result  connector.Result
 	// fields is what of the request's record is tracked.
 	fields item.Object
 	// doubt is the record as it stands while the request may or may not have landed.
@@ -54,7 +54,7 @@ type change struct {
 
 func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 	c = &change{Step: step, run: run, target: t, tracked: step.Prior}
-	c.request = destinations.Request{
+	c.request = connector.Request{
 		Item: step.Item.Identity, Key: step.Key, Tracked: step.Prior != nil, Force: run.Force,
 		Failing: step.Item.was != nil, Final: step.Action == Undo || step.Action == Revert,
 		Expected: step.Prior != nil && !step.Prior.State.MayBeAbsent(),
@@ -82,10 +82,10 @@ func (c *change) readsByMatch() bool {
 }
 
 // find takes in the read that comes before the request.
-func (c *change) find(read destinations.Result) {
+func (c *change) find(read connector.Result) {
 	c.found, c.request.Current = read, read.Record
 	if !read.Done {
-		c.op, c.result = none, destinations.Result{Failure: read.Failure}
+		c.op, c.result = none, connector.Result{Failure: read.Failure}
 	}
 	if read.Record != nil && c.Action == Write && c.request.Key != nil {
 		c.target.NoteWitness(c.Item.Identity, c.request.Key)
@@ -132,11 +132,11 @@ func (c *change) decide() {
 	if !ok {
 		failure = item.Fail(item.Rejected, "the record cannot be saved for undo: %v", err)
 	}
-	c.op, c.doubt, c.result = none, nil, destinations.Result{Failure: failure}
+	c.op, c.doubt, c.result = none, nil, connector.Result{Failure: failure}
 }
 
 // skip ends a change that needs no request, and after which the record is not tracked.
-func (c *change) skip() { c.op, c.result = none, destinations.Result{Done: true} }
+func (c *change) skip() { c.op, c.result = none, connector.Result{Done: true} }
 
 // key shows the record's key in a message.
 func (c *change) key() string {

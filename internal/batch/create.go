@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -18,13 +18,13 @@ func (c *change) creates() bool { return c.doubt != nil && c.doubt.Create != nil
 
 // prepareCreate gives a write that may create its token, and keeps what would find the record again.
 func (c *change) prepareCreate() (err error) {
-	if _, creator := c.target.Connector.(destinations.Creator); !creator || !c.target.Traits.AssignsKeys || c.request.Current != nil {
+	if _, creator := c.target.Connector.(connector.Creator); !creator || !c.target.Traits.AssignsKeys || c.request.Current != nil {
 		return nil
 	}
 	// A token made of the record would get a cached reply after a rollback.
 	c.request.Token, c.request.Sent = rand.Text(), time.Now().UTC()
 	if c.request.Key == nil {
-		c.request.Match, c.doubt.Create = c.Match, &tracking.OpenCreate{Token: c.request.Token, Sent: c.request.Sent, Shape: item.HashText(c.target.Traits.Shape)}
+		c.request.Match, c.doubt.Create = c.Match, &tracking.OpenCreate{Token: c.request.Token, Sent: c.request.Sent, Shape: item.HashText(c.target.Traits.WriteFormat)}
 		c.doubt.Create.Record, err = item.Encode(c.Record)
 	}
 	return err
@@ -32,7 +32,7 @@ func (c *change) prepareCreate() (err error) {
 
 // recreate turns the revert of a deleted record into a create, where its key cannot be had again.
 func (c *change) recreate() (err error) {
-	if _, creator := c.target.Connector.(destinations.Creator); !creator || !c.target.Traits.AssignsKeys {
+	if _, creator := c.target.Connector.(connector.Creator); !creator || !c.target.Traits.AssignsKeys {
 		return nil
 	}
 	for _, name := range c.target.Traits.Key {
@@ -79,7 +79,7 @@ func (c *change) learnKey() error {
 }
 
 // sendSparingly announces no more creates than are in flight, since a crash leaves each one ambiguous.
-func (b *Batch) sendSparingly(ctx context.Context, t *coord.Target, records destinations.Records, creates []*change) error {
+func (b *Batch) sendSparingly(ctx context.Context, t *coord.Target, records connector.Records, creates []*change) error {
 	select {
 	case t.Creating <- struct{}{}:
 		defer func() { <-t.Creating }()
@@ -97,15 +97,15 @@ func (b *Batch) sendSparingly(ctx context.Context, t *coord.Target, records dest
 
 // trace settles the earlier creates whose outcome is unknown, and gives the steps that remain.
 func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Step, error) {
-	creator, traces := t.Connector.(destinations.Creator)
+	creator, traces := t.Connector.(connector.Creator)
 	var open []*Step
-	var requests []destinations.Request
+	var requests []connector.Request
 	for i, step := range steps {
 		if step.Prior == nil || step.Prior.Create == nil {
 			continue
 		}
 		if !traces || !t.Traits.AssignsKeys {
-			b.note(t, step.Item, destinations.Result{Failure: item.Fail(item.Ambiguous,
+			b.note(t, step.Item, connector.Result{Failure: item.Fail(item.Ambiguous,
 				"an earlier create may have made a record, and the destination no longer has `create`; settle it with `jetferry resolve`")})
 			continue
 		}
@@ -113,7 +113,7 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 		if err != nil {
 			return nil, err
 		}
-		if step.Prior.Create.Shape != item.HashText(t.Traits.Shape) {
+		if step.Prior.Create.Shape != item.HashText(t.Traits.WriteFormat) {
 			// The API may never have seen the token, as when idempotency_header was added since.
 			request.Token = ""
 		}
@@ -138,15 +138,15 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 	return slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Going() || s.Prior == nil && s.Action != Write }), nil
 }
 
-func traceRequest(r *tracking.Record) (request destinations.Request, err error) {
-	request = destinations.Request{Token: r.Create.Token, Sent: r.Create.Sent, Failing: true}
+func traceRequest(r *tracking.Record) (request connector.Request, err error) {
+	request = connector.Request{Token: r.Create.Token, Sent: r.Create.Sent, Failing: true}
 	if request.Record, err = coord.ObjectOf(r.Create.Record); err == nil && len(r.Matches) > 0 {
 		request.Match, err = coord.ObjectOf(r.Matches[len(r.Matches)-1])
 	}
 	return request, err
 }
 
-func (b *Batch) traced(t *coord.Target, step *Step, result destinations.Result) (err error) {
+func (b *Batch) traced(t *coord.Target, step *Step, result connector.Result) (err error) {
 	next := step.Prior
 	switch {
 	case result.Key != nil:

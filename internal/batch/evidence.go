@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 )
@@ -16,7 +16,7 @@ import (
 var showsAfter = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second}
 
 // examine finds out whether the destination shows the requests that it accepted.
-func examine(ctx context.Context, t *coord.Target, records destinations.Records, changes []*change) error {
+func examine(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
 	// What was seen before an error is judged too, or it would count as shown.
 	err := lookAgain(ctx, t, records, changes, (*change).needsLook)
 	for _, c := range changes {
@@ -63,9 +63,9 @@ func (c *change) unexplained() bool {
 }
 
 // lookAgain reads the records of some changes, and gives each change what its read shows.
-func lookAgain(ctx context.Context, t *coord.Target, records destinations.Records, changes []*change, wanted func(*change) bool) error {
+func lookAgain(ctx context.Context, t *coord.Target, records connector.Records, changes []*change, wanted func(*change) bool) error {
 	var asking []*change
-	var requests []destinations.Request
+	var requests []connector.Request
 	for _, c := range changes {
 		if !wanted(c) {
 			continue
@@ -74,14 +74,14 @@ func lookAgain(ctx context.Context, t *coord.Target, records destinations.Record
 		if key == nil {
 			key = c.request.Key
 		}
-		asking, requests = append(asking, c), append(requests, destinations.Request{Item: c.request.Item, Key: key, Failing: c.request.Failing})
+		asking, requests = append(asking, c), append(requests, connector.Request{Item: c.request.Item, Key: key, Failing: c.request.Failing})
 	}
 	if len(asking) == 0 {
 		return nil
 	}
 	results, err := t.Read(ctx, records, requests)
 	if len(results) != len(requests) {
-		results = make([]destinations.Result, len(requests))
+		results = make([]connector.Result, len(requests))
 	}
 	if t.Owned && !errors.Is(err, coord.ErrOutage) && ctx.Err() == nil && !t.Transacts {
 		// An owned destination need not be readable.
@@ -98,7 +98,7 @@ func lookAgain(ctx context.Context, t *coord.Target, records destinations.Record
 }
 
 // see takes in a read that followed the request.
-func (c *change) see(read destinations.Result) {
+func (c *change) see(read connector.Result) {
 	// A delete that was answered with "not found" changed nothing. Any other request may have.
 	mayHaveLanded := c.result.Unsure || c.op == write || c.result.Absence == ""
 	fail := func(failure *item.Failure) {
@@ -129,7 +129,7 @@ func (c *change) isStrange(absence string) bool {
 }
 
 // isSuccessor reports whether a record was made under the key of the deleted one, with which it has no field in common.
-func (c *change) isSuccessor(read destinations.Result) bool {
+func (c *change) isSuccessor(read connector.Result) bool {
 	fields := len(c.doubt.Fields)
 	return read.Record != nil && c.target.Traits.AssignsKeys && fields > 1 && len(c.target.Edited(c.doubt, read)) == fields
 }

@@ -28,7 +28,7 @@ func (c *change) learn() (err error) {
 		return nil
 	}
 	written := c.fields
-	if c.target.Traits.Whole {
+	if c.target.Traits.ReplacesRecord {
 		written = stored
 	}
 	if c.unshown != nil {

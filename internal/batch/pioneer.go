@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 // pioneer takes writes one at a time until some record is known to exist, and gives the other
 // steps. Until then a "not found" cannot be told from an outage, and may hide a record of someone else.
-func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) ([]Step, error) {
+func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]Step, error) {
 	reads := func(s Step) bool { return s.Action == Write && (s.Key != nil || s.Match != nil || s.Prior != nil) }
 	if !t.Traits.NeedsWitness || t.Owned || t.HasWitness() || !slices.ContainsFunc(steps, reads) {
 		return steps, nil
@@ -61,8 +61,8 @@ func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records destinatio
 	return steps, nil
 }
 
-func scout(ctx context.Context, t *coord.Target, records destinations.Records, steps []Step) error {
-	var requests []destinations.Request
+func scout(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) error {
+	var requests []connector.Request
 	for _, step := range steps[:min(scouted, len(steps))] {
 		key := step.Key
 		if key == nil && step.Prior != nil {
@@ -70,7 +70,7 @@ func scout(ctx context.Context, t *coord.Target, records destinations.Records, s
 			key, _ = t.KeyOf(step.Prior)
 		}
 		if key != nil {
-			requests = append(requests, destinations.Request{Item: step.Item.Identity, Key: key, Failing: true})
+			requests = append(requests, connector.Request{Item: step.Item.Identity, Key: key, Failing: true})
 		}
 	}
 	if len(requests) < 2 || t.HasWitness() {

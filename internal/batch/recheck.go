@@ -3,24 +3,24 @@ package batch
 import (
 	"context"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // Recheck gives the steps to write at a destination that fetches bytes: those that are not as last sent, and those whose bytes have changed.
 func (b *Batch) Recheck(ctx context.Context, t *coord.Target, steps []Step, asLastSent func(Step) bool) (writes []Step, err error) {
 	var asked []Step
-	var requests []destinations.Request
+	var requests []connector.Request
 	for _, step := range steps {
 		if !asLastSent(step) {
 			writes = append(writes, step)
 			continue
 		}
 		asked = append(asked, step)
-		requests = append(requests, destinations.Request{Key: step.Key, Record: step.Record, Receipt: step.Prior.Receipt, Failing: step.Item.was != nil})
+		requests = append(requests, connector.Request{Key: step.Key, Record: step.Record, Receipt: step.Prior.Receipt, Failing: step.Item.was != nil})
 	}
-	results, err := t.Connector.(destinations.Rechecker).Recheck(ctx, requests)
+	results, err := t.Connector.(connector.Rechecker).Recheck(ctx, requests)
 	if err != nil {
 		return nil, t.Blame(err)
 	}

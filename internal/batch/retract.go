@@ -3,15 +3,15 @@ package batch
 import (
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // Retracts reports whether the step's record still has fields of jetferry's that its output lacks.
 func (s Step) Retracts(t *coord.Target) bool {
-	if s.Prior == nil || t.KeepDropped || t.Traits.Whole || t.Owned && s.Prior.Before == nil {
+	if s.Prior == nil || t.KeepDropped || t.Traits.ReplacesRecord || t.Owned && s.Prior.Before == nil {
 		return false
 	}
 	return slices.ContainsFunc(s.Prior.Fields, func(field tracking.Field) bool { return s.lacks(t, field.Name) })
@@ -20,7 +20,7 @@ func (s Step) Retracts(t *coord.Target) bool {
 func (s Step) lacks(t *coord.Target, name string) bool {
 	_, written := s.Record[name]
 	// A draft may leave out the references that it waits for.
-	return !written && !s.Item.Draft && !t.Traits.Whole && !slices.Contains(t.Traits.Key, name) && t.Compares(name)
+	return !written && !s.Item.Draft && !t.Traits.ReplacesRecord && !slices.Contains(t.Traits.Key, name) && t.Compares(name)
 }
 
 // retractions gives the steps that follow some writes, to undo the fields that those no longer have.
@@ -71,7 +71,7 @@ func (c *change) decideRetract() error {
 	c.leaveEdited()
 	if len(c.fields) == 0 {
 		// Only tracking changes.
-		c.op, c.result = none, destinations.Result{Done: true, Record: c.request.Current}
+		c.op, c.result = none, connector.Result{Done: true, Record: c.request.Current}
 	}
 	return c.remember(c.fields)
 }

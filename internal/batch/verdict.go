@@ -16,7 +16,7 @@ func (c *change) judge() {
 	case !c.result.Done || c.op == none:
 	case c.op == remove && c.result.Record != nil:
 		c.judgeDelete()
-	case c.op == write && !c.target.Traits.Whole:
+	case c.op == write && !c.target.Traits.ReplacesRecord:
 		c.judgeWrite()
 	}
 }

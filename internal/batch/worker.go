@@ -47,7 +47,7 @@ func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Wo
 		}
 		return work(ctx, b)
 	}}
-	done := m.Pulse.Serve(queue.Subject, m.Fingerprint)
+	done := m.Heartbeat.Serve(queue.Subject, m.Fingerprint)
 	var workers sync.WaitGroup
 	for range m.Workers() {
 		workers.Go(func() {
@@ -66,7 +66,7 @@ func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Wo
 }
 
 func (s *server) pull(ctx context.Context) error {
-	consumer, err := s.queue.Consumer(ctx, s.Pulse.Lease, s.Serial(), false)
+	consumer, err := s.queue.Consumer(ctx, s.Heartbeat.Lease, s.Serial(), false)
 	for err == nil && ctx.Err() == nil {
 		if err = s.standBy(ctx); err == nil {
 			err = s.next(ctx, consumer)
@@ -101,13 +101,13 @@ func (s *server) next(ctx context.Context, consumer jetstream.Consumer) error {
 	if message == nil {
 		// An election or a reconnect ends a pull. Only a missing consumer needs more than another.
 		if err != nil {
-			_, err = s.queue.Consumer(ctx, s.Pulse.Lease, s.Serial(), false)
+			_, err = s.queue.Consumer(ctx, s.Heartbeat.Lease, s.Serial(), false)
 			_ = retry.Sleep(ctx, lookEvery)
 		}
 		return err
 	}
 	delivery := s.queue.Delivery(message)
-	stop := events.KeepAlive(message, s.Pulse.Lease)
+	stop := events.KeepAlive(message, s.Heartbeat.Lease)
 	done, err := s.handle(ctx, delivery)
 	stop()
 	if done {
@@ -133,7 +133,7 @@ func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bo
 	case run.Fence == 0 || !s.mayWork(run):
 		return false, nil
 	}
-	defer s.Pulse.Doing(fmt.Sprintf("batch %d of %s run %d", delivery.Number, s.Name, run.Number))()
+	defer s.Heartbeat.Doing(fmt.Sprintf("batch %d of %s run %d", delivery.Number, s.Name, run.Number))()
 	ctx, leave := s.watch(ctx, run)
 	defer leave()
 
@@ -176,7 +176,7 @@ func (s *server) watch(ctx context.Context, run *kv.Run) (context.Context, conte
 
 // conclude ends the run if this batch was its last, so that no run needs its leader to finish.
 func (s *server) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) error {
-	if s.Pulse.Leads(run.ID) && run.MaxFailures == nil {
+	if s.Heartbeat.Leads(run.ID) && run.MaxFailures == nil {
 		return nil
 	}
 	if latest, err := s.Bucket.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {

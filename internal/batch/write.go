@@ -34,7 +34,7 @@ func (c *change) decideWrite() (err error) {
 	}
 
 	written := c.fields
-	if c.target.Traits.Whole {
+	if c.target.Traits.ReplacesRecord {
 		written = current
 	}
 	if current != nil {

@@ -85,7 +85,7 @@ func (b *Bucket) classify(operation, key string, err error) error {
 		return &retry.Transient{Err: errors.New(message)}
 	case status >= 500 && status != http.StatusNotImplemented, status/100 == 2: // A copy can fail after its 200.
 		gateway := status == http.StatusBadGateway || status == http.StatusGatewayTimeout
-		return &retry.Transient{Err: errors.New(message), Unsure: true, Severed: gateway}
+		return &retry.Transient{Err: errors.New(message), Unsure: true, Interrupted: gateway}
 	}
 	return &Error{nil, message}
 }

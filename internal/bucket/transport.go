@@ -100,7 +100,7 @@ func (e *exchange) broken(err error) error {
 		return &retry.Transient{Err: fmt.Errorf("cannot reach %s: %s", e.origin, err.Error()), Down: true}
 	}
 	// The cause is kept as text only: a cut connection must not pass for the EOF of a document.
-	return &retry.Transient{Err: errors.New(err.Error()), Unsure: e.writes, Severed: e.writes && !stalled}
+	return &retry.Transient{Err: errors.New(err.Error()), Unsure: e.writes, Interrupted: e.writes && !stalled}
 }
 
 type upload struct {

@@ -60,7 +60,7 @@ func (h *health) ready(w http.ResponseWriter, _ *http.Request) {
 	switch node := h.watched.Load().node; {
 	case node == nil:
 		http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
-	case !node.Conn.NATS.IsConnected() || !node.Pulse.Healthy():
+	case !node.Conn.NATS.IsConnected() || !node.Heartbeat.Healthy():
 		http.Error(w, "NATS does not answer", http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintln(w, "ok")

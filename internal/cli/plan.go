@@ -15,7 +15,7 @@ import (
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations/rehearsal"
+	"github.com/jetferry/jetferry/internal/destinations/dryrun"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -29,7 +29,7 @@ const planPrefix = "jetferry-plan-"
 // A plan is a command run on a scratch copy of the tracking, against destinations that only pretend to write.
 type plan struct {
 	wanted bool
-	stage  rehearsal.Stage
+	stage  dryrun.Stage
 	dir    string
 	// prunes says that the run has --prune.
 	prunes bool
@@ -70,7 +70,7 @@ func (a *app) rehearse(ctx context.Context, defs []*definition.Migration) (err e
 	}
 	return a.visit(ctx, a.file.Migrations, func(original *coord.Migration) error {
 		run, err := original.Bucket.Run(ctx)
-		if err != nil || !slices.ContainsFunc(named, func(m *coord.Migration) bool { return m.Concerns(original.Migration, run.Standing) }) {
+		if err != nil || !slices.ContainsFunc(named, func(m *coord.Migration) bool { return m.Concerns(original.Migration, run.State) }) {
 			return err
 		}
 		return copyTracking(ctx, original, a.node)
@@ -117,7 +117,7 @@ func (p *plan) unchecked(m *coord.Migration, kind kv.Kind) (list []string) {
 }
 
 // changes gives what --show asks for, without the secrets that a mapping may take from vars.
-func (p *plan) changes(migration string) []rehearsal.Change {
+func (p *plan) changes(migration string) []dryrun.Change {
 	changes := p.stage.Changes(migration)
 	for i, c := range changes {
 		changes[i].Record = redactJSON(c.Record)
@@ -160,7 +160,7 @@ func redactJSON(value jsontext.Value) jsontext.Value {
 	})
 }
 
-func printChanges(out io.Writer, changes []rehearsal.Change) {
+func printChanges(out io.Writer, changes []dryrun.Change) {
 	side := func(value []byte) string {
 		if value == nil {
 			return "(absent)"

@@ -55,7 +55,7 @@ func (a *app) service(use, short string, serve func(context.Context, *coord.Migr
 			}
 			waits = append(waits, wait)
 		}
-		if err := a.node.Pulse.Announce(ctx); err != nil {
+		if err := a.node.Heartbeat.Announce(ctx); err != nil {
 			return err
 		}
 		health.watch(a.node, migrations)

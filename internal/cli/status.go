@@ -50,7 +50,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 		}
-		replicas, err := a.node.Pulse.Replicas(ctx)
+		replicas, err := a.node.Heartbeat.Replicas(ctx)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations/rehearsal"
+	"github.com/jetferry/jetferry/internal/destinations/dryrun"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -222,11 +222,11 @@ type ofWhichJSON struct {
 }
 
 type planJSON struct {
-	Plan      bool               `json:"plan"`
-	Changes   []rehearsal.Change `json:"changes"`
-	Unmet     []string           `json:"fields_no_item_has"`
-	Nulls     []nullJSON         `json:"nulls_in_strings"`
-	Unchecked []string           `json:"cannot_check"`
+	Plan      bool            `json:"plan"`
+	Changes   []dryrun.Change `json:"changes"`
+	Unmet     []string        `json:"fields_no_item_has"`
+	Nulls     []nullJSON      `json:"nulls_in_strings"`
+	Unchecked []string        `json:"cannot_check"`
 }
 
 // MarshalJSON implements json.Marshaler.

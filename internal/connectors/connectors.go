@@ -2,8 +2,8 @@
 package connectors
 
 import (
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/destinations/httpdest"
 	"github.com/jetferry/jetferry/internal/destinations/sqldest"
@@ -16,7 +16,7 @@ import (
 )
 
 // Source builds what gives a migration's finished items. It does no I/O.
-func Source(m *definition.Migration, scope sources.Scope) (sources.Source, error) {
+func Source(m *definition.Migration, scope sources.Scope) (sources.Reader, error) {
 	return compose.Items(m, scope, connect)
 }
 
@@ -34,7 +34,7 @@ func connect(in definition.Input) (sources.Connector, error) {
 }
 
 // Destination builds one destination.
-func Destination(d *definition.Destination, env destinations.Env) (destinations.Destination, error) {
+func Destination(d *definition.Destination, env connector.Env) (connector.Destination, error) {
 	switch {
 	case d.HTTP != nil:
 		return httpdest.New(d, env)

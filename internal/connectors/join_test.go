@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/connector"
 )
 
 const paged = "source: {http: {url: API/a, stable: true, paginate: {type: page, start: 1}}}, "
@@ -200,6 +200,6 @@ func TestAnErrorOfEmitComesBackAsItIs(t *testing.T) {
 	enough := errors.New("enough")
 	source := w.source(paged + "children: {http: {url: 'API/c/{id}'}}, each: ., join: {p: {file: {path: p.json}, by: .id, key: .id, missing: allow}}")
 	for range 2 {
-		assert.Same(t, enough, source.Read(t.Context(), func(sources.Row) error { return enough }))
+		assert.Same(t, enough, source.Read(t.Context(), func(connector.Row) error { return enough }))
 	}
 }

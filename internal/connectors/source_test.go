@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -68,7 +69,7 @@ func newWorld(t *testing.T, entries map[string]string) *world {
 }
 
 // source takes a migration's settings as the inside of a YAML map, with API for the server.
-func (w *world) source(settings string) sources.Source {
+func (w *world) source(settings string) sources.Reader {
 	w.t.Helper()
 	if !strings.Contains(settings, "identity:") {
 		settings += ", identity: .id"
@@ -90,7 +91,7 @@ func (w *world) read(settings string) (string, error) {
 	w.asked = nil
 	w.mu.Unlock()
 	var shown []string
-	err := w.source(settings).Read(w.t.Context(), func(row sources.Row) error {
+	err := w.source(settings).Read(w.t.Context(), func(row connector.Row) error {
 		data, _ := item.Encode(row.Value)
 		if row.Raw != nil {
 			assert.JSONEq(w.t, string(data), string(row.Raw))
@@ -143,7 +144,7 @@ func TestAResumePointIsForOneSince(t *testing.T) {
 	w := newWorld(t, map[string]string{"/a?since=0&page=1": "[1]", "/a?since=0&page=2": "[2]", "/a?since=0&page=3": "[]", "a.json": "[1]"})
 	const web = "source: {http: {url: 'API/a?since={since}', paginate: {type: page}}}" + incremental
 	var points []string
-	require.NoError(t, w.source(web).Read(t.Context(), func(row sources.Row) error {
+	require.NoError(t, w.source(web).Read(t.Context(), func(row connector.Row) error {
 		points = append(points, row.Resume)
 		return nil
 	}))
@@ -152,7 +153,7 @@ func TestAResumePointIsForOneSince(t *testing.T) {
 	w.scope.Since = 5
 	for _, settings := range []string{web, "source: {file: {path: a.json}}"} {
 		_, err := w.read(settings)
-		assert.ErrorIs(t, err, sources.ErrCannotResume)
+		assert.ErrorIs(t, err, connector.ErrCannotResume)
 	}
 }
 

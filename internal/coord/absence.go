@@ -74,10 +74,10 @@ func (t *Target) KeepLook(ctx context.Context, absence string) error {
 		return nil
 	}
 	_, err := t.migration.Bucket.Change(ctx, runID, func(run *kv.Run) {
-		address, bound := run.Standing.Addresses[t.Name]
+		address, bound := run.State.Addresses[t.Name]
 		if bound && !slices.Contains(address.Absences, look) {
 			address.Absences = append(address.Absences[max(len(address.Absences)-maxLooks+1, 0):], look)
-			run.Standing.Addresses[t.Name] = address
+			run.State.Addresses[t.Name] = address
 		}
 	})
 	if errors.Is(err, kv.ErrEnded) {

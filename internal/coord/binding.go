@@ -19,18 +19,18 @@ func (t *Target) address() kv.Address {
 }
 
 // SharesWith reports whether a standing has records where this destination has.
-func (t *Target) SharesWith(standing kv.Standing, destination string) bool {
+func (t *Target) SharesWith(standing kv.MigrationState, destination string) bool {
 	return standing.Addresses[destination].Hash == t.address().Hash
 }
 
 // CheckBinding refuses a definition whose destinations are not those of the latest run.
-func (m *Migration) CheckBinding(standing kv.Standing) error {
+func (m *Migration) CheckBinding(standing kv.MigrationState) error {
 	return m.checkBinding(standing, nil, false)
 }
 
 // checkBinding refuses a definition that points elsewhere than the one that made the tracking.
 // Only destinations that hold records are bound; a nil holding means that all may.
-func (m *Migration) checkBinding(standing kv.Standing, holding map[string]*sample, rebind bool) error {
+func (m *Migration) checkBinding(standing kv.MigrationState, holding map[string]*sample, rebind bool) error {
 	for _, name := range slices.Sorted(maps.Keys(standing.Addresses)) {
 		was, t := standing.Addresses[name], m.Target(name)
 		switch {
@@ -65,8 +65,8 @@ func (m *Migration) checkIdentity(was string, rebind bool) error {
 }
 
 // bind checks the definition against the tracking that a scan found, and gives the new binding.
-func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (kv.Standing, error) {
-	standing := run.Standing
+func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (kv.MigrationState, error) {
+	standing := run.State
 	if err := m.checkBinding(standing, holding, rebind); err != nil {
 		return standing, err
 	}
@@ -78,11 +78,11 @@ func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (
 	}
 	standing.Addresses = map[string]kv.Address{}
 	for name := range holding {
-		standing.Addresses[name] = run.Standing.Addresses[name]
+		standing.Addresses[name] = run.State.Addresses[name]
 	}
 	for _, t := range m.Targets {
 		address := t.address()
-		if was := run.Standing.Addresses[t.Name]; was.Hash == address.Hash && !rebind {
+		if was := run.State.Addresses[t.Name]; was.Hash == address.Hash && !rebind {
 			address.Absences = was.Absences
 		}
 		standing.Addresses[t.Name] = address

@@ -9,13 +9,13 @@ import (
 
 // Stop ends a run, or gives kv.ErrEnded. A rollback command that is stopped is not tried again.
 func (m *Migration) Stop(ctx context.Context, run *kv.Run) error {
-	if run.Kind == kv.Rollback && !run.Live() && run.Command.Seq > 0 && !run.Standing.Spent.Covers(run.Command) {
+	if run.Kind == kv.Rollback && !run.Live() && run.Command.Seq > 0 && !run.State.Spent.Covers(run.Command) {
 		// The command is between two tries.
 		return m.Bucket.Spend(ctx, run)
 	}
 	return m.halt(ctx, run, func(run *kv.Run) {
 		if run.Phase, run.Reason = kv.Stopped, "`jetferry stop` was given"; run.Command.Seq > 0 {
-			run.Standing.Spent = run.Command
+			run.State.Spent = run.Command
 		}
 	})
 }
@@ -42,7 +42,7 @@ func (m *Migration) halt(ctx context.Context, run *kv.Run, change func(*kv.Run))
 		if err := ledger.Sync(ctx); err != nil {
 			return err
 		}
-		replicas, err := m.Pulse.Replicas(ctx)
+		replicas, err := m.Heartbeat.Replicas(ctx)
 		if err != nil {
 			return err
 		}

@@ -63,7 +63,7 @@ func (l *Leader) startCutter(ctx context.Context) error {
 		c.shares = 2 * l.Workers() * matching
 	}
 	l.cutter = c
-	_, err = l.queue.Consumer(ctx, l.Pulse.Lease, l.Serial(), true)
+	_, err = l.queue.Consumer(ctx, l.Heartbeat.Lease, l.Serial(), true)
 	return err
 }
 

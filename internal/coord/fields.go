@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -37,7 +37,7 @@ func (t *Target) Readable(record item.Object) item.Object {
 }
 
 // Edited lists the fields of a tracked record that a read shows as changed by someone else.
-func (t *Target) Edited(r *tracking.Record, read destinations.Result) (names []string) {
+func (t *Target) Edited(r *tracking.Record, read connector.Result) (names []string) {
 	if r.View == t.View {
 		names = r.Edited(read.Record)
 	} else {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -87,7 +87,7 @@ func (t *Target) compare(ctx context.Context, aliases []*Alias) error {
 	return nil
 }
 
-func (t *Target) readAliases(ctx context.Context, aliases []*Alias) (map[*Alias]destinations.Result, error) {
+func (t *Target) readAliases(ctx context.Context, aliases []*Alias) (map[*Alias]connector.Result, error) {
 	var byKey, byMatch []*Alias
 	var keys []*tracking.Record
 	var matches []item.Object
@@ -110,7 +110,7 @@ func (t *Target) readAliases(ctx context.Context, aliases []*Alias) (map[*Alias]
 	if err != nil {
 		return nil, err
 	}
-	results, found := slices.Concat(keyed, matched), map[*Alias]destinations.Result{}
+	results, found := slices.Concat(keyed, matched), map[*Alias]connector.Result{}
 	for i, a := range slices.Concat(byKey, byMatch) {
 		found[a] = results[i]
 	}
@@ -140,15 +140,15 @@ func (t *Target) oneRecord(a *Alias, reached, current item.Object) bool {
 }
 
 // Search reads the record that has each set of values, outside any batch.
-func (t *Target) Search(ctx context.Context, matches []item.Object) (results []destinations.Result, err error) {
+func (t *Target) Search(ctx context.Context, matches []item.Object) (results []connector.Result, err error) {
 	if len(matches) == 0 {
 		return nil, nil
 	}
-	requests := make([]destinations.Request, len(matches))
+	requests := make([]connector.Request, len(matches))
 	for i, match := range matches {
-		requests[i] = destinations.Request{Match: match, Failing: true}
+		requests[i] = connector.Request{Match: match, Failing: true}
 	}
-	err = destinations.Inspect(ctx, t.Connector, func(r destinations.Records) (err error) {
+	err = connector.Inspect(ctx, t.Connector, func(r connector.Records) (err error) {
 		results, err = r.Read(ctx, requests)
 		return err
 	})

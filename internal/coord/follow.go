@@ -66,7 +66,7 @@ func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan ui
 // this process still hears of it, and does not wait for ever.
 func (m *Migration) Halt(ctx context.Context, run *kv.Run, cause error) error {
 	err := m.Bucket.Stop(ctx, run.ID, cause.Error())
-	if err != nil && m.Pulse.Leads(run.ID) {
+	if err != nil && m.Heartbeat.Leads(run.ID) {
 		m.halted.LoadOrStore(run.ID, cause)
 	}
 	return err
@@ -90,10 +90,10 @@ func (m *Migration) Conclude(ctx context.Context, ledger *kv.Ledger) (err error)
 
 // replicas counts the processes that can take the run's batches, and gives one that cannot.
 func (l *Leader) replicas(ctx context.Context) (matching int, other *kv.Replica, err error) {
-	if l.Pulse.Serves(l.queue.Subject) {
+	if l.Heartbeat.Serves(l.queue.Subject) {
 		matching++
 	}
-	replicas, err := l.Pulse.Replicas(ctx)
+	replicas, err := l.Heartbeat.Replicas(ctx)
 	for _, r := range replicas {
 		if fingerprint, serves := r.Serves[l.queue.Subject]; fingerprint == l.Fingerprint {
 			matching++

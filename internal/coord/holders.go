@@ -40,9 +40,9 @@ func (m *Migration) EachHolding(ctx context.Context, def *definition.Migration, 
 	}
 	own := def == m.Migration
 	shared := map[string][]*Target{}
-	for name := range run.Standing.Addresses {
+	for name := range run.State.Addresses {
 		for _, t := range m.Targets {
-			if t.SharesWith(run.Standing, name) && (!own || name == t.Name) {
+			if t.SharesWith(run.State, name) && (!own || name == t.Name) {
 				shared[name] = append(shared[name], t)
 			}
 		}
@@ -50,7 +50,7 @@ func (m *Migration) EachHolding(ctx context.Context, def *definition.Migration, 
 	if len(shared) == 0 {
 		return nil
 	}
-	if run.Standing.Importing {
+	if run.State.Importing {
 		return fmt.Errorf("%s: %w", def.Name, ErrImporting)
 	}
 	return other.Bucket.Skim(ctx, 0, func(change kv.Change) error {

@@ -122,7 +122,7 @@ func (m *Migration) Tracked(ctx context.Context, wanted func(*tracking.Item) boo
 // HasRecords reports whether the migration may have anything at a destination.
 func (m *Migration) HasRecords(ctx context.Context) (bool, error) {
 	switch s, err := m.Status(ctx); {
-	case err != nil || s.Migrated > 0 || s.Run.Standing.Importing:
+	case err != nil || s.Migrated > 0 || s.Run.State.Importing:
 		return true, err
 	case s.Failed+s.Pending == 0:
 		return false, nil
@@ -157,7 +157,7 @@ func (m *Migration) Status(ctx context.Context) (s Status, err error) {
 			return nil
 		})
 	}
-	s.Migrated, s.Skipped, s.Failed = tally.Migrated, s.Run.Standing.Skipped, tally.Failed
+	s.Migrated, s.Skipped, s.Failed = tally.Migrated, s.Run.State.Skipped, tally.Failed
 	// The items that a run has yet to settle include those that it left pending.
 	if s.Pending = tally.Pending; s.Run.Live() || s.Run.Kind == kv.Migrate {
 		s.Pending = max(s.Pending, s.Run.Counts.Pending())

@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // ShowKeptKeys tells the connector if a witness was made under a mapped key. A create
 // that got no answer and is not under its key can then be sent again.
 func (t *Target) ShowKeptKeys(ctx context.Context) error {
-	keeper, ok := t.Connector.(destinations.KeyKeeper)
+	keeper, ok := t.Connector.(connector.KeyKeeper)
 	if !ok || !t.Traits.AssignsKeys {
 		return nil
 	}

@@ -96,13 +96,13 @@ type Leader struct {
 func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	run := plan.Run
 	run.ID = nuid.Next()
-	defer m.Pulse.Lead(run.ID)()
+	defer m.Heartbeat.Lead(run.ID)()
 	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), pacer: newPacer(), queued: map[int]queuedBatch{}}
 	previous, err := m.open(ctx, &run, plan.Rebind)
 	if err != nil {
 		return Report{Name: m.Name, Kind: run.Kind, Phase: kv.Stopped}, err
 	}
-	defer m.Pulse.Doing(fmt.Sprintf("leading %s run %d of %s", run.Kind, run.Number, m.Name))()
+	defer m.Heartbeat.Doing(fmt.Sprintf("leading %s run %d of %s", run.Kind, run.Number, m.Name))()
 
 	if plan.Serve != nil {
 		defer plan.Serve()()
@@ -180,7 +180,7 @@ func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
 	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.cutter.batches, l.Counts(), l.Reached
 		if l.Skipped != nil {
-			run.Standing.Skipped = *l.Skipped
+			run.State.Skipped = *l.Skipped
 		}
 	})
 	if err == nil {

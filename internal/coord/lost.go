@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -37,7 +37,7 @@ func (m *Migration) KeysReused(ctx context.Context) (bool, error) {
 // dropLost repairs tracking, and passes on what it changes as a scan would.
 func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals map[item.Hash]bool, emptied bool, changed func(kv.Change) error) error {
 	// Referrers must be mapped again even if this run dies half way.
-	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Standing.Upset = run.Number })
+	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State.KeysChanged = run.Number })
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func acceptOverwrites(holder *tracking.Record, lost []*tracking.Record) (overwri
 // dropGone reads every tracked record of a destination that may have been emptied, before it assigns their keys again.
 func (r repair) dropGone(ctx context.Context, t *Target) error {
 	gone, present := 0, 0
-	err := r.readTracked(ctx, t, nil, func(_ *tracking.Record, result destinations.Result) (lost bool) {
+	err := r.readTracked(ctx, t, nil, func(_ *tracking.Record, result connector.Result) (lost bool) {
 		if result.Record == nil {
 			gone++
 		} else {
@@ -149,7 +149,7 @@ func (r repair) dropGone(ctx context.Context, t *Target) error {
 	if err != nil || gone == 0 {
 		return err
 	}
-	return r.readTracked(ctx, t, nil, func(record *tracking.Record, result destinations.Result) (lost bool) {
+	return r.readTracked(ctx, t, nil, func(record *tracking.Record, result connector.Result) (lost bool) {
 		// Where most are gone, one that differs in most fields was made since by somebody else.
 		return result.Record == nil || gone > present && 2*len(t.Edited(record, result)) > len(record.Fields)
 	})
@@ -160,13 +160,13 @@ func (r repair) dropTaken(ctx context.Context, t *Target, rivals map[item.Hash]b
 	if len(rivals) == 0 || !t.Traits.AssignsKeys {
 		return nil
 	}
-	return r.readTracked(ctx, t, rivals, func(record *tracking.Record, result destinations.Result) (lost bool) {
+	return r.readTracked(ctx, t, rivals, func(record *tracking.Record, result connector.Result) (lost bool) {
 		return result.Record != nil && len(t.Edited(record, result)) > 0
 	})
 }
 
 // readTracked reads every tracked record, or only those under some keys, and drops those that judge calls lost.
-func (r repair) readTracked(ctx context.Context, t *Target, only map[item.Hash]bool, judge func(*tracking.Record, destinations.Result) (lost bool)) error {
+func (r repair) readTracked(ctx context.Context, t *Target, only map[item.Hash]bool, judge func(*tracking.Record, connector.Result) (lost bool)) error {
 	var items []*tracking.Item
 	var records []*tracking.Record
 	flush := func() error {

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -19,12 +19,12 @@ import (
 
 // A Node is this process's place in a namespace.
 type Node struct {
-	Conn  *broker.Conn
-	Pulse *kv.Pulse
+	Conn      *broker.Conn
+	Heartbeat *kv.Heartbeat
 	// QueueBytes sets the work queue's size limit, unless it is 0.
 	QueueBytes int64
 	// Wrap, if set, stands between the engine and each destination. InOrder takes batches one at a time.
-	Wrap    func(*definition.Destination, destinations.Destination) destinations.Destination
+	Wrap    func(*definition.Destination, connector.Destination) connector.Destination
 	InOrder bool
 	// Nulls, if set, counts for each destination the nulls that its map writes into strings.
 	Nulls map[*definition.Destination]*mapping.NullTally
@@ -48,7 +48,7 @@ func Join(ctx context.Context, options broker.Options, version string, lease tim
 	conn := n.Conn
 	control, err := kv.OpenControl(ctx, conn)
 	if err == nil {
-		n.Pulse, err = control.Start(ctx, options.Name, version, lease)
+		n.Heartbeat, err = control.Start(ctx, options.Name, version, lease)
 	}
 	if err != nil {
 		conn.Close()
@@ -62,8 +62,8 @@ func (n *Node) Close() {
 	for _, m := range n.opened {
 		m.Close()
 	}
-	if n.Pulse != nil {
-		n.Pulse.Close()
+	if n.Heartbeat != nil {
+		n.Heartbeat.Close()
 	}
 	n.Conn.Close()
 }
@@ -71,13 +71,13 @@ func (n *Node) Close() {
 // A Migration is a definition together with its streams and, once connected, its destinations.
 type Migration struct {
 	*definition.Migration
-	Node     *Node
-	Pulse    *kv.Pulse
-	Bucket   *kv.Bucket
-	Items    *events.Queue
-	Undos    *events.Queue
-	Failed   *events.Failed
-	Commands *events.Commands
+	Node      *Node
+	Heartbeat *kv.Heartbeat
+	Bucket    *kv.Bucket
+	Items     *events.Queue
+	Undos     *events.Queue
+	Failed    *events.Failed
+	Commands  *events.Commands
 
 	// Targets, Fingerprint, ScanBasis and Mapping are set by Connect.
 	Targets []*Target
@@ -100,7 +100,7 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (m *Migratio
 	if m = n.opened[def]; m != nil {
 		return m, nil
 	}
-	m = &Migration{Migration: def, Node: n, Pulse: n.Pulse}
+	m = &Migration{Migration: def, Node: n, Heartbeat: n.Heartbeat}
 	if m.large, err = n.Conn.Large(ctx, def.Name); err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (m *Migration) Other(ctx context.Context, def *definition.Migration) (*Migr
 }
 
 // Concerns reports whether a run of m may look at the tracking of a migration with this standing.
-func (m *Migration) Concerns(def *definition.Migration, standing kv.Standing) bool {
+func (m *Migration) Concerns(def *definition.Migration, standing kv.MigrationState) bool {
 	for name := range standing.Addresses {
 		if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.SharesWith(standing, name) }) {
 			return true

@@ -42,15 +42,15 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 		} else if err != nil {
 			return nil, err
 		}
-		lease, err := m.Pulse.Hold(ctx)
+		lease, err := m.Heartbeat.Hold(ctx)
 		if err != nil {
 			return nil, err
 		}
 		run.Number, run.Phase, run.Owner = max(previous.Number+1, least), kv.Discovering, lease.Holder
-		run.Opened, run.Fingerprint, run.Standing, run.Fence = time.Now().UTC(), m.Fingerprint, previous.Standing, 0
+		run.Opened, run.Fingerprint, run.State, run.Fence = time.Now().UTC(), m.Fingerprint, previous.State, 0
 		if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
 			// Whoever sent an earlier command did not mean what this run writes.
-			if run.Standing.Spent, err = m.Commands.Latest(ctx); err != nil {
+			if run.State.Spent, err = m.Commands.Latest(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -72,11 +72,11 @@ func whoAmI() string {
 
 // admit decides whether run may follow previous.
 func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind bool) error {
-	unbound := m.checkBinding(previous.Standing, nil, rebind)
+	unbound := m.checkBinding(previous.State, nil, rebind)
 	switch {
-	case previous.Standing.Importing && run.Kind != kv.Import && run.Kind != kv.Forget:
+	case previous.State.Importing && run.Kind != kv.Import && run.Kind != kv.Forget:
 		return ErrImporting
-	case run.Command.Seq > 0 && previous.Standing.Spent.Covers(run.Command):
+	case run.Command.Seq > 0 && previous.State.Spent.Covers(run.Command):
 		return Refuse("the command has been served, or was published before the latest run opened; publish it again if it is still meant")
 	case run.UndoRun > previous.Number:
 		return Refuse("there is no run %d; the latest is %d", run.UndoRun, previous.Number)
@@ -111,7 +111,7 @@ func (m *Migration) workingOn(ctx context.Context, run *kv.Run) (*kv.Holder, err
 		if err := ledger.Sync(ctx); err != nil || ledger.Finished() {
 			return nil, err
 		}
-		replicas, err := m.Pulse.Replicas(ctx)
+		replicas, err := m.Heartbeat.Replicas(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -123,7 +123,7 @@ func (m *Migration) workingOn(ctx context.Context, run *kv.Run) (*kv.Holder, err
 	}
 	watches := make([]*kv.Watch, len(candidates))
 	for i, candidate := range candidates {
-		watches[i] = m.Pulse.Watch(candidate.ID)
+		watches[i] = m.Heartbeat.Watch(candidate.ID)
 	}
 	for undecided := true; undecided; {
 		undecided = false

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -29,13 +29,13 @@ func (m *Migration) Release(ctx context.Context, run *kv.Run, batch int) (*kv.Cl
 			return claim, err
 		}
 		if watched != *claim.Holder {
-			watched, watch = *claim.Holder, m.Pulse.Watch(claim.Holder.ID)
+			watched, watch = *claim.Holder, m.Heartbeat.Watch(claim.Holder.ID)
 		}
 		if err := watch.Look(ctx); err != nil {
 			return nil, err
 		}
 		if watch.Frees(watched) {
-			err = m.recover(ctx, run, claim, claim.Linger()-watch.GoneFor)
+			err = m.recover(ctx, run, claim, claim.WriteTimeout()-watch.GoneFor)
 		} else {
 			err = retry.Sleep(ctx, 2*pollEvery)
 		}
@@ -57,10 +57,10 @@ func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, w
 	}
 	for _, t := range m.Targets {
 		// Another address would answer for other records.
-		if !t.SharesWith(run.Standing, t.Name) {
+		if !t.SharesWith(run.State, t.Name) {
 			continue
 		}
-		if q, ok := t.Connector.(destinations.Quiescer); ok {
+		if q, ok := t.Connector.(connector.Quiescer); ok {
 			if err := t.Retry.Do(ctx, func() error { return q.Quiesce(ctx) }); err != nil {
 				return t.Blame(err)
 			}
@@ -72,7 +72,7 @@ func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, w
 			}
 		}
 	}
-	claim.LingerMS = 0
+	claim.WriteTimeoutMS = 0
 	return m.Bucket.Settle(ctx, claim, 0, items)
 }
 
@@ -138,8 +138,8 @@ func (m *Migration) drain(ctx context.Context, ledger *kv.Ledger) error {
 func (m *Migration) outwait(ctx context.Context, ledger *kv.Ledger) error {
 	var wait time.Duration
 	for _, claim := range ledger.Claims {
-		if claim.LingerMS > 0 {
-			wait = max(wait, claim.Linger()-max(m.Pulse.Now().Sub(claim.Stored.Time), 0))
+		if claim.WriteTimeoutMS > 0 {
+			wait = max(wait, claim.WriteTimeout()-max(m.Heartbeat.Now().Sub(claim.Stored.Time), 0))
 		}
 	}
 	if wait > 0 {

@@ -17,8 +17,8 @@ func (m *Migration) sharedWith(ctx context.Context, others []*definition.Migrati
 			return nil, err
 		}
 		for _, t := range m.Targets {
-			for name := range run.Standing.Addresses {
-				if t.SharesWith(run.Standing, name) && !slices.Contains(names, t.Name) {
+			for name := range run.State.Addresses {
+				if t.SharesWith(run.State, name) && !slices.Contains(names, t.Name) {
 					names = append(names, t.Name)
 				}
 			}

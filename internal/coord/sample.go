@@ -160,7 +160,7 @@ func (l *Leader) vet(ctx context.Context, samples map[string]*sample) (emptied b
 	}
 	for _, t := range l.Targets {
 		// A run with no ID has no witnesses yet, and stores nothing.
-		t.Enter(&kv.Run{Standing: l.Run.Standing})
+		t.Enter(&kv.Run{State: l.Run.State})
 		if samples[t.Name] == nil {
 			continue
 		}

@@ -75,7 +75,7 @@ func (l *Leader) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	standing := l.Run.Standing
+	standing := l.Run.State
 	if l.Run.Kind != kv.Forget && l.Run.Kind != kv.Import {
 		if standing, err = l.bind(l.Run, holding, l.plan.Rebind); err != nil {
 			return err
@@ -101,7 +101,7 @@ func (l *Leader) survey(ctx context.Context) error {
 			}
 		}
 		if emptied || assigned.Reused() || assigned.Among(rivals) {
-			standing.Upset = l.Run.Number
+			standing.KeysChanged = l.Run.Number
 			if err := l.dropLost(ctx, assigned, rivals, emptied, take); err != nil {
 				return err
 			}
@@ -116,7 +116,7 @@ func (l *Leader) survey(ctx context.Context) error {
 	l.Count(func(c *kv.Counts) { c.States = tally })
 	// This succeeds only if no later run has opened, which proves the scan and the marks current.
 	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
-		run.Fence, run.Standing, run.Counts.States, run.Tallied = l.Run.Fence, standing, tally, run.Kind.Batched()
+		run.Fence, run.State, run.Counts.States, run.Tallied = l.Run.Fence, standing, tally, run.Kind.Batched()
 		run.Witnesses, run.UnderParent, run.Retries = l.Run.Witnesses, l.Run.UnderParent, l.mayBlock(len(holding) > 0)
 	})
 	if err != nil {
@@ -127,10 +127,10 @@ func (l *Leader) survey(ctx context.Context) error {
 }
 
 // upset voids what a run makes untrue of earlier scans.
-func upset(standing *kv.Standing, run *kv.Run) {
+func upset(standing *kv.MigrationState, run *kv.Run) {
 	undoes := run.Kind == kv.Rollback || run.Kind == kv.Forget
 	if undoes || run.Force {
-		standing.Upset = run.Number
+		standing.KeysChanged = run.Number
 	}
 	switch {
 	case run.Whole || run.Kind == kv.Forget:

@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/metrics"
@@ -21,11 +21,11 @@ import (
 // A Target is one destination of a migration, connected.
 type Target struct {
 	*definition.Destination
-	Connector destinations.Destination
-	Traits    destinations.Traits
+	Connector connector.Destination
+	Traits    connector.Traits
 	// Transacts says that the connector is Transactional.
-	Transacts bool
-	Gate      *kv.Gate
+	Transacts   bool
+	RateLimiter *kv.RateLimiter
 	// Retry repeats a whole transaction. Other connectors retry each request themselves.
 	Retry retry.Policy
 	// Creating is held by the one batch of this replica that sends creates which cannot be traced.
@@ -36,18 +36,18 @@ type Target struct {
 	View string
 
 	shape     item.Hash
-	converter destinations.Converter
+	converter connector.Converter
 	migration *Migration
 	witnesses witnesses
 	habits    habits
 }
 
 func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
-	gate, err := m.Pulse.Gate(m.Name+"."+def.Name, time.Duration(def.Rate))
+	gate, err := m.Heartbeat.RateLimiter(m.Name+"."+def.Name, time.Duration(def.Rate))
 	if err != nil {
 		return nil, err
 	}
-	env := destinations.Env{
+	env := connector.Env{
 		Wait:    gate.Wait,
 		Hold:    gate.Hold,
 		Retried: metrics.Retries.WithLabelValues(m.Name, def.Name).Inc,
@@ -55,28 +55,28 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 			metrics.Latency.WithLabelValues(m.Name, def.Name, operation).Observe(took.Seconds())
 		},
 	}
-	connector, err := connectors.Destination(def, env)
+	dest, err := connectors.Destination(def, env)
 	if err != nil {
 		gate.Close()
 		return nil, &definition.Error{Message: fmt.Sprintf("%s: destination %s: %v", m.Name, def.Name, err)}
 	}
-	converter, _ := connector.(destinations.Converter)
+	converter, _ := dest.(connector.Converter)
 	if m.Node.Wrap != nil {
-		connector = m.Node.Wrap(def, connector)
+		dest = m.Node.Wrap(def, dest)
 	}
-	t := &Target{Destination: def, Connector: connector, Traits: connector.Traits(), Gate: gate, converter: converter, migration: m}
+	t := &Target{Destination: def, Connector: dest, Traits: dest.Traits(), RateLimiter: gate, converter: converter, migration: m}
 	t.Creating, t.Pioneering = make(chan struct{}, 1), make(chan struct{}, 1)
 	if t.Traits.View != "" {
 		t.View = item.HashText(t.Traits.View).String()[:8]
 	}
 	t.Retry = retry.Policy{Retries: def.Retries, Hold: env.Hold, Retried: env.Retried}
-	_, t.Transacts = connector.(destinations.Transactional)
-	t.shape = item.HashText(t.Traits.Shape)
+	_, t.Transacts = dest.(connector.Transactional)
+	t.shape = item.HashText(t.Traits.WriteFormat)
 	return t, nil
 }
 
 func (t *Target) close() {
-	t.Gate.Close()
+	t.RateLimiter.Close()
 	_ = t.Connector.Close()
 }
 
@@ -106,9 +106,9 @@ func (t *Target) MapFailure(err error) *item.Failure {
 }
 
 // Conversion gives what fits mapped records to the destination as it is now, with retries.
-func (t *Target) Conversion(ctx context.Context) (conversion destinations.Conversion, err error) {
+func (t *Target) Conversion(ctx context.Context) (conversion connector.Conversion, err error) {
 	if t.converter == nil {
-		return destinations.AsMapped{}, nil
+		return connector.AsMapped{}, nil
 	}
 	err = t.Retry.Do(ctx, func() (err error) {
 		conversion, err = t.converter.Conversion(ctx)
@@ -147,7 +147,7 @@ func (t *Target) Locate(record item.Object) (key, match item.Object, failure *it
 }
 
 // Canonical names keys, with retries.
-func (t *Target) Canonical(ctx context.Context, keys []item.Object) (names []destinations.Name, err error) {
+func (t *Target) Canonical(ctx context.Context, keys []item.Object) (names []connector.Name, err error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
@@ -159,11 +159,11 @@ func (t *Target) Canonical(ctx context.Context, keys []item.Object) (names []des
 }
 
 // Look is Read for tracked records, outside any batch.
-func (t *Target) Look(ctx context.Context, records []*tracking.Record) (results []destinations.Result, err error) {
+func (t *Target) Look(ctx context.Context, records []*tracking.Record) (results []connector.Result, err error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
-	requests := make([]destinations.Request, len(records))
+	requests := make([]connector.Request, len(records))
 	for i, record := range records {
 		// These few reads say nothing of an outage.
 		requests[i].Failing, requests[i].Tracked = true, true
@@ -172,7 +172,7 @@ func (t *Target) Look(ctx context.Context, records []*tracking.Record) (results 
 		}
 	}
 	err = t.Attempt(ctx, func() error {
-		return destinations.Inspect(ctx, t.Connector, func(r destinations.Records) (err error) {
+		return connector.Inspect(ctx, t.Connector, func(r connector.Records) (err error) {
 			results, err = t.Read(ctx, r, requests)
 			return err
 		})

@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
@@ -27,7 +27,7 @@ func TestOnlyTheLatestRunRetiresTheVault(t *testing.T) {
 		return run
 	}
 	first := open()
-	require.NoError(t, m.Bucket.SetVault(ctx, first, destinations.Vault{Key: []byte("key")}))
+	require.NoError(t, m.Bucket.SetVault(ctx, first, connector.Vault{Key: []byte("key")}))
 	retired, err := m.retireVault(ctx, first)
 	require.NoError(t, err)
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -13,13 +13,13 @@ import (
 // vacantKeys gives, by destination, the counted keys that no record had before jetferry could raise the counter.
 // It asks anew only while jetferry has created nothing there, so a migration that only updates goes on adopting new records.
 func (l *Leader) vacantKeys(ctx context.Context, created map[string]bool) (map[string][][2]int64, error) {
-	earlier, vacant := l.Run.Standing, map[string][][2]int64{}
+	earlier, vacant := l.Run.State, map[string][][2]int64{}
 	for _, t := range l.Targets {
 		if ranges := earlier.Vacant[t.Name]; ranges != nil && t.SharesWith(earlier, t.Name) && (created[t.Name] || l.followsCut) {
 			vacant[t.Name] = ranges
 			continue
 		}
-		counter, counts := t.Connector.(destinations.Counter)
+		counter, counts := t.Connector.(connector.Counter)
 		if !counts || t.Owned {
 			continue
 		}
@@ -44,7 +44,7 @@ func wasCut(run *kv.Run) bool {
 
 // MadeSince reports whether a record has a counted key that was vacant when the migration began.
 func (t *Target) MadeSince(run *kv.Run, record item.Object) bool {
-	ranges := run.Standing.Vacant[t.Name]
+	ranges := run.State.Vacant[t.Name]
 	if ranges == nil || len(t.Traits.Key) != 1 || slices.Contains(run.UnderParent, t.Name) {
 		return false
 	}

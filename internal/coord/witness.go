@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -53,7 +53,7 @@ func (t *Target) Enter(run *kv.Run) {
 	}
 	w.run, w.undoing, w.known = run.ID, run.Kind == kv.Rollback, nil
 	// A service outlives its runs, between which the destination may change.
-	w.vouched, w.kept = nil, run.Standing.Addresses[t.Name].Absences
+	w.vouched, w.kept = nil, run.State.Addresses[t.Name].Absences
 	t.habits.waited.Store(false)
 	t.habits.lags.Store(false)
 	for _, chosen := range run.Witnesses {
@@ -90,7 +90,7 @@ func (w *witnesses) state() (known []witness, failures int) {
 
 // Read reads records, and has a witness vouch for each "not found". A result keeps its Absence
 // only where there is no witness. If the witnesses are not found either, it gives ErrOutage.
-func (t *Target) Read(ctx context.Context, records destinations.Records, requests []destinations.Request) ([]destinations.Result, error) {
+func (t *Target) Read(ctx context.Context, records connector.Records, requests []connector.Request) ([]connector.Result, error) {
 	if !t.Traits.NeedsWitness {
 		results, err := records.Read(ctx, requests)
 		for i := range results {
@@ -102,7 +102,7 @@ func (t *Target) Read(ctx context.Context, records destinations.Records, request
 	err := r.run(ctx)
 	for i, result := range r.results {
 		if err != nil && result.Absence != "" {
-			r.results[i] = destinations.Result{}
+			r.results[i] = connector.Result{}
 		}
 	}
 	return r.results, err
@@ -110,16 +110,16 @@ func (t *Target) Read(ctx context.Context, records destinations.Records, request
 
 type witnessedRead struct {
 	*Target
-	records  destinations.Records
-	requests []destinations.Request
-	results  []destinations.Result
+	records  connector.Records
+	requests []connector.Request
+	results  []connector.Result
 	// watched says that a witness was found throughout the first reading.
 	watched bool
 }
 
 func (r *witnessedRead) run(ctx context.Context) (err error) {
 	known, failures := r.witnesses.state()
-	expectsAbsence := slices.ContainsFunc(r.requests, func(q destinations.Request) bool { return !q.Tracked && q.Key != nil })
+	expectsAbsence := slices.ContainsFunc(r.requests, func(q connector.Request) bool { return !q.Tracked && q.Key != nil })
 	if len(known) > 0 && expectsAbsence {
 		r.results, r.watched, err = r.readBeside(ctx, known[0], r.requests)
 	} else {
@@ -171,13 +171,13 @@ func (r *witnessedRead) doubtful(oneOfEach bool) (places []int) {
 
 // confirm reads some records again between two sightings of a witness. It reports false if there is none.
 func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, places []int) (bool, error) {
-	again := make([]destinations.Request, len(places))
+	again := make([]connector.Request, len(places))
 	for i, place := range places {
 		again[i] = r.requests[place]
 	}
 	var outage error
 	for _, w := range candidates {
-		var results []destinations.Result
+		var results []connector.Result
 		found, err := r.finds(ctx, w)
 		if found {
 			results, found, err = r.readBeside(ctx, w, again)
@@ -207,16 +207,16 @@ func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, place
 	return false, outage
 }
 
-func (w witness) request() destinations.Request {
-	return destinations.Request{Item: w.item, Key: w.key, Tracked: true, Failing: true}
+func (w witness) request() connector.Request {
+	return connector.Request{Item: w.item, Key: w.key, Tracked: true, Failing: true}
 }
 
 func (r *witnessedRead) finds(ctx context.Context, w witness) (bool, error) {
-	results, err := r.records.Read(ctx, []destinations.Request{w.request()})
+	results, err := r.records.Read(ctx, []connector.Request{w.request()})
 	return err == nil && r.witnesses.saw(results[0]), err
 }
 
-func (w *witnesses) saw(result destinations.Result) bool {
+func (w *witnesses) saw(result connector.Result) bool {
 	if result.Done && result.Record == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -226,8 +226,8 @@ func (w *witnesses) saw(result destinations.Result) bool {
 }
 
 // readBeside reads the witness after every few records, and reports whether it was found each time.
-func (r *witnessedRead) readBeside(ctx context.Context, w witness, requests []destinations.Request) (results []destinations.Result, found bool, err error) {
-	var mixed []destinations.Request
+func (r *witnessedRead) readBeside(ctx context.Context, w witness, requests []connector.Request) (results []connector.Result, found bool, err error) {
+	var mixed []connector.Request
 	for some := range slices.Chunk(requests, witnessEvery) {
 		mixed = append(append(mixed, some...), w.request())
 	}

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -25,14 +25,14 @@ func (s *sifter) check(ctx context.Context) error {
 	s.checked = true
 	var findings []error
 	for i, t := range s.Targets {
-		checker, ok := t.Connector.(destinations.Checker)
+		checker, ok := t.Connector.(connector.Checker)
 		if !ok {
 			continue
 		}
 		var sample []item.Object
 		for _, e := range s.entries {
 			if record, err := t.Map.Record(e.value, e.Ref); e.Error == nil && err == nil {
-				sample = append(sample, destinations.Sample(s.conversions[i], record, e.typed()))
+				sample = append(sample, connector.Sample(s.conversions[i], record, e.typed()))
 			}
 		}
 		err := t.Blame(t.Retry.Do(ctx, func() error { return checker.Check(ctx, sample) }))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
@@ -20,7 +21,7 @@ func (d *discovery) confirmOrphans(ctx context.Context, build Builder) error {
 	if err != nil {
 		return err
 	}
-	return d.read(ctx, source, func(row sources.Row) error {
+	return d.read(ctx, source, func(row connector.Row) error {
 		if row.PageEnd {
 			return nil
 		}
@@ -33,9 +34,9 @@ func (d *discovery) confirmOrphans(ctx context.Context, build Builder) error {
 }
 
 // countPages is read only once the source has ended.
-func (s *scan) countPages(source sources.Source) sources.Source {
-	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
-		return source.Read(ctx, func(row sources.Row) error {
+func (s *scan) countPages(source sources.Reader) sources.Reader {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
+		return source.Read(ctx, func(row connector.Row) error {
 			if row.PageEnd {
 				s.pages++
 			}

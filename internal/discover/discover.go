@@ -35,7 +35,7 @@ type Company interface {
 }
 
 // A Builder builds a migration's source for a scope.
-type Builder func(sources.Scope) (sources.Source, error)
+type Builder func(sources.Scope) (sources.Reader, error)
 
 // A discovery is the state of one run's leader.
 type discovery struct {

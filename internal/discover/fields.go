@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -16,7 +17,7 @@ import (
 // A fieldWatch notices that the source has lost a field, as when an API renames one. The mapping
 // would read null in its place, so no item goes on until some item has had each field that is expected.
 type fieldWatch struct {
-	source sources.Source
+	source sources.Reader
 	skips  func(item any) bool
 	fields []watchedField
 	items  int
@@ -35,22 +36,22 @@ type watchedField struct {
 }
 
 // watchFields expects of a part of the source only the fields that every item had.
-func (d *discovery) watchFields(source sources.Source) *fieldWatch {
+func (d *discovery) watchFields(source sources.Reader) *fieldWatch {
 	w := &fieldWatch{source: source, skips: d.Skips}
 	for _, path := range d.ItemPaths() {
 		name := mapping.PathText(path)
-		share := d.Run.Standing.Fields[name]
+		share := d.Run.State.Fields[name]
 		expected := share == kv.InAll || share == kv.InSome && d.scan.whole()
 		w.fields = append(w.fields, watchedField{name: name, path: path, expected: expected && !d.Update && !d.Force, inAll: share == kv.InAll, decides: d.WhereReads(path[0])})
 	}
 	return w
 }
 
-func (w *fieldWatch) Read(ctx context.Context, emit func(sources.Row) error) error {
+func (w *fieldWatch) Read(ctx context.Context, emit func(connector.Row) error) error {
 	var held sources.Hold
 	defer held.Close()
 	holding := true
-	err := w.source.Read(ctx, func(row sources.Row) error {
+	err := w.source.Read(ctx, func(row connector.Row) error {
 		w.count(row)
 		if holding && slices.ContainsFunc(w.fields, func(f watchedField) bool { return f.expected && f.has == 0 }) {
 			return held.Add(row)
@@ -94,7 +95,7 @@ func refuseLost(fields []watchedField) error {
 		"If the source has renamed it, change the mapping; if it is right, add --update", strings.Join(names, ", "))
 }
 
-func (w *fieldWatch) count(row sources.Row) {
+func (w *fieldWatch) count(row connector.Row) {
 	if row.PageEnd || row.Err != nil || row.Unjoined != nil {
 		return
 	}
@@ -160,10 +161,10 @@ func (w *fieldWatch) shares(earlier map[string]kv.Share, whole bool) map[string]
 // keepShares stores what a scan that reached its end has shown.
 func (d *discovery) keepShares(ctx context.Context) error {
 	// An incremental migration may never scan all again, so with nothing to go by, a part must do.
-	shares := d.watch.shares(d.Run.Standing.Fields, d.scan.whole() || len(d.Run.Standing.Fields) == 0)
-	if maps.Equal(shares, d.Run.Standing.Fields) {
+	shares := d.watch.shares(d.Run.State.Fields, d.scan.whole() || len(d.Run.State.Fields) == 0)
+	if maps.Equal(shares, d.Run.State.Fields) {
 		return nil
 	}
-	_, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.Standing.Fields = shares })
+	_, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.State.Fields = shares })
 	return err
 }

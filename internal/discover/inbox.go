@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/connector"
 )
 
 // An inbox is full at either of these.
@@ -17,7 +17,7 @@ const (
 // A channel of rows would wake one of the two for every row.
 type inbox struct {
 	mu    sync.Mutex
-	rows  []sources.Row
+	rows  []connector.Row
 	bytes int
 	// arrived tells of the first row, and emptied that a full inbox has room again.
 	arrived, emptied chan struct{}
@@ -28,7 +28,7 @@ func newInbox() *inbox {
 }
 
 // put adds a row, and waits if that fills the inbox.
-func (b *inbox) put(ctx context.Context, row sources.Row) error {
+func (b *inbox) put(ctx context.Context, row connector.Row) error {
 	size := row.Size()
 	b.mu.Lock()
 	b.rows, b.bytes = append(b.rows, row), b.bytes+size
@@ -49,7 +49,7 @@ func (b *inbox) put(ctx context.Context, row sources.Row) error {
 func (b *inbox) full() bool { return len(b.rows) >= inboxRows || b.bytes >= inboxBytes }
 
 // take follows each signal on arrived. It gives the rows, in exchange for those that it gave before.
-func (b *inbox) take(used []sources.Row) []sources.Row {
+func (b *inbox) take(used []connector.Row) []connector.Row {
 	clear(used)
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -19,13 +19,13 @@ func (d *discovery) checkJoined(ctx context.Context, digest item.Hash) error {
 	if (s.since != nil || s.resumed) && *earlier != digest {
 		return errJoinChanged
 	}
-	if last := d.Run.Standing.Scan; last == nil || last.Mark == nil || last.Joined == digest {
+	if last := d.Run.State.Scan; last == nil || last.Mark == nil || last.Joined == digest {
 		return nil
 	}
 	// The join may be changed back after a run that wrote only some items.
 	_, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) {
-		if run.Standing.Scan != nil {
-			run.Standing.Scan.Joined = item.Hash{}
+		if run.State.Scan != nil {
+			run.State.Scan.Joined = item.Hash{}
 		}
 	})
 	return err

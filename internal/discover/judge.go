@@ -3,9 +3,9 @@ package discover
 import (
 	"errors"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A candidate is an item as the definition alone judges it.
@@ -13,7 +13,7 @@ type candidate struct {
 	value any
 	raw   []byte
 	types item.Types
-	at    sources.Position
+	at    connector.Position
 
 	// identity is empty if the item has none, and key is the hash of its token.
 	identity item.Identity
@@ -33,7 +33,7 @@ type candidate struct {
 // A judge applies where, identity, version and schema.
 type judge struct{ *definition.Migration }
 
-func (j judge) judge(row sources.Row) candidate {
+func (j judge) judge(row connector.Row) candidate {
 	c := candidate{value: row.Value, raw: row.Raw, types: row.Types, at: row.At}
 	if failure, ok := errors.AsType[*item.Failure](row.Err); ok {
 		// The value is not an item, so the identity that it seems to have may be another's.

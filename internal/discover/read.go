@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
@@ -20,14 +21,14 @@ const slowSource = 500 * time.Millisecond
 var errEnough = errors.New("the limit is reached")
 
 // read passes the source's rows to take while it is still being read.
-func (d *discovery) read(ctx context.Context, source sources.Source, take func(sources.Row) error) error {
+func (d *discovery) read(ctx context.Context, source sources.Reader, take func(connector.Row) error) error {
 	reading, stop := context.WithCancel(ctx)
 	inbox, ended := newInbox(), make(chan struct{})
 	var sourceErr error
 	go func() {
 		defer close(ended)
 		defer close(inbox.arrived)
-		sourceErr = source.Read(reading, func(row sources.Row) error { return inbox.put(reading, row) })
+		sourceErr = source.Read(reading, func(row connector.Row) error { return inbox.put(reading, row) })
 	}()
 	defer func() {
 		stop()
@@ -36,7 +37,7 @@ func (d *discovery) read(ctx context.Context, source sources.Source, take func(s
 
 	ticker := time.NewTicker(slowSource)
 	defer ticker.Stop()
-	var rows []sources.Row
+	var rows []connector.Row
 	for batches := 0; ; {
 		var err error
 		select {
@@ -67,7 +68,7 @@ func (d *discovery) read(ctx context.Context, source sources.Source, take func(s
 	}
 }
 
-func (d *discovery) considerRow(ctx context.Context, row sources.Row) error {
+func (d *discovery) considerRow(ctx context.Context, row connector.Row) error {
 	if row.PageEnd {
 		return d.checkpoint(ctx, row.Resume)
 	}

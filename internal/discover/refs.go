@@ -70,10 +70,10 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 		if err != nil {
 			return nil, err
 		}
-		if run.Standing.Importing {
+		if run.State.Importing {
 			return nil, fmt.Errorf("%s: %w", def.Name, coord.ErrImporting)
 		}
-		if run.Standing.Scan == nil {
+		if run.State.Scan == nil {
 			return nil, coord.Refuse("it depends on %s, which has never finished a scan of its source; run that first, with no --limit or --id", def.Name)
 		}
 	}
@@ -93,7 +93,7 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 		if err != nil {
 			return err
 		}
-		r.upsets[def.Name] = upset{undone: run.Standing.Upset, generation: run.Standing.Generation}
+		r.upsets[def.Name] = upset{undone: run.State.KeysChanged, generation: run.State.Generation}
 		if err := other.Bucket.Skim(ctx, 0, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
 			return err
 		}

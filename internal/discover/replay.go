@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
@@ -34,7 +35,7 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 		wanted := func(f failure) bool {
 			return filter.takes(d.Failed.Subject(f.category, f.identity.Token()), f.category)
 		}
-		err := d.eachFailure(ctx, wanted, func(f failure, row *sources.Row, _ int) error {
+		err := d.eachFailure(ctx, wanted, func(f failure, row *connector.Row, _ int) error {
 			if row != nil && !f.partial {
 				return d.consider(ctx, d.judge.judge(*row))
 			}
@@ -54,7 +55,7 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 // eachFailure passes on the wanted items whose write failed, oldest first, each with its stored row
 // if that is there and the run in which it failed. It reads only the messages that tracking
 // points to, so a payload that a later version has replaced is never written.
-func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, each func(f failure, row *sources.Row, run int) error) error {
+func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, each func(f failure, row *connector.Row, run int) error) error {
 	stream := d.Failed
 	for i, f := range slices.SortedFunc(maps.Values(d.index.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) }) {
 		if f.undo || !wanted(f) {
@@ -66,7 +67,7 @@ func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, 
 		case message == nil || message.Payload == nil:
 			err = each(f, nil, 0)
 		default:
-			row := sources.JSONRow(message.Payload, sources.Position{Name: "replay", Index: i + 1})
+			row := sources.JSONRow(message.Payload, connector.Position{Name: "replay", Index: i + 1})
 			row.Types = message.Types
 			err = each(f, &row, message.Run)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -103,7 +104,7 @@ func (d *discovery) checkpoint(ctx context.Context, token string) error {
 // setBasis voids the mark and the resume point if they no longer hold. That must be stored before
 // any write, since the definition may be changed back after a run that saw only part of the source.
 func (d *discovery) setBasis(ctx context.Context) (err error) {
-	s, standing := &d.scan, d.Run.Standing
+	s, standing := &d.scan, d.Run.State
 	s.Scan.Basis, s.refs, s.arrivals = d.Run.Stamp(d.ScanBasis.With(d.SourceDigest()).With(d.refs.basis())), d.refs, d.refs.arrivals()
 	void := func(scan kv.Scan) bool {
 		return scan.Basis != s.Scan.Basis || scan.Arrivals != item.Hash{} && scan.Arrivals != s.arrivals
@@ -114,16 +115,16 @@ func (d *discovery) setBasis(ctx context.Context) (err error) {
 	if open := standing.Progress; open != nil && void(open.Scan) {
 		standing.Progress = nil
 	}
-	if standing.Scan != d.Run.Standing.Scan || standing.Progress != d.Run.Standing.Progress {
-		d.Run.Standing.Scan, d.Run.Standing.Progress = standing.Scan, standing.Progress
-		_, err = d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.Standing = standing })
+	if standing.Scan != d.Run.State.Scan || standing.Progress != d.Run.State.Progress {
+		d.Run.State.Scan, d.Run.State.Progress = standing.Scan, standing.Progress
+		_, err = d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.State = standing })
 	}
 	return err
 }
 
 // planScan decides where in the source the run starts.
 func (d *discovery) planScan(ctx context.Context) error {
-	s, standing := &d.scan, d.Run.Standing
+	s, standing := &d.scan, d.Run.State
 	s.incremental, s.kept = d.Incremental, len(d.IDs) == 0 && !d.OnlyFailed && d.Limit == 0
 	s.Run, s.Began, s.Update, s.Force = d.Run.Number, d.Run.Opened, d.Update, d.Force
 	s.joined.Store(&item.Hash{})
@@ -156,7 +157,7 @@ func (d *discovery) planScan(ctx context.Context) error {
 func (d *discovery) lowerSince(ctx context.Context) error {
 	s := &d.scan
 	low := s.high
-	err := d.eachFailure(ctx, func(failure) bool { return true }, func(_ failure, row *sources.Row, _ int) error {
+	err := d.eachFailure(ctx, func(failure) bool { return true }, func(_ failure, row *connector.Row, _ int) error {
 		if row == nil {
 			low = nil
 		} else if m := s.markOf(row.Value); m != nil && low != nil && m.below(low) {
@@ -186,7 +187,7 @@ func (d *discovery) readSource(ctx context.Context, build Builder) error {
 	s := &d.scan
 	err := d.readFrom(ctx, build)
 	// Each cause comes before any row, and at most once.
-	for errors.Is(err, sources.ErrCannotResume) || errors.Is(err, errJoinChanged) {
+	for errors.Is(err, connector.ErrCannotResume) || errors.Is(err, errJoinChanged) {
 		if errors.Is(err, errJoinChanged) {
 			slog.Info("reading from the start, since a joined source has changed", "migration", d.Name)
 			s.since = nil
@@ -210,7 +211,7 @@ func (d *discovery) readSource(ctx context.Context, build Builder) error {
 		return nil
 	}
 	// A failed item is tried again even where this run did not come by it.
-	return d.eachFailure(ctx, func(f failure) bool { return !f.partial && !d.index.met(f.identity) }, func(_ failure, row *sources.Row, run int) error {
+	return d.eachFailure(ctx, func(f failure) bool { return !f.partial && !d.index.met(f.identity) }, func(_ failure, row *connector.Row, run int) error {
 		if row == nil || (!s.resumed || run < s.Run) && (s.incremental == nil || s.markOf(row.Value) != nil) {
 			return nil
 		}
@@ -242,9 +243,9 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 	}
 	if s.resumed {
 		slog.Info("resuming the scan; --full starts it again", "migration", d.Name, "of_run", s.Run, "after_items", s.Position)
-	} else if s.Scan = *s.reached(); s.kept && (d.Incremental != nil || d.Run.Standing.Progress != nil) {
+	} else if s.Scan = *s.reached(); s.kept && (d.Incremental != nil || d.Run.State.Progress != nil) {
 		// If this run dies, the next must start no later than it did.
-		if _, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.Standing.Progress = &s.Progress }); err != nil {
+		if _, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.State.Progress = &s.Progress }); err != nil {
 			return err
 		}
 	}
@@ -253,12 +254,12 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 		return err
 	}
 	if d.CanReadTwice() {
-		d.sifter.again = func() (sources.Source, error) { return build(sources.Scope{Since: scope.Since}) }
+		d.sifter.again = func() (sources.Reader, error) { return build(sources.Scope{Since: scope.Since}) }
 	}
 	d.watch = d.watchFields(s.countPages(source))
 	source = d.watch
 	if d.Duplicates == definition.FailSource {
 		source = withoutDuplicates{source, d.judge}
 	}
-	return d.read(ctx, source, func(row sources.Row) error { return d.considerRow(ctx, row) })
+	return d.read(ctx, source, func(row connector.Row) error { return d.considerRow(ctx, row) })
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -21,9 +21,9 @@ type sifter struct {
 	index *index
 	// keyMaps compute just the key, match and surveyed fields for each destination.
 	keyMaps     []*mapping.Expr
-	conversions []destinations.Conversion
+	conversions []connector.Conversion
 	// again builds the source for a survey. It is nil once used, and for a source that can be read only once.
-	again func() (sources.Source, error)
+	again func() (sources.Reader, error)
 
 	entries []sifted
 	bytes   int
@@ -119,7 +119,7 @@ func (s *sifter) flush(ctx context.Context) error {
 }
 
 // locate works out which of one destination's keys each entry wants.
-func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Expr, conversion destinations.Conversion) error {
+func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Expr, conversion connector.Conversion) error {
 	records, guesses := make([]item.Object, len(s.entries)), false
 	for i := range s.entries {
 		e := &s.entries[i]

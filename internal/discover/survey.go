@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // surveyAll lets the destinations see every item of a source before they guess at the values of some.
@@ -22,7 +22,7 @@ func (s *sifter) surveyAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = source.Read(ctx, func(row sources.Row) error {
+	err = source.Read(ctx, func(row connector.Row) error {
 		if row.PageEnd || row.Err != nil || s.Skips(row.Value) {
 			return nil
 		}

@@ -52,7 +52,7 @@ func Classify(resp *http.Response, body []byte) error {
 		after, _ := retryAfter(resp.Header)
 		// A gateway that gave up says nothing of the server behind it.
 		gateway := status == http.StatusBadGateway || status == http.StatusGatewayTimeout
-		return &retry.Transient{Err: err, After: after, Unsure: true, Severed: gateway}
+		return &retry.Transient{Err: err, After: after, Unsure: true, Interrupted: gateway}
 	}
 	return err
 }
@@ -114,5 +114,5 @@ func (c *Client) broken(ctx context.Context, req *http.Request, err error, conne
 	if !connected {
 		message = "cannot reach " + Origin(req.URL) + ": " + err.Error()
 	}
-	return &retry.Transient{Err: errors.New(message), Unsure: connected, Severed: connected && !timedOut, Down: !connected}
+	return &retry.Transient{Err: errors.New(message), Unsure: connected, Interrupted: connected && !timedOut, Down: !connected}
 }

@@ -83,7 +83,7 @@ func TestALeanRequestThatBreaksMayHaveBeenApplied(t *testing.T) {
 		transient, ok := errors.AsType[*retry.Transient](err)
 		require.True(t, ok, name)
 		assert.True(t, transient.Unsure, name)
-		assert.Equal(t, c.hangUp, transient.Severed, name)
+		assert.Equal(t, c.hangUp, transient.Interrupted, name)
 	}
 }
 

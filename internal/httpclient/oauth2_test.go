@@ -161,7 +161,7 @@ func TestWithoutATokenNothingIsSent(t *testing.T) {
 	_, err = a.post(t, a.URL)
 	transient, ok := errors.AsType[*retry.Transient](err)
 	require.True(t, ok)
-	assert.False(t, transient.Unsure || transient.Severed)
+	assert.False(t, transient.Unsure || transient.Interrupted)
 	assert.Zero(t, a.denied)
 }
 

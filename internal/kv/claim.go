@@ -30,8 +30,8 @@ type Claim struct {
 	Complete bool   `json:"complete,omitzero"`
 	Finished []int  `json:"finished,omitempty"`
 	Counts   Counts `json:"counts"`
-	// LingerMS is how long a request may still land after the holder is gone.
-	LingerMS int64 `json:"linger_ms,omitzero"`
+	// WriteTimeoutMS is how long a request may still land after the holder is gone.
+	WriteTimeoutMS int64 `json:"linger_ms,omitzero"`
 
 	// Stored is the message that this was read from or written as.
 	Stored *broker.Message `json:"-"`
@@ -39,8 +39,10 @@ type Claim struct {
 	intent []byte
 }
 
-// Linger is LingerMS as a duration.
-func (c *Claim) Linger() time.Duration { return time.Duration(c.LingerMS) * time.Millisecond }
+// WriteTimeout is LingerMS as a duration.
+func (c *Claim) WriteTimeout() time.Duration {
+	return time.Duration(c.WriteTimeoutMS) * time.Millisecond
+}
 
 type intent struct {
 	V format.Version `json:"v"`

@@ -21,10 +21,10 @@ const (
 	slack = 20 * time.Millisecond
 )
 
-// A Gate paces the requests of all replicas to one destination, on the server's clock.
+// A RateLimiter paces the requests of all replicas to one destination, on the server's clock.
 // They reserve slots by moving one shared time forward.
-type Gate struct {
-	pulse            *Pulse
+type RateLimiter struct {
+	pulse            *Heartbeat
 	rateKey, holdKey string
 	interval         time.Duration
 	sub              *nats.Subscription
@@ -41,9 +41,9 @@ type moment struct {
 	Until time.Time      `json:"until"`
 }
 
-// Gate opens the gate of a destination. An interval of 0 means no rate.
-func (p *Pulse) Gate(name string, interval time.Duration) (g *Gate, err error) {
-	g = &Gate{pulse: p, rateKey: "rate." + name, holdKey: "hold." + name, interval: interval, turn: make(chan struct{}, 1)}
+// RateLimiter opens the gate of a destination. An interval of 0 means no rate.
+func (p *Heartbeat) RateLimiter(name string, interval time.Duration) (g *RateLimiter, err error) {
+	g = &RateLimiter{pulse: p, rateKey: "rate." + name, holdKey: "hold." + name, interval: interval, turn: make(chan struct{}, 1)}
 	// Listening in on the key tells of another replica's hold the moment that it is published.
 	g.sub, err = p.stream.NATS.Subscribe(p.prefix+g.holdKey, func(m *nats.Msg) {
 		var hold moment
@@ -55,9 +55,9 @@ func (p *Pulse) Gate(name string, interval time.Duration) (g *Gate, err error) {
 }
 
 // Close stops listening.
-func (g *Gate) Close() { _ = g.sub.Unsubscribe() }
+func (g *RateLimiter) Close() { _ = g.sub.Unsubscribe() }
 
-func (g *Gate) extend(until time.Time) (by time.Duration) {
+func (g *RateLimiter) extend(until time.Time) (by time.Duration) {
 	for {
 		old := g.heldUntil.Load()
 		if by = time.Duration(until.UnixNano() - old); by <= 0 || g.heldUntil.CompareAndSwap(old, until.UnixNano()) {
@@ -67,7 +67,7 @@ func (g *Gate) extend(until time.Time) (by time.Duration) {
 }
 
 // Sync learns of a hold that began before this replica listened.
-func (g *Gate) Sync(ctx context.Context) error {
+func (g *RateLimiter) Sync(ctx context.Context) error {
 	var hold moment
 	m, err := get(ctx, g.pulse.store, g.holdKey, &hold)
 	if err == nil && len(m.Data) > 0 {
@@ -77,7 +77,7 @@ func (g *Gate) Sync(ctx context.Context) error {
 }
 
 // Hold makes every replica wait for d.
-func (g *Gate) Hold(ctx context.Context, d time.Duration) {
+func (g *RateLimiter) Hold(ctx context.Context, d time.Duration) {
 	until := g.pulse.Now().Add(d)
 	if g.extend(until) > slack {
 		// If this is lost, the others are told by the destination itself.
@@ -85,7 +85,7 @@ func (g *Gate) Hold(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (g *Gate) held() time.Duration {
+func (g *RateLimiter) held() time.Duration {
 	until := g.heldUntil.Load()
 	if until == 0 {
 		return 0
@@ -94,7 +94,7 @@ func (g *Gate) held() time.Duration {
 }
 
 // Wait blocks until one more request may start.
-func (g *Gate) Wait(ctx context.Context) error {
+func (g *RateLimiter) Wait(ctx context.Context) error {
 	for {
 		if err := retry.Sleep(ctx, g.held()); err != nil {
 			return err
@@ -114,7 +114,7 @@ func (g *Gate) Wait(ctx context.Context) error {
 	}
 }
 
-func (g *Gate) take(ctx context.Context) (time.Time, error) {
+func (g *RateLimiter) take(ctx context.Context) (time.Time, error) {
 	g.waiting.Add(1)
 	defer g.waiting.Add(-1)
 	select {
@@ -136,7 +136,7 @@ func (g *Gate) take(ctx context.Context) (time.Time, error) {
 	return slot, nil
 }
 
-func (g *Gate) reserve(ctx context.Context) error {
+func (g *RateLimiter) reserve(ctx context.Context) error {
 	for {
 		var free moment
 		m, err := get(ctx, g.pulse.store, g.rateKey, &free)

@@ -15,11 +15,11 @@ const maxBroken = 1000
 // A Lease is the right to hold a claim during one epoch.
 type Lease struct {
 	Holder
-	pulse  *Pulse
+	pulse  *Heartbeat
 	broken *atomic.Bool
 }
 
-func (p *Pulse) current() Lease {
+func (p *Heartbeat) current() Lease {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.leases++
@@ -29,7 +29,7 @@ func (p *Pulse) current() Lease {
 }
 
 // Hold waits until the heartbeat is running, for as long as any request would, and gives a new lease.
-func (p *Pulse) Hold(ctx context.Context) (lease Lease, err error) {
+func (p *Heartbeat) Hold(ctx context.Context) (lease Lease, err error) {
 	err = p.stream.Do(ctx, func(ctx context.Context) error {
 		for lease = p.current(); lease.Check() != nil; lease = p.current() {
 			if retry.Sleep(ctx, 20*time.Millisecond) != nil {

@@ -86,7 +86,7 @@ func (l *Ledger) seeClaim(claim *Claim) {
 
 func (t *Totals) add(claim *Claim) {
 	t.Add(claim.Counts)
-	if t.Lingering = t.Lingering || claim.LingerMS > 0; claim.Complete {
+	if t.Lingering = t.Lingering || claim.WriteTimeoutMS > 0; claim.Complete {
 		t.Complete++
 	}
 }

@@ -69,7 +69,7 @@ func TestTheFenceAndTheClaimGuardEveryCommit(t *testing.T) {
 func TestABrokenLeaseNeverComesBack(t *testing.T) {
 	control, err := OpenControl(t.Context(), connect(t, t.TempDir()))
 	require.NoError(t, err)
-	start := func() *Pulse {
+	start := func() *Heartbeat {
 		p, err := control.Start(t.Context(), "test", "", time.Hour)
 		require.NoError(t, err)
 		return p

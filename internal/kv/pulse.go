@@ -19,9 +19,9 @@ import (
 // ErrLapsed says that others may already have taken over this process's claims.
 var ErrLapsed = errors.New("this replica's heartbeat has lapsed")
 
-// A Pulse is this process's heartbeat. Whenever it may have stood still for a whole lease,
+// A Heartbeat is this process's heartbeat. Whenever it may have stood still for a whole lease,
 // its epoch goes up, and the claims of earlier epochs are free to take.
-type Pulse struct {
+type Heartbeat struct {
 	store
 	id    string
 	Lease time.Duration
@@ -54,9 +54,9 @@ func (t *term) running() bool {
 type clock struct{ server, local time.Time }
 
 // Start begins to beat, and returns after the first beat.
-func (c Control) Start(ctx context.Context, program, version string, lease time.Duration) (*Pulse, error) {
+func (c Control) Start(ctx context.Context, program, version string, lease time.Duration) (*Heartbeat, error) {
 	host, _ := os.Hostname()
-	p := &Pulse{store: c.store, id: nuid.Next(), Lease: lease, wake: make(chan struct{}, 1), done: make(chan struct{}), doing: map[*string]bool{}}
+	p := &Heartbeat{store: c.store, id: nuid.Next(), Lease: lease, wake: make(chan struct{}, 1), done: make(chan struct{}), doing: map[*string]bool{}}
 	p.self = Replica{
 		Holder:  Holder{ID: p.id, Host: item.Shorten(host, 100), PID: os.Getpid()},
 		Program: program, Version: version, LeaseMS: lease.Milliseconds(), Serves: map[string]item.Hash{},
@@ -70,7 +70,7 @@ func (c Control) Start(ctx context.Context, program, version string, lease time.
 	return p, nil
 }
 
-func (p *Pulse) loop(ctx context.Context) {
+func (p *Heartbeat) loop(ctx context.Context) {
 	defer close(p.done)
 	ticker := time.NewTicker(min(p.Lease/8, time.Second))
 	defer ticker.Stop()
@@ -87,7 +87,7 @@ func (p *Pulse) loop(ctx context.Context) {
 	}
 }
 
-func (p *Pulse) beat(ctx context.Context) error {
+func (p *Heartbeat) beat(ctx context.Context) error {
 	before := p.term.Load()
 	lapsed := !before.running()
 	next := &term{before.epoch, time.Now().Add(p.Lease)}
@@ -126,13 +126,13 @@ func (p *Pulse) beat(ctx context.Context) error {
 }
 
 // Now estimates the server's time, which all replicas share.
-func (p *Pulse) Now() time.Time {
+func (p *Heartbeat) Now() time.Time {
 	c := p.clock.Load()
 	return c.server.Add(time.Since(c.local))
 }
 
 // Doing shows an activity in the heartbeat until done is called.
-func (p *Pulse) Doing(activity string) (done func()) {
+func (p *Heartbeat) Doing(activity string) (done func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.doing[&activity] = true
@@ -144,7 +144,7 @@ func (p *Pulse) Doing(activity string) (done func()) {
 }
 
 // Lead shows that this process leads a run, until done is called.
-func (p *Pulse) Lead(runID string) (done func()) {
+func (p *Heartbeat) Lead(runID string) (done func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.self.Leads = append(p.self.Leads, runID)
@@ -156,14 +156,14 @@ func (p *Pulse) Lead(runID string) (done func()) {
 }
 
 // Leads reports whether this process leads a run.
-func (p *Pulse) Leads(runID string) bool {
+func (p *Heartbeat) Leads(runID string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Contains(p.self.Leads, runID)
 }
 
 // Serve shows that this process takes work from a queue subject, until done is called.
-func (p *Pulse) Serve(subject string, fingerprint item.Hash) (done func()) {
+func (p *Heartbeat) Serve(subject string, fingerprint item.Hash) (done func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.self.Serves[subject] = fingerprint
@@ -176,7 +176,7 @@ func (p *Pulse) Serve(subject string, fingerprint item.Hash) (done func()) {
 }
 
 // Announce returns once others can see what this process serves.
-func (p *Pulse) Announce(ctx context.Context) error {
+func (p *Heartbeat) Announce(ctx context.Context) error {
 	for {
 		var seen Replica
 		if _, err := get(ctx, p.store, replicaPrefix+p.id, &seen); err != nil {
@@ -195,14 +195,14 @@ func (p *Pulse) Announce(ctx context.Context) error {
 }
 
 // Serves reports whether this process takes work from a queue subject.
-func (p *Pulse) Serves(subject string) bool {
+func (p *Heartbeat) Serves(subject string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, ok := p.self.Serves[subject]
 	return ok
 }
 
-func (p *Pulse) beatSoon() {
+func (p *Heartbeat) beatSoon() {
 	select {
 	case p.wake <- struct{}{}:
 	default:
@@ -210,7 +210,7 @@ func (p *Pulse) beatSoon() {
 }
 
 // Close ends the heartbeat and removes it, so that nobody waits for it to lapse.
-func (p *Pulse) Close() {
+func (p *Heartbeat) Close() {
 	p.stop()
 	<-p.done
 	p.term.Store(&term{})
@@ -220,4 +220,4 @@ func (p *Pulse) Close() {
 }
 
 // Healthy reports whether the heartbeat is running.
-func (p *Pulse) Healthy() bool { return p.term.Load().running() }
+func (p *Heartbeat) Healthy() bool { return p.term.Load().running() }

@@ -72,7 +72,7 @@ func OpenControl(ctx context.Context, conn *broker.Conn) (Control, error) {
 
 // Replicas lists the other processes whose latest heartbeat is within their lease.
 // That suits displays and estimates. To take over from one, use a Watch.
-func (p *Pulse) Replicas(ctx context.Context) ([]*Replica, error) {
+func (p *Heartbeat) Replicas(ctx context.Context) ([]*Replica, error) {
 	all := map[string]*Replica{}
 	_, err := p.stream.Scan(ctx, p.prefix+replicaPrefix+"*", 0, 0, func(m *broker.Message) error {
 		all[m.Subject] = &Replica{Stored: m}
@@ -88,7 +88,7 @@ func (p *Pulse) Replicas(ctx context.Context) ([]*Replica, error) {
 // A Watch tells by repeated looks whether another process is alive. It times the lease
 // on its own clock, so that no two clocks need to agree.
 type Watch struct {
-	pulse *Pulse
+	pulse *Heartbeat
 	id    string
 
 	seq   uint64
@@ -114,7 +114,7 @@ func (w *Watch) Frees(holder Holder) bool {
 }
 
 // Watch starts to watch a process.
-func (p *Pulse) Watch(id string) *Watch { return &Watch{pulse: p, id: id} }
+func (p *Heartbeat) Watch(id string) *Watch { return &Watch{pulse: p, id: id} }
 
 // Look reads the heartbeat once more.
 func (w *Watch) Look(ctx context.Context) error {

@@ -97,7 +97,7 @@ type Run struct {
 	// UnderParent lists the destinations at which a migration that this one depends on makes and deletes records.
 	UnderParent []string `json:"under_parent,omitempty"`
 
-	Standing Standing `json:"standing"`
+	State MigrationState `json:"standing"`
 
 	// Stored is the message that this was read from.
 	Stored *broker.Message `json:"-"`
@@ -110,8 +110,8 @@ type Witness struct {
 	Key         jsontext.Value `json:"key"`
 }
 
-// Standing is what one run hands on to the next.
-type Standing struct {
+// MigrationState is what one run hands on to the next.
+type MigrationState struct {
 	// Identity and Addresses bind tracking to the definition that made it.
 	Identity  string             `json:"identity,omitzero"`
 	Addresses map[string]Address `json:"addresses,omitempty"`
@@ -127,8 +127,8 @@ type Standing struct {
 	Progress *Progress `json:"progress,omitzero"`
 	// Fields holds, by their jq, the fields that the mapping reads and the source is known to have.
 	Fields map[string]Share `json:"fields,omitempty"`
-	// Upset is the last run that may have taken keys away: one that undid, forgot or forced.
-	Upset int `json:"upset,omitzero"`
+	// KeysChanged is the last run that may have taken keys away: one that undid, forgot or forced.
+	KeysChanged int `json:"upset,omitzero"`
 	// Vacant holds, by destination, the ranges of counted keys that no record had when the migration began to create.
 	Vacant map[string][][2]int64 `json:"vacant,omitempty"`
 	// Importing says that tracking is only part of an export.
@@ -155,10 +155,10 @@ func (m Mark) Covers(other Mark) bool { return other.Seq <= m.Seq && !other.Time
 
 // Stamp ties a hash to the generation.
 func (r *Run) Stamp(h item.Hash) item.Hash {
-	if r.Standing.Generation == 0 {
+	if r.State.Generation == 0 {
 		return h
 	}
-	return h.With(item.HashText(strconv.Itoa(r.Standing.Generation)))
+	return h.With(item.HashText(strconv.Itoa(r.State.Generation)))
 }
 
 // Live reports whether the run may still be worked on.
@@ -220,10 +220,10 @@ func (b *Bucket) Close(ctx context.Context, id string, settled Counts) error {
 			run.Settled = &settled
 		}
 		if run.Phase = Done; run.Command.Seq > 0 {
-			run.Standing.Spent = run.Command
+			run.State.Spent = run.Command
 		}
 		if run.Reached != nil {
-			run.Standing.Reach(run.Reached)
+			run.State.Reach(run.Reached)
 		}
 	})
 }
@@ -237,7 +237,7 @@ func (b *Bucket) end(ctx context.Context, id string, change func(*Run)) error {
 
 // Spend marks the command of a run that has ended as not to be served again.
 func (b *Bucket) Spend(ctx context.Context, run *Run) error {
-	run.Standing.Spent = run.Command
+	run.State.Spent = run.Command
 	_, err := b.stream.Commit(ctx, swap(b.store, runKey, run, run.Stored.Seq))
 	return err
 }
@@ -245,7 +245,7 @@ func (b *Bucket) Spend(ctx context.Context, run *Run) error {
 // Archive adds an ended run to the history.
 func (b *Bucket) Archive(ctx context.Context, run *Run) error {
 	past := *run
-	past.Standing, past.Reached, past.Settled, past.Witnesses = Standing{}, nil, nil, nil
+	past.State, past.Reached, past.Settled, past.Witnesses = MigrationState{}, nil, nil, nil
 	_, err := b.stream.Commit(ctx, put(b.store, "history."+strconv.Itoa(run.Number), &past))
 	return err
 }

@@ -55,4 +55,4 @@ type Progress struct {
 }
 
 // Reach records a scan as finished.
-func (s *Standing) Reach(scan *Scan) { s.Scan, s.Progress = scan, nil }
+func (s *MigrationState) Reach(scan *Scan) { s.Scan, s.Progress = scan, nil }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/format"
 )
 
@@ -13,17 +13,17 @@ const vaultKey = "run.vault"
 
 type storedVault struct {
 	V format.Version `json:"v"`
-	destinations.Vault
+	connector.Vault
 }
 
 // Vault reads the migration's vault. Its Key is nil if there is none.
-func (b *Bucket) Vault(ctx context.Context) (destinations.Vault, error) {
+func (b *Bucket) Vault(ctx context.Context) (connector.Vault, error) {
 	var stored storedVault
 	_, err := get(ctx, b.store, vaultKey, &stored)
 	return stored.Vault, err
 }
 
 // SetVault stores it, or gives broker.ErrConflict if the run was stopped or another has opened.
-func (b *Bucket) SetVault(ctx context.Context, run *Run, vault destinations.Vault) error {
+func (b *Bucket) SetVault(ctx context.Context, run *Run, vault connector.Vault) error {
 	return b.commitFenced(ctx, run, []*nats.Msg{put(b.store, vaultKey, &storedVault{Vault: vault})})
 }

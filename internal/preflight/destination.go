@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
@@ -33,14 +33,14 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 	// Someone is waiting for the answer, so an outage is not ridden out.
 	impatient := *d
 	impatient.Retries = min(d.Retries, 1)
-	connector, err := connectors.Destination(&impatient, destinations.Standalone())
+	dest, err := connectors.Destination(&impatient, connector.Standalone())
 	if err != nil {
 		return found(Invalid, subject, "%v", err)
 	}
-	defer connector.Close()
-	if checker, ok := connector.(destinations.Checker); ok {
+	defer dest.Close()
+	if checker, ok := dest.(connector.Checker); ok {
 		return verdict("it is ready", func(ctx context.Context) error {
-			sample, err := sampleFor(ctx, connector, records)
+			sample, err := sampleFor(ctx, dest, records)
 			if err != nil {
 				return err
 			}
@@ -57,11 +57,11 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 		return found(Warning, subject, "its port is open, but an `owned` API is never read, so its path and credentials were not tried")
 	}
 
-	request, invented := firstRequest(d, connector.Traits(), records)
+	request, invented := firstRequest(d, dest.Traits(), records)
 	var refusal *item.Failure
 	finding := verdict("it answers a read", func(ctx context.Context) error {
-		return destinations.Inspect(ctx, connector, func(r destinations.Records) error {
-			results, err := r.Read(ctx, []destinations.Request{request})
+		return connector.Inspect(ctx, dest, func(r connector.Records) error {
+			results, err := r.Read(ctx, []connector.Request{request})
 			if err != nil {
 				return err
 			}
@@ -93,30 +93,30 @@ func tryContent(ctx context.Context, content *definition.Content) error {
 }
 
 // sampleFor gives the records as a run would show them to the destination.
-func sampleFor(ctx context.Context, connector destinations.Destination, records []mapped) (sample []item.Object, err error) {
-	var conversion destinations.Conversion = destinations.AsMapped{}
-	if converter, ok := connector.(destinations.Converter); ok {
+func sampleFor(ctx context.Context, dest connector.Destination, records []mapped) (sample []item.Object, err error) {
+	var conversion connector.Conversion = connector.AsMapped{}
+	if converter, ok := dest.(connector.Converter); ok {
 		if conversion, err = converter.Conversion(ctx); err != nil {
 			return nil, err
 		}
 	}
 	for _, r := range records {
-		sample = append(sample, destinations.Sample(conversion, r.record, r.from))
+		sample = append(sample, connector.Sample(conversion, r.record, r.from))
 	}
 	return sample, nil
 }
 
 // firstRequest is the read that a run would start with, or else one of an invented key.
-func firstRequest(d *definition.Destination, traits destinations.Traits, records []mapped) (_ destinations.Request, invented bool) {
+func firstRequest(d *definition.Destination, traits connector.Traits, records []mapped) (_ connector.Request, invented bool) {
 	for _, r := range records {
 		if key, _ := item.Pick(r.record, traits.Key); key != nil {
-			return destinations.Request{Key: key}, false
+			return connector.Request{Key: key}, false
 		}
 		if match, _ := item.Pick(r.record, d.Match); len(match) > 0 {
-			return destinations.Request{Match: match}, false
+			return connector.Request{Match: match}, false
 		}
 	}
-	return destinations.Request{Key: standInKey(traits.Key)}, true
+	return connector.Request{Key: standInKey(traits.Key)}, true
 }
 
 // dial opens and closes a connection to the server of a URL, or to the proxy before it.

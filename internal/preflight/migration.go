@@ -16,7 +16,7 @@ import (
 // Migration reads the first rows, maps them, and shows the records to each destination.
 // It leaves out the connectors that lack an environment variable.
 func (o Options) Migration(ctx context.Context, m *definition.Migration) (findings []Finding) {
-	var items []discover.Glimpse
+	var items []discover.Preview
 	if m.SourceReady() == nil {
 		rows, finding := o.read(ctx, m)
 		if findings = append(findings, finding); len(rows) > 0 {
@@ -40,7 +40,7 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 	return findings
 }
 
-func (o Options) read(ctx context.Context, m *definition.Migration) (rows []discover.Glimpse, _ Finding) {
+func (o Options) read(ctx context.Context, m *definition.Migration) (rows []discover.Preview, _ Finding) {
 	subject := m.Name + ".source"
 	source, err := connectors.Source(m, sources.Scope{Sample: true})
 	if err != nil {
@@ -60,7 +60,7 @@ func (o Options) read(ctx context.Context, m *definition.Migration) (rows []disc
 }
 
 // sift keeps the rows that would be mapped.
-func sift(m *definition.Migration, rows []discover.Glimpse) (items []discover.Glimpse, _ Finding) {
+func sift(m *definition.Migration, rows []discover.Preview) (items []discover.Preview, _ Finding) {
 	subject := m.Name + ".identity"
 	var failures []string
 	for _, row := range rows {
@@ -85,7 +85,7 @@ type mapped struct {
 	from   item.Typed
 }
 
-func mapAll(m *definition.Migration, d *definition.Destination, items []discover.Glimpse, subject string) (records []mapped, _ Finding) {
+func mapAll(m *definition.Migration, d *definition.Destination, items []discover.Preview, subject string) (records []mapped, _ Finding) {
 	var failures []string
 	for _, it := range items {
 		if record, err := mapOne(m, d, it.Value); err != nil {
@@ -108,7 +108,7 @@ func mapAll(m *definition.Migration, d *definition.Destination, items []discover
 }
 
 // nullTexts warns of each field into whose text a null went.
-func nullTexts(m *definition.Migration, d *definition.Destination, items []discover.Glimpse, subject string) (findings []Finding) {
+func nullTexts(m *definition.Migration, d *definition.Destination, items []discover.Preview, subject string) (findings []Finding) {
 	var tally mapping.NullTally
 	for _, it := range items {
 		if record, err := d.Map.Record(it.Value, standIns(m)); err == nil {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/batch"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -38,7 +38,7 @@ func union[T cmp.Ordered](a, b []T) []T {
 
 // unlinked maps an item again with its late references null, and gives the fields that differ.
 // Undo writes them to break a cycle.
-func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion destinations.Conversion, from item.Typed, record item.Object) *tracking.Image {
+func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion connector.Conversion, from item.Typed, record item.Object) *tracking.Image {
 	linked := false
 	bare, err := t.Map.Record(from.Value, func(target string, id item.Identity) (any, bool) {
 		key, found := it.Ref(target, id)
@@ -48,7 +48,7 @@ func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion destin
 		linked = true
 		return nil, true
 	})
-	if err != nil || !linked || t.Traits.Whole {
+	if err != nil || !linked || t.Traits.ReplacesRecord {
 		return nil
 	}
 	bare, failure := conversion.Convert(bare, from)

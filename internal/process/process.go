@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/batch"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -69,7 +69,7 @@ func work(ctx context.Context, b *batch.Batch) error {
 }
 
 // conversionsFor gives one for each destination, unless the batch has nothing to map.
-func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []destinations.Conversion, _ error) {
+func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []connector.Conversion, _ error) {
 	if !slices.ContainsFunc(b.Items, func(it *batch.Item) bool { return it.Error == nil && !it.Drop && !it.Prune && !it.Unlink }) {
 		return nil, nil
 	}
@@ -83,7 +83,7 @@ func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []destinat
 	return conversions, nil
 }
 
-func mapItem(b *batch.Batch, it *batch.Item, conversions []destinations.Conversion, outputs [][]batch.Step) *item.Failure {
+func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion, outputs [][]batch.Step) *item.Failure {
 	value, err := item.Decode(it.Payload)
 	if err != nil {
 		return item.Fail(item.Invalid, "%v", err)

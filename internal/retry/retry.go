@@ -24,8 +24,8 @@ type Transient struct {
 	After time.Duration
 	// Unsure says that the request may have been applied.
 	Unsure bool
-	// Severed says that the connection broke while the server may still be working.
-	Severed bool
+	// Interrupted says that the connection broke while the server may still be working.
+	Interrupted bool
 	// Down says that the server cannot be reached at all.
 	Down bool
 }

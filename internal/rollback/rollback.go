@@ -63,7 +63,7 @@ func (s selection) warnOfUnknown() {
 func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
 	report, emptied, err := lead(ctx, m, o)
 	if err == nil && emptied && report.Failed == 0 {
-		err = m.Tidy(ctx, report.Run)
+		err = m.Clean(ctx, report.Run)
 	}
 	return report, err
 }
@@ -171,7 +171,7 @@ func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
 		},
 	})
 	if err == nil {
-		err = m.Tidy(ctx, report.Run)
+		err = m.Clean(ctx, report.Run)
 	}
 	return report, err
 }

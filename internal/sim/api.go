@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -17,25 +17,25 @@ const (
 // An api is a Direct destination that takes one request for each record.
 type api struct{ model }
 
-var _ destinations.Creator = api{}
+var _ connector.Creator = api{}
 
-func (a api) Traits() destinations.Traits {
+func (a api) Traits() connector.Traits {
 	traits := a.model.Traits()
 	traits.NeedsWitness, traits.Traceable = true, !a.traits.has("untraceable")
 	return traits
 }
 
 // Canonical does not know whether the API folds keys.
-func (a api) Canonical(_ context.Context, keys []item.Object) ([]destinations.Name, error) {
+func (a api) Canonical(_ context.Context, keys []item.Object) ([]connector.Name, error) {
 	return names(keys, func(key item.Object) string { return item.Preview(key["key"]) }), nil
 }
 
 // An endpoint answers one request. During an outage, look is that of the 404 that answers everything.
-type endpoint func(request destinations.Request, look string) destinations.Result
+type endpoint func(request connector.Request, look string) connector.Result
 
 // serve sends the requests one by one, each through a fault point.
-func (a api) serve(ctx context.Context, name string, requests []destinations.Request, answer endpoint) ([]destinations.Result, error) {
-	results := make([]destinations.Result, len(requests))
+func (a api) serve(ctx context.Context, name string, requests []connector.Request, answer endpoint) ([]connector.Result, error) {
+	results := make([]connector.Result, len(requests))
 	for i, request := range requests {
 		if ctx.Err() != nil {
 			break
@@ -61,49 +61,49 @@ func (a api) serve(ctx context.Context, name string, requests []destinations.Req
 	return results, nil
 }
 
-func unanswered(name string, request destinations.Request) destinations.Result {
+func unanswered(name string, request connector.Request) connector.Result {
 	category := item.Unavailable
 	if name == "trace" || name == "write" && request.Key == nil {
 		category = item.Ambiguous
 	}
-	return destinations.Result{Unsure: name != "read", Failure: item.Fail(category, "the request got no answer")}
+	return connector.Result{Unsure: name != "read", Failure: item.Fail(category, "the request got no answer")}
 }
 
 // notFound answers with a 404. If there is a row all the same, an outage hides it.
-func (a api) notFound(r *row, look string) destinations.Result {
+func (a api) notFound(r *row, look string) connector.Result {
 	if r != nil {
 		a.seen.hidden[r.key()] = look
 	}
-	return destinations.Result{Done: true, Absence: cmp.Or(look, ownLook)}
+	return connector.Result{Done: true, Absence: cmp.Or(look, ownLook)}
 }
 
-func (a api) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return a.serve(ctx, "read", requests, func(request destinations.Request, look string) destinations.Result {
+func (a api) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return a.serve(ctx, "read", requests, func(request connector.Request, look string) connector.Result {
 		r, failure := a.store.find(request)
 		switch {
 		case look != "" || r == nil && request.Key != nil:
 			a.seen.ownLook = a.seen.ownLook || look == ""
 			return a.notFound(r, look)
 		case failure != nil:
-			return destinations.Result{Failure: failure}
+			return connector.Result{Failure: failure}
 		}
-		return destinations.Result{Done: true, Record: a.store.show(r)}
+		return connector.Result{Done: true, Record: a.store.show(r)}
 	})
 }
 
-func (a api) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return a.serve(ctx, "write", requests, func(request destinations.Request, look string) destinations.Result {
+func (a api) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return a.serve(ctx, "write", requests, func(request connector.Request, look string) connector.Result {
 		exists := request.Key != nil && a.store.rows[a.store.keyOf(request.Key)] != nil
 		if look == "" && a.traits.has("assigns") && !exists && request.Key != nil && request.Token == "" {
 			look = ownLook
 		}
 		if look != "" {
-			return destinations.Result{Failure: item.Fail(item.Rejected, "404 Not Found"), Absence: look}
+			return connector.Result{Failure: item.Fail(item.Rejected, "404 Not Found"), Absence: look}
 		}
 		if a.traits.has("conditional") && !a.traits.has("owned") && exists && request.Current == nil {
-			return destinations.Result{Failure: item.Fail(item.Conflict, "412 Precondition Failed")}
+			return connector.Result{Failure: item.Fail(item.Conflict, "412 Precondition Failed")}
 		}
-		result := a.store.write([]destinations.Request{request})[0]
+		result := a.store.write([]connector.Request{request})[0]
 		if result.Done && request.Key == nil {
 			result.Key = item.Object{"key": result.Record["key"]}
 		} else if a.traits.has("owned") {
@@ -113,8 +113,8 @@ func (a api) Write(ctx context.Context, requests []destinations.Request) ([]dest
 	})
 }
 
-func (a api) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return a.serve(ctx, "delete", requests, func(request destinations.Request, look string) destinations.Result {
+func (a api) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return a.serve(ctx, "delete", requests, func(request connector.Request, look string) connector.Result {
 		r, _ := a.store.find(request)
 		if look != "" || r == nil {
 			return a.notFound(r, look)
@@ -125,16 +125,16 @@ func (a api) Delete(ctx context.Context, requests []destinations.Request) ([]des
 }
 
 // Trace gives a record as its create left it.
-func (a api) Trace(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return a.serve(ctx, "trace", requests, func(request destinations.Request, look string) destinations.Result {
+func (a api) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return a.serve(ctx, "trace", requests, func(request connector.Request, look string) connector.Result {
 		if look != "" || a.traits.has("untraceable") {
-			return destinations.Result{Unsure: true, Failure: item.Fail(item.Ambiguous, "the record may or may not have been created")}
+			return connector.Result{Unsure: true, Failure: item.Fail(item.Ambiguous, "the record may or may not have been created")}
 		}
 		for _, r := range a.store.rows {
 			if r.token != "" && r.token == request.Token {
-				return destinations.Result{Done: true, Key: item.Object{"key": r.key()}, Record: r.created}
+				return connector.Result{Done: true, Key: item.Object{"key": r.key()}, Record: r.created}
 			}
 		}
-		return destinations.Result{Done: true}
+		return connector.Result{Done: true}
 	})
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
-	"github.com/jetferry/jetferry/internal/destinations/rehearsal"
+	"github.com/jetferry/jetferry/internal/destinations/dryrun"
 	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/item"
 	processor "github.com/jetferry/jetferry/internal/process"
@@ -66,7 +66,7 @@ func (w *world) execute(step Step) (outcome, error) {
 	// The replica serves only once the run is open, or it would keep a dead leader's run live.
 	return p.lead(step, func(step Step, m *coord.Migration) func() {
 		stopOther := replica.serve(step, other)
-		_ = other.Pulse.Announce(replica.ctx) // Without it, the batches are only cut less finely.
+		_ = other.Heartbeat.Announce(replica.ctx) // Without it, the batches are only cut less finely.
 		stop := p.serve(step, m)
 		return func() {
 			stop()
@@ -147,9 +147,9 @@ func (w *world) plan(step Step) (outcome, error) {
 		return outcome{}, err
 	}
 	defer p.exit()
-	var stage rehearsal.Stage
+	var stage dryrun.Stage
 	defer stage.Close()
-	p.node.Wrap = func(def *definition.Destination, unused destinations.Destination) destinations.Destination {
+	p.node.Wrap = func(def *definition.Destination, unused connector.Destination) connector.Destination {
 		return stage.Wrap(def, p.connect(def, unused))
 	}
 	if err := w.copyTracking(p); err != nil {

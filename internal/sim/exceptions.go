@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -63,7 +63,7 @@ func (w *world) excuseHidden(c played) {
 }
 
 // excuseWrite takes the row that a write is about to change, if there is one.
-func (s *store) excuseWrite(r *row, request destinations.Request) {
+func (s *store) excuseWrite(r *row, request connector.Request) {
 	if r != nil && r.released && request.Restore && request.Force {
 		r.excuse = excuseForcedRevert
 	}
@@ -77,7 +77,7 @@ func (s *store) excuseWrite(r *row, request destinations.Request) {
 }
 
 // excuseRecreate takes a row that a write has just made.
-func (s *store) excuseRecreate(r *row, request destinations.Request) {
+func (s *store) excuseRecreate(r *row, request connector.Request) {
 	theirs := slices.ContainsFunc(s.graves, func(old *row) bool { return old.writer == request.Item && old.base != nil })
 	if theirs && request.Restore && request.Force {
 		r.excuse = excuseForcedRevert

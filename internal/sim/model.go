@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -21,7 +21,7 @@ type model struct {
 }
 
 // connect is a coord.Node.Wrap that puts a model in place of the connector.
-func (p *process) connect(_ *definition.Destination, unused destinations.Destination) destinations.Destination {
+func (p *process) connect(_ *definition.Destination, unused connector.Destination) connector.Destination {
 	_ = unused.Close()
 	if p.traits.Verb == "table" {
 		return table{model{p}}
@@ -29,18 +29,18 @@ func (p *process) connect(_ *definition.Destination, unused destinations.Destina
 	return api{model{p}}
 }
 
-func (m model) Traits() destinations.Traits {
-	return destinations.Traits{Key: []string{"key"}, Address: "model", Concurrency: 1, AssignsKeys: m.traits.has("assigns")}
+func (m model) Traits() connector.Traits {
+	return connector.Traits{Key: []string{"key"}, Address: "model", Concurrency: 1, AssignsKeys: m.traits.has("assigns")}
 }
 
-// Check implements destinations.Checker.
+// Check implements connector.Checker.
 func (m model) Check(context.Context, []item.Object) error { return nil }
 
 func (m model) Close() error { return nil }
 
 // names gives each key or match its text, with the key in the spelling that spell gives.
-func names(keys []item.Object, spell func(item.Object) string) []destinations.Name {
-	list := make([]destinations.Name, len(keys))
+func names(keys []item.Object, spell func(item.Object) string) []connector.Name {
+	list := make([]connector.Name, len(keys))
 	for i, key := range keys {
 		if key["key"] == nil {
 			list[i].Text = brief(key)
@@ -57,5 +57,5 @@ func (m model) travel(ctx context.Context, id item.Identity) error {
 	if m.dead() {
 		return errDead
 	}
-	return destinations.Permit(ctx)
+	return connector.Permit(ctx)
 }

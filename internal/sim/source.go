@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -67,12 +68,12 @@ func (s source) respell(id int) {
 func (s source) ids() []int { return slices.Sorted(maps.Keys(s)) }
 
 // build is a discover.Builder.
-func (s source) build(sources.Scope) (sources.Source, error) {
-	return sources.Func(func(_ context.Context, emit func(sources.Row) error) error {
+func (s source) build(sources.Scope) (sources.Reader, error) {
+	return sources.ReaderFunc(func(_ context.Context, emit func(connector.Row) error) error {
 		for i, id := range s.ids() {
 			data, err := item.Encode(s[id])
 			if err == nil {
-				err = emit(sources.JSONRow(data, sources.Position{Name: "source", Index: i + 1}))
+				err = emit(sources.JSONRow(data, connector.Position{Name: "source", Index: i + 1}))
 			}
 			if err != nil {
 				return err

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -144,7 +144,7 @@ func (s *store) matching(values item.Object) []*row {
 func (s *store) withMail(mail any) []*row { return s.matching(item.Object{"mail": mail}) }
 
 // find gives the row that a request names, by its key or else by its match.
-func (s *store) find(request destinations.Request) (*row, *item.Failure) {
+func (s *store) find(request connector.Request) (*row, *item.Failure) {
 	if request.Key != nil {
 		return s.rows[s.keyOf(request.Key)], nil
 	}

@@ -5,24 +5,24 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // A table is a Transactional destination that has one transaction at a time, as SQLite does.
 type table struct{ model }
 
-func (t table) Traits() destinations.Traits {
+func (t table) Traits() connector.Traits {
 	traits := t.model.Traits()
 	traits.Literal, traits.ReusesKeys = true, t.traits.has("reuses")
 	return traits
 }
 
-func (t table) Canonical(_ context.Context, keys []item.Object) ([]destinations.Name, error) {
+func (t table) Canonical(_ context.Context, keys []item.Object) ([]connector.Name, error) {
 	return names(keys, newStore(t.traits).keyOf), nil
 }
 
-func (t table) Begin(ctx context.Context) (destinations.Tx, error) {
+func (t table) Begin(ctx context.Context) (connector.Tx, error) {
 	select {
 	case t.turn <- struct{}{}:
 	case <-ctx.Done():
@@ -33,9 +33,9 @@ func (t table) Begin(ctx context.Context) (destinations.Tx, error) {
 	return &transaction{table: t, draft: t.store.clone()}, nil
 }
 
-// Quiesce implements destinations.Quiescer.
+// Quiesce implements connector.Quiescer.
 func (t table) Quiesce(ctx context.Context) error {
-	return destinations.Inspect(ctx, t, func(destinations.Records) error { return nil })
+	return connector.Inspect(ctx, t, func(connector.Records) error { return nil })
 }
 
 // A transaction works on a copy of the store, which its commit puts in the store's place.
@@ -45,7 +45,7 @@ type transaction struct {
 }
 
 // call takes one statement through a fault point.
-func (tx *transaction) call(ctx context.Context, name string, requests []destinations.Request, statement func() []destinations.Result) ([]destinations.Result, error) {
+func (tx *transaction) call(ctx context.Context, name string, requests []connector.Request, statement func() []connector.Result) ([]connector.Result, error) {
 	if len(requests) == 0 {
 		return nil, nil
 	}
@@ -62,7 +62,7 @@ func (tx *transaction) call(ctx context.Context, name string, requests []destina
 	tx.suffer(fault)
 	switch fault {
 	case fail, lose:
-		return nil, &destinations.Transient{Err: errInjected}
+		return nil, &connector.Transient{Err: errInjected}
 	case stop, die:
 		return nil, errInjected
 	default:
@@ -70,20 +70,20 @@ func (tx *transaction) call(ctx context.Context, name string, requests []destina
 	}
 }
 
-func (tx *transaction) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (tx *transaction) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	// A read needs no lease.
-	ctx = destinations.WithPermit(ctx, func() error { return nil })
-	return tx.call(ctx, "read", requests, func() (results []destinations.Result) {
+	ctx = connector.WithPermit(ctx, func() error { return nil })
+	return tx.call(ctx, "read", requests, func() (results []connector.Result) {
 		for _, request := range requests {
 			r, failure := tx.draft.find(request)
-			results = append(results, destinations.Result{Done: failure == nil, Record: tx.draft.show(r), Failure: failure})
+			results = append(results, connector.Result{Done: failure == nil, Record: tx.draft.show(r), Failure: failure})
 		}
 		return results
 	})
 }
 
-func (tx *transaction) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return tx.call(ctx, "write", requests, func() []destinations.Result {
+func (tx *transaction) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return tx.call(ctx, "write", requests, func() []connector.Result {
 		results := tx.draft.write(requests)
 		for i, request := range requests {
 			if results[i].Done {
@@ -95,13 +95,13 @@ func (tx *transaction) Write(ctx context.Context, requests []destinations.Reques
 }
 
 // differing leaves out the key, since a table knows which spellings of it are the same.
-func differing(request destinations.Request, stored item.Object) []string {
+func differing(request connector.Request, stored item.Object) []string {
 	sent := slices.Concat(slices.Sorted(maps.Keys(request.Record)), request.Unset)
 	return slices.DeleteFunc(sent, func(name string) bool { return name == "key" || same(request.Record[name], stored[name]) })
 }
 
-func (tx *transaction) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return tx.call(ctx, "delete", requests, func() (results []destinations.Result) {
+func (tx *transaction) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return tx.call(ctx, "delete", requests, func() (results []connector.Result) {
 		for _, request := range requests {
 			results = append(results, tx.draft.delete(request))
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -25,7 +25,7 @@ func brief(fields item.Object) string {
 	return "{" + strings.Join(parts, " ") + "}"
 }
 
-func (w *world) logRequest(name string, request destinations.Request, result destinations.Result, f fault) {
+func (w *world) logRequest(name string, request connector.Request, result connector.Result, f fault) {
 	asked := name + " " + brief(request.Key)
 	if request.Key == nil && request.Match != nil {
 		asked += " matching " + brief(request.Match)

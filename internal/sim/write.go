@@ -4,13 +4,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 const mailTaken = "another record has this mail"
 
-func (s *store) refusal(request destinations.Request) *item.Failure {
+func (s *store) refusal(request connector.Request) *item.Failure {
 	if slices.Contains(s.rejected, request.Item) {
 		return item.Fail(item.Rejected, "the record is refused for now")
 	}
@@ -18,8 +18,8 @@ func (s *store) refusal(request destinations.Request) *item.Failure {
 }
 
 // write applies writes as one statement, so that the unique field is checked at its end.
-func (s *store) write(requests []destinations.Request) []destinations.Result {
-	results := make([]destinations.Result, len(requests))
+func (s *store) write(requests []connector.Request) []connector.Result {
+	results := make([]connector.Result, len(requests))
 	for i, request := range requests {
 		results[i].Failure = s.refusal(request)
 	}
@@ -40,7 +40,7 @@ func (s *store) write(requests []destinations.Request) []destinations.Result {
 }
 
 // firstClash finds a write that has not failed and would give its row the mail of another. It is -1 if there is none.
-func (s *store) firstClash(requests []destinations.Request, results []destinations.Result) int {
+func (s *store) firstClash(requests []connector.Request, results []connector.Result) int {
 	trial := s.clone()
 	trial.sequence = new(*s.sequence)
 	written := make([]*row, len(requests))
@@ -60,7 +60,7 @@ func (s *store) firstClash(requests []destinations.Request, results []destinatio
 	return -1
 }
 
-func (s *store) writeOne(request destinations.Request) destinations.Result {
+func (s *store) writeOne(request connector.Request) connector.Result {
 	key := s.keyOf(request.Key)
 	if request.Key == nil {
 		key = s.assignKey()
@@ -96,7 +96,7 @@ func (s *store) writeOne(request destinations.Request) destinations.Result {
 	if creates {
 		r.token, r.created = request.Token, s.show(r)
 	}
-	return destinations.Result{Done: true, Record: s.show(r)}
+	return connector.Result{Done: true, Record: s.show(r)}
 }
 
 func (s *store) take(r *row, writer item.Identity) {
@@ -107,9 +107,9 @@ func (s *store) take(r *row, writer item.Identity) {
 	r.writer = writer
 }
 
-func (s *store) delete(request destinations.Request) destinations.Result {
+func (s *store) delete(request connector.Request) connector.Result {
 	if failure := s.refusal(request); failure != nil {
-		return destinations.Result{Failure: failure}
+		return connector.Result{Failure: failure}
 	}
 	switch r := s.rows[s.keyOf(request.Key)]; {
 	case r == nil || s.traits.has("keeps"):
@@ -122,5 +122,5 @@ func (s *store) delete(request destinations.Request) destinations.Result {
 		s.removed = append(s.removed, r)
 		s.changes++
 	}
-	return destinations.Result{Done: true}
+	return connector.Result{Done: true}
 }

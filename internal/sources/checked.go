@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
@@ -17,7 +18,7 @@ type Document struct {
 	// Hash is equal for documents with the same rows.
 	Hash item.Hash
 	// Emit passes on the rows.
-	Emit func(emit func(Row) error) error
+	Emit func(emit func(connector.Row) error) error
 }
 
 // CheckDocument is ReadDocument in two steps, for a document that can be read more than once.
@@ -27,7 +28,7 @@ func CheckDocument(open func() io.Reader, name string, items *mapping.Expr) (Doc
 		list, err := compute(open(), name, items)
 		return listed(list, name), err
 	}
-	doc := Document{Emit: func(emit func(Row) error) error { return emitAt(open(), name, path, emit) }}
+	doc := Document{Emit: func(emit func(connector.Row) error) error { return emitAt(open(), name, path, emit) }}
 	hash := xxh3.New()
 	err := walk(open(), path, func(raw jsontext.Value) error {
 		doc.Count++
@@ -87,9 +88,9 @@ func DecodeDocument(r io.Reader) (any, error) {
 
 func listed(list []any, name string) Document {
 	hash, _ := item.HashOf(list) // A row that is no JSON value fails later, by itself.
-	return Document{Count: len(list), Hash: hash, Emit: func(emit func(Row) error) error {
+	return Document{Count: len(list), Hash: hash, Emit: func(emit func(connector.Row) error) error {
 		for i, v := range list {
-			if err := emit(Row{Value: v, At: Position{Name: name, Index: i + 1}}); err != nil {
+			if err := emit(connector.Row{Value: v, At: connector.Position{Name: name, Index: i + 1}}); err != nil {
 				return err
 			}
 		}

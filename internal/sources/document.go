@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/spool"
@@ -27,7 +28,7 @@ var errLines = errors.New("more follows the JSON document; name a file of JSON L
 // ReadDocument emits the array that items, by default `.`, selects in one JSON document.
 // The document is checked to its end before the first row. It waits on disk meanwhile,
 // and takes constant memory if items is a plain path.
-func ReadDocument(r io.Reader, name string, items *mapping.Expr, emit func(Row) error) error {
+func ReadDocument(r io.Reader, name string, items *mapping.Expr, emit func(connector.Row) error) error {
 	path, plain := PathOf(items)
 	if !plain {
 		list, err := compute(r, name, items)
@@ -48,26 +49,26 @@ func ReadDocument(r io.Reader, name string, items *mapping.Expr, emit func(Row) 
 	return emitAt(file.Reader(), name, path, emit)
 }
 
-func emitAt(r io.Reader, name string, path []string, emit func(Row) error) error {
+func emitAt(r io.Reader, name string, path []string, emit func(connector.Row) error) error {
 	index := 0
 	return walk(r, path, func(raw jsontext.Value) error {
 		index++
-		return emit(JSONRow(raw, Position{Name: name, Index: index}))
+		return emit(JSONRow(raw, connector.Position{Name: name, Index: index}))
 	})
 }
 
 // JSONRow makes a row of one JSON text, which it copies.
-func JSONRow(raw []byte, at Position) Row {
+func JSONRow(raw []byte, at connector.Position) connector.Row {
 	v, err := item.DecodeInput(raw)
 	switch {
 	case err == nil:
-		return Row{Value: v, Raw: bytes.Clone(raw), At: at}
+		return connector.Row{Value: v, Raw: bytes.Clone(raw), At: at}
 	case errors.Is(err, item.ErrTooMany):
-		return Row{At: at, Err: fmt.Errorf("the row is %w", err)}
+		return connector.Row{At: at, Err: fmt.Errorf("the row is %w", err)}
 	case errors.Is(err, io.ErrUnexpectedEOF) || utf8.Valid(raw):
-		return Row{At: at, Err: malformed(err)}
+		return connector.Row{At: at, Err: malformed(err)}
 	}
-	return Row{At: at, Err: ErrNotUTF8}
+	return connector.Row{At: at, Err: ErrNotUTF8}
 }
 
 func compute(r io.Reader, name string, items *mapping.Expr) ([]any, error) {

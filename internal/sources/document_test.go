@@ -11,17 +11,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
-func readAll(t testing.TB, r io.Reader, items string) (rows []Row, err error) {
+func readAll(t testing.TB, r io.Reader, items string) (rows []connector.Row, err error) {
 	var expr *mapping.Expr
 	if items != "" {
 		expr, err = mapping.Compile(items, nil)
 		require.NoError(t, err)
 	}
-	err = ReadDocument(r, "doc", expr, func(row Row) error {
+	err = ReadDocument(r, "doc", expr, func(row connector.Row) error {
 		rows = append(rows, row)
 		return nil
 	})
@@ -38,7 +39,7 @@ func TestItemsArriveExactly(t *testing.T) {
 		require.Len(t, rows, 4)
 		for i, want := range []string{"9007199254740993", `{"p":12345678901234567.89}`, "null", "[]"} {
 			assert.Equal(t, want, item.Preview(rows[i].Value))
-			assert.Equal(t, Position{Name: "doc", Index: i + 1}, rows[i].At)
+			assert.Equal(t, connector.Position{Name: "doc", Index: i + 1}, rows[i].At)
 			assert.True(t, rows[i].Raw == nil || string(rows[i].Raw) == want)
 		}
 	}

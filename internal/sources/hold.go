@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/spool"
 )
@@ -20,7 +21,7 @@ const (
 // A Hold keeps rows back, on disk once they are many, until it is known that they may go out.
 // It leaves out the ends of pages. Its zero value is empty, and it must be closed.
 type Hold struct {
-	rows  []Row
+	rows  []connector.Row
 	bytes int
 
 	file    spool.File
@@ -32,13 +33,13 @@ type Hold struct {
 type spooledRow struct {
 	JSON              []byte
 	Types             item.Types
-	At                Position
+	At                connector.Position
 	Err               string
 	Failure, Unjoined *item.Failure
 }
 
 // Add keeps a row.
-func (h *Hold) Add(row Row) (err error) {
+func (h *Hold) Add(row connector.Row) (err error) {
 	if row.PageEnd {
 		return nil
 	}
@@ -67,7 +68,7 @@ func (h *Hold) Add(row Row) (err error) {
 }
 
 // Release emits the rows in order, and leaves the Hold empty.
-func (h *Hold) Release(ctx context.Context, emit func(Row) error) error {
+func (h *Hold) Release(ctx context.Context, emit func(connector.Row) error) error {
 	defer h.Close()
 	for _, row := range h.rows {
 		if err := emit(row); err != nil {
@@ -93,8 +94,8 @@ func (h *Hold) Release(ctx context.Context, emit func(Row) error) error {
 	return nil
 }
 
-func (s spooledRow) row() Row {
-	row := Row{Raw: s.JSON, Types: s.Types, At: s.At, Unjoined: s.Unjoined}
+func (s spooledRow) row() connector.Row {
+	row := connector.Row{Raw: s.JSON, Types: s.Types, At: s.At, Unjoined: s.Unjoined}
 	row.Value, row.Err = item.Decode(s.JSON)
 	if s.Failure != nil {
 		row.Err = s.Failure

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -23,10 +24,10 @@ type Line struct {
 }
 
 // Row decodes the line, which is part of the named source.
-func (l Line) Row(name string) Row {
-	at := Position{Name: name, Line: l.Number}
+func (l Line) Row(name string) connector.Row {
+	at := connector.Position{Name: name, Line: l.Number}
 	if l.TooLarge {
-		return Row{At: at, Err: fmt.Errorf("the line is %w", item.ErrTooLarge)}
+		return connector.Row{At: at, Err: fmt.Errorf("the line is %w", item.ErrTooLarge)}
 	}
 	return JSONRow(l.Text, at)
 }

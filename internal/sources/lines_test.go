@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -19,7 +20,7 @@ func TestALinePastTheLimitFailsAloneAndIsNotHeld(t *testing.T) {
 	for range item.MaxSize>>20 + 1 {
 		parts = append(parts, bytes.NewReader(piece))
 	}
-	var rows []Row
+	var rows []connector.Row
 	require.NoError(t, ReadLines(io.MultiReader(append(parts, strings.NewReader("\n3"))...), func(line Line) error {
 		assert.Less(t, len(line.Text), 2)
 		rows = append(rows, line.Row("a"))

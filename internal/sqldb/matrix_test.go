@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
@@ -163,7 +163,7 @@ func (db *database) samples(t *testing.T) (samples []sample) {
 	}
 	source, err := connectors.Source(db.migration(t), sources.Scope{})
 	require.NoError(t, err)
-	require.NoError(t, source.Read(t.Context(), func(row sources.Row) error {
+	require.NoError(t, source.Read(t.Context(), func(row connector.Row) error {
 		require.NoError(t, row.Err)
 		// The queue holds it as JSON.
 		payload, err := item.Encode(row.Value)
@@ -219,10 +219,10 @@ func (s *sample) classify() {
 // receive writes every sample into every column, and checks what arrives.
 func (db *database) receive(t *testing.T, samples []sample, arrived func(from sample, to columnType)) {
 	settings := db.migration(t).Destinations[0]
-	d, err := connectors.Destination(settings, destinations.Standalone())
+	d, err := connectors.Destination(settings, connector.Standalone())
 	require.NoError(t, err)
 	defer d.Close()
-	conversion, err := d.(destinations.Converter).Conversion(t.Context())
+	conversion, err := d.(connector.Converter).Conversion(t.Context())
 	require.NoError(t, err)
 	values := make([]any, len(samples))
 	for i, s := range samples {
@@ -234,14 +234,14 @@ func (db *database) receive(t *testing.T, samples []sample, arrived func(from sa
 	for column, to := range db.types {
 		name, first := fmt.Sprint("c", column), column*len(samples)
 		failures := make([]*item.Failure, len(samples))
-		var requests []destinations.Request
+		var requests []connector.Request
 		for i, s := range samples {
 			var record item.Object
 			if record, failures[i] = conversion.Convert(item.Object{"id": first + i, "pick": name, name: values[i]}, s.item); failures[i] == nil {
-				requests = append(requests, destinations.Request{Key: item.Object{"id": first + i}, Record: record})
+				requests = append(requests, connector.Request{Key: item.Object{"id": first + i}, Record: record})
 			}
 		}
-		tx, err := d.(destinations.Transactional).Begin(t.Context())
+		tx, err := d.(connector.Transactional).Begin(t.Context())
 		require.NoError(t, err)
 		results, err := tx.Write(t.Context(), requests)
 		require.NoError(t, err, to.name)

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -23,7 +23,7 @@ type Line struct {
 	Past      *kv.Run        `json:"past,omitzero"`
 	Item      *Item          `json:"item,omitzero"`
 	// Vault is the key to the copies that a file destination has saved.
-	Vault *destinations.Vault `json:"vault,omitzero"`
+	Vault *connector.Vault `json:"vault,omitzero"`
 	// Claim was held by a process that died, and Intent is what it may have written.
 	Claim  *kv.Claim `json:"claim,omitzero"`
 	Intent []*Item   `json:"intent,omitempty"`
@@ -48,7 +48,7 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 	if err != nil || ledger.Run.Number == 0 {
 		return 0, false, err
 	}
-	if ledger.Run.Standing.Importing {
+	if ledger.Run.State.Importing {
 		return 0, false, coord.ErrImporting
 	}
 	if err := emit(Line{Migration: m.Name, Run: ledger.Summed()}); err != nil {

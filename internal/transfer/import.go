@@ -30,7 +30,7 @@ func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) err
 		if err != nil {
 			return err
 		}
-		if n := s.Migrated + s.Failed + s.Pending; n > 0 && !force && !s.Run.Standing.Importing {
+		if n := s.Migrated + s.Failed + s.Pending; n > 0 && !force && !s.Run.State.Importing {
 			return fmt.Errorf("%s: %w", m.Name, occupied(n))
 		}
 	}
@@ -39,7 +39,7 @@ func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) err
 			Run:     kv.Run{Kind: kv.Import},
 			Tracked: func(context.Context, kv.Change) error { return nil },
 			Work: func(ctx context.Context, l *coord.Leader) error {
-				standing := l.Run.Standing
+				standing := l.Run.State
 				standing.Importing = true
 				return setStanding(ctx, l, standing)
 			},
@@ -68,10 +68,10 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			if len(present) > 0 && !o.Force && !l.Run.Standing.Importing {
+			if len(present) > 0 && !o.Force && !l.Run.State.Importing {
 				return occupied(len(present))
 			}
-			standing := latest.Standing
+			standing := latest.State
 			standing.Importing = true
 			if err := setStanding(ctx, l, standing); err != nil {
 				return err
@@ -104,10 +104,10 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 	return m.Lead(ctx, plan)
 }
 
-func setStanding(ctx context.Context, l *coord.Leader, standing kv.Standing) error {
+func setStanding(ctx context.Context, l *coord.Leader, standing kv.MigrationState) error {
 	// Commands are numbered by the stream in which they are.
-	standing.Spent = l.Run.Standing.Spent
-	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Standing = standing })
+	standing.Spent = l.Run.State.Spent
+	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State = standing })
 	return err
 }
 
@@ -179,7 +179,7 @@ func (w *writer) hold(ctx context.Context, claim *kv.Claim, items []*Item) error
 		return err
 	}
 	if claim.Stored, claim.Counts = existing.Stored, (kv.Counts{}); w.Scratch {
-		claim.LingerMS = 0
+		claim.WriteTimeoutMS = 0
 	}
 	return w.Bucket.Intend(ctx, claim, w.Run.Fence, intent)
 }

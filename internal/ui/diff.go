@@ -44,7 +44,7 @@ type fieldView struct {
 	Edited  bool `json:"edited"`
 }
 
-func (m *migration) viewOfRecord(ctx context.Context, standing kv.Standing, r *tracking.Record) recordView {
+func (m *migration) viewOfRecord(ctx context.Context, standing kv.MigrationState, r *tracking.Record) recordView {
 	current, err := m.read(ctx, standing, r)
 	v := recordView{
 		Destination: r.Destination, Key: shown(r.Key), Runs: r.Runs, InDoubt: r.State.InDoubt(),
@@ -75,7 +75,7 @@ func (m *migration) viewOfRecord(ctx context.Context, standing kv.Standing, r *t
 }
 
 // read gives a record as the destination has it now, or nil if it has none.
-func (m *migration) read(ctx context.Context, standing kv.Standing, r *tracking.Record) (item.Object, error) {
+func (m *migration) read(ctx context.Context, standing kv.MigrationState, r *tracking.Record) (item.Object, error) {
 	target := m.Target(r.Destination)
 	switch {
 	case m.unreachable != nil:

@@ -110,7 +110,7 @@ func (d *Dashboard) item(r *http.Request, m *migration) (v itemView, err error) 
 		return v, refusal{http.StatusNotFound, errors.New("this item is not tracked")}
 	}
 	for _, record := range t.Held() {
-		v.Records = append(v.Records, m.viewOfRecord(r.Context(), run.Standing, record))
+		v.Records = append(v.Records, m.viewOfRecord(r.Context(), run.State, record))
 	}
 	if t.Error == nil {
 		return v, nil

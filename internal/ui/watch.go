@@ -60,7 +60,7 @@ func repeat(ctx context.Context, least time.Duration, work func(context.Context)
 // look reads what has changed in each run, which costs nothing for each item.
 func (d *Dashboard) look(ctx context.Context) time.Duration {
 	start := time.Now()
-	replicas, err := d.Node.Pulse.Replicas(ctx)
+	replicas, err := d.Node.Heartbeat.Replicas(ctx)
 	for _, m := range d.migrations {
 		if err == nil {
 			err = d.follow(ctx, m)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -87,11 +87,11 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (Report, error) {
 	}
 	v.run, v.assigned = status.Run, m.AssignedKeys()
 	v.report.Failed, v.report.Pending, v.report.Undoing = status.Failed, status.Pending, v.run.Kind == kv.Rollback
-	if err := m.CheckBinding(v.run.Standing); err != nil {
+	if err := m.CheckBinding(v.run.State); err != nil {
 		return v.report, err
 	}
 	for _, t := range m.Targets {
-		t.Enter(&kv.Run{Standing: v.run.Standing})
+		t.Enter(&kv.Run{State: v.run.State})
 	}
 	holds := func(t *tracking.Item) bool { return len(t.Held()) > 0 }
 	if slices.ContainsFunc(m.Targets, func(t *coord.Target) bool { return t.Traits.AssignsKeys }) {
@@ -160,7 +160,7 @@ func (v *verifier) flush(ctx context.Context) error {
 	return nil
 }
 
-func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record, read destinations.Result) verdict {
+func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record, read connector.Result) verdict {
 	current := read.Record
 	d := Difference{Identity: id, Destination: t.Name, Key: r.Key, Missing: current == nil}
 	found := changed
@@ -209,7 +209,7 @@ func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current ite
 		}
 	}
 	// A database converts values, and a record may have fields that the destination added.
-	if t.Transacts || !known && t.HTTP != nil || r.Sent == (item.Hash{}) || t.Traits.Whole {
+	if t.Transacts || !known && t.HTTP != nil || r.Sent == (item.Hash{}) || t.Traits.ReplacesRecord {
 		return unchecked
 	}
 	return changed

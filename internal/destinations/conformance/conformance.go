@@ -14,14 +14,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // Open gives an empty destination that is not owned. Its records have the text key `id`
 // (up to 200 characters), the texts `name` and `note`, the 64-bit integer `count` and the
 // decimal `price` (19 digits, 2 of them after the point).
-type Open func(t *testing.T) destinations.Destination
+type Open func(t *testing.T) connector.Destination
 
 // Run checks the contract of package destinations.
 func Run(t *testing.T, open Open) {
@@ -50,16 +50,16 @@ func Run(t *testing.T, open Open) {
 
 type subject struct {
 	*testing.T
-	d destinations.Destination
+	d connector.Destination
 }
 
-type method func(destinations.Records, context.Context, []destinations.Request) ([]destinations.Result, error)
+type method func(connector.Records, context.Context, []connector.Request) ([]connector.Result, error)
 
-func (s subject) try(ctx context.Context, call method, requests []destinations.Request) ([]destinations.Result, error) {
-	if direct, ok := s.d.(destinations.Direct); ok {
+func (s subject) try(ctx context.Context, call method, requests []connector.Request) ([]connector.Result, error) {
+	if direct, ok := s.d.(connector.Direct); ok {
 		return call(direct, ctx, requests)
 	}
-	tx, err := s.d.(destinations.Transactional).Begin(ctx)
+	tx, err := s.d.(connector.Transactional).Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (s subject) try(ctx context.Context, call method, requests []destinations.R
 }
 
 // done makes a call whose requests must all succeed.
-func (s subject) done(call method, requests ...destinations.Request) []destinations.Result {
+func (s subject) done(call method, requests ...connector.Request) []connector.Result {
 	results, err := s.try(s.Context(), call, requests)
 	require.NoError(s, err)
 	require.Len(s, results, len(requests))
@@ -87,7 +87,7 @@ func (s subject) done(call method, requests ...destinations.Request) []destinati
 	return results
 }
 
-func (s subject) must(call method, requests ...destinations.Request) []item.Object {
+func (s subject) must(call method, requests ...connector.Request) []item.Object {
 	records := make([]item.Object, len(requests))
 	for i, result := range s.done(call, requests...) {
 		records[i] = result.Record
@@ -95,18 +95,18 @@ func (s subject) must(call method, requests ...destinations.Request) []item.Obje
 	return records
 }
 
-func request(record item.Object) destinations.Request {
-	return destinations.Request{Key: item.Object{"id": record["id"]}, Record: record}
+func request(record item.Object) connector.Request {
+	return connector.Request{Key: item.Object{"id": record["id"]}, Record: record}
 }
 
 func (s subject) read(id string) item.Object {
-	return s.must(destinations.Records.Read, request(item.Object{"id": id}))[0]
+	return s.must(connector.Records.Read, request(item.Object{"id": id}))[0]
 }
 
 func (s subject) write(record item.Object) item.Object {
 	r := request(record)
 	r.Current = s.read(record["id"].(string))
-	return s.must(destinations.Records.Write, r)[0]
+	return s.must(connector.Records.Write, r)[0]
 }
 
 func (s subject) holds(want, got item.Object) {
@@ -140,7 +140,7 @@ func repeatedWrites(s subject) {
 	record := item.Object{"id": "a", "name": "x"}
 	assert.Equal(s, s.write(record), s.write(record))
 	for range 2 {
-		s.must(destinations.Records.Delete, request(record))
+		s.must(connector.Records.Delete, request(record))
 		assert.Nil(s, s.read("a"))
 	}
 }
@@ -153,7 +153,7 @@ func restores(s subject) {
 	if _, had := before["note"]; !had {
 		r.Unset = []string{"note"}
 	}
-	s.must(destinations.Records.Write, r)
+	s.must(connector.Records.Write, r)
 	assert.Equal(s, before, s.read("a"))
 }
 
@@ -177,7 +177,7 @@ func awkwardKeys(s subject) {
 }
 
 func concurrentBatches(s subject) {
-	batches := make([][]destinations.Request, 3)
+	batches := make([][]connector.Request, 3)
 	var writers sync.WaitGroup
 	for b := range batches {
 		for i := range 40 {
@@ -185,7 +185,7 @@ func concurrentBatches(s subject) {
 			batches[b] = append(batches[b], request(item.Object{"id": id, "name": id}))
 		}
 		writers.Go(func() {
-			results, err := s.try(s.Context(), destinations.Records.Write, batches[b])
+			results, err := s.try(s.Context(), connector.Records.Write, batches[b])
 			assert.NoError(s, err)
 			for i, result := range results {
 				s.holds(batches[b][i].Record, result.Record)
@@ -194,7 +194,7 @@ func concurrentBatches(s subject) {
 	}
 	writers.Wait()
 	for _, batch := range batches {
-		for i, record := range s.must(destinations.Records.Read, batch...) {
+		for i, record := range s.must(connector.Records.Read, batch...) {
 			s.holds(batch[i].Record, record)
 		}
 	}
@@ -205,8 +205,8 @@ func (s subject) writesNothing(ctx context.Context) {
 	stored := s.write(item.Object{"id": "b"})
 	remove := request(stored)
 	remove.Current = stored
-	writes, _ := s.try(ctx, destinations.Records.Write, []destinations.Request{request(item.Object{"id": "a"})})
-	deletes, _ := s.try(ctx, destinations.Records.Delete, []destinations.Request{remove})
+	writes, _ := s.try(ctx, connector.Records.Write, []connector.Request{request(item.Object{"id": "a"})})
+	deletes, _ := s.try(ctx, connector.Records.Delete, []connector.Request{remove})
 	for _, result := range append(writes, deletes...) {
 		assert.Zero(s, result)
 	}
@@ -221,5 +221,5 @@ func cancellation(s subject) {
 }
 
 func permits(s subject) {
-	s.writesNothing(destinations.WithPermit(s.Context(), func() error { return errors.New("lapsed") }))
+	s.writesNothing(connector.WithPermit(s.Context(), func() error { return errors.New("lapsed") }))
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // RunCreator checks a traceable Creator. Open gives an empty one that assigns the key `id` to
 // records with the texts `name` and `email`, and a function that counts its records.
-func RunCreator(t *testing.T, open func(t *testing.T) (destinations.Destination, func() int)) {
+func RunCreator(t *testing.T, open func(t *testing.T) (connector.Destination, func() int)) {
 	for name, check := range map[string]func(subject, func() int){
 		"each record gets its own key":        ownKeys,
 		"a trace finds what was made":         tracesMade,
@@ -33,27 +33,27 @@ func RunCreator(t *testing.T, open func(t *testing.T) (destinations.Destination,
 	}
 }
 
-func creates(n int) []destinations.Request {
-	requests := make([]destinations.Request, n)
+func creates(n int) []connector.Request {
+	requests := make([]connector.Request, n)
 	for i := range requests {
 		match := item.Object{"email": fmt.Sprintf("a+%d&b@c.test", i)}
 		record := item.Object{"email": match["email"], "name": fmt.Sprint("é & [", i, "]")}
-		requests[i] = destinations.Request{Record: record, Match: match, Token: rand.Text(), Sent: time.Now()}
+		requests[i] = connector.Request{Record: record, Match: match, Token: rand.Text(), Sent: time.Now()}
 	}
 	return requests
 }
 
-func trace(r destinations.Records, ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) { //nolint:revive // It has the form of a method.
-	return r.(destinations.Creator).Trace(ctx, requests)
+func trace(r connector.Records, ctx context.Context, requests []connector.Request) ([]connector.Result, error) { //nolint:revive // It has the form of a method.
+	return r.(connector.Creator).Trace(ctx, requests)
 }
 
 // keys checks that each key that a call gives names its request's record.
-func (s subject) keys(call method, requests []destinations.Request) (keys []item.Object) {
+func (s subject) keys(call method, requests []connector.Request) (keys []item.Object) {
 	for i, result := range s.done(call, requests...) {
 		require.Equal(s, result.Key == nil, result.Record == nil)
 		if result.Key != nil {
 			s.holds(requests[i].Record, result.Record)
-			s.holds(requests[i].Record, s.must(destinations.Records.Read, destinations.Request{Key: result.Key})[0])
+			s.holds(requests[i].Record, s.must(connector.Records.Read, connector.Request{Key: result.Key})[0])
 			keys = append(keys, result.Key)
 		}
 	}
@@ -61,18 +61,18 @@ func (s subject) keys(call method, requests []destinations.Request) (keys []item
 }
 
 func ownKeys(s subject, count func() int) {
-	keys := s.keys(destinations.Records.Write, creates(25))
+	keys := s.keys(connector.Records.Write, creates(25))
 	require.Len(s, keys, 25)
 	require.Equal(s, 25, count())
 	for _, key := range keys {
-		s.must(destinations.Records.Delete, destinations.Request{Key: key})
+		s.must(connector.Records.Delete, connector.Request{Key: key})
 	}
 	assert.Zero(s, count())
 }
 
 func tracesMade(s subject, count func() int) {
 	requests := creates(12)
-	assert.Equal(s, s.keys(destinations.Records.Write, requests), s.keys(trace, requests))
+	assert.Equal(s, s.keys(connector.Records.Write, requests), s.keys(trace, requests))
 	assert.Equal(s, 12, count())
 }
 
@@ -88,8 +88,8 @@ func tracesUnsent(s subject, count func() int) {
 }
 
 func createPermits(s subject, count func() int) {
-	lapsed := destinations.WithPermit(s.Context(), func() error { return errors.New("lapsed") })
-	for _, call := range []method{destinations.Records.Write, trace} {
+	lapsed := connector.WithPermit(s.Context(), func() error { return errors.New("lapsed") })
+	for _, call := range []method{connector.Records.Write, trace} {
 		results, _ := s.try(lapsed, call, creates(1))
 		assert.True(s, results[0].Unfinished())
 	}

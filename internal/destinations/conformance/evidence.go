@@ -6,20 +6,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 func repeatedReads(s subject) {
 	stored := s.write(item.Object{"id": "a", "name": "x"})
 	present, absent := request(stored), request(item.Object{"id": "b"})
-	assert.Equal(s, []item.Object{stored, nil, stored, nil}, s.must(destinations.Records.Read, present, absent, present, absent))
+	assert.Equal(s, []item.Object{stored, nil, stored, nil}, s.must(connector.Records.Read, present, absent, present, absent))
 }
 
 func resultsFitTraits(s subject) {
 	traits := s.d.Traits()
 	stored := s.write(item.Object{"id": "a", "name": "x"})
-	results := s.done(destinations.Records.Read, request(stored), request(item.Object{"id": "b"}), request(item.Object{"id": "c"}))
+	results := s.done(connector.Records.Read, request(stored), request(item.Object{"id": "b"}), request(item.Object{"id": "c"}))
 	assert.Empty(s, results[0].Absence)
 	assert.Equal(s, traits.View != "", results[0].Raw != nil, "Raw comes with a view")
 	assert.Equal(s, results[1].Absence, results[2].Absence, "an absence looks the same for every key")
@@ -34,7 +34,7 @@ func inexactValues(s subject) {
 		s.Skip("the engine compares the values itself")
 	}
 	record := item.Object{"id": "a", "name": "x", "price": json.Number("1.239")}
-	results, err := s.try(s.Context(), destinations.Records.Write, []destinations.Request{request(record)})
+	results, err := s.try(s.Context(), connector.Records.Write, []connector.Request{request(record)})
 	require.NoError(s, err)
 	switch result, stored := results[0], s.read("a"); {
 	case result.Failure != nil:

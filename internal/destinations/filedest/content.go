@@ -9,7 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 )
 
 // contentFiles is the Transactional destination whose files hold fetched bytes. The engine
@@ -57,7 +57,7 @@ func (c *contentFiles) look(ctx context.Context, name string, known state) (stat
 }
 
 // stageFetched stages the bytes that a record names, with the permissions or the storage of the file they replace.
-func (c *contentFiles) stageFetched(ctx context.Context, b batch, name string, request destinations.Request, old file) (staged, sum, receipt, error) {
+func (c *contentFiles) stageFetched(ctx context.Context, b batch, name string, request connector.Request, old file) (staged, sum, receipt, error) {
 	found, err := c.from.fetch(ctx, request.Record, name, "")
 	if err != nil {
 		return nil, sum{}, receipt{}, err

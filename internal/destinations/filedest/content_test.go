@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/bucket"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -41,25 +41,25 @@ func (s subject) withoutBudget() subject {
 	return s
 }
 
-func restoring(id string, description item.Object) destinations.Request {
-	return destinations.Request{Key: item.Object{"id": id}, Record: description, Restore: true}
+func restoring(id string, description item.Object) connector.Request {
+	return connector.Request{Key: item.Object{"id": id}, Record: description, Restore: true}
 }
 
 func (s subject) restore(id string, description item.Object) {
 	s.Helper()
-	assert.Equal(s, description, s.must(destinations.Records.Write, restoring(id, description)))
+	assert.Equal(s, description, s.must(connector.Records.Write, restoring(id, description)))
 }
 
 // staged reads and writes, and leaves the transaction open.
-func (s subject) staged(records ...item.Object) destinations.Tx {
-	tx, err := s.d.(destinations.Transactional).Begin(s.Context())
+func (s subject) staged(records ...item.Object) connector.Tx {
+	tx, err := s.d.(connector.Transactional).Begin(s.Context())
 	require.NoError(s, err)
 	s.Cleanup(tx.Rollback)
-	var requests []destinations.Request
+	var requests []connector.Request
 	for _, record := range records {
 		requests = append(requests, request(record))
 	}
-	for _, call := range []method{destinations.Records.Read, destinations.Records.Write} {
+	for _, call := range []method{connector.Records.Read, connector.Records.Write} {
 		results, err := call(tx, s.Context(), requests)
 		require.NoError(s, err)
 		for _, result := range results {
@@ -103,7 +103,7 @@ func TestADeletedFileIsSavedUnlessThatIsFinal(t *testing.T) {
 		s.put("out/a", "bytes")
 		s.put("out/b", "bytes")
 		d := s.copier()
-		d.must(destinations.Records.Delete, destinations.Request{Key: item.Object{"id": "b"}, Final: true})
+		d.must(connector.Records.Delete, connector.Request{Key: item.Object{"id": "b"}, Final: true})
 		assert.Equal(s, map[string]string{"out/a": "bytes"}, s.files())
 		d.delete("a")
 		assert.Empty(s, s.visible())
@@ -119,7 +119,7 @@ func TestNothingShowsBeforeCommit(t *testing.T) {
 		before := s.visible()
 		cancelled, cancel := context.WithCancel(s.Context())
 		cancel()
-		for _, ctx := range []context.Context{cancelled, destinations.WithPermit(s.Context(), func() error { return errors.New("lapsed") })} {
+		for _, ctx := range []context.Context{cancelled, connector.WithPermit(s.Context(), func() error { return errors.New("lapsed") })} {
 			tx := d.staged(item.Object{"id": "old", "from": "1"}, item.Object{"id": "new", "from": "1"})
 			assert.Equal(s, before, s.visible())
 			assert.Error(s, tx.Commit(ctx))
@@ -178,7 +178,7 @@ func TestADamagedCopyIsNotRestored(t *testing.T) {
 			}
 		}
 		for _, description := range []item.Object{described("theirs"), described("unknown"), {"sha256": "../../a"}} {
-			assert.ErrorContains(s, d.apply(destinations.Records.Write, restoring("a", description)).Failure, "missing or damaged")
+			assert.ErrorContains(s, d.apply(connector.Records.Write, restoring("a", description)).Failure, "missing or damaged")
 		}
 		assert.Equal(s, "ours", s.files()["out/a"])
 	})
@@ -193,7 +193,7 @@ func TestTidyLeavesTheCopiesOfOtherMigrations(t *testing.T) {
 		other, err := s.parse(fmt.Sprintf("file: {path: %q}", s.path("out/{id}")))
 		require.NoError(s, err)
 		other.Migration = "other"
-		built, err := New(other, destinations.Standalone())
+		built, err := New(other, connector.Standalone())
 		require.NoError(s, err)
 		subject{s.T, built}.tidy()
 		d.restore("a", described("theirs"))
@@ -213,7 +213,7 @@ func TestMissingSourceFilesFailAlone(t *testing.T) {
 
 func TestAMissingSourceFolderStopsTheRun(t *testing.T) {
 	tx := onDisk(t).copier().staged()
-	_, err := tx.Write(t.Context(), []destinations.Request{request(item.Object{"id": "a", "from": "1"})})
+	_, err := tx.Write(t.Context(), []connector.Request{request(item.Object{"id": "a", "from": "1"})})
 	assert.ErrorContains(t, err, "check the folder")
 }
 
@@ -223,7 +223,7 @@ func TestOneNameCannotBeAFileAndAFolder(t *testing.T) {
 		s.put("in/1", "ours")
 		d := subject{t, s.build(`file: {path: "out/{+id}", content: {file: {path: "in/{from}"}}}`)}
 		tx := d.staged(item.Object{"id": ids[0], "from": "1"})
-		results, err := tx.Write(t.Context(), []destinations.Request{request(item.Object{"id": ids[1], "from": "1"})})
+		results, err := tx.Write(t.Context(), []connector.Request{request(item.Object{"id": ids[1], "from": "1"})})
 		require.NoError(t, err)
 		assert.ErrorContains(t, results[0].Failure, "a file and a folder")
 		require.NoError(t, tx.Commit(t.Context()))

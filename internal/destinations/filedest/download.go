@@ -13,8 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/template"
@@ -159,11 +159,11 @@ func (d *downloader) accept(ctx context.Context, resp *http.Response, target, na
 func (d *downloader) refusal(resp *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
 	err := httpclient.Classify(resp, body)
-	if _, transient := errors.AsType[*destinations.Transient](err); transient {
+	if _, transient := errors.AsType[*connector.Transient](err); transient {
 		return fmt.Errorf("content: %w", err)
 	}
 	if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
-		return destinations.Denied{Failure: item.Fail(item.Rejected, "content: %v; check auth and headers, which go only to %s", err, d.origins[0])}
+		return connector.Denied{Failure: item.Fail(item.Rejected, "content: %v; check auth and headers, which go only to %s", err, d.origins[0])}
 	}
 	return item.Fail(item.Rejected, "content: %v", err)
 }

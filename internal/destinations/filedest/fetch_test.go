@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -90,10 +90,10 @@ func TestACutOffDownloadNeverBecomesAFile(t *testing.T) {
 		})
 		d := s.content(fmt.Sprintf(`http: {url: "%s/{id}"}`, origin))
 		for _, id := range []string{"sized", "chunked"} {
-			result := d.apply(destinations.Records.Write, request(item.Object{"id": id}))
+			result := d.apply(connector.Records.Write, request(item.Object{"id": id}))
 			require.NotNil(s, result.Failure)
 			assert.Equal(s, item.Unavailable, result.Failure.Category)
-			assert.False(s, result.Unsure || result.Severed)
+			assert.False(s, result.Unsure || result.Interrupted)
 		}
 		d.write(item.Object{"id": "once"})
 		assert.Equal(s, map[string]string{"out/once": "whole"}, s.files())
@@ -109,9 +109,9 @@ func TestCancellingEndsADownload(t *testing.T) {
 		<-r.Context().Done()
 	})
 	tx := s.content(fmt.Sprintf(`http: {url: "%s/{id}", timeout: 1h}`, origin)).staged()
-	results, err := tx.Write(ctx, []destinations.Request{request(item.Object{"id": "a"})})
+	results, err := tx.Write(ctx, []connector.Request{request(item.Object{"id": "a"})})
 	require.NoError(t, err)
-	assert.Equal(t, []destinations.Result{{}}, results)
+	assert.Equal(t, []connector.Result{{}}, results)
 	require.NoError(t, tx.Commit(t.Context()))
 	assert.Empty(t, s.files())
 }

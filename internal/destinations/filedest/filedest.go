@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/template"
 )
@@ -20,23 +20,23 @@ import (
 // files is what both kinds of file destination do alike.
 type files struct {
 	place
-	traits   destinations.Traits
-	spreader *destinations.Spreader
+	traits   connector.Traits
+	spreader *connector.Pool
 }
 
 // New builds the destination that d.File describes. It does no I/O.
-func New(d *definition.Destination, env destinations.Env) (destinations.Destination, error) {
+func New(d *definition.Destination, env connector.Env) (connector.Destination, error) {
 	p, err := locate(d, d.File.FilePath, false)
 	if err != nil {
 		return nil, err
 	}
 	f := &files{
 		place:    p,
-		spreader: destinations.NewSpreader(env, d.Concurrency, d.Retries),
-		traits:   destinations.Traits{Key: p.pattern.Fields(d.Key...), Address: p.address, Shape: "json", Concurrency: d.Concurrency, Literal: true},
+		spreader: connector.NewPool(env, d.Concurrency, d.Retries),
+		traits:   connector.Traits{Key: p.pattern.Fields(d.Key...), Address: p.address, WriteFormat: "json", Concurrency: d.Concurrency, Literal: true},
 	}
 	if bucket.IsURL(d.File.Path) {
-		f.traits.Linger = d.File.Timeout
+		f.traits.WriteTimeout = d.File.Timeout
 	}
 	if d.File.Content == nil {
 		return &jsonFiles{f, d.Owned}, nil
@@ -45,7 +45,7 @@ func New(d *definition.Destination, env destinations.Env) (destinations.Destinat
 	if err != nil {
 		return nil, err
 	}
-	f.traits.Whole, f.traits.Fetches, f.traits.Shape = true, true, "content "+from.shape()
+	f.traits.ReplacesRecord, f.traits.Fetches, f.traits.WriteFormat = true, true, "content "+from.shape()
 	return &contentFiles{f, from}, nil
 }
 
@@ -76,7 +76,7 @@ func locate(d *definition.Destination, settings definition.FilePath, source bool
 	p.private = fmt.Sprintf("%s/%s.%s.%.8s", hiddenFolder, d.Migration, d.Name, item.HashText(pattern))
 
 	if location.Bucket != "" {
-		b := bucket.Open(location, bucket.Options{Timeout: settings.Timeout, Permit: destinations.Permit})
+		b := bucket.Open(location, bucket.Options{Timeout: settings.Timeout, Permit: connector.Permit})
 		p.store = &s3Store{bucket: b, prefix: folder, private: p.private, shown: "s3://" + location.Bucket + "/" + folder, budget: spoolBudget}
 		return p, nil
 	}
@@ -89,10 +89,10 @@ func locate(d *definition.Destination, settings definition.FilePath, source bool
 	return p, nil
 }
 
-func (f *files) Traits() destinations.Traits { return f.traits }
+func (f *files) Traits() connector.Traits { return f.traits }
 
-func (f *files) Canonical(_ context.Context, keys []item.Object) ([]destinations.Name, error) {
-	names := make([]destinations.Name, len(keys))
+func (f *files) Canonical(_ context.Context, keys []item.Object) ([]connector.Name, error) {
+	names := make([]connector.Name, len(keys))
 	for i, key := range keys {
 		if name, failure := fileName(f.pattern, key); failure != nil {
 			names[i].Failure = failure
@@ -106,7 +106,7 @@ func (f *files) Canonical(_ context.Context, keys []item.Object) ([]destinations
 // Quiesce has no transaction to wait for, but clears what a killed process had staged.
 func (f *files) Quiesce(ctx context.Context) error { return f.store.sweep(ctx) }
 
-func (f *files) Tidy(ctx context.Context) error { return f.store.tidy(ctx) }
+func (f *files) Clean(ctx context.Context) error { return f.store.tidy(ctx) }
 
 func (f *files) Close() error {
 	f.store.close()
@@ -114,11 +114,11 @@ func (f *files) Close() error {
 }
 
 // A fileOperation handles the request for one file.
-type fileOperation func(ctx context.Context, name string, request destinations.Request) (item.Object, error)
+type fileOperation func(ctx context.Context, name string, request connector.Request) (item.Object, error)
 
 // named turns a fileOperation into what a Spreader runs.
-func (f *files) named(op fileOperation) destinations.Operation {
-	return func(ctx context.Context, request destinations.Request) (item.Object, error) {
+func (f *files) named(op fileOperation) connector.Operation {
+	return func(ctx context.Context, request connector.Request) (item.Object, error) {
 		name, failure := fileName(f.pattern, request.Key)
 		if failure != nil {
 			return nil, failure
@@ -130,7 +130,7 @@ func (f *files) named(op fileOperation) destinations.Operation {
 
 // outcome tells the errors that concern one file from those that stop the run.
 func outcome(err error) error {
-	if _, decided := errors.AsType[*destinations.Transient](err); decided || err == nil {
+	if _, decided := errors.AsType[*connector.Transient](err); decided || err == nil {
 		return err
 	}
 	_, refused := errors.AsType[*bucket.Error](err)
@@ -139,7 +139,7 @@ func outcome(err error) error {
 	}
 	failure := item.Fail(item.Rejected, "%v", err)
 	if errors.Is(err, fs.ErrPermission) {
-		return destinations.Denied{Failure: failure}
+		return connector.Denied{Failure: failure}
 	}
 	return failure
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/bucket/buckettest"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -50,10 +50,10 @@ func (s site) parse(settings string) (*definition.Destination, error) {
 	return f.Migrations[0].Destinations[0], nil
 }
 
-func (s site) build(settings string) destinations.Destination {
+func (s site) build(settings string) connector.Destination {
 	parsed, err := s.parse(settings)
 	require.NoError(s, err)
-	d, err := New(parsed, destinations.Standalone())
+	d, err := New(parsed, connector.Standalone())
 	require.NoError(s, err)
 	s.Cleanup(func() { assert.NoError(s, d.Close()) })
 	return d
@@ -102,36 +102,36 @@ func (s site) visible() map[string]string {
 // A subject calls a destination as the engine does.
 type subject struct {
 	*testing.T
-	d destinations.Destination
+	d connector.Destination
 }
 
-type method func(destinations.Records, context.Context, []destinations.Request) ([]destinations.Result, error)
+type method func(connector.Records, context.Context, []connector.Request) ([]connector.Result, error)
 
-func request(record item.Object) destinations.Request {
-	return destinations.Request{Key: item.Object{"id": record["id"]}, Record: record}
+func request(record item.Object) connector.Request {
+	return connector.Request{Key: item.Object{"id": record["id"]}, Record: record}
 }
 
 // apply reads and then changes one record. A failure to read is the result.
-func (s subject) apply(call method, r destinations.Request) destinations.Result {
+func (s subject) apply(call method, r connector.Request) connector.Result {
 	s.Helper()
-	records, direct := s.d.(destinations.Records)
+	records, direct := s.d.(connector.Records)
 	if !direct {
-		tx, err := s.d.(destinations.Transactional).Begin(s.Context())
+		tx, err := s.d.(connector.Transactional).Begin(s.Context())
 		require.NoError(s, err)
 		defer func() { require.NoError(s, tx.Commit(s.Context())) }()
 		records = tx
 	}
-	results, err := records.Read(s.Context(), []destinations.Request{r})
+	results, err := records.Read(s.Context(), []connector.Request{r})
 	require.NoError(s, err)
 	if r.Current = results[0].Record; results[0].Failure == nil {
-		results, err = call(records, s.Context(), []destinations.Request{r})
+		results, err = call(records, s.Context(), []connector.Request{r})
 		require.NoError(s, err)
 	}
 	require.False(s, results[0].Unfinished())
 	return results[0]
 }
 
-func (s subject) must(call method, r destinations.Request) item.Object {
+func (s subject) must(call method, r connector.Request) item.Object {
 	s.Helper()
 	result := s.apply(call, r)
 	require.Nil(s, result.Failure)
@@ -139,32 +139,32 @@ func (s subject) must(call method, r destinations.Request) item.Object {
 }
 
 func (s subject) read(id string) item.Object {
-	return s.must(destinations.Records.Read, request(item.Object{"id": id}))
+	return s.must(connector.Records.Read, request(item.Object{"id": id}))
 }
 
 func (s subject) write(record item.Object) item.Object {
 	s.Helper()
-	return s.must(destinations.Records.Write, request(record))
+	return s.must(connector.Records.Write, request(record))
 }
 
 func (s subject) delete(id string) {
-	s.must(destinations.Records.Delete, request(item.Object{"id": id}))
+	s.must(connector.Records.Delete, request(item.Object{"id": id}))
 }
 
 func (s subject) rejects(record item.Object, message string) {
 	s.Helper()
-	failure := s.apply(destinations.Records.Write, request(record)).Failure
+	failure := s.apply(connector.Records.Write, request(record)).Failure
 	require.NotNil(s, failure, record)
 	assert.Equal(s, item.Rejected, failure.Category)
 	assert.Contains(s, failure.Message, message)
 }
 
-func (s subject) tidy() { require.NoError(s, s.d.(destinations.Tidier).Tidy(s.Context())) }
+func (s subject) tidy() { require.NoError(s, s.d.(connector.Cleaner).Clean(s.Context())) }
 
 func TestConformance(t *testing.T) {
 	for name, at := range map[string]func(*testing.T) site{"local": onDisk, "s3": inS3} {
 		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) destinations.Destination { return at(t).json("out/{id}.json").d })
+			conformance.Run(t, func(t *testing.T) connector.Destination { return at(t).json("out/{id}.json").d })
 		})
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/bucket"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -17,8 +17,8 @@ type jsonFiles struct {
 	owned bool
 }
 
-func (j *jsonFiles) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return j.spreader.All(ctx, "read", j.named(func(ctx context.Context, name string, _ destinations.Request) (item.Object, error) {
+func (j *jsonFiles) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return j.spreader.All(ctx, "read", j.named(func(ctx context.Context, name string, _ connector.Request) (item.Object, error) {
 		doc, _, err := j.load(ctx, name)
 		return doc.record, err
 	}), requests)
@@ -44,11 +44,11 @@ func (j *jsonFiles) load(ctx context.Context, name string) (document, file, erro
 	return doc, f, nil
 }
 
-func (j *jsonFiles) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (j *jsonFiles) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return j.change(ctx, "write", requests, j.write)
 }
 
-func (j *jsonFiles) write(ctx context.Context, b batch, name string, request destinations.Request) (_ item.Object, err error) {
+func (j *jsonFiles) write(ctx context.Context, b batch, name string, request connector.Request) (_ item.Object, err error) {
 	var old document
 	var like file
 	// Current has the values, but only the file has the layout and the attributes.
@@ -78,24 +78,24 @@ func (j *jsonFiles) write(ctx context.Context, b batch, name string, request des
 	return stored.record, nil
 }
 
-func (j *jsonFiles) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return j.change(ctx, "delete", requests, func(ctx context.Context, b batch, name string, _ destinations.Request) (item.Object, error) {
+func (j *jsonFiles) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return j.change(ctx, "delete", requests, func(ctx context.Context, b batch, name string, _ connector.Request) (item.Object, error) {
 		return nil, b.remove(ctx, name)
 	})
 }
 
 // change reports no success until the whole batch is on disk.
-func (j *jsonFiles) change(ctx context.Context, operation string, requests []destinations.Request,
-	do func(context.Context, batch, string, destinations.Request) (item.Object, error),
-) ([]destinations.Result, error) {
+func (j *jsonFiles) change(ctx context.Context, operation string, requests []connector.Request,
+	do func(context.Context, batch, string, connector.Request) (item.Object, error),
+) ([]connector.Result, error) {
 	b := j.store.begin()
 	defer b.end()
-	results, err := j.spreader.All(ctx, operation, j.named(func(ctx context.Context, name string, request destinations.Request) (item.Object, error) {
+	results, err := j.spreader.All(ctx, operation, j.named(func(ctx context.Context, name string, request connector.Request) (item.Object, error) {
 		return do(ctx, b, name, request)
 	}), requests)
 	if err := b.sync(); err != nil {
 		for i := range results {
-			results[i] = destinations.Result{Unsure: true}
+			results[i] = connector.Result{Unsure: true}
 		}
 		return results, err
 	}

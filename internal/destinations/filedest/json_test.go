@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -27,7 +27,7 @@ func TestAnExistingFileKeepsItsLayout(t *testing.T) {
 
 		undo := request(before)
 		undo.Restore, undo.Unset = true, []string{"tags"}
-		d.must(destinations.Records.Write, undo)
+		d.must(connector.Records.Write, undo)
 		assert.Equal(s, map[string]string{"out/a.json": theirs}, s.files())
 	})
 }
@@ -49,7 +49,7 @@ func TestAnEditMergesAndCanBeUndone(t *testing.T) {
 			require.NoError(t, err)
 			edited, err := parseDocument(text)
 			require.NoError(t, err)
-			require.Equal(t, destinations.Request{Current: doc.record, Record: set, Unset: unset}.Merged(), edited.record)
+			require.Equal(t, connector.Request{Current: doc.record, Record: set, Unset: unset}.Merged(), edited.record)
 			return edited
 		}
 		added := slices.DeleteFunc(slices.Collect(maps.Keys(ours)), func(name string) bool { _, had := theirs[name]; return had })
@@ -79,13 +79,13 @@ func TestALostReplyIsRetriedAndReportedAsUnsure(t *testing.T) {
 		}
 		next.ServeHTTP(w, r)
 	})
-	result := s.json("{id}").apply(destinations.Records.Write, request(item.Object{"id": "a"}))
-	assert.Equal(t, destinations.Result{Done: true, Record: item.Object{"id": "a"}, Unsure: true}, result)
+	result := s.json("{id}").apply(connector.Records.Write, request(item.Object{"id": "a"}))
+	assert.Equal(t, connector.Result{Done: true, Record: item.Object{"id": "a"}, Unsure: true}, result)
 }
 
 func TestAMissingBucketStopsTheRun(t *testing.T) {
 	s := inS3(t)
-	d := s.build(`file: {path: "s3://absent/{id}?endpoint=` + s.server.Endpoint + `"}`).(destinations.Direct)
-	_, err := d.Read(t.Context(), []destinations.Request{request(item.Object{"id": "a"})})
+	d := s.build(`file: {path: "s3://absent/{id}?endpoint=` + s.server.Endpoint + `"}`).(connector.Direct)
+	_, err := d.Read(t.Context(), []connector.Request{request(item.Object{"id": "a"})})
 	assert.ErrorContains(t, err, "create the bucket")
 }

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 )
 
 // A localBatch writes each file in the staging folder, flushes it and renames it into place.
@@ -111,7 +111,7 @@ func (b *localBatch) remove(ctx context.Context, name string) error {
 		if _, err := b.inspect(root, name); err != nil {
 			return err
 		}
-		if err := destinations.Permit(ctx); err != nil {
+		if err := connector.Permit(ctx); err != nil {
 			return err
 		}
 		return root.Remove(name)
@@ -179,7 +179,7 @@ func (s *localStaged) publish(ctx context.Context) error {
 		err = b.makeFolders(ctx, s.name)
 	}
 	if err == nil {
-		err = destinations.Permit(ctx)
+		err = connector.Permit(ctx)
 	}
 	if err == nil {
 		b.touch(s.name)
@@ -188,7 +188,7 @@ func (s *localStaged) publish(ctx context.Context) error {
 	s.published = err == nil
 	if err = b.blame("write", s.name, err); errors.Is(err, fs.ErrNotExist) {
 		// Another migration has just tidied an empty folder away.
-		return &destinations.Transient{Err: err}
+		return &connector.Transient{Err: err}
 	}
 	return err
 }

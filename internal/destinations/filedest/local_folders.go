@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 )
 
 // makeRoot opens a folder, and creates it durably if need be.
@@ -47,7 +47,7 @@ func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 			return err
 		}
 		mark(filepath.Join(b.dir, temporary))
-		if err := destinations.Permit(ctx); err != nil {
+		if err := connector.Permit(ctx); err != nil {
 			return err
 		}
 		// Another replica may be first.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -46,8 +46,8 @@ func TestOnlyPlainFilesInsideTheFolderAreTouched(t *testing.T) {
 	} {
 		d.rejects(item.Object{"id": id}, message)
 		// An owned destination changes files without reading them.
-		for _, call := range []method{destinations.Records.Write, destinations.Records.Delete} {
-			results, err := call(d.d.(destinations.Direct), t.Context(), []destinations.Request{request(item.Object{"id": id})})
+		for _, call := range []method{connector.Records.Write, connector.Records.Delete} {
+			results, err := call(d.d.(connector.Direct), t.Context(), []connector.Request{request(item.Object{"id": id})})
 			require.NoError(t, err)
 			assert.ErrorContains(t, results[0].Failure, message)
 		}
@@ -55,7 +55,7 @@ func TestOnlyPlainFilesInsideTheFolderAreTouched(t *testing.T) {
 	assert.Equal(t, before, s.files())
 
 	s.link("../outside", "real/"+hiddenFolder)
-	_, err := d.d.(destinations.Direct).Write(t.Context(), []destinations.Request{request(item.Object{"id": "new"})})
+	_, err := d.d.(connector.Direct).Write(t.Context(), []connector.Request{request(item.Object{"id": "new"})})
 	assert.ErrorContains(t, err, "is in the way")
 	assert.Equal(t, before, s.files())
 }
@@ -122,7 +122,7 @@ func TestLeftoversGoButLiveStagingStays(t *testing.T) {
 		s.put("out/"+d.d.(*contentFiles).private+"/lock", "")
 		s.put("out/"+d.d.(*contentFiles).private+"/staging/killed", "")
 	}
-	quiesce := func() { require.NoError(t, d.d.(destinations.Quiescer).Quiesce(t.Context())) }
+	quiesce := func() { require.NoError(t, d.d.(connector.Quiescer).Quiesce(t.Context())) }
 	kill()
 	quiesce()
 	assert.NoDirExists(t, filepath.Join(s.dir, "out", hiddenFolder))
@@ -141,10 +141,10 @@ func TestReplicasShareTheStagingAndNewFolders(t *testing.T) {
 	s := onDisk(t)
 	var replicas sync.WaitGroup
 	for replica := range 4 {
-		d := s.json("out/{+id}").d.(destinations.Direct)
+		d := s.json("out/{+id}").d.(connector.Direct)
 		replicas.Go(func() {
 			for i := range 50 {
-				results, err := d.Write(t.Context(), []destinations.Request{request(item.Object{"id": fmt.Sprintf("%d/x/%d", i, replica)})})
+				results, err := d.Write(t.Context(), []connector.Request{request(item.Object{"id": fmt.Sprintf("%d/x/%d", i, replica)})})
 				assert.NoError(t, err)
 				assert.Nil(t, results[0].Failure)
 			}

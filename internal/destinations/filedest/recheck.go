@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -23,9 +23,9 @@ func parseReceipt(text string) receipt {
 
 func (r receipt) String() string { return strings.TrimSpace(r.digest + " " + r.stamp) }
 
-// Recheck implements destinations.Rechecker. It reads the bytes only where their stamp has changed, or they have none.
-func (c *contentFiles) Recheck(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return c.prepare(ctx, "recheck", func(ctx context.Context, name string, request destinations.Request) (item.Object, receipt, error) {
+// Recheck implements connector.Rechecker. It reads the bytes only where their stamp has changed, or they have none.
+func (c *contentFiles) Recheck(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return c.prepare(ctx, "recheck", func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
 		known := parseReceipt(request.Receipt)
 		found, err := c.from.fetch(ctx, request.Record, name, known.stamp)
 		if errors.Is(err, errNotModified) {

@@ -11,20 +11,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // written writes a record, and gives the request that rechecks it.
-func (s subject) written(record item.Object) destinations.Request {
+func (s subject) written(record item.Object) connector.Request {
 	r := request(record)
-	r.Receipt = s.apply(destinations.Records.Write, r).Receipt
+	r.Receipt = s.apply(connector.Records.Write, r).Receipt
 	require.NotEmpty(s, r.Receipt)
 	return r
 }
 
-func (s subject) recheck(r destinations.Request) item.Object {
-	results, err := s.d.(destinations.Rechecker).Recheck(s.Context(), []destinations.Request{r})
+func (s subject) recheck(r connector.Request) item.Object {
+	results, err := s.d.(connector.Rechecker).Recheck(s.Context(), []connector.Request{r})
 	require.NoError(s, err)
 	require.True(s, results[0].Done, results[0].Failure)
 	return results[0].Record

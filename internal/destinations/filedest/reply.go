@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -53,7 +53,7 @@ func (r *reply) reject(format string, args ...any) error {
 }
 
 func (r *reply) retry(cause error) error {
-	return &destinations.Transient{Err: fmt.Errorf("content: %s: %s", httpclient.Describe(r.Request), cause.Error())}
+	return &connector.Transient{Err: fmt.Errorf("content: %s: %s", httpclient.Describe(r.Request), cause.Error())}
 }
 
 // showsItsEnd reports whether reading the body fails if it is cut off. Otherwise a cut looks like the end.
@@ -120,7 +120,7 @@ func (r *reply) unpack() error {
 	}
 	// The connection's own errors are Transient already.
 	blame := func(err error) error {
-		if _, transient := errors.AsType[*destinations.Transient](err); transient || errors.Is(err, context.Canceled) {
+		if _, transient := errors.AsType[*connector.Transient](err); transient || errors.Is(err, context.Canceled) {
 			return err
 		}
 		return r.retry(fmt.Errorf("unpack the reply: %w", err))

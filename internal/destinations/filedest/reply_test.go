@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -134,7 +134,7 @@ func TestADownloadWithNoLengthNeedsAnotherSignOfItsEnd(t *testing.T) {
 	s := onDisk(t)
 	d := s.content(fmt.Sprintf(`http: {url: "%s/{id}"}`, origin))
 	for _, id := range []string{"range-cut", "head-cut", "gzip-cut"} {
-		failure := d.apply(destinations.Records.Write, request(item.Object{"id": id})).Failure
+		failure := d.apply(connector.Records.Write, request(item.Object{"id": id})).Failure
 		require.NotNil(t, failure, id)
 		assert.Equal(t, item.Unavailable, failure.Category, id)
 	}

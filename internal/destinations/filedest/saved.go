@@ -15,15 +15,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // A vault keeps one state's saved copies apart from another's. They are encrypted, since replicas
 // share no place but the destination's folder, and a web server may serve all of that.
-type vault struct{ destinations.Vault }
+type vault struct{ connector.Vault }
 
-func vaultOf(ctx context.Context) vault { return vault{destinations.VaultOf(ctx)} }
+func vaultOf(ctx context.Context) vault { return vault{connector.VaultOf(ctx)} }
 
 func savedFolder(private string) string { return private + "/saved" }
 

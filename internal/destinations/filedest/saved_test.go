@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func (s subject) tidyVault(v destinations.Vault) {
-	require.NoError(s, s.d.(destinations.Tidier).Tidy(destinations.WithVault(s.Context(), v)))
+func (s subject) tidyVault(v connector.Vault) {
+	require.NoError(s, s.d.(connector.Cleaner).Clean(connector.WithVault(s.Context(), v)))
 }
 
 func TestALateTidyLeavesTheCopiesOfALaterEra(t *testing.T) {
@@ -23,7 +23,7 @@ func TestALateTidyLeavesTheCopiesOfALaterEra(t *testing.T) {
 		s.put("out/a", "theirs")
 		d := s.copier()
 		d.write(item.Object{"id": "a", "from": "1"})
-		d.tidyVault(destinations.Vault{Era: -1, Loose: true})
+		d.tidyVault(connector.Vault{Era: -1, Loose: true})
 		d.restore("a", described("theirs"))
 	})
 }
@@ -33,9 +33,9 @@ func TestACopyFromBeforeVaultsIsRestored(t *testing.T) {
 		s.put("out/a", "ours")
 		d := s.copier()
 		s.put(fmt.Sprintf("out/%s/saved/%s-%s", d.d.(*contentFiles).private, digest("a"), described("theirs")["sha256"]), "theirs")
-		d.tidyVault(destinations.Vault{Key: []byte("another state")})
+		d.tidyVault(connector.Vault{Key: []byte("another state")})
 		d.restore("a", described("theirs"))
-		d.tidyVault(destinations.Vault{Loose: true})
+		d.tidyVault(connector.Vault{Loose: true})
 		assert.Equal(s, map[string]string{"out/a": "theirs"}, s.files())
 	})
 }

@@ -50,7 +50,7 @@ type filter func(io.Reader) io.Reader
 type staged interface {
 	// park readies it to wait for the rest of its batch.
 	park(ctx context.Context) error
-	// publish makes it visible, if destinations.Permit allows.
+	// publish makes it visible, if connector.Permit allows.
 	publish(ctx context.Context) error
 	// discard frees what it holds, published or not.
 	discard()

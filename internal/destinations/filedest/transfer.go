@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -38,7 +38,7 @@ func (c *change) discard() {
 	}
 }
 
-func (c *contentFiles) Begin(ctx context.Context) (destinations.Tx, error) {
+func (c *contentFiles) Begin(ctx context.Context) (connector.Tx, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -46,32 +46,32 @@ func (c *contentFiles) Begin(ctx context.Context) (destinations.Tx, error) {
 }
 
 // A preparation is a fileOperation that changes nothing visible. It gives a receipt for any bytes that it fetched.
-type preparation func(ctx context.Context, name string, request destinations.Request) (item.Object, receipt, error)
+type preparation func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error)
 
 // prepare runs op for every request. It shows nothing, so no outcome is in doubt,
 // and cancelling may cut a long download short.
-func (c *contentFiles) prepare(ctx context.Context, operation string, op preparation, requests []destinations.Request) ([]destinations.Result, error) {
-	results, err := c.spreader.Each(ctx, requests, func(ctx context.Context, request destinations.Request) (destinations.Result, error) {
+func (c *contentFiles) prepare(ctx context.Context, operation string, op preparation, requests []connector.Request) ([]connector.Result, error) {
+	results, err := c.spreader.Each(ctx, requests, func(ctx context.Context, request connector.Request) (connector.Result, error) {
 		var fetched receipt
-		result, err := c.spreader.One(ctx, operation, c.named(func(_ context.Context, name string, request destinations.Request) (record item.Object, err error) {
+		result, err := c.spreader.One(ctx, operation, c.named(func(_ context.Context, name string, request connector.Request) (record item.Object, err error) {
 			record, fetched, err = op(ctx, name, request)
 			return record, err
 		}), request)
-		result.Unsure, result.Severed = false, false
+		result.Unsure, result.Interrupted = false, false
 		if result.Done {
 			result.Receipt = fetched.String()
 		}
 		return result, err
 	})
-	if _, ok := errors.AsType[*destinations.Transient](err); ok {
+	if _, ok := errors.AsType[*connector.Transient](err); ok {
 		// The retries are spent, and trying the whole transaction again would multiply them.
 		err = errors.New(err.Error())
 	}
 	return results, err
 }
 
-func (t *transfer) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return t.prepare(ctx, "read", func(ctx context.Context, name string, _ destinations.Request) (item.Object, receipt, error) {
+func (t *transfer) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return t.prepare(ctx, "read", func(ctx context.Context, name string, _ connector.Request) (item.Object, receipt, error) {
 		now, err := t.look(ctx, name, state{})
 		if err != nil {
 			return nil, receipt{}, err
@@ -91,18 +91,18 @@ func (t *transfer) recall(name string) (state, bool) {
 }
 
 // replaced gives the file that a request is about to change, unless it is owned.
-func (t *transfer) replaced(ctx context.Context, name string, request destinations.Request) (state, error) {
+func (t *transfer) replaced(ctx context.Context, name string, request connector.Request) (state, error) {
 	if old, read := t.recall(name); read || request.Current == nil {
 		return old, nil
 	}
 	return t.look(ctx, name, state{})
 }
 
-func (t *transfer) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (t *transfer) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.change(ctx, "write", t.write, requests)
 }
 
-func (t *transfer) change(ctx context.Context, operation string, op preparation, requests []destinations.Request) ([]destinations.Result, error) {
+func (t *transfer) change(ctx context.Context, operation string, op preparation, requests []connector.Request) ([]connector.Result, error) {
 	results, err := t.prepare(ctx, operation, op, requests)
 	if err != nil {
 		return results, err
@@ -111,7 +111,7 @@ func (t *transfer) change(ctx context.Context, operation string, op preparation,
 	return results, t.batch.sync()
 }
 
-func (t *transfer) write(ctx context.Context, name string, request destinations.Request) (item.Object, receipt, error) {
+func (t *transfer) write(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
 	old, err := t.replaced(ctx, name, request)
 	if err != nil {
 		return nil, receipt{}, err
@@ -166,8 +166,8 @@ func (t *transfer) plan(name string, c *change) error {
 	return nil
 }
 
-func (t *transfer) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return t.change(ctx, "delete", func(ctx context.Context, name string, request destinations.Request) (item.Object, receipt, error) {
+func (t *transfer) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return t.change(ctx, "delete", func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
 		old, err := t.replaced(ctx, name, request)
 		if err == nil && !request.Final {
 			err = t.save(ctx, t.batch, old)
@@ -181,9 +181,9 @@ func (t *transfer) Delete(ctx context.Context, requests []destinations.Request) 
 
 func (t *transfer) Commit(ctx context.Context) error {
 	defer t.Rollback()
-	requests := make([]destinations.Request, 0, len(t.changes))
+	requests := make([]connector.Request, 0, len(t.changes))
 	for _, c := range t.changes {
-		requests = append(requests, destinations.Request{Key: c.key})
+		requests = append(requests, connector.Request{Key: c.key})
 	}
 	results, err := t.spreader.All(ctx, "commit", t.named(t.apply), requests)
 	if err != nil {
@@ -199,7 +199,7 @@ func (t *transfer) Commit(ctx context.Context) error {
 	return t.batch.sync()
 }
 
-func (t *transfer) apply(ctx context.Context, name string, _ destinations.Request) (item.Object, error) {
+func (t *transfer) apply(ctx context.Context, name string, _ connector.Request) (item.Object, error) {
 	c := t.changes[name]
 	// Staging can take long, and bytes that arrived meanwhile have no saved copy.
 	if old, read := t.recall(name); read {

@@ -34,7 +34,7 @@ func (d *destination) putsAtKey() bool {
 
 func (d *destination) keepsKeys() bool { return d.putsAtKey() || d.keys.kept.Load() }
 
-// NoteKeptKey implements destinations.KeyKeeper.
+// NoteKeptKey implements connector.KeyKeeper.
 func (d *destination) NoteKeptKey() { d.keys.kept.Store(true) }
 
 // bringsKey reports whether the mapping gives the record's whole key.

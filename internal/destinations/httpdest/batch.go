@@ -5,14 +5,14 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // An exchange is a batch request that may be repeated, and how it ended.
 type exchange struct {
 	reply
-	result destinations.Result
+	result connector.Result
 	// refusal is the error of the last attempt.
 	refusal error
 }
@@ -39,7 +39,7 @@ func (d *destination) exchangeWith(ctx context.Context, name string, o *operatio
 	})
 	x.result.Absence = absenceOf(x.reply, x.refusal, jobs[0].Key)
 	if o != d.reader {
-		endAll(jobs, destinations.Result{Unsure: x.result.Unsure, Severed: x.result.Severed})
+		endAll(jobs, connector.Result{Unsure: x.result.Unsure, Interrupted: x.result.Interrupted})
 	}
 	return x, err
 }

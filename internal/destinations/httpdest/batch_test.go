@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/destinations/httpdest/apitest"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -246,10 +246,10 @@ func TestABatchDeleteChecksWhatItsReplyLeavesOut(t *testing.T) {
 }
 
 func TestABatchCountsOnceAgainstTheRate(t *testing.T) {
-	r, env := batchRig(t, restBatch, "owned: true"), destinations.Standalone()
+	r, env := batchRig(t, restBatch, "owned: true"), connector.Standalone()
 	var waits atomic.Int32
 	env.Wait = func(context.Context) error { waits.Add(1); return nil }
-	r.d.spread = destinations.NewSpreader(env, 1, 0)
+	r.d.spread = connector.NewPool(env, 1, 0)
 	r.succeeds(r.write(numbered(25)...)...)
 	assert.EqualValues(t, 3, waits.Load())
 }

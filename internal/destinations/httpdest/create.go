@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 )
@@ -32,7 +32,7 @@ func (d *destination) create(ctx context.Context, jobs []*job, round int) error 
 	case len(left) == 0:
 		return err
 	case doubt != nil && (err != nil || p.result.Unfinished()):
-		endAll(left, destinations.Result{Unsure: true, Severed: p.cutOff})
+		endAll(left, connector.Result{Unsure: true, Interrupted: p.cutOff})
 		return err
 	case doubt != nil:
 		absent, err := d.settle(ctx, left, *doubt)
@@ -120,7 +120,7 @@ func (d *destination) divide(ctx context.Context, jobs []*job, p posting, round 
 	}
 	if d.owned && d.keepsKeys() && !slices.ContainsFunc(jobs, func(j *job) bool { return j.Key == nil }) {
 		// A key cannot be made twice, but a repeat that is refused may have met its own record.
-		endAll(jobs, destinations.Result{Unsure: true})
+		endAll(jobs, connector.Result{Unsure: true})
 		return inHalves(ctx, jobs, again)
 	}
 	absent, err := d.settle(ctx, jobs, uncertainty{cause: p.result.Failure, refused: true})
@@ -140,7 +140,7 @@ func (d *destination) createAgain(ctx context.Context, jobs []*job, p posting, d
 	case len(jobs) > 1 && p.status == http.StatusInternalServerError:
 		return inHalves(ctx, jobs, again)
 	case doubt.cause.Category != item.Unavailable || sameToken || round >= d.retries:
-		endAll(jobs, destinations.Result{Failure: doubt.cause})
+		endAll(jobs, connector.Result{Failure: doubt.cause})
 		return nil
 	case len(jobs) < len(p.records):
 		return again(ctx, jobs)
@@ -166,7 +166,7 @@ func (d *destination) giveUp(j *job, doubt uncertainty, why string) error {
 	if doubt.refused {
 		remedy += ". If this API makes no record of a batch that it refuses, set `atomic: true` under batch"
 	}
-	j.end(destinations.Result{Unsure: true, Severed: doubt.cutOff, Failure: item.Fail(item.Ambiguous,
+	j.end(connector.Result{Unsure: true, Interrupted: doubt.cutOff, Failure: item.Fail(item.Ambiguous,
 		"the record may or may not have been created: %s; %s. %s", item.Shorten(doubt.cause.Message, 400), item.Shorten(why, 300), remedy)})
 	if doubt.claimed && d.keys.keyless.Add(1) >= maxKeyless {
 		d.keys.keyless.Store(0)

@@ -42,7 +42,7 @@ func TestACreateThatTimesOutIsNotSentAgain(t *testing.T) {
 	r.On(func(c *call) { <-c.Context().Done() })
 	got := r.write(person("ada"))[0]
 	r.fails(got, item.Ambiguous, true, "no answer within the timeout")
-	assert.True(t, got.Severed)
+	assert.True(t, got.Interrupted)
 	assert.LessOrEqual(t, len(r.Calls("POST /records")), 1)
 }
 

@@ -4,11 +4,11 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func (d *destination) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (d *destination) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return serve(requests, func(jobs []*job) error {
 		remove := d.deleteOne
 		if d.deleter.batched {
@@ -48,7 +48,7 @@ func (d *destination) deleteOne(ctx context.Context, jobs []*job) error {
 	switch {
 	case gone(refusal):
 		// An API with no DELETE says that too, so the engine reads the record again.
-		j.end(destinations.Result{Done: true, Absence: absenceOf(answer, refusal, j.Key)})
+		j.end(connector.Result{Done: true, Absence: absenceOf(answer, refusal, j.Key)})
 	case tag != "" && statusOf(refusal) == http.StatusPreconditionFailed:
 		return d.outdated(ctx, j, func(now item.Object) bool { return now == nil || o.marks(input, now) })
 	}
@@ -85,7 +85,7 @@ func (d *destination) deleteBatch(ctx context.Context, jobs []*job) error {
 	case err == nil && x.divisible(jobs):
 		return bisect(ctx, jobs, d.deleteBatch)
 	case err == nil && gone(x.refusal):
-		endAll(jobs, destinations.Result{Done: true, Absence: x.result.Absence})
+		endAll(jobs, connector.Result{Done: true, Absence: x.result.Absence})
 		return nil
 	case !x.result.Done || x.silent(o):
 		endAll(jobs, x.result)

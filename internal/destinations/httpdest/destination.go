@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/secret"
@@ -20,13 +20,13 @@ import (
 
 type destination struct {
 	settings *definition.HTTPDestination
-	traits   destinations.Traits
+	traits   connector.Traits
 	url      template.Template
 	match    []string
 	owned    bool
 	retries  int
 	client   *httpclient.Client
-	spread   *destinations.Spreader
+	spread   *connector.Pool
 	retried  func()
 	wait     func(context.Context) error
 
@@ -46,19 +46,19 @@ type destination struct {
 }
 
 // New builds a destination.
-func New(def *definition.Destination, env destinations.Env) (destinations.Destination, error) {
+func New(def *definition.Destination, env connector.Env) (connector.Destination, error) {
 	h := def.HTTP
 	d := &destination{
 		settings: h, url: template.Parse(h.URL), match: def.Match, owned: def.Owned, retries: def.Retries, retried: env.Retried, wait: env.Wait,
 		client:  httpclient.New(h.HTTP, def.Concurrency),
-		spread:  destinations.NewSpreader(env, def.Concurrency, def.Retries),
+		spread:  connector.NewPool(env, def.Concurrency, def.Retries),
 		reader:  newOperation("read", h.Read, h.Batch.Read, h.Batch.Size),
 		updater: newOperation("update", h.Update, h.Batch.Update, h.Batch.Size),
 		deleter: newOperation("delete", h.Delete, h.Batch.Delete, h.Batch.Size),
 	}
 	d.checks.turn, d.keys.turn = make(chan struct{}, 1), make(chan struct{}, 1)
 	d.location = sync.OnceValue(func() locator { return newLocator(d.url) })
-	d.client.Permit = destinations.Permit
+	d.client.Permit = connector.Permit
 	if h.Create != nil {
 		d.creator = newOperation("create", &h.Create.Operation, h.Batch.Create, h.Batch.Size)
 	} else if h.Update.Method == http.MethodPatch {
@@ -72,13 +72,13 @@ func New(def *definition.Destination, env destinations.Env) (destinations.Destin
 	for _, r := range h.Referrers {
 		d.referrers = append(d.referrers, newOperation("referrers", &r.Operation, nil, 0))
 	}
-	d.traits = destinations.Traits{
-		Key:         d.url.Fields(def.Key...),
-		Address:     address(h.URL),
-		Concurrency: def.Concurrency,
-		Linger:      h.Timeout,
-		AssignsKeys: d.creator != nil,
-		Traceable:   d.replaysAlone() || h.Find != nil && h.Find.Consistent,
+	d.traits = connector.Traits{
+		Key:          d.url.Fields(def.Key...),
+		Address:      address(h.URL),
+		Concurrency:  def.Concurrency,
+		WriteTimeout: h.Timeout,
+		AssignsKeys:  d.creator != nil,
+		Traceable:    d.replaysAlone() || h.Find != nil && h.Find.Consistent,
 	}
 	// A batch read takes a 404 for absence only where `outcome` says so.
 	d.traits.NeedsWitness = !d.reader.batched || h.Outcome != nil || d.finder != nil
@@ -91,7 +91,7 @@ func New(def *definition.Destination, env destinations.Env) (destinations.Destin
 		d.traits.Group = h.Batch.Size
 	}
 	var err error
-	if d.traits.Shape, err = withVars(d.shape(), def.Vars); err != nil {
+	if d.traits.WriteFormat, err = withVars(d.shape(), def.Vars); err != nil {
 		return nil, err
 	}
 	d.traits.View, err = withVars(d.view(), def.Vars)
@@ -170,15 +170,15 @@ func withVars(description string, vars item.Object) (string, error) {
 	return description + digest.String(), err
 }
 
-func (d *destination) Traits() destinations.Traits { return d.traits }
+func (d *destination) Traits() connector.Traits { return d.traits }
 
 func (d *destination) Close() error {
 	d.client.Close()
 	return nil
 }
 
-func (d *destination) Canonical(_ context.Context, keys []item.Object) ([]destinations.Name, error) {
-	names := make([]destinations.Name, len(keys))
+func (d *destination) Canonical(_ context.Context, keys []item.Object) ([]connector.Name, error) {
+	names := make([]connector.Name, len(keys))
 	for i, values := range keys {
 		var err error
 		if len(values) != len(d.match) || pick(values, d.match) == nil {

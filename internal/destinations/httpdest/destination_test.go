@@ -6,12 +6,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func open(t *testing.T, url string) destinations.Destination { return build(t, url, `url: "${API}"`) }
+func open(t *testing.T, url string) connector.Destination { return build(t, url, `url: "${API}"`) }
 
 func TestConformance(t *testing.T) {
 	for name, settings := range map[string]string{
@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 		"view":   rest + ", record: 'select(.active != false)'",
 	} {
 		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) destinations.Destination { return newRig(t, settings).d })
+			conformance.Run(t, func(t *testing.T) connector.Destination { return newRig(t, settings).d })
 		})
 	}
 }
@@ -32,7 +32,7 @@ func TestCreatorConformance(t *testing.T) {
 		"token": {stripe}, "find": {restSure}, "wrapped": {hubSpot, byEmail}, "batch": {hubSpotBatch, byEmail},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conformance.RunCreator(t, func(t *testing.T) (destinations.Destination, func() int) {
+			conformance.RunCreator(t, func(t *testing.T) (connector.Destination, func() int) {
 				r := newRig(t, settings[0], settings[1:]...)
 				return r.d, func() int { return len(r.All()) }
 			})
@@ -46,7 +46,7 @@ func TestKeysAreNamedByTheirURL(t *testing.T) {
 		{"a": 1, "id": 2, "path": "x/../y"}, {"a": 1, "id": "..", "path": "x"}, {"a": 1, "id": item.Object{}, "path": "x"},
 	})
 	require.NoError(t, err)
-	assert.Equal(t, []destinations.Name{{Text: "1-2-3/x%20y/z"}, {Text: "1-2-3/x%20y/z"}}, names[:2])
+	assert.Equal(t, []connector.Name{{Text: "1-2-3/x%20y/z"}, {Text: "1-2-3/x%20y/z"}}, names[:2])
 	for _, name := range names[2:] {
 		assert.NotNil(t, name.Failure)
 	}
@@ -67,7 +67,7 @@ func TestMatchValuesHaveNames(t *testing.T) {
 }
 
 func TestTheShapeFollowsWhatIsSent(t *testing.T) {
-	shape := func(address, settings string) string { return build(t, address, rest+settings).traits.Shape }
+	shape := func(address, settings string) string { return build(t, address, rest+settings).traits.WriteFormat }
 	assert.Empty(t, shape("http://a.test", ", record: .data, delete: {method: POST}"))
 	seen := map[string]string{}
 	for _, settings := range []string{

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -36,12 +36,12 @@ func unsupported(err error) bool {
 
 // deny fails one record, and stops the run if every record fares alike.
 func deny(category item.Category, format string, args ...any) error {
-	return destinations.Denied{Failure: item.Fail(category, format, args...)}
+	return connector.Denied{Failure: item.Fail(category, format, args...)}
 }
 
 // classify decides whether a refusal is about one record or about all.
 func classify(err error) error {
-	if _, transient := errors.AsType[*destinations.Transient](err); transient {
+	if _, transient := errors.AsType[*connector.Transient](err); transient {
 		return err
 	}
 	switch statusOf(err) {

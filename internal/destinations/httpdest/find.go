@@ -52,7 +52,7 @@ func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
 		page, err = d.list(ctx, j.Match)
 		return err
 	})
-	result.Unsure, result.Severed, result.Absence = false, false, page.absence
+	result.Unsure, result.Interrupted, result.Absence = false, false, page.absence
 	j.end(result)
 	if !j.ok() {
 		return s, err

@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // A job is one request of the engine on its way through the HTTP requests that it takes.
 type job struct {
-	destinations.Request
-	result destinations.Result
+	connector.Request
+	result connector.Result
 	// etag is the version of the record that was read.
 	etag string
 	// missing says that an update was refused because there is no such record.
@@ -31,14 +31,14 @@ type job struct {
 }
 
 // serve turns requests into jobs, and gives their results once work has ended.
-func serve(requests []destinations.Request, work func([]*job) error) ([]destinations.Result, error) {
+func serve(requests []connector.Request, work func([]*job) error) ([]connector.Result, error) {
 	store, jobs := make([]job, len(requests)), make([]*job, len(requests))
 	for i, r := range requests {
 		store[i] = job{Request: r}
 		jobs[i] = &store[i]
 	}
 	err := work(jobs)
-	results := make([]destinations.Result, len(jobs))
+	results := make([]connector.Result, len(jobs))
 	for i, j := range jobs {
 		results[i] = j.result
 	}
@@ -47,7 +47,7 @@ func serve(requests []destinations.Request, work func([]*job) error) ([]destinat
 
 // lookup is a job that reads a record on behalf of this one.
 func (j *job) lookup(key item.Object) *job {
-	return &job{Request: destinations.Request{Key: key, Failing: j.Failing}}
+	return &job{Request: connector.Request{Key: key, Failing: j.Failing}}
 }
 
 // lookups gives a read of each job's record.
@@ -62,21 +62,21 @@ func lookups(jobs []*job) []*job {
 func (j *job) ok() bool { return j.result.Done }
 
 // end gives a job the outcome of its latest request. It keeps the key and the doubt of earlier ones.
-func (j *job) end(r destinations.Result) {
-	r.Key, r.Unsure, r.Severed = j.result.Key, r.Unsure || j.result.Unsure, r.Severed || j.result.Severed
+func (j *job) end(r connector.Result) {
+	r.Key, r.Unsure, r.Interrupted = j.result.Key, r.Unsure || j.result.Unsure, r.Interrupted || j.result.Interrupted
 	j.result = r
 }
 
-func (j *job) succeed(record item.Object) { j.end(destinations.Result{Done: true, Record: record}) }
+func (j *job) succeed(record item.Object) { j.end(connector.Result{Done: true, Record: record}) }
 
-func (j *job) fail(failure *item.Failure) { j.end(destinations.Result{Failure: failure}) }
+func (j *job) fail(failure *item.Failure) { j.end(connector.Result{Failure: failure}) }
 
 // doubt fails a job whose request may have been applied.
 func (j *job) doubt(failure *item.Failure) {
-	j.end(destinations.Result{Failure: failure, Unsure: true})
+	j.end(connector.Result{Failure: failure, Unsure: true})
 }
 
-func endAll(jobs []*job, r destinations.Result) {
+func endAll(jobs []*job, r connector.Result) {
 	for _, j := range jobs {
 		j.end(r)
 	}
@@ -92,14 +92,14 @@ func only(jobs []*job, keep func(*job) bool) (kept []*job) {
 }
 
 // try makes one request for some jobs, with retries, within the concurrency and the rate.
-func (d *destination) try(ctx context.Context, name string, jobs []*job, attempt func(context.Context) error) (destinations.Result, error) {
+func (d *destination) try(ctx context.Context, name string, jobs []*job, attempt func(context.Context) error) (connector.Result, error) {
 	if jobs[0].nested {
 		return d.tryNested(ctx, attempt)
 	}
 	failing := !slices.ContainsFunc(jobs, func(j *job) bool { return !j.Failing })
-	return d.spread.One(ctx, name, func(ctx context.Context, _ destinations.Request) (item.Object, error) {
+	return d.spread.One(ctx, name, func(ctx context.Context, _ connector.Request) (item.Object, error) {
 		return nil, attempt(ctx)
-	}, destinations.Request{Failing: failing})
+	}, connector.Request{Failing: failing})
 }
 
 // A step takes a group of jobs as far as it can. Its error stops the run.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/destinations/httpdest/apitest"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -33,8 +33,8 @@ const (
 )
 
 type (
-	request = destinations.Request
-	result  = destinations.Result
+	request = connector.Request
+	result  = connector.Result
 	call    = apitest.Call
 )
 
@@ -45,11 +45,11 @@ func build(t *testing.T, address, http string, beside ...string) *destination {
 	text := "vars: {api: '${API}'}\nmigrations: {m: {source: {file: {path: a.json}}, identity: .id, destinations: {d: {" + settings + "}}}}"
 	file, err := definition.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return address, true })
 	require.NoError(t, err)
-	built, err := New(file.Migrations[0].Destinations[0], destinations.Standalone())
+	built, err := New(file.Migrations[0].Destinations[0], connector.Standalone())
 	require.NoError(t, err)
 	d := built.(*destination)
 	// The wait for a request that was cut off is short here, though the timeout is not.
-	d.traits.Linger = time.Millisecond
+	d.traits.WriteTimeout = time.Millisecond
 	t.Cleanup(func() { _ = d.Close() })
 	return d
 }

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"sync/atomic"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -22,7 +22,7 @@ func (d *destination) expectsNone(o *operation, j *job) bool {
 var aboutConditions = regexp.MustCompile(`(?i)none.?match|precondition|conditional`)
 
 // weigh learns from a write that carried If-None-Match, and reports whether it may have been refused for that.
-func (n *noneMatch) weigh(result destinations.Result, r reply) (suspect bool) {
+func (n *noneMatch) weigh(result connector.Result, r reply) (suspect bool) {
 	switch {
 	case result.Done:
 		n.accepted.Store(true)
@@ -53,7 +53,7 @@ func (d *destination) afterNoneMatch(ctx context.Context, j *job, again func() e
 		return nil
 	}
 	j.unconditional = true
-	j.end(destinations.Result{})
+	j.end(connector.Result{})
 	err = again()
 	if j.ok() && read.result.Raw == nil && !d.noneMatch.accepted.Load() {
 		d.noneMatch.refused.Store(true)

@@ -32,7 +32,7 @@ func (d *destination) pioneers(ctx context.Context, jobs []*job) (left []*job, e
 	}
 	if len(lost) > 0 && d.keepsKeys() && !d.owned {
 		// A later create has shown that these are under their own keys, or nowhere.
-		cutOff := slices.ContainsFunc(lost, func(j *job) bool { return j.result.Severed })
+		cutOff := slices.ContainsFunc(lost, func(j *job) bool { return j.result.Interrupted })
 		if lost, err = d.settle(ctx, lost, uncertainty{cause: unrecorded(), cutOff: cutOff}); err != nil {
 			return nil, err
 		}

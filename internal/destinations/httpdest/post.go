@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -20,7 +20,7 @@ import (
 type posting struct {
 	reply
 	records []any
-	result  destinations.Result
+	result  connector.Result
 	// unsure says that it may have made records which no reply names.
 	unsure bool
 	// cutOff says that the server may still be working on it.
@@ -73,7 +73,7 @@ func (d *destination) createRequest(jobs []*job) (r httpclient.Request, records 
 func (d *destination) post(ctx context.Context, jobs []*job, doubted bool) (p posting, err error) {
 	request, records, err := d.createRequest(jobs)
 	if failure, unsendable := errors.AsType[*item.Failure](err); unsendable {
-		return posting{result: destinations.Result{Failure: failure}}, nil
+		return posting{result: connector.Result{Failure: failure}}, nil
 	}
 	p.records, p.unsure = records, doubted
 	p.expectsNone = !doubted && d.putsAtKey() && d.expectsNone(d.creator, jobs[0])
@@ -91,19 +91,19 @@ func (d *destination) post(ctx context.Context, jobs []*job, doubted bool) (p po
 		return d.weigh(&p, jobs, refusal)
 	})
 	p.result.Absence = absence
-	p.result.Unsure, p.result.Severed = p.unsure, p.unsure && p.cutOff
+	p.result.Unsure, p.result.Interrupted = p.unsure, p.unsure && p.cutOff
 	return p, err
 }
 
 // weigh works out what one attempt shows, and returns a *Transient only if another is safe.
 func (d *destination) weigh(p *posting, jobs []*job, refusal error) error {
-	t, transient := errors.AsType[*destinations.Transient](refusal)
+	t, transient := errors.AsType[*connector.Transient](refusal)
 	switch {
 	case refusal == nil:
 		p.unsure, p.cutOff = false, false
 		return nil
 	case transient && t.Unsure:
-		p.unsure, p.cutOff = true, p.cutOff || t.Severed || p.status == 0
+		p.unsure, p.cutOff = true, p.cutOff || t.Interrupted || p.status == 0
 		// An error that was stored under the token would only come again.
 		if !d.repeatable(jobs) || p.replayed() {
 			return deny(item.Unavailable, "%v", refusal)
@@ -121,7 +121,7 @@ func (d *destination) weigh(p *posting, jobs []*job, refusal error) error {
 	case p.status == http.StatusConflict:
 		// The first attempt is still being worked on.
 		p.cutOff = true
-		return &destinations.Transient{Err: refusal}
+		return &connector.Transient{Err: refusal}
 	}
 	return d.creator.classify(refusal)
 }

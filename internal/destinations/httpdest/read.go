@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func (d *destination) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (d *destination) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return serve(requests, func(jobs []*job) error {
 		keyed := only(jobs, func(j *job) bool { return j.Key != nil })
 		if err := d.read(ctx, keyed); err != nil {
@@ -62,7 +62,7 @@ func (d *destination) readOne(ctx context.Context, jobs []*job) error {
 		return nil
 	})
 	result.Record, result.Raw, result.Absence = found.record, d.rawOf(found.raw), absence
-	result.Unsure, result.Severed = false, false
+	result.Unsure, result.Interrupted = false, false
 	j.end(result)
 	return err
 }
@@ -105,10 +105,10 @@ func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 	case x.divisible(jobs):
 		return inHalves(ctx, jobs, d.readBatch)
 	case gone(x.refusal):
-		jobs[0].end(destinations.Result{Done: true, Absence: x.result.Absence})
+		jobs[0].end(connector.Result{Done: true, Absence: x.result.Absence})
 		return nil
 	case !x.result.Done:
-		x.result.Unsure, x.result.Severed = false, false
+		x.result.Unsure, x.result.Interrupted = false, false
 		endAll(jobs, x.result)
 		return nil
 	}
@@ -122,7 +122,7 @@ func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 		case !answered:
 			left = append(left, j)
 		case a.refusal == "":
-			j.end(destinations.Result{Done: true, Record: a.record, Raw: d.rawOf(a.entry)})
+			j.end(connector.Result{Done: true, Record: a.record, Raw: d.rawOf(a.entry)})
 		case notFound.MatchString(a.refusal):
 			j.succeed(nil)
 		default:
@@ -133,12 +133,12 @@ func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 	case len(left) > 0 && len(left) < len(jobs):
 		return d.readBatch(ctx, left)
 	case answers.strays > 0:
-		endAll(left, destinations.Result{Failure: item.Fail(item.Rejected,
+		endAll(left, connector.Result{Failure: item.Fail(item.Rejected,
 			"%s gave records that were not asked for; check its url and body, and that `record` gives the key", o.name)})
 	case answers.complaint != "" && !notFound.MatchString(answers.complaint):
-		endAll(left, destinations.Result{Failure: item.Fail(item.Unavailable, "%s: %s", o.name, answers.complaint)})
+		endAll(left, connector.Result{Failure: item.Fail(item.Unavailable, "%s: %s", o.name, answers.complaint)})
 	default:
-		endAll(left, destinations.Result{Done: true})
+		endAll(left, connector.Result{Done: true})
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 )
@@ -95,7 +95,7 @@ func (d *destination) learn(ctx context.Context, jobs []*job) error {
 			err = d.verdict.pass(fmt.Errorf("a GET does not find the record %s that was just written, so records cannot be saved for undo; unless its reads were down, %s", item.Preview(jobs[0].Key), remedy))
 		}
 		if err != nil || len(jobs) == 0 {
-			endAll(jobs, destinations.Result{Unsure: true})
+			endAll(jobs, connector.Result{Unsure: true})
 			return err
 		}
 		// Some APIs show a new record only after a moment.
@@ -104,7 +104,7 @@ func (d *destination) learn(ctx context.Context, jobs []*job) error {
 }
 
 // absorb gives a job the record that was read back, or what follows from failing to.
-func (d *destination) absorb(j *job, read destinations.Result) {
+func (d *destination) absorb(j *job, read connector.Result) {
 	switch {
 	case read.Done:
 		d.checks.visible.Store(true)
@@ -115,6 +115,6 @@ func (d *destination) absorb(j *job, read destinations.Result) {
 		// With no way to tell an edit from what the API made of our values, the write stays in doubt.
 		j.doubt(item.Fail(read.Failure.Category, "written, but not read back: %v", read.Failure))
 	default:
-		j.end(destinations.Result{Unsure: true})
+		j.end(connector.Result{Unsure: true})
 	}
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// VetDeletes implements destinations.DeleteVetter.
-func (d *destination) VetDeletes(ctx context.Context, requests []destinations.Request, deleted destinations.Deleted) ([]destinations.Result, error) {
+// ValidateDeletes implements connector.DeleteVetter.
+func (d *destination) ValidateDeletes(ctx context.Context, requests []connector.Request, deleted connector.Deleted) ([]connector.Result, error) {
 	return serve(requests, func(jobs []*job) error {
 		return d.inGroups(ctx, jobs, 1, func(ctx context.Context, jobs []*job) error { return d.vetDelete(ctx, jobs[0], deleted) })
 	})
@@ -24,12 +24,12 @@ func (d *destination) unreferred(ctx context.Context, jobs []*job) ([]*job, erro
 		return d.vetDelete(ctx, jobs[0], func(string, item.Object) bool { return false })
 	})
 	free := only(jobs, (*job).ok)
-	endAll(free, destinations.Result{})
+	endAll(free, connector.Result{})
 	return free, err
 }
 
 // vetDelete lets a job succeed unless `referrers` shows a record that its delete may take with it.
-func (d *destination) vetDelete(ctx context.Context, j *job, deleted destinations.Deleted) error {
+func (d *destination) vetDelete(ctx context.Context, j *job, deleted connector.Deleted) error {
 	j.succeed(nil)
 	if j.Force {
 		return nil
@@ -41,7 +41,7 @@ func (d *destination) vetDelete(ctx context.Context, j *job, deleted destination
 			return err
 		})
 		if !result.Done {
-			j.end(destinations.Result{Failure: result.Failure, Absence: page.absence})
+			j.end(connector.Result{Failure: result.Failure, Absence: page.absence})
 			return err
 		}
 		found := slices.DeleteFunc(page.records, func(record item.Object) bool { return deleted(o.URL, record) })

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -51,7 +51,7 @@ func (f *refresher) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (f *refresher) take(j *job, read destinations.Result) error {
+func (f *refresher) take(j *job, read connector.Result) error {
 	var change string
 	switch now := read.Record; {
 	case read.Failure != nil:
@@ -77,7 +77,7 @@ func (f *refresher) take(j *job, read destinations.Result) error {
 
 // attempted takes note of how a write ended. A batch may have been applied in part before it was refused.
 func (f *refresher) attempted(refusal error, batch bool) {
-	t, transient := errors.AsType[*destinations.Transient](refusal)
+	t, transient := errors.AsType[*connector.Transient](refusal)
 	landed := transient && t.Unsure || !transient && batch && statusOf(refusal) != 0
 	for _, j := range f.jobs {
 		j.mayHaveLanded = j.mayHaveLanded || landed
@@ -97,16 +97,16 @@ func edited(j *job, now item.Object) (fields []string) {
 
 // tryNested makes a read in the slot and under the rate token of a write's attempt, and then waits
 // for another token. What is worth a retry is left to that attempt.
-func (d *destination) tryNested(ctx context.Context, attempt func(context.Context) error) (destinations.Result, error) {
+func (d *destination) tryNested(ctx context.Context, attempt func(context.Context) error) (connector.Result, error) {
 	err := attempt(context.WithoutCancel(ctx))
-	if t, transient := errors.AsType[*destinations.Transient](err); transient {
+	if t, transient := errors.AsType[*connector.Transient](err); transient {
 		harmless := *t
-		harmless.Unsure, harmless.Severed = false, false
-		return destinations.Result{}, &harmless
+		harmless.Unsure, harmless.Interrupted = false, false
+		return connector.Result{}, &harmless
 	}
 	failure, failed := errors.AsType[*item.Failure](err)
 	if err != nil && !failed {
-		return destinations.Result{}, err
+		return connector.Result{}, err
 	}
-	return destinations.Result{Done: !failed, Failure: failure}, d.wait(ctx)
+	return connector.Result{Done: !failed, Failure: failure}, d.wait(ctx)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 )
@@ -32,16 +32,16 @@ func (d *destination) patience(j *job, s sighting, doubt uncertainty) time.Durat
 	switch {
 	case s.key != nil || !d.canLook(j):
 	case s.absent && doubt.cutOff, s.unlisted && doubt.refused:
-		return d.traits.Linger
+		return d.traits.WriteTimeout
 	case !s.absent:
-		return min(indexLag, d.traits.Linger)
+		return min(indexLag, d.traits.WriteTimeout)
 	}
 	return 0
 }
 
 // settle looks for the records of a create in doubt, and gives the jobs that provably have none.
 func (d *destination) settle(ctx context.Context, jobs []*job, doubt uncertainty) (absent []*job, err error) {
-	endAll(jobs, destinations.Result{Unsure: true, Severed: doubt.cutOff})
+	endAll(jobs, connector.Result{Unsure: true, Interrupted: doubt.cutOff})
 	seen, witness := make([]sighting, len(jobs)), d.keys.latest.Load()
 	lookAll := func() error {
 		return d.spread.Times(ctx, len(jobs), func(ctx context.Context, i int) (err error) {
@@ -75,8 +75,8 @@ func (d *destination) settle(ctx context.Context, jobs []*job, doubt uncertainty
 		case stopped || s.unfinished:
 		case none && s.absence != "" && !witnessed:
 			err = cmp.Or(err, d.giveUp(j, doubt, "looking for it gives a 404, which may be a gateway's"))
-		case none && !doubt.claimed && (!doubt.cutOff || wait == d.traits.Linger):
-			j.result = destinations.Result{}
+		case none && !doubt.claimed && (!doubt.cutOff || wait == d.traits.WriteTimeout):
+			j.result = connector.Result{}
 			absent = append(absent, j)
 		default:
 			err = cmp.Or(err, d.giveUp(j, doubt, s.why))
@@ -93,7 +93,7 @@ func (d *destination) sees(ctx context.Context, w *witness, byFind bool) bool {
 	if w == nil {
 		return false
 	}
-	probe := &job{Request: destinations.Request{Key: w.key, Match: w.match, Failing: true}}
+	probe := &job{Request: connector.Request{Key: w.key, Match: w.match, Failing: true}}
 	if !byFind && !d.owned {
 		return d.read(ctx, []*job{probe}) == nil && probe.result.Record != nil
 	}

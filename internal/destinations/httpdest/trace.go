@@ -3,13 +3,13 @@ package httpdest
 import (
 	"context"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func (d *destination) Trace(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (d *destination) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return serve(requests, func(jobs []*job) error {
-		endAll(jobs, destinations.Result{Unsure: true})
+		endAll(jobs, connector.Result{Unsure: true})
 		doubtful := only(jobs, func(j *job) bool { return d.spellings.doubt(j.Match) != "" })
 		if err := d.inGroups(ctx, jobs, 1, d.trace); err != nil {
 			return err
@@ -41,10 +41,10 @@ func (d *destination) trace(ctx context.Context, jobs []*job) error {
 	}
 	switch {
 	case s.key != nil:
-		j.Key, j.result = s.key, destinations.Result{Done: true, Record: overlay(s.key, d.asCreated(j, s))}
+		j.Key, j.result = s.key, connector.Result{Done: true, Record: overlay(s.key, d.asCreated(j, s))}
 		j.adoptKeyTypes()
 	case s.absent:
-		j.result = destinations.Result{Done: true, Absence: s.absence}
+		j.result = connector.Result{Done: true, Absence: s.absence}
 	case d.creator.batched && d.settings.Create.IdempotencyHeader != "":
 		return d.giveUp(j, doubt, "the token of a batch cannot be used for one record, and "+s.why)
 	case !replays && d.replaysAlone():
@@ -74,7 +74,7 @@ func (d *destination) asCreated(j *job, s sighting) item.Object {
 func (d *destination) replay(ctx context.Context, jobs []*job, doubt *uncertainty) (sighting, error) {
 	j := jobs[0]
 	p, err := d.post(ctx, jobs, true)
-	if j.result.Severed = p.cutOff; err != nil || p.result.Unfinished() {
+	if j.result.Interrupted = p.cutOff; err != nil || p.result.Unfinished() {
 		return sighting{unfinished: true}, err
 	}
 	stored := d.creator.echo(p.reply)

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -81,7 +81,7 @@ func (d *destination) clearLeftovers(ctx context.Context, jobs []*job) error {
 	}
 	for _, j := range again {
 		j.Current = j.result.Record
-		j.end(destinations.Result{Unsure: true})
+		j.end(connector.Result{Unsure: true})
 	}
 	return d.writeAndLearn(ctx, again, d.update)
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 )
 
 // A verdict is a finding that stops the run, and keeps other batches from writing meanwhile.
@@ -32,7 +32,7 @@ func (v *verdict) standing() error {
 	return nil
 }
 
-func (d *destination) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (d *destination) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return serve(requests, func(jobs []*job) error {
 		if slices.ContainsFunc(jobs, func(j *job) bool { return j.Current != nil }) {
 			d.checks.visible.Store(true)
@@ -74,7 +74,7 @@ func (d *destination) createAll(ctx context.Context, jobs []*job) error {
 	}
 	for _, j := range jobs {
 		j.Match = pick(j.Record, d.match)
-		j.end(destinations.Result{})
+		j.end(connector.Result{})
 	}
 	unnamed := func(j *job) bool { return j.Key == nil && j.Match == nil }
 	if d.creator.batched && len(d.match) == 0 && slices.ContainsFunc(jobs, unnamed) {
@@ -109,7 +109,7 @@ func (d *destination) createGroup(ctx context.Context, jobs []*job) error {
 		if !d.owned {
 			j.Current = j.result.Record
 		}
-		j.end(destinations.Result{Unsure: true})
+		j.end(connector.Result{Unsure: true})
 	}
 	if err == nil {
 		err = d.updateAll(ctx, made)

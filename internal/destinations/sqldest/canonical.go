@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -18,7 +18,7 @@ type question struct {
 	failure **item.Failure
 }
 
-func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]destinations.Name, error) {
+func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]connector.Name, error) {
 	table, err := d.known(ctx)
 	// Check, which comes later, has more to say about a missing table or column.
 	if isMissing(err) {
@@ -26,7 +26,7 @@ func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]dest
 	} else if err != nil {
 		return nil, err
 	}
-	names := make([]destinations.Name, len(keys))
+	names := make([]connector.Name, len(keys))
 	parts := make([][]sqldb.Cell, len(keys))
 	questions := map[*sqldb.Column][]question{}
 	var fields []string

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
@@ -30,7 +30,7 @@ func rewrite(db *sqltest.DB, table, event, column, value string) string {
 		db.Pick("NEW.%[2]s = %[3]s; RETURN NEW", "SET NEW.%[2]s = %[3]s", "UPDATE %[1]s SET %[2]s = %[3]s WHERE id = NEW.id"), table, column, value))
 }
 
-func differing(results []destinations.Result) (fields [][]string) {
+func differing(results []connector.Result) (fields [][]string) {
 	for _, result := range results {
 		fields = append(fields, result.Differing)
 	}
@@ -38,14 +38,14 @@ func differing(results []destinations.Result) (fields [][]string) {
 }
 
 // unset reads each row, and sets these columns to their defaults.
-func (s subject) unset(columns []string, records ...string) []destinations.Result {
+func (s subject) unset(columns []string, records ...string) []connector.Result {
 	s.Helper()
 	requests := s.requests(objects(records...))
 	for i, current := range s.succeed(s.read(records...)) {
 		requests[i].Current, requests[i].Restore, requests[i].Unset = current, true, columns
 		delete(requests[i].Record, "id")
 	}
-	return s.send(destinations.Records.Write, requests)
+	return s.send(connector.Records.Write, requests)
 }
 
 func TestDifferingNamesWhatATriggerRewrote(t *testing.T) {
@@ -168,7 +168,7 @@ func TestAMatchOnAnyColumnIsNoError(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
 		db.Exec("CREATE TABLE r (id int PRIMARY KEY, doc json, place point, v text)", "INSERT INTO r (id, doc, v) VALUES (1, '1', 'a')")
 		s := open(t, db.URL, "r")
-		results := s.send(destinations.Records.Read, []destinations.Request{
+		results := s.send(connector.Records.Read, []connector.Request{
 			{Match: item.Object{"doc": 1}}, {Match: item.Object{"place": db.Pick("(1,2)", "AAAA", "x")}}, {Match: item.Object{"v": "a"}},
 		})
 		if db.Dialect == sqldb.Postgres {

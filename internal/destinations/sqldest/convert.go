@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -34,7 +34,7 @@ type field struct {
 	takesNumbers, takesFlags, takesStrings, takesNamesake bool
 }
 
-func (d *destination) Conversion(ctx context.Context) (destinations.Conversion, error) {
+func (d *destination) Conversion(ctx context.Context) (connector.Conversion, error) {
 	table, fresh := d.recent()
 	if !fresh {
 		err := d.borrow(ctx, func(conn sqldb.Conn) (err error) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -17,8 +17,8 @@ var (
 	errUnlocked = &sqldb.Refusal{Message: "row security lets this user read it but not lock it; add a policy that allows UPDATE and DELETE"}
 )
 
-func (t *tx) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return t.serve("delete from", len(requests), func(results []destinations.Result) error {
+func (t *tx) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return t.serve("delete from", len(requests), func(results []connector.Result) error {
 		// The lock keeps new rows from referring to these while we look for such rows.
 		located := t.locate(requests, results)
 		if err := t.find(ctx, located, t.key, true); err != nil {

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -27,7 +27,7 @@ const (
 type destination struct {
 	computed atomic.Pointer[computedFields]
 	settings *definition.Destination
-	env      destinations.Env
+	env      connector.Env
 	target   sqldb.Target
 	dialect  dialect
 	patience time.Duration
@@ -45,7 +45,7 @@ type destination struct {
 }
 
 // New builds a destination that is Transactional, a Checker, a Converter, a Vetter, a Counter and a Quiescer.
-func New(settings *definition.Destination, env destinations.Env) (destinations.Destination, error) {
+func New(settings *definition.Destination, env connector.Env) (connector.Destination, error) {
 	target, err := sqldb.Parse(settings.SQL.URL, settings.Dir)
 	if err != nil {
 		return nil, err
@@ -62,16 +62,16 @@ func New(settings *definition.Destination, env destinations.Env) (destinations.D
 	return d, nil
 }
 
-func (d *destination) Traits() destinations.Traits {
+func (d *destination) Traits() connector.Traits {
 	generated, shape := d.settings.SQL.Generated, "sql"
 	if spellings := d.settings.SQL.Bytes; len(spellings) > 0 {
 		// Maps print in the order of their keys.
 		shape += fmt.Sprintf(" %q", spellings)
 	}
-	return destinations.Traits{
+	return connector.Traits{
 		Key:         d.settings.Key,
 		Address:     d.target.Address + " table " + d.settings.SQL.Table,
-		Shape:       shape,
+		WriteFormat: shape,
 		Literal:     true,
 		AssignsKeys: generated,
 		ReusesKeys:  generated && d.target.Dialect == sqldb.SQLite,
@@ -148,7 +148,7 @@ func (d *destination) borrow(ctx context.Context, work func(sqldb.Conn) error) e
 }
 
 func isTransient(err error) bool {
-	_, ok := errors.AsType[*destinations.Transient](err)
+	_, ok := errors.AsType[*connector.Transient](err)
 	return ok
 }
 
@@ -185,7 +185,7 @@ func (d *destination) doubt() {
 	d.described = time.Time{}
 }
 
-func (d *destination) Begin(ctx context.Context) (destinations.Tx, error) {
+func (d *destination) Begin(ctx context.Context) (connector.Tx, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

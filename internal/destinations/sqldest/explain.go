@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -18,7 +18,7 @@ var foreignColumns = regexp.MustCompile(`FOREIGN KEY \([^)]*\)`)
 
 // explain words a refusal with the columns that it is about, and their values.
 // Databases name a column, a constraint or a value, but seldom both column and value.
-func (t *tx) explain(ctx context.Context, r *row, request destinations.Request) (failure *item.Failure, blamed []string, err error) {
+func (t *tx) explain(ctx context.Context, r *row, request connector.Request) (failure *item.Failure, blamed []string, err error) {
 	message := r.refusal.Message
 	if t.table.Dialect == sqldb.SQLite && r.refusal.Cause == sqldb.BrokenReference {
 		keys, err := brokenReferences(ctx, t, r)

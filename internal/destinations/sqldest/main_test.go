@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
@@ -44,7 +44,7 @@ func open(t *testing.T, url, table string, options ...option) subject {
 	for _, apply := range options {
 		apply(settings)
 	}
-	d, err := New(settings, destinations.Standalone())
+	d, err := New(settings, connector.Standalone())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, d.Close()) })
 	return subject{t, d.(*destination)}
@@ -76,21 +76,21 @@ func pick(record item.Object, fields []string) item.Object {
 	return picked
 }
 
-func (s subject) requests(records []item.Object) (requests []destinations.Request) {
+func (s subject) requests(records []item.Object) (requests []connector.Request) {
 	for _, record := range records {
-		requests = append(requests, destinations.Request{Key: pick(record, s.d.settings.Key), Match: pick(record, s.d.settings.Match), Record: record})
+		requests = append(requests, connector.Request{Key: pick(record, s.d.settings.Key), Match: pick(record, s.d.settings.Match), Record: record})
 	}
 	return requests
 }
 
-func (s subject) begin() destinations.Tx {
+func (s subject) begin() connector.Tx {
 	tx, err := s.d.Begin(s.Context())
 	require.NoError(s, err)
 	s.Cleanup(tx.Rollback)
 	return tx
 }
 
-func (s subject) send(call func(destinations.Records, context.Context, []destinations.Request) ([]destinations.Result, error), requests []destinations.Request) []destinations.Result {
+func (s subject) send(call func(connector.Records, context.Context, []connector.Request) ([]connector.Result, error), requests []connector.Request) []connector.Result {
 	s.Helper()
 	tx := s.begin()
 	results, err := call(tx, s.Context(), requests)
@@ -99,15 +99,15 @@ func (s subject) send(call func(destinations.Records, context.Context, []destina
 	return results
 }
 
-func (s subject) read(keys ...string) []destinations.Result {
-	return s.send(destinations.Records.Read, s.requests(objects(keys...)))
+func (s subject) read(keys ...string) []connector.Result {
+	return s.send(connector.Records.Read, s.requests(objects(keys...)))
 }
-func (s subject) remove(keys ...string) []destinations.Result {
-	return s.send(destinations.Records.Delete, s.requests(objects(keys...)))
+func (s subject) remove(keys ...string) []connector.Result {
+	return s.send(connector.Records.Delete, s.requests(objects(keys...)))
 }
 
 // stage reads and writes in a transaction that it leaves open.
-func (s subject) stage(tx destinations.Tx, restore bool, records []item.Object) ([]destinations.Result, error) {
+func (s subject) stage(tx connector.Tx, restore bool, records []item.Object) ([]connector.Result, error) {
 	requests := s.requests(records)
 	if !s.d.settings.Owned {
 		current, err := tx.Read(s.Context(), requests)
@@ -123,7 +123,7 @@ func (s subject) stage(tx destinations.Tx, restore bool, records []item.Object) 
 	return tx.Write(s.Context(), requests)
 }
 
-func (s subject) put(restore bool, records []item.Object) []destinations.Result {
+func (s subject) put(restore bool, records []item.Object) []connector.Result {
 	s.Helper()
 	tx := s.begin()
 	results, err := s.stage(tx, restore, records)
@@ -132,13 +132,13 @@ func (s subject) put(restore bool, records []item.Object) []destinations.Result 
 	return results
 }
 
-func (s subject) write(records ...string) []destinations.Result {
+func (s subject) write(records ...string) []connector.Result {
 	s.Helper()
 	return s.put(false, objects(records...))
 }
 
 // fail checks each result: "" wants a success, and any other text a failure with its parts, which … separates.
-func (s subject) fail(results []destinations.Result, want ...string) {
+func (s subject) fail(results []connector.Result, want ...string) {
 	s.Helper()
 	require.Len(s, results, len(want))
 	for i, result := range results {
@@ -152,7 +152,7 @@ func (s subject) fail(results []destinations.Result, want ...string) {
 	}
 }
 
-func (s subject) succeed(results []destinations.Result) (records []item.Object) {
+func (s subject) succeed(results []connector.Result) (records []item.Object) {
 	s.Helper()
 	for _, result := range results {
 		require.Nil(s, result.Failure)
@@ -164,7 +164,7 @@ func (s subject) succeed(results []destinations.Result) (records []item.Object) 
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
-		conformance.Run(t, func(t *testing.T) destinations.Destination {
+		conformance.Run(t, func(t *testing.T) connector.Destination {
 			db.Exec("DROP TABLE IF EXISTS records", "CREATE TABLE records (id varchar(200) PRIMARY KEY, name text, note text, count bigint, price "+
 				db.Pick("numeric(19, 2)", "decimal(19, 2)", "decimal text")+")")
 			return open(t, db.URL, "records").d

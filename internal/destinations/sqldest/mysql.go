@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -37,7 +37,7 @@ func (mysql) enter(ctx context.Context, conn sqldb.Conn, table *sqldb.Table) ([]
 	}
 	n, err := strconv.Atoi(taken[0][0])
 	if err != nil {
-		return nil, &destinations.Transient{Err: fmt.Errorf("%d batches are being written to this table at once; use fewer replicas", seats)}
+		return nil, &connector.Transient{Err: fmt.Errorf("%d batches are being written to this table at once; use fewer replicas", seats)}
 	}
 	return []string{"DO RELEASE_LOCK(" + seat(table, n) + ")"}, nil
 }
@@ -64,7 +64,7 @@ func (mysql) quiesce(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, p
 			// The session may have ended by itself meanwhile, so only a second wait in vain is an error.
 			if err := conn.Exec(ctx, "KILL "+holder); tries > 0 {
 				stuck := fmt.Errorf("session %s of an earlier jetferry process still has a transaction open; end it with KILL %[1]s", holder)
-				return &destinations.Transient{Err: errors.Join(stuck, err)}
+				return &connector.Transient{Err: errors.Join(stuck, err)}
 			}
 		}
 	}

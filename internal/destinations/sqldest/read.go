@@ -8,13 +8,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-func (t *tx) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return t.serve("read", len(requests), func(results []destinations.Result) error {
+func (t *tx) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return t.serve("read", len(requests), func(results []connector.Result) error {
 		rows := t.locate(requests, results)
 		err := t.find(ctx, rows, t.table.Columns, false)
 		for _, r := range rows {
@@ -58,7 +58,7 @@ func (t *tx) notFound(r *row) *item.Failure {
 }
 
 // perhapsHidden keeps a tracked row from counting as gone where a policy may only be hiding it.
-func (t *tx) perhapsHidden(r *row, request destinations.Request) *item.Failure {
+func (t *tx) perhapsHidden(r *row, request connector.Request) *item.Failure {
 	if !t.table.HidesRows || !request.Expected || request.Force {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (r *row) sought() string {
 }
 
 // locate gives a row for each request whose key, or else whose match, some row could have.
-func (t *tx) locate(requests []destinations.Request, results []destinations.Result) (rows []*row) {
+func (t *tx) locate(requests []connector.Request, results []connector.Result) (rows []*row) {
 	all := make([]row, len(requests))
 	for i, request := range requests {
 		all[i] = row{index: i, by: t.key}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -20,7 +20,7 @@ func secured(db *sqltest.DB, policies ...string) string {
 }
 
 // undoing gives requests as a rollback makes them.
-func (s subject) undoing(force bool, keys ...string) []destinations.Request {
+func (s subject) undoing(force bool, keys ...string) []connector.Request {
 	requests := s.requests(objects(keys...))
 	for i := range requests {
 		requests[i].Expected, requests[i].Force = true, force
@@ -35,7 +35,7 @@ func TestARowThatCannotBeLockedIsNotAbsent(t *testing.T) {
 	for _, s := range []subject{open(t, url, "r"), open(t, url, "r", owned)} {
 		assert.NotNil(t, s.succeed(s.read(`{"id":1}`))[0])
 		s.fail(s.write(`{"id":1,"v":"b"}`, `{"id":2,"v":"b"}`, `{"id":3,"v":"b"}`), `"v" is "b"…ignored`, "", "")
-		s.fail(s.send(destinations.Records.Delete, s.undoing(false, `{"id":1}`, `{"id":2}`, `{"id":3}`, `{"id":4}`)), "row security", "policy keeps it", "", "")
+		s.fail(s.send(connector.Records.Delete, s.undoing(false, `{"id":1}`, `{"id":2}`, `{"id":3}`, `{"id":4}`)), "row security", "policy keeps it", "", "")
 		assert.Equal(t, []string{"1|a", "2|b"}, db.Dump("r"))
 	}
 }
@@ -45,9 +45,9 @@ func TestARowThatAPolicyMayHideIsNotGone(t *testing.T) {
 	for _, policies := range [][]string{{"USING (id <> 1)"}, {"USING (true)", "AS RESTRICTIVE FOR SELECT USING (id <> 1)"}} {
 		s := open(t, secured(sqltest.Postgres(t), policies...), "r")
 		s.succeed(s.write(`{"id":3}`))
-		s.fail(s.send(destinations.Records.Read, s.undoing(false, `{"id":1}`, `{"id":3}`)), "conflict…row security…--force", "")
-		s.fail(s.send(destinations.Records.Delete, s.undoing(false, `{"id":1}`, `{"id":3}`)), "conflict…row security", "")
-		s.succeed(s.send(destinations.Records.Delete, s.undoing(true, `{"id":3}`)))
+		s.fail(s.send(connector.Records.Read, s.undoing(false, `{"id":1}`, `{"id":3}`)), "conflict…row security…--force", "")
+		s.fail(s.send(connector.Records.Delete, s.undoing(false, `{"id":1}`, `{"id":3}`)), "conflict…row security", "")
+		s.succeed(s.send(connector.Records.Delete, s.undoing(true, `{"id":3}`)))
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
@@ -25,18 +25,18 @@ type tx struct {
 var errEnded = errors.New("the transaction has ended")
 
 // serve runs one method of Records, which sets the results.
-func (t *tx) serve(operation string, count int, work func([]destinations.Result) error) ([]destinations.Result, error) {
+func (t *tx) serve(operation string, count int, work func([]connector.Result) error) ([]connector.Result, error) {
 	if t.conn == nil {
 		return nil, errEnded
 	}
 	if t.broken != nil {
 		return nil, t.broken
 	}
-	results := make([]destinations.Result, count)
+	results := make([]connector.Result, count)
 	if err := work(results); err != nil {
 		t.broken = fmt.Errorf("%s table %q: %w", operation, t.table.Name, err)
 	}
-	if t.broken != nil || slices.ContainsFunc(results, func(r destinations.Result) bool { return r.Failure != nil }) {
+	if t.broken != nil || slices.ContainsFunc(results, func(r connector.Result) bool { return r.Failure != nil }) {
 		t.d.doubt()
 	}
 	if t.broken != nil {
@@ -69,12 +69,12 @@ func (t *tx) Commit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*t.d.patience)
 	defer cancel()
 	start := time.Now()
-	if err := destinations.Permit(ctx); err != nil {
+	if err := connector.Permit(ctx); err != nil {
 		return err
 	}
 	err := t.end(ctx, "COMMIT")
 	t.d.env.Observe("commit", time.Since(start))
-	if transient, ok := errors.AsType[*destinations.Transient](err); ok {
+	if transient, ok := errors.AsType[*connector.Transient](err); ok {
 		transient.Unsure = true
 	}
 	if err != nil {

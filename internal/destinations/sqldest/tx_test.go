@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
 // unfinished leaves a transaction open that has inserted row 1.
-func (s subject) unfinished() destinations.Tx {
+func (s subject) unfinished() connector.Tx {
 	tx := s.begin()
 	results, err := s.stage(tx, false, objects(`{"id":1}`))
 	require.NoError(s, err)
@@ -54,7 +54,7 @@ func TestAFrozenTransactionIsEnded(t *testing.T) {
 					writer.d.patience, waiter.d.patience = waiter.d.patience, writer.d.patience
 				}
 				// On a slow machine the server may end it even sooner, which is as good.
-				var tx destinations.Tx
+				var tx connector.Tx
 				policy := retry.Policy{Retries: 10}
 				require.NoError(t, policy.Do(t.Context(), func() (err error) {
 					tx, err = writer.d.Begin(t.Context())
@@ -89,7 +89,7 @@ func TestADeadlockIsAPassingFailure(t *testing.T) {
 	sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
 		db.Exec("CREATE TABLE r (id int PRIMARY KEY)", "INSERT INTO r VALUES (1), (2)")
 		s := open(t, db.URL, "r")
-		txs, keys := []destinations.Tx{s.begin(), s.begin()}, s.requests(objects(`{"id":1}`, `{"id":2}`))
+		txs, keys := []connector.Tx{s.begin(), s.begin()}, s.requests(objects(`{"id":1}`, `{"id":2}`))
 		for i, tx := range txs {
 			_, err := tx.Read(t.Context(), keys[i:i+1])
 			require.NoError(t, err)
@@ -136,7 +136,7 @@ func TestAServerThatHangsUpIsDown(t *testing.T) {
 	}()
 	for _, scheme := range []string{"postgres", "mysql"} {
 		_, err := open(t, scheme+"://u:hunter2@"+listener.Addr().String()+"/d", "r").d.Begin(t.Context())
-		var transient *destinations.Transient
+		var transient *connector.Transient
 		require.ErrorAs(t, err, &transient)
 		assert.True(t, transient.Down)
 		assert.NotContains(t, err.Error(), "hunter2")

@@ -7,13 +7,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-func (t *tx) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return t.serve("write to", len(requests), func(results []destinations.Result) error {
+func (t *tx) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return t.serve("write to", len(requests), func(results []connector.Result) error {
 		present, err := t.present(ctx, requests, results)
 		if err != nil {
 			return err
@@ -54,7 +54,7 @@ func (t *tx) Write(ctx context.Context, requests []destinations.Request) ([]dest
 }
 
 // present tells which requests are about a row that exists. For an owned table nothing was read.
-func (t *tx) present(ctx context.Context, requests []destinations.Request, results []destinations.Result) ([]bool, error) {
+func (t *tx) present(ctx context.Context, requests []connector.Request, results []connector.Result) ([]bool, error) {
 	present := make([]bool, len(requests))
 	if !t.d.settings.Owned {
 		for i, request := range requests {
@@ -71,7 +71,7 @@ func (t *tx) present(ctx context.Context, requests []destinations.Request, resul
 }
 
 // encode fills in the row's key and cells, the latter in the order of the table's columns.
-func (t *tx) encode(r *row, request destinations.Request) *item.Failure {
+func (t *tx) encode(r *row, request connector.Request) *item.Failure {
 	var err error
 	if !r.assign {
 		if r.key, err = encodeKey(t.key, request.Key); err != nil {
@@ -259,7 +259,7 @@ func (t *tx) assigned(r *row, stored []sqldb.Cell) {
 	r.key, _ = encodeKey(t.key, fields)
 }
 
-func (t *tx) conclude(ctx context.Context, rows []*row, requests []destinations.Request, results []destinations.Result) error {
+func (t *tx) conclude(ctx context.Context, rows []*row, requests []connector.Request, results []connector.Result) error {
 	var orphan *row
 	for _, r := range rows {
 		if r.refusal == nil {
@@ -281,7 +281,7 @@ func (t *tx) conclude(ctx context.Context, rows []*row, requests []destinations.
 		}
 	}
 	if orphan != nil && t.d.yield(item.HashText(exactly(orphan.cells))) {
-		return &destinations.Transient{Err: errors.New("a row refers to another of its table, which a batch under way may hold")}
+		return &connector.Transient{Err: errors.New("a row refers to another of its table, which a batch under way may hold")}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
@@ -15,20 +16,20 @@ import (
 // A tap picks the records of one stream from Singer messages.
 type tap struct {
 	stream string
-	emit   func(sources.Row) error
+	emit   func(connector.Row) error
 	seen   []string
 	// key is the stream's key_properties.
 	key []string
 }
 
 // readTap emits the last record of each key. A tap sends a record again when it changes during the sync.
-func (s *source) readTap(ctx context.Context, emit func(sources.Row) error) error {
+func (s *source) readTap(ctx context.Context, emit func(connector.Row) error) error {
 	var held sources.Hold
 	defer held.Close()
 	// remaining counts the held records of each key.
 	var remaining compact.Table[uint32]
 	t := &tap{stream: s.Singer}
-	t.emit = func(row sources.Row) error {
+	t.emit = func(row connector.Row) error {
 		if len(t.key) == 0 || s.sample {
 			return emit(row)
 		}
@@ -43,7 +44,7 @@ func (s *source) readTap(ctx context.Context, emit func(sources.Row) error) erro
 	if err := t.finish(s.name); err != nil {
 		return err
 	}
-	return held.Release(ctx, func(row sources.Row) error {
+	return held.Release(ctx, func(row connector.Row) error {
 		if key, ok := t.keyOf(row); ok && remaining.Get(key) > 1 {
 			*remaining.At(key)--
 			return nil
@@ -52,7 +53,7 @@ func (s *source) readTap(ctx context.Context, emit func(sources.Row) error) erro
 	})
 }
 
-func (t *tap) keyOf(row sources.Row) (key item.Hash, ok bool) {
+func (t *tap) keyOf(row connector.Row) (key item.Hash, ok bool) {
 	record, _ := row.Value.(item.Object)
 	fields, _ := item.Pick(record, t.key)
 	if fields == nil {
@@ -73,7 +74,7 @@ func (t *tap) noteKey(schema item.Object) {
 	}
 }
 
-func (t *tap) message(row sources.Row) error {
+func (t *tap) message(row connector.Row) error {
 	if row.Err != nil {
 		// It may have been one of our records.
 		return t.emit(row)
@@ -100,9 +101,9 @@ func (t *tap) message(row sources.Row) error {
 	}
 	record, ok := message["record"].(item.Object)
 	if !ok {
-		return t.emit(sources.Row{At: row.At, Err: fmt.Errorf("the message's record is %s, not an object", item.Preview(message["record"]))})
+		return t.emit(connector.Row{At: row.At, Err: fmt.Errorf("the message's record is %s, not an object", item.Preview(message["record"]))})
 	}
-	return t.emit(sources.Row{Value: record, At: row.At})
+	return t.emit(connector.Row{Value: record, At: row.At})
 }
 
 // finish keeps a mistyped stream from passing for an empty one, which would still have its SCHEMA.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -40,7 +41,7 @@ func New(in definition.Input) sources.Connector {
 
 func (s *source) Close() {}
 
-func (s *source) Select(selection sources.Selection) (_ sources.Source, err error) {
+func (s *source) Select(selection connector.Query) (_ sources.Reader, err error) {
 	settings := *s.CommandSource
 	settings.Run = slices.Clone(s.Run)
 	for i := 1; i < len(s.Run) && err == nil; i++ {
@@ -49,7 +50,7 @@ func (s *source) Select(selection sources.Selection) (_ sources.Source, err erro
 	return &source{&settings, s.input, selection.Sample, s.name}, err
 }
 
-func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
+func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
 	switch {
 	case s.Singer != "":
 		return s.readTap(ctx, emit)
@@ -60,7 +61,7 @@ func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
 }
 
 // readFile keeps all the output first, since a file is checked to its end before its first row.
-func (s *source) readFile(ctx context.Context, emit func(sources.Row) error) error {
+func (s *source) readFile(ctx context.Context, emit func(connector.Row) error) error {
 	var stash spool.Stash
 	defer stash.Close()
 	var output *io.SectionReader
@@ -77,8 +78,8 @@ func (s *source) readFile(ctx context.Context, emit func(sources.Row) error) err
 }
 
 // readLines holds back a last line with no line break: only the exit status tells whether it is whole.
-func (s *source) readLines(ctx context.Context, emit func(sources.Row) error) error {
-	var last *sources.Row
+func (s *source) readLines(ctx context.Context, emit func(connector.Row) error) error {
+	var last *connector.Row
 	err := s.run(ctx, func(ctx context.Context, stdout io.Reader) error {
 		return sources.ReadLines(s.Encoding.NewReader(stdout), func(line sources.Line) error {
 			if err := ctx.Err(); err != nil {

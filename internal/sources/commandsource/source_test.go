@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/secret"
@@ -23,15 +24,15 @@ import (
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
 
-func build(t *testing.T, dir, singer string, run ...string) sources.Source {
-	s, err := New(definition.Input{Dir: dir, Source: definition.Source{Command: &definition.CommandSource{Run: run, Singer: singer}}}).Select(sources.Selection{})
+func build(t *testing.T, dir, singer string, run ...string) sources.Reader {
+	s, err := New(definition.Input{Dir: dir, Source: definition.Source{Command: &definition.CommandSource{Run: run, Singer: singer}}}).Select(connector.Query{})
 	require.NoError(t, err)
 	return s
 }
 
 // shown gives each row's JSON, or its position and error.
-func shown(t *testing.T, s sources.Source) (rows []string, err error) {
-	err = s.Read(t.Context(), func(row sources.Row) error {
+func shown(t *testing.T, s sources.Reader) (rows []string, err error) {
+	err = s.Read(t.Context(), func(row connector.Row) error {
 		text := item.Preview(row.Value)
 		if row.Err != nil {
 			text = fmt.Sprintf("%s: %v", row.At, row.Err)
@@ -112,7 +113,7 @@ func TestTheProgramAndItsChildrenAreEnded(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			want := stop
-			err := build(t, dir, "", "sh", "-c", c.prefix+"exec 3>alive; (echo 123; exec sleep 900) & wait").Read(ctx, func(sources.Row) error {
+			err := build(t, dir, "", "sh", "-c", c.prefix+"exec 3>alive; (echo 123; exec sleep 900) & wait").Read(ctx, func(connector.Row) error {
 				if !c.cancel {
 					return stop
 				}
@@ -168,11 +169,11 @@ func TestTheLastRecordOfAKeyWins(t *testing.T) {
 }
 
 func TestAProgramMayPrintAnyFormat(t *testing.T) {
-	read := func(settings, script string) sources.Source {
+	read := func(settings, script string) sources.Reader {
 		text := fmt.Sprintf("migrations: {m: {identity: .id, destinations: {d: {file: {path: 'out/{id}'}}}, source: {command: {run: [sh, -c, %q], %s}}}}", script, settings)
 		file, err := definition.Parse("jetferry.yaml", []byte(text), nil)
 		require.NoError(t, err)
-		s, err := New(file.Migrations[0].Input()).Select(sources.Selection{})
+		s, err := New(file.Migrations[0].Input()).Select(connector.Query{})
 		require.NoError(t, err)
 		return s
 	}

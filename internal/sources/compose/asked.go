@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
@@ -23,7 +23,7 @@ const (
 )
 
 // ask reads the joined source once for each group of keys, several groups at a time.
-func (j join) ask(ctx context.Context, groups [][]key, selection func([]key) sources.Selection) (matches, error) {
+func (j join) ask(ctx context.Context, groups [][]key, selection func([]key) connector.Query) (matches, error) {
 	var mu sync.Mutex
 	all := matches{}
 	reads, ctx := errgroup.WithContext(ctx)
@@ -44,12 +44,12 @@ func (j join) ask(ctx context.Context, groups [][]key, selection func([]key) sou
 }
 
 // gather gives an entry for each of the keys, and ignores rows that have another.
-func (j join) gather(ctx context.Context, keys []key, selection sources.Selection) (matches, error) {
+func (j join) gather(ctx context.Context, keys []key, selection connector.Query) (matches, error) {
 	found := make(matches, len(keys))
 	for _, k := range keys {
 		found[k.id] = nil
 	}
-	err := j.scan(ctx, selection, func(id item.Identity, data []byte, at sources.Position) error {
+	err := j.scan(ctx, selection, func(id item.Identity, data []byte, at connector.Position) error {
 		if j.Key == nil {
 			id = keys[0].id
 		}
@@ -83,12 +83,12 @@ func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], k)
 	}
-	return p.ask(ctx, groups, func(keys []key) sources.Selection {
+	return p.ask(ctx, groups, func(keys []key) connector.Query {
 		list := make(template.List, len(keys))
 		for i, k := range keys {
 			list[i] = k.value
 		}
-		return sources.Selection{Values: item.Object{definition.Keys: list}}
+		return connector.Query{Values: item.Object{definition.Keys: list}}
 	})
 }
 
@@ -122,8 +122,8 @@ func (p *perKey) match(ctx context.Context, keys []key) (matches, error) {
 			unknown = append(unknown, keys[i:i+1])
 		}
 	}
-	fetched, err := p.ask(ctx, unknown, func(keys []key) sources.Selection {
-		return sources.Selection{Values: item.Object{definition.Key: keys[0].value}, ByKey: true}
+	fetched, err := p.ask(ctx, unknown, func(keys []key) connector.Query {
+		return connector.Query{Values: item.Object{definition.Key: keys[0].value}, ByKey: true}
 	})
 	if err != nil {
 		return nil, err

@@ -3,14 +3,14 @@ package compose
 import (
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
 // withBytes prepares a value that was taken from a row to be a parameter of a SQL query.
 // As text, the base64 of a binary key would match no row.
-func withBytes(v any, from sources.Row) any {
+func withBytes(v any, from connector.Row) any {
 	if !strings.Contains(string(from.Types), string(sqldb.ClassBytes)) {
 		return v
 	}
@@ -21,7 +21,7 @@ func wrapBytes(v any, origins item.Origins) any {
 	switch v := v.(type) {
 	case string:
 		if name, _ := origins.Of(v); name == string(sqldb.ClassBytes) {
-			return sources.Bytes(v)
+			return connector.Bytes(v)
 		}
 	case []any:
 		parts := make([]any, len(v))

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -13,15 +14,15 @@ import (
 
 // children reads a source once for each parent.
 type children struct {
-	parents   sources.Source
-	settings  *definition.Related
-	connector sources.Connector
-	since     any
+	parents  sources.Reader
+	settings *definition.Related
+	from     sources.Connector
+	since    any
 }
 
-func (c children) Read(ctx context.Context, emit func(sources.Row) error) error {
+func (c children) Read(ctx context.Context, emit func(connector.Row) error) error {
 	return inOrder(ctx, c.settings.Concurrency, func(ctx context.Context, l *line) error {
-		return c.parents.Read(ctx, func(row sources.Row) error {
+		return c.parents.Read(ctx, func(row connector.Row) error {
 			if row.PageEnd {
 				return l.pass(ctx, row)
 			}
@@ -35,7 +36,7 @@ func (c children) Read(ctx context.Context, emit func(sources.Row) error) error 
 	}, emit)
 }
 
-func (c children) of(row sources.Row) (sources.Source, error) {
+func (c children) of(row connector.Row) (sources.Reader, error) {
 	if row.Err != nil {
 		return nil, row.Err
 	}
@@ -61,9 +62,9 @@ func (c children) of(row sources.Row) (sources.Source, error) {
 			values[field] = withBytes(values[field], row)
 		}
 	}
-	source, err := c.connector.Select(sources.Selection{Values: values, Parent: parent})
-	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
-		err := source.Read(ctx, func(child sources.Row) error {
+	source, err := c.from.Select(connector.Query{Values: values, Parent: parent})
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
+		err := source.Read(ctx, func(child connector.Row) error {
 			child.At.Name = fmt.Sprintf("%s: %s", row.At, child.At.Name)
 			if !child.PageEnd {
 				attach(&child, definition.Parent, item.Typed{Value: parent, Types: row.Types})
@@ -78,7 +79,7 @@ func (c children) of(row sources.Row) (sources.Source, error) {
 }
 
 // attach sets a field in a copy of the row's value, which `each` may have given twice.
-func attach(row *sources.Row, field string, value item.Typed) {
+func attach(row *connector.Row, field string, value item.Typed) {
 	obj, ok := row.Value.(item.Object)
 	if !ok {
 		if row.Err == nil {

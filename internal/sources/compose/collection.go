@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -34,7 +35,7 @@ func (c *collection) load(ctx context.Context) (err error) {
 	}
 	c.last = &compact.Table[extent]{}
 	out, end := bufio.NewWriterSize(c.file, 64<<10), uint64(0)
-	err = c.scan(ctx, sources.Selection{}, func(id item.Identity, data []byte, at sources.Position) error {
+	err = c.scan(ctx, connector.Query{}, func(id item.Identity, data []byte, at connector.Position) error {
 		if id == "" {
 			return nil
 		}

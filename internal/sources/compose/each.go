@@ -3,15 +3,16 @@ package compose
 import (
 	"context"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // each turns every row into the values that expr gives for it.
-func each(rows sources.Source, expr *mapping.Expr) sources.Source {
-	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
-		return rows.Read(ctx, func(row sources.Row) error {
+func each(rows sources.Reader, expr *mapping.Expr) sources.Reader {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
+		return rows.Read(ctx, func(row connector.Row) error {
 			if row.PageEnd || row.Err != nil {
 				return emit(row)
 			}
@@ -25,7 +26,7 @@ func each(rows sources.Source, expr *mapping.Expr) sources.Source {
 				origins = item.Typed{Value: row.Value, Types: row.Types}.Origins()
 			}
 			for _, value := range values {
-				part := sources.Row{Value: value, At: row.At}
+				part := connector.Row{Value: value, At: row.At}
 				if origins != nil {
 					part.Types = origins.TypesIn(value)
 				}

@@ -6,13 +6,14 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // Items gives the finished items of a migration. connect builds each of its connectors.
-func Items(m *definition.Migration, scope sources.Scope, connect func(definition.Input) (sources.Connector, error)) (sources.Source, error) {
+func Items(m *definition.Migration, scope sources.Scope, connect func(definition.Input) (sources.Connector, error)) (sources.Reader, error) {
 	var all []sources.Connector
 	add := func(in definition.Input) (sources.Connector, error) {
 		c, err := connect(in)
@@ -26,7 +27,7 @@ func Items(m *definition.Migration, scope sources.Scope, connect func(definition
 	if err != nil {
 		return nil, err
 	}
-	selection := sources.Selection{Values: item.Object{}, Resume: scope.Resume, Sample: scope.Sample}
+	selection := connector.Query{Values: item.Object{}, Resume: scope.Resume, Sample: scope.Sample}
 	if m.Source.Uses(definition.Since) {
 		selection.Values[definition.Since] = scope.Since
 	}
@@ -40,7 +41,7 @@ func Items(m *definition.Migration, scope sources.Scope, connect func(definition
 		if err != nil {
 			return nil, err
 		}
-		items = children{parents: items, settings: m.Children, connector: c, since: scope.Since}
+		items = children{parents: items, settings: m.Children, from: c, since: scope.Since}
 	}
 	if m.Each != nil {
 		items = each(items, m.Each)
@@ -56,9 +57,9 @@ func Items(m *definition.Migration, scope sources.Scope, connect func(definition
 		}
 		items = j
 	}
-	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		if scope.Resume != "" && m.Source.HTTP == nil {
-			return fmt.Errorf("%w: it has no pages", sources.ErrCannotResume)
+			return fmt.Errorf("%w: it has no pages", connector.ErrCannotResume)
 		}
 		for _, c := range all {
 			defer c.Close()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/itchyny/gojq"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -17,7 +18,7 @@ import (
 // A join is the settings and the connector of one joined source.
 type join struct {
 	*definition.Join
-	connector sources.Connector
+	from sources.Connector
 }
 
 // A key is what `by` or `key` gave. Two are the same where two identities would be.
@@ -48,8 +49,8 @@ func keyOf(v any) (key, error) {
 }
 
 // scan passes on each joined row, packed, with its key. Without `key`, rows have none.
-func (j join) scan(ctx context.Context, selection sources.Selection, each func(id item.Identity, data []byte, at sources.Position) error) error {
-	source, err := j.connector.Select(selection)
+func (j join) scan(ctx context.Context, selection connector.Query, each func(id item.Identity, data []byte, at connector.Position) error) error {
+	source, err := j.from.Select(selection)
 	if err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func (j join) scan(ctx context.Context, selection sources.Selection, each func(i
 		path, _ = j.Key.Path()
 	}
 	rows, keyed := 0, false
-	err = source.Read(ctx, func(row sources.Row) error {
+	err = source.Read(ctx, func(row connector.Row) error {
 		if row.PageEnd {
 			return nil
 		}
@@ -77,7 +78,7 @@ func (j join) scan(ctx context.Context, selection sources.Selection, each func(i
 	return err
 }
 
-func (j join) parse(row sources.Row) (k key, data []byte, err error) {
+func (j join) parse(row connector.Row) (k key, data []byte, err error) {
 	if row.Err != nil {
 		return k, nil, row.Err
 	}
@@ -95,7 +96,7 @@ func (j join) parse(row sources.Row) (k key, data []byte, err error) {
 }
 
 // pack gives a row's JSON, and then its types if it has any, after a byte that no JSON holds.
-func pack(row sources.Row) (data []byte, err error) {
+func pack(row connector.Row) (data []byte, err error) {
 	if data = row.Raw; data == nil {
 		data, err = item.Encode(row.Value)
 	}
@@ -111,12 +112,12 @@ func unpack(data []byte) (item.Typed, error) {
 	return item.Typed{Value: value, Types: item.Types(types)}, err
 }
 
-func repeated(id item.Identity, at sources.Position) error {
+func repeated(id item.Identity, at connector.Position) error {
 	return fmt.Errorf("%s: an earlier row has the key %s too; set `many: true` to take all that match, or make `key` tell them apart", at, id)
 }
 
 // apply gives each of the rows its match.
-func (j join) apply(ctx context.Context, m matcher, rows []sources.Row) error {
+func (j join) apply(ctx context.Context, m matcher, rows []connector.Row) error {
 	keys := make([]key, len(rows))
 	var distinct []key
 	asked := map[item.Identity]bool{"": true}
@@ -147,7 +148,7 @@ func (j join) apply(ctx context.Context, m matcher, rows []sources.Row) error {
 	return err
 }
 
-func (j join) settle(row *sources.Row, k key, found [][]byte) error {
+func (j join) settle(row *connector.Row, k key, found [][]byte) error {
 	if len(found) == 0 && j.Missing != definition.MissingAllowed {
 		cause := fmt.Sprintf("no row has the key %s", k.id)
 		if k.id == "" {

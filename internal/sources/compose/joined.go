@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -21,13 +22,13 @@ const (
 
 // joined is a source with its joins applied.
 type joined struct {
-	items sources.Source
+	items sources.Reader
 	joins []join
 	// report is Scope.Joined.
 	report func(item.Hash) error
 }
 
-func (j joined) Read(ctx context.Context, emit func(sources.Row) error) error {
+func (j joined) Read(ctx context.Context, emit func(connector.Row) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var loading errgroup.Group
 	p := &pageJoiner{joins: j.joins, emit: emit}
@@ -68,7 +69,7 @@ func (j joined) Read(ctx context.Context, emit func(sources.Row) error) error {
 		p.page.Close()
 	}()
 
-	err := j.items.Read(ctx, func(row sources.Row) error { return p.add(ctx, row) })
+	err := j.items.Read(ctx, func(row connector.Row) error { return p.add(ctx, row) })
 	if err == nil {
 		err = p.endPage(ctx)
 	}
@@ -84,18 +85,18 @@ func (j join) blame(err error) error { return fmt.Errorf("join %s: %w", j.Name, 
 type pageJoiner struct {
 	joins    []join
 	matchers []matcher
-	emit     func(sources.Row) error
+	emit     func(connector.Row) error
 	// loaded waits for the whole collections.
 	loaded func() error
 	// careful says that a later row may cause a source error, so that a page waits for its end.
 	careful bool
 
-	part  []sources.Row
+	part  []connector.Row
 	bytes int
 	page  sources.Hold
 }
 
-func (p *pageJoiner) add(ctx context.Context, row sources.Row) error {
+func (p *pageJoiner) add(ctx context.Context, row connector.Row) error {
 	if row.PageEnd {
 		if err := p.endPage(ctx); err != nil {
 			return err

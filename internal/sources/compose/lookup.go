@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -17,8 +18,8 @@ const lookupsAtOnce = 4
 var errOtherItem = errors.New("lookup gave something other than the item asked for")
 
 // lookUp fetches just the items of scope.IDs where that gives what scan would.
-func lookUp(m *definition.Migration, scope sources.Scope, connector sources.Connector, scan sources.Source) sources.Source {
-	finder, finds := connector.(sources.Finder)
+func lookUp(m *definition.Migration, scope sources.Scope, from sources.Connector, scan sources.Reader) sources.Reader {
+	finder, finds := from.(sources.Finder)
 	if !finds || scope.IDs == nil || scope.Resume != "" || m.Source.HTTP.Lookup == nil || !namedByOwnField(m) {
 		return scan
 	}
@@ -27,7 +28,7 @@ func lookUp(m *definition.Migration, scope sources.Scope, connector sources.Conn
 			return scan
 		}
 	}
-	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		var found sources.Hold
 		defer found.Close()
 		err := inOrder(ctx, lookupsAtOnce, func(ctx context.Context, l *line) error {
@@ -56,15 +57,15 @@ func namedByOwnField(m *definition.Migration) bool {
 		!slices.ContainsFunc(m.Join, func(j *definition.Join) bool { return j.Name == path[0] })
 }
 
-func find(m *definition.Migration, finder sources.Finder, id item.Identity) (sources.Source, bool) {
+func find(m *definition.Migration, finder sources.Finder, id item.Identity) (sources.Reader, bool) {
 	decoded, _ := item.Decode([]byte(id))
 	text, single := decoded.(string)
 	if !single {
 		return nil, false
 	}
 	source, ok := finder.Find(text)
-	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
-		return source.Read(ctx, func(row sources.Row) error {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
+		return source.Read(ctx, func(row connector.Row) error {
 			name, _ := m.Identity.One(row.Value)
 			if got, _ := item.NewIdentity(name); got != id && !row.PageEnd {
 				return fmt.Errorf("%w: `%s` is %s for %s", errOtherItem, m.Identity, item.Preview(name), id)

@@ -4,13 +4,14 @@ import (
 	"context"
 	"sync"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A turn is one source's place in the order.
 type turn struct {
 	// row stands in for a source, where there is nothing to wait for.
-	row  *sources.Row
+	row  *connector.Row
 	held sources.Hold
 	err  error
 	done chan struct{}
@@ -23,7 +24,7 @@ type line struct {
 }
 
 // read starts a source once there is room. None of its rows goes out unless it is read to its end.
-func (l *line) read(ctx context.Context, source sources.Source) error {
+func (l *line) read(ctx context.Context, source sources.Reader) error {
 	t := &turn{done: make(chan struct{})}
 	if err := l.enter(ctx, t); err != nil {
 		return err
@@ -36,7 +37,7 @@ func (l *line) read(ctx context.Context, source sources.Source) error {
 }
 
 // pass emits a row after those of the sources before it.
-func (l *line) pass(ctx context.Context, row sources.Row) error {
+func (l *line) pass(ctx context.Context, row connector.Row) error {
 	return l.enter(ctx, &turn{row: &row})
 }
 
@@ -51,7 +52,7 @@ func (l *line) enter(ctx context.Context, t *turn) error {
 
 // inOrder reads up to width of the sources that feed gives it at once, and emits their rows in
 // the order of the sources. What was fed before an error still goes out.
-func inOrder(ctx context.Context, width int, feed func(context.Context, *line) error, emit func(sources.Row) error) (err error) {
+func inOrder(ctx context.Context, width int, feed func(context.Context, *line) error, emit func(connector.Row) error) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	// One more turn is being waited for.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -33,7 +34,7 @@ func New(in definition.Input) (sources.Connector, error) {
 
 func (s *source) Close() {}
 
-func (s *source) Select(selection sources.Selection) (_ sources.Source, err error) {
+func (s *source) Select(selection connector.Query) (_ sources.Reader, err error) {
 	filled := *s
 	if s.location != nil {
 		location := *s.location
@@ -44,7 +45,7 @@ func (s *source) Select(selection sources.Selection) (_ sources.Source, err erro
 	if filled.path, err = template.Fill(s.path, selection.Values, segment); err != nil || !selection.ByKey {
 		return &filled, err
 	}
-	return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		// A key may have no file, but a folder that is gone is an outage.
 		_, noFolder := os.Stat(definition.Resolve(s.dir, filepath.Dir(template.Parse(s.path).Prefix+"_")))
 		if _, err := os.Lstat(definition.Resolve(s.dir, filled.path)); errors.Is(err, fs.ErrNotExist) && noFolder == nil && !strings.ContainsAny(filled.path, wildcards) {

@@ -4,8 +4,8 @@ package filesource
 import (
 	"context"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/bucket"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/spool"
 )
@@ -17,7 +17,7 @@ type source struct {
 	location *bucket.Location
 }
 
-func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
+func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
 	var copies spool.Stash
 	defer copies.Close()
 	files, err := s.find(ctx, &copies)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/bucket/buckettest"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
@@ -34,19 +35,19 @@ func (f files) write(t testing.TB) string {
 }
 
 // build makes the source of a migration with the identity .id.
-func build(t testing.TB, dir, settings, jq string) sources.Source {
+func build(t testing.TB, dir, settings, jq string) sources.Reader {
 	text := fmt.Sprintf("migrations:\n  m:\n    source: {file: {%s}}\n    identity: .id\n    destinations: {d: {map: '%s', file: {path: 'out/{id}.json'}}}", settings, jq)
 	file, err := definition.Parse(filepath.Join(dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
 	require.NoError(t, err)
-	connector, err := New(file.Migrations[0].Input())
+	from, err := New(file.Migrations[0].Input())
 	require.NoError(t, err)
-	s, err := connector.Select(sources.Selection{})
+	s, err := from.Select(connector.Query{})
 	require.NoError(t, err)
 	return s
 }
 
 // one builds the source of a single file.
-func one(t testing.TB, name, data, settings, jq string) sources.Source {
+func one(t testing.TB, name, data, settings, jq string) sources.Reader {
 	return build(t, files{name: data}.write(t), "path: "+name+", "+settings, jq)
 }
 
@@ -114,24 +115,24 @@ func TestReadStopsWhenTold(t *testing.T) {
 	stop := errors.New("stop")
 	for name, data := range (files{"a.csv": "id\n1\n2\n", "a.json": "[1,2]", "a.jsonl": "1\n2\n", "a.zip": sourcetest.Zip(t, "a.csv", "id\n1\n2\n"), "a.xlsx": sourcetest.Book(t, [][]any{{"id"}, {1}, {2}})}) {
 		s, calls := one(t, name, data, "", "."), 0
-		assert.Same(t, stop, s.Read(t.Context(), func(sources.Row) error { calls++; return stop }), name)
+		assert.Same(t, stop, s.Read(t.Context(), func(connector.Row) error { calls++; return stop }), name)
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		assert.ErrorIs(t, s.Read(ctx, func(sources.Row) error { calls++; return nil }), context.Canceled, name)
+		assert.ErrorIs(t, s.Read(ctx, func(connector.Row) error { calls++; return nil }), context.Canceled, name)
 		assert.Equal(t, 1, calls, name)
 	}
 }
 
 func TestAFileThatChangesIsNotAShorterSource(t *testing.T) {
 	dir := files{"a.csv": "id\n1\n", "b.csv": "id\n2\n3\n"}.write(t)
-	err := build(t, dir, "path: '*.csv'", ".").Read(t.Context(), func(sources.Row) error {
+	err := build(t, dir, "path: '*.csv'", ".").Read(t.Context(), func(connector.Row) error {
 		return os.WriteFile(filepath.Join(dir, "b.csv"), []byte("id\n2\n"), 0o644)
 	})
 	assert.ErrorContains(t, err, "b.csv changed while")
 
 	const id = "1234567890"
 	dir = files{"a.csv": "id\n" + strings.Repeat(id+"\n", 100_000)}.write(t)
-	err = build(t, dir, "path: a.csv", ".").Read(t.Context(), func(row sources.Row) error {
+	err = build(t, dir, "path: a.csv", ".").Read(t.Context(), func(row connector.Row) error {
 		if row.At.Line == 2 {
 			return os.Truncate(filepath.Join(dir, "a.csv"), 1_000_000)
 		} else if row.Value.(item.Object)["id"] != id {
@@ -153,7 +154,7 @@ func TestAPipeIsReadOnce(t *testing.T) {
 
 func TestS3(t *testing.T) {
 	server := buckettest.Start(t)
-	at := func(key string) sources.Source { return build(t, t.TempDir(), "path: '"+server.URL(key)+"'", ".") }
+	at := func(key string) sources.Reader { return build(t, t.TempDir(), "path: '"+server.URL(key)+"'", ".") }
 	for key, data := range tree {
 		server.Put(key, []byte(data))
 	}
@@ -196,7 +197,7 @@ func BenchmarkRead(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			s := build(b, dir, settings, ".")
 			for b.Loop() {
-				require.NoError(b, s.Read(b.Context(), func(row sources.Row) error { return row.Err }))
+				require.NoError(b, s.Read(b.Context(), func(row connector.Row) error { return row.Err }))
 			}
 			b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 		})

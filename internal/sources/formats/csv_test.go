@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
 
@@ -68,7 +68,7 @@ func FuzzCSV(f *testing.F) {
 
 		// The check finds every fault that the reading would.
 		for _, s := range []*Decoder{s, headerless} {
-			require.Equal(t, s.readDelimited(strings.NewReader(data), "a.csv", definition.CSV, nil), s.readDelimited(strings.NewReader(data), "a.csv", definition.CSV, func(row sources.Row) error {
+			require.Equal(t, s.readDelimited(strings.NewReader(data), "a.csv", definition.CSV, nil), s.readDelimited(strings.NewReader(data), "a.csv", definition.CSV, func(row connector.Row) error {
 				_, err := item.Encode(row.Value)
 				return err
 			}))

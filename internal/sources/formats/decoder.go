@@ -11,9 +11,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/formats/parquetfile"
 	"github.com/jetferry/jetferry/internal/sources/formats/xmlfile"
 	"github.com/jetferry/jetferry/internal/spool"
@@ -50,7 +50,7 @@ func New(settings *definition.Decoding, in definition.Input) *Decoder {
 
 // Read checks every file to its end, and then emits their rows in order.
 // A zip stands for the files in it that the settings choose.
-func (d *Decoder) Read(ctx context.Context, given []File, emit func(sources.Row) error) error {
+func (d *Decoder) Read(ctx context.Context, given []File, emit func(connector.Row) error) error {
 	var files []File
 	for _, f := range given {
 		members, err := d.unzip(ctx, f)
@@ -78,7 +78,7 @@ func (d *Decoder) Read(ctx context.Context, given []File, emit func(sources.Row)
 }
 
 // read only checks the file if emit is nil.
-func (d *Decoder) read(ctx context.Context, f File, emit func(sources.Row) error) error {
+func (d *Decoder) read(ctx context.Context, f File, emit func(connector.Row) error) error {
 	format, err := d.formatOf(f)
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (d *Decoder) read(ctx context.Context, f File, emit func(sources.Row) error
 	})
 }
 
-func (d *Decoder) readXML(in *input, encoding definition.Encoding, emit func(sources.Row) error) error {
+func (d *Decoder) readXML(in *input, encoding definition.Encoding, emit func(connector.Row) error) error {
 	data, _, err := in.bytes()
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (d *Decoder) readXML(in *input, encoding definition.Encoding, emit func(sou
 	return xmlfile.Read(data, xmlfile.Options{Name: in.name, Settings: d.Decoding, Encoding: encoding, Usage: d.usage()}, emit)
 }
 
-func (d *Decoder) readParquet(in *input, emit func(sources.Row) error) error {
+func (d *Decoder) readParquet(in *input, emit func(connector.Row) error) error {
 	var unpacked spool.Stash
 	defer unpacked.Close()
 	data, err := in.section(&unpacked)

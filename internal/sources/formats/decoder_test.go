@@ -11,24 +11,25 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
 
 // one builds the source of a single file, for a migration with the identity .id.
-func one(t testing.TB, name, data, settings, jq string) sources.Source {
+func one(t testing.TB, name, data, settings, jq string) sources.Reader {
 	return sourcesOf(t, name, settings, jq)(data)
 }
 
 // sourcesOf is one for many files, with the definition parsed only once.
-func sourcesOf(t testing.TB, name, settings, jq string) func(data string) sources.Source {
+func sourcesOf(t testing.TB, name, settings, jq string) func(data string) sources.Reader {
 	text := fmt.Sprintf("migrations:\n  m:\n    source: {file: {path: %s, %s}}\n    identity: .id\n    destinations: {d: {map: '%s', file: {path: 'out/{id}.json'}}}", name, settings, jq)
 	file, err := definition.Parse("jetferry.yaml", []byte(text), os.LookupEnv)
 	require.NoError(t, err)
 	in := file.Migrations[0].Input()
-	return func(data string) sources.Source {
-		return sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
+	return func(data string) sources.Reader {
+		return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 			held := Held(name, io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
 			return New(&in.File.Decoding, in).Read(ctx, []File{held}, emit)
 		})

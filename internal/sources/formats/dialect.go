@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A dialect is how a file separates and quotes its cells.
@@ -41,7 +41,7 @@ const (
 	allEscapes
 )
 
-func (d *Decoder) readDelimited(r io.Reader, name string, format definition.FileFormat, emit func(sources.Row) error) error {
+func (d *Decoder) readDelimited(r io.Reader, name string, format definition.FileFormat, emit func(connector.Row) error) error {
 	in := bufio.NewReaderSize(r, bufferSize)
 	sample, err := in.Peek(bufferSize)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // Limits on what is held back. More rows, or a larger one, are items.
@@ -44,7 +44,7 @@ var (
 type footer struct {
 	setting definition.Totals
 	// emit is nil if the table is only checked.
-	emit func(sources.Row) error
+	emit func(connector.Row) error
 	// held are the rows that are the footer unless an item follows.
 	held []heldRow
 	// line is that of the last row, or 0 directly below a header.
@@ -54,7 +54,7 @@ type footer struct {
 }
 
 type heldRow struct {
-	sources.Row
+	connector.Row
 	role role
 	look look
 }
@@ -117,7 +117,7 @@ func (f *footer) judge(row *record, columns int, short bool) role {
 }
 
 // add takes the row that was judged last.
-func (f *footer) add(row sources.Row, role role) error {
+func (f *footer) add(row connector.Row, role role) error {
 	switch role {
 	case ruleRow:
 		return nil
@@ -147,14 +147,14 @@ func (f *footer) finish() error {
 			}
 			continue
 		}
-		if err := f.pass(sources.Row{At: row.At, Err: footerErrors[row.role]}); err != nil {
+		if err := f.pass(connector.Row{At: row.At, Err: footerErrors[row.role]}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *footer) pass(row sources.Row) error {
+func (f *footer) pass(row connector.Row) error {
 	if f.emit == nil {
 		return nil
 	}

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
 const setEncoding = "save the file as UTF-8, or set `encoding`, such as windows-1252 or utf-16le"
 
-func (d *Decoder) readDocument(r io.Reader, name string, emit func(sources.Row) error) error {
-	return sources.ReadDocument(r, name, d.Items, func(row sources.Row) error {
+func (d *Decoder) readDocument(r io.Reader, name string, emit func(connector.Row) error) error {
+	return sources.ReadDocument(r, name, d.Items, func(row connector.Row) error {
 		if emit == nil {
 			return nil
 		}
@@ -21,14 +22,14 @@ func (d *Decoder) readDocument(r io.Reader, name string, emit func(sources.Row) 
 	})
 }
 
-func withRemedy(row sources.Row) sources.Row {
+func withRemedy(row connector.Row) connector.Row {
 	if errors.Is(row.Err, sources.ErrNotUTF8) {
 		row.Err = fmt.Errorf("%w; %s", row.Err, setEncoding)
 	}
 	return row
 }
 
-func readLines(r io.Reader, name string, emit func(sources.Row) error) error {
+func readLines(r io.Reader, name string, emit func(connector.Row) error) error {
 	if emit == nil {
 		return checkLines(r, name)
 	}
@@ -37,7 +38,7 @@ func readLines(r io.Reader, name string, emit func(sources.Row) error) error {
 
 // checkLines tells a file with some bad lines from one that is cut off, or not JSON Lines at all.
 func checkLines(r io.Reader, name string) error {
-	var firstBad *sources.Row
+	var firstBad *connector.Row
 	anyGood := false
 	err := sources.ReadLines(r, func(line sources.Line) error {
 		switch {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A table turns the records under a header into rows.
@@ -37,7 +37,7 @@ type column struct {
 }
 
 // readTable only checks the records if emit is nil.
-func (d *Decoder) readTable(rows records, name string, style dialect, emit func(sources.Row) error) error {
+func (d *Decoder) readTable(rows records, name string, style dialect, emit func(connector.Row) error) error {
 	h, err := d.findHeader(rows)
 	if errors.Is(err, io.EOF) {
 		return d.noHeader(name)
@@ -129,7 +129,7 @@ func (t *table) add(row *record) error {
 		return fmt.Errorf("%s:%d: the file ends after %d of this row's %d cells, so it seems to be cut off; export it again, or remove the line if it is a footer",
 			t.name, row.line, len(row.cells), len(t.columns))
 	}
-	var out sources.Row
+	var out connector.Row
 	if t.footer.emit != nil {
 		out = t.row(row)
 	}
@@ -179,11 +179,11 @@ func (t *table) wrongWidth(row *record, have, want int, remedy string) error {
 	return fmt.Errorf("row has %d cells, %s has %d; %s", have, model, want, remedy)
 }
 
-func (t *table) row(row *record) sources.Row {
+func (t *table) row(row *record) connector.Row {
 	if row.merges != nil {
 		t.spread(row)
 	}
-	out := sources.Row{At: sources.Position{Name: t.name, Line: row.line}, Err: row.err}
+	out := connector.Row{At: connector.Position{Name: t.name, Line: row.line}, Err: row.err}
 	if out.Err == nil {
 		out.Err = t.misfit(row)
 	}

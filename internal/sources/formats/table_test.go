@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -173,7 +174,7 @@ func TestARowLikeTheHeaderCanBeAnItem(t *testing.T) {
 func byPosition(t *testing.T, data string, format definition.FileFormat, reads ...string) []string {
 	d := New(&definition.Decoding{Format: format, Table: definition.Table{HeaderRow: definition.NoHeader}}, definition.Input{Reads: reads})
 	file := Held("a", io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
-	return sourcetest.Shown(t, sources.Func(func(ctx context.Context, emit func(sources.Row) error) error {
+	return sourcetest.Shown(t, sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		return d.Read(ctx, []File{file}, emit)
 	}))
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
@@ -35,7 +35,7 @@ type sheet struct {
 	hidden     bool
 }
 
-func (d *Decoder) readWorkbook(in *input, emit func(sources.Row) error) error {
+func (d *Decoder) readWorkbook(in *input, emit func(connector.Row) error) error {
 	var unpacked spool.Stash
 	defer unpacked.Close()
 	book, err := openWorkbook(in, &unpacked)

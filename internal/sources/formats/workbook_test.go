@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/xuri/excelize/v2"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
 
@@ -279,7 +279,7 @@ func FuzzSheet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sheet string) {
 		data := strings.NewReader(rawBook(sheet))
 		in := &input{t.Context(), "a.xlsx", data, data.Size()}
-		require.Equal(t, s.readWorkbook(in, nil), s.readWorkbook(in, func(row sources.Row) error {
+		require.Equal(t, s.readWorkbook(in, nil), s.readWorkbook(in, func(row connector.Row) error {
 			_, err := item.Encode(row.Value)
 			return err
 		}))

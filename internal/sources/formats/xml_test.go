@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -19,12 +20,12 @@ import (
 )
 
 // xmlRows builds a source of <a> rows with these contents.
-func xmlRows(t testing.TB, settings, jq string, rows ...string) sources.Source {
+func xmlRows(t testing.TB, settings, jq string, rows ...string) sources.Reader {
 	return one(t, "a.xml", "<r>\n<a>"+strings.Join(rows, "</a>\n<a>")+"</a>\n</r>", "element: a, "+settings, jq)
 }
 
 // mapped gives the JSON of what jq makes of each row.
-func mapped(t testing.TB, s sources.Source, jq string) (records []string) {
+func mapped(t testing.TB, s sources.Reader, jq string) (records []string) {
 	e, err := mapping.Compile(jq, nil)
 	require.NoError(t, err)
 	rows, err := sourcetest.Collect(t, s)
@@ -139,7 +140,7 @@ migrations:
 
 func TestElementChoosesTheRows(t *testing.T) {
 	const doc = "<r><title>x</title><list>\n<a><id>1</id><a><id>2</id></a></a>\n<a><id>3</id></a></list><none> </none></r>"
-	at := func(element string) sources.Source { return one(t, "a.xml", doc, "element: '"+element+"'", "{id}") }
+	at := func(element string) sources.Reader { return one(t, "a.xml", doc, "element: '"+element+"'", "{id}") }
 	assert.Equal(t, []string{`"1"`, `"2"`, `"3"`}, mapped(t, at("a"), ".id"))
 	assert.Equal(t, []string{`"1"`, `"3"`}, mapped(t, at("list/a"), ".id"))
 	assert.Empty(t, sourcetest.Shown(t, at("none/a")))
@@ -233,7 +234,7 @@ func BenchmarkXML(b *testing.B) {
 	s := one(b, "a.xml", "<r>"+doc.String()+"</r>", "element: a", ".")
 	b.SetBytes(int64(doc.Len()))
 	for b.Loop() {
-		require.NoError(b, s.Read(b.Context(), func(row sources.Row) error { return row.Err }))
+		require.NoError(b, s.Read(b.Context(), func(row connector.Row) error { return row.Err }))
 	}
 }
 

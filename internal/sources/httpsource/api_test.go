@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -52,7 +53,7 @@ func replies(bodies map[string]string) http.HandlerFunc {
 	}
 }
 
-func (a *api) source(selection sources.Selection) sources.Source {
+func (a *api) source(selection connector.Query) sources.Reader {
 	from := "source: {http: {" + a.settings + "}}"
 	if a.joined {
 		from = "source: {file: {path: a.json}}, join: {j: {by: .id, key: .owner, many: true, http: {" + a.settings + "}}}"
@@ -65,9 +66,9 @@ func (a *api) source(selection sources.Selection) sources.Source {
 	if a.joined {
 		input = m.JoinInput(m.Join[0])
 	}
-	connector := New(input)
-	a.t.Cleanup(connector.Close)
-	source, err := connector.Select(selection)
+	built := New(input)
+	a.t.Cleanup(built.Close)
+	source, err := built.Select(selection)
 	require.NoError(a.t, err)
 	return source
 }
@@ -80,8 +81,8 @@ type reading struct {
 	err     error
 }
 
-func (a *api) read(selection sources.Selection) (got reading) {
-	got.err = a.source(selection).Read(a.t.Context(), func(row sources.Row) error {
+func (a *api) read(selection connector.Query) (got reading) {
+	got.err = a.source(selection).Read(a.t.Context(), func(row connector.Row) error {
 		if row.PageEnd {
 			got.resumes = append(got.resumes, row.Resume)
 			return nil
@@ -96,7 +97,7 @@ func (a *api) read(selection sources.Selection) (got reading) {
 // gives checks that a whole read succeeds with these rows.
 func (a *api) gives(rows ...string) reading {
 	a.t.Helper()
-	got := a.read(sources.Selection{})
+	got := a.read(connector.Query{})
 	require.NoError(a.t, got.err)
 	require.Equal(a.t, rows, got.rows)
 	return got
@@ -105,7 +106,7 @@ func (a *api) gives(rows ...string) reading {
 // fails checks that a whole read ends with this error after these rows.
 func (a *api) fails(message string, rows ...string) {
 	a.t.Helper()
-	got := a.read(sources.Selection{})
+	got := a.read(connector.Query{})
 	require.ErrorContains(a.t, got.err, message)
 	require.Equal(a.t, rows, got.rows)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // answer gives one body to every request, with headers written as "Name: value".
@@ -51,7 +51,7 @@ func TestAReplyThatHintsAtMoreIsNotTheWholeSource(t *testing.T) {
 		`"meta": {"current_page": 1, "last_page": 2}`:      "counts 2 pages, and 1 were read",
 		`"has_more": false, "next": null, "total_rows": 3`: "counts 3 rows",
 	} {
-		got := serve(t, answer(`{"rows": [1, 2], `+beside+`}`), unpaged).read(sources.Selection{})
+		got := serve(t, answer(`{"rows": [1, 2], `+beside+`}`), unpaged).read(connector.Query{})
 		require.ErrorContains(t, got.err, want, beside)
 		assert.NotContains(t, got.err.Error(), "hunter2")
 		assert.Empty(t, got.rows)
@@ -162,7 +162,7 @@ func TestAReplyThatCallsItselfAFailureDoesNotEndPaging(t *testing.T) {
 
 func TestANextLinkNeverLeavesHTTPS(t *testing.T) {
 	settings := &definition.HTTPSource{HTTP: definition.HTTP{URL: "https://api.example.com/a?api_key=k"}, Method: http.MethodGet}
-	selected, err := New(definition.Input{Source: definition.Source{HTTP: settings}}).Select(sources.Selection{})
+	selected, err := New(definition.Input{Source: definition.Source{HTTP: settings}}).Select(connector.Query{})
 	require.NoError(t, err)
 	s, _ := selected.(*source)
 	r := &reply{Response: &http.Response{Request: httptest.NewRequestWithContext(t.Context(), http.MethodGet, settings.URL, nil)}}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/formats"
@@ -89,13 +90,13 @@ func (s *scan) decode(ctx context.Context, p *page) (rows sources.Document, err 
 	}
 	file := formats.Held(p.name, p.body())
 	file.Format, file.Encoding = p.format, p.encoding
-	rows.Emit = func(emit func(sources.Row) error) error {
+	rows.Emit = func(emit func(connector.Row) error) error {
 		return formats.New(&s.Decoding, s.input).Read(ctx, []formats.File{file}, emit)
 	}
 	if s.Paginate == nil && p.at.Page == 1 && p.links() == "" && len(p.hints) == 0 {
 		return rows, nil
 	}
-	err = rows.Emit(func(row sources.Row) error {
+	err = rows.Emit(func(row connector.Row) error {
 		rows.Count, rows.Hash = rows.Count+1, rows.Hash.With(content(row))
 		return nil
 	})

@@ -3,6 +3,7 @@ package httpsource
 import (
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 )
@@ -26,7 +27,7 @@ func (s *scan) nameRows(p *page) (names []item.Hash, err error) {
 	if err := s.chooseID(p); err != nil {
 		return nil, err
 	}
-	err = p.emit(func(row sources.Row) error {
+	err = p.emit(func(row connector.Row) error {
 		names = append(names, s.name(row))
 		return nil
 	})
@@ -39,7 +40,7 @@ func (s *scan) chooseID(p *page) error {
 		return nil
 	}
 	fields, ids := slices.Clone(idFields), map[item.Hash]bool{}
-	err := p.emit(func(row sources.Row) error {
+	err := p.emit(func(row connector.Row) error {
 		fields = slices.DeleteFunc(fields, func(field string) bool {
 			id, has := idOf(row, field)
 			repeat := ids[id]
@@ -55,18 +56,18 @@ func (s *scan) chooseID(p *page) error {
 	return err
 }
 
-func idOf(row sources.Row, field string) (id item.Hash, has bool) {
+func idOf(row connector.Row, field string) (id item.Hash, has bool) {
 	v, _ := sources.Has(row.Value, []string{field})
 	id, _ = item.HashOf([]any{field, v}) // A row that is no JSON value fails later, by itself.
 	return id, v != nil
 }
 
-func content(row sources.Row) item.Hash {
+func content(row connector.Row) item.Hash {
 	hash, _ := item.HashOf(row.Value) // As in idOf.
 	return hash
 }
 
-func (s *scan) name(row sources.Row) item.Hash {
+func (s *scan) name(row connector.Row) item.Hash {
 	if s.input.Identify != nil {
 		if id, ok := s.input.Identify(row.Value); ok {
 			return item.HashText(id)
@@ -79,7 +80,7 @@ func (s *scan) name(row sources.Row) item.Hash {
 
 // note remembers a row, and reports whether it is to be emitted. Until rows move, a repeat is the source's own.
 // An id is a guess, so it is the key only where a row that came twice would not show as a duplicate item.
-func (s *scan) note(row sources.Row, name item.Hash) bool {
+func (s *scan) note(row connector.Row, name item.Hash) bool {
 	s.repeats = s.repeats || !s.moved && s.seen[name]
 	key := name
 	if s.input.Strict || s.input.Identify == nil && (!s.input.Gathered || s.repeats) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -31,7 +32,7 @@ type page struct {
 	lineup item.Hash
 }
 
-func (p *page) emit(emit func(sources.Row) error) error {
+func (p *page) emit(emit func(connector.Row) error) error {
 	if p.rows.Emit == nil {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/connector"
 )
 
 const byCursor = "url: '${API}/a', items: .rows, paginate: {type: cursor, next: .next}"
@@ -188,7 +188,7 @@ func TestResuming(t *testing.T) {
 			fmt.Fprint(w, `{"rows": [3]}`)
 		}
 	}, "url: '${API}/a', retries: 0, items: .rows, paginate: {type: url, next: .next}, auth: {bearer: first}")
-	point := sources.Selection{Resume: a.gives("1", "2", "3").resumes[0]}
+	point := connector.Query{Resume: a.gives("1", "2", "3").resumes[0]}
 	stored, err := base64.RawURLEncoding.DecodeString(point.Resume)
 	require.NoError(t, err)
 	assert.NotContains(t, string(stored), "hunter2")
@@ -196,16 +196,16 @@ func TestResuming(t *testing.T) {
 	got := a.read(point)
 	require.NoError(t, got.err)
 	assert.Equal(t, []string{"2", "3"}, got.rows)
-	assert.Equal(t, []string{"3"}, a.read(sources.Selection{Resume: got.resumes[0]}).rows)
+	assert.Equal(t, []string{"3"}, a.read(connector.Query{Resume: got.resumes[0]}).rows)
 
-	refused := func(selection sources.Selection) {
+	refused := func(selection connector.Query) {
 		t.Helper()
 		got := a.read(selection)
-		require.ErrorIs(t, got.err, sources.ErrCannotResume)
+		require.ErrorIs(t, got.err, connector.ErrCannotResume)
 		assert.Empty(t, got.rows)
 	}
 	for _, token := range []string{"x", "AAAA", "not base64!", point.Resume[4:]} {
-		refused(sources.Selection{Resume: token})
+		refused(connector.Query{Resume: token})
 	}
 	status = http.StatusGone
 	refused(point)
@@ -213,7 +213,7 @@ func TestResuming(t *testing.T) {
 	status = http.StatusServiceUnavailable
 	err = a.read(point).err
 	require.ErrorContains(t, err, "503")
-	require.NotErrorIs(t, err, sources.ErrCannotResume, "an outage must not cost the resume point")
+	require.NotErrorIs(t, err, connector.ErrCannotResume, "an outage must not cost the resume point")
 
 	status = http.StatusOK
 	a.settings = strings.Replace(a.settings, "first", "second", 1)
@@ -238,7 +238,7 @@ func TestAHugeDocumentStreams(t *testing.T) {
 	}, "url: '${API}/a', items: .rows, timeout: 5m, outcome: 'null'")
 	var memory runtime.MemStats
 	n := 0
-	require.NoError(t, a.source(sources.Selection{}).Read(t.Context(), func(row sources.Row) error {
+	require.NoError(t, a.source(connector.Query{}).Read(t.Context(), func(row connector.Row) error {
 		if n++; n == rows/2 {
 			runtime.GC()
 			runtime.ReadMemStats(&memory)

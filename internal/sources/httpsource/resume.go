@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/secret"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A resumePoint lies between the page At and the one that is Next.
@@ -60,7 +60,7 @@ func (s seal) open(token string) (point resumePoint, err error) {
 		data, err = s.aead.Open(nil, nil, data, nil)
 	}
 	if err != nil || json.Unmarshal(data, &point) != nil {
-		return point, fmt.Errorf("%w: its settings have changed", sources.ErrCannotResume)
+		return point, fmt.Errorf("%w: its settings have changed", connector.ErrCannotResume)
 	}
 	return point, nil
 }

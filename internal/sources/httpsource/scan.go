@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A scan is one reading of a source, page by page.
 type scan struct {
 	*source
-	out     func(sources.Row) error
+	out     func(connector.Row) error
 	seal    seal
 	history *history
 	tally   tally
@@ -20,7 +20,7 @@ type scan struct {
 	naming
 }
 
-func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
+func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
 	seal, err := s.sealer(s.first())
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (s *scan) resume(ctx context.Context) (*page, error) {
 		err = s.checkResumed(ctx, before, p)
 	}
 	if _, passing := errors.AsType[outage](err); err != nil && !passing && ctx.Err() == nil {
-		return nil, fmt.Errorf("%w: %w", sources.ErrCannotResume, err)
+		return nil, fmt.Errorf("%w: %w", connector.ErrCannotResume, err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (s *scan) advance(ctx context.Context, current *page) (*page, error) {
 // emit passes on the rows of a page after the first skip, and then its end.
 func (s *scan) emit(p *page, skip int) error {
 	index := 0
-	err := p.emit(func(row sources.Row) error {
+	err := p.emit(func(row connector.Row) error {
 		index++
 		if index <= skip || s.counted && !s.note(row, p.names[index-1]) {
 			return nil
@@ -129,7 +129,7 @@ func (s *scan) emit(p *page, skip int) error {
 	if err != nil {
 		return err
 	}
-	end := sources.Row{PageEnd: true}
+	end := connector.Row{PageEnd: true}
 	// Once rows have moved, only this scan knows what it has yet to look at again.
 	if p.next != nil && !s.moved {
 		end.Resume = s.seal.close(resumePoint{At: p.at, Next: *p.next, Served: p.served, Lineup: p.lineup, Last: p.last(), Counted: s.counted, Tally: s.tally})

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/connector"
 )
 
 var countedPaging = map[string]string{
@@ -95,7 +95,7 @@ func TestOneChangeBetweenAnyTwoRequestsLosesNoRow(t *testing.T) {
 						change(l)
 					}
 				})
-				ids := idsOf(t, serve(t, l.serve, settings).read(sources.Selection{}))
+				ids := idsOf(t, serve(t, l.serve, settings).read(connector.Query{}))
 				where := fmt.Sprintf("%s: %s after request %d", kind, name, after)
 				assert.Subset(t, ids, slices.DeleteFunc(l.ids, func(id int) bool { return id == 100 }), where)
 				assert.Len(t, slices.Compact(slices.Sorted(slices.Values(ids))), len(ids), where)
@@ -127,7 +127,7 @@ func TestABusyListLosesNoRowThatStaysInPlace(t *testing.T) {
 					}
 				}
 			})
-			got := serve(t, l.serve, settings).read(sources.Selection{})
+			got := serve(t, l.serve, settings).read(connector.Query{})
 			if got.err != nil {
 				t.Logf("%s, seed %d: %v", kind, seed, got.err)
 				failed++
@@ -146,7 +146,7 @@ func TestWhatWatchingForShiftsCosts(t *testing.T) {
 		countedPaging["link"]: 20, countedPaging["link"] + ", stable: true": 10,
 	} {
 		l := newList(95, 10, nil)
-		assert.Equal(t, l.ids, idsOf(t, serve(t, l.serve, settings).read(sources.Selection{})))
+		assert.Equal(t, l.ids, idsOf(t, serve(t, l.serve, settings).read(connector.Query{})))
 		assert.Equal(t, requests, l.requests, settings)
 	}
 }
@@ -164,7 +164,7 @@ func TestAServerThatTakesOnlyWholePagesAsOffsets(t *testing.T) {
 				r.Form.Set("offset", strconv.Itoa(offset-offset%3))
 			}
 			l.serve(w, r)
-		}, countedPaging["offset"]).read(sources.Selection{})
+		}, countedPaging["offset"]).read(connector.Query{})
 		assert.Equal(t, l.ids, idsOf(t, got))
 	}
 }
@@ -172,13 +172,13 @@ func TestAServerThatTakesOnlyWholePagesAsOffsets(t *testing.T) {
 func TestRowsInNoOrderAreAnError(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	l := newList(5000, 3, func(l *list) { random.Shuffle(len(l.ids), func(i, j int) { l.ids[i], l.ids[j] = l.ids[j], l.ids[i] }) })
-	require.ErrorContains(t, serve(t, l.serve, countedPaging["page"]).read(sources.Selection{}).err, "have the API sort them")
+	require.ErrorContains(t, serve(t, l.serve, countedPaging["page"]).read(connector.Query{}).err, "have the API sort them")
 }
 
 func TestASourcesOwnRepeatsAreKept(t *testing.T) {
 	l := &list{ids: []int{1, 2, 2, 2, 3, 3, 4}, size: 3}
 	for kind, settings := range countedPaging {
-		assert.Equal(t, l.ids, idsOf(t, serve(t, l.serve, settings).read(sources.Selection{})), kind)
+		assert.Equal(t, l.ids, idsOf(t, serve(t, l.serve, settings).read(connector.Query{})), kind)
 	}
 }
 
@@ -186,13 +186,13 @@ func TestAResumePointHoldsOnlyWhileRowsStayInPlace(t *testing.T) {
 	for kind, settings := range countedPaging {
 		l := newList(10, 3, nil)
 		a := serve(t, l.serve, settings)
-		first := a.read(sources.Selection{})
-		point := sources.Selection{Resume: first.resumes[0]}
+		first := a.read(connector.Query{})
+		point := connector.Query{Resume: first.resumes[0]}
 		assert.Equal(t, l.ids[3:], idsOf(t, a.read(point)), kind)
 
 		l.remove(1)
 		got := a.read(point)
-		require.ErrorIs(t, got.err, sources.ErrCannotResume, kind)
+		require.ErrorIs(t, got.err, connector.ErrCannotResume, kind)
 		assert.Empty(t, got.rows, kind)
 	}
 }
@@ -200,7 +200,7 @@ func TestAResumePointHoldsOnlyWhileRowsStayInPlace(t *testing.T) {
 func TestAComputedPickOfRowsDoesNotEndPaging(t *testing.T) {
 	for _, kind := range []string{"offset", "page"} {
 		l := newList(10, 3, nil)
-		got := serve(t, l.serve, "url: '${API}/a', items: '[.rows[] | select(.id == 1 or .id == 9)]', paginate: {type: "+kind+"}").read(sources.Selection{})
+		got := serve(t, l.serve, "url: '${API}/a', items: '[.rows[] | select(.id == 1 or .id == 9)]', paginate: {type: "+kind+"}").read(connector.Query{})
 		assert.Equal(t, []int{1, 9}, idsOf(t, got), kind)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
@@ -22,7 +23,7 @@ import (
 // lookups is how many connections are kept for a source that is read once, but may be looked up in.
 const lookups = 4
 
-type connector struct {
+type endpoint struct {
 	settings *definition.HTTPSource
 	client   *httpclient.Client
 	limiter  *rate.Limiter
@@ -40,7 +41,7 @@ type connector struct {
 
 // New builds an HTTP connector.
 func New(in definition.Input) sources.Connector {
-	return &connector{
+	return &endpoint{
 		settings: in.HTTP,
 		client:   httpclient.New(in.HTTP.HTTP, max(in.Concurrency, lookups)),
 		limiter:  rate.NewLimiter(rate.Every(time.Duration(in.HTTP.Rate)), 1),
@@ -49,30 +50,30 @@ func New(in definition.Input) sources.Connector {
 	}
 }
 
-func (c *connector) Close() { c.client.Close() }
+func (c *endpoint) Close() { c.client.Close() }
 
-func (c *connector) Select(selection sources.Selection) (sources.Source, error) {
+func (c *endpoint) Select(selection connector.Query) (sources.Reader, error) {
 	return c.source(c.settings, selection)
 }
 
-func (c *connector) Find(id string) (sources.Source, bool) {
+func (c *endpoint) Find(id string) (sources.Reader, bool) {
 	lookup := c.settings.Lookup
 	if lookup == nil {
 		return nil, false
 	}
 	settings := &definition.HTTPSource{HTTP: definition.HTTP{URL: lookup.URL}, Method: http.MethodGet, Decoding: definition.Decoding{Format: definition.JSON, Items: lookup.Items}}
-	s, err := c.source(settings, sources.Selection{Values: item.Object{"id": id}, ByKey: true})
+	s, err := c.source(settings, connector.Query{Values: item.Object{"id": id}, ByKey: true})
 	return s, err == nil
 }
 
-func (c *connector) source(settings *definition.HTTPSource, selection sources.Selection) (sources.Source, error) {
+func (c *endpoint) source(settings *definition.HTTPSource, selection connector.Query) (sources.Reader, error) {
 	address, err := template.Fill(settings.URL, selection.Values, template.EscapeURL)
-	return &source{connector: c, HTTPSource: settings, Selection: selection, address: address}, err
+	return &source{endpoint: c, HTTPSource: settings, Query: selection, address: address}, err
 }
 
 // exchange makes a request until it has a whole reply, within the rate. The reply must be closed.
 // No row is emitted before then, so a download can be repeated.
-func (c *connector) exchange(ctx context.Context, request httpclient.Request, retries int, check func(*reply) error) (r *reply, err error) {
+func (c *endpoint) exchange(ctx context.Context, request httpclient.Request, retries int, check func(*reply) error) (r *reply, err error) {
 	policy := retry.Policy{Retries: retries, Hold: c.hold}
 	var last error
 	err = policy.Do(ctx, func() error {
@@ -93,7 +94,7 @@ func (c *connector) exchange(ctx context.Context, request httpclient.Request, re
 	return r, err
 }
 
-func (c *connector) retries() int {
+func (c *endpoint) retries() int {
 	if c.settings.Retries != nil {
 		return *c.settings.Retries
 	}
@@ -106,7 +107,7 @@ type outage struct{ error }
 func (o outage) Unwrap() error { return o.error }
 
 // hold makes the connector's other requests wait too.
-func (c *connector) hold(_ context.Context, d time.Duration) {
+func (c *endpoint) hold(_ context.Context, d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if until := time.Now().Add(d); until.After(c.heldUntil) {
@@ -114,7 +115,7 @@ func (c *connector) hold(_ context.Context, d time.Duration) {
 	}
 }
 
-func (c *connector) wait(ctx context.Context) error {
+func (c *endpoint) wait(ctx context.Context) error {
 	c.mu.Lock()
 	until := c.heldUntil
 	c.mu.Unlock()
@@ -126,8 +127,8 @@ func (c *connector) wait(ctx context.Context) error {
 
 // A source is a connector with its placeholders filled.
 type source struct {
-	*connector
+	*endpoint
 	*definition.HTTPSource
-	sources.Selection
+	connector.Query
 	address string
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/connector"
 )
 
 func readAll(t *testing.T, handler http.HandlerFunc) (rows []string, err error) {
-	got := serve(t, handler, "url: '${API}/a'").read(sources.Selection{})
+	got := serve(t, handler, "url: '${API}/a'").read(connector.Query{})
 	return got.rows, got.err
 }
 

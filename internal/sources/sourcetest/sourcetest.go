@@ -15,13 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/xuri/excelize/v2"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // Collect reads a source to its end.
-func Collect(t testing.TB, s sources.Source) (rows []sources.Row, err error) {
-	err = s.Read(t.Context(), func(row sources.Row) error {
+func Collect(t testing.TB, s sources.Reader) (rows []connector.Row, err error) {
+	err = s.Read(t.Context(), func(row connector.Row) error {
 		rows = append(rows, row)
 		return nil
 	})
@@ -29,7 +30,7 @@ func Collect(t testing.TB, s sources.Source) (rows []sources.Row, err error) {
 }
 
 // Shown gives each row's JSON, or its position and error.
-func Shown(t testing.TB, s sources.Source) []string {
+func Shown(t testing.TB, s sources.Reader) []string {
 	rows, err := Collect(t, s)
 	require.NoError(t, err)
 	var texts []string
@@ -45,7 +46,7 @@ func Shown(t testing.TB, s sources.Source) []string {
 }
 
 // Refused asserts that a source gives no row, and an error with these phrases.
-func Refused(t testing.TB, s sources.Source, phrases ...string) {
+func Refused(t testing.TB, s sources.Reader, phrases ...string) {
 	t.Helper()
 	rows, err := Collect(t, s)
 	assert.Empty(t, rows, "rows came before the error")

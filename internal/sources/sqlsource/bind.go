@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/template"
 )
@@ -55,7 +55,7 @@ func (b *binder) cell(field string, value any) sqldb.Cell {
 			return int64(1)
 		}
 		return int64(0)
-	case sources.Bytes:
+	case connector.Bytes:
 		if b.decodes {
 			return string(value)
 		}

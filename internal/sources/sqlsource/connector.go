@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-type connector struct {
+type database struct {
 	settings *definition.SQLSource
 	target   sqldb.Target
 	query    template.Query
@@ -31,7 +32,7 @@ type connector struct {
 
 // New builds a SQL connector.
 func New(in definition.Input) (sources.Connector, error) {
-	c := &connector{settings: in.SQL, name: "the query", reads: in.Reads, typed: in.Typed, idle: make(chan sqldb.Conn, in.Concurrency)}
+	c := &database{settings: in.SQL, name: "the query", reads: in.Reads, typed: in.Typed, idle: make(chan sqldb.Conn, in.Concurrency)}
 	c.decodes = strings.Contains(strings.ToLower(in.SQL.Query), "base64")
 	var err error
 	if c.target, err = sqldb.Parse(in.SQL.URL, in.Dir); err == nil {
@@ -50,13 +51,13 @@ func New(in definition.Input) (sources.Connector, error) {
 	return c, nil
 }
 
-func (c *connector) Select(selection sources.Selection) (sources.Source, error) {
+func (c *database) Select(selection connector.Query) (sources.Reader, error) {
 	b := binder{dialect: c.target.Dialect, decodes: c.decodes}
 	query := c.query.Bind(func(field string) string { return b.bind(field, selection.Values[field]) })
 	return &source{c, query, b.args}, b.err
 }
 
-func (c *connector) Close() {
+func (c *database) Close() {
 	for {
 		select {
 		case conn := <-c.idle:
@@ -68,7 +69,7 @@ func (c *connector) Close() {
 }
 
 // inTransaction lends use a connection that sees one state of the database.
-func (c *connector) inTransaction(ctx context.Context, use func(sqldb.Conn) error) (err error) {
+func (c *database) inTransaction(ctx context.Context, use func(sqldb.Conn) error) (err error) {
 	var conn sqldb.Conn
 	select {
 	case conn = <-c.idle:

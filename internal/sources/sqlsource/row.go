@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
@@ -15,14 +15,14 @@ const longRow = 16 << 10
 
 // A rowDecoder turns the rows of one result into items.
 type rowDecoder struct {
-	*connector
+	*database
 	columns []*sqldb.Column
 	types   item.Types
 	count   int
 }
 
-func (c *connector) newRowDecoder(columns []*sqldb.Column) *rowDecoder {
-	d := &rowDecoder{connector: c, columns: columns}
+func (c *database) newRowDecoder(columns []*sqldb.Column) *rowDecoder {
+	d := &rowDecoder{database: c, columns: columns}
 	if c.typed {
 		names := map[string]string{}
 		for _, column := range columns {
@@ -35,10 +35,10 @@ func (c *connector) newRowDecoder(columns []*sqldb.Column) *rowDecoder {
 	return d
 }
 
-func (d *rowDecoder) next(cells []sqldb.Cell) sources.Row {
+func (d *rowDecoder) next(cells []sqldb.Cell) connector.Row {
 	d.count++
 	value := make(item.Object, len(cells))
-	row := sources.Row{Value: value, Types: d.types, At: sources.Position{Name: d.name, Index: d.count}}
+	row := connector.Row{Value: value, Types: d.types, At: connector.Position{Name: d.name, Index: d.count}}
 	size, longest := d.measure(cells)
 	if size > item.MaxSize {
 		row.Err = fmt.Errorf("the row is %w, and its longest column is %q; leave that out with a query, or select a part of it", item.ErrTooLarge, longest)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -16,12 +17,12 @@ import (
 
 // A source is a connector with its parameters bound.
 type source struct {
-	*connector
+	*database
 	sql  string
 	args []sqldb.Cell
 }
 
-func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
+func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
 	if s.target.Dialect != sqldb.SQLite {
 		return s.read(ctx, emit)
 	}
@@ -35,12 +36,12 @@ func (s *source) Read(ctx context.Context, emit func(sources.Row) error) error {
 }
 
 // read tries again after a passing failure, but only until the first row has gone out.
-func (s *source) read(ctx context.Context, emit func(sources.Row) error) error {
+func (s *source) read(ctx context.Context, emit func(connector.Row) error) error {
 	var started bool
 	var final, emitErr error
 	err := retry.Policy{Retries: definition.DefaultRetries}.Do(ctx, func() error {
 		final = s.inTransaction(ctx, func(conn sqldb.Conn) error {
-			return s.scan(ctx, conn, func(row sources.Row) error {
+			return s.scan(ctx, conn, func(row connector.Row) error {
 				started, emitErr = true, emit(row)
 				return emitErr
 			})
@@ -62,7 +63,7 @@ func (s *source) read(ctx context.Context, emit func(sources.Row) error) error {
 	return nil
 }
 
-func (s *source) scan(ctx context.Context, conn sqldb.Conn, emit func(sources.Row) error) error {
+func (s *source) scan(ctx context.Context, conn sqldb.Conn, emit func(connector.Row) error) error {
 	query, table, err := s.plan(ctx, conn)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -34,12 +35,12 @@ func parse(url, settings, destination string) (*definition.File, error) {
 	return definition.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
 }
 
-func build(t *testing.T, url, settings, destination string) sources.Source {
+func build(t *testing.T, url, settings, destination string) sources.Reader {
 	file, err := parse(url, settings, destination)
 	require.NoError(t, err)
-	connector, err := New(file.Migrations[0].Input())
+	from, err := New(file.Migrations[0].Input())
 	require.NoError(t, err)
-	s, err := connector.Select(sources.Selection{})
+	s, err := from.Select(connector.Query{})
 	require.NoError(t, err)
 	return s
 }
@@ -47,7 +48,7 @@ func build(t *testing.T, url, settings, destination string) sources.Source {
 func query(text string) string { return fmt.Sprintf("query: %q", text) }
 
 func read(t *testing.T, url, settings, destination string) (lines []string, err error) {
-	err = build(t, url, settings, destination).Read(t.Context(), func(row sources.Row) error {
+	err = build(t, url, settings, destination).Read(t.Context(), func(row connector.Row) error {
 		text, err := item.Encode(row.Value)
 		if row.Err != nil {
 			text = fmt.Appendf(text, " %s: %v", row.At, row.Err)
@@ -146,7 +147,7 @@ func TestAMissingFileIsAnErrorAndIsNotCreated(t *testing.T) {
 func TestASQLiteFileCanBeWrittenWhileItsRowsAreEmitted(t *testing.T) {
 	db := sqltest.SQLite(t)
 	db.Exec("PRAGMA busy_timeout = 0", "CREATE TABLE r (id integer PRIMARY KEY)", "INSERT INTO r VALUES (1), (2)")
-	require.NoError(t, build(t, db.URL, "table: r", toFile).Read(t.Context(), func(sources.Row) error {
+	require.NoError(t, build(t, db.URL, "table: r", toFile).Read(t.Context(), func(connector.Row) error {
 		db.Exec("INSERT INTO r DEFAULT VALUES")
 		return nil
 	}))
@@ -163,7 +164,7 @@ func TestTheConsumersErrorComesBack(t *testing.T) {
 	t.Parallel()
 	sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
 		enough := errors.New("enough")
-		assert.Same(t, enough, build(t, db.URL, long(db), toFile).Read(t.Context(), func(sources.Row) error { return enough }))
+		assert.Same(t, enough, build(t, db.URL, long(db), toFile).Read(t.Context(), func(connector.Row) error { return enough }))
 	})
 }
 
@@ -172,7 +173,7 @@ func TestALostConnectionIsNoEndOfTheSource(t *testing.T) {
 	t.Parallel()
 	sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
 		starts := 0
-		err := build(t, db.URL, long(db), toFile).Read(t.Context(), func(row sources.Row) error {
+		err := build(t, db.URL, long(db), toFile).Read(t.Context(), func(row connector.Row) error {
 			if row.At.Index == 1 {
 				starts++
 				db.Disconnect()

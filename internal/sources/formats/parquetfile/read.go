@@ -11,10 +11,10 @@ import (
 	"io"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // Options say how to read one file.
@@ -31,7 +31,7 @@ type Options struct {
 
 // Read emits each row in turn. A fault of the file comes only when it is reached,
 // so check it first with a nil emit.
-func Read(ctx context.Context, data *io.SectionReader, options Options, emit func(sources.Row) error) error {
+func Read(ctx context.Context, data *io.SectionReader, options Options, emit func(connector.Row) error) error {
 	f, err := open(data, options)
 	if err != nil {
 		return explain(ctx, options.Name, err)
@@ -48,7 +48,7 @@ func Read(ctx context.Context, data *io.SectionReader, options Options, emit fun
 		for range group.Rows {
 			index++
 			a := assembler{dry: emit == nil}
-			row := sources.Row{Value: a.content(f.root, 0), Types: types, At: sources.Position{Name: options.Name, Index: index}}
+			row := connector.Row{Value: a.content(f.root, 0), Types: types, At: connector.Position{Name: options.Name, Index: index}}
 			// A page may hold millions of rows, so reading alone does not notice the end of ctx.
 			if a.fileErr != nil || ctx.Err() != nil {
 				return explain(ctx, options.Name, a.fileErr)

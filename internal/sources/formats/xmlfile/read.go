@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // Options say how to read one document.
@@ -26,7 +26,7 @@ type Options struct {
 
 // Read emits each row as soon as it ends. A fault of the document comes only when it is
 // reached, so check it first with a nil emit.
-func Read(data io.Reader, options Options, emit func(sources.Row) error) error {
+func Read(data io.Reader, options Options, emit func(connector.Row) error) error {
 	text, err := decode(data, options.Encoding)
 	if err != nil {
 		return fmt.Errorf("%s: %w", options.Name, err)
@@ -52,7 +52,7 @@ func Read(data io.Reader, options Options, emit func(sources.Row) error) error {
 type reader struct {
 	Options
 	scanner *scanner
-	emit    func(sources.Row) error
+	emit    func(connector.Row) error
 	// path is the name of a row's element, after those of any that it must be in.
 	path   []string
 	shapes *shapes
@@ -118,7 +118,7 @@ func (r *reader) dropMarks(tag *token) (isNil bool) {
 
 func (r *reader) emitRows() error {
 	if r.tree.err != nil {
-		return r.send(sources.Row{At: sources.Position{Name: r.Name, Line: r.line}, Err: r.tree.err})
+		return r.send(connector.Row{At: connector.Position{Name: r.Name, Line: r.line}, Err: r.tree.err})
 	}
 	for i := range r.tree.elements {
 		e := &r.tree.elements[i]
@@ -126,7 +126,7 @@ func (r *reader) emitRows() error {
 			continue
 		}
 		b := builder{tree: &r.tree, shapes: r.shapes}
-		row := sources.Row{Value: b.object(e, r.shapes.row), At: sources.Position{Name: r.Name, Line: e.line}}
+		row := connector.Row{Value: b.object(e, r.shapes.row), At: connector.Position{Name: r.Name, Line: e.line}}
 		row.Err = b.err
 		if err := r.send(row); err != nil {
 			return err
@@ -135,7 +135,7 @@ func (r *reader) emitRows() error {
 	return nil
 }
 
-func (r *reader) send(row sources.Row) error {
+func (r *reader) send(row connector.Row) error {
 	if r.emit == nil {
 		return nil
 	}

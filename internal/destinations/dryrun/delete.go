@@ -1,24 +1,24 @@
-package rehearsal
+package dryrun
 
 import (
 	"context"
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func (d *double) Delete(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	results := slices.Repeat([]destinations.Result{{Done: true}}, len(requests))
-	if vetter, ok := d.Destination.(destinations.DeleteVetter); ok {
+func (d *double) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	results := slices.Repeat([]connector.Result{{Done: true}}, len(requests))
+	if vetter, ok := d.Destination.(connector.DeleteValidator); ok {
 		asked := slices.Clone(requests)
 		for i := range asked {
 			// Nothing refers to a record that only the plan has made.
 			asked[i].Force = asked[i].Force || standsIn(asked[i].Key)
 		}
 		var err error
-		results, err = vetter.VetDeletes(ctx, asked, func(url string, record item.Object) bool { return d.stage.deleted(ctx, url, record) })
+		results, err = vetter.ValidateDeletes(ctx, asked, func(url string, record item.Object) bool { return d.stage.deleted(ctx, url, record) })
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,6 @@
 // Package destinations defines what a destination connector does, and wraps connectors
 // with concurrency, retries and rate limits. Each connector is a subpackage.
-package destinations
+package connector
 
 import (
 	"context"
@@ -32,12 +32,12 @@ type Traits struct {
 	Key []string
 	// Address tells this destination from any other. It holds no credentials.
 	Address string
-	// Shape changes whenever the same record would be written differently.
-	Shape string
+	// WriteFormat changes whenever the same record would be written differently.
+	WriteFormat string
 	// Concurrency is the number of records in flight, or 0 where they travel in bulk.
 	Concurrency int
-	// Linger is how long a write can still land after its sender died.
-	Linger time.Duration
+	// WriteTimeout is how long a write can still land after its sender died.
+	WriteTimeout time.Duration
 	// AssignsKeys says that Write accepts a request with no Key. A Direct one is then a Creator.
 	AssignsKeys bool
 	// Traceable says that a Creator can nearly always tell what became of a create.
@@ -47,8 +47,8 @@ type Traits struct {
 	Group int
 	// ReusesKeys says that a key assigned in an aborted transaction may be assigned again.
 	ReusesKeys bool
-	// Whole says that a write replaces all that Read returns, whatever the record's fields.
-	Whole bool
+	// ReplacesRecord says that a write replaces all that Read returns, whatever the record's fields.
+	ReplacesRecord bool
 	// Fetches says that a write stores bytes which the record only names. It is then a Rechecker.
 	Fetches bool
 
@@ -172,8 +172,8 @@ type Result struct {
 	Failure *item.Failure
 	// Unsure says that some attempt got no clear answer, and may have been applied.
 	Unsure bool
-	// Severed says that an attempt was cut off early, and can land until Traits.Linger has passed.
-	Severed bool
+	// Interrupted says that an attempt was cut off early, and can land until Traits.WriteTimeout has passed.
+	Interrupted bool
 }
 
 // Unfinished reports whether the item is left for later, as when the run is stopping.
@@ -185,10 +185,10 @@ type Checker interface {
 	Check(ctx context.Context, sample []item.Object) error
 }
 
-// A Vetter can tell without writing that it would refuse some records.
-type Vetter interface {
-	// Vet gives a failure or nil for each write. It passes over values for which unknown is true.
-	Vet(ctx context.Context, requests []Request, unknown func(any) bool) ([]*item.Failure, error)
+// A Validator can tell without writing that it would refuse some records.
+type Validator interface {
+	// Validate gives a failure or nil for each write. It passes over values for which unknown is true.
+	Validate(ctx context.Context, requests []Request, unknown func(any) bool) ([]*item.Failure, error)
 }
 
 // A Rechecker stores bytes that can change while the record that names them does not.
@@ -204,10 +204,10 @@ type Quiescer interface {
 	Quiesce(ctx context.Context) error
 }
 
-// A Tidier keeps data of its own at the destination for the sake of undo.
-type Tidier interface {
-	// Tidy removes that data. It is called once the migration tracks nothing any more.
-	Tidy(ctx context.Context) error
+// A Cleaner keeps data of its own at the destination for the sake of undo.
+type Cleaner interface {
+	// Clean removes that data. It is called once the migration tracks nothing any more.
+	Clean(ctx context.Context) error
 }
 
 // Inspect runs read on the records of d, in a transaction that is discarded if d has them.

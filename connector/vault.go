@@ -1,4 +1,4 @@
-package destinations
+package connector
 
 import "context"
 
@@ -6,7 +6,7 @@ import "context"
 type Vault struct {
 	// Key is random, and is stored with the tracking alone.
 	Key []byte `json:"key"`
-	// Era rises before Tidy, so that a late Tidy finds nothing of later runs.
+	// Era rises before Clean, so that a late Tidy finds nothing of later runs.
 	Era int `json:"era"`
 	// Loose says that the tracking is older than its vault, and may have data outside it.
 	Loose bool `json:"loose,omitzero"`
@@ -14,7 +14,7 @@ type Vault struct {
 
 type vaultKey struct{}
 
-// WithVault attaches the vault in which writes save data, or which Tidy empties up to its era.
+// WithVault attaches the vault in which writes save data, or which Clean empties up to its era.
 func WithVault(ctx context.Context, vault Vault) context.Context {
 	return context.WithValue(ctx, vaultKey{}, vault)
 }

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
@@ -26,7 +26,7 @@ func (l *Leader) ensureVault(ctx context.Context) error {
 	if err != nil || vault.Key != nil {
 		return err
 	}
-	vault = destinations.Vault{Key: make([]byte, 32), Loose: l.Counts().States != kv.Tally{}}
+	vault = connector.Vault{Key: make([]byte, 32), Loose: l.Counts().States != kv.Tally{}}
 	_, _ = rand.Read(vault.Key) // It never fails.
 	err = l.Bucket.SetVault(ctx, l.Run, vault)
 	if errors.Is(err, broker.ErrConflict) {
@@ -44,11 +44,11 @@ func (m *Migration) WithVault(ctx context.Context) (context.Context, error) {
 	if err == nil && vault.Key == nil {
 		err = errors.New("tracking lacks the key for saved copies; run again")
 	}
-	return destinations.WithVault(ctx, vault), err
+	return connector.WithVault(ctx, vault), err
 }
 
-// Tidy clears away all that was kept for undo, after a run that left no tracking.
-func (m *Migration) Tidy(ctx context.Context, run int) error {
+// Clean clears away all that was kept for undo, after a run that left no tracking.
+func (m *Migration) Clean(ctx context.Context, run int) error {
 	left, err := m.mark(ctx)
 	if err != nil {
 		return err
@@ -72,9 +72,9 @@ func (m *Migration) Tidy(ctx context.Context, run int) error {
 	}
 	for _, t := range m.Targets {
 		// Where this tracking never migrated to, what is kept belongs to another --state or --namespace.
-		ours := latest.Standing.Identity != "" && t.SharesWith(latest.Standing, t.Name)
-		if tidier, ok := t.Connector.(destinations.Tidier); ok && ours {
-			if err := tidier.Tidy(destinations.WithVault(ctx, retired)); err != nil {
+		ours := latest.State.Identity != "" && t.SharesWith(latest.State, t.Name)
+		if tidier, ok := t.Connector.(connector.Cleaner); ok && ours {
+			if err := tidier.Clean(connector.WithVault(ctx, retired)); err != nil {
 				return t.Blame(err)
 			}
 		}
@@ -83,10 +83,10 @@ func (m *Migration) Tidy(ctx context.Context, run int) error {
 }
 
 // retireVault has later runs save into a new era, unless one has opened. It gives the vault as it was.
-func (m *Migration) retireVault(ctx context.Context, run *kv.Run) (destinations.Vault, error) {
+func (m *Migration) retireVault(ctx context.Context, run *kv.Run) (connector.Vault, error) {
 	vault, err := m.Bucket.Vault(ctx)
 	if err != nil || vault.Key == nil {
-		return destinations.Vault{Loose: true}, err
+		return connector.Vault{Loose: true}, err
 	}
-	return vault, m.Bucket.SetVault(ctx, run, destinations.Vault{Key: vault.Key, Era: vault.Era + 1})
+	return vault, m.Bucket.SetVault(ctx, run, connector.Vault{Key: vault.Key, Era: vault.Era + 1})
 }

@@ -1,10 +1,10 @@
-package rehearsal
+package dryrun
 
 import (
 	"sync"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/spool"
 )
@@ -29,7 +29,7 @@ type Stage struct {
 func (s *Stage) Close() { s.shelf.Close() }
 
 // Wrap gives a destination that changes nothing.
-func (s *Stage) Wrap(settings *definition.Destination, inner destinations.Destination) destinations.Destination {
+func (s *Stage) Wrap(settings *definition.Destination, inner connector.Destination) connector.Destination {
 	if s.matches == nil {
 		s.matches = map[string][][]string{}
 	}

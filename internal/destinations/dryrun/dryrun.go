@@ -1,6 +1,6 @@
-// Package rehearsal wraps a destination so that a plan takes the real code path: reads reach
+// Package dryrun wraps a destination so that a plan takes the real code path: reads reach
 // the destination, while writes and deletes are only remembered.
-package rehearsal
+package dryrun
 
 import (
 	"context"
@@ -8,28 +8,28 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
 // A double is a Creator whatever it stands in for, since it has no transactions to abort.
 type double struct {
-	destinations.Destination
+	connector.Destination
 	stage    *Stage
 	settings *definition.Destination
-	real     destinations.Traits
+	real     connector.Traits
 }
 
-func (d *double) Traits() destinations.Traits {
+func (d *double) Traits() connector.Traits {
 	traits := d.real
-	traits.Linger, traits.Traceable, traits.ReusesKeys = 0, true, false
+	traits.WriteTimeout, traits.Traceable, traits.ReusesKeys = 0, true, false
 	return traits
 }
 
 func (d *double) Check(ctx context.Context, sample []item.Object) error {
-	checker, ok := d.Destination.(destinations.Checker)
+	checker, ok := d.Destination.(connector.Checker)
 	if !ok {
 		return nil
 	}
@@ -37,13 +37,13 @@ func (d *double) Check(ctx context.Context, sample []item.Object) error {
 }
 
 // Recheck is called only where the destination's traits say that it is a Rechecker.
-func (d *double) Recheck(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	return d.Destination.(destinations.Rechecker).Recheck(ctx, requests)
+func (d *double) Recheck(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	return d.Destination.(connector.Rechecker).Recheck(ctx, requests)
 }
 
 // Canonical keeps stand-ins from the destination, whose key columns might not take them.
-func (d *double) Canonical(ctx context.Context, keys []item.Object) ([]destinations.Name, error) {
-	names := make([]destinations.Name, len(keys))
+func (d *double) Canonical(ctx context.Context, keys []item.Object) ([]connector.Name, error) {
+	names := make([]connector.Name, len(keys))
 	var asked []item.Object
 	var places []int
 	for i, key := range keys {
@@ -73,7 +73,7 @@ func (d *double) slots(ctx context.Context, names []item.Object) ([]item.Hash, e
 	return slots, err
 }
 
-func (d *double) Read(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (d *double) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	names := make([]item.Object, len(requests))
 	for i, r := range requests {
 		if names[i] = r.Key; r.Key == nil {
@@ -84,8 +84,8 @@ func (d *double) Read(ctx context.Context, requests []destinations.Request) ([]d
 	if err != nil {
 		return nil, err
 	}
-	results := make([]destinations.Result, len(requests))
-	var asked []destinations.Request
+	results := make([]connector.Result, len(requests))
+	var asked []connector.Request
 	var places []int
 	for i, r := range requests {
 		var staged bool
@@ -101,11 +101,11 @@ func (d *double) Read(ctx context.Context, requests []destinations.Request) ([]d
 		return results, nil
 	}
 	var policy retry.Policy
-	if _, direct := d.Destination.(destinations.Direct); !direct {
+	if _, direct := d.Destination.(connector.Direct); !direct {
 		policy.Retries = d.settings.Retries
 	}
 	err = policy.Do(ctx, func() error {
-		return destinations.Inspect(ctx, d.Destination, func(records destinations.Records) error {
+		return connector.Inspect(ctx, d.Destination, func(records connector.Records) error {
 			answers, err := records.Read(ctx, asked)
 			for i, answer := range answers {
 				results[places[i]] = answer
@@ -119,12 +119,12 @@ func (d *double) Read(ctx context.Context, requests []destinations.Request) ([]d
 	return results, nil
 }
 
-func (d *double) Write(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
+func (d *double) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	results, err := d.vet(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
-	keyed := make([]destinations.Request, len(requests))
+	keyed := make([]connector.Request, len(requests))
 	for i, r := range requests {
 		if results[i].Failure != nil {
 			continue
@@ -140,26 +140,26 @@ func (d *double) Write(ctx context.Context, requests []destinations.Request) ([]
 }
 
 // vet asks the destination which records it can tell that it would refuse.
-func (d *double) vet(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	results := make([]destinations.Result, len(requests))
-	vetter, ok := d.Destination.(destinations.Vetter)
+func (d *double) vet(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	results := make([]connector.Result, len(requests))
+	vetter, ok := d.Destination.(connector.Validator)
 	if !ok {
 		return results, nil
 	}
-	failures, err := vetter.Vet(ctx, requests, isStandIn)
+	failures, err := vetter.Validate(ctx, requests, isStandIn)
 	for i, failure := range failures {
 		results[i].Failure = failure
 	}
 	return results, err
 }
 
-func (d *double) pretend(ctx context.Context, requests []destinations.Request, results []destinations.Result) error {
+func (d *double) pretend(ctx context.Context, requests []connector.Request, results []connector.Result) error {
 	var names, records []item.Object
 	for i, r := range requests {
 		if !results[i].Done {
 			continue
 		}
-		d.stage.note(d.settings, r, results[i].Record == nil, d.real.Whole)
+		d.stage.note(d.settings, r, results[i].Record == nil, d.real.ReplacesRecord)
 		names, records = append(names, r.Key), append(records, results[i].Record)
 		for _, fields := range d.stage.matches[d.real.Address] {
 			was, _ := item.Pick(r.Current, fields)
@@ -181,11 +181,11 @@ func (d *double) put(ctx context.Context, names, records []item.Object) error {
 }
 
 // Trace cannot repeat a create, so it supposes that one which could be traced made its record.
-func (d *double) Trace(ctx context.Context, requests []destinations.Request) ([]destinations.Result, error) {
-	results := make([]destinations.Result, len(requests))
+func (d *double) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	results := make([]connector.Result, len(requests))
 	for i, r := range requests {
 		if r.Match != nil {
-			found, err := d.Read(ctx, []destinations.Request{{Match: r.Match, Failing: true}})
+			found, err := d.Read(ctx, []connector.Request{{Match: r.Match, Failing: true}})
 			if err != nil {
 				return nil, err
 			}

@@ -1,4 +1,4 @@
-package rehearsal
+package dryrun
 
 import (
 	"maps"
@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -42,7 +42,7 @@ func (s *Stage) Changes(migration string) []Change {
 	return s.changes[migration]
 }
 
-func (s *Stage) note(dest *definition.Destination, r destinations.Request, deletes, whole bool) {
+func (s *Stage) note(dest *definition.Destination, r connector.Request, deletes, whole bool) {
 	if s.Show == 0 {
 		return
 	}
@@ -69,7 +69,7 @@ func (s *Stage) note(dest *definition.Destination, r destinations.Request, delet
 	case deletes:
 		c.Action, after = "delete", nil
 	case retracts:
-		c.Action, c.sent = list[i].Action, destinations.Request{Current: list[i].sent, Record: r.Record}.Merged()
+		c.Action, c.sent = list[i].Action, connector.Request{Current: list[i].sent, Record: r.Record}.Merged()
 		r.Record = c.sent
 	case r.Restore:
 		c.Action = "restore"

@@ -1,4 +1,4 @@
-package destinations
+package connector
 
 import (
 	"cmp"

@@ -4,12 +4,12 @@ import (
 	"context"
 	"maps"
 
-	"github.com/jetferry/jetferry/internal/destinations"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-func (d *destination) Vet(ctx context.Context, requests []destinations.Request, unknown func(any) bool) ([]*item.Failure, error) {
+func (d *destination) Validate(ctx context.Context, requests []connector.Request, unknown func(any) bool) ([]*item.Failure, error) {
 	table, err := d.known(ctx)
 	if err != nil {
 		return nil, err

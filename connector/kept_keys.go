@@ -1,4 +1,4 @@
-package destinations
+package connector
 
 // A KeyKeeper is a Creator that may be given keys, and cannot know by itself whether its API keeps them.
 type KeyKeeper interface {

@@ -1,4 +1,4 @@
-package destinations
+package connector
 
 import (
 	"cmp"
@@ -22,17 +22,17 @@ type Denied struct{ *item.Failure }
 // an *item.Failure or Denied fails the item, a *Transient is retried, any other stops the run.
 type Operation func(ctx context.Context, request Request) (item.Object, error)
 
-// A Spreader serves batches for a connector that needs many requests for one.
-type Spreader struct {
+// A Pool serves batches for a connector that needs many requests for one.
+type Pool struct {
 	env    Env
 	policy retry.Policy
 	slots  chan struct{}
 	health health
 }
 
-// NewSpreader keeps at most concurrency requests in flight over all its batches.
-func NewSpreader(env Env, concurrency, retries int) *Spreader {
-	return &Spreader{
+// NewPool keeps at most concurrency requests in flight over all its batches.
+func NewPool(env Env, concurrency, retries int) *Pool {
+	return &Pool{
 		env:    env,
 		policy: retry.Policy{Retries: retries, Hold: env.Hold, Retried: env.Retried},
 		slots:  make(chan struct{}, concurrency),
@@ -41,7 +41,7 @@ func NewSpreader(env Env, concurrency, retries int) *Spreader {
 }
 
 // Times runs do for each number below n, several at a time. The first error cancels the others' context.
-func (s *Spreader) Times(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+func (s *Pool) Times(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
 	if n == 1 {
 		return do(ctx, 0)
 	}
@@ -66,7 +66,7 @@ func (s *Spreader) Times(ctx context.Context, n int, do func(ctx context.Context
 }
 
 // Each runs do for every request, several at a time, until one returns an error.
-func (s *Spreader) Each(ctx context.Context, requests []Request, do func(context.Context, Request) (Result, error)) ([]Result, error) {
+func (s *Pool) Each(ctx context.Context, requests []Request, do func(context.Context, Request) (Result, error)) ([]Result, error) {
 	results := make([]Result, len(requests))
 	return results, s.Times(ctx, len(requests), func(ctx context.Context, i int) (err error) {
 		results[i], err = do(ctx, requests[i])
@@ -75,7 +75,7 @@ func (s *Spreader) Each(ctx context.Context, requests []Request, do func(context
 }
 
 // All runs one operation for every request.
-func (s *Spreader) All(ctx context.Context, name string, op Operation, requests []Request) ([]Result, error) {
+func (s *Pool) All(ctx context.Context, name string, op Operation, requests []Request) ([]Result, error) {
 	return s.Each(ctx, requests, func(ctx context.Context, request Request) (Result, error) {
 		return s.One(ctx, name, op, request)
 	})
@@ -83,13 +83,13 @@ func (s *Spreader) All(ctx context.Context, name string, op Operation, requests 
 
 // One runs an operation with retries, within the concurrency and the rate. An attempt
 // that has started outlives ctx, so that its outcome is known; op must bound its own time.
-func (s *Spreader) One(ctx context.Context, name string, op Operation, request Request) (Result, error) {
+func (s *Pool) One(ctx context.Context, name string, op Operation, request Request) (Result, error) {
 	var result Result
 	err := s.policy.Do(ctx, func() (err error) {
 		result.Record, err = s.attempt(ctx, name, op, request)
 		if t, ok := errors.AsType[*Transient](err); ok {
 			result.Unsure = result.Unsure || t.Unsure
-			result.Severed = result.Severed || t.Severed
+			result.Interrupted = result.Interrupted || t.Interrupted
 		}
 		return err
 	})
@@ -116,7 +116,7 @@ func (s *Spreader) One(ctx context.Context, name string, op Operation, request R
 	return result, s.health.failed(name, isDenied, err)
 }
 
-func (s *Spreader) attempt(ctx context.Context, name string, op Operation, request Request) (item.Object, error) {
+func (s *Pool) attempt(ctx context.Context, name string, op Operation, request Request) (item.Object, error) {
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
