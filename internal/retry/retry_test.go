@@ -40,3 +40,19 @@ func TestCancellationEndsTheWait(t *testing.T) {
 	err := Policy{Retries: 3}.Do(ctx, func() error { cancel(); return &Transient{Err: errors.New("busy"), After: time.Hour} })
 	require.ErrorIs(t, err, context.Canceled)
 }
+
+func TestInHalvesKeepsTheOrderAndStopsAtAnError(t *testing.T) {
+	var tried [][]int
+	var result error
+	try := func(half []int) error {
+		tried = append(tried, half)
+		return result
+	}
+	require.NoError(t, InHalves([]int{1, 2, 3}, try))
+	require.NoError(t, InHalves(nil, try))
+	assert.Equal(t, [][]int{{1, 2}, {3}}, tried)
+
+	tried, result = nil, errors.New("stop")
+	require.ErrorIs(t, InHalves([]int{1, 2}, try), result)
+	assert.Equal(t, [][]int{{1}}, tried)
+}

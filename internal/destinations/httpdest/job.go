@@ -6,6 +6,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/retry"
 )
 
 // A job is one request of the engine on its way through the HTTP requests that it takes.
@@ -114,10 +115,5 @@ func (d *destination) inGroups(ctx context.Context, jobs []*job, size int, do st
 
 // inHalves runs a step on each half of a group, to find the record that spoils it.
 func inHalves(ctx context.Context, jobs []*job, do step) error {
-	for half := range slices.Chunk(jobs, max((len(jobs)+1)/2, 1)) {
-		if err := do(ctx, half); err != nil {
-			return err
-		}
-	}
-	return nil
+	return retry.InHalves(jobs, func(half []*job) error { return do(ctx, half) })
 }
