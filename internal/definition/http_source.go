@@ -39,7 +39,7 @@ func (h *HTTPSource) check() error {
 	}
 	h.Method = strings.ToUpper(h.Method)
 	if h.Body != nil {
-		h.Method, h.bodyReads = cmp.Or(h.Method, http.MethodPost), variablesRead(h.Body, "cursor", Since, Key, Keys, Parent)
+		h.Method, h.bodyReads = cmp.Or(h.Method, http.MethodPost), h.Body.VariablesRead()
 	}
 	if h.Method = cmp.Or(h.Method, http.MethodGet); !slices.Contains([]string{http.MethodGet, http.MethodPost, "QUERY"}, h.Method) {
 		return badKey("method", "must be GET, POST or QUERY; a source only reads, and its requests may be repeated")
@@ -55,14 +55,6 @@ func (h *HTTPSource) check() error {
 		return nil
 	}
 	return h.Paginate.place(h.URL, inBody)
-}
-
-// variablesRead asks jq, since a GraphQL query in a string has $names of its own.
-func variablesRead(e *mapping.Expr, names ...string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		_, err := mapping.Compile(e.String(), nil, slices.DeleteFunc(slices.Clone(names), only(name))...)
-		return err == nil
-	})
 }
 
 func originOf(address string) string {

@@ -106,7 +106,7 @@ func (m *Migration) readsUnder(field string) *mapping.Reads {
 		if e == nil {
 			return nil
 		}
-		marked, err := mapping.Compile(nested.ReplaceAllString(e.String(), `."`+mark+`$1$2$3"`), nil)
+		marked, err := mapping.Scope{Functions: e.Functions()}.Compile(nested.ReplaceAllString(e.String(), `."`+mark+`$1$2$3"`))
 		if sure = sure && err == nil && !reshaped.MatchString(e.String()); err != nil {
 			return e
 		}

@@ -23,11 +23,12 @@ type Expr struct {
 	query    *gojq.Query
 	machines sync.Pool
 	shortcut shortcut
-	vars     item.Object
-	names    []string
-	targets  []string
-	regex    bool
-	overruns atomic.Pointer[overruns]
+	// scope has only the functions that the expression calls.
+	scope     Scope
+	variables []string
+	targets   []string
+	regex     bool
+	overruns  atomic.Pointer[overruns]
 	// narrowed holds the expression of each field, once NullTexts has needed it.
 	narrowed sync.Map
 }
@@ -38,36 +39,55 @@ type overruns struct {
 	cause error
 }
 
-// Compile prepares an expression that reads vars as $vars. Values for any further
-// variables, named without the $, are passed to One and All in the same order.
-func Compile(text string, vars item.Object, names ...string) (*Expr, error) {
+// A Scope is what a definition's expressions can use besides jq and jetferry's own functions.
+type Scope struct {
+	// Vars is the value of $vars.
+	Vars      item.Object
+	Functions []Function
+}
+
+// Compile prepares an expression. Values for its variables, which are named without the $,
+// are passed to One and All in the same order.
+func (s Scope) Compile(text string, variables ...string) (*Expr, error) {
 	query, err := gojq.Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	return compile(query, vars, names)
+	return s.compile(query, variables)
 }
 
-func compile(query *gojq.Query, vars item.Object, names []string) (*Expr, error) {
+// Compile is Scope.Compile with no added functions.
+func Compile(text string, vars item.Object, variables ...string) (*Expr, error) {
+	return Scope{Vars: vars}.Compile(text, variables...)
+}
+
+func (s Scope) compile(query *gojq.Query, variables []string) (*Expr, error) {
 	targets, err := targetsOf(query)
 	if err != nil {
 		return nil, err
 	}
-	e := &Expr{query: query, shortcut: shortcutOf(query), vars: vars, names: names, targets: targets, regex: usesRegex(query)}
+	s.Functions, err = calledFunctions(query, s.Functions)
+	if err != nil {
+		return nil, err
+	}
+	e := &Expr{query: query, shortcut: shortcutOf(query), scope: s, variables: variables, targets: targets, regex: usesRegex(query)}
 	checked, checks := guarded(query)
 	whole, err := withOverrides(checked, e.regex)
 	if err != nil {
 		return nil, err
 	}
-	variables := []string{"$vars"}
-	for _, name := range names {
-		variables = append(variables, "$"+name)
+	names := []string{"$vars"}
+	for _, name := range variables {
+		names = append(names, "$"+name)
 	}
 	build := func() (_ *machine, err error) {
 		m := &machine{}
 		// With no loader or input given, jq reaches neither the environment nor files.
 		options := slices.Concat(functions(&m.run), regexFunctions(&m.run), checks.functions(&m.run))
-		m.code, err = gojq.Compile(whole, append(options, gojq.WithVariables(variables))...)
+		for _, f := range s.Functions {
+			options = append(options, f.bind(&m.run))
+		}
+		m.code, err = gojq.Compile(whole, append(options, gojq.WithVariables(names))...)
 		return m, err
 	}
 	first, err := build()
@@ -99,10 +119,23 @@ const RegexDialect = "regular expressions of jq 1.7"
 
 // Meaning is a text that changes whenever the expression's results may.
 func (e *Expr) Meaning() string {
+	text := e.String()
 	if e.regex {
-		return e.String() + " # " + RegexDialect
+		text += " # " + RegexDialect
 	}
-	return e.String()
+	for _, f := range e.Functions() {
+		text += fmt.Sprintf(" # %s %q", f.Name, f.Version)
+	}
+	return text
+}
+
+// Functions lists the functions of its Scope that the expression calls, by name.
+func (e *Expr) Functions() []Function { return e.scope.Functions }
+
+// VariablesRead lists those of the variables given to Compile that the expression reads.
+func (e *Expr) VariablesRead() []string {
+	free := freeNames(e.query)
+	return slices.DeleteFunc(slices.Clone(e.variables), func(name string) bool { return !free["$"+name] })
 }
 
 // One runs an expression that must give exactly one value.
@@ -188,7 +221,7 @@ func (e *Expr) evaluate(start evaluation, values []any, most int) (results []any
 		*run = evaluation{}
 		e.machines.Put(m)
 	}()
-	iter := m.code.RunWithContext(run, run.input, append([]any{e.vars}, values...)...)
+	iter := m.code.RunWithContext(run, run.input, append([]any{e.scope.Vars}, values...)...)
 	for len(results) < most {
 		v, ok := iter.Next()
 		if !ok {

@@ -160,7 +160,7 @@ func TestShortcutsAgreeWithJQ(t *testing.T) {
 		}
 		for range 4 {
 			input := g.value(3)
-			results := plain.Run(input, e.vars)
+			results := plain.Run(input, e.scope.Vars)
 			want, some := results.Next()
 			_, failed := want.(error)
 			more := false

@@ -3,7 +3,6 @@ package mapping
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/itchyny/gojq"
 )
@@ -72,9 +71,7 @@ func guarded(query *gojq.Query) (*gojq.Query, checks) {
 	walk(query, func(node any) {
 		if def, ok := node.(*gojq.FuncDef); ok {
 			g.defined = append(g.defined, signature(def.Name, len(def.Args)))
-			for _, parameter := range def.Args {
-				g.defined = append(g.defined, signature(strings.TrimPrefix(parameter, "$"), 0))
-			}
+			g.defined = append(g.defined, parameterSignatures(def)...)
 		}
 	})
 	return rewrite(query, func(node, original any) {

@@ -56,7 +56,7 @@ func (r *Reads) Through(e *Expr, in Value) Value {
 	if e == nil {
 		return in
 	}
-	return scope{Reads: r}.query(e.query, in)
+	return scope{Reads: r, functions: e.Functions()}.query(e.query, in)
 }
 
 // Filter notes what a condition reads, and describes the values that pass it.
@@ -64,7 +64,7 @@ func (r *Reads) Filter(e *Expr, in Value) Value {
 	if e == nil {
 		return in
 	}
-	return scope{Reads: r}.filter(e.query, in)
+	return scope{Reads: r, functions: e.Functions()}.filter(e.query, in)
 }
 
 // Fields notes that these fields of a value are read.
@@ -90,7 +90,8 @@ type scope struct {
 	*Reads
 	need need
 	// names holds the variables and functions that the expression defines.
-	names map[string]Value
+	names     map[string]Value
+	functions []Function
 }
 
 func (s scope) atMost(n need) scope {

@@ -144,6 +144,11 @@ func (s scope) call(f *gojq.Func, in Value) Value {
 			s.atMost(mentioned).query(arg, in.doubted())
 		}
 		return in.doubted()
+	case slices.ContainsFunc(s.functions, func(added Function) bool { return added.Name == f.Name }):
+		for _, arg := range f.Args {
+			s.inspect(s.query(arg, in))
+		}
+		return s.inspect(in)
 	case signature == "select/1":
 		return s.filter(f.Args[0], in)
 	case signature == "del/1":

@@ -118,7 +118,7 @@ func (e *Expr) narrow(keep func(*gojq.ObjectKeyVal) bool) *Expr {
 	}
 	kept := slices.DeleteFunc(slices.Clone(entries), func(entry *gojq.ObjectKeyVal) bool { return !keep(entry) })
 	term := &gojq.Term{Type: gojq.TermTypeObject, Object: &gojq.Object{KeyVals: kept}}
-	narrow, err := compile(&gojq.Query{Term: term}, e.vars, e.names)
+	narrow, err := e.scope.compile(&gojq.Query{Term: term}, e.variables)
 	if err != nil {
 		return e
 	}

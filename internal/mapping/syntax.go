@@ -10,12 +10,19 @@ import (
 
 // walk calls visit for every node of a syntax tree, each before those in it.
 func walk(node any, visit func(node any)) {
+	descend(node, func(node any) bool {
+		visit(node)
+		return true
+	})
+}
+
+// descend is walk, but skips what is in a node if visit returns false.
+func descend(node any, visit func(node any) bool) {
 	var each func(reflect.Value)
 	each = func(v reflect.Value) {
 		switch v.Kind() {
 		case reflect.Pointer:
-			if !v.IsNil() {
-				visit(v.Interface())
+			if !v.IsNil() && visit(v.Interface()) {
 				each(v.Elem())
 			}
 		case reflect.Struct:
@@ -63,7 +70,13 @@ func rewrite(query *gojq.Query, edit func(node, original any)) *gojq.Query {
 	return query
 }
 
-func signature(name string, arguments int) string { return name + "/" + strconv.Itoa(arguments) }
+// signature gives name/arguments for a function, and $name for a variable.
+func signature(name string, arguments int) string {
+	if isVariable(name) {
+		return name
+	}
+	return name + "/" + strconv.Itoa(arguments)
+}
 
 // call also reads a variable, whose name starts with $.
 func call(name string, args ...*gojq.Query) *gojq.Query {

@@ -39,12 +39,22 @@ func (s scope) call(f *gojq.Func, in Value) Value {
 	switch defined := s[name]; {
 	case defined != nil:
 		return defined(in, args)
+	case s[f.Name] != nil:
+		return s[f.Name](in, args)
 	case strings.HasPrefix(name, "$"):
 		return Value{}
 	case name == "del/1":
 		return s.assign(f.Args[0], Value{}, in)
 	}
 	return builtin(name, in, args)
+}
+
+// added stands for a Go function, which uses all of its input and arguments.
+func added(in Value, args []binding) Value {
+	for _, arg := range args {
+		arg(in, nil).Use()
+	}
+	return in.Use()
 }
 
 // unknown stands for a function that may do anything with its input.

@@ -61,7 +61,11 @@ func (v Value) Through(e *mapping.Expr) Value {
 	if err != nil {
 		return v.Use()
 	}
-	return scope{}.query(query, v)
+	s := scope{}
+	for _, f := range e.Functions() {
+		s[f.Name] = added
+	}
+	return s.query(query, v)
 }
 
 // Use notes that v is used as it is. It gives what is known of anything computed from it.
