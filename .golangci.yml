@@ -15,7 +15,7 @@ linters:
       # Imports point down the list in docs/architecture.md: each layer allows only those below it.
       rules:
         connectors-know-no-nats:
-          files: ["**/internal/connectors/**", "**/internal/sources/**", "**/internal/destinations/**", "**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/bucket/**"]
+          files: ["**/internal/connectors/**", "**/internal/sources/**", "**/internal/destinations/**", "**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/s3/**"]
           deny: [{pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
         nothing-imports-sim:
           files: ["!**/internal/sim/**"]
@@ -50,23 +50,23 @@ linters:
         destinations:
           files: ["**/internal/destinations/**", "!$test"]
           deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}]
-        httpclient-sqldb-bucket:
-          files: ["**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/bucket/**", "!$test"]
+        httpclient-sqldb-s3:
+          files: ["**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/s3/**", "!$test"]
           deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations]
         definition:
           files: ["**/internal/definition/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &bucket {pkg: github.com/jetferry/jetferry/internal/bucket}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &s3 {pkg: github.com/jetferry/jetferry/internal/s3}]
         mapping-template-compact:
           files: ["**/internal/mapping/**", "**/internal/template/**", "**/internal/compact/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
         tracking-format:
           files: ["**/internal/tracking/**", "**/internal/format/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, *definition, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, {pkg: github.com/jetferry/jetferry/internal/compact}, {pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, *definition, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, {pkg: github.com/jetferry/jetferry/internal/compact}, {pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
         item:
           files: ["**/internal/item/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, *definition, *mapping, *template, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, *definition, *mapping, *template, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
         secret-retry-spool-metrics:
           files: ["**/internal/secret/**", "**/internal/retry/**", "**/internal/spool/**", "**/internal/metrics/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *bucket, *definition, *mapping, *template, *tracking, &item {pkg: github.com/jetferry/jetferry/internal/item}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, *definition, *mapping, *template, *tracking, &item {pkg: github.com/jetferry/jetferry/internal/item}]
 formatters:
   enable: [gofmt]

@@ -18,13 +18,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/bucket/buckettest"
+	"github.com/jetferry/jetferry/internal/s3/s3test"
 )
 
 // A fileSite is a project that writes below out/, on disk or in a bucket.
 type fileSite struct {
 	*project
-	s3 *buckettest.Server
+	s3 *s3test.Server
 }
 
 // onDiskAndInS3 runs a test of one file destination. In its settings, ${OUT} is the folder.
@@ -46,7 +46,7 @@ migrations:
 	})
 	t.Run("s3", func(t *testing.T) {
 		t.Parallel()
-		s3 := buckettest.Start(t)
+		s3 := s3test.Start(t)
 		test(t, fileSite{newProject(t, definition, append(s3.Env(), "OUT=s3://test/out")...), s3})
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3"
 )
 
 func (s site) content(from string) subject {
@@ -265,12 +265,12 @@ func TestHeadersOfObjectsAreSetAndRestored(t *testing.T) {
 	site{T: t, dir: s.dir}.put("in/1", "ours")
 	d := s.content(`file: {path: "in/{from}"}`)
 	store := d.d.(*contentFiles).store
-	headers := func() bucket.Headers {
+	headers := func() s3.Headers {
 		f, err := store.stat(t.Context(), "a.png")
 		require.NoError(t, err)
 		return f.headers
 	}
-	theirs := file{headers: bucket.Headers{ContentType: new("text/theirs"), Metadata: map[string]string{"owner": "them"}}}
+	theirs := file{headers: s3.Headers{ContentType: new("text/theirs"), Metadata: map[string]string{"owner": "them"}}}
 	require.NoError(t, store.begin().put(t.Context(), "a.png", []byte("{}"), theirs))
 	s.json("out/{id}").write(item.Object{"id": "a.png"})
 	before := d.read("a.png")

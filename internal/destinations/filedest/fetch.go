@@ -8,9 +8,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3"
 )
 
 // A fetcher gets the bytes that a record names. Bytes that are cut off end in an error.
@@ -28,7 +28,7 @@ var errNotModified = errors.New("not modified")
 type content struct {
 	io.Reader
 	io.Closer
-	headers bucket.Headers
+	headers s3.Headers
 	// stamp changes when the bytes do. It is empty if only the bytes themselves can tell.
 	stamp string
 }

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
@@ -35,7 +35,7 @@ func New(d *definition.Destination, env connector.Env) (connector.Destination, e
 		spreader: connector.NewPool(env, d.Concurrency, d.Retries),
 		traits:   connector.Traits{Key: p.pattern.Fields(d.Key...), Address: p.address, WriteFormat: "json", Concurrency: d.Concurrency, Literal: true},
 	}
-	if bucket.IsURL(d.File.Path) {
+	if s3.IsURL(d.File.Path) {
 		f.traits.WriteTimeout = d.File.Timeout
 	}
 	if d.File.Content == nil {
@@ -61,10 +61,10 @@ type place struct {
 func locate(d *definition.Destination, settings definition.FilePath, source bool) (place, error) {
 	path := filepath.ToSlash(settings.Path)
 	p := place{address: "file " + path}
-	var location bucket.Location
-	if bucket.IsURL(path) {
+	var location s3.Location
+	if s3.IsURL(path) {
 		var err error
-		if location, err = bucket.Parse(settings.Path); err != nil {
+		if location, err = s3.Parse(settings.Path); err != nil {
 			return p, err
 		}
 		path, p.address = location.Key, location.Address()
@@ -76,7 +76,7 @@ func locate(d *definition.Destination, settings definition.FilePath, source bool
 	p.private = fmt.Sprintf("%s/%s.%s.%.8s", hiddenFolder, d.Migration, d.Name, item.HashText(pattern))
 
 	if location.Bucket != "" {
-		b := bucket.Open(location, bucket.Options{Timeout: settings.Timeout, Permit: connector.Permit})
+		b := s3.Open(location, s3.Options{Timeout: settings.Timeout, Permit: connector.Permit})
 		p.store = &s3Store{bucket: b, prefix: folder, private: p.private, shown: "s3://" + location.Bucket + "/" + folder, budget: spoolBudget}
 		return p, nil
 	}
@@ -133,7 +133,7 @@ func outcome(err error) error {
 	if _, decided := errors.AsType[*connector.Transient](err); decided || err == nil {
 		return err
 	}
-	_, refused := errors.AsType[*bucket.Error](err)
+	_, refused := errors.AsType[*s3.Error](err)
 	if !refused && !concernsOneFile(err) {
 		return err
 	}

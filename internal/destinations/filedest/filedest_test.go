@@ -13,21 +13,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/bucket/buckettest"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3/s3test"
 )
 
 // A site is a project folder, with the destination's files in it or in a bucket.
 type site struct {
 	*testing.T
 	dir    string
-	server *buckettest.Server
+	server *s3test.Server
 }
 
 func onDisk(t *testing.T) site { return site{T: t, dir: t.TempDir()} }
-func inS3(t *testing.T) site   { return site{t, t.TempDir(), buckettest.Start(t)} }
+func inS3(t *testing.T) site   { return site{t, t.TempDir(), s3test.Start(t)} }
 
 func everywhere(t *testing.T, test func(site)) {
 	t.Run("local", func(t *testing.T) { test(onDisk(t)) })

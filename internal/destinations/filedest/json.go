@@ -7,8 +7,8 @@ import (
 	"io/fs"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3"
 )
 
 // jsonFiles is the Direct destination whose files hold the records themselves.
@@ -61,7 +61,7 @@ func (j *jsonFiles) write(ctx context.Context, b batch, name string, request con
 	if old.record != nil {
 		text, err = old.edit(request.Record, request.Unset)
 	} else {
-		like.headers = bucket.Headers{ContentType: new("application/json")}
+		like.headers = s3.Headers{ContentType: new("application/json")}
 		text, err = item.Encode(request.Merged())
 		text = append(text, '\n')
 	}

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
@@ -28,7 +28,7 @@ const (
 )
 
 type s3Store struct {
-	bucket                 *bucket.Bucket
+	bucket                 *s3.Bucket
 	prefix, shown, private string
 	budget                 int64
 }
@@ -41,7 +41,7 @@ func (s *s3Store) stagingPrefix(ctx context.Context) string {
 	return s.prefix + s.private + "/staging/" + vaultOf(ctx).folder() + "/"
 }
 
-func s3File(name string, object bucket.Object) file {
+func s3File(name string, object s3.Object) file {
 	f := file{name: name, size: object.Size, stamp: object.ETag, headers: object.Headers}
 	if etag, sha256, _ := strings.Cut(object.Headers.Metadata[sumHeader], "-"); etag == object.ETag {
 		f.sha256 = sha256
@@ -154,7 +154,7 @@ func (b *s3Batch) stageCopy(ctx context.Context, name string, from file, through
 }
 
 // spool fills a temporary file, since an upload must know its length and its sums.
-func (b *s3Batch) spool(ctx context.Context, name string, body io.Reader, headers bucket.Headers) (*s3Staged, sum, error) {
+func (b *s3Batch) spool(ctx context.Context, name string, body io.Reader, headers s3.Headers) (*s3Staged, sum, error) {
 	if len(b.prefix+name) > maxName {
 		return nil, sum{}, item.Fail(item.Rejected, "%s is longer than S3's limit of 1,024 bytes; map a shorter name", item.Preview(b.show(name)))
 	}
@@ -180,7 +180,7 @@ type s3Staged struct {
 	spooled spool.File
 	size    int64
 	md5     []byte
-	headers bucket.Headers
+	headers s3.Headers
 	// parked is the key under which it waits in the bucket, if it does.
 	parked string
 	// budgeted is its share of the batch's budget.
@@ -206,7 +206,7 @@ func (s *s3Staged) publish(ctx context.Context) error {
 	if s.parked == "" {
 		return s.upload(ctx, s.batch.prefix+s.name)
 	}
-	return s.batch.bucket.Copy(ctx, bucket.Object{Key: s.parked, Size: s.size, Headers: s.headers}, s.batch.prefix+s.name)
+	return s.batch.bucket.Copy(ctx, s3.Object{Key: s.parked, Size: s.size, Headers: s.headers}, s.batch.prefix+s.name)
 }
 
 func (s *s3Staged) discard() {

@@ -9,8 +9,8 @@ import (
 	"io/fs"
 	"strconv"
 
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3"
 )
 
 // A store is a folder on disk or a prefix in a bucket. Names are relative and use slashes.
@@ -65,7 +65,7 @@ type file struct {
 	// sha256 is empty unless the store knows it.
 	sha256  string
 	info    fs.FileInfo
-	headers bucket.Headers
+	headers s3.Headers
 }
 
 // A sum describes bytes. Its zero value means "no file".

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/sources/glob"
 	"github.com/jetferry/jetferry/internal/spool"
@@ -18,8 +18,8 @@ var retries = retry.Policy{Retries: definition.DefaultRetries}
 
 // download copies every object to disk first. A connection would not outlast a slow destination,
 // and a download can be repeated only while none of its rows has been emitted.
-func download(ctx context.Context, location bucket.Location, copies *spool.Stash) ([]formats.File, error) {
-	b := bucket.Open(location, bucket.Options{})
+func download(ctx context.Context, location s3.Location, copies *spool.Stash) ([]formats.File, error) {
+	b := s3.Open(location, s3.Options{})
 	defer b.Close()
 	keys, err := matchingKeys(ctx, b, location)
 	if err != nil {
@@ -48,7 +48,7 @@ func download(ctx context.Context, location bucket.Location, copies *spool.Stash
 	return files, nil
 }
 
-func matchingKeys(ctx context.Context, b *bucket.Bucket, location bucket.Location) (keys []string, err error) {
+func matchingKeys(ctx context.Context, b *s3.Bucket, location s3.Location) (keys []string, err error) {
 	if location.Key == "" || strings.HasSuffix(location.Key, "/") {
 		return nil, fmt.Errorf("%s is a folder; name its objects with a glob, such as %[1]s*.csv", location)
 	}
@@ -56,14 +56,14 @@ func matchingKeys(ctx context.Context, b *bucket.Bucket, location bucket.Locatio
 	if fixed < 0 {
 		return []string{location.Key}, nil
 	}
-	var objects []bucket.Object
+	var objects []s3.Object
 	if err := retries.Do(ctx, func() (err error) {
 		objects, err = b.List(ctx, location.Key[:fixed])
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(objects, func(o bucket.Object) bool { return o.Key == location.Key }) {
+	if slices.ContainsFunc(objects, func(o s3.Object) bool { return o.Key == location.Key }) {
 		return []string{location.Key}, nil
 	}
 	parts, err := glob.Split(location.Key)

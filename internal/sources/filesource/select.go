@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/bucket"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/template"
@@ -20,8 +20,8 @@ import (
 // New builds a file connector.
 func New(in definition.Input) (sources.Connector, error) {
 	s := &source{decoder: formats.New(&in.File.Decoding, in), dir: in.Dir, path: in.File.Path}
-	if bucket.IsURL(s.path) {
-		location, err := bucket.Parse(s.path)
+	if s3.IsURL(s.path) {
+		location, err := s3.Parse(s.path)
 		if err != nil {
 			return nil, &definition.Error{Message: fmt.Sprintf("%s.file.path: %v", in.Name, err)}
 		}

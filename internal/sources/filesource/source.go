@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/bucket"
+	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/spool"
 )
@@ -14,7 +14,7 @@ type source struct {
 	decoder   *formats.Decoder
 	dir, path string
 	// location is set for a path in S3.
-	location *bucket.Location
+	location *s3.Location
 }
 
 func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/bucket/buckettest"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/s3/s3test"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
@@ -153,7 +153,7 @@ func TestAPipeIsReadOnce(t *testing.T) {
 }
 
 func TestS3(t *testing.T) {
-	server := buckettest.Start(t)
+	server := s3test.Start(t)
 	at := func(key string) sources.Reader { return build(t, t.TempDir(), "path: '"+server.URL(key)+"'", ".") }
 	for key, data := range tree {
 		server.Put(key, []byte(data))

@@ -1,4 +1,4 @@
-package bucket
+package s3
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/bucket/buckettest"
 	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/s3/s3test"
 )
 
 func open(t *testing.T, path string, o Options) *Bucket {
@@ -54,7 +54,7 @@ func TestParse(t *testing.T) {
 }
 
 func TestKeysStayAsWritten(t *testing.T) {
-	server, ctx := buckettest.Start(t), t.Context()
+	server, ctx := s3test.Start(t), t.Context()
 	b := open(t, server.URL(""), Options{})
 	for _, key := range []string{"a b+c", "é/*?#", "a%2Fb", "a../b", "__0x2f__"} {
 		require.NoError(t, put(ctx, b, key, key, Headers{ContentType: new("text/x")}))
@@ -75,7 +75,7 @@ func TestKeysStayAsWritten(t *testing.T) {
 }
 
 func TestListFollowsPagesAtTheEndpointInTheEnvironment(t *testing.T) {
-	server := buckettest.Start(t)
+	server := s3test.Start(t)
 	t.Setenv("AWS_ENDPOINT_URL", server.Endpoint)
 	server.Put("other", nil)
 	for i := range 1001 {
@@ -87,7 +87,7 @@ func TestListFollowsPagesAtTheEndpointInTheEnvironment(t *testing.T) {
 }
 
 func TestObjectsPastTheLimitOfOneRequestTravelInParts(t *testing.T) {
-	server, ctx := buckettest.Start(t), t.Context()
+	server, ctx := s3test.Start(t), t.Context()
 	b := open(t, server.URL(""), Options{})
 	b.maxSingle = 1 << 20
 	text := strings.Repeat("0123456789abcdefg", 1<<20)
@@ -100,7 +100,7 @@ func TestObjectsPastTheLimitOfOneRequestTravelInParts(t *testing.T) {
 }
 
 func TestAMissingBucketIsNotAMissingObject(t *testing.T) {
-	b := open(t, "s3://absent?endpoint="+buckettest.Start(t).Endpoint, Options{})
+	b := open(t, "s3://absent?endpoint="+s3test.Start(t).Endpoint, Options{})
 	_, statErr := b.Stat(t.Context(), "k")
 	_, listErr := b.List(t.Context(), "")
 	for _, err := range []error{statErr, listErr, b.Delete(t.Context(), "k")} {
@@ -110,7 +110,7 @@ func TestAMissingBucketIsNotAMissingObject(t *testing.T) {
 }
 
 func TestErrorsAreClassified(t *testing.T) {
-	server := buckettest.Start(t)
+	server := s3test.Start(t)
 	b := open(t, server.URL(""), Options{})
 	for _, c := range []struct {
 		status            int
@@ -134,7 +134,7 @@ func TestErrorsAreClassified(t *testing.T) {
 }
 
 func TestBrokenExchangesAreTransient(t *testing.T) {
-	server := buckettest.Start(t)
+	server := s3test.Start(t)
 	transient := func(err error) *retry.Transient {
 		found, ok := errors.AsType[*retry.Transient](err)
 		require.True(t, ok, err)
@@ -165,14 +165,14 @@ func TestBrokenExchangesAreTransient(t *testing.T) {
 }
 
 func TestNothingIsWrittenWithoutAPermit(t *testing.T) {
-	server, lapsed := buckettest.Start(t), errors.New("lapsed")
+	server, lapsed := s3test.Start(t), errors.New("lapsed")
 	b := open(t, server.URL(""), Options{Permit: func(context.Context) error { return lapsed }})
 	assert.ErrorIs(t, put(t.Context(), b, "k", "v", Headers{}), lapsed)
 	assert.Empty(t, server.Objects())
 }
 
 func TestBadSettingsNameTheirRemedy(t *testing.T) {
-	server := buckettest.Start(t)
+	server := s3test.Start(t)
 	_, err := open(t, server.URL("")+"&regoin=x", Options{}).List(t.Context(), "")
 	assert.ErrorContains(t, err, `unknown query parameter "regoin"`)
 }

@@ -1,4 +1,4 @@
-package bucket
+package s3
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"time"
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/jetferry/jetferry/internal/retry"
 )
@@ -25,7 +25,7 @@ type transport struct {
 	Options
 }
 
-func newTransport(configured s3.HTTPClient, o Options) *transport {
+func newTransport(configured awss3.HTTPClient, o Options) *transport {
 	// The SDK's transport carries AWS_CA_BUNDLE.
 	client, ok := configured.(*awshttp.BuildableClient)
 	if !ok {
@@ -46,7 +46,7 @@ func patientWith(ctx context.Context, size int64) context.Context {
 // A refusal is an error that the transport has classified, and that the SDK only wraps.
 type refusal struct{ error }
 
-// Do implements s3.HTTPClient.
+// Do implements awss3.HTTPClient.
 func (t *transport) Do(req *http.Request) (*http.Response, error) {
 	writes := req.Method != http.MethodGet && req.Method != http.MethodHead
 	if writes && t.Permit != nil {

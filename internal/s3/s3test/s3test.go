@@ -1,5 +1,5 @@
-// Package buckettest serves an S3 bucket on loopback for tests.
-package buckettest
+// Package s3test serves an S3 bucket on loopback for tests.
+package s3test
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package bucket
+package s3
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"gocloud.dev/blob"
 )
@@ -54,7 +54,7 @@ func (b *Bucket) List(ctx context.Context, prefix string) (objects []Object, err
 // Read streams an object. A stream that is cut off or stalls ends with a *retry.Transient, never io.EOF.
 func (b *Bucket) Read(ctx context.Context, key string) (body io.ReadCloser, object Object, err error) {
 	err = b.call("read", key, func(c *connection) error {
-		out, err := c.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: &key})
+		out, err := c.client.GetObject(ctx, &awss3.GetObjectInput{Bucket: &b.name, Key: &key})
 		if err == nil {
 			body, object = out.Body, Object{key, aws.ToInt64(out.ContentLength), unquoted(out.ETag),
 				Headers{out.ContentType, out.ContentEncoding, out.ContentDisposition, out.ContentLanguage, out.CacheControl, out.Metadata,
@@ -68,7 +68,7 @@ func (b *Bucket) Read(ctx context.Context, key string) (body io.ReadCloser, obje
 // Stat describes an object without reading it.
 func (b *Bucket) Stat(ctx context.Context, key string) (object Object, err error) {
 	err = b.call("read", key, func(c *connection) error {
-		out, err := c.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: &key})
+		out, err := c.client.HeadObject(ctx, &awss3.HeadObjectInput{Bucket: &b.name, Key: &key})
 		if err == nil {
 			object = Object{key, aws.ToInt64(out.ContentLength), unquoted(out.ETag),
 				Headers{out.ContentType, out.ContentEncoding, out.ContentDisposition, out.ContentLanguage, out.CacheControl, out.Metadata,

@@ -1,4 +1,4 @@
-package bucket
+package s3
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
@@ -39,7 +39,7 @@ type Bucket struct {
 // blob rewrites some keys, buffers uploads in memory and asks twice for each delete.
 type connection struct {
 	blob      *blob.Bucket
-	client    *s3.Client
+	client    *awss3.Client
 	settings  s3blob.Options
 	transport *transport
 }
@@ -87,7 +87,7 @@ func connect(l Location, o Options) (*connection, error) {
 		options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		c.settings.RequestChecksumCalculation = options.RequestChecksumCalculation
 	}
-	c.client = s3.New(options)
+	c.client = awss3.New(options)
 	c.blob, err = s3blob.OpenBucket(ctx, c.client, l.Bucket, &c.settings)
 	return c, err
 }

@@ -1,4 +1,4 @@
-package bucket
+package s3
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
@@ -53,7 +53,7 @@ func (b *Bucket) tagging(ctx context.Context, s Storage) (header *string, err er
 		return nil, nil
 	}
 	err = b.call("read the tags of", s.tagged, func(c *connection) error {
-		out, err := c.client.GetObjectTagging(ctx, &s3.GetObjectTaggingInput{Bucket: &b.name, Key: &s.tagged})
+		out, err := c.client.GetObjectTagging(ctx, &awss3.GetObjectTaggingInput{Bucket: &b.name, Key: &s.tagged})
 		if err != nil {
 			return err
 		}

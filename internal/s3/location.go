@@ -1,6 +1,6 @@
-// Package bucket is the S3 that sources and destinations share. It tries each request
+// Package s3 is the S3 that sources and destinations share. It tries each request
 // once, and marks with *retry.Transient the errors that are worth another try.
-package bucket
+package s3
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package bucket
+package s3
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager/types"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 )
 
@@ -26,7 +26,7 @@ func (b *Bucket) Put(ctx context.Context, key string, body *io.SectionReader, md
 	}
 	return b.call("write", key, func(c *connection) error {
 		storage := c.orDefault(h.Storage)
-		_, err := c.client.PutObject(patientWith(ctx, body.Size()), &s3.PutObjectInput{
+		_, err := c.client.PutObject(patientWith(ctx, body.Size()), &awss3.PutObjectInput{
 			Bucket: &b.name, Key: &key, Body: body, ContentMD5: new(base64.StdEncoding.EncodeToString(md5)),
 			ContentType: h.ContentType, ContentEncoding: h.ContentEncoding, ContentDisposition: h.ContentDisposition,
 			ContentLanguage: h.ContentLanguage, CacheControl: h.CacheControl, Metadata: h.Metadata, Tagging: tags,
@@ -80,7 +80,7 @@ func (b *Bucket) Copy(ctx context.Context, from Object, to string) error {
 	}
 	return b.call("write", to, func(c *connection) error {
 		storage := c.orDefault(from.Headers.Storage)
-		_, err := c.client.CopyObject(patientWith(ctx, from.Size), &s3.CopyObjectInput{
+		_, err := c.client.CopyObject(patientWith(ctx, from.Size), &awss3.CopyObjectInput{
 			Bucket: &b.name, Key: &to, CopySource: &source, CopySourceIfMatch: version,
 			ServerSideEncryption: storage.encryption, SSEKMSKeyId: storage.kmsKey, BucketKeyEnabled: storage.bucketKey, StorageClass: storage.class,
 		})
@@ -91,7 +91,7 @@ func (b *Bucket) Copy(ctx context.Context, from Object, to string) error {
 // Delete removes an object. One that is already gone is a success.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
 	err := b.call("delete", key, func(c *connection) error {
-		_, err := c.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key})
+		_, err := c.client.DeleteObject(ctx, &awss3.DeleteObjectInput{Bucket: &b.name, Key: &key})
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {
