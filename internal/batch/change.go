@@ -68,13 +68,13 @@ func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 // reads reports whether the current record matters. Under `owned` it does only for a
 // record that was saved before the destination became so, or whose key was assigned.
 func (c *change) reads() bool {
-	return !c.target.Owned || c.Prior != nil && (c.Prior.Before != nil || c.Prior.State.InDoubt() && c.target.Generates())
+	return !c.target.Def.Owned || c.Prior != nil && (c.Prior.Before != nil || c.Prior.State.InDoubt() && c.target.Generates())
 }
 
 func (c *change) readsByKey() bool { return c.op == undecided && c.reads() && c.request.Key != nil }
 
 func (c *change) readsByMatch() bool {
-	if c.op != undecided || c.Key != nil || c.Match == nil || c.request.Current != nil || c.target.Owned {
+	if c.op != undecided || c.Key != nil || c.Match == nil || c.request.Current != nil || c.target.Def.Owned {
 		return false
 	}
 	c.request.Key, c.request.Match = nil, c.Match

@@ -41,8 +41,8 @@ func (c *change) recreate() (err error) {
 			c.request.Key = nil
 		}
 	}
-	if c.Record = c.request.Record; len(c.target.Match) > 0 {
-		c.Match, _ = item.Pick(c.Record, c.target.Match)
+	if c.Record = c.request.Record; len(c.target.Def.Match) > 0 {
+		c.Match, _ = item.Pick(c.Record, c.target.Def.Match)
 	}
 	return c.prepareCreate()
 }

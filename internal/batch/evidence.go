@@ -83,7 +83,7 @@ func lookAgain(ctx context.Context, t *coord.Target, records connector.Records, 
 	if len(results) != len(requests) {
 		results = make([]connector.Result, len(requests))
 	}
-	if t.Owned && !errors.Is(err, coord.ErrOutage) && ctx.Err() == nil && !t.Transacts {
+	if t.Def.Owned && !errors.Is(err, coord.ErrOutage) && ctx.Err() == nil && !t.Transacts {
 		// An owned destination need not be readable.
 		for i, c := range asking {
 			if !results[i].Done && !c.reads() {

@@ -107,7 +107,7 @@ func (c *change) confirmed() *tracking.Record {
 }
 
 func (c *change) matchOf(stored item.Object) []jsontext.Value {
-	if match, _ := item.Pick(stored, c.target.Match); len(match) > 0 {
+	if match, _ := item.Pick(stored, c.target.Def.Match); len(match) > 0 {
 		if encoded, err := item.Encode(match); err == nil {
 			return []jsontext.Value{encoded}
 		}

@@ -20,7 +20,7 @@ const (
 // steps. Until then a "not found" cannot be told from an outage, and may hide a record of someone else.
 func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]Step, error) {
 	reads := func(s Step) bool { return s.Action == Write && (s.Key != nil || s.Match != nil || s.Prior != nil) }
-	if !t.Traits.NeedsWitness || t.Owned || t.HasWitness() || !slices.ContainsFunc(steps, reads) {
+	if !t.Traits.NeedsWitness || t.Def.Owned || t.HasWitness() || !slices.ContainsFunc(steps, reads) {
 		return steps, nil
 	}
 	select {

@@ -11,7 +11,7 @@ import (
 
 // Retracts reports whether the step's record still has fields of jetferry's that its output lacks.
 func (s Step) Retracts(t *coord.Target) bool {
-	if s.Prior == nil || t.KeepDropped || t.Traits.ReplacesRecord || t.Owned && s.Prior.Before == nil {
+	if s.Prior == nil || t.Def.KeepDropped || t.Traits.ReplacesRecord || t.Def.Owned && s.Prior.Before == nil {
 		return false
 	}
 	return slices.ContainsFunc(s.Prior.Fields, func(field tracking.Field) bool { return s.lacks(t, field.Name) })
@@ -96,7 +96,7 @@ func (c *change) keepUnretracted(r *tracking.Record) {
 
 // shrunk lists the fields in which the output has dropped a nested member.
 func (c *change) shrunk() (names []string) {
-	if c.target.KeepDropped || c.Item.Draft {
+	if c.target.Def.KeepDropped || c.Item.Draft {
 		return nil
 	}
 	for name, sent := range c.fields {

@@ -34,7 +34,7 @@ func (t *turn) follows(earlier *turn, kind kv.Kind) bool {
 	if kind != kv.Migrate && kind != kv.Replay {
 		return true
 	}
-	return t.Needs(earlier.Migration.Migration) || t.Overlaps(earlier.Migration)
+	return t.Def.Needs(earlier.Migration.Def) || t.Overlaps(earlier.Migration)
 }
 
 // Await implements discover.Company.
@@ -44,10 +44,10 @@ func (t *turn) Await(ctx context.Context, dependents bool) error {
 	defer func() { t.slots <- struct{}{} }()
 	for _, other := range t.all {
 		var signal chan struct{}
-		switch def := other.Migration.Migration; {
-		case dependents && other.Needs(t.Migration.Migration):
+		switch def := other.Migration.Def; {
+		case dependents && other.Def.Needs(t.Migration.Def):
 			signal = other.ended
-		case !dependents && other != t && t.RefersLate(def):
+		case !dependents && other != t && t.Def.RefersLate(def):
 			signal = other.written
 		default:
 			continue
@@ -93,7 +93,7 @@ func (t *turn) take(ctx context.Context, a *app, kind kv.Kind, lead func(*turn) 
 	}
 	meter.close()
 	if t.report.Kind = kind; a.plan.wanted {
-		t.report.plan = &planJSON{true, a.plan.changes(t.Name), t.report.Unmet, a.plan.nullsOf(t.Migration.Migration), a.plan.unchecked(t.Migration, kind)}
+		t.report.plan = &planJSON{true, a.plan.changes(t.Name), t.report.Unmet, a.plan.nullsOf(t.Migration.Def), a.plan.unchecked(t.Migration, kind)}
 	}
 	a.summarise(t.report, meter.elapsed())
 }

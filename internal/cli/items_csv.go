@@ -37,7 +37,7 @@ func csvLister(out io.Writer, m *coord.Migration) (write func(*tracking.Item) er
 	type column struct{ destination, field string }
 	var columns []column
 	header := []string{"\uFEFFidentity", "state"}
-	for _, dest := range m.Destinations {
+	for _, dest := range m.Def.Destinations {
 		for _, field := range dest.Key {
 			columns, header = append(columns, column{dest.Name, field}), append(header, cell(dest.Name+"."+field))
 		}

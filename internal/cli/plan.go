@@ -70,7 +70,7 @@ func (a *app) rehearse(ctx context.Context, defs []*definition.Migration) (err e
 	}
 	return a.visit(ctx, a.file.Migrations, func(original *coord.Migration) error {
 		run, err := original.Bucket.Run(ctx)
-		if err != nil || !slices.ContainsFunc(named, func(m *coord.Migration) bool { return m.Concerns(original.Migration, run.State) }) {
+		if err != nil || !slices.ContainsFunc(named, func(m *coord.Migration) bool { return m.Concerns(original.Def, run.State) }) {
 			return err
 		}
 		return copyTracking(ctx, original, a.node)
@@ -82,7 +82,7 @@ func copyTracking(ctx context.Context, original *coord.Migration, scratch *coord
 	if err != nil || ledger.Run.Number == 0 {
 		return err
 	}
-	m, err := scratch.Open(ctx, original.Migration)
+	m, err := scratch.Open(ctx, original.Def)
 	if err != nil {
 		return err
 	}
@@ -98,17 +98,17 @@ func (p *plan) unchecked(m *coord.Migration, kind kv.Kind) (list []string) {
 	for _, t := range m.Targets {
 		what := "whether the requests are accepted"
 		switch {
-		case t.SQL != nil && kind == kv.Rollback:
+		case t.Def.SQL != nil && kind == kv.Rollback:
 			what = "whether other rows refer to those to be deleted"
-		case t.SQL != nil:
+		case t.Def.SQL != nil:
 			what = "CHECK constraints, foreign keys, other unique indexes and triggers"
-		case t.File != nil:
+		case t.Def.File != nil:
 			what = "whether the files can be fetched and written"
 		}
-		if t.Owned {
+		if t.Def.Owned {
 			what += ", and what is there now, since `owned` reads nothing"
 		}
-		if t.HTTP != nil && len(t.HTTP.Referrers) == 0 && (kind == kv.Rollback || p.prunes) {
+		if t.Def.HTTP != nil && len(t.Def.HTTP.Referrers) == 0 && (kind == kv.Rollback || p.prunes) {
 			what += ", and whether the API deletes other records together with these (`referrers` can look for them)"
 		}
 		list = append(list, t.Name+": "+what)

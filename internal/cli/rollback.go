@@ -49,7 +49,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if err == nil && !*ignoreDependents {
 				// Those that are named too have just had their turn, or are unlinked below. Only a whole one must have left nothing.
 				dependents := slices.DeleteFunc(commander.Dependents, func(d *coord.Migration) bool {
-					return slices.Contains(migrations, d) && (!o.All || !d.Needs(m.Migration))
+					return slices.Contains(migrations, d) && (!o.All || !d.Def.Needs(m.Def))
 				})
 				err = rollback.CheckDependents(ctx, m, dependents)
 			}
@@ -57,7 +57,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 				return coord.Report{Name: m.Name}, err
 			}
 			for _, other := range migrations {
-				if o.All && other != m && other.RefersLate(m.Migration) {
+				if o.All && other != m && other.Def.RefersLate(m.Def) {
 					o.Hooks = coord.Hooks{Serve: serving(ctx, other, rollback.ServeUndos)}
 					if _, err := rollback.Unlink(ctx, other, o); err != nil {
 						return coord.Report{Name: m.Name}, fmt.Errorf("clear the references of %s: %w", other.Name, err)
@@ -73,7 +73,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 
 func (a *app) commander(ctx context.Context, m *coord.Migration) (c rollback.Commander, err error) {
 	c = rollback.Commander{Migration: m, Done: func(report coord.Report) { logReport("rollback ended", report) }}
-	c.Dependents, err = a.open(ctx, m.Dependents(), false)
+	c.Dependents, err = a.open(ctx, m.Def.Dependents(), false)
 	return c, err
 }
 

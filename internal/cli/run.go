@@ -128,7 +128,7 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 				return serveRollbacks(ctx, accepting, commander)
 			})
 		}
-		return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return connectors.Source(m.Migration, scope) }, o)
+		return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return connectors.Source(m.Def, scope) }, o)
 	})
 }
 

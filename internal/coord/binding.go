@@ -54,14 +54,14 @@ func (m *Migration) checkBinding(standing kv.MigrationState, holding map[string]
 // checkIdentity refuses an identity that may name items otherwise than the one that made the tracking.
 func (m *Migration) checkIdentity(was string, rebind bool) error {
 	switch {
-	case was == m.Identity.Meaning(), was == m.Identity.String() && rebind:
+	case was == m.Def.Identity.Meaning(), was == m.Def.Identity.String() && rebind:
 		return nil
-	case was == m.Identity.String():
+	case was == m.Def.Identity.String():
 		return Refuse("tracking was made when the regular expression in the identity `%s` knew only ASCII, so an item may now get another identity "+
-			"and a second record. If `jetferry run --plan --rebind` shows no new orphans, add --rebind; otherwise first run `jetferry rollback %s`", m.Identity, m.Name)
+			"and a second record. If `jetferry run --plan --rebind` shows no new orphans, add --rebind; otherwise first run `jetferry rollback %s`", m.Def.Identity, m.Name)
 	}
 	return Refuse("tracking was made with the identity `%s`, which is now `%s`, so no item would be recognised. "+
-		"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", was, m.Identity, m.Name)
+		"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", was, m.Def.Identity, m.Name)
 }
 
 // bind checks the definition against the tracking that a scan found, and gives the new binding.
@@ -74,7 +74,7 @@ func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (
 		if err := m.checkIdentity(standing.Identity, rebind); err != nil && len(holding) > 0 {
 			return standing, err
 		}
-		standing.Identity = m.Identity.Meaning()
+		standing.Identity = m.Def.Identity.Meaning()
 	}
 	standing.Addresses = map[string]kv.Address{}
 	for name := range holding {

@@ -13,7 +13,7 @@ func TestAnIdentityOfTheFirstReleasesRegexDialectNeedsARebind(t *testing.T) {
 	const stored = `.name | gsub("\\W"; "")`
 	identity, err := mapping.Compile(stored, nil)
 	require.NoError(t, err)
-	m := &Migration{Migration: &definition.Migration{Name: "m", Identity: identity}}
+	m := &Migration{Name: "m", Def: &definition.Migration{Name: "m", Identity: identity}}
 	require.ErrorContains(t, m.checkIdentity(stored, false), "knew only ASCII")
 	require.NoError(t, m.checkIdentity(stored, true))
 	require.NoError(t, m.checkIdentity(identity.Meaning(), false))

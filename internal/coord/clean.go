@@ -14,21 +14,21 @@ import (
 
 // savesFiles reports whether some destination keeps copies of what it replaces.
 func (m *Migration) savesFiles() bool {
-	return slices.ContainsFunc(m.Destinations, func(d *definition.Destination) bool { return d.File != nil && d.File.Content != nil })
+	return slices.ContainsFunc(m.Def.Destinations, func(d *definition.Destination) bool { return d.File != nil && d.File.Content != nil })
 }
 
 // ensureVault makes the vault before the first batch that may need it.
 func (l *Leader) ensureVault(ctx context.Context) error {
-	if !l.savesFiles() {
+	if !l.Migration.savesFiles() {
 		return nil
 	}
-	vault, err := l.Bucket.Vault(ctx)
+	vault, err := l.Migration.Bucket.Vault(ctx)
 	if err != nil || vault.Key != nil {
 		return err
 	}
 	vault = connector.Vault{Key: make([]byte, 32), Loose: l.Counts().States != kv.Tally{}}
 	_, _ = rand.Read(vault.Key) // It never fails.
-	err = l.Bucket.SetVault(ctx, l.Run, vault)
+	err = l.Migration.Bucket.SetVault(ctx, l.Run, vault)
 	if errors.Is(err, broker.ErrConflict) {
 		return kv.ErrEnded
 	}
@@ -58,7 +58,7 @@ func (m *Migration) Clean(ctx context.Context, run int) error {
 		return err
 	}
 	// Forget needs no destination, so it may have none yet.
-	if m.Targets == nil && m.DestinationsReady() == nil {
+	if m.Targets == nil && m.Def.DestinationsReady() == nil {
 		if err := m.Connect(); err != nil {
 			return err
 		}

@@ -57,17 +57,18 @@ type Contender struct {
 
 // MayReinstate reports whether it has vacated keys that no other contender has gone on to take.
 func (c *Contender) MayReinstate() bool {
-	return c.Vacated && !slices.ContainsFunc(c.followers, func(f follower) bool { return f.gone })
+	return c.Vacated && !slices.ContainsFunc(c.followers, func(f follower) bool { return f.contender.gone })
 }
 
 type follower struct {
-	*Contender
-	want *Want
+	contender *Contender
+	want      *Want
 }
 
 // A round is one judging of a contest.
 type round struct {
-	*Leader
+	m          *Migration
+	leader     *Leader
 	byIdentity map[item.Identity]*Contender
 	// first gives the contender that has the first claim to each key.
 	first map[spelling]*Contender
@@ -79,12 +80,12 @@ type round struct {
 // Judge gives each contender its verdict from present tracking, so all work must be settled. Contenders
 // that hold each other's keys vacate first, but only if they can have what they want themselves.
 func (l *Leader) Judge(ctx context.Context, contenders []*Contender, prospect func(item.Identity) Prospect) error {
-	r := round{l, map[item.Identity]*Contender{}, map[spelling]*Contender{}, map[*Contender][]*Contender{}, prospect}
+	r := round{l.Migration, l, map[item.Identity]*Contender{}, map[spelling]*Contender{}, map[*Contender][]*Contender{}, prospect}
 	for _, c := range contenders {
 		c.Verdict, c.Vacate, c.Vacated = Proceed, false, c.Vacated || c.Vacate
 		c.leads, r.byIdentity[c.Identity] = false, c
 	}
-	if err := l.findHoldersFor(ctx, contenders); err != nil {
+	if err := l.Migration.findHoldersFor(ctx, contenders); err != nil {
 		return err
 	}
 	for _, c := range contenders {
@@ -109,19 +110,19 @@ func (m *Migration) findHoldersFor(ctx context.Context, contenders []*Contender)
 	for _, c := range contenders {
 		wants = append(wants, c.Wants...)
 	}
-	return m.FindHolders(ctx, wants, append(m.Rivals(), m.Migration))
+	return m.FindHolders(ctx, wants, append(m.Rivals(), m.Def))
 }
 
 // Contested leaves out the contenders whose keys no other item holds or wants.
 func (l *Leader) Contested(ctx context.Context, contenders []*Contender) ([]*Contender, error) {
-	if err := l.findHoldersFor(ctx, contenders); err != nil {
+	if err := l.Migration.findHoldersFor(ctx, contenders); err != nil {
 		return nil, err
 	}
 	wanted := map[spelling]bool{}
 	return slices.DeleteFunc(contenders, func(c *Contender) bool {
 		free := true
 		for _, w := range c.Wants {
-			free = free && !wanted[w.exact()] && !slices.ContainsFunc(w.Holders, func(h Holder) bool { return !l.isItem(h, c) })
+			free = free && !wanted[w.exact()] && !slices.ContainsFunc(w.Holders, func(h Holder) bool { return !l.Migration.isItem(h, c) })
 			wanted[w.exact()] = true
 		}
 		return free
@@ -133,7 +134,7 @@ func (m *Migration) isItem(h Holder, c *Contender) bool {
 }
 
 func (r round) remedy() string {
-	if r.Run.Kind == kv.Rollback {
+	if r.leader.Run.Kind == kv.Rollback {
 		return "; first roll back the run that gave it that key"
 	}
 	return "; check the key fields in `map`, or add --prune if the source no longer has that item"
@@ -147,7 +148,7 @@ func (r round) judge(c *Contender) {
 	for _, w := range c.Wants {
 		own := false
 		for _, holder := range w.Holders {
-			if r.isItem(holder, c) {
+			if r.m.isItem(holder, c) {
 				own = true
 			} else {
 				r.judgeHolder(c, w, holder)
@@ -162,11 +163,11 @@ func (r round) judge(c *Contender) {
 func (r round) judgeHolder(c *Contender, w *Want, holder Holder) {
 	other := r.byIdentity[holder.Identity]
 	switch {
-	case holder.Unproven && (other == nil || holder.Migration != r.Name):
+	case holder.Unproven && (other == nil || holder.Migration != r.m.Name):
 		// It matters only that a holder which moves does so first.
 	case holder.Doubt != nil:
 		c.collide(holder.Doubt)
-	case holder.Migration != r.Name:
+	case holder.Migration != r.m.Name:
 		c.collide(w.HeldByMigration(holder.Migration))
 	case other == nil && r.prospect(holder.Identity) == MovesSoon:
 		c.Verdict = max(c.Verdict, Stall)
@@ -219,14 +220,14 @@ func passOnVerdicts(contenders []*Contender) {
 	for queue := slices.Clone(contenders); len(queue) > 0; queue = queue[1:] {
 		c := queue[0]
 		for _, f := range c.followers {
-			if f.Verdict >= c.Verdict || f.leads && c.Verdict == Wait {
+			if f.contender.Verdict >= c.Verdict || f.contender.leads && c.Verdict == Wait {
 				continue
 			}
-			f.Verdict, queue = c.Verdict, append(queue, f.Contender)
+			f.contender.Verdict, queue = c.Verdict, append(queue, f.contender)
 			if c.Verdict == Collide {
-				f.cause = cmp.Or(c.cause, c.Failure)
-				f.Failure = f.want.heldBy(c.Identity, ", and cannot move: "+f.cause.Message)
-				f.Failure.Blocked = c.Failure.Blocked
+				f.contender.cause = cmp.Or(c.cause, c.Failure)
+				f.contender.Failure = f.want.heldBy(c.Identity, ", and cannot move: "+f.contender.cause.Message)
+				f.contender.Failure.Blocked = c.Failure.Blocked
 			}
 		}
 	}

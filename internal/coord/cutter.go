@@ -44,11 +44,11 @@ func (l *Leader) startCutter(ctx context.Context) error {
 		return err
 	}
 	c := cutter{most: events.MaxBatch, least: events.MaxBatch / 4, shares: 1}
-	for _, t := range l.Targets {
+	for _, t := range l.Migration.Targets {
 		if n := t.InFlight(); n > 0 {
 			c.most, c.least = min(c.most, n*rounds), min(c.least, n)
-			if t.Rate > 0 {
-				c.most = min(c.most, max(n, int(2*time.Second/time.Duration(t.Rate))*max(t.Traits.Group, 1)))
+			if t.Def.Rate > 0 {
+				c.most = min(c.most, max(n, int(2*time.Second/time.Duration(t.Def.Rate))*max(t.Traits.Group, 1)))
 			}
 		}
 	}
@@ -59,11 +59,11 @@ func (l *Leader) startCutter(ctx context.Context) error {
 	if matching == 0 {
 		matching = expectedReplicas
 	}
-	if matching > 1 && !l.Serial() {
-		c.shares = 2 * l.Workers() * matching
+	if matching > 1 && !l.Migration.Serial() {
+		c.shares = 2 * l.Migration.Workers() * matching
 	}
 	l.cutter = c
-	_, err = l.queue.Consumer(ctx, l.Heartbeat.Lease, l.Serial(), true)
+	_, err = l.queue.Consumer(ctx, l.Migration.Heartbeat.Lease, l.Migration.Serial(), true)
 	return err
 }
 
@@ -158,7 +158,7 @@ func (l *Leader) hasRoom(bytes int) bool {
 func (l *Leader) waitForRoom(ctx context.Context) error {
 	if !l.cutter.full {
 		l.cutter.full = true
-		slog.Info("the queue is full; reading goes on as processors make room", "migration", l.Name)
+		slog.Info("the queue is full; reading goes on as processors make room", "migration", l.Migration.Name)
 	}
 	return retry.Sleep(ctx, 4*pollEvery)
 }

@@ -18,7 +18,7 @@ func IsPassword(name string) bool {
 
 // Compares reports whether the definition lets a field be read back.
 func (t *Target) Compares(name string) bool {
-	return !slices.Contains(t.WriteOnly, name) && !slices.Contains(t.Traits.Unread, name)
+	return !slices.Contains(t.Def.WriteOnly, name) && !slices.Contains(t.Traits.Unread, name)
 }
 
 // Hides reports whether a record does not show a field by design. An API gives no passwords back.
@@ -28,7 +28,7 @@ func (t *Target) Hides(record item.Object, name string) bool {
 
 // Readable gives a record without the fields that the definition says cannot be read back.
 func (t *Target) Readable(record item.Object) item.Object {
-	if len(t.WriteOnly)+len(t.Traits.Unread) == 0 {
+	if len(t.Def.WriteOnly)+len(t.Traits.Unread) == 0 {
 		return record
 	}
 	readable := maps.Clone(record)
@@ -49,7 +49,7 @@ func (t *Target) Edited(r *tracking.Record, read connector.Result) (names []stri
 // FilledIn lists the fields that someone else has filled in a record that jetferry made.
 func (t *Target) FilledIn(r *tracking.Record, current item.Object) []string {
 	return slices.DeleteFunc(r.FilledIn(current), func(name string) bool {
-		return slices.Contains(t.SelfFilled, name) || slices.Contains(t.Traits.Key, name) || !t.Compares(name)
+		return slices.Contains(t.Def.SelfFilled, name) || slices.Contains(t.Traits.Key, name) || !t.Compares(name)
 	})
 }
 
@@ -63,7 +63,7 @@ func (t *Target) KeyOf(r *tracking.Record) (item.Object, error) {
 	if picked, _ := item.Pick(key, t.Traits.Key); len(picked) != len(key) {
 		return nil, Refuse("tracking names its records by %s, and the key is now %s, so none would be found. "+
 			"Change it back, and then run `jetferry rollback %s` or `jetferry forget %[3]s` before you change it",
-			strings.Join(slices.Sorted(maps.Keys(key)), ", "), strings.Join(t.Traits.Key, ", "), t.Migration)
+			strings.Join(slices.Sorted(maps.Keys(key)), ", "), strings.Join(t.Traits.Key, ", "), t.Def.Migration)
 	}
 	return key, nil
 }

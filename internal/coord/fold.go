@@ -50,7 +50,7 @@ type Alias struct {
 // Compare reads both sides of each alias, at a destination that does not say which keys are the same.
 func (t *Target) Compare(ctx context.Context, aliases []*Alias) error {
 	err := t.compare(ctx, aliases)
-	if !t.Owned || ctx.Err() != nil {
+	if !t.Def.Owned || ctx.Err() != nil {
 		return err
 	}
 	// An owned destination need not be readable. Its keys then count as they are spelt.

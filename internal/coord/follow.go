@@ -16,9 +16,9 @@ const inspectEvery = time.Second
 func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan uint64) error {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
-	inspector := inspector{Leader: l, next: time.Now().Add(inspectEvery)}
+	inspector := inspector{m: l.Migration, leader: l, next: time.Now().Add(inspectEvery)}
 	var witness uint64
-	earlierFailures, err := l.Failed.Last(ctx)
+	earlierFailures, err := l.Migration.Failed.Last(ctx)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan ui
 		case witness = <-sealed:
 		case <-ticker.C:
 		}
-		if cause, ok := l.halted.LoadAndDelete(ledger.Run.ID); ok {
+		if cause, ok := l.Migration.halted.LoadAndDelete(ledger.Run.ID); ok {
 			return cause.(error)
 		}
 		if err := ledger.Refresh(ctx, witness); err != nil {
@@ -41,15 +41,15 @@ func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan ui
 		if l.plan.Progress != nil {
 			l.plan.Progress(l.report(ledger))
 		}
-		if err := l.Conclude(ctx, ledger); err != nil {
+		if err := l.Migration.Conclude(ctx, ledger); err != nil {
 			return err
 		}
 		switch phase := ledger.Run.Phase; {
 		case phase == kv.Stopped:
 			return &Ended{ledger.Run.Reason}
 		case phase == kv.Done:
-			if err := l.sweepFailures(ctx, ledger.Run, earlierFailures); err != nil {
-				slog.Warn("outdated failure messages stay until the next run", "migration", l.Name, "error", err)
+			if err := l.Migration.sweepFailures(ctx, ledger.Run, earlierFailures); err != nil {
+				slog.Warn("outdated failure messages stay until the next run", "migration", l.Migration.Name, "error", err)
 			}
 			return nil
 		case l.plan.NoWait && phase == kv.Sealed:
@@ -90,12 +90,12 @@ func (m *Migration) Conclude(ctx context.Context, ledger *kv.Ledger) (err error)
 
 // replicas counts the processes that can take the run's batches, and gives one that cannot.
 func (l *Leader) replicas(ctx context.Context) (matching int, other *kv.Replica, err error) {
-	if l.Heartbeat.Serves(l.queue.Subject) {
+	if l.Migration.Heartbeat.Serves(l.queue.Subject) {
 		matching++
 	}
-	replicas, err := l.Heartbeat.Replicas(ctx)
+	replicas, err := l.Migration.Heartbeat.Replicas(ctx)
 	for _, r := range replicas {
-		if fingerprint, serves := r.Serves[l.queue.Subject]; fingerprint == l.Fingerprint {
+		if fingerprint, serves := r.Serves[l.queue.Subject]; fingerprint == l.Migration.Fingerprint {
 			matching++
 		} else if serves || r.Program == "processor" && len(r.Serves) > 0 {
 			other = r
@@ -106,8 +106,9 @@ func (l *Leader) replicas(ctx context.Context) (matching int, other *kv.Replica,
 
 // An inspector looks now and then for the reasons why a run would never end.
 type inspector struct {
-	*Leader
-	next time.Time
+	m      *Migration
+	leader *Leader
+	next   time.Time
 	// mismatched is the first heartbeat seen of a replica that differs, while none matches.
 	mismatched *kv.Replica
 	empty      int
@@ -115,12 +116,12 @@ type inspector struct {
 }
 
 func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
-	if !in.busy() || time.Now().Before(in.next) {
+	if !in.leader.busy() || time.Now().Before(in.next) {
 		return nil
 	}
 	in.next = time.Now().Add(inspectEvery)
 
-	matching, other, err := in.replicas(ctx)
+	matching, other, err := in.leader.replicas(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -128,7 +129,7 @@ func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
 		in.mismatched = nil
 	case other == nil && !in.told:
 		in.told = true
-		slog.Info("waiting for a processor; start one with the same definition and namespace", "migration", in.Name)
+		slog.Info("waiting for a processor; start one with the same definition and namespace", "migration", in.m.Name)
 	case other == nil:
 	case in.mismatched == nil || in.mismatched.ID != other.ID:
 		in.mismatched = other
@@ -140,7 +141,7 @@ func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
 		in.mismatched = other
 	}
 
-	if last, err := in.queue.Last(ctx); err != nil || last > 0 || ledger.Run.Phase != kv.Sealed {
+	if last, err := in.leader.queue.Last(ctx); err != nil || last > 0 || ledger.Run.Phase != kv.Sealed {
 		in.empty = 0
 		return err
 	}

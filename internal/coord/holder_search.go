@@ -17,7 +17,7 @@ type holderSearch struct {
 }
 
 type heldKey struct {
-	*Want
+	key    *Want
 	change kv.Change
 	record *tracking.Record
 }
@@ -76,24 +76,24 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 func (s *holderSearch) match(ctx context.Context) error {
 	keys := make([]*Want, len(s.unnamed))
 	for i, held := range s.unnamed {
-		keys[i] = held.Want
+		keys[i] = held.key
 	}
 	if err := nameAll(ctx, keys); err != nil {
 		return err
 	}
 	for _, held := range s.unnamed {
 		// A key that no record can have has no name.
-		if held.name == "" {
+		if held.key.name == "" {
 			continue
 		}
-		for _, w := range s.wanted[held.exact()] {
+		for _, w := range s.wanted[held.key.exact()] {
 			s.hits = append(s.hits, hit{w, held, nil})
 		}
-		if !held.mayFold() || held.record.Key == nil {
+		if !held.key.mayFold() || held.record.Key == nil {
 			continue
 		}
-		for _, w := range s.wanted[held.folded()] {
-			if w.name != held.name {
+		for _, w := range s.wanted[held.key.folded()] {
+			if w.name != held.key.name {
 				s.hits = append(s.hits, hit{w, held, &Alias{Values: w.Values, Match: w.Match, Of: held.record}})
 			}
 		}

@@ -19,8 +19,8 @@ const NamesAtOnce = 512
 // Rivals lists the other migrations that must not write this one's records.
 // Only depends_on says in which order two writes to one record are undone.
 func (m *Migration) Rivals() []*definition.Migration {
-	return slices.DeleteFunc(slices.Clone(m.File.Migrations), func(def *definition.Migration) bool {
-		return def == m.Migration || def.Needs(m.Migration) || m.Needs(def)
+	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), func(def *definition.Migration) bool {
+		return def == m.Def || def.Needs(m.Def) || m.Def.Needs(def)
 	})
 }
 
@@ -38,7 +38,7 @@ func (m *Migration) EachHolding(ctx context.Context, def *definition.Migration, 
 	if err != nil {
 		return err
 	}
-	own := def == m.Migration
+	own := def == m.Def
 	shared := map[string][]*Target{}
 	for name := range run.State.Addresses {
 		for _, t := range m.Targets {
@@ -84,7 +84,7 @@ func (t *Target) Holdings(r *tracking.Record) (holdings []Holding) {
 func (h Holding) namedOtherwise() bool {
 	fields := h.Target.Traits.Key
 	if h.Match {
-		fields = h.Target.Match
+		fields = h.Target.Def.Match
 	}
 	values, _ := ObjectOf(h.Stored)
 	picked, _ := item.Pick(values, fields)

@@ -60,7 +60,7 @@ func (e *Ended) Error() string { return "the run was stopped: " + e.Reason }
 
 // A Leader is the process that opened a run.
 type Leader struct {
-	*Migration
+	Migration *Migration
 	// Run is the run as it was when work began.
 	Run *kv.Run
 	// Skipped, if Work sets it, replaces the count that `status` shows.
@@ -143,10 +143,10 @@ func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) 
 
 // takeOver makes sure that nothing of earlier runs can still reach the destinations.
 func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) error {
-	if err := l.drain(ctx, ledger); err != nil {
+	if err := l.Migration.drain(ctx, ledger); err != nil {
 		return err
 	}
-	if err := l.outwait(ctx, ledger); err != nil || previous.Number == 0 {
+	if err := l.Migration.outwait(ctx, ledger); err != nil || previous.Number == 0 {
 		return err
 	}
 	totals := ledger.TotalsOf(previous.Number)
@@ -159,7 +159,7 @@ func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledg
 		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", l.Run.Number)
 	}
 	previous.Counts.Read = max(previous.Counts.Read, previous.Counts.Settled())
-	return l.Bucket.Archive(ctx, previous)
+	return l.Migration.Bucket.Archive(ctx, previous)
 }
 
 // fill scans tracking, has the plan queue its work, and seals the run.
@@ -177,7 +177,7 @@ func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
 	if err := l.Flush(ctx); err != nil {
 		return err
 	}
-	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.cutter.batches, l.Counts(), l.Reached
 		if l.Skipped != nil {
 			run.State.Skipped = *l.Skipped
@@ -199,13 +199,13 @@ func (l *Leader) abort(ctx context.Context, ledger *kv.Ledger, cause error) erro
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
 	defer cancel()
 	last, _ := l.queue.Last(ctx)
-	_, _ = l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() })
-	if l.Bucket.Stop(ctx, l.Run.ID, reason) != nil {
+	_, _ = l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() })
+	if l.Migration.Bucket.Stop(ctx, l.Run.ID, reason) != nil {
 		return cause
 	}
-	if l.drain(ctx, ledger) == nil {
+	if l.Migration.drain(ctx, ledger) == nil {
 		// Only while this is still the latest run are the batches up to there its own.
-		if latest, err := l.Bucket.Run(ctx); err == nil && latest.ID == l.Run.ID {
+		if latest, err := l.Migration.Bucket.Run(ctx); err == nil && latest.ID == l.Run.ID {
 			_ = l.queue.Clear(ctx, last)
 		}
 	}
@@ -227,7 +227,7 @@ func (l *Leader) Counts() kv.Counts {
 }
 
 func (l *Leader) report(ledger *kv.Ledger) Report {
-	r := Report{Name: l.Name, Run: ledger.Run.Number, Kind: ledger.Run.Kind, Phase: ledger.Run.Phase, Paused: ledger.Run.Paused, Counts: l.Counts()}
+	r := Report{Name: l.Migration.Name, Run: ledger.Run.Number, Kind: ledger.Run.Kind, Phase: ledger.Run.Phase, Paused: ledger.Run.Paused, Counts: l.Counts()}
 	r.Add(ledger.Totals().Counts)
 	if r.Phase == kv.Discovering && l.finishing.Load() {
 		r.Phase = kv.Sealed

@@ -17,7 +17,8 @@ import (
 // A repair takes lost records out of tracking before a run begins its work, so that their
 // items are created again and never touch the record that now has their key.
 type repair struct {
-	*Leader
+	m      *Migration
+	leader *Leader
 	// was gives the earlier state of each item that the repair has changed.
 	was map[string]tracking.State
 }
@@ -37,17 +38,17 @@ func (m *Migration) KeysReused(ctx context.Context) (bool, error) {
 // dropLost repairs tracking, and passes on what it changes as a scan would.
 func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals map[item.Hash]bool, emptied bool, changed func(kv.Change) error) error {
 	// Referrers must be mapped again even if this run dies half way.
-	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State.KeysChanged = run.Number })
+	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State.KeysChanged = run.Number })
 	if err != nil {
 		return err
 	}
-	r := repair{l, map[string]tracking.State{}}
+	r := repair{l.Migration, l, map[string]tracking.State{}}
 	if assigned.Reused() {
 		if err := r.dropReused(ctx, assigned); err != nil {
 			return err
 		}
 	}
-	for _, t := range l.Targets {
+	for _, t := range l.Migration.Targets {
 		if err := r.dropTaken(ctx, t, rivals); err != nil {
 			return err
 		}
@@ -58,7 +59,7 @@ func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals ma
 			}
 		}
 	}
-	return l.Bucket.Skim(ctx, run.Stored.Seq, func(change kv.Change) error {
+	return l.Migration.Bucket.Skim(ctx, run.Stored.Seq, func(change kv.Change) error {
 		if change.Was == "" {
 			change.Was = r.was[change.Key]
 		}
@@ -70,7 +71,7 @@ func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals ma
 func (r repair) dropReused(ctx context.Context, suspects *AssignedKeys) error {
 	// A lagging replica may have shown a key that its item has since given up, so the suspects are judged again.
 	latest := map[string]kv.Change{}
-	err := r.Bucket.Scan(ctx, func(change kv.Change) error {
+	err := r.m.Bucket.Scan(ctx, func(change kv.Change) error {
 		delete(latest, change.Key)
 		if change.Tracking != nil && slices.ContainsFunc(change.Tracking.Records, func(record *tracking.Record) bool {
 			slot, _ := suspects.slot(record)
@@ -84,7 +85,7 @@ func (r repair) dropReused(ctx context.Context, suspects *AssignedKeys) error {
 		return err
 	}
 	var items []*tracking.Item
-	assigned := r.AssignedKeys()
+	assigned := r.m.AssignedKeys()
 	for _, change := range slices.SortedFunc(maps.Values(latest), func(a, b kv.Change) int { return cmp.Compare(a.Revision, b.Revision) }) {
 		items = append(items, change.Tracking)
 		assigned.Add(change.Tracking)
@@ -112,7 +113,7 @@ func (r repair) dropReused(ctx context.Context, suspects *AssignedKeys) error {
 			}
 		}
 	}
-	slog.Warn("records were deleted at the destination, which has given their keys to other items", "migration", r.Name, "items", len(losers))
+	slog.Warn("records were deleted at the destination, which has given their keys to other items", "migration", r.m.Name, "items", len(losers))
 	// Once a loser is stored, nothing shows that it wrote over the holder.
 	return r.store(ctx, slices.Concat(overwritten, losers))
 }
@@ -184,7 +185,7 @@ func (r repair) readTracked(ctx context.Context, t *Target, only map[item.Hash]b
 		items, records = nil, nil
 		return r.store(ctx, losers)
 	}
-	err := r.Bucket.Scan(ctx, func(change kv.Change) error {
+	err := r.m.Bucket.Scan(ctx, func(change kv.Change) error {
 		if change.Tracking == nil {
 			return nil
 		}
@@ -228,7 +229,7 @@ func (r repair) store(ctx context.Context, items []*tracking.Item) error {
 		return again
 	})
 	for some := range slices.Chunk(items, events.MaxBatch) {
-		if err := r.Bucket.Store(ctx, r.Run, some...); err != nil {
+		if err := r.m.Bucket.Store(ctx, r.leader.Run, some...); err != nil {
 			return err
 		}
 	}

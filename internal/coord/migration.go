@@ -70,7 +70,8 @@ func (n *Node) Close() {
 
 // A Migration is a definition together with its streams and, once connected, its destinations.
 type Migration struct {
-	*definition.Migration
+	Name      string
+	Def       *definition.Migration
 	Node      *Node
 	Heartbeat *kv.Heartbeat
 	Bucket    *kv.Bucket
@@ -100,7 +101,7 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (m *Migratio
 	if m = n.opened[def]; m != nil {
 		return m, nil
 	}
-	m = &Migration{Migration: def, Node: n, Heartbeat: n.Heartbeat}
+	m = &Migration{Name: def.Name, Def: def, Node: n, Heartbeat: n.Heartbeat}
 	if m.large, err = n.Conn.Large(ctx, def.Name); err != nil {
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func (m *Migration) Concerns(def *definition.Migration, standing kv.MigrationSta
 			return true
 		}
 	}
-	return def == m.Migration || m.Needs(def) || def.Needs(m.Migration)
+	return def == m.Def || m.Def.Needs(def) || def.Needs(m.Def)
 }
 
 // Overlaps reports whether two connected migrations have a destination in common.
@@ -149,11 +150,11 @@ func (m *Migration) Overlaps(other *Migration) bool {
 
 // Connect builds the destinations.
 func (m *Migration) Connect() error {
-	if err := m.DestinationsReady(); err != nil {
+	if err := m.Def.DestinationsReady(); err != nil {
 		return err
 	}
-	m.ScanBasis, m.Mapping = m.Digest, m.JQDigest
-	for _, def := range m.Destinations {
+	m.ScanBasis, m.Mapping = m.Def.Digest, m.Def.JQDigest
+	for _, def := range m.Def.Destinations {
 		t, err := newTarget(m, def)
 		if err != nil {
 			m.Close()
@@ -163,7 +164,7 @@ func (m *Migration) Connect() error {
 		m.ScanBasis = m.ScanBasis.With(item.HashText(t.Traits.Address))
 		m.Mapping = m.Mapping.With(t.digest())
 	}
-	m.Fingerprint = m.ScanBasis.With(m.ResolvedDigest)
+	m.Fingerprint = m.ScanBasis.With(m.Def.ResolvedDigest)
 	return nil
 }
 
@@ -192,7 +193,7 @@ func (m *Migration) Serial() bool {
 // Workers is the number of batches that a replica works on at once. Two keep a slow destination
 // busy while one commits. With a fast one, more let several batches share each commit.
 func (m *Migration) Workers() int {
-	if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Rate > 0 || t.InFlight() > 0 && t.InFlight() < 32 }) {
+	if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Def.Rate > 0 || t.InFlight() > 0 && t.InFlight() < 32 }) {
 		return 2
 	}
 	return 8

@@ -32,7 +32,7 @@ func Refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(form
 
 // open stores a new run in place of the latest, and returns the one that it replaced.
 func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previous *kv.Run, err error) {
-	run.User, run.Definition = whoAmI(), item.Shorten(m.File.Path, 300)
+	run.User, run.Definition = whoAmI(), item.Shorten(m.Def.File.Path, 300)
 	for least := run.Number; ; {
 		if previous, err = m.Bucket.Run(ctx); err != nil {
 			return nil, err

@@ -39,7 +39,7 @@ func (l *Leader) Settle(ctx context.Context, changed func(kv.Change) error) erro
 	if l.passBegan = run.Stored.Seq; changed == nil {
 		return nil
 	}
-	return l.Bucket.Skim(ctx, from, changed)
+	return l.Migration.Bucket.Skim(ctx, from, changed)
 }
 
 // PassBegan is the revision up to which Settle has passed on changes.
@@ -55,7 +55,7 @@ func (l *Leader) awaitBatches(ctx context.Context) error {
 
 // nextPass shows replicas what is settled, since they read tracking as of the run's revision.
 func (l *Leader) nextPass(ctx context.Context) (*kv.Run, error) {
-	return l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Passes++ })
+	return l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Passes++ })
 }
 
 func (l *Leader) batchCounts() kv.Counts {
@@ -80,7 +80,7 @@ func (l *Leader) Checkpoint(entries int, progress kv.Progress) {
 // Reach records now that the source was read to its end, so that dependents may start.
 // With all, every item is settled too, and the scan is finished.
 func (l *Leader) Reach(ctx context.Context, all bool) error {
-	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		if all {
 			run.Reached = l.Reached
 			run.State.Reach(l.Reached)
@@ -111,7 +111,7 @@ func (l *Leader) keepProgress(ctx context.Context, ledger *kv.Ledger) error {
 	if progress == nil {
 		return nil
 	}
-	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		// Reach may have come between.
 		if run.Phase == kv.Sealed || run.Reached == nil {
 			run.State.Progress = progress

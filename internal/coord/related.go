@@ -29,7 +29,7 @@ func (m *Migration) sharedWith(ctx context.Context, others []*definition.Migrati
 
 // parents lists the migrations that this one depends on.
 func (m *Migration) parents() []*definition.Migration {
-	return slices.DeleteFunc(slices.Clone(m.File.Migrations), func(def *definition.Migration) bool { return def == m.Migration || !m.Needs(def) })
+	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), func(def *definition.Migration) bool { return def == m.Def || !m.Def.Needs(def) })
 }
 
 // rivalKeys gives the assigned keys that other migrations hold at this one's destinations.
@@ -55,4 +55,4 @@ func (m *Migration) rivalKeys(ctx context.Context) (map[item.Hash]bool, error) {
 }
 
 // HasDependents reports whether other migrations depend on the destination's own.
-func (t *Target) HasDependents() bool { return len(t.migration.Dependents()) > 0 }
+func (t *Target) HasDependents() bool { return len(t.migration.Def.Dependents()) > 0 }

@@ -33,7 +33,7 @@ type deferred struct {
 
 // mayBlock reports whether a run's records can be in each other's way, which takes constraints and earlier records.
 func (l *Leader) mayBlock(tracked bool) bool {
-	constrained := slices.ContainsFunc(l.Targets, func(t *Target) bool { return t.Transacts || t.HTTP != nil && len(t.HTTP.Referrers) > 0 })
+	constrained := slices.ContainsFunc(l.Migration.Targets, func(t *Target) bool { return t.Transacts || t.Def.HTTP != nil && len(t.Def.HTTP.Referrers) > 0 })
 	return (constrained || l.plan.Run.Retries) && tracked && l.Run.Kind.Batched() && !l.plan.NoWait
 }
 
@@ -103,7 +103,7 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 	}
 	if l.busy() {
 		// So that `status` knows how much is pending.
-		if _, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() }); err != nil {
+		if _, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() }); err != nil {
 			return err
 		}
 	}
@@ -119,7 +119,7 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 	if d.items == nil {
 		d.items, d.revision = map[string]*tracking.Item{}, l.Run.Stored.Seq
 	}
-	return l.Bucket.Skim(ctx, d.revision, func(change kv.Change) error {
+	return l.Migration.Bucket.Skim(ctx, d.revision, func(change kv.Change) error {
 		d.revision = max(d.revision, change.Revision)
 		delete(d.items, change.Key)
 		if t := change.Tracking; t != nil && t.Error != nil && t.Error.Blocked {
@@ -141,7 +141,7 @@ func (l *Leader) countBlocked() error {
 	blocked := l.Blocked()
 	if l.deferred.batches > 1 && haveRecords(blocked) {
 		slog.Warn("if the blocked items pass unique values on in one ring, it is too long for one transaction; give one of them a spare value for a run",
-			"migration", l.Name, "items", len(blocked), "most_in_a_transaction", l.cutter.most)
+			"migration", l.Migration.Name, "items", len(blocked), "most_in_a_transaction", l.cutter.most)
 	}
 	l.Count(func(c *kv.Counts) {
 		for _, t := range blocked {

@@ -116,7 +116,7 @@ func (l *Leader) inspect(ctx context.Context, t *Target, list []sampled) (f find
 
 func (l *Leader) reload(ctx context.Context, one sampled) (*tracking.Record, error) {
 	whole := &tracking.Item{Identity: one.item}
-	err := l.Bucket.Get(ctx, whole)
+	err := l.Migration.Bucket.Get(ctx, whole)
 	for _, r := range whole.Held() {
 		if r.Destination == one.record.Destination && bytes.Equal(r.Key, one.record.Key) {
 			return r, err
@@ -154,11 +154,11 @@ func (f finding) recognised(t *Target) bool {
 // It also chooses the run's witnesses.
 func (l *Leader) vet(ctx context.Context, samples map[string]*sample) (emptied bool, err error) {
 	// What a dependent has written would pass for the values of another environment.
-	rewritten, err := l.sharedWith(ctx, l.Dependents())
+	rewritten, err := l.Migration.sharedWith(ctx, l.Migration.Def.Dependents())
 	if err != nil {
 		return false, err
 	}
-	for _, t := range l.Targets {
+	for _, t := range l.Migration.Targets {
 		// A run with no ID has no witnesses yet, and stores nothing.
 		t.Enter(&kv.Run{State: l.Run.State})
 		if samples[t.Name] == nil {
@@ -173,7 +173,7 @@ func (l *Leader) vet(ctx context.Context, samples map[string]*sample) (emptied b
 		if len(list) == 0 {
 			continue
 		}
-		if t.Owned {
+		if t.Def.Owned {
 			l.chooseWitness(t, list[0])
 			continue
 		}
@@ -212,7 +212,7 @@ func (l *Leader) verdict(t *Target, f finding, compare bool) error {
 	case f.unread > 0:
 	case len(f.present) == 0 && f.expected > 0 && f.asked >= least:
 		return Refuse("destination %s has none of the %d tracked records that were looked for: it is down, was emptied, or is another "+
-			"environment. %s, add --force; to start afresh, run `jetferry forget %s`", t.Name, f.asked, remedy, l.Name)
+			"environment. %s, add --force; to start afresh, run `jetferry forget %s`", t.Name, f.asked, remedy, l.Migration.Name)
 	case len(f.present) > 0 && f.expected >= leastToCompare && compare && !f.recognised(t):
 		return Refuse("destination %s has hardly any of the %d tracked records that were looked for as jetferry left them: they were changed, or it is "+
 			"another environment. If it is the same one, add --rebind, which keeps the changes. %s, add --force. For another, use another --namespace or --state",

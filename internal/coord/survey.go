@@ -37,7 +37,7 @@ func (m *Migration) sweep(ctx context.Context, left *leftovers, beforeRun int) e
 
 // survey shows the plan all tracking, binds it to the definition, and clears away leftovers.
 func (l *Leader) survey(ctx context.Context) error {
-	left, err := l.mark(ctx)
+	left, err := l.Migration.mark(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,8 +56,8 @@ func (l *Leader) survey(ctx context.Context) error {
 		}
 		return l.plan.Tracked(ctx, change)
 	}
-	assigned := l.AssignedKeys()
-	err = l.Bucket.Skim(ctx, 0, func(change kv.Change) error {
+	assigned := l.Migration.AssignedKeys()
+	err = l.Migration.Bucket.Skim(ctx, 0, func(change kv.Change) error {
 		if t := change.Tracking; t != nil {
 			assigned.Add(t)
 			for _, r := range t.Records {
@@ -77,12 +77,12 @@ func (l *Leader) survey(ctx context.Context) error {
 	}
 	standing := l.Run.State
 	if l.Run.Kind != kv.Forget && l.Run.Kind != kv.Import {
-		if standing, err = l.bind(l.Run, holding, l.plan.Rebind); err != nil {
+		if standing, err = l.Migration.bind(l.Run, holding, l.plan.Rebind); err != nil {
 			return err
 		}
 	}
 	if l.Run.Kind.Batched() {
-		if l.Run.UnderParent, err = l.sharedWith(ctx, l.parents()); err != nil {
+		if l.Run.UnderParent, err = l.Migration.sharedWith(ctx, l.Migration.parents()); err != nil {
 			return err
 		}
 		emptied, err := l.vet(ctx, holding)
@@ -96,7 +96,7 @@ func (l *Leader) survey(ctx context.Context) error {
 		// Only --force could write over a rival's record, or delete it.
 		var rivals map[item.Hash]bool
 		if l.Run.Force {
-			if rivals, err = l.rivalKeys(ctx); err != nil {
+			if rivals, err = l.Migration.rivalKeys(ctx); err != nil {
 				return err
 			}
 		}
@@ -115,7 +115,7 @@ func (l *Leader) survey(ctx context.Context) error {
 	upset(&standing, l.Run)
 	l.Count(func(c *kv.Counts) { c.States = tally })
 	// This succeeds only if no later run has opened, which proves the scan and the marks current.
-	run, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		run.Fence, run.State, run.Counts.States, run.Tallied = l.Run.Fence, standing, tally, run.Kind.Batched()
 		run.Witnesses, run.UnderParent, run.Retries = l.Run.Witnesses, l.Run.UnderParent, l.mayBlock(len(holding) > 0)
 	})
@@ -123,7 +123,7 @@ func (l *Leader) survey(ctx context.Context) error {
 		return err
 	}
 	l.Run, l.passBegan = run, run.Stored.Seq
-	return l.sweep(ctx, left, run.Number)
+	return l.Migration.sweep(ctx, left, run.Number)
 }
 
 // upset voids what a run makes untrue of earlier scans.

@@ -20,7 +20,8 @@ import (
 
 // A Target is one destination of a migration, connected.
 type Target struct {
-	*definition.Destination
+	Name      string
+	Def       *definition.Destination
 	Connector connector.Destination
 	Traits    connector.Traits
 	// Transacts says that the connector is Transactional.
@@ -64,7 +65,7 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 	if m.Node.Wrap != nil {
 		dest = m.Node.Wrap(def, dest)
 	}
-	t := &Target{Destination: def, Connector: dest, Traits: dest.Traits(), RateLimiter: gate, converter: converter, migration: m}
+	t := &Target{Name: def.Name, Def: def, Connector: dest, Traits: dest.Traits(), RateLimiter: gate, converter: converter, migration: m}
 	t.Creating, t.Pioneering = make(chan struct{}, 1), make(chan struct{}, 1)
 	if t.Traits.View != "" {
 		t.View = item.HashText(t.Traits.View).String()[:8]
@@ -81,12 +82,12 @@ func (t *Target) close() {
 }
 
 func (t *Target) digest() item.Hash {
-	digest := item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Map, t.Traits.Key, t.Match)).With(t.shape)
-	if t.KeepDropped {
+	digest := item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Def.Map, t.Traits.Key, t.Def.Match)).With(t.shape)
+	if t.Def.KeepDropped {
 		digest = digest.With(item.HashText("keep_dropped"))
 	}
-	if t.Schema != nil {
-		return digest.With(t.Schema.Digest)
+	if t.Def.Schema != nil {
+		return digest.With(t.Def.Schema.Digest)
 	}
 	return digest
 }
@@ -140,8 +141,8 @@ func (t *Target) Locate(record item.Object) (key, match item.Object, failure *it
 	if key == nil && !t.Traits.AssignsKeys {
 		return nil, nil, item.Fail(item.Mapping, "%s: the record's key field %q is null or missing; give it in `map`, or set `key`", t.Name, lacking)
 	}
-	if len(t.Match) > 0 {
-		match, _ = item.Pick(record, t.Match)
+	if len(t.Def.Match) > 0 {
+		match, _ = item.Pick(record, t.Def.Match)
 	}
 	return key, match, nil
 }

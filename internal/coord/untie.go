@@ -14,12 +14,12 @@ func (r round) untie(ctx context.Context, contenders []*Contender) error {
 	var present, absent []*Contender
 	for _, c := range contenders {
 		needsKey := slices.ContainsFunc(c.Wants, func(w *Want) bool {
-			return !w.Match && slices.ContainsFunc(w.Holders, func(h Holder) bool { return !r.isItem(h, c) })
+			return !w.Match && slices.ContainsFunc(w.Holders, func(h Holder) bool { return !r.m.isItem(h, c) })
 		})
 		if needsKey {
 			continue
 		}
-		switch there, err := r.hasAllRecords(ctx, c.Identity); {
+		switch there, err := r.m.hasAllRecords(ctx, c.Identity); {
 		case err != nil:
 			return err
 		case there:
@@ -50,7 +50,7 @@ func (m *Migration) hasAllRecords(ctx context.Context, id item.Identity) (bool, 
 	}
 	for _, r := range tracked.Held() {
 		t := m.Target(r.Destination)
-		if t == nil || len(t.Match) == 0 {
+		if t == nil || len(t.Def.Match) == 0 {
 			continue
 		}
 		if r.Create != nil {

@@ -14,13 +14,13 @@ import (
 // It asks anew only while jetferry has created nothing there, so a migration that only updates goes on adopting new records.
 func (l *Leader) vacantKeys(ctx context.Context, created map[string]bool) (map[string][][2]int64, error) {
 	earlier, vacant := l.Run.State, map[string][][2]int64{}
-	for _, t := range l.Targets {
+	for _, t := range l.Migration.Targets {
 		if ranges := earlier.Vacant[t.Name]; ranges != nil && t.SharesWith(earlier, t.Name) && (created[t.Name] || l.followsCut) {
 			vacant[t.Name] = ranges
 			continue
 		}
 		counter, counts := t.Connector.(connector.Counter)
-		if !counts || t.Owned {
+		if !counts || t.Def.Owned {
 			continue
 		}
 		err := t.Attempt(ctx, func() (err error) {

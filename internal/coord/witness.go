@@ -98,7 +98,7 @@ func (t *Target) Read(ctx context.Context, records connector.Records, requests [
 		}
 		return results, err
 	}
-	r := &witnessedRead{Target: t, records: records, requests: requests}
+	r := &witnessedRead{target: t, records: records, requests: requests}
 	err := r.run(ctx)
 	for i, result := range r.results {
 		if err != nil && result.Absence != "" {
@@ -109,7 +109,7 @@ func (t *Target) Read(ctx context.Context, records connector.Records, requests [
 }
 
 type witnessedRead struct {
-	*Target
+	target   *Target
 	records  connector.Records
 	requests []connector.Request
 	results  []connector.Result
@@ -118,7 +118,7 @@ type witnessedRead struct {
 }
 
 func (r *witnessedRead) run(ctx context.Context) (err error) {
-	known, failures := r.witnesses.state()
+	known, failures := r.target.witnesses.state()
 	expectsAbsence := slices.ContainsFunc(r.requests, func(q connector.Request) bool { return !q.Tracked && q.Key != nil })
 	if len(known) > 0 && expectsAbsence {
 		r.results, r.watched, err = r.readBeside(ctx, known[0], r.requests)
@@ -138,7 +138,7 @@ func (r *witnessedRead) run(ctx context.Context) (err error) {
 		}
 	}
 	// Another batch may have noticed an outage. And where most records are there, one that is not is worth a second look.
-	_, since := r.witnesses.state()
+	_, since := r.target.witnesses.state()
 	r.watched = r.watched && since == failures && 2*present <= len(r.requests)
 	// One answer of each new look is checked first, which spares the others that look the same.
 	for _, oneOfEach := range []bool{r.watched, false} {
@@ -155,7 +155,7 @@ func (r *witnessedRead) run(ctx context.Context) (err error) {
 
 // doubtful gives the places of the absences that need a second look, and accepts those that need none.
 func (r *witnessedRead) doubtful(oneOfEach bool) (places []int) {
-	looks, picked := r.witnesses.vouchedLooks(), map[string]bool{}
+	looks, picked := r.target.witnesses.vouchedLooks(), map[string]bool{}
 	for i, result := range r.results {
 		expected := r.watched && !r.requests[i].Tracked
 		switch {
@@ -190,7 +190,7 @@ func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, place
 		}
 		if found {
 			for i, result := range results {
-				if err := r.vouch(ctx, result.Absence); err != nil {
+				if err := r.target.vouch(ctx, result.Absence); err != nil {
 					return false, err
 				}
 				result.Absence = ""
@@ -213,7 +213,7 @@ func (w witness) request() connector.Request {
 
 func (r *witnessedRead) finds(ctx context.Context, w witness) (bool, error) {
 	results, err := r.records.Read(ctx, []connector.Request{w.request()})
-	return err == nil && r.witnesses.saw(results[0]), err
+	return err == nil && r.target.witnesses.saw(results[0]), err
 }
 
 func (w *witnesses) saw(result connector.Result) bool {
@@ -238,7 +238,7 @@ func (r *witnessedRead) readBeside(ctx context.Context, w witness, requests []co
 	found = true
 	for some := range slices.Chunk(answers, witnessEvery+1) {
 		last := len(some) - 1
-		results, found = append(results, some[:last]...), r.witnesses.saw(some[last]) && found
+		results, found = append(results, some[:last]...), r.target.witnesses.saw(some[last]) && found
 	}
 	return results, found, err
 }
@@ -248,18 +248,18 @@ func (r *witnessedRead) excuse(ctx context.Context, w witness) (bool, error) {
 	if w.item == "" {
 		return false, nil
 	}
-	tracked, err := r.migration.Lookup(ctx, w.item)
+	tracked, err := r.target.migration.Lookup(ctx, w.item)
 	if err != nil {
 		return false, err
 	}
 	key, _ := item.Encode(w.key) // It has been sent as a key.
-	pool := &r.witnesses
+	pool := &r.target.witnesses
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	excused := pool.undoing
 	for _, t := range tracked {
 		for _, record := range t.Records {
-			if record.Destination == r.Name && bytes.Equal(record.Key, key) {
+			if record.Destination == r.target.Name && bytes.Equal(record.Key, key) {
 				excused = record.State == tracking.Deleting || record.State == tracking.Removing || record.State == tracking.Removed
 			}
 		}

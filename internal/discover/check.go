@@ -24,14 +24,14 @@ func (s *sifter) check(ctx context.Context) error {
 	}
 	s.checked = true
 	var findings []error
-	for i, t := range s.Targets {
+	for i, t := range s.m.Targets {
 		checker, ok := t.Connector.(connector.Checker)
 		if !ok {
 			continue
 		}
 		var sample []item.Object
 		for _, e := range s.entries {
-			if record, err := t.Map.Record(e.value, e.Ref); e.Error == nil && err == nil {
+			if record, err := t.Def.Map.Record(e.value, e.Ref); e.Error == nil && err == nil {
 				sample = append(sample, connector.Sample(s.conversions[i], record, e.typed()))
 			}
 		}
@@ -46,7 +46,7 @@ func (s *sifter) check(ctx context.Context) error {
 
 // refuseDoubles refuses a first run whose records are there already, where only tracking could find them again.
 func (s *sifter) refuseDoubles(ctx context.Context, t *coord.Target, sample []item.Object) error {
-	if !t.Traits.AssignsKeys || !t.Traits.Literal || len(t.Match) > 0 || s.index.keys[t.Name].tracked || s.Run.Force {
+	if !t.Traits.AssignsKeys || !t.Traits.Literal || len(t.Def.Match) > 0 || s.index.keys[t.Name].tracked || s.leader.Run.Force {
 		return nil
 	}
 	var matches []item.Object

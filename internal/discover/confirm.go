@@ -11,12 +11,12 @@ import (
 // confirmOrphans reads a source that comes in pages again before a prune, and takes the orphans that it has after all.
 // Its pages are no snapshot, so an item that moved from a later one to an earlier one was never seen.
 func (d *discovery) confirmOrphans(ctx context.Context, build Builder) error {
-	paged := d.scan.pages > 1 || d.Children != nil && d.Children.HTTP != nil
+	paged := d.scan.pages > 1 || d.def.Children != nil && d.def.Children.HTTP != nil
 	unseen := func(k known) bool { return k.orphan() && !k.skipped }
-	if !d.Prune || !d.scan.whole() || !paged || !d.index.any(unseen) {
+	if !d.opts.Prune || !d.scan.whole() || !paged || !d.index.any(unseen) {
 		return nil
 	}
-	slog.Info("reading the source again, to confirm the orphans", "migration", d.Name)
+	slog.Info("reading the source again, to confirm the orphans", "migration", d.m.Name)
 	source, err := build(sources.Scope{})
 	if err != nil {
 		return err

@@ -76,8 +76,8 @@ func (d *discovery) contestRound(ctx context.Context) (progress bool, err error)
 		x.Failure, _ = d.sifter.obstacle(x.key, x.wants)
 	}
 	orphans := map[item.Hash]bool{}
-	mayPrune := d.Prune && d.complete && d.guardPrune() == nil
-	err = d.Judge(ctx, contenders, func(holder item.Identity) coord.Prospect {
+	mayPrune := d.opts.Prune && d.complete && d.guardPrune() == nil
+	err = d.leader.Judge(ctx, contenders, func(holder item.Identity) coord.Prospect {
 		key := item.HashText(holder.Token())
 		known := d.index.known.Get(key)
 		switch {

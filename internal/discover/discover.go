@@ -8,6 +8,7 @@ import (
 	"log/slog"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -39,8 +40,10 @@ type Builder func(sources.Scope) (sources.Reader, error)
 
 // A discovery is the state of one run's leader.
 type discovery struct {
-	*coord.Leader
-	Options
+	m       *coord.Migration
+	def     *definition.Migration
+	leader  *coord.Leader
+	opts    Options
 	index   *index
 	judge   judge
 	sifter  *sifter
@@ -91,33 +94,33 @@ func (d *discovery) migrate(ctx context.Context, build Builder) error {
 	if err == nil {
 		err = d.confirmOrphans(ctx, build)
 	}
-	ended := err == nil && len(d.IDs) == 0
+	ended := err == nil && len(d.opts.IDs) == 0
 	if err != nil && !errors.Is(err, errEnough) {
 		return err
 	}
-	for _, id := range d.IDs {
-		if !d.wanted[id] && d.Limit == 0 {
-			slog.Warn("the source has no item with this identity", "migration", d.Name, "identity", id.String())
+	for _, id := range d.opts.IDs {
+		if !d.wanted[id] && d.opts.Limit == 0 {
+			slog.Warn("the source has no item with this identity", "migration", d.m.Name, "identity", id.String())
 		}
 	}
-	if ended && !d.OnlyFailed {
-		d.Reached = d.scan.reached()
+	if ended && !d.opts.OnlyFailed {
+		d.leader.Reached = d.scan.reached()
 		if d.scan.whole() {
-			d.Skipped = &d.skipped
+			d.leader.Skipped = &d.skipped
 		}
 	}
 	d.complete = ended && d.scan.whole()
 	if err := d.finishItems(ctx); err != nil {
 		return err
 	}
-	if d.Reached != nil {
+	if d.leader.Reached != nil {
 		// The passes may have taken defaults.
-		d.Reached = d.scan.reached()
+		d.leader.Reached = d.scan.reached()
 		if err := d.keepShares(ctx); err != nil {
 			return err
 		}
 	}
-	if !d.Prune && !d.awaitsDependents() {
+	if !d.opts.Prune && !d.awaitsDependents() {
 		return nil
 	}
 	// Dependents must not refer to a key that has changed hands, so the repair comes first.
@@ -132,10 +135,10 @@ func (d *discovery) migrate(ctx context.Context, build Builder) error {
 	if err := d.await(ctx, true); err != nil {
 		return err
 	}
-	if len(d.Dependents()) > 0 {
-		d.Unblock()
+	if len(d.def.Dependents()) > 0 {
+		d.leader.Unblock()
 	}
-	if d.Prune {
+	if d.opts.Prune {
 		if err := d.prune(ctx); err != nil {
 			return err
 		}
@@ -155,17 +158,17 @@ func (d *discovery) finishItems(ctx context.Context) error {
 }
 
 func newDiscovery(m *coord.Migration, o Options) *discovery {
-	return &discovery{Options: o, index: newIndex(m), judge: judge{m.Migration}, wanted: map[item.Identity]bool{}, unmet: m.ItemMentions()}
+	return &discovery{m: m, def: m.Def, opts: o, index: newIndex(m), judge: judge{m.Def}, wanted: map[item.Identity]bool{}, unmet: m.Def.ItemMentions()}
 }
 
 func (d *discovery) lead(ctx context.Context, m *coord.Migration, kind kv.Kind, work func(context.Context, *discovery) error) (coord.Report, error) {
-	o := d.Options
+	o := d.opts
 	defer d.waiters.shelf.Close()
 	for _, id := range o.IDs {
 		d.wanted[id] = false
 	}
 	if o.MaxFailures == nil {
-		o.MaxFailures = m.MaxFailures
+		o.MaxFailures = m.Def.MaxFailures
 	}
 	var err error
 	if d.refs, err = newReferences(ctx, m); err != nil {
@@ -178,10 +181,10 @@ func (d *discovery) lead(ctx context.Context, m *coord.Migration, kind kv.Kind, 
 		Hooks:  o.Hooks,
 		Tracked: func(_ context.Context, change kv.Change) error {
 			d.index.add(change)
-			return d.refs.learn(m.Migration, change)
+			return d.refs.learn(m.Def, change)
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			d.Leader, d.sifter = l, newSifter(l, d.index, o.NoWait)
+			d.leader, d.sifter = l, newSifter(l, d.index, o.NoWait)
 			defer d.sifter.contest.shelf.Close()
 			defer d.sifter.strays.shelf.Close()
 			if err := d.refs.load(ctx, false); err != nil {
@@ -205,13 +208,13 @@ func (d *discovery) await(ctx context.Context, dependents bool) error {
 	if err := d.settle(ctx); err != nil {
 		return err
 	}
-	if d.Reached != nil {
+	if d.leader.Reached != nil {
 		// Items that still wait are not settled, so the mark stays where it was.
-		if err := d.Reach(ctx, len(d.waiters.left)+len(d.sifter.contest.all) == 0); err != nil {
+		if err := d.leader.Reach(ctx, len(d.waiters.left)+len(d.sifter.contest.all) == 0); err != nil {
 			return err
 		}
 	}
-	return d.Company.Await(ctx, dependents)
+	return d.opts.Company.Await(ctx, dependents)
 }
 
 // settle waits for all that was added, and for the contenders that this frees.
@@ -226,8 +229,8 @@ func (d *discovery) settlePass(ctx context.Context) error {
 	if err := d.sifter.drain(ctx); err != nil {
 		return err
 	}
-	if !d.RefersLate(d.Migration.Migration) {
-		return d.Settle(ctx, nil)
+	if !d.def.RefersLate(d.def) {
+		return d.leader.Settle(ctx, nil)
 	}
-	return d.Settle(ctx, func(change kv.Change) error { return d.refs.learn(d.Migration.Migration, change) })
+	return d.leader.Settle(ctx, func(change kv.Change) error { return d.refs.learn(d.def, change) })
 }

@@ -37,12 +37,12 @@ type watchedField struct {
 
 // watchFields expects of a part of the source only the fields that every item had.
 func (d *discovery) watchFields(source sources.Reader) *fieldWatch {
-	w := &fieldWatch{source: source, skips: d.Skips}
-	for _, path := range d.ItemPaths() {
+	w := &fieldWatch{source: source, skips: d.def.Skips}
+	for _, path := range d.def.ItemPaths() {
 		name := mapping.PathText(path)
-		share := d.Run.State.Fields[name]
+		share := d.leader.Run.State.Fields[name]
 		expected := share == kv.InAll || share == kv.InSome && d.scan.whole()
-		w.fields = append(w.fields, watchedField{name: name, path: path, expected: expected && !d.Update && !d.Force, inAll: share == kv.InAll, decides: d.WhereReads(path[0])})
+		w.fields = append(w.fields, watchedField{name: name, path: path, expected: expected && !d.opts.Update && !d.opts.Force, inAll: share == kv.InAll, decides: d.def.WhereReads(path[0])})
 	}
 	return w
 }
@@ -161,10 +161,10 @@ func (w *fieldWatch) shares(earlier map[string]kv.Share, whole bool) map[string]
 // keepShares stores what a scan that reached its end has shown.
 func (d *discovery) keepShares(ctx context.Context) error {
 	// An incremental migration may never scan all again, so with nothing to go by, a part must do.
-	shares := d.watch.shares(d.Run.State.Fields, d.scan.whole() || len(d.Run.State.Fields) == 0)
-	if maps.Equal(shares, d.Run.State.Fields) {
+	shares := d.watch.shares(d.leader.Run.State.Fields, d.scan.whole() || len(d.leader.Run.State.Fields) == 0)
+	if maps.Equal(shares, d.leader.Run.State.Fields) {
 		return nil
 	}
-	_, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.State.Fields = shares })
+	_, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.Fields = shares })
 	return err
 }

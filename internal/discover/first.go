@@ -24,7 +24,7 @@ func First(ctx context.Context, m *definition.Migration, source sources.Reader, 
 		if row.PageEnd {
 			return nil
 		}
-		c := judge{Migration: m}.judge(row)
+		c := judge{def: m}.judge(row)
 		if rows = append(rows, Preview{item.Typed{Value: c.value, Types: c.types}, c.at, c.skipped, c.failure}); len(rows) >= n {
 			return errEnough
 		}

@@ -70,7 +70,7 @@ func (s *scan) gapWait() time.Duration {
 
 // closeGaps notes which numbers are missing, once the scan has reached its end.
 func (s *scan) closeGaps() {
-	if _, counts := s.high.serial(s.Began); !counts || s.gapWait() == 0 {
+	if _, counts := s.high.serial(s.progress.Began); !counts || s.gapWait() == 0 {
 		s.gaps = nil
 		return
 	}
@@ -80,8 +80,8 @@ func (s *scan) closeGaps() {
 		if from == nil {
 			from = markOf(s.incremental.Start.Value())
 		}
-		start, _ := from.serial(s.Began)
+		start, _ := from.serial(s.progress.Began)
 		earlier = &kv.Gaps{Whole: start}
 	}
-	s.gaps = s.serials.advance(*earlier, s.Began, s.gapWait())
+	s.gaps = s.serials.advance(*earlier, s.progress.Began, s.gapWait())
 }

@@ -61,7 +61,7 @@ func newIndex(m *coord.Migration) *index {
 		rows: map[int]bool{}, failures: map[item.Hash]failure{}, keys: map[string]*keyIndex{}, rivals: map[holder]string{},
 	}
 	for _, t := range m.Targets {
-		x.keys[t.Name] = &keyIndex{Target: t}
+		x.keys[t.Name] = &keyIndex{target: t}
 	}
 	return x
 }

@@ -19,11 +19,11 @@ func (d *discovery) checkJoined(ctx context.Context, digest item.Hash) error {
 	if (s.since != nil || s.resumed) && *earlier != digest {
 		return errJoinChanged
 	}
-	if last := d.Run.State.Scan; last == nil || last.Mark == nil || last.Joined == digest {
+	if last := d.leader.Run.State.Scan; last == nil || last.Mark == nil || last.Joined == digest {
 		return nil
 	}
 	// The join may be changed back after a run that wrote only some items.
-	_, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) {
+	_, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) {
 		if run.State.Scan != nil {
 			run.State.Scan.Joined = item.Hash{}
 		}
@@ -36,10 +36,10 @@ func (d *discovery) notLookedAt() (names []string) {
 	if d.scan.since == nil {
 		return nil
 	}
-	if d.Children != nil && d.Source.Uses(definition.Since) {
+	if d.def.Children != nil && d.def.Source.Uses(definition.Since) {
 		names = append(names, "children")
 	}
-	for _, join := range d.Join {
+	for _, join := range d.def.Join {
 		if !join.ReadWhole() {
 			names = append(names, "join "+join.Name)
 		}

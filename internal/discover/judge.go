@@ -31,7 +31,7 @@ type candidate struct {
 }
 
 // A judge applies where, identity, version and schema.
-type judge struct{ *definition.Migration }
+type judge struct{ def *definition.Migration }
 
 func (j judge) judge(row connector.Row) candidate {
 	c := candidate{value: row.Value, raw: row.Raw, types: row.Types, at: row.At}
@@ -41,7 +41,7 @@ func (j judge) judge(row connector.Row) candidate {
 		return c
 	}
 	// A verdict on a join that found nothing must not make the item an orphan.
-	if j.assess(&c, row.Err); row.Unjoined != nil && (!c.skipped || j.WhereReadsJoin()) {
+	if j.assess(&c, row.Err); row.Unjoined != nil && (!c.skipped || j.def.WhereReadsJoin()) {
 		c.failure, c.partial, c.skipped, c.rowOnly = row.Unjoined, true, false, c.rowOnly || c.identity == ""
 	}
 	return c
@@ -56,7 +56,7 @@ func (c candidate) payload() ([]byte, error) {
 }
 
 func (j judge) assess(c *candidate, broken error) {
-	id, unnamed := j.Identity.One(c.value)
+	id, unnamed := j.def.Identity.One(c.value)
 	if unnamed == nil {
 		c.identity, unnamed = item.NewIdentity(id)
 	}
@@ -73,7 +73,7 @@ func (j judge) assess(c *candidate, broken error) {
 		return
 	}
 
-	skipped, err := j.Verdict(c.value)
+	skipped, err := j.def.Verdict(c.value)
 	if err != nil {
 		c.failure = item.Fail(item.Mapping, "%s: where: %v", c.at, err)
 	} else if skipped {
@@ -81,16 +81,16 @@ func (j judge) assess(c *candidate, broken error) {
 		return
 	}
 	if unnamed != nil {
-		c.failure, c.rowOnly = item.Fail(item.Invalid, "%s: `%s`: %v", c.at, j.Identity, unnamed), true
+		c.failure, c.rowOnly = item.Fail(item.Invalid, "%s: `%s`: %v", c.at, j.def.Identity, unnamed), true
 	}
 	if c.version = c.content; c.failure != nil {
 		return
 	}
-	if err := j.Schema.Validate(c.value); err != nil {
+	if err := j.def.Schema.Validate(c.value); err != nil {
 		c.failure = item.Fail(item.Invalid, "%s: the item %v", c.at, err)
-	} else if j.Version != nil {
+	} else if j.def.Version != nil {
 		// Several values, as in `.name, .email`, count together.
-		parts, err := j.Version.All(c.value)
+		parts, err := j.def.Version.All(c.value)
 		if err == nil {
 			c.version, err = item.HashOf(parts)
 		}

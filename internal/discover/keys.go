@@ -35,7 +35,7 @@ type hold struct {
 
 // A keyIndex knows which item holds each key of one destination.
 type keyIndex struct {
-	*coord.Target
+	target  *coord.Target
 	holders compact.Table[hold]
 	// folded gives a holder of each key in folded form, where the server may fold keys.
 	folded compact.Table[holder]
@@ -77,7 +77,7 @@ func (k *keyIndex) store(kind int, by item.Hash, key []byte) {
 
 // foldedSlot is zero where the destination itself says which keys are the same.
 func (k *keyIndex) foldedSlot(kind int, key item.Object) item.Hash {
-	if k.Traits.Literal {
+	if k.target.Traits.Literal {
 		return item.Hash{}
 	}
 	return slot(kind, coord.Fold(key))
@@ -112,7 +112,7 @@ func (k *keyIndex) load(ctx context.Context, rivals map[holder]string) error {
 				}
 				keys, holders, chunk = append(keys, key), append(holders, by), rest[n+int(size):]
 			}
-			names, err := k.Canonical(ctx, keys)
+			names, err := k.target.Canonical(ctx, keys)
 			if err != nil {
 				return err
 			}

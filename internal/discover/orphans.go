@@ -28,7 +28,7 @@ func (d *discovery) countOrphans() {
 			orphaned++
 		}
 	}
-	d.Count(func(n *kv.Counts) { n.Orphaned = orphaned })
+	d.leader.Count(func(n *kv.Counts) { n.Orphaned = orphaned })
 }
 
 // dropStale clears the failed rows, and the failed or pending items without a record, that are no longer to be migrated.
@@ -40,7 +40,7 @@ func (d *discovery) dropStale(ctx context.Context) error {
 	drops := map[string]events.Entry{}
 	if d.index.any(stale) {
 		// The index has no identities.
-		err := d.Bucket.Skim(ctx, 0, func(change kv.Change) error {
+		err := d.m.Bucket.Skim(ctx, 0, func(change kv.Change) error {
 			if change.Tracking != nil && stale(d.index.known.Get(item.HashText(change.Token()))) {
 				drops[change.Key] = events.Entry{Identity: change.Tracking.Identity}
 			}
@@ -58,7 +58,7 @@ func (d *discovery) dropStale(ctx context.Context) error {
 	}
 	for _, entry := range entries {
 		entry.Known, entry.Drop = true, true
-		if err := d.Add(ctx, entry); err != nil {
+		if err := d.leader.Add(ctx, entry); err != nil {
 			return err
 		}
 	}
@@ -67,7 +67,7 @@ func (d *discovery) dropStale(ctx context.Context) error {
 
 // prune undoes the orphans. The items must be written, and the dependents have pruned theirs.
 func (d *discovery) prune(ctx context.Context) error {
-	if err := d.guardPrune(); err != nil || d.Counts().Orphaned == 0 {
+	if err := d.guardPrune(); err != nil || d.leader.Counts().Orphaned == 0 {
 		return err
 	}
 	// An orphan's key may now be another item's. The run that follows repairs that, and prunes.
@@ -101,11 +101,11 @@ func (d *discovery) pruneEarly(ctx context.Context, orphans map[item.Hash]bool) 
 }
 
 func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
-	if _, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.State.KeysChanged = run.Number }); err != nil {
+	if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.KeysChanged = run.Number }); err != nil {
 		return err
 	}
 	slices.Reverse(undos)
-	return d.AddUndos(ctx, slices.Values(undos))
+	return d.leader.AddUndos(ctx, slices.Values(undos))
 }
 
 // planPrune gives the undos of the chosen orphans, oldest first.
@@ -116,7 +116,7 @@ func (d *discovery) planPrune(ctx context.Context, chosen func(item.Hash) bool) 
 	}
 	taken, needed := map[item.Hash]bool{}, map[item.Identity]*item.Failure{}
 	var sharing sharedKeys
-	err = d.Bucket.Skim(ctx, 0, func(change kv.Change) error {
+	err = d.m.Bucket.Skim(ctx, 0, func(change kv.Change) error {
 		key, t := item.HashText(change.Token()), change.Tracking
 		if t == nil || taken[key] || len(t.Held()) == 0 {
 			return nil
@@ -124,7 +124,7 @@ func (d *discovery) planPrune(ctx context.Context, chosen func(item.Hash) bool) 
 		if !prunes(key) {
 			for _, id := range t.Refers {
 				if prunes(item.HashText(id.Token())) {
-					needed[id] = stillReferred(d.Name)
+					needed[id] = stillReferred(d.m.Name)
 				}
 			}
 			return nil
@@ -134,19 +134,19 @@ func (d *discovery) planPrune(ctx context.Context, chosen func(item.Hash) bool) 
 			Identity: t.Identity, Revision: change.Revision, Prune: true, Refers: t.Refers,
 			Stays: !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Before == nil }),
 		})
-		return sharing.add(d.Migration, t)
+		return sharing.add(d.m, t)
 	})
-	if err != nil || d.Force {
+	if err != nil || d.opts.Force {
 		return undos, err
 	}
-	if err := sharing.find(ctx, d.Migration, needed); err != nil {
+	if err := sharing.find(ctx, d.m, needed); err != nil {
 		return nil, err
 	}
 	return undos, d.spare(ctx, undos, needed)
 }
 
 func (d *discovery) guardPrune() error {
-	orphans, all := d.Counts().Orphaned, 0
+	orphans, all := d.leader.Counts().Orphaned, 0
 	for known := range d.index.known.Values() {
 		if known.holds {
 			all++
@@ -154,11 +154,11 @@ func (d *discovery) guardPrune() error {
 	}
 	var why string
 	switch {
-	case !d.scan.whole() || d.Incremental != nil && !d.Full:
+	case !d.scan.whole() || d.def.Incremental != nil && !d.opts.Full:
 		return coord.Refuse("nothing is pruned, since a resumed or incremental scan does not see every item; add --full")
-	case orphans == 0, d.MaxPrune != nil && orphans <= *d.MaxPrune:
+	case orphans == 0, d.opts.MaxPrune != nil && orphans <= *d.opts.MaxPrune:
 		return nil
-	case d.MaxPrune != nil:
+	case d.opts.MaxPrune != nil:
 		why = "that is more than --max-prune allows"
 	case d.position == 0:
 		why = "the source returned none"

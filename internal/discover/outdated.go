@@ -15,22 +15,22 @@ const maxRepairs = 3
 // outdated reports whether a finished run has given a tracked key to a new record, or has written references to keys that changed later.
 // A first run tries nothing again, so it is also outdated if it wrote over records that may have blocked others.
 func (d *discovery) outdated(ctx context.Context, report coord.Report) (bool, error) {
-	if !d.Run.Retries && report.Blocked > 0 && report.Overwritten > 0 {
+	if !d.leader.Run.Retries && report.Blocked > 0 && report.Overwritten > 0 {
 		return true, nil
 	}
 	if reused, err := d.keysReused(ctx); err != nil || reused {
 		return reused, err
 	}
-	own := d.Migration.Migration
+	own := d.def
 	// An item that was blocked gets its key after the items that refer to it are written.
-	if d.sifter.added > 0 && len(d.waiters.all) > 0 && slices.ContainsFunc(d.Targets, d.hadRecords) {
-		if err := d.Bucket.Skim(ctx, d.PassBegan(), func(change kv.Change) error { return d.refs.learn(own, change) }); err != nil {
+	if d.sifter.added > 0 && len(d.waiters.all) > 0 && slices.ContainsFunc(d.m.Targets, d.hadRecords) {
+		if err := d.m.Bucket.Skim(ctx, d.leader.PassBegan(), func(change kv.Change) error { return d.refs.learn(own, change) }); err != nil {
 			return false, err
 		}
 	}
-	refersLater := slices.ContainsFunc(d.File.Migrations, func(def *definition.Migration) bool { return def != own && d.RefersLate(def) })
+	refersLater := slices.ContainsFunc(d.def.File.Migrations, func(def *definition.Migration) bool { return def != own && d.def.RefersLate(def) })
 	// A later migration that does not finish reports that itself.
-	if !refersLater || d.Company.Await(ctx, false) != nil {
+	if !refersLater || d.opts.Company.Await(ctx, false) != nil {
 		return d.refs.stale, ctx.Err()
 	}
 	err := d.refs.load(ctx, true)
@@ -41,10 +41,10 @@ func (d *discovery) hadRecords(t *coord.Target) bool { return d.index.keys[t.Nam
 
 // keysReused reports whether a record made in this run has the key of an earlier one that was deleted.
 func (d *discovery) keysReused(ctx context.Context) (bool, error) {
-	if !slices.ContainsFunc(d.Targets, func(t *coord.Target) bool { return t.Traits.AssignsKeys && d.hadRecords(t) }) || !d.sifter.creates {
+	if !slices.ContainsFunc(d.m.Targets, func(t *coord.Target) bool { return t.Traits.AssignsKeys && d.hadRecords(t) }) || !d.sifter.creates {
 		return false, nil
 	}
-	return d.KeysReused(ctx)
+	return d.m.KeysReused(ctx)
 }
 
 // sumRuns counts a run and the one that repaired it as one, with each item once.

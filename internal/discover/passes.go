@@ -121,7 +121,7 @@ func (d *discovery) passes(ctx context.Context) error {
 		case err != nil || len(w.left) == 0:
 		case stuck:
 			err = d.unblock(ctx)
-		case pass == coord.DeepPasses && d.Limit == 0 && !d.refs.keysWait():
+		case pass == coord.DeepPasses && d.opts.Limit == 0 && !d.refs.keysWait():
 			_, err = d.draft(ctx, w.all)
 		}
 		if err != nil {
@@ -173,8 +173,8 @@ func (d *discovery) unblock(ctx context.Context) error {
 	}
 	if len(left) == 0 {
 		// They are past --limit, and so is whatever they would have added to the scan.
-		d.Count(func(n *kv.Counts) { n.Read -= len(w.left) })
-		w.left, d.Reached, d.Skipped = nil, nil, nil
+		d.leader.Count(func(n *kv.Counts) { n.Read -= len(w.left) })
+		w.left, d.leader.Reached, d.leader.Skipped = nil, nil, nil
 		return nil
 	}
 	if progress, err := d.draft(ctx, left); err != nil || progress {
@@ -201,12 +201,12 @@ func (d *discovery) unblock(ctx context.Context) error {
 func (d *discovery) choose() ([]*waiter, error) {
 	w := &d.waiters
 	left := slices.DeleteFunc(slices.Clone(w.all), func(x *waiter) bool { return w.left[x.key] == nil })
-	if d.Limit == 0 {
+	if d.opts.Limit == 0 {
 		return left, nil
 	}
 	chosen := slices.DeleteFunc(slices.Clone(left), func(x *waiter) bool { return !x.chosen })
 	for _, first := range left {
-		if d.taken+len(chosen) >= d.Limit {
+		if d.taken+len(chosen) >= d.opts.Limit {
 			break
 		}
 		for needed := []item.Hash{first.key}; len(needed) > 0; needed = needed[1:] {

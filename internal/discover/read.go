@@ -53,12 +53,12 @@ func (d *discovery) read(ctx context.Context, source sources.Reader, take func(c
 				err = take(rows[i])
 			}
 		case <-ticker.C:
-			if batches == d.Batches() && len(inbox.arrived) == 0 {
+			if batches == d.leader.Batches() && len(inbox.arrived) == 0 {
 				if err = d.sifter.flush(ctx); err == nil {
-					err = d.Flush(ctx)
+					err = d.leader.Flush(ctx)
 				}
 			}
-			batches = d.Batches()
+			batches = d.leader.Batches()
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		}
@@ -95,24 +95,24 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 	if duplicate {
 		c.failure, c.rowOnly = duplicateFailure(c), true
 	}
-	if d.OnlyFailed && !known.unfinished && !c.rowOnly {
+	if d.opts.OnlyFailed && !known.unfinished && !c.rowOnly {
 		return nil
 	}
 	if c.skipped {
 		d.skipped++
-		d.Count(func(n *kv.Counts) { n.Read, n.Skipped = n.Read+1, n.Skipped+1 })
+		d.leader.Count(func(n *kv.Counts) { n.Read, n.Skipped = n.Read+1, n.Skipped+1 })
 		return nil
 	}
-	d.Count(func(n *kv.Counts) { n.Read++ })
+	d.leader.Count(func(n *kv.Counts) { n.Read++ })
 
-	entry := events.Entry{Identity: c.identity, Version: d.Run.Stamp(c.version.With(d.Mapping)), Known: known.tracked, Types: c.types, Error: c.failure, Partial: c.partial}
+	entry := events.Entry{Identity: c.identity, Version: d.leader.Run.Stamp(c.version.With(d.m.Mapping)), Known: known.tracked, Types: c.types, Error: c.failure, Partial: c.partial}
 	if c.rowOnly {
 		entry.Row, entry.Known, entry.Version = d.position, d.index.rows[d.position], item.Hash{}
 		if delete(d.index.rows, d.position); !duplicate {
 			d.nameless++
 		}
 	}
-	if entry.Error == nil && len(d.Refs) > 0 {
+	if entry.Error == nil && len(d.def.Refs) > 0 {
 		// Only an item that this scan found unchanged is sure to keep its key.
 		resolved, waits := d.refs.resolve(entry, c.value, func(target item.Hash) bool { return !d.index.known.Get(target).firm })
 		if waits.some() {
@@ -126,16 +126,16 @@ func (d *discovery) consider(ctx context.Context, c candidate) error {
 	return errEnough
 }
 
-func (d *discovery) enough() bool { return d.Limit > 0 && d.taken >= d.Limit }
+func (d *discovery) enough() bool { return d.opts.Limit > 0 && d.taken >= d.opts.Limit }
 
 // offer queues an item that is counted as read, unless it is unchanged and names no bytes to recheck.
 func (d *discovery) offer(ctx context.Context, entry events.Entry, c candidate) (changed bool, err error) {
-	if known := d.index.known.Get(c.key); entry.Error == nil && known.current == half(entry.Version[:]) && !d.Update {
-		if len(d.Refs) > 0 {
+	if known := d.index.known.Get(c.key); entry.Error == nil && known.current == half(entry.Version[:]) && !d.opts.Update {
+		if len(d.def.Refs) > 0 {
 			d.index.known.At(c.key).firm = true
 		}
 		if !d.rechecks() {
-			d.Count(func(n *kv.Counts) { n.Unchanged++ })
+			d.leader.Count(func(n *kv.Counts) { n.Unchanged++ })
 			return false, nil
 		}
 		entry.Recheck = true
@@ -153,5 +153,5 @@ func (d *discovery) offer(ctx context.Context, entry events.Entry, c candidate) 
 
 // rechecks reports whether an unchanged item may name bytes that have changed. A `version` says that they change only with it.
 func (d *discovery) rechecks() bool {
-	return d.Version == nil && d.Limit == 0 && slices.ContainsFunc(d.Targets, func(t *coord.Target) bool { return t.Traits.Fetches })
+	return d.def.Version == nil && d.opts.Limit == 0 && slices.ContainsFunc(d.m.Targets, func(t *coord.Target) bool { return t.Traits.Fetches })
 }

@@ -57,15 +57,15 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 		m: m, tables: map[string]*compact.Table[compact.Text]{}, referring: map[*coord.Target]*mapping.Expr{},
 		upsets: map[string]upset{}, created: map[string]int{}, outstanding: true,
 	}
-	for target := range m.Refs {
+	for target := range m.Def.Refs {
 		r.tables[target] = &compact.Table[compact.Text]{}
 	}
 	for _, t := range m.Targets {
-		if len(t.Map.Targets()) > 0 {
-			r.referring[t] = t.Map.Referring()
+		if len(t.Def.Map.Targets()) > 0 {
+			r.referring[t] = t.Def.Map.Referring()
 		}
 	}
-	for _, def := range m.Before {
+	for _, def := range m.Def.Before {
 		_, run, err := m.Other(ctx, def)
 		if err != nil {
 			return nil, err
@@ -83,9 +83,9 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 // load reads the keys of the other migrations, or again of those that run later.
 func (r *references) load(ctx context.Context, lateOnly bool) error {
 	var loaded []*definition.Migration
-	for _, ref := range r.m.Refs {
+	for _, ref := range r.m.Def.Refs {
 		def := ref.Migration
-		if def == r.m.Migration || lateOnly && !ref.Late || slices.Contains(loaded, def) {
+		if def == r.m.Def || lateOnly && !ref.Late || slices.Contains(loaded, def) {
 			continue
 		}
 		loaded = append(loaded, def)
@@ -104,7 +104,7 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 
 // learn takes in one change to the tracking of any migration.
 func (r *references) learn(of *definition.Migration, change kv.Change) error {
-	for target, ref := range r.m.Refs {
+	for target, ref := range r.m.Def.Refs {
 		if ref.Migration != of || change.Row() > 0 {
 			continue
 		}
@@ -131,7 +131,7 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 			if err != nil {
 				return err
 			}
-			used := of == r.m.Migration && r.answered.Get(token) || of != r.m.Migration && old != nil
+			used := of == r.m.Def && r.answered.Get(token) || of != r.m.Def && old != nil
 			r.stale = r.stale || used && !bytes.Equal(old, key)
 			*stored, r.created[of.Name] = r.keys.Add(key), max(r.created[of.Name], chosen.Runs[0])
 		}
@@ -152,7 +152,7 @@ func keyFor(dest *definition.Destination, r *tracking.Record) ([]byte, error) {
 
 // basis changes when the keys of items that were migrated before may have.
 func (r *references) basis() (h item.Hash) {
-	for _, def := range r.m.File.Migrations {
+	for _, def := range r.m.Def.File.Migrations {
 		u := r.upsets[def.Name]
 		for _, n := range []int{u.undone, u.generation, u.released} {
 			if n > 0 {
@@ -168,8 +168,8 @@ func (r *references) arrivals() item.Hash { return item.HashText(fmt.Sprint(r.cr
 
 // keyed reports whether all that refer to an item of this migration would find it.
 func (r *references) keyed(id item.Hash) bool {
-	for target, ref := range r.m.Refs {
-		if ref.Migration == r.m.Migration && r.tables[target].Get(id) == (compact.Text{}) {
+	for target, ref := range r.m.Def.Refs {
+		if ref.Migration == r.m.Def && r.tables[target].Get(id) == (compact.Text{}) {
 			return false
 		}
 	}
@@ -179,8 +179,8 @@ func (r *references) keyed(id item.Hash) bool {
 // keysWait reports whether a key depends on a late reference, so that a draft would get another.
 func (r *references) keysWait() bool {
 	return slices.ContainsFunc(r.m.Targets, func(t *coord.Target) bool {
-		_, literal := t.Map.Fields()
-		return literal && slices.ContainsFunc(t.Map.Only(slices.Concat(t.Traits.Key, t.Match)).Targets(), func(target string) bool { return r.m.Refs[target].Late })
+		_, literal := t.Def.Map.Fields()
+		return literal && slices.ContainsFunc(t.Def.Map.Only(slices.Concat(t.Traits.Key, t.Def.Match)).Targets(), func(target string) bool { return r.m.Def.Refs[target].Late })
 	})
 }
 
@@ -191,9 +191,9 @@ func (r *references) resolve(entry events.Entry, value any, unsettled func(item.
 	var sum item.Hash
 	missed := false
 	answer := func(target string, id item.Identity) (any, bool) {
-		ref, token := r.m.Refs[target], item.HashText(id.Token())
+		ref, token := r.m.Def.Refs[target], item.HashText(id.Token())
 		key := string(r.keys.Get(r.tables[target].Get(token)))
-		switch own := ref.Migration == r.m.Migration; {
+		switch own := ref.Migration == r.m.Def; {
 		case own && unsettled(token):
 			w.items, key = append(w.items, token), "null"
 		case key == "" && ref.Late && !own && r.outstanding:

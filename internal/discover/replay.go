@@ -33,13 +33,13 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 			slog.Info("failed rows are not replayed; fix them in the source and run again", "migration", m.Name, "rows", n)
 		}
 		wanted := func(f failure) bool {
-			return filter.takes(d.Failed.Subject(f.category, f.identity.Token()), f.category)
+			return filter.takes(d.m.Failed.Subject(f.category, f.identity.Token()), f.category)
 		}
 		err := d.eachFailure(ctx, wanted, func(f failure, row *connector.Row, _ int) error {
 			if row != nil && !f.partial {
 				return d.consider(ctx, d.judge.judge(*row))
 			}
-			d.Count(func(n *kv.Counts) {
+			d.leader.Count(func(n *kv.Counts) {
 				n.Read++
 				n.Fail(f.identity.String(), item.Fail(f.category, "the failed stream does not hold all of it; `jetferry run --failed` reads it from the source"))
 			})
@@ -56,7 +56,7 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 // if that is there and the run in which it failed. It reads only the messages that tracking
 // points to, so a payload that a later version has replaced is never written.
 func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, each func(f failure, row *connector.Row, run int) error) error {
-	stream := d.Failed
+	stream := d.m.Failed
 	for i, f := range slices.SortedFunc(maps.Values(d.index.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) }) {
 		if f.undo || !wanted(f) {
 			continue

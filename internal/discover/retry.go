@@ -16,7 +16,7 @@ func (d *discovery) retry(ctx context.Context) error {
 	if err := d.sifter.drain(ctx); err != nil {
 		return err
 	}
-	return d.Retry(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
+	return d.leader.Retry(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
 		if err := d.settlePass(ctx); err != nil {
 			return err
 		}
@@ -39,15 +39,15 @@ func (d *discovery) addAgain(ctx context.Context, blocked []*tracking.Item) erro
 	var group errgroup.Group
 	for i, t := range blocked {
 		group.Go(func() (err error) {
-			messages[i], err = d.Failed.Get(ctx, d.Failed.Subject(t.Error.Category, t.Token()), t.Error.Seq)
+			messages[i], err = d.m.Failed.Get(ctx, d.m.Failed.Subject(t.Error.Category, t.Token()), t.Error.Seq)
 			return err
 		})
 	}
 	err := group.Wait()
 	for i := 0; i < len(blocked) && err == nil; i++ {
-		entry := d.Again(blocked[i])
+		entry := d.leader.Again(blocked[i])
 		if entry.Prune {
-			err = d.Add(ctx, entry)
+			err = d.leader.Add(ctx, entry)
 		} else if messages[i] != nil {
 			entry.Payload, entry.Types = messages[i].Payload, messages[i].Types
 			err = d.writeAgain(ctx, entry)
@@ -61,7 +61,7 @@ func (d *discovery) writeAgain(ctx context.Context, entry events.Entry) error {
 	if err != nil {
 		return err
 	}
-	if len(d.Refs) > 0 {
+	if len(d.def.Refs) > 0 {
 		// Its version covers the references already.
 		resolved, _ := d.refs.resolve(entry, value, func(item.Hash) bool { return false })
 		entry.Refs, entry.Error = resolved.Refs, resolved.Error
@@ -71,5 +71,5 @@ func (d *discovery) writeAgain(ctx context.Context, entry events.Entry) error {
 
 // awaitsDependents reports whether an item's old record cannot go until its dependents refer to the new one.
 func (d *discovery) awaitsDependents() bool {
-	return len(d.Dependents()) > 0 && slices.ContainsFunc(d.Blocked(), func(t *tracking.Item) bool { return len(t.Held()) > len(d.Targets) })
+	return len(d.def.Dependents()) > 0 && slices.ContainsFunc(d.leader.Blocked(), func(t *tracking.Item) bool { return len(t.Held()) > len(d.m.Targets) })
 }

@@ -22,7 +22,7 @@ const maxResumeAge = 24 * time.Hour
 
 // A scan is one reading of the source, which several runs may take to finish.
 type scan struct {
-	kv.Progress
+	progress    kv.Progress
 	incremental *definition.Incremental
 	refs        *references
 	arrivals    item.Hash
@@ -57,18 +57,18 @@ func (s *scan) see(value any) {
 	} else if s.high == nil || s.high.below(m) {
 		s.high = m
 	}
-	if n, counts := m.serial(s.Began); counts {
+	if n, counts := m.serial(s.progress.Began); counts {
 		s.serials.add(n)
 	}
 }
 
 func (s *scan) reached() *kv.Scan {
-	reached := &kv.Scan{Basis: s.Scan.Basis, Gaps: s.gaps, Joined: *s.joined.Load()}
+	reached := &kv.Scan{Basis: s.progress.Scan.Basis, Gaps: s.gaps, Joined: *s.joined.Load()}
 	if s.refs.defaulted {
 		reached.Arrivals = s.arrivals
 	}
 	if s.high != nil {
-		reached.Mark = stored(s.high.notAfter(s.Began))
+		reached.Mark = stored(s.high.notAfter(s.progress.Began))
 	}
 	return reached
 }
@@ -94,9 +94,9 @@ func (d *discovery) checkpoint(ctx context.Context, token string) error {
 	// Entries are counted in the order in which they are queued, so none may be held back.
 	err := d.sifter.flush(ctx)
 	if err == nil && len(d.sifter.strays.held)+len(d.sifter.contest.all) == 0 {
-		progress := d.scan.Progress
+		progress := d.scan.progress
 		progress.Scan, progress.Resume, progress.Position = *d.scan.reached(), token, d.position
-		d.Checkpoint(d.sifter.added, progress)
+		d.leader.Checkpoint(d.sifter.added, progress)
 	}
 	return err
 }
@@ -104,10 +104,10 @@ func (d *discovery) checkpoint(ctx context.Context, token string) error {
 // setBasis voids the mark and the resume point if they no longer hold. That must be stored before
 // any write, since the definition may be changed back after a run that saw only part of the source.
 func (d *discovery) setBasis(ctx context.Context) (err error) {
-	s, standing := &d.scan, d.Run.State
-	s.Scan.Basis, s.refs, s.arrivals = d.Run.Stamp(d.ScanBasis.With(d.SourceDigest()).With(d.refs.basis())), d.refs, d.refs.arrivals()
+	s, standing := &d.scan, d.leader.Run.State
+	s.progress.Scan.Basis, s.refs, s.arrivals = d.leader.Run.Stamp(d.m.ScanBasis.With(d.def.SourceDigest()).With(d.refs.basis())), d.refs, d.refs.arrivals()
 	void := func(scan kv.Scan) bool {
-		return scan.Basis != s.Scan.Basis || scan.Arrivals != item.Hash{} && scan.Arrivals != s.arrivals
+		return scan.Basis != s.progress.Scan.Basis || scan.Arrivals != item.Hash{} && scan.Arrivals != s.arrivals
 	}
 	if last := standing.Scan; last != nil && last.Mark != nil && void(*last) {
 		standing.Scan = &kv.Scan{}
@@ -115,36 +115,36 @@ func (d *discovery) setBasis(ctx context.Context) (err error) {
 	if open := standing.Progress; open != nil && void(open.Scan) {
 		standing.Progress = nil
 	}
-	if standing.Scan != d.Run.State.Scan || standing.Progress != d.Run.State.Progress {
-		d.Run.State.Scan, d.Run.State.Progress = standing.Scan, standing.Progress
-		_, err = d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.State = standing })
+	if standing.Scan != d.leader.Run.State.Scan || standing.Progress != d.leader.Run.State.Progress {
+		d.leader.Run.State.Scan, d.leader.Run.State.Progress = standing.Scan, standing.Progress
+		_, err = d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State = standing })
 	}
 	return err
 }
 
 // planScan decides where in the source the run starts.
 func (d *discovery) planScan(ctx context.Context) error {
-	s, standing := &d.scan, d.Run.State
-	s.incremental, s.kept = d.Incremental, len(d.IDs) == 0 && !d.OnlyFailed && d.Limit == 0
-	s.Run, s.Began, s.Update, s.Force = d.Run.Number, d.Run.Opened, d.Update, d.Force
+	s, standing := &d.scan, d.leader.Run.State
+	s.incremental, s.kept = d.def.Incremental, len(d.opts.IDs) == 0 && !d.opts.OnlyFailed && d.opts.Limit == 0
+	s.progress.Run, s.progress.Began, s.progress.Update, s.progress.Force = d.leader.Run.Number, d.leader.Run.Opened, d.opts.Update, d.opts.Force
 	s.joined.Store(&item.Hash{})
 	if last := standing.Scan; last != nil && last.Mark != nil {
 		s.gaps = last.Gaps
 	}
-	if d.Full || len(d.IDs) > 0 || d.OnlyFailed {
+	if d.opts.Full || len(d.opts.IDs) > 0 || d.opts.OnlyFailed {
 		return nil
 	}
 	switch last, open := standing.Scan, standing.Progress; {
-	case open != nil && (open.Update || !d.Update):
+	case open != nil && (open.Update || !d.opts.Update):
 		d.refs.defaulted = open.Scan.Arrivals != item.Hash{}
 		s.since, s.high = storedMark(open.Since), storedMark(open.Scan.Mark)
 		s.joined.Store(&open.Scan.Joined)
-		if s.kept && open.Resume != "" && open.Update == d.Update && open.Force == d.Force && time.Since(open.Began) < maxResumeAge {
-			s.Progress, s.resumed, d.position = *open, true, open.Position
+		if s.kept && open.Resume != "" && open.Update == d.opts.Update && open.Force == d.opts.Force && time.Since(open.Began) < maxResumeAge {
+			s.progress, s.resumed, d.position = *open, true, open.Position
 		}
-	case last == nil || last.Mark == nil || d.Update:
+	case last == nil || last.Mark == nil || d.opts.Update:
 	case d.index.pending+len(d.index.rows) > 0:
-		slog.Info("reading from the start, since failed rows or pending items may lie below the mark", "migration", d.Name)
+		slog.Info("reading from the start, since failed rows or pending items may lie below the mark", "migration", d.m.Name)
 	default:
 		s.high, d.refs.defaulted = storedMark(last.Mark), last.Arrivals != item.Hash{}
 		s.joined.Store(&last.Joined)
@@ -166,13 +166,13 @@ func (d *discovery) lowerSince(ctx context.Context) error {
 		return nil
 	})
 	if low != nil {
-		s.since = low.back(d.Incremental.Overlap)
+		s.since = low.back(d.def.Incremental.Overlap)
 		if s.gaps != nil {
 			if whole := low.like(big.NewInt(s.gaps.Whole)); whole.below(s.since) {
 				s.since = whole
 			}
 		}
-		if start := markOf(d.Incremental.Start.Value()); s.since != nil && start != nil && s.since.below(start) {
+		if start := markOf(d.def.Incremental.Start.Value()); s.since != nil && start != nil && s.since.below(start) {
 			s.since = nil
 		}
 	}
@@ -189,12 +189,12 @@ func (d *discovery) readSource(ctx context.Context, build Builder) error {
 	// Each cause comes before any row, and at most once.
 	for errors.Is(err, connector.ErrCannotResume) || errors.Is(err, errJoinChanged) {
 		if errors.Is(err, errJoinChanged) {
-			slog.Info("reading from the start, since a joined source has changed", "migration", d.Name)
+			slog.Info("reading from the start, since a joined source has changed", "migration", d.m.Name)
 			s.since = nil
 		} else {
-			slog.Info("starting from the first page", "migration", d.Name, "reason", err)
+			slog.Info("starting from the first page", "migration", d.m.Name, "reason", err)
 		}
-		s.Run, s.Began, s.Resume, s.Position, s.resumed, d.position = d.Run.Number, d.Run.Opened, "", 0, false, 0
+		s.progress.Run, s.progress.Began, s.progress.Resume, s.progress.Position, s.resumed, d.position = d.leader.Run.Number, d.leader.Run.Opened, "", 0, false, 0
 		err = d.readFrom(ctx, build)
 	}
 	if err != nil {
@@ -205,14 +205,14 @@ func (d *discovery) readSource(ctx context.Context, build Builder) error {
 	}
 	if s.unmarked > 0 {
 		slog.Warn("`by` gives some items no ISO time or number; later runs see their changes only if the source returns them whatever {since} is",
-			"migration", d.Name, "items", s.unmarked)
+			"migration", d.m.Name, "items", s.unmarked)
 	}
 	if s.whole() || s.narrowed {
 		return nil
 	}
 	// A failed item is tried again even where this run did not come by it.
 	return d.eachFailure(ctx, func(f failure) bool { return !f.partial && !d.index.met(f.identity) }, func(_ failure, row *connector.Row, run int) error {
-		if row == nil || (!s.resumed || run < s.Run) && (s.incremental == nil || s.markOf(row.Value) != nil) {
+		if row == nil || (!s.resumed || run < s.progress.Run) && (s.incremental == nil || s.markOf(row.Value) != nil) {
 			return nil
 		}
 		return d.consider(ctx, d.judge.judge(*row))
@@ -221,31 +221,31 @@ func (d *discovery) readSource(ctx context.Context, build Builder) error {
 
 func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 	s := &d.scan
-	scope := sources.Scope{Resume: s.Resume, IDs: d.IDs}
-	if d.OnlyFailed && len(d.IDs) == 0 && len(d.index.rows) == 0 && d.index.pending == 0 {
+	scope := sources.Scope{Resume: s.progress.Resume, IDs: d.opts.IDs}
+	if d.opts.OnlyFailed && len(d.opts.IDs) == 0 && len(d.index.rows) == 0 && d.index.pending == 0 {
 		scope.IDs = []item.Identity{}
 		for _, f := range d.index.failures {
 			scope.IDs = append(scope.IDs, f.identity)
 		}
 	}
-	s.narrowed = scope.IDs != nil && d.Source.HTTP != nil && d.Source.HTTP.Lookup != nil
-	s.Since = stored(s.since)
-	if d.Incremental != nil {
+	s.narrowed = scope.IDs != nil && d.def.Source.HTTP != nil && d.def.Source.HTTP.Lookup != nil
+	s.progress.Since = stored(s.since)
+	if d.def.Incremental != nil {
 		scope.Joined = func(digest item.Hash) error { return d.checkJoined(ctx, digest) }
 	}
 	if s.since != nil {
 		scope.Since = s.since.value
 		// A database reads a time in any form.
-		if !d.SinceIsBound() {
-			scope.Since = s.since.inFormOf(markOf(d.Incremental.Start.Value()))
+		if !d.def.SinceIsBound() {
+			scope.Since = s.since.inFormOf(markOf(d.def.Incremental.Start.Value()))
 		}
-		slog.Info("reading what has changed; --full reads all", "migration", d.Name, "since", scope.Since)
+		slog.Info("reading what has changed; --full reads all", "migration", d.m.Name, "since", scope.Since)
 	}
 	if s.resumed {
-		slog.Info("resuming the scan; --full starts it again", "migration", d.Name, "of_run", s.Run, "after_items", s.Position)
-	} else if s.Scan = *s.reached(); s.kept && (d.Incremental != nil || d.Run.State.Progress != nil) {
+		slog.Info("resuming the scan; --full starts it again", "migration", d.m.Name, "of_run", s.progress.Run, "after_items", s.progress.Position)
+	} else if s.progress.Scan = *s.reached(); s.kept && (d.def.Incremental != nil || d.leader.Run.State.Progress != nil) {
 		// If this run dies, the next must start no later than it did.
-		if _, err := d.Bucket.Change(ctx, d.Run.ID, func(run *kv.Run) { run.State.Progress = &s.Progress }); err != nil {
+		if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.Progress = &s.progress }); err != nil {
 			return err
 		}
 	}
@@ -253,12 +253,12 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 	if err != nil {
 		return err
 	}
-	if d.CanReadTwice() {
+	if d.def.CanReadTwice() {
 		d.sifter.again = func() (sources.Reader, error) { return build(sources.Scope{Since: scope.Since}) }
 	}
 	d.watch = d.watchFields(s.countPages(source))
 	source = d.watch
-	if d.Duplicates == definition.FailSource {
+	if d.def.Duplicates == definition.FailSource {
 		source = withoutDuplicates{source, d.judge}
 	}
 	return d.read(ctx, source, func(row connector.Row) error { return d.considerRow(ctx, row) })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -17,8 +18,10 @@ const maxSiftedBytes = 8 << 20
 // A sifter keeps the items whose key another holds from being written. It works in
 // chunks, since only the destination can say which keys are the same.
 type sifter struct {
-	*coord.Leader
-	index *index
+	m      *coord.Migration
+	def    *definition.Migration
+	leader *coord.Leader
+	index  *index
 	// keyMaps compute just the key, match and surveyed fields for each destination.
 	keyMaps     []*mapping.Expr
 	conversions []connector.Conversion
@@ -54,18 +57,18 @@ type want struct {
 }
 
 func newSifter(l *coord.Leader, x *index, noWait bool) *sifter {
-	return &sifter{Leader: l, index: x, noWait: noWait}
+	return &sifter{m: l.Migration, def: l.Migration.Def, leader: l, index: x, noWait: noWait}
 }
 
 // prepare sets keyMaps and conversions. A run that changes nothing never needs them.
 func (s *sifter) prepare(ctx context.Context) error {
-	for _, t := range s.Targets[len(s.keyMaps):] {
+	for _, t := range s.m.Targets[len(s.keyMaps):] {
 		conversion, err := t.Conversion(ctx)
 		if err != nil {
 			return err
 		}
 		s.conversions = append(s.conversions, conversion)
-		s.keyMaps = append(s.keyMaps, t.Map.Only(slices.Concat(t.Match, t.Traits.Key, conversion.Surveyed())))
+		s.keyMaps = append(s.keyMaps, t.Def.Map.Only(slices.Concat(t.Def.Match, t.Traits.Key, conversion.Surveyed())))
 	}
 	return nil
 }
@@ -85,7 +88,7 @@ func (s *sifter) drain(ctx context.Context) error {
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
-	return s.strays.release(ctx, s.Leader)
+	return s.strays.release(ctx, s.leader)
 }
 
 func (s *sifter) flush(ctx context.Context) error {
@@ -99,11 +102,11 @@ func (s *sifter) flush(ctx context.Context) error {
 		return err
 	}
 	if !s.index.loaded {
-		if err := s.index.loadKeys(ctx, s.Migration); err != nil {
+		if err := s.index.loadKeys(ctx, s.m); err != nil {
 			return err
 		}
 	}
-	for i, t := range s.Targets {
+	for i, t := range s.m.Targets {
 		if err := s.locate(ctx, s.index.keys[t.Name], s.keyMaps[i], s.conversions[i]); err != nil {
 			return err
 		}
@@ -128,7 +131,7 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 		}
 		record, err := keyMap.Record(e.value, e.Ref)
 		if err != nil {
-			e.Error = keys.MapFailure(err)
+			e.Error = keys.target.MapFailure(err)
 			continue
 		}
 		records[i] = record
@@ -148,11 +151,11 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 		}
 		record, failure := conversion.Convert(records[i], e.typed())
 		if failure != nil {
-			e.Error = keys.Attribute(failure)
+			e.Error = keys.target.Attribute(failure)
 			continue
 		}
 		var fields [2]item.Object
-		fields[0], fields[1], e.Error = keys.Locate(record)
+		fields[0], fields[1], e.Error = keys.target.Locate(record)
 		for kind, values := range fields {
 			if values != nil {
 				asked[kind], askers[kind] = append(asked[kind], values), append(askers[kind], e)
@@ -160,7 +163,7 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 		}
 	}
 	for kind := range asked {
-		names, err := keys.Canonical(ctx, asked[kind])
+		names, err := keys.target.Canonical(ctx, asked[kind])
 		if err != nil {
 			return err
 		}
@@ -176,12 +179,12 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 }
 
 func (s *sifter) want(keys *keyIndex, e *sifted, kind int, values item.Object, name string) want {
-	w := want{Want: coord.Want{Target: keys.Target, Match: kind == byMatch, Values: values}, keys: keys}
+	w := want{Want: coord.Want{Target: keys.target, Match: kind == byMatch, Values: values}, keys: keys}
 	w.slot, w.folded = slot(kind, name), keys.foldedSlot(kind, values)
 	if w.Match {
 		hasKey := slices.ContainsFunc(e.wants, func(other want) bool { return other.keys == keys })
 		// Under --force, a record that is gone is looked for by its match again.
-		w.Unused = hasKey || s.index.known.Get(e.key).complete && !s.Run.Force
+		w.Unused = hasKey || s.index.known.Get(e.key).complete && !s.leader.Run.Force
 	}
 	return w
 }
@@ -196,7 +199,7 @@ func (s *sifter) sift(ctx context.Context, e *sifted) error {
 		claim(e.key, e.wants)
 		return nil
 	}
-	s.creates = s.creates || s.Run.Force || !s.index.known.Get(e.key).complete
+	s.creates = s.creates || s.leader.Run.Force || !s.index.known.Get(e.key).complete
 	var contested *want
 	e.Error, contested = s.obstacle(e.key, e.wants)
 	switch {
@@ -241,5 +244,5 @@ func (s *sifter) queue(ctx context.Context, entry events.Entry, key item.Hash) e
 	if entry.Row == 0 && !entry.Again {
 		entry.Revision = s.index.known.Get(key).revision
 	}
-	return s.strays.add(ctx, s.Leader, entry)
+	return s.strays.add(ctx, s.leader, entry)
 }

@@ -20,10 +20,10 @@ func stillReferred(migration string) *item.Failure {
 func (d *discovery) spare(ctx context.Context, undos []coord.Undo, needed map[item.Identity]*item.Failure) error {
 	orphans := map[string]*coord.Undo{}
 	for i, undo := range undos {
-		orphans[tracking.Use(d.Name, undo.Identity.Token())] = &undos[i]
+		orphans[tracking.Use(d.m.Name, undo.Identity.Token())] = &undos[i]
 	}
-	for _, def := range d.Dependents() {
-		dependent, _, err := d.Other(ctx, def)
+	for _, def := range d.def.Dependents() {
+		dependent, _, err := d.m.Other(ctx, def)
 		if err == nil {
 			err = dependent.Each(ctx, func(t *tracking.Item) bool { return t.Uses != nil && len(t.Held()) > 0 }, func(t *tracking.Item) error {
 				for _, use := range t.Uses {
@@ -39,13 +39,13 @@ func (d *discovery) spare(ctx context.Context, undos []coord.Undo, needed map[it
 		}
 	}
 	for queue := slices.Collect(maps.Keys(needed)); len(queue) > 0; queue = queue[1:] {
-		orphan := orphans[tracking.Use(d.Name, queue[0].Token())]
+		orphan := orphans[tracking.Use(d.m.Name, queue[0].Token())]
 		if orphan == nil || orphan.Stays {
 			continue
 		}
 		orphan.Stays, orphan.Error = true, needed[queue[0]]
 		for _, id := range orphan.Refers {
-			needed[id], queue = cmp.Or(needed[id], stillReferred(d.Name)), append(queue, id)
+			needed[id], queue = cmp.Or(needed[id], stillReferred(d.m.Name)), append(queue, id)
 		}
 	}
 	return nil
@@ -59,7 +59,7 @@ type sharedKeys struct {
 
 // add notes the records that pruning an orphan would delete.
 func (s *sharedKeys) add(m *coord.Migration, orphan *tracking.Item) error {
-	if len(m.Dependents()) == 0 {
+	if len(m.Def.Dependents()) == 0 {
 		return nil
 	}
 	for _, r := range orphan.Held() {
@@ -77,7 +77,7 @@ func (s *sharedKeys) add(m *coord.Migration, orphan *tracking.Item) error {
 }
 
 func (s *sharedKeys) find(ctx context.Context, m *coord.Migration, needed map[item.Identity]*item.Failure) error {
-	if err := m.FindHolders(ctx, s.wants, m.Dependents()); err != nil {
+	if err := m.FindHolders(ctx, s.wants, m.Def.Dependents()); err != nil {
 		return err
 	}
 	for i, w := range s.wants {

@@ -17,13 +17,13 @@ func (s *sifter) surveyAll(ctx context.Context) error {
 		return nil
 	}
 	s.again = nil
-	slog.Info("reading the source once more, to see whether a binary column is base64 in every item; `bytes` under sql spares that", "migration", s.Name)
+	slog.Info("reading the source once more, to see whether a binary column is base64 in every item; `bytes` under sql spares that", "migration", s.m.Name)
 	source, err := build()
 	if err != nil {
 		return err
 	}
 	err = source.Read(ctx, func(row connector.Row) error {
-		if row.PageEnd || row.Err != nil || s.Skips(row.Value) {
+		if row.PageEnd || row.Err != nil || s.def.Skips(row.Value) {
 			return nil
 		}
 		for i, conversion := range s.conversions {

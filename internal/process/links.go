@@ -18,7 +18,7 @@ import (
 func noting(b *batch.Batch, it *batch.Item) mapping.Refs {
 	return func(target string, id item.Identity) (any, bool) {
 		key, found := it.Ref(target, id)
-		if of := b.Refs[target].Migration; key != nil && of == b.Migration.Migration {
+		if of := b.Def.Refs[target].Migration; key != nil && of == b.Migration.Def {
 			it.Refers = union(it.Refers, []item.Identity{id})
 		} else if key != nil {
 			it.Uses = union(it.Uses, []string{tracking.Use(of.Name, id.Token())})
@@ -40,9 +40,9 @@ func union[T cmp.Ordered](a, b []T) []T {
 // Undo writes them to break a cycle.
 func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion connector.Conversion, from item.Typed, record item.Object) *tracking.Image {
 	linked := false
-	bare, err := t.Map.Record(from.Value, func(target string, id item.Identity) (any, bool) {
+	bare, err := t.Def.Map.Record(from.Value, func(target string, id item.Identity) (any, bool) {
 		key, found := it.Ref(target, id)
-		if !b.Refs[target].Late || key == nil {
+		if !b.Def.Refs[target].Late || key == nil {
 			return key, found
 		}
 		linked = true
@@ -62,7 +62,7 @@ func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion connec
 			return nil
 		}
 		// Under `owned` a write replaces the whole record.
-		if !same || t.Owned {
+		if !same || t.Def.Owned {
 			if image.Values[name], err = item.Encode(bare[name]); err != nil {
 				return nil
 			}

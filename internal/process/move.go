@@ -19,7 +19,7 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 	}
 	moving := map[*batch.Item]bool{}
 	for _, step := range planned {
-		step.Item.Changed, moving[step.Item] = true, true
+		step.step.Item.Changed, moving[step.step.Item] = true, true
 	}
 	var moves []batch.Step
 	for _, step := range writes {
@@ -80,7 +80,7 @@ func reinstate(ctx context.Context, b *batch.Batch, items []*batch.Item) error {
 // That shows only now if the old record was gone, or hidden by an outage.
 func spareRewritten(ctx context.Context, t *coord.Target, writes []batch.Step, planned []release) (releases []batch.Step, _ error) {
 	for _, r := range planned {
-		releases = append(releases, r.Step)
+		releases = append(releases, r.step)
 	}
 	if len(releases) == 0 || t.Traits.Literal {
 		return releases, nil
@@ -92,17 +92,17 @@ func spareRewritten(ctx context.Context, t *coord.Target, writes []batch.Step, p
 	var aliases []*coord.Alias
 	written := map[*tracking.Record]*tracking.Record{}
 	for _, step := range planned {
-		for _, r := range step.Item.Tracking.Held() {
-			sent, wrote := outputs[step.Item]
-			if !wrote || step.apart || !step.Item.Going() || r.Destination != t.Name || r.Sent != sent || r == step.Prior {
+		for _, r := range step.step.Item.Tracking.Held() {
+			sent, wrote := outputs[step.step.Item]
+			if !wrote || step.apart || !step.step.Item.Going() || r.Destination != t.Name || r.Sent != sent || r == step.step.Prior {
 				continue
 			}
 			key, err := coord.ObjectOf(r.Key)
 			if err != nil {
 				return nil, err
 			}
-			if alias := (&coord.Alias{Values: key, Of: step.Prior}); mayStay(t, alias) {
-				aliases, written[step.Prior] = append(aliases, alias), r
+			if alias := (&coord.Alias{Values: key, Of: step.step.Prior}); mayStay(t, alias) {
+				aliases, written[step.step.Prior] = append(aliases, alias), r
 			}
 		}
 	}

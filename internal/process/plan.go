@@ -55,13 +55,13 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 
 // A move is an output whose key is spelt otherwise than that of a tracked record.
 type move struct {
-	step *batch.Step
-	*coord.Alias
+	step  *batch.Step
+	alias *coord.Alias
 }
 
 // A release gives up an old record.
 type release struct {
-	batch.Step
+	step batch.Step
 	// apart says that the new key is known not to reach it.
 	apart bool
 }
@@ -72,15 +72,15 @@ func mayStay(t *coord.Target, m *coord.Alias) bool {
 		return false
 	}
 	old, _ := coord.ObjectOf(m.Of.Key) // sameRecord has decoded it.
-	return !t.Owned || coord.Fold(old) == coord.Fold(m.Values)
+	return !t.Def.Owned || coord.Fold(old) == coord.Fold(m.Values)
 }
 
 // releasesFor releases the old records. Where the new key reaches the old record, that is updated instead.
 func releasesFor(ctx context.Context, t *coord.Target, moves []move) (releases []release, err error) {
 	var aliases []*coord.Alias
 	for _, m := range moves {
-		if mayStay(t, m.Alias) {
-			aliases = append(aliases, m.Alias)
+		if mayStay(t, m.alias) {
+			aliases = append(aliases, m.alias)
 		}
 	}
 	if err := t.Compare(ctx, aliases); err != nil {
@@ -88,14 +88,14 @@ func releasesFor(ctx context.Context, t *coord.Target, moves []move) (releases [
 	}
 	for _, m := range moves {
 		switch {
-		case m.Failure != nil:
-			m.step.Item.Failure = m.Failure
-		case !m.Same:
-			releases = append(releases, release{batch.Step{Item: m.step.Item, Action: batch.Release, Prior: m.Of}, m.Apart})
+		case m.alias.Failure != nil:
+			m.step.Item.Failure = m.alias.Failure
+		case !m.alias.Same:
+			releases = append(releases, release{batch.Step{Item: m.step.Item, Action: batch.Release, Prior: m.alias.Of}, m.alias.Apart})
 		case m.step.Prior == nil:
-			m.step.Prior = m.Of
+			m.step.Prior = m.alias.Of
 		default:
-			m.step.Prior = m.step.Item.Tracking.Merge(m.Of, m.step.Prior)
+			m.step.Prior = m.step.Item.Tracking.Merge(m.alias.Of, m.step.Prior)
 		}
 	}
 	return releases, nil

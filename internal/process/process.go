@@ -95,11 +95,11 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 	}
 	for i, t := range b.Targets {
 		step := batch.Step{Item: it, Action: batch.Write}
-		mapped, err := t.Map.Record(value, refs)
+		mapped, err := t.Def.Map.Record(value, refs)
 		if err != nil {
 			return t.MapFailure(err)
 		}
-		if err := t.Schema.Validate(mapped); err != nil {
+		if err := t.Def.Schema.Validate(mapped); err != nil {
 			return item.Fail(item.Invalid, "%s: the record %v", t.Name, err)
 		}
 		var failure *item.Failure
@@ -113,11 +113,11 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 		if step.Key, step.Match, failure = t.Locate(step.Record); failure != nil {
 			return failure
 		}
-		if it.Refs != nil && b.InPasses() {
+		if it.Refs != nil && b.Def.InPasses() {
 			step.Unlinked = unlinked(b, t, it, conversions[i], typed, step.Record)
 		}
-		if tally := b.Node.Nulls[t.Destination]; tally != nil && !it.Draft && !it.Vacate && !it.Again {
-			tally.Add(it.Identity.String(), t.Map.NullTexts(value, refs, step.Record))
+		if tally := b.Node.Nulls[t.Def]; tally != nil && !it.Draft && !it.Vacate && !it.Again {
+			tally.Add(it.Identity.String(), t.Def.Map.NullTexts(value, refs, step.Record))
 		}
 		if !it.Recheck || t.Traits.Fetches {
 			outputs[i] = append(outputs[i], step)

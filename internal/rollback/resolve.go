@@ -74,7 +74,7 @@ func adopt(ctx context.Context, m *coord.Migration, r *tracking.Record, given an
 		return nil, coord.Refuse("the record %s is that of item %s", item.Preview(key), holder)
 	}
 	keyed, err := r.Keyed(key)
-	if err != nil || t.Owned {
+	if err != nil || t.Def.Owned {
 		return keyed, err
 	}
 	results, err := t.Look(ctx, []*tracking.Record{keyed})

@@ -107,7 +107,7 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 func setStanding(ctx context.Context, l *coord.Leader, standing kv.MigrationState) error {
 	// Commands are numbered by the stream in which they are.
 	standing.Spent = l.Run.State.Spent
-	_, err := l.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State = standing })
+	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State = standing })
 	return err
 }
 
@@ -122,9 +122,9 @@ type writer struct {
 func (w *writer) take(ctx context.Context, line Line) error {
 	switch {
 	case line.Past != nil && !w.Scratch:
-		return w.Bucket.Archive(ctx, line.Past)
+		return w.Migration.Bucket.Archive(ctx, line.Past)
 	case line.Vault != nil:
-		return w.Bucket.SetVault(ctx, w.Run, *line.Vault)
+		return w.Migration.Bucket.SetVault(ctx, w.Run, *line.Vault)
 	case line.Claim != nil:
 		return w.hold(ctx, line.Claim, line.Intent)
 	case line.Item == nil:
@@ -146,7 +146,7 @@ func (w *writer) flush(ctx context.Context) error {
 	}
 	w.items, w.bytes = nil, 0
 	w.Count(func(c *kv.Counts) { c.Read, c.Created = c.Read+len(list), c.Created+len(list) })
-	return w.Bucket.Store(ctx, w.Run, list...)
+	return w.Migration.Bucket.Store(ctx, w.Run, list...)
 }
 
 // publishFailures gives the items' tracking, pointing to their failures' new messages.
@@ -157,7 +157,7 @@ func (w *writer) publishFailures(ctx context.Context, items []*Item) (list []*tr
 			it.Failure.Token, failures = it.Tracking.Token(), append(failures, it.Failure)
 		}
 	}
-	seq, err := w.Failed.Publish(ctx, failures)
+	seq, err := w.Migration.Failed.Publish(ctx, failures)
 	for _, it := range items {
 		if it.Failure != nil {
 			it.Tracking.Error.Seq, seq = seq, seq+1
@@ -174,12 +174,12 @@ func (w *writer) hold(ctx context.Context, claim *kv.Claim, items []*Item) error
 	if err != nil {
 		return err
 	}
-	existing, err := w.Bucket.Claim(ctx, claim.Batch)
+	existing, err := w.Migration.Bucket.Claim(ctx, claim.Batch)
 	if err != nil {
 		return err
 	}
 	if claim.Stored, claim.Counts = existing.Stored, (kv.Counts{}); w.Scratch {
 		claim.WriteTimeoutMS = 0
 	}
-	return w.Bucket.Intend(ctx, claim, w.Run.Fence, intent)
+	return w.Migration.Bucket.Intend(ctx, claim, w.Run.Fence, intent)
 }

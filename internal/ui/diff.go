@@ -82,7 +82,7 @@ func (m *migration) read(ctx context.Context, standing kv.MigrationState, r *tra
 		return nil, m.unreachable
 	case target == nil:
 		return nil, errors.New("the definition no longer has this destination")
-	case target.Owned:
+	case target.Def.Owned:
 		return nil, errors.New("the destination is `owned`, so it is never read")
 	case !target.SharesWith(standing, r.Destination):
 		return nil, errors.New("the record was written to " + standing.Addresses[r.Destination].Shown + ", and the destination now has another address")

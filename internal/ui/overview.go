@@ -82,7 +82,7 @@ func (d *Dashboard) overview(*http.Request) (overview, error) {
 			Name: handle(m.Name), Loaded: m.run != nil, Tally: m.tally, Stale: m.stale(),
 			Uncounted: textOf(m.uncounted), Unreachable: textOf(m.unreachable), Job: m.job,
 		}
-		for _, earlier := range m.Before {
+		for _, earlier := range m.Def.Before {
 			v.After = append(v.After, earlier.Name)
 		}
 		if m.run != nil && m.run.Number > 0 {

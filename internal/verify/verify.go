@@ -70,8 +70,8 @@ const (
 )
 
 type verifier struct {
-	*coord.Migration
-	Options
+	m        *coord.Migration
+	opts     Options
 	run      *kv.Run
 	report   Report
 	chunk    []*tracking.Item
@@ -80,7 +80,7 @@ type verifier struct {
 
 // Run reads every tracked record. It changes nothing.
 func Run(ctx context.Context, m *coord.Migration, o Options) (Report, error) {
-	v := &verifier{Migration: m, Options: o, report: Report{Name: m.Name, NotStored: map[string]int{}}}
+	v := &verifier{m: m, opts: o, report: Report{Name: m.Name, NotStored: map[string]int{}}}
 	status, err := m.Status(ctx)
 	if err != nil {
 		return v.report, err
@@ -116,7 +116,7 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (Report, error) {
 
 func (v *verifier) flush(ctx context.Context) error {
 	verdicts := make([]verdict, len(v.chunk))
-	for _, t := range v.Targets {
+	for _, t := range v.m.Targets {
 		var records []*tracking.Record
 		var owners []int
 		for i, tracked := range v.chunk {
@@ -154,8 +154,8 @@ func (v *verifier) flush(ctx context.Context) error {
 	for _, verdict := range verdicts {
 		*[]*int{&r.Matching, &r.Unchecked, &r.Changed, &r.Missing}[verdict]++
 	}
-	if v.chunk = v.chunk[:0]; v.Progress != nil {
-		v.Progress(*r)
+	if v.chunk = v.chunk[:0]; v.opts.Progress != nil {
+		v.opts.Progress(*r)
 	}
 	return nil
 }
@@ -172,7 +172,7 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record
 			return found
 		}
 	default:
-		ignored := func(name string) bool { return slices.Contains(v.Ignore, name) || t.Hides(current, name) }
+		ignored := func(name string) bool { return slices.Contains(v.opts.Ignore, name) || t.Hides(current, name) }
 		d.Changed = slices.DeleteFunc(t.Edited(r, read), ignored)
 		d.NotStored = slices.DeleteFunc(r.StillIgnored(current), ignored)
 		for _, name := range r.AlteredFields() {
@@ -190,7 +190,7 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record
 	for _, name := range d.NotStored {
 		v.report.NotStored[name]++
 	}
-	if len(v.report.Differences) < v.Show {
+	if len(v.report.Differences) < v.opts.Show {
 		v.report.Differences = append(v.report.Differences, d)
 	}
 	return found
@@ -198,7 +198,7 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record
 
 // compareOwned has only the hash of all that was sent, so it must work out which fields those were.
 func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current item.Object) verdict {
-	names, known := t.Map.Fields()
+	names, known := t.Def.Map.Fields()
 	ours := item.Object{}
 	for _, name := range names {
 		ours[name] = current[name]
@@ -209,7 +209,7 @@ func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current ite
 		}
 	}
 	// A database converts values, and a record may have fields that the destination added.
-	if t.Transacts || !known && t.HTTP != nil || r.Sent == (item.Hash{}) || t.Traits.ReplacesRecord {
+	if t.Transacts || !known && t.Def.HTTP != nil || r.Sent == (item.Hash{}) || t.Traits.ReplacesRecord {
 		return unchecked
 	}
 	return changed
