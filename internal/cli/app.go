@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
@@ -33,26 +34,31 @@ type app struct {
 	logFormat string
 	listen    string
 	json      bool
-	// environment gives the variable that stands in for each flag.
-	environment map[string]string
 
 	file *definition.File
 	plan plan
 	node *coord.Node
 }
 
-func (a *app) bind(root *cobra.Command) {
+// envAnnotation is the annotation of a flag that names its environment variable.
+const envAnnotation = "env"
+
+// fromEnv lets an environment variable set a flag. The variable is read after parsing,
+// so that --help never shows a secret as a default.
+func fromEnv(flags *pflag.FlagSet, name, variable string) {
+	flag := flags.Lookup(name)
+	flag.Usage += " [$" + variable + "]"
+	flag.Annotations = map[string][]string{envAnnotation: {variable}}
+}
+
+func (a *app) addCommonFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	a.environment = map[string]string{}
-	// The variables are read after parsing, so that --help never shows a secret as a default.
-	env := func(flag, variable, usage string) string {
-		a.environment[flag] = variable
-		return usage + " [$" + variable + "]"
+	text := func(target *string, name, variable, value, usage string) {
+		flags.StringVar(target, name, value, usage)
+		fromEnv(flags, name, variable)
 	}
-	text := func(target *string, flag, variable, value, usage string) {
-		flags.StringVar(target, flag, value, env(flag, variable, usage))
-	}
-	flags.StringVarP(&a.config, "config", "c", "jetferry.yaml", env("config", "JETFERRY_CONFIG", "the definition"))
+	flags.StringVarP(&a.config, "config", "c", "jetferry.yaml", "the definition")
+	fromEnv(flags, "config", "JETFERRY_CONFIG")
 	text(&a.nats.URL, "nats", "NATS_URL", "", "NATS servers, separated by commas; without one, a server is embedded")
 	text(&a.nats.StateDir, "state", "JETFERRY_STATE", "", "the embedded server's folder (default .jetferry beside the definition)")
 	text(&a.nats.Namespace, "namespace", "JETFERRY_NAMESPACE", "jetferry", "the prefix of all streams and subjects")
@@ -65,13 +71,12 @@ func (a *app) bind(root *cobra.Command) {
 	text(&a.nats.Cert, "tlscert", "NATS_CERT", "", "client certificate file for NATS")
 	text(&a.nats.Key, "tlskey", "NATS_KEY", "", "client key file for NATS")
 	text(&a.logFormat, "log-format", "JETFERRY_LOG_FORMAT", "text", "text or json")
-	if root.Name() != "jetferry" {
-		a.nats.Patient = true
-		text(&a.listen, "listen", "JETFERRY_LISTEN", "", "address for /healthz, /readyz and /metrics, such as 127.0.0.1:9090")
-	}
-	flags.IntVar(&a.nats.Replicas, "replicas", 1, env("replicas", "JETFERRY_REPLICAS", "copies of each stream in a NATS cluster"))
-	flags.DurationVar(&a.lease, "lease", 10*time.Second, env("lease", "JETFERRY_LEASE", "how long a silent replica keeps its batches"))
-	flags.Var(&a.queueSize, "queue-size", env("queue-size", "JETFERRY_QUEUE_SIZE", "size limit of the work queue; 512MiB when it is created"))
+	flags.IntVar(&a.nats.Replicas, "replicas", 1, "copies of each stream in a NATS cluster")
+	fromEnv(flags, "replicas", "JETFERRY_REPLICAS")
+	flags.DurationVar(&a.lease, "lease", 10*time.Second, "how long a silent replica keeps its batches")
+	fromEnv(flags, "lease", "JETFERRY_LEASE")
+	flags.Var(&a.queueSize, "queue-size", "size limit of the work queue; 512MiB when it is created")
+	fromEnv(flags, "queue-size", "JETFERRY_QUEUE_SIZE")
 	flags.BoolVar(&a.json, "json", false, "print JSON on standard output")
 }
 
@@ -97,12 +102,18 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 }
 
 func (a *app) applyEnvironment(cmd *cobra.Command) error {
-	for flag, variable := range a.environment {
-		if value := os.Getenv(variable); value != "" && !cmd.Flags().Changed(flag) {
-			if err := cmd.Flags().Set(flag, value); err != nil {
-				return fmt.Errorf("%s: %w", variable, err)
+	var faults []error
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[envAnnotation] {
+			if value := os.Getenv(variable); value != "" && !flag.Changed {
+				if err := cmd.Flags().Set(flag.Name, value); err != nil {
+					faults = append(faults, fmt.Errorf("%s: %w", variable, err))
+				}
 			}
 		}
+	})
+	if faults != nil {
+		return errors.Join(faults...)
 	}
 	switch {
 	case !item.IsToken(a.nats.Namespace):

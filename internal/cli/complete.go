@@ -42,6 +42,8 @@ func oneOf[T ~string](values ...T) cobra.CompletionFunc {
 // assist gives a command and those under it their examples and completions.
 func (a *app) assist(cmd *cobra.Command) {
 	cmd.Example = strings.Trim(examples[cmd.Name()], "\n")
+	// The examples of a role show it as a binary of its own.
+	cmd.Example = strings.ReplaceAll(cmd.Example, "  "+cmd.Name()+" ", "  "+cmd.CommandPath()+" ")
 	cmd.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	switch {
 	case strings.Contains(cmd.Use, "NAME"):

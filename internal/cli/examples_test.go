@@ -11,10 +11,7 @@ import (
 
 func TestEveryCommandHasExamples(t *testing.T) {
 	for _, program := range []Program{Jetferry, Discoverer, Processor, Rollbacker} {
-		a := &app{}
-		root := program(a)
-		a.bind(root)
-		a.assist(root)
+		root := new(app).root(program)
 		assert.Contains(t, root.Example, root.Name())
 		for _, cmd := range root.Commands() {
 			assert.Contains(t, cmd.Example, cmd.CommandPath(), "add it to examples")
@@ -29,9 +26,7 @@ func TestExamplesUseFlagsThatExist(t *testing.T) {
 		lines := commandLine.FindAllStringSubmatch(text, -1)
 		require.NotEmpty(t, lines, text)
 		for _, line := range lines {
-			a := &app{}
-			root := programs[line[1]](a)
-			a.bind(root)
+			root := new(app).root(programs[line[1]])
 			cmd, args, err := root.Find(strings.Fields(line[2]))
 			require.NoError(t, err, line[0])
 			require.NoError(t, cmd.ParseFlags(args), line[0])

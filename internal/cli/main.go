@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -46,11 +48,9 @@ func Main(program Program) int {
 	paceCollector()
 	broker.RemoveAbandoned(os.TempDir(), planPrefix)
 	a := &app{console: newConsole()}
-	root := program(a)
-	root.Version, root.SilenceErrors, root.SilenceUsage = Version, true, true
-	a.program = root.Name()
-	a.bind(root)
-	a.assist(root)
+	root := a.root(program)
+	// Usage lines and completion scripts must name the file that the user runs, which may be a custom build.
+	root.Use = strings.Replace(root.Use, root.Name(), strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), 1)
 
 	ctx, stop := interruptible()
 	defer stop()
@@ -66,6 +66,16 @@ func Main(program Program) int {
 		a.console.fail(err)
 	}
 	return code
+}
+
+// root builds a program's commands, with their common flags, examples and completions.
+func (a *app) root(program Program) *cobra.Command {
+	root := program(a)
+	root.Version, root.SilenceErrors, root.SilenceUsage = Version, true, true
+	a.program = root.Name()
+	a.addCommonFlags(root)
+	a.assist(root)
+	return root
 }
 
 func exitCode(ctx context.Context, err error) int {
@@ -111,7 +121,7 @@ func Jetferry(a *app) *cobra.Command {
 	root.AddCommand(a.verifyCommand(), a.runsCommand(), a.exportCommand(), a.importCommand())
 	root.AddCommand(a.controlCommands()...)
 	root.AddCommand(a.uiCommand())
-	root.AddCommand(a.probeCommand())
+	root.AddCommand(Discoverer(a), Processor(a), Rollbacker(a), a.probeCommand())
 	root.AddCommand(a.initCommand(), a.checkCommand(), a.schemaCommand())
 	return root
 }

@@ -25,7 +25,7 @@ func (a *app) runCommand() *cobra.Command {
 
 // Discoverer is the program that leads runs for processors elsewhere.
 func Discoverer(a *app) *cobra.Command {
-	return a.discoverCommand("discoverer [NAME…]", "Read the source, queue what is new or changed, and wait for the processors", false)
+	return a.asRole(a.discoverCommand("discoverer [NAME…]", "Read the source, queue what is new or changed, and wait for the processors", false))
 }
 
 // writeFlags adds the flags that run and replay share. Call the result once they are parsed.

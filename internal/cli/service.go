@@ -64,7 +64,7 @@ func (a *app) service(use, short string, serve func(context.Context, *coord.Migr
 		health.watch(nil, nil)
 		return nil
 	}
-	return &cobra.Command{Use: use, Short: short, RunE: a.action(func(ctx context.Context, names []string) error {
+	return a.asRole(&cobra.Command{Use: use, Short: short, RunE: a.action(func(ctx context.Context, names []string) error {
 		if a.json {
 			a.console.start(true)
 		}
@@ -72,5 +72,16 @@ func (a *app) service(use, short string, serve func(context.Context, *coord.Migr
 			return err
 		}
 		return nil
-	})}
+	})})
+}
+
+// asRole makes a command act the same as a binary of its own and as a subcommand. It waits for
+// NATS, takes --listen, and shows under its own name in `status` and in logs.
+func (a *app) asRole(cmd *cobra.Command) *cobra.Command {
+	name := cmd.Name()
+	cmd.Version = Version
+	cmd.Flags().StringVar(&a.listen, "listen", "", "address for /healthz, /readyz and /metrics, such as 127.0.0.1:9090")
+	fromEnv(cmd.Flags(), "listen", "JETFERRY_LISTEN")
+	cmd.PreRun = func(*cobra.Command, []string) { a.program, a.nats.Patient = name, true }
+	return cmd
 }

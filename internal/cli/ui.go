@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/jetferry/jetferry/internal/ui"
 )
@@ -50,10 +51,10 @@ func (a *app) uiCommand() *cobra.Command {
 // childEnvironment hands the common flags on as variables, since other users can read arguments.
 func (a *app) childEnvironment(cmd *cobra.Command) []string {
 	env := os.Environ()
-	for name, variable := range a.environment {
-		if flag := cmd.Flags().Lookup(name); flag.Changed {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[envAnnotation] {
 			env = append(env, variable+"="+flag.Value.String())
 		}
-	}
+	})
 	return env
 }
