@@ -38,9 +38,12 @@ linters:
         kv:
           files: ["**/internal/kv/**", "!$test"]
           deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, &events {pkg: github.com/jetferry/jetferry/internal/events}]
+        lease:
+          files: ["**/internal/lease/**", "!$test"]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
         broker:
           files: ["**/internal/broker/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
+          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, {pkg: github.com/jetferry/jetferry/internal/lease}]
         connectors:
           files: ["**/internal/connectors/**", "!$test"]
           deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, &broker {pkg: github.com/jetferry/jetferry/internal/broker}]

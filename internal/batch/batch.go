@@ -15,6 +15,7 @@ import (
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/metrics"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -99,7 +100,7 @@ type Batch struct {
 	Items []*Item
 
 	claim *kv.Claim
-	lease kv.Lease
+	lease lease.Lease
 	// held says that an intent may be stored, and abandoned that only a recovery can settle it.
 	held, abandoned bool
 	// linger is how long requests that this claim lost sight of may still land.
@@ -175,7 +176,7 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 			return err
 		}
 	}
-	b.lease, err = b.Heartbeat.Hold(ctx)
+	b.lease, err = b.Heartbeat.Acquire(ctx)
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
@@ -66,7 +67,7 @@ func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Wo
 }
 
 func (s *server) pull(ctx context.Context) error {
-	consumer, err := s.queue.Consumer(ctx, s.Heartbeat.Lease, s.Serial(), false)
+	consumer, err := s.queue.Consumer(ctx, s.Heartbeat.TTL, s.Serial(), false)
 	for err == nil && ctx.Err() == nil {
 		if err = s.standBy(ctx); err == nil {
 			err = s.next(ctx, consumer)
@@ -101,13 +102,13 @@ func (s *server) next(ctx context.Context, consumer jetstream.Consumer) error {
 	if message == nil {
 		// An election or a reconnect ends a pull. Only a missing consumer needs more than another.
 		if err != nil {
-			_, err = s.queue.Consumer(ctx, s.Heartbeat.Lease, s.Serial(), false)
+			_, err = s.queue.Consumer(ctx, s.Heartbeat.TTL, s.Serial(), false)
 			_ = retry.Sleep(ctx, lookEvery)
 		}
 		return err
 	}
 	delivery := s.queue.Delivery(message)
-	stop := events.KeepAlive(message, s.Heartbeat.Lease)
+	stop := events.KeepAlive(message, s.Heartbeat.TTL)
 	done, err := s.handle(ctx, delivery)
 	stop()
 	if done {
@@ -115,7 +116,7 @@ func (s *server) next(ctx context.Context, consumer jetstream.Consumer) error {
 	} else {
 		_ = delivery.Nak()
 	}
-	if errors.Is(err, broker.ErrConflict) || errors.Is(err, kv.ErrLapsed) {
+	if errors.Is(err, broker.ErrConflict) || errors.Is(err, lease.ErrLapsed) {
 		return nil
 	}
 	return err
@@ -148,7 +149,7 @@ func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bo
 		return false, nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err != nil && !errors.Is(err, broker.ErrConflict) && !errors.Is(err, kv.ErrLapsed) {
+	if err != nil && !errors.Is(err, broker.ErrConflict) && !errors.Is(err, lease.ErrLapsed) {
 		if s.stopped.Swap(run.ID) != run.ID {
 			slog.Error("stopping the run", "migration", s.Name, "run", run.Number, "error", err)
 		}

@@ -32,8 +32,8 @@ func encode[T any](value *T) ([]byte, error) {
 }
 
 // Decode reads a stored value.
-func Decode[T any](subject string, data []byte, value *T) error {
-	if parser, ok := any(value).(Parser); ok && bytes.HasPrefix(data, []byte(format.Opening+",")) && parser.Parse(string(data)) {
+func Decode(subject string, data []byte, value any) error {
+	if parser, ok := value.(Parser); ok && bytes.HasPrefix(data, []byte(format.Opening+",")) && parser.Parse(string(data)) {
 		return nil
 	}
 	err := json.Unmarshal(data, value)

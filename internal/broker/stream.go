@@ -36,11 +36,6 @@ func (c *Conn) Ensure(ctx context.Context, config jetstream.StreamConfig, owner 
 	return c.ensure(ctx, config, c.Namespace+"/"+owner, resize)
 }
 
-// EnsureShared is Ensure for a stream that all namespaces share.
-func (c *Conn) EnsureShared(ctx context.Context, config jetstream.StreamConfig) (*Stream, error) {
-	return c.ensure(ctx, config, "shared", false)
-}
-
 func (c *Conn) ensure(ctx context.Context, config jetstream.StreamConfig, owner string, resize bool) (*Stream, error) {
 	config.Storage, config.Replicas = jetstream.FileStorage, max(c.options.Replicas, 1)
 	config.Metadata = map[string]string{formatKey: strconv.Itoa(int(format.Current)), ownerKey: owner}
@@ -102,8 +97,7 @@ func (s *Stream) MaxBytes() int64 { return s.handle.CachedInfo().Config.MaxBytes
 // Replicated reports whether the stream has several copies, of which some may lag.
 func (s *Stream) Replicated() bool { return s.handle.CachedInfo().Config.Replicas > 1 }
 
-// Has reports whether a stream exists.
-func (c *Conn) Has(ctx context.Context, name string) (found bool, err error) {
+func (c *Conn) hasStream(ctx context.Context, name string) (found bool, err error) {
 	err = c.Do(ctx, func(ctx context.Context) error {
 		_, err := c.JS.Stream(ctx, name)
 		if found = err == nil; errors.Is(err, jetstream.ErrStreamNotFound) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 )
 
 type statusJSON struct {
@@ -78,7 +79,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 // statusOf also notes on each replica whether its definition keeps it from the live run.
-func statusOf(ctx context.Context, m *coord.Migration, replicas []*kv.Replica) (migrationStatus, error) {
+func statusOf(ctx context.Context, m *coord.Migration, replicas []*lease.Replica) (migrationStatus, error) {
 	s, err := m.Status(ctx)
 	out := migrationStatus{Name: m.Name, Migrated: s.Migrated, Skipped: s.Skipped, Failed: s.Failed, Pending: s.Pending}
 	if err != nil || s.Run.Number == 0 {

@@ -63,7 +63,7 @@ func (l *Leader) startCutter(ctx context.Context) error {
 		c.shares = 2 * l.Migration.Workers() * matching
 	}
 	l.cutter = c
-	_, err = l.queue.Consumer(ctx, l.Migration.Heartbeat.Lease, l.Migration.Serial(), true)
+	_, err = l.queue.Consumer(ctx, l.Migration.Heartbeat.TTL, l.Migration.Serial(), true)
 	return err
 }
 

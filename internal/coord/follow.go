@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 )
 
 const inspectEvery = time.Second
@@ -89,7 +90,7 @@ func (m *Migration) Conclude(ctx context.Context, ledger *kv.Ledger) (err error)
 }
 
 // replicas counts the processes that can take the run's batches, and gives one that cannot.
-func (l *Leader) replicas(ctx context.Context) (matching int, other *kv.Replica, err error) {
+func (l *Leader) replicas(ctx context.Context) (matching int, other *lease.Replica, err error) {
 	if l.Migration.Heartbeat.Serves(l.queue.Subject) {
 		matching++
 	}
@@ -110,7 +111,7 @@ type inspector struct {
 	leader *Leader
 	next   time.Time
 	// mismatched is the first heartbeat seen of a replica that differs, while none matches.
-	mismatched *kv.Replica
+	mismatched *lease.Replica
 	empty      int
 	told       bool
 }
@@ -133,7 +134,7 @@ func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
 	case other == nil:
 	case in.mismatched == nil || in.mismatched.ID != other.ID:
 		in.mismatched = other
-	case other.Stored.Time.Sub(in.mismatched.Stored.Time) > 2*inspectEvery && other.Epoch == in.mismatched.Epoch:
+	case other.LastBeat.Sub(in.mismatched.LastBeat) > 2*inspectEvery && other.Epoch == in.mismatched.Epoch:
 		return fmt.Errorf("no replica has this definition: %s differs in the migration, its schema files, vars or destination settings. "+
 			"Restart the processors with the same ones", other.Holder)
 	case other.Epoch != in.mismatched.Epoch:

@@ -14,13 +14,14 @@ import (
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
 // A Node is this process's place in a namespace.
 type Node struct {
 	Conn      *broker.Conn
-	Heartbeat *kv.Heartbeat
+	Heartbeat *lease.Heartbeat
 	// QueueBytes sets the work queue's size limit, unless it is 0.
 	QueueBytes int64
 	// Wrap, if set, stands between the engine and each destination. InOrder takes batches one at a time.
@@ -40,18 +41,14 @@ func Visit(ctx context.Context, options broker.Options) (*Node, error) {
 }
 
 // Join connects to NATS and starts the heartbeat.
-func Join(ctx context.Context, options broker.Options, version string, lease time.Duration) (*Node, error) {
+func Join(ctx context.Context, options broker.Options, version string, ttl time.Duration) (*Node, error) {
 	n, err := Visit(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	conn := n.Conn
-	control, err := kv.OpenControl(ctx, conn)
-	if err == nil {
-		n.Heartbeat, err = control.Start(ctx, options.Name, version, lease)
-	}
+	n.Heartbeat, err = lease.Start(ctx, n.Conn, options.Name, version, ttl)
 	if err != nil {
-		conn.Close()
+		n.Conn.Close()
 		return nil, err
 	}
 	return n, nil
@@ -73,7 +70,7 @@ type Migration struct {
 	Name      string
 	Def       *definition.Migration
 	Node      *Node
-	Heartbeat *kv.Heartbeat
+	Heartbeat *lease.Heartbeat
 	Bucket    *kv.Bucket
 	Items     *events.Queue
 	Undos     *events.Queue

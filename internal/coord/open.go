@@ -13,6 +13,7 @@ import (
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
@@ -42,11 +43,11 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 		} else if err != nil {
 			return nil, err
 		}
-		lease, err := m.Heartbeat.Hold(ctx)
+		held, err := m.Heartbeat.Acquire(ctx)
 		if err != nil {
 			return nil, err
 		}
-		run.Number, run.Phase, run.Owner = max(previous.Number+1, least), kv.Discovering, lease.Holder
+		run.Number, run.Phase, run.Owner = max(previous.Number+1, least), kv.Discovering, held.Holder
 		run.Opened, run.Fingerprint, run.State, run.Fence = time.Now().UTC(), m.Fingerprint, previous.State, 0
 		if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
 			// Whoever sent an earlier command did not mean what this run writes.
@@ -104,8 +105,8 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 }
 
 // workingOn gives a live process that is taking the run forward, if there is one.
-func (m *Migration) workingOn(ctx context.Context, run *kv.Run) (*kv.Holder, error) {
-	candidates := []kv.Holder{run.Owner}
+func (m *Migration) workingOn(ctx context.Context, run *kv.Run) (*lease.Holder, error) {
+	candidates := []lease.Holder{run.Owner}
 	if run.Phase == kv.Sealed {
 		ledger := m.Bucket.Ledger(run)
 		if err := ledger.Sync(ctx); err != nil || ledger.Finished() {
@@ -121,18 +122,18 @@ func (m *Migration) workingOn(ctx context.Context, run *kv.Run) (*kv.Holder, err
 			}
 		}
 	}
-	watches := make([]*kv.Watch, len(candidates))
+	watches := make([]*lease.Watch, len(candidates))
 	for i, candidate := range candidates {
 		watches[i] = m.Heartbeat.Watch(candidate.ID)
 	}
 	for undecided := true; undecided; {
 		undecided = false
 		for i, watch := range watches {
-			if err := watch.Look(ctx); err != nil {
+			if err := watch.Poll(ctx); err != nil {
 				return nil, err
 			}
 			// A service outlives its runs, so being alive is not enough for the owner.
-			if watch.Moved && !watch.Gone && (i > 0 || slices.Contains(watch.Leads, run.ID)) {
+			if watch.Moved && !watch.Gone && (i > 0 || slices.Contains(watch.Latest.Leads, run.ID)) {
 				return &candidates[i], nil
 			}
 			undecided = undecided || !watch.Gone && !watch.Moved

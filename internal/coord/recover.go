@@ -12,6 +12,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -21,8 +22,8 @@ const pollEvery = 25 * time.Millisecond
 // Release gives a batch's claim once no run up to the given one holds it. If its holder is
 // gone, it turns the intent into tracking.
 func (m *Migration) Release(ctx context.Context, run *kv.Run, batch int) (*kv.Claim, error) {
-	var watch *kv.Watch
-	var watched kv.Holder
+	var watch *lease.Watch
+	var watched lease.Holder
 	for {
 		claim, err := m.Bucket.Claim(ctx, batch)
 		if err != nil || claim.Holder == nil || claim.Run > run.Number {
@@ -31,10 +32,10 @@ func (m *Migration) Release(ctx context.Context, run *kv.Run, batch int) (*kv.Cl
 		if watched != *claim.Holder {
 			watched, watch = *claim.Holder, m.Heartbeat.Watch(claim.Holder.ID)
 		}
-		if err := watch.Look(ctx); err != nil {
+		if err := watch.Poll(ctx); err != nil {
 			return nil, err
 		}
-		if watch.Frees(watched) {
+		if watch.Ended(watched) {
 			err = m.recover(ctx, run, claim, claim.WriteTimeout()-watch.GoneFor)
 		} else {
 			err = retry.Sleep(ctx, 2*pollEvery)

@@ -12,7 +12,7 @@ import (
 	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/metrics"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -26,7 +26,7 @@ type Target struct {
 	Traits    connector.Traits
 	// Transacts says that the connector is Transactional.
 	Transacts   bool
-	RateLimiter *kv.RateLimiter
+	RateLimiter *lease.RateLimiter
 	// Retry repeats a whole transaction. Other connectors retry each request themselves.
 	Retry retry.Policy
 	// Creating is held by the one batch of this replica that sends creates which cannot be traced.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -34,7 +35,7 @@ func TestSharedCommitsKeepTheirOwnOutcomes(t *testing.T) {
 			}
 		}
 		group.Go(func() {
-			claim := &Claim{Run: run.Number, Batch: batch, Holder: &Holder{ID: "x"}, Stored: &broker.Message{}}
+			claim := &Claim{Run: run.Number, Batch: batch, Holder: &lease.Holder{ID: "x"}, Stored: &broker.Message{}}
 			if fenced {
 				assert.ErrorIs(t, b.Intend(ctx, claim, stale.Fence, items), broker.ErrConflict)
 				return

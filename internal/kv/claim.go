@@ -12,6 +12,7 @@ import (
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -25,7 +26,7 @@ type Claim struct {
 	Batch int            `json:"batch"`
 	Size  int            `json:"size"`
 	// Holder is the replica that may be writing.
-	Holder *Holder `json:"holder,omitzero"`
+	Holder *lease.Holder `json:"holder,omitzero"`
 	// Complete says that every entry has an outcome. Until then, Finished lists those that have.
 	Complete bool   `json:"complete,omitzero"`
 	Finished []int  `json:"finished,omitempty"`
@@ -56,24 +57,26 @@ func intentKey(batch int) string { return "intent." + strconv.Itoa(batch) }
 // Claim reads the claim under a batch number, which may be of an earlier run.
 func (b *Bucket) Claim(ctx context.Context, batch int) (claim *Claim, err error) {
 	claim = &Claim{Batch: batch}
-	claim.Stored, err = get(ctx, b.store, claimKey(batch), claim)
+	m, err := b.store.Get(ctx, claimKey(batch), claim)
+	m.Subject = b.store.Subject(claimKey(batch))
+	claim.Stored = &m
 	return claim, err
 }
 
 // Intend stores the claim, held, with the tracking that a crash should leave. It gives
 // broker.ErrConflict if the fence has moved or the claim has changed.
 func (b *Bucket) Intend(ctx context.Context, claim *Claim, fence uint64, items []*tracking.Item) error {
-	data, err := broker.Pack(ctx, b.large, claim.Run, &intent{Items: items}, b.stream.MaxInline())
+	data, err := broker.Pack(ctx, b.large, claim.Run, &intent{Items: items}, b.store.MaxInline())
 	if err != nil {
 		return err
 	}
 	// A removed intent stays in the server's files, between the tracking, where it would be half of all bytes.
-	return b.commitClaim(ctx, claim, fence, data, &nats.Msg{Subject: b.prefix + intentKey(claim.Batch), Data: s2.Encode(nil, data)})
+	return b.commitClaim(ctx, claim, fence, data, &nats.Msg{Subject: b.store.Subject(intentKey(claim.Batch)), Data: s2.Encode(nil, data)})
 }
 
 // Intent reads the intent of a held claim. It gives broker.ErrConflict if the claim has changed.
 func (b *Bucket) Intent(ctx context.Context, claim *Claim) ([]*tracking.Item, error) {
-	m, err := b.stream.Last(ctx, b.prefix+intentKey(claim.Batch))
+	m, err := b.store.Last(ctx, b.store.Subject(intentKey(claim.Batch)))
 	if err != nil {
 		return nil, err
 	}
@@ -102,15 +105,15 @@ func (b *Bucket) Settle(ctx context.Context, claim *Claim, fence uint64, items [
 		}
 	}
 	claim.Holder = nil
-	return b.commitClaim(ctx, claim, fence, nil, b.remove(intentKey(claim.Batch)), messages...)
+	return b.commitClaim(ctx, claim, fence, nil, b.store.DeleteMsg(intentKey(claim.Batch)), messages...)
 }
 
 func (b *Bucket) commitClaim(ctx context.Context, claim *Claim, fence uint64, packed []byte, intent *nats.Msg, items ...*nats.Msg) error {
 	if fence > 0 {
-		broker.If(intent, b.prefix+fenceKey, fence)
+		broker.If(intent, b.store.Subject(fenceKey), fence)
 	}
-	messages := append([]*nats.Msg{swap(b.store, claimKey(claim.Batch), claim, claim.Stored.Seq), intent}, items...)
-	seq, err := b.stream.CommitShared(ctx, messages...)
+	messages := append([]*nats.Msg{b.store.SwapMsg(claimKey(claim.Batch), claim, claim.Stored.Seq), intent}, items...)
+	seq, err := b.store.CommitShared(ctx, messages...)
 	if err != nil {
 		return err
 	}

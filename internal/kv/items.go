@@ -19,10 +19,10 @@ const maxInlineTracking = 32 << 10
 
 func (b *Bucket) write(ctx context.Context, run int, t *tracking.Item) (*nats.Msg, error) {
 	if t.State == "" {
-		return b.remove(t.Key()), nil
+		return b.store.DeleteMsg(t.Key()), nil
 	}
 	data, err := broker.Pack(ctx, b.large, run, t, maxInlineTracking)
-	return &nats.Msg{Subject: b.prefix + t.Key(), Data: data}, err
+	return &nats.Msg{Subject: b.store.Subject(t.Key()), Data: data}, err
 }
 
 // A Change is one message of a scan. A key that changes during the scan comes again.
@@ -73,15 +73,15 @@ func (b *Bucket) read(ctx context.Context, subject string, data []byte, skim boo
 }
 
 func (b *Bucket) scan(ctx context.Context, revision uint64, skim bool, each func(Change) error) error {
-	state, err := b.stream.State(ctx)
+	state, err := b.store.State(ctx)
 	if err != nil || state.Msgs == 0 {
 		return err
 	}
 	// seen gives the state in which each key last came, as its place in states.
 	var seen compact.Table[uint8]
 	states := []tracking.State{"", tracking.Migrated, tracking.Failed, tracking.Pending, tracking.Pruned}
-	return b.stream.ScanAll(ctx, revision, state.LastSeq, func(m *broker.Message) error {
-		change := Change{Key: b.key(m), Revision: m.Seq, Data: m.Data, Object: broker.ObjectOf(m.Data)}
+	return b.store.ScanAll(ctx, revision, state.LastSeq, func(m *broker.Message) error {
+		change := Change{Key: b.store.Key(m), Revision: m.Seq, Data: m.Data, Object: broker.ObjectOf(m.Data)}
 		if !strings.HasPrefix(change.Key, "item.") && !strings.HasPrefix(change.Key, "row.") {
 			return nil
 		}
@@ -92,7 +92,7 @@ func (b *Bucket) scan(ctx context.Context, revision uint64, skim bool, each func
 			}
 		}
 		// A server of its own never lags, which saves this memory.
-		if b.stream.Replicated() {
+		if b.store.Replicated() {
 			last := seen.At(item.HashText(change.Key))
 			if change.Was, *last = states[*last], 0; change.Tracking != nil {
 				*last = uint8(max(slices.Index(states, change.Tracking.State), 0))
@@ -109,9 +109,9 @@ func (b *Bucket) Load(ctx context.Context, list []*tracking.Item, witness *broke
 	}
 	subjects := make([]string, len(list))
 	for i, t := range list {
-		subjects[i] = b.prefix + t.Key()
+		subjects[i] = b.store.Subject(t.Key())
 	}
-	found, err := b.stream.Latest(ctx, subjects, witness)
+	found, err := b.store.Latest(ctx, subjects, witness)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (b *Bucket) Load(ctx context.Context, list []*tracking.Item, witness *broke
 
 // Unpack fills in an item's tracking from its Change.Data.
 func (b *Bucket) Unpack(ctx context.Context, data []byte, t *tracking.Item) error {
-	return broker.Unpack(ctx, b.large, b.prefix+t.Key(), data, t)
+	return broker.Unpack(ctx, b.large, b.store.Subject(t.Key()), data, t)
 }
 
 // Store writes the tracking of up to 999 items outside any batch, unless the run has ended.
@@ -145,20 +145,20 @@ func (b *Bucket) Store(ctx context.Context, run *Run, items ...*tracking.Item) (
 func (b *Bucket) Remove(ctx context.Context, run *Run, keys []string) error {
 	messages := make([]*nats.Msg, len(keys))
 	for i, key := range keys {
-		messages[i] = b.remove(key)
+		messages[i] = b.store.DeleteMsg(key)
 	}
 	return b.commitFenced(ctx, run, messages)
 }
 
 func (b *Bucket) commitFenced(ctx context.Context, run *Run, messages []*nats.Msg) error {
-	broker.If(messages[0], b.prefix+fenceKey, run.Fence)
-	_, err := b.stream.Commit(ctx, messages...)
+	broker.If(messages[0], b.store.Subject(fenceKey), run.Fence)
+	_, err := b.store.Commit(ctx, messages...)
 	return err
 }
 
 // Get fills in the tracking of one item, from the leader.
 func (b *Bucket) Get(ctx context.Context, t *tracking.Item) error {
-	m, err := b.stream.Last(ctx, b.prefix+t.Key())
+	m, err := b.store.Last(ctx, b.store.Subject(t.Key()))
 	if err != nil || m == nil || len(m.Data) == 0 {
 		return err
 	}
@@ -167,6 +167,6 @@ func (b *Bucket) Get(ctx context.Context, t *tracking.Item) error {
 
 // Revision moves whenever anything in the bucket changes.
 func (b *Bucket) Revision(ctx context.Context) (uint64, error) {
-	state, err := b.stream.State(ctx)
+	state, err := b.store.State(ctx)
 	return state.LastSeq, err
 }

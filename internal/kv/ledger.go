@@ -45,13 +45,13 @@ func (b *Bucket) LedgerAfter(run, previous *Run) *Ledger {
 
 // Refresh reads what has changed, up to at least the revision witness of a run or claim.
 func (l *Ledger) Refresh(ctx context.Context, witness uint64) (err error) {
-	l.cursor, err = l.bucket.stream.Scan(ctx, l.bucket.prefix+"run.>", l.cursor, witness, func(m *broker.Message) error {
-		switch key := l.bucket.key(m); {
+	l.cursor, err = l.bucket.store.Scan(ctx, l.bucket.store.Subject("run.>"), l.cursor, witness, func(m *broker.Message) error {
+		switch key := l.bucket.store.Key(m); {
 		case key == runKey:
 			return l.seeRun(m)
 		case strings.HasPrefix(key, claimPrefix):
 			claim := &Claim{Stored: m}
-			if err := decode(m, claim); err != nil {
+			if err := m.Decode(claim); err != nil {
 				return err
 			}
 			if claim.Run <= l.Run.Number {
@@ -65,7 +65,7 @@ func (l *Ledger) Refresh(ctx context.Context, witness uint64) (err error) {
 
 // Sync reads everything that was stored before the call.
 func (l *Ledger) Sync(ctx context.Context) error {
-	last, err := l.bucket.stream.Last(ctx, l.bucket.prefix+"run.>")
+	last, err := l.bucket.store.Last(ctx, l.bucket.store.Subject("run.>"))
 	if err != nil || last == nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (t *Totals) add(claim *Claim) {
 
 func (l *Ledger) seeRun(m *broker.Message) error {
 	run := &Run{Stored: m}
-	if err := decode(m, run); err != nil {
+	if err := m.Decode(run); err != nil {
 		return err
 	}
 	switch {

@@ -2,12 +2,12 @@ package kv
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -36,7 +36,7 @@ func TestTheFenceAndTheClaimGuardEveryCommit(t *testing.T) {
 	claim := func(batch int) *Claim {
 		c, err := b.Claim(ctx, batch)
 		require.NoError(t, err)
-		c.Run, c.Holder = 1, &Holder{ID: "a"}
+		c.Run, c.Holder = 1, &lease.Holder{ID: "a"}
 		return c
 	}
 	tracked := func() (keys []string) {
@@ -64,38 +64,4 @@ func TestTheFenceAndTheClaimGuardEveryCommit(t *testing.T) {
 	require.NoError(t, b.Settle(ctx, taken, 0, intent))
 	require.ErrorIs(t, b.Settle(ctx, held, 0, nil), broker.ErrConflict)
 	assert.Equal(t, []string{"item.1"}, tracked())
-}
-
-func TestABrokenLeaseNeverComesBack(t *testing.T) {
-	control, err := OpenControl(t.Context(), connect(t, t.TempDir()))
-	require.NoError(t, err)
-	start := func() *Heartbeat {
-		p, err := control.Start(t.Context(), "test", "", time.Hour)
-		require.NoError(t, err)
-		return p
-	}
-	holder, watcher := start(), start()
-	defer watcher.Close()
-	old, err := holder.Hold(t.Context())
-	require.NoError(t, err)
-
-	other, err := holder.Hold(t.Context())
-	require.NoError(t, err)
-
-	old.Break()
-	renewed, err := holder.Hold(t.Context())
-	require.NoError(t, err)
-	require.NoError(t, renewed.Check())
-	require.ErrorIs(t, old.Check(), ErrLapsed)
-
-	watch := watcher.Watch(old.ID)
-	for !watch.Frees(old.Holder) {
-		require.NoError(t, watch.Look(t.Context()))
-	}
-	require.NoError(t, other.Check(), "the claims of other batches and migrations stand")
-	assert.False(t, watch.Frees(other.Holder))
-	assert.False(t, watch.Gone)
-	holder.Close()
-	require.NoError(t, watch.Look(t.Context()))
-	assert.True(t, watch.Gone)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/lease"
 )
 
 const (
@@ -55,14 +56,14 @@ type Run struct {
 	V      format.Version `json:"v"`
 	Number int            `json:"number"`
 	// ID is unique even where a bucket was deleted and the numbers began again.
-	ID     string    `json:"id"`
-	Kind   Kind      `json:"kind"`
-	Phase  Phase     `json:"phase"`
-	Paused bool      `json:"paused,omitzero"`
-	Reason string    `json:"reason,omitzero"`
-	Owner  Holder    `json:"owner"`
-	Opened time.Time `json:"opened"`
-	Ended  time.Time `json:"ended,omitzero"`
+	ID     string       `json:"id"`
+	Kind   Kind         `json:"kind"`
+	Phase  Phase        `json:"phase"`
+	Paused bool         `json:"paused,omitzero"`
+	Reason string       `json:"reason,omitzero"`
+	Owner  lease.Holder `json:"owner"`
+	Opened time.Time    `json:"opened"`
+	Ended  time.Time    `json:"ended,omitzero"`
 	// User and Definition say who opened the run, and from which file.
 	User       string `json:"user,omitzero"`
 	Definition string `json:"definition,omitzero"`
@@ -167,7 +168,9 @@ func (r *Run) Live() bool { return r.Phase == Discovering || r.Phase == Sealed }
 // Run reads the latest run. Its Number is 0 if there has been none.
 func (b *Bucket) Run(ctx context.Context) (run *Run, err error) {
 	run = &Run{}
-	run.Stored, err = get(ctx, b.store, runKey, run)
+	m, err := b.store.Get(ctx, runKey, run)
+	m.Subject = b.store.Subject(runKey)
+	run.Stored = &m
 	return run, err
 }
 
@@ -178,7 +181,7 @@ type fence struct {
 
 // Open stores next in place of previous and moves the fence, or gives broker.ErrConflict.
 func (b *Bucket) Open(ctx context.Context, previous, next *Run) error {
-	seq, err := b.stream.Commit(ctx, swap(b.store, runKey, next, previous.Stored.Seq), put(b.store, fenceKey, &fence{Run: next.Number}))
+	seq, err := b.store.Commit(ctx, b.store.SwapMsg(runKey, next, previous.Stored.Seq), b.store.PutMsg(fenceKey, &fence{Run: next.Number}))
 	next.Fence = seq + 1
 	return err
 }
@@ -197,11 +200,11 @@ func (b *Bucket) Change(ctx context.Context, id string, change func(*Run)) (*Run
 		if change(run); !run.Live() {
 			run.Ended = time.Now().UTC()
 		}
-		messages := []*nats.Msg{swap(b.store, runKey, run, run.Stored.Seq)}
+		messages := []*nats.Msg{b.store.SwapMsg(runKey, run, run.Stored.Seq)}
 		if run.Phase == Stopped {
-			messages = append(messages, put(b.store, fenceKey, &fence{Run: run.Number}))
+			messages = append(messages, b.store.PutMsg(fenceKey, &fence{Run: run.Number}))
 		}
-		if run.Stored.Seq, err = b.stream.Commit(ctx, messages...); !errors.Is(err, broker.ErrConflict) {
+		if run.Stored.Seq, err = b.store.Commit(ctx, messages...); !errors.Is(err, broker.ErrConflict) {
 			return run, err
 		}
 	}
@@ -238,7 +241,7 @@ func (b *Bucket) end(ctx context.Context, id string, change func(*Run)) error {
 // Spend marks the command of a run that has ended as not to be served again.
 func (b *Bucket) Spend(ctx context.Context, run *Run) error {
 	run.State.Spent = run.Command
-	_, err := b.stream.Commit(ctx, swap(b.store, runKey, run, run.Stored.Seq))
+	_, err := b.store.Commit(ctx, b.store.SwapMsg(runKey, run, run.Stored.Seq))
 	return err
 }
 
@@ -246,15 +249,15 @@ func (b *Bucket) Spend(ctx context.Context, run *Run) error {
 func (b *Bucket) Archive(ctx context.Context, run *Run) error {
 	past := *run
 	past.State, past.Reached, past.Settled, past.Witnesses = MigrationState{}, nil, nil, nil
-	_, err := b.stream.Commit(ctx, put(b.store, "history."+strconv.Itoa(run.Number), &past))
+	_, err := b.store.Commit(ctx, b.store.PutMsg("history."+strconv.Itoa(run.Number), &past))
 	return err
 }
 
 // History lists the runs before the latest.
 func (b *Bucket) History(ctx context.Context) (runs []*Run, err error) {
-	_, err = b.stream.Scan(ctx, b.prefix+"history.*", 0, 0, func(m *broker.Message) error {
+	_, err = b.store.Scan(ctx, b.store.Subject("history.*"), 0, 0, func(m *broker.Message) error {
 		runs = append(runs, &Run{})
-		return decode(m, runs[len(runs)-1])
+		return m.Decode(runs[len(runs)-1])
 	})
 	return runs, err
 }
@@ -262,6 +265,6 @@ func (b *Bucket) History(ctx context.Context) (runs []*Run, err error) {
 // Confirm reports whether run, as read, is still the latest state. Unlike a read, it cannot
 // be answered by a leader that has been deposed and does not know yet.
 func (b *Bucket) Confirm(ctx context.Context, run *Run) (bool, error) {
-	_, err := b.stream.Commit(ctx, broker.If(b.remove("confirm"), b.prefix+runKey, run.Stored.Seq))
+	_, err := b.store.Commit(ctx, broker.If(b.store.DeleteMsg("confirm"), b.store.Subject(runKey), run.Stored.Seq))
 	return err == nil, err
 }

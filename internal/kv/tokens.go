@@ -13,18 +13,17 @@ import (
 const tokensBucket = "jetferry-tokens"
 
 // Tokens holds encrypted OAuth2 tokens. It is an httpclient.TokenStore.
-type Tokens struct{ store }
+type Tokens struct{ store broker.KeyValue }
 
 // OpenTokens opens the bucket of tokens, creating it if need be.
 func OpenTokens(ctx context.Context, conn *broker.Conn) (*Tokens, error) {
-	config, prefix := bucketConfig(tokensBucket, 0)
-	stream, err := conn.EnsureShared(ctx, config)
-	return &Tokens{store{stream, prefix}}, err
+	store, err := conn.GlobalKeyValue(ctx, tokensBucket)
+	return &Tokens{store}, err
 }
 
 // Load reads a key from the leader.
 func (t *Tokens) Load(ctx context.Context, key string) (value []byte, revision uint64, err error) {
-	m, err := t.stream.Last(ctx, t.prefix+key)
+	m, err := t.store.Last(ctx, t.store.Subject(key))
 	if err != nil || m == nil {
 		return nil, 0, err
 	}
@@ -33,8 +32,8 @@ func (t *Tokens) Load(ctx context.Context, key string) (value []byte, revision u
 
 // Swap stores a value and gives its revision, or 0 if the key is no longer at the given one.
 func (t *Tokens) Swap(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
-	subject := t.prefix + key
-	stored, err := t.stream.Commit(ctx, broker.If(&nats.Msg{Subject: subject, Data: value}, subject, revision))
+	subject := t.store.Subject(key)
+	stored, err := t.store.Commit(ctx, broker.If(&nats.Msg{Subject: subject, Data: value}, subject, revision))
 	if errors.Is(err, broker.ErrConflict) {
 		return 0, nil
 	}

@@ -43,7 +43,7 @@ type Commander struct {
 func (c Commander) Serve(ctx, accepting context.Context) {
 	m := c.Migration
 	for accepting.Err() == nil {
-		consumer, err := m.Commands.Consumer(accepting, m.Heartbeat.Lease)
+		consumer, err := m.Commands.Consumer(accepting, m.Heartbeat.TTL)
 		for err == nil && accepting.Err() == nil {
 			var message jetstream.Msg
 			if message, err = events.Next(accepting, consumer); message != nil {
@@ -64,7 +64,7 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 		return
 	}
 	log := slog.With("migration", m.Name, "command", meta.Sequence.Stream)
-	stop := events.KeepAlive(message, m.Heartbeat.Lease)
+	stop := events.KeepAlive(message, m.Heartbeat.TTL)
 	err = c.serve(ctx, message.Data(), kv.Mark{Seq: meta.Sequence.Stream, Time: meta.Timestamp})
 	stop()
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 )
 
 // An overview is all that the page shows without being asked. Building one reads nothing from NATS.
@@ -105,11 +106,11 @@ func (d *Dashboard) overview(*http.Request) (overview, error) {
 	return o, nil
 }
 
-func (m *migration) attends(r *kv.Replica) bool {
+func (m *migration) attends(r *lease.Replica) bool {
 	return r.ID == m.run.Owner.ID || m.run.Phase == kv.Sealed && r.Serves[m.Queue(m.run.Kind).Subject] == m.run.Fingerprint
 }
 
-func (m *migration) differs(r *kv.Replica) bool {
+func (m *migration) differs(r *lease.Replica) bool {
 	if m.run == nil || !m.run.Live() {
 		return false
 	}

@@ -19,7 +19,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/secret"
 )
 
@@ -50,7 +50,7 @@ type Dashboard struct {
 
 	// mu guards what follows, and the fields of migrations that say so.
 	mu       sync.Mutex
-	replicas []*kv.Replica
+	replicas []*lease.Replica
 	flow     throughput
 	// looked is when NATS last answered, and asked when a page last asked.
 	looked, asked time.Time

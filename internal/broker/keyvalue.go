@@ -1,0 +1,97 @@
+package broker
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A KeyValue is a NATS key-value bucket of JSON values. It is used through its stream,
+// because the client library's bucket has no atomic commits and reads from any replica.
+type KeyValue struct {
+	*Stream
+	prefix string
+}
+
+// KeyValue opens a bucket, creating it if it is missing. The owner is that of Ensure.
+// A ttl of 0 keeps values for ever.
+func (c *Conn) KeyValue(ctx context.Context, name, owner string, ttl time.Duration) (KeyValue, error) {
+	stream, err := c.Ensure(ctx, keyValueConfig(name, ttl), owner, false)
+	return KeyValue{stream, keyPrefix(name)}, err
+}
+
+// GlobalKeyValue is KeyValue for a bucket that all namespaces share.
+func (c *Conn) GlobalKeyValue(ctx context.Context, name string) (KeyValue, error) {
+	stream, err := c.ensure(ctx, keyValueConfig(name, 0), "shared", false)
+	return KeyValue{stream, keyPrefix(name)}, err
+}
+
+// HasKeyValue reports whether a bucket exists.
+func (c *Conn) HasKeyValue(ctx context.Context, name string) (bool, error) {
+	return c.hasStream(ctx, "KV_"+name)
+}
+
+func keyPrefix(bucket string) string { return "$KV." + bucket + "." }
+
+func keyValueConfig(name string, ttl time.Duration) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:              "KV_" + name,
+		Subjects:          []string{keyPrefix(name) + ">"},
+		MaxMsgsPerSubject: 1,
+		MaxAge:            ttl,
+		// No value has a message ID, and a server that starts reads every message within this window.
+		Duplicates:         100 * time.Millisecond,
+		Discard:            jetstream.DiscardNew,
+		DenyDelete:         true,
+		AllowRollup:        true,
+		AllowDirect:        true,
+		AllowAtomicPublish: true,
+	}
+}
+
+// Subject gives the subject of a key, or of a pattern of keys.
+func (b KeyValue) Subject(key string) string { return b.prefix + key }
+
+// Key gives the key of a message of the bucket.
+func (b KeyValue) Key(m *Message) string { return strings.TrimPrefix(m.Subject, b.prefix) }
+
+// PutMsg builds the message that sets a key to a small value, whose fields must always encode.
+func (b KeyValue) PutMsg(key string, value any) *nats.Msg {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return &nats.Msg{Subject: b.Subject(key), Data: data}
+}
+
+// SwapMsg is PutMsg on condition that the key is still at a sequence, which is 0 for a new key.
+func (b KeyValue) SwapMsg(key string, value any, seq uint64) *nats.Msg {
+	return If(b.PutMsg(key, value), b.Subject(key), seq)
+}
+
+// DeleteMsg builds the message that replaces a key's value by a delete marker.
+func (b KeyValue) DeleteMsg(key string) *nats.Msg {
+	return &nats.Msg{Subject: b.Subject(key), Header: nats.Header{"KV-Operation": {"DEL"}}}
+}
+
+// Get reads a key from the stream's leader into value. If the key has no value, it leaves value
+// as it is, and the message has no data. If the key never had one, the sequence is 0 too.
+func (b KeyValue) Get(ctx context.Context, key string, value any) (Message, error) {
+	m, err := b.Last(ctx, b.Subject(key))
+	if err != nil || m == nil {
+		return Message{}, err
+	}
+	return *m, m.Decode(value)
+}
+
+// Decode reads the message's value, unless it is a delete marker.
+func (m *Message) Decode(value any) error {
+	if len(m.Data) == 0 {
+		return nil
+	}
+	return Decode(m.Subject, m.Data, value)
+}

@@ -1,0 +1,177 @@
+// Package lease tells which processes are alive, and paces their requests.
+//
+// Each process stores a [Heartbeat]; start reading there. It holds a batch under a [Lease], which
+// ends if the heartbeat stands still. Another process learns of that through a [Watch].
+// A [RateLimiter] shares one destination's rate among all processes.
+package lease
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+const (
+	// bucketTTL clears away dead replicas, and outlasts the longest Retry-After.
+	bucketTTL = 2 * time.Hour
+	// clockRefresh is how often the estimate of the server's time is renewed.
+	clockRefresh = 30 * time.Second
+)
+
+// A Heartbeat shows that this process is alive. Whenever it may have stood still for its TTL,
+// its epoch goes up, and the leases of earlier epochs have ended. It is safe for concurrent use.
+type Heartbeat struct {
+	// TTL is how long the process keeps its leases after a beat.
+	TTL time.Duration
+
+	bucket broker.KeyValue
+	id     string
+	term   atomic.Pointer[term]
+	clock  atomic.Pointer[clock]
+	wake   chan struct{}
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	mu         sync.Mutex
+	self       Replica
+	activities map[*string]bool
+	// lastLease is the number of the latest lease that was handed out.
+	lastLease int
+}
+
+// A term is an epoch and the time at which it ends, unless a beat renews it.
+type term struct {
+	epoch int
+	until time.Time
+}
+
+// running looks at the wall clock too, since the monotonic one stands still in a suspended machine.
+func (t *term) running() bool {
+	now := time.Now()
+	return now.Before(t.until) && now.Round(0).Before(t.until.Round(0))
+}
+
+// A clock pairs a time of the server with ours.
+type clock struct{ server, local time.Time }
+
+// Start begins to beat in the namespace's control bucket, and returns after the first beat.
+func Start(ctx context.Context, conn *broker.Conn, program, version string, ttl time.Duration) (*Heartbeat, error) {
+	bucket, err := conn.KeyValue(ctx, conn.Namespace+"-control", "", bucketTTL)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	id := nuid.Next()
+	h := &Heartbeat{
+		TTL: ttl, bucket: bucket, id: id,
+		wake: make(chan struct{}, 1), done: make(chan struct{}), activities: map[*string]bool{},
+		self: Replica{
+			Holder:  Holder{ID: id, Host: item.Shorten(host, 100), PID: os.Getpid()},
+			Program: program, Version: version, LeaseMS: ttl.Milliseconds(), Serves: map[string]item.Hash{},
+		},
+	}
+	h.term.Store(&term{})
+	if err := bucket.Do(ctx, h.beat); err != nil {
+		return nil, err
+	}
+	ctx, h.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go h.loop(ctx)
+	return h, nil
+}
+
+func (h *Heartbeat) loop(ctx context.Context) {
+	defer close(h.done)
+	ticker := time.NewTicker(min(h.TTL/8, time.Second))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-h.wake:
+		}
+		bounded, cancel := context.WithTimeout(ctx, max(h.TTL/3, time.Second))
+		_ = h.beat(bounded) // A missed beat shows as a lapse.
+		cancel()
+	}
+}
+
+func (h *Heartbeat) beat(ctx context.Context) error {
+	before := h.term.Load()
+	lapsed := !before.running()
+	next := &term{before.epoch, time.Now().Add(h.TTL)}
+	if lapsed {
+		next.epoch++
+	}
+	message := h.nextBeat(next.epoch)
+	if _, err := h.bucket.JS.PublishMsg(ctx, message); err != nil {
+		return err
+	}
+	acked := time.Now()
+	// An epoch goes on only if it was renewed before it ran out.
+	if lapsed || before.running() {
+		h.term.CompareAndSwap(before, next)
+	}
+	if c := h.clock.Load(); c != nil && time.Since(c.local) <= clockRefresh && !lapsed {
+		return nil
+	}
+	stored, err := h.bucket.Last(ctx, message.Subject)
+	if err != nil || stored == nil {
+		return errors.Join(err, context.DeadlineExceeded)
+	}
+	h.clock.Store(&clock{stored.Time, acked})
+	return nil
+}
+
+// nextBeat brings what the heartbeat shows up to date, and builds the message that stores it.
+func (h *Heartbeat) nextBeat(epoch int) *nats.Msg {
+	hosting := h.bucket.Hosting()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if epoch != h.self.Epoch {
+		h.self.Broken = nil
+	}
+	h.self.Epoch, h.self.Hosting, h.self.Doing = epoch, hosting, nil
+	for activity := range maps.Keys(h.activities) {
+		h.self.Doing = append(h.self.Doing, *activity)
+	}
+	slices.Sort(h.self.Doing)
+	return h.bucket.PutMsg(replicaPrefix+h.id, &h.self)
+}
+
+func (h *Heartbeat) beatSoon() {
+	select {
+	case h.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Now estimates the server's time, which all replicas share.
+func (h *Heartbeat) Now() time.Time {
+	c := h.clock.Load()
+	return c.server.Add(time.Since(c.local))
+}
+
+// Healthy reports whether the heartbeat is running.
+func (h *Heartbeat) Healthy() bool { return h.term.Load().running() }
+
+// Close ends the heartbeat and removes it, so that nobody waits for it to lapse.
+func (h *Heartbeat) Close() {
+	h.stop()
+	<-h.done
+	h.term.Store(&term{})
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_, _ = h.bucket.Commit(ctx, h.bucket.DeleteMsg(replicaPrefix+h.id))
+}
