@@ -31,9 +31,6 @@ type Client struct {
 	timeout    time.Duration
 	outcome    *mapping.Expr
 	grant      *grant
-	lean       leanPool
-	// wantsGzip says that the settings ask for compressed replies.
-	wantsGzip bool
 
 	// Allow, if set, vets the URL of every request and redirect.
 	Allow func(*url.URL) error
@@ -68,7 +65,6 @@ func New(settings definition.HTTP, idle int, origins ...*url.URL) *Client {
 	// net/http asks for gzip by itself, and unpacks a reply only if it was the one to ask.
 	if encoding := c.private.Get("Accept-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		c.private.Del("Accept-Encoding")
-		c.wantsGzip = true
 	}
 	if auth := settings.Auth; auth != nil && auth.Basic != nil {
 		(&http.Request{Header: c.private}).SetBasicAuth(auth.Basic.User, auth.Basic.Password)
@@ -81,10 +77,7 @@ func New(settings definition.HTTP, idle int, origins ...*url.URL) *Client {
 }
 
 // Close drops idle connections.
-func (c *Client) Close() {
-	c.transports.close()
-	c.lean.close()
-}
+func (c *Client) Close() { c.transports.close() }
 
 // HasCredentials reports whether requests carry anything that may authenticate them and
 // that goes only to the client's own origins. A key in a URL's query does not count.
@@ -103,25 +96,16 @@ type Request struct {
 	Body        []byte
 	// Header goes over the defaults, which ask for JSON and send it. The settings' headers go over both.
 	Header http.Header
-
-	// leanLimit bounds the reply of a request that nothing but its timeout can end. Otherwise it is 0.
-	leanLimit int64
 }
 
 // Call makes a request whose whole exchange must fit in the timeout, and reads up to limit
 // bytes of the reply. The response's status is not an error; see Judge.
 func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Response, []byte, error) {
-	if ctx.Done() == nil {
-		r.leanLimit = limit
-	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
 	defer cancel()
 	resp, err := c.follow(ctx, r)
 	if err != nil {
 		return nil, nil, err
-	}
-	if whole, ok := resp.Body.(wholeBody); ok {
-		return resp, whole.Bytes(), nil
 	}
 	defer func() { _ = resp.Body.Close() }()
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, limit))
@@ -220,7 +204,7 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 	if err != nil {
 		return nil, &TLSError{err.Error()}
 	}
-	resp, connected, err := c.roundTrip(ctx, transport, req, r)
+	resp, connected, err := c.roundTrip(ctx, transport, req)
 	if err != nil {
 		return nil, c.broken(ctx, req, err, connected)
 	}
@@ -234,10 +218,7 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 	return resp, nil
 }
 
-func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *http.Request, r Request) (resp *http.Response, connected bool, err error) {
-	if c.suits(req, r) {
-		return c.exchange(ctx, req, r.leanLimit)
-	}
+func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *http.Request) (resp *http.Response, connected bool, err error) {
 	// net/http may try several connections.
 	var guards []func(answered bool)
 	resp, err = transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {

@@ -40,11 +40,6 @@ func get(ctx context.Context, c *Client, address string) (string, error) {
 	return string(body), c.Judge(resp, body)
 }
 
-// bothPaths has a context that allows a lean request, and one that does not.
-func bothPaths(t *testing.T) []context.Context {
-	return []context.Context{context.Background(), t.Context()}
-}
-
 func TestAPastedQueryArrivesAsText(t *testing.T) {
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RawQuery) })
 	c := clientOf(t, definition.HTTP{URL: address})
@@ -54,11 +49,9 @@ func TestAPastedQueryArrivesAsText(t *testing.T) {
 		`off=50%&name=%z%2`:              `off=50%25&name=%25z%252`,
 		`a[b]=1|2&sig=x%2fy+z==&c=%20,;`: `a[b]=1|2&sig=x%2fy+z==&c=%20,;`,
 	} {
-		for _, ctx := range bothPaths(t) {
-			got, err := get(ctx, c, address+"/?"+written)
-			require.NoError(t, err, written)
-			assert.Equal(t, sent, got)
-		}
+		got, err := get(t.Context(), c, address+"/?"+written)
+		require.NoError(t, err, written)
+		assert.Equal(t, sent, got)
 	}
 }
 
@@ -89,11 +82,9 @@ func TestAcceptEncodingInTheSettingsGivesPlainReplies(t *testing.T) {
 	})
 	for written, asked := range map[string]string{"gzip": "gzip", "gzip, deflate, br": "gzip", "identity": "identity"} {
 		c := clientOf(t, definition.HTTP{URL: address, Headers: map[string]string{"accept-encoding": written}})
-		for _, ctx := range bothPaths(t) {
-			got, err := get(ctx, c, address)
-			require.NoError(t, err)
-			assert.Equal(t, asked, got)
-		}
+		got, err := get(t.Context(), c, address)
+		require.NoError(t, err)
+		assert.Equal(t, asked, got)
 	}
 }
 

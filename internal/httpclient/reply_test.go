@@ -41,34 +41,12 @@ func rawServer(t *testing.T, reply string, hangUp bool) string {
 	return "http://" + listener.Addr().String()
 }
 
-func leanPut(c *Client, url string) (string, error) {
+func put(c *Client, url string) (string, error) {
 	_, body, err := c.Call(context.Background(), Request{Method: http.MethodPut, URL: url, Body: []byte("{}")}, 8) //nolint:bodyclose // Call closes it.
 	return string(body), err
 }
 
-func TestLeanRequestsReadEveryKindOfReply(t *testing.T) {
-	for reply, want := range map[string]string{
-		"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok":                                     "ok",
-		"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok":     "ok",
-		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n": "ok",
-		"HTTP/1.0 200 OK\r\n\r\nok":                                 "ok",
-		"HTTP/1.1 204 No Content\r\n\r\n":                           "",
-		"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n0123456789":   "01234567",
-		"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok, and noise": "ok",
-	} {
-		url := rawServer(t, reply, reply[7] == '0')
-		c := New(definition.HTTP{URL: url, Timeout: time.Minute}, 1)
-		for range 3 {
-			got, err := leanPut(c, url)
-			require.NoError(t, err, reply)
-			assert.Equal(t, want, got, reply)
-		}
-		assert.False(t, c.lean.shunned.Load())
-		c.Close()
-	}
-}
-
-func TestALeanRequestThatBreaksMayHaveBeenApplied(t *testing.T) {
+func TestARequestThatBreaksMayHaveBeenApplied(t *testing.T) {
 	for name, c := range map[string]struct {
 		reply   string
 		hangUp  bool
@@ -79,7 +57,7 @@ func TestALeanRequestThatBreaksMayHaveBeenApplied(t *testing.T) {
 		"a timeout": {"", false, 500 * time.Millisecond},
 	} {
 		url := rawServer(t, c.reply, c.hangUp)
-		_, err := leanPut(New(definition.HTTP{URL: url, Timeout: c.timeout}, 1), url)
+		_, err := put(New(definition.HTTP{URL: url, Timeout: c.timeout}, 1), url)
 		transient, ok := errors.AsType[*retry.Transient](err)
 		require.True(t, ok, name)
 		assert.True(t, transient.Unsure, name)
@@ -87,11 +65,11 @@ func TestALeanRequestThatBreaksMayHaveBeenApplied(t *testing.T) {
 	}
 }
 
-func TestALeanRequestAsksBeforeItLeaves(t *testing.T) {
+func TestARequestAsksBeforeItLeaves(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the request was sent") }))
 	defer server.Close()
 	c := New(definition.HTTP{URL: server.URL, Timeout: time.Minute}, 1)
 	c.Permit = func(context.Context) error { return errors.New("lapsed") }
-	_, err := leanPut(c, server.URL)
+	_, err := put(c, server.URL)
 	require.ErrorContains(t, err, "lapsed")
 }
