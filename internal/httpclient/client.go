@@ -21,8 +21,6 @@ import (
 
 const maxRedirects = 10
 
-var errTimeout = errors.New("timed out")
-
 // A Client sends requests, with credentials and custom headers only to its own origins.
 type Client struct {
 	transports *transports
@@ -117,39 +115,14 @@ func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Respon
 
 // Open makes a request whose reply may be of any length: the timeout bounds each wait for more of it.
 func (c *Client) Open(ctx context.Context, r Request) (*http.Response, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(c.timeout, func() { cancel(errTimeout) })
+	ctx, stall := WithStallTimer(ctx, c.timeout)
 	resp, err := c.follow(ctx, r)
-	timer.Stop()
 	if err != nil {
-		cancel(nil)
+		stall.Close()
 		return nil, err
 	}
-	resp.Body = &watchedBody{resp.Body, timer, c.timeout, cancel, func(err error) error { return c.broken(ctx, resp.Request, err, true) }}
+	resp.Body = stall.Body(resp.Body, func(err error) error { return c.broken(ctx, resp.Request, err, true) })
 	return resp, nil
-}
-
-type watchedBody struct {
-	io.ReadCloser
-	timer   *time.Timer
-	timeout time.Duration
-	cancel  context.CancelCauseFunc
-	broken  func(error) error
-}
-
-func (b *watchedBody) Read(p []byte) (int, error) {
-	b.timer.Reset(b.timeout)
-	n, err := b.ReadCloser.Read(p)
-	b.timer.Stop()
-	if err != nil && err != io.EOF { //nolint:errorlint // A reader's EOF is never wrapped.
-		err = b.broken(err)
-	}
-	return n, err
-}
-
-func (b *watchedBody) Close() error {
-	defer b.cancel(nil)
-	return b.ReadCloser.Close()
 }
 
 // follow repeats a GET wherever it is sent, and a write only at its own origin and under

@@ -96,7 +96,7 @@ func explain(body []byte) string {
 
 // broken classifies an exchange that ended with no complete reply.
 func (c *Client) broken(ctx context.Context, req *http.Request, err error, connected bool) error {
-	timedOut := errors.Is(context.Cause(ctx), errTimeout)
+	timedOut := TimedOut(ctx)
 	lasting := c.transports.explain(req.URL, err)
 	if lasting == nil {
 		lasting = c.transports.lostAlert(ctx, req)

@@ -2,7 +2,6 @@ package httpclient
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -83,7 +82,7 @@ func (g *grant) token(ctx context.Context) (*accessToken, error) {
 	case <-ctx.Done():
 	}
 	switch {
-	case !errors.Is(context.Cause(ctx), errTimeout):
+	case !TimedOut(ctx):
 		return nil, ctx.Err()
 	case g.refresher != nil && g.refresher.waiting.Load():
 		// As a throttle, the wait outlasts a dead process's turn whatever the timeout and the retries.

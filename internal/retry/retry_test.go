@@ -56,3 +56,14 @@ func TestInHalvesKeepsTheOrderAndStopsAtAnError(t *testing.T) {
 	require.ErrorIs(t, InHalves([]int{1, 2}, try), result)
 	assert.Equal(t, [][]int{{1}}, tried)
 }
+
+func TestAPauseOnlyGrows(t *testing.T) {
+	var pause Pause
+	now := time.Now()
+	assert.Zero(t, pause.Left(now))
+	assert.Positive(t, pause.Extend(now.Add(time.Minute)))
+	assert.Zero(t, pause.Extend(now.Add(time.Second)))
+	assert.Equal(t, time.Minute, pause.Left(now))
+	assert.Equal(t, time.Minute, pause.Extend(now.Add(2*time.Minute)))
+	assert.Zero(t, pause.Left(now.Add(time.Hour)))
+}

@@ -50,7 +50,7 @@ func (b *Bucket) classify(operation, key string, err error) error {
 		return nil
 	}
 	subject := operation + " " + scheme + b.name + "/" + item.Shorten(key, 200)
-	if r, ok := errors.AsType[refusal](err); ok {
+	if r, ok := errors.AsType[transportError](err); ok {
 		return fmt.Errorf("%s: %w", subject, r.error)
 	}
 	if t, ok := errors.AsType[*retry.Transient](err); ok {

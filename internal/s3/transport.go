@@ -14,12 +14,12 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-var errStalled = errors.New("stalled")
-
-// A transport gives up on an exchange that stands still, however long it may take in all.
+// A transport sends the SDK's requests. It checks the permit for writes, cancels a request
+// that stalls, and classifies network errors.
 type transport struct {
 	next *http.Transport
 	Options
@@ -36,29 +36,28 @@ func newTransport(configured awss3.HTTPClient, o Options) *transport {
 	return &transport{next, o}
 }
 
-type patienceKey struct{}
+type extraTimeKey struct{}
 
-// patientWith allows for the silence of a server that is storing or copying size bytes.
-func patientWith(ctx context.Context, size int64) context.Context {
-	return context.WithValue(ctx, patienceKey{}, time.Duration(size/(10<<20))*time.Second)
+// withTimeToStore adds a second to the timeout for each 10 MiB, since a server
+// sends nothing while it stores or copies an object.
+func withTimeToStore(ctx context.Context, size int64) context.Context {
+	return context.WithValue(ctx, extraTimeKey{}, time.Duration(size/(10<<20))*time.Second)
 }
 
-// A refusal is an error that the transport has classified, and that the SDK only wraps.
-type refusal struct{ error }
+// A transportError is already classified. The type finds it again inside the SDK's wrapping.
+type transportError struct{ error }
 
 // Do implements awss3.HTTPClient.
 func (t *transport) Do(req *http.Request) (*http.Response, error) {
 	writes := req.Method != http.MethodGet && req.Method != http.MethodHead
 	if writes && t.Permit != nil {
 		if err := t.Permit(req.Context()); err != nil {
-			return nil, refusal{err}
+			return nil, transportError{err}
 		}
 	}
-	patience, _ := req.Context().Value(patienceKey{}).(time.Duration)
-	e := &exchange{timeout: t.Timeout + patience, origin: req.URL.Scheme + "://" + req.URL.Host, writes: writes}
-	e.ctx, e.cancel = context.WithCancelCause(req.Context())
-	e.timer = time.AfterFunc(e.timeout, func() { e.cancel(errStalled) })
-	defer e.timer.Stop()
+	extra, _ := req.Context().Value(extraTimeKey{}).(time.Duration)
+	e := &exchange{timeout: t.Timeout + extra, origin: req.URL.Scheme + "://" + req.URL.Host, writes: writes}
+	e.ctx, e.stall = httpclient.WithStallTimer(req.Context(), e.timeout)
 
 	req = req.WithContext(httptrace.WithClientTrace(e.ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { e.connected.Store(true) },
@@ -68,27 +67,28 @@ func (t *transport) Do(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := t.next.RoundTrip(req)
 	if err != nil {
-		defer e.cancel(nil)
-		return nil, refusal{e.broken(err)}
+		defer e.stall.Close()
+		return nil, transportError{e.classify(err)}
 	}
-	resp.Body = download{resp.Body, e}
+	resp.Body = e.stall.Body(resp.Body, e.classify)
 	return resp, nil
 }
 
+// An exchange is one request and its reply.
 type exchange struct {
 	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	timer     *time.Timer
+	stall     *httpclient.StallTimer
 	timeout   time.Duration
 	origin    string
 	writes    bool
 	connected atomic.Bool
 }
 
-// broken classifies an exchange that ended with no complete reply.
-func (e *exchange) broken(err error) error {
-	stalled := errors.Is(context.Cause(e.ctx), errStalled)
-	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+// classify describes an exchange that ended with no complete reply.
+func (e *exchange) classify(err error) error {
+	stalled := httpclient.TimedOut(e.ctx)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
 	case stalled:
 		err = fmt.Errorf("no answer within the timeout of %s", e.timeout)
 	case e.ctx.Err() != nil:
@@ -99,43 +99,24 @@ func (e *exchange) broken(err error) error {
 	if !e.connected.Load() {
 		return &retry.Transient{Err: fmt.Errorf("cannot reach %s: %s", e.origin, err.Error()), Down: true}
 	}
-	// The cause is kept as text only: a cut connection must not pass for the EOF of a document.
+	// Keep only the cause's text, so that a cut connection is never mistaken for the EOF of a document.
 	return &retry.Transient{Err: errors.New(err.Error()), Unsure: e.writes, Interrupted: e.writes && !stalled}
 }
 
+// An upload is the body of a request.
 type upload struct {
 	io.ReadCloser
 	*exchange
 	permit func(context.Context) error
 }
 
-// Read asks again for each piece, so that a process frozen in mid-upload never completes it.
+// Read checks the permit for each piece, so that a process that was frozen during an upload never completes it.
 func (u upload) Read(p []byte) (int, error) {
 	if u.permit != nil {
 		if err := u.permit(u.ctx); err != nil {
 			return 0, err
 		}
 	}
-	u.timer.Reset(u.timeout)
+	u.stall.Restart()
 	return u.ReadCloser.Read(p)
-}
-
-type download struct {
-	io.ReadCloser
-	*exchange
-}
-
-func (d download) Read(p []byte) (int, error) {
-	d.timer.Reset(d.timeout)
-	n, err := d.ReadCloser.Read(p)
-	d.timer.Stop()
-	if err != nil && err != io.EOF { //nolint:errorlint // A reader's EOF is never wrapped.
-		err = d.broken(err)
-	}
-	return n, err
-}
-
-func (d download) Close() error {
-	defer d.cancel(nil)
-	return d.ReadCloser.Close()
 }

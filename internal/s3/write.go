@@ -26,7 +26,7 @@ func (b *Bucket) Put(ctx context.Context, key string, body *io.SectionReader, md
 	}
 	return b.call("write", key, func(c *connection) error {
 		storage := c.orDefault(h.Storage)
-		_, err := c.client.PutObject(patientWith(ctx, body.Size()), &awss3.PutObjectInput{
+		_, err := c.client.PutObject(withTimeToStore(ctx, body.Size()), &awss3.PutObjectInput{
 			Bucket: &b.name, Key: &key, Body: body, ContentMD5: new(base64.StdEncoding.EncodeToString(md5)),
 			ContentType: h.ContentType, ContentEncoding: h.ContentEncoding, ContentDisposition: h.ContentDisposition,
 			ContentLanguage: h.ContentLanguage, CacheControl: h.CacheControl, Metadata: h.Metadata, Tagging: tags,
@@ -44,7 +44,7 @@ func (b *Bucket) putParts(ctx context.Context, key string, body io.Reader, size 
 	}
 	return b.call("write", key, func(c *connection) error {
 		storage := c.orDefault(h.Storage)
-		return c.blob.Upload(patientWith(ctx, size), key, body, &blob.WriterOptions{
+		return c.blob.Upload(withTimeToStore(ctx, size), key, body, &blob.WriterOptions{
 			ContentType: "application/octet-stream", MaxConcurrency: 2,
 			BeforeWrite: func(as func(any) bool) error {
 				var in *transfermanager.UploadObjectInput
@@ -80,7 +80,7 @@ func (b *Bucket) Copy(ctx context.Context, from Object, to string) error {
 	}
 	return b.call("write", to, func(c *connection) error {
 		storage := c.orDefault(from.Headers.Storage)
-		_, err := c.client.CopyObject(patientWith(ctx, from.Size), &awss3.CopyObjectInput{
+		_, err := c.client.CopyObject(withTimeToStore(ctx, from.Size), &awss3.CopyObjectInput{
 			Bucket: &b.name, Key: &to, CopySource: &source, CopySourceIfMatch: version,
 			ServerSideEncryption: storage.encryption, SSEKMSKeyId: storage.kmsKey, BucketKeyEnabled: storage.bucketKey, StorageClass: storage.class,
 		})

@@ -33,8 +33,10 @@ type endpoint struct {
 	// countsFromOne says that page 0 was found to have no rows of its own.
 	countsFromOne atomic.Bool
 
-	mu        sync.Mutex
-	heldUntil time.Time
+	// pause makes all requests wait once one has been throttled.
+	pause retry.Pause
+
+	mu sync.Mutex
 	// longest is the most rows that a page has had.
 	longest int
 }
@@ -108,18 +110,11 @@ func (o outage) Unwrap() error { return o.error }
 
 // hold makes the connector's other requests wait too.
 func (c *endpoint) hold(_ context.Context, d time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if until := time.Now().Add(d); until.After(c.heldUntil) {
-		c.heldUntil = until
-	}
+	c.pause.Extend(time.Now().Add(d))
 }
 
 func (c *endpoint) wait(ctx context.Context) error {
-	c.mu.Lock()
-	until := c.heldUntil
-	c.mu.Unlock()
-	if err := retry.Sleep(ctx, time.Until(until)); err != nil {
+	if err := retry.Sleep(ctx, c.pause.Left(time.Now())); err != nil {
 		return err
 	}
 	return retry.Sleep(ctx, c.limiter.Reserve().Delay())
