@@ -9,9 +9,6 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// maxLooks bounds the looks that are remembered, for an API whose every "not found" is different.
-const maxLooks = 8
-
 // ErrStrangeAbsence says that a "not found" with no witness does not look like the destination's own.
 var ErrStrangeAbsence = errors.New(`it finds no record, and its "not found" differs from the one that it gave before, ` +
 	"so it is down or a gateway has no route to it; try again once it is up, or add --rebind and --force if it was emptied and its answers have changed")
@@ -53,7 +50,7 @@ func (t *Target) StrangeAfterDelete(absence string) bool {
 func (t *Target) vouch(ctx context.Context, absence string) error {
 	w := &t.witnesses
 	w.mu.Lock()
-	fresh := absence != "" && len(w.vouched) < maxLooks && !slices.Contains(w.vouched, LookOf(absence))
+	fresh := absence != "" && len(w.vouched) < kv.MaxAbsences && !slices.Contains(w.vouched, LookOf(absence))
 	if fresh {
 		w.vouched = append(w.vouched, LookOf(absence))
 	}
@@ -73,13 +70,7 @@ func (t *Target) KeepLook(ctx context.Context, absence string) error {
 	if runID == "" || look == "" || known {
 		return nil
 	}
-	_, err := t.migration.Bucket.Change(ctx, runID, func(run *kv.Run) {
-		address, bound := run.State.Addresses[t.Name]
-		if bound && !slices.Contains(address.Absences, look) {
-			address.Absences = append(address.Absences[max(len(address.Absences)-maxLooks+1, 0):], look)
-			run.State.Addresses[t.Name] = address
-		}
-	})
+	_, err := t.migration.Bucket.Change(ctx, runID, func(run *kv.Run) { run.State.AddAbsence(t.Name, look) })
 	if errors.Is(err, kv.ErrEnded) {
 		return nil
 	}

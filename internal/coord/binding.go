@@ -18,21 +18,21 @@ func (t *Target) address() kv.Address {
 	return kv.Address{Hash: item.HashText(t.Traits.Address), Shown: item.Shorten(shown, 300)}
 }
 
-// SharesWith reports whether a standing has records where this destination has.
-func (t *Target) SharesWith(standing kv.MigrationState, destination string) bool {
-	return standing.Addresses[destination].Hash == t.address().Hash
+// SharesWith reports whether a state has records where this destination has.
+func (t *Target) SharesWith(state kv.MigrationState, destination string) bool {
+	return state.Addresses[destination].Hash == t.address().Hash
 }
 
 // CheckBinding refuses a definition whose destinations are not those of the latest run.
-func (m *Migration) CheckBinding(standing kv.MigrationState) error {
-	return m.checkBinding(standing, nil, false)
+func (m *Migration) CheckBinding(state kv.MigrationState) error {
+	return m.checkBinding(state, nil, false)
 }
 
 // checkBinding refuses a definition that points elsewhere than the one that made the tracking.
 // Only destinations that hold records are bound; a nil holding means that all may.
-func (m *Migration) checkBinding(standing kv.MigrationState, holding map[string]*sample, rebind bool) error {
-	for _, name := range slices.Sorted(maps.Keys(standing.Addresses)) {
-		was, t := standing.Addresses[name], m.Target(name)
+func (m *Migration) checkBinding(state kv.MigrationState, holding map[string]*sample, rebind bool) error {
+	for _, name := range slices.Sorted(maps.Keys(state.Addresses)) {
+		was, t := state.Addresses[name], m.Target(name)
 		switch {
 		case rebind || holding != nil && holding[name] == nil:
 		case t == nil:
@@ -64,28 +64,30 @@ func (m *Migration) checkIdentity(was string, rebind bool) error {
 		"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", was, m.Def.Identity, m.Name)
 }
 
-// bind checks the definition against the tracking that a scan found, and gives the new binding.
+// bind checks the definition against the tracking that a scan found, and gives the run's state with the new binding.
 func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (kv.MigrationState, error) {
-	standing := run.State
-	if err := m.checkBinding(standing, holding, rebind); err != nil {
-		return standing, err
+	state := run.State
+	if err := m.checkBinding(state, holding, rebind); err != nil {
+		return state, err
 	}
+	identity := state.Identity
 	if run.Kind == kv.Migrate || run.Kind == kv.Replay {
-		if err := m.checkIdentity(standing.Identity, rebind); err != nil && len(holding) > 0 {
-			return standing, err
+		if err := m.checkIdentity(identity, rebind); err != nil && len(holding) > 0 {
+			return state, err
 		}
-		standing.Identity = m.Def.Identity.Meaning()
+		identity = m.Def.Identity.Meaning()
 	}
-	standing.Addresses = map[string]kv.Address{}
+	addresses := map[string]kv.Address{}
 	for name := range holding {
-		standing.Addresses[name] = run.State.Addresses[name]
+		addresses[name] = state.Addresses[name]
 	}
 	for _, t := range m.Targets {
 		address := t.address()
-		if was := run.State.Addresses[t.Name]; was.Hash == address.Hash && !rebind {
+		if was := state.Addresses[t.Name]; was.Hash == address.Hash && !rebind {
 			address.Absences = was.Absences
 		}
-		standing.Addresses[t.Name] = address
+		addresses[t.Name] = address
 	}
-	return standing, nil
+	state.Bind(identity, addresses)
+	return state, nil
 }

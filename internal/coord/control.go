@@ -14,8 +14,9 @@ func (m *Migration) Stop(ctx context.Context, run *kv.Run) error {
 		return m.Bucket.Spend(ctx, run)
 	}
 	return m.halt(ctx, run, func(run *kv.Run) {
-		if run.Phase, run.Reason = kv.Stopped, "`jetferry stop` was given"; run.Command.Seq > 0 {
-			run.State.Spent = run.Command
+		run.Phase, run.Reason = kv.Stopped, "`jetferry stop` was given"
+		if run.Command.Seq > 0 {
+			run.State.SpendCommands(run.Command)
 		}
 	})
 }

@@ -180,7 +180,7 @@ func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
 	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.cutter.batches, l.Counts(), l.Reached
 		if l.Skipped != nil {
-			run.State.Skipped = *l.Skipped
+			run.State.SetSkipped(*l.Skipped)
 		}
 	})
 	if err == nil {
@@ -210,6 +210,12 @@ func (l *Leader) abort(ctx context.Context, ledger *kv.Ledger, cause error) erro
 		}
 	}
 	return cause
+}
+
+// ChangeState stores a change to the migration's state, or gives kv.ErrEnded. It leaves l.Run as it is.
+func (l *Leader) ChangeState(ctx context.Context, change func(*kv.MigrationState)) error {
+	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { change(&run.State) })
+	return err
 }
 
 // Count changes the leader's own counts.

@@ -38,7 +38,7 @@ func (m *Migration) KeysReused(ctx context.Context) (bool, error) {
 // dropLost repairs tracking, and passes on what it changes as a scan would.
 func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals map[item.Hash]bool, emptied bool, changed func(kv.Change) error) error {
 	// Referrers must be mapped again even if this run dies half way.
-	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State.KeysChanged = run.Number })
+	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) })
 	if err != nil {
 		return err
 	}

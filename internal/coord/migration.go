@@ -128,10 +128,10 @@ func (m *Migration) Other(ctx context.Context, def *definition.Migration) (*Migr
 	return other, run, err
 }
 
-// Concerns reports whether a run of m may look at the tracking of a migration with this standing.
-func (m *Migration) Concerns(def *definition.Migration, standing kv.MigrationState) bool {
-	for name := range standing.Addresses {
-		if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.SharesWith(standing, name) }) {
+// Concerns reports whether a run of m may look at the tracking of a migration with this state.
+func (m *Migration) Concerns(def *definition.Migration, state kv.MigrationState) bool {
+	for name := range state.Addresses {
+		if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.SharesWith(state, name) }) {
 			return true
 		}
 	}

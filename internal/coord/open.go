@@ -50,10 +50,12 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 		run.Number, run.Phase, run.Owner = max(previous.Number+1, least), kv.Discovering, held.Holder
 		run.Opened, run.Fingerprint, run.State, run.Fence = time.Now().UTC(), m.Fingerprint, previous.State, 0
 		if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
-			// Whoever sent an earlier command did not mean what this run writes.
-			if run.State.Spent, err = m.Commands.Latest(ctx); err != nil {
+			// Refuse the rollback commands that were published before this run opened.
+			latest, err := m.Commands.Latest(ctx)
+			if err != nil {
 				return nil, err
 			}
+			run.State.SpendCommands(latest)
 		}
 		// Not cancellable: a run that may have opened has to be stopped properly.
 		if err = m.Bucket.Open(context.WithoutCancel(ctx), previous, run); !errors.Is(err, broker.ErrConflict) {

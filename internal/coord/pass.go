@@ -83,9 +83,9 @@ func (l *Leader) Reach(ctx context.Context, all bool) error {
 	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		if all {
 			run.Reached = l.Reached
-			run.State.Reach(l.Reached)
-		} else if run.State.Scan == nil {
-			run.State.Scan = &kv.Scan{}
+			run.State.FinishScan(l.Reached)
+		} else {
+			run.State.AllowDependents()
 		}
 	})
 	return err
@@ -114,7 +114,7 @@ func (l *Leader) keepProgress(ctx context.Context, ledger *kv.Ledger) error {
 	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		// Reach may have come between.
 		if run.Phase == kv.Sealed || run.Reached == nil {
-			run.State.Progress = progress
+			run.State.SaveProgress(progress)
 		}
 	})
 	if errors.Is(err, kv.ErrEnded) {

@@ -75,9 +75,9 @@ func (l *Leader) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	standing := l.Run.State
+	state := l.Run.State
 	if l.Run.Kind != kv.Forget && l.Run.Kind != kv.Import {
-		if standing, err = l.Migration.bind(l.Run, holding, l.plan.Rebind); err != nil {
+		if state, err = l.Migration.bind(l.Run, holding, l.plan.Rebind); err != nil {
 			return err
 		}
 	}
@@ -91,7 +91,7 @@ func (l *Leader) survey(ctx context.Context) error {
 		}
 		emptied = emptied && l.Run.Kind != kv.Rollback
 		if emptied {
-			standing.Generation++
+			state.NextGeneration()
 		}
 		// Only --force could write over a rival's record, or delete it.
 		var rivals map[item.Hash]bool
@@ -101,22 +101,24 @@ func (l *Leader) survey(ctx context.Context) error {
 			}
 		}
 		if emptied || assigned.Reused() || assigned.Among(rivals) {
-			standing.KeysChanged = l.Run.Number
+			state.NoteKeysChanged(l.Run.Number)
 			if err := l.dropLost(ctx, assigned, rivals, emptied, take); err != nil {
 				return err
 			}
 		}
 	}
 	if l.Run.Kind == kv.Migrate || l.Run.Kind == kv.Replay {
-		if standing.Vacant, err = l.vacantKeys(ctx, created); err != nil {
+		vacant, err := l.vacantKeys(ctx, created)
+		if err != nil {
 			return err
 		}
+		state.SetVacant(vacant)
 	}
-	upset(&standing, l.Run)
+	state.BeginRun(l.Run)
 	l.Count(func(c *kv.Counts) { c.States = tally })
 	// This succeeds only if no later run has opened, which proves the scan and the marks current.
 	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
-		run.Fence, run.State, run.Counts.States, run.Tallied = l.Run.Fence, standing, tally, run.Kind.Batched()
+		run.Fence, run.State, run.Counts.States, run.Tallied = l.Run.Fence, state, tally, run.Kind.Batched()
 		run.Witnesses, run.UnderParent, run.Retries = l.Run.Witnesses, l.Run.UnderParent, l.mayBlock(len(holding) > 0)
 	})
 	if err != nil {
@@ -124,20 +126,4 @@ func (l *Leader) survey(ctx context.Context) error {
 	}
 	l.Run, l.passBegan = run, run.Stored.Seq
 	return l.Migration.sweep(ctx, left, run.Number)
-}
-
-// upset voids what a run makes untrue of earlier scans.
-func upset(standing *kv.MigrationState, run *kv.Run) {
-	undoes := run.Kind == kv.Rollback || run.Kind == kv.Forget
-	if undoes || run.Force {
-		standing.KeysChanged = run.Number
-	}
-	switch {
-	case run.Whole || run.Kind == kv.Forget:
-		standing.Scan, standing.Progress, standing.Fields, standing.Importing = nil, nil, nil, false
-	case undoes && standing.Scan != nil:
-		standing.Reach(&kv.Scan{})
-	case undoes:
-		standing.Progress = nil
-	}
 }

@@ -101,7 +101,7 @@ func (d *discovery) pruneEarly(ctx context.Context, orphans map[item.Hash]bool) 
 }
 
 func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
-	if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.KeysChanged = run.Number }); err != nil {
+	if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) }); err != nil {
 		return err
 	}
 	slices.Reverse(undos)

@@ -103,38 +103,29 @@ func (d *discovery) checkpoint(ctx context.Context, token string) error {
 
 // setBasis voids the mark and the resume point if they no longer hold. That must be stored before
 // any write, since the definition may be changed back after a run that saw only part of the source.
-func (d *discovery) setBasis(ctx context.Context) (err error) {
-	s, standing := &d.scan, d.leader.Run.State
+func (d *discovery) setBasis(ctx context.Context) error {
+	s := &d.scan
 	s.progress.Scan.Basis, s.refs, s.arrivals = d.leader.Run.Stamp(d.m.ScanBasis.With(d.def.SourceDigest()).With(d.refs.basis())), d.refs, d.refs.arrivals()
-	void := func(scan kv.Scan) bool {
-		return scan.Basis != s.progress.Scan.Basis || scan.Arrivals != item.Hash{} && scan.Arrivals != s.arrivals
+	if !d.leader.Run.State.DropStaleScans(s.progress.Scan.Basis, s.arrivals) {
+		return nil
 	}
-	if last := standing.Scan; last != nil && last.Mark != nil && void(*last) {
-		standing.Scan = &kv.Scan{}
-	}
-	if open := standing.Progress; open != nil && void(open.Scan) {
-		standing.Progress = nil
-	}
-	if standing.Scan != d.leader.Run.State.Scan || standing.Progress != d.leader.Run.State.Progress {
-		d.leader.Run.State.Scan, d.leader.Run.State.Progress = standing.Scan, standing.Progress
-		_, err = d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State = standing })
-	}
+	_, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.DropStaleScans(s.progress.Scan.Basis, s.arrivals) })
 	return err
 }
 
 // planScan decides where in the source the run starts.
 func (d *discovery) planScan(ctx context.Context) error {
-	s, standing := &d.scan, d.leader.Run.State
+	s, state := &d.scan, d.leader.Run.State
 	s.incremental, s.kept = d.def.Incremental, len(d.opts.IDs) == 0 && !d.opts.OnlyFailed && d.opts.Limit == 0
 	s.progress.Run, s.progress.Began, s.progress.Update, s.progress.Force = d.leader.Run.Number, d.leader.Run.Opened, d.opts.Update, d.opts.Force
 	s.joined.Store(&item.Hash{})
-	if last := standing.Scan; last != nil && last.Mark != nil {
+	if last := state.Scan; last != nil && last.Mark != nil {
 		s.gaps = last.Gaps
 	}
 	if d.opts.Full || len(d.opts.IDs) > 0 || d.opts.OnlyFailed {
 		return nil
 	}
-	switch last, open := standing.Scan, standing.Progress; {
+	switch last, open := state.Scan, state.Progress; {
 	case open != nil && (open.Update || !d.opts.Update):
 		d.refs.defaulted = open.Scan.Arrivals != item.Hash{}
 		s.since, s.high = storedMark(open.Since), storedMark(open.Scan.Mark)
@@ -245,7 +236,7 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 		slog.Info("resuming the scan; --full starts it again", "migration", d.m.Name, "of_run", s.progress.Run, "after_items", s.progress.Position)
 	} else if s.progress.Scan = *s.reached(); s.kept && (d.def.Incremental != nil || d.leader.Run.State.Progress != nil) {
 		// If this run dies, the next must start no later than it did.
-		if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.Progress = &s.progress }); err != nil {
+		if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.SaveProgress(&s.progress) }); err != nil {
 			return err
 		}
 	}

@@ -111,39 +111,6 @@ type Witness struct {
 	Key         jsontext.Value `json:"key"`
 }
 
-// MigrationState is what one run hands on to the next.
-type MigrationState struct {
-	// Identity and Addresses bind tracking to the definition that made it.
-	Identity  string             `json:"identity,omitzero"`
-	Addresses map[string]Address `json:"addresses,omitempty"`
-	// Spent marks the last rollback command that must not be served any more.
-	Spent Mark `json:"spent,omitzero"`
-	// Generation counts the times that a destination was found emptied. All earlier versions
-	// and outputs are void, however many runs it takes to write them again.
-	Generation int `json:"generation,omitzero"`
-	// Skipped is the count of the last complete scan.
-	Skipped int `json:"skipped,omitzero"`
-	// Scan is the last that finished, and Progress one that began later.
-	Scan     *Scan     `json:"scan,omitzero"`
-	Progress *Progress `json:"progress,omitzero"`
-	// Fields holds, by their jq, the fields that the mapping reads and the source is known to have.
-	Fields map[string]Share `json:"fields,omitempty"`
-	// KeysChanged is the last run that may have taken keys away: one that undid, forgot or forced.
-	KeysChanged int `json:"upset,omitzero"`
-	// Vacant holds, by destination, the ranges of counted keys that no record had when the migration began to create.
-	Vacant map[string][][2]int64 `json:"vacant,omitempty"`
-	// Importing says that tracking is only part of an export.
-	Importing bool `json:"importing,omitzero"`
-}
-
-// An Address is where a destination was. It is compared by hash, and shown redacted.
-type Address struct {
-	Hash  item.Hash `json:"hash"`
-	Shown string    `json:"shown"`
-	// Absences stands for the looks of the destination's own "not found".
-	Absences []string `json:"absences,omitempty"`
-}
-
 // A Mark is a position in the rollback stream.
 type Mark struct {
 	Seq  uint64    `json:"seq"`
@@ -223,10 +190,10 @@ func (b *Bucket) Close(ctx context.Context, id string, settled Counts) error {
 			run.Settled = &settled
 		}
 		if run.Phase = Done; run.Command.Seq > 0 {
-			run.State.Spent = run.Command
+			run.State.SpendCommands(run.Command)
 		}
 		if run.Reached != nil {
-			run.State.Reach(run.Reached)
+			run.State.FinishScan(run.Reached)
 		}
 	})
 }
@@ -240,7 +207,7 @@ func (b *Bucket) end(ctx context.Context, id string, change func(*Run)) error {
 
 // Spend marks the command of a run that has ended as not to be served again.
 func (b *Bucket) Spend(ctx context.Context, run *Run) error {
-	run.State.Spent = run.Command
+	run.State.SpendCommands(run.Command)
 	_, err := b.store.Commit(ctx, b.store.SwapMsg(runKey, run, run.Stored.Seq))
 	return err
 }

@@ -53,6 +53,3 @@ type Progress struct {
 	Resume   string `json:"resume,omitzero"`
 	Position int    `json:"position,omitzero"`
 }
-
-// Reach records a scan as finished.
-func (s *MigrationState) Reach(scan *Scan) { s.Scan, s.Progress = scan, nil }

@@ -39,9 +39,7 @@ func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) err
 			Run:     kv.Run{Kind: kv.Import},
 			Tracked: func(context.Context, kv.Change) error { return nil },
 			Work: func(ctx context.Context, l *coord.Leader) error {
-				standing := l.Run.State
-				standing.Importing = true
-				return setStanding(ctx, l, standing)
+				return l.ChangeState(ctx, (*kv.MigrationState).BeginImport)
 			},
 		})
 		if err != nil {
@@ -71,9 +69,7 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 			if len(present) > 0 && !o.Force && !l.Run.State.Importing {
 				return occupied(len(present))
 			}
-			standing := latest.State
-			standing.Importing = true
-			if err := setStanding(ctx, l, standing); err != nil {
+			if err := l.ChangeState(ctx, func(s *kv.MigrationState) { s.Import(latest.State) }); err != nil {
 				return err
 			}
 			for chunk := range slices.Chunk(present, events.MaxBatch) {
@@ -94,21 +90,13 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 			if err := m.Bucket.Archive(ctx, latest); err != nil {
 				return err
 			}
-			standing.Importing = false
-			return setStanding(ctx, l, standing)
+			return l.ChangeState(ctx, (*kv.MigrationState).FinishImport)
 		},
 	}
 	if o.Scratch {
 		plan.Run.Number = latest.Number
 	}
 	return m.Lead(ctx, plan)
-}
-
-func setStanding(ctx context.Context, l *coord.Leader, standing kv.MigrationState) error {
-	// Commands are numbered by the stream in which they are.
-	standing.Spent = l.Run.State.Spent
-	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State = standing })
-	return err
 }
 
 // A writer stores items a commit at a time.

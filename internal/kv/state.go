@@ -1,0 +1,154 @@
+package kv
+
+import (
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// MigrationState is what one run hands on to the next. It is stored inside the latest Run.
+// Change it only through the methods in this file, each of which says who calls it.
+type MigrationState struct {
+	// Identity and Addresses bind tracking to the definition that made it.
+	Identity  string             `json:"identity,omitzero"`
+	Addresses map[string]Address `json:"addresses,omitempty"`
+	// Spent is the last rollback command that must not be served any more.
+	Spent Mark `json:"spent,omitzero"`
+	// Generation counts the times that a destination was found emptied. All earlier versions
+	// and outputs are void, however many runs it takes to write them again.
+	Generation int `json:"generation,omitzero"`
+	// Skipped is how many items `where` left out in the last complete scan.
+	Skipped int `json:"skipped,omitzero"`
+	// Scan is the last scan that finished, and Progress one that began later.
+	Scan     *Scan     `json:"scan,omitzero"`
+	Progress *Progress `json:"progress,omitzero"`
+	// Fields holds, by their jq, the fields that the mapping reads and the source is known to have.
+	Fields map[string]Share `json:"fields,omitempty"`
+	// KeysChanged is the last run that may have deleted or changed keys, so that referrers are mapped again.
+	KeysChanged int `json:"upset,omitzero"`
+	// Vacant holds, by destination, the ranges of auto-increment keys that no record had when the migration began to create.
+	Vacant map[string][][2]int64 `json:"vacant,omitempty"`
+	// Importing says that tracking is only part of an export.
+	Importing bool `json:"importing,omitzero"`
+}
+
+// An Address is where a destination was. It is compared by hash, and shown redacted.
+type Address struct {
+	Hash  item.Hash `json:"hash"`
+	Shown string    `json:"shown"`
+	// Absences holds the signatures of the destination's own "not found" answers.
+	Absences []string `json:"absences,omitempty"`
+}
+
+// MaxAbsences bounds Address.Absences, for an API whose every "not found" is different.
+const MaxAbsences = 8
+
+// Changes that a leader makes before the first batch, in coord.
+
+// Bind ties tracking to an identity expression and to the destinations' addresses.
+func (s *MigrationState) Bind(identity string, addresses map[string]Address) {
+	s.Identity, s.Addresses = identity, addresses
+}
+
+// NextGeneration voids every version, once a forced run has found a destination emptied.
+func (s *MigrationState) NextGeneration() { s.Generation++ }
+
+// SetVacant records which auto-increment keys no record has.
+func (s *MigrationState) SetVacant(ranges map[string][][2]int64) { s.Vacant = ranges }
+
+// BeginRun voids what the run will make untrue of earlier scans.
+func (s *MigrationState) BeginRun(run *Run) {
+	undoes := run.Kind == Rollback || run.Kind == Forget
+	if undoes || run.Force {
+		s.NoteKeysChanged(run.Number)
+	}
+	switch {
+	case run.Whole || run.Kind == Forget:
+		s.Scan, s.Progress, s.Fields, s.Importing = nil, nil, nil, false
+	case undoes && s.Scan != nil:
+		// The mark is void, but dependents may still run.
+		s.FinishScan(&Scan{})
+	case undoes:
+		s.Progress = nil
+	}
+}
+
+// NoteKeysChanged must be stored before a run deletes or changes keys. Besides BeginRun,
+// a repair of lost records calls it, and so does a prune in discover.
+func (s *MigrationState) NoteKeysChanged(run int) { s.KeysChanged = run }
+
+// Changes that the discoverer makes as it scans, in discover or through its leader.
+
+// DropStaleScans voids a mark and a resume point that were made under another basis, or while a
+// reference was missing that may have arrived since. It reports whether it changed anything.
+func (s *MigrationState) DropStaleScans(basis, arrivals item.Hash) (changed bool) {
+	stale := func(scan Scan) bool {
+		return scan.Basis != basis || scan.Arrivals != item.Hash{} && scan.Arrivals != arrivals
+	}
+	if s.Scan != nil && s.Scan.Mark != nil && stale(*s.Scan) {
+		s.Scan, changed = &Scan{}, true
+	}
+	if s.Progress != nil && stale(s.Progress.Scan) {
+		s.Progress, changed = nil, true
+	}
+	return changed
+}
+
+// DropJoinDigest makes the next incremental scan start from the beginning, once a joined source has changed.
+func (s *MigrationState) DropJoinDigest() {
+	if s.Scan != nil {
+		s.Scan.Joined = item.Hash{}
+	}
+}
+
+// SaveProgress records where the next run starts if this one dies.
+func (s *MigrationState) SaveProgress(progress *Progress) { s.Progress = progress }
+
+// AllowDependents records that the source was read to its end, and leaves the mark where it was.
+func (s *MigrationState) AllowDependents() {
+	if s.Scan == nil {
+		s.Scan = &Scan{}
+	}
+}
+
+// FinishScan records a scan all of whose items are settled. Whoever closes the run calls it too.
+func (s *MigrationState) FinishScan(scan *Scan) { s.Scan, s.Progress = scan, nil }
+
+// SetFields records the fields that later scans may expect.
+func (s *MigrationState) SetFields(shares map[string]Share) { s.Fields = shares }
+
+// SetSkipped records, as a run is sealed, the count that `status` shows.
+func (s *MigrationState) SetSkipped(n int) { s.Skipped = n }
+
+// Changes that any process may make.
+
+// AddAbsence remembers the signature of a destination's own "not found", once a replica has confirmed it.
+func (s *MigrationState) AddAbsence(destination, signature string) {
+	address, bound := s.Addresses[destination]
+	if !bound || slices.Contains(address.Absences, signature) {
+		return
+	}
+	dropped := max(len(address.Absences)-MaxAbsences+1, 0)
+	address.Absences = append(address.Absences[dropped:], signature)
+	s.Addresses[destination] = address
+}
+
+// SpendCommands refuses the rollback commands up to a position from now on. It is called when a
+// command's run is done or stopped by hand, and when a run that writes opens.
+func (s *MigrationState) SpendCommands(through Mark) { s.Spent = through }
+
+// Changes that an import makes, in transfer.
+
+// BeginImport refuses all other runs until FinishImport.
+func (s *MigrationState) BeginImport() { s.Importing = true }
+
+// Import takes over the state of an export, and begins the import if nothing has yet.
+func (s *MigrationState) Import(exported MigrationState) {
+	// Commands are numbered by the stream in which they are.
+	exported.Spent = s.Spent
+	*s = exported
+	s.BeginImport()
+}
+
+// FinishImport says that tracking is complete again.
+func (s *MigrationState) FinishImport() { s.Importing = false }
