@@ -49,7 +49,7 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 	if len(steps) == 0 {
 		return nil
 	}
-	t.Enter(b.Run)
+	t.UseRun(b.Run)
 	var err error
 	if direct, ok := t.Connector.(connector.Direct); ok {
 		err = b.applyDirect(ctx, t, direct, slices.Clone(steps))
@@ -57,7 +57,7 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 		err = b.applyInTransaction(ctx, t, steps)
 	}
 	if err != nil {
-		return t.Blame(err)
+		return t.WrapError(err)
 	}
 	return b.Apply(ctx, t, retractions(t, steps))
 }
@@ -182,7 +182,7 @@ func (b *Batch) decide(ctx context.Context, t *coord.Target, records connector.R
 	for _, wanted := range []func(*change) bool{(*change).readsByKey, (*change).readsByMatch} {
 		err := each(ctx, read, changes, wanted, (*change).find)
 		if err == nil && slices.ContainsFunc(changes, (*change).foundStranger) {
-			err = coord.ErrStrangeAbsence
+			err = coord.ErrUnknownAbsence
 		}
 		if err != nil {
 			return slices.DeleteFunc(changes, func(c *change) bool { return c.result.Failure == nil }), err
@@ -289,6 +289,6 @@ func (b *Batch) note(t *coord.Target, it *Item, result connector.Result) {
 	it.unfinished = it.unfinished || result.Unfinished()
 	// An item may have several steps in one call, and its first failure stands.
 	if it.Failure == nil {
-		it.Failure = t.Attribute(result.Failure)
+		it.Failure = t.WrapFailure(result.Failure)
 	}
 }

@@ -94,7 +94,7 @@ func (c *change) find(read connector.Result) {
 
 // foundStranger reports whether a "not found" with no witness looks different from the destination's own.
 func (c *change) foundStranger() bool {
-	return c.found.Absence != "" && c.Prior != nil && c.target.Strange(c.found.Absence, c.Prior.Absence)
+	return c.found.Absence != "" && c.Prior != nil && c.target.UnknownAbsence(c.found.Absence, c.Prior.Absence)
 }
 
 // gone reports whether the tracked record was looked for and is not there.
@@ -176,7 +176,7 @@ func (c *change) describeRequest() (err error) {
 	if t.Traits.Literal || !c.reads() {
 		return nil
 	}
-	d.View, d.Absence = t.View, coord.LookOf(c.found.Absence)
+	d.View, d.Absence = t.View, coord.AbsenceSignature(c.found.Absence)
 	if c.op == write {
 		d.NoteOpaque(t.Opaque()...)
 	}

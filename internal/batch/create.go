@@ -81,8 +81,8 @@ func (c *change) learnKey() error {
 // sendSparingly announces no more creates than are in flight, since a crash leaves each one ambiguous.
 func (b *Batch) sendSparingly(ctx context.Context, t *coord.Target, records connector.Records, creates []*change) error {
 	select {
-	case t.Creating <- struct{}{}:
-		defer func() { <-t.Creating }()
+	case t.UntracedCreates <- struct{}{}:
+		defer func() { <-t.UntracedCreates }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -140,8 +140,8 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 
 func traceRequest(r *tracking.Record) (request connector.Request, err error) {
 	request = connector.Request{Token: r.Create.Token, Sent: r.Create.Sent, Failing: true}
-	if request.Record, err = coord.ObjectOf(r.Create.Record); err == nil && len(r.Matches) > 0 {
-		request.Match, err = coord.ObjectOf(r.Matches[len(r.Matches)-1])
+	if request.Record, err = coord.DecodeKey(r.Create.Record); err == nil && len(r.Matches) > 0 {
+		request.Match, err = coord.DecodeKey(r.Matches[len(r.Matches)-1])
 	}
 	return request, err
 }

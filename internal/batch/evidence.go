@@ -123,9 +123,9 @@ func (c *change) see(read connector.Result) {
 // isStrange reports whether a "not found" after a delete, with no witness, may be a gateway's.
 func (c *change) isStrange(absence string) bool {
 	if c.result.Absence != "" && !c.result.Unsure {
-		return c.target.Strange(absence, c.Prior.Absence)
+		return c.target.UnknownAbsence(absence, c.Prior.Absence)
 	}
-	return c.target.StrangeAfterDelete(absence)
+	return c.target.UnknownAbsenceAfterDelete(absence)
 }
 
 // isSuccessor reports whether a record was made under the key of the deleted one, with which it has no field in common.

@@ -24,8 +24,8 @@ func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records connector.
 		return steps, nil
 	}
 	select {
-	case t.Pioneering <- struct{}{}:
-		defer func() { <-t.Pioneering }()
+	case t.FirstWrite <- struct{}{}:
+		defer func() { <-t.FirstWrite }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -44,7 +44,7 @@ func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records connector.
 		}
 		steps = steps[n:]
 		if first := changes[0]; first.result.Done && unrouted == 0 {
-			if err := t.KeepLook(ctx, first.found.Absence); err != nil {
+			if err := t.SaveAbsence(ctx, first.found.Absence); err != nil {
 				return nil, err
 			}
 		}

@@ -22,7 +22,7 @@ func (b *Batch) Recheck(ctx context.Context, t *coord.Target, steps []Step, asLa
 	}
 	results, err := t.Connector.(connector.Rechecker).Recheck(ctx, requests)
 	if err != nil {
-		return nil, t.Blame(err)
+		return nil, t.WrapError(err)
 	}
 	for i, result := range results {
 		step := asked[i]

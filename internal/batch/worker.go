@@ -138,7 +138,7 @@ func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bo
 	ctx, leave := s.watch(ctx, run)
 	defer leave()
 
-	claim, err := s.Release(ctx, run, delivery.Number)
+	claim, err := s.AwaitClaim(ctx, run, delivery.Number)
 	if err == nil && claim.Run > run.Number {
 		return true, nil
 	}
@@ -153,7 +153,7 @@ func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bo
 		if s.stopped.Swap(run.ID) != run.ID {
 			slog.Error("stopping the run", "migration", s.Name, "run", run.Number, "error", err)
 		}
-		return false, s.Halt(ctx, run, err)
+		return false, s.StopForError(ctx, run, err)
 	}
 	if err != nil {
 		return false, err
@@ -191,5 +191,5 @@ func (s *server) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) err
 	if err := s.ledger.Refresh(ctx, claim.Stored.Seq); err != nil {
 		return err
 	}
-	return s.Conclude(ctx, s.ledger)
+	return s.EndIfDone(ctx, s.ledger)
 }

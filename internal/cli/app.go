@@ -169,7 +169,7 @@ func (a *app) visit(ctx context.Context, defs []*definition.Migration, each func
 		return nil
 	}
 	options.Replicas = 1
-	node, err := coord.Visit(ctx, options)
+	node, err := coord.JoinReadOnly(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func csvLister(out io.Writer, m *coord.Migration) (write func(*tracking.Item) er
 			var value any
 			held := t.Held()
 			if i := slices.IndexFunc(held, func(r *tracking.Record) bool { return r.Destination == c.destination && r.Key != nil }); i >= 0 {
-				key, _ := coord.ObjectOf(held[i].Key)
+				key, _ := coord.DecodeKey(held[i].Key)
 				if value = key[c.field]; c.field == "" {
 					value = key
 				}

@@ -49,7 +49,7 @@ func (m *Migration) WithVault(ctx context.Context) (context.Context, error) {
 
 // Clean clears away all that was kept for undo, after a run that left no tracking.
 func (m *Migration) Clean(ctx context.Context, run int) error {
-	left, err := m.mark(ctx)
+	left, err := m.findLeftovers(ctx)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (m *Migration) Clean(ctx context.Context, run int) error {
 		ours := latest.State.Identity != "" && t.SharesWith(latest.State, t.Name)
 		if tidier, ok := t.Connector.(connector.Cleaner); ok && ours {
 			if err := tidier.Clean(connector.WithVault(ctx, retired)); err != nil {
-				return t.Blame(err)
+				return t.WrapError(err)
 			}
 		}
 	}

@@ -13,7 +13,7 @@ func (m *Migration) Stop(ctx context.Context, run *kv.Run) error {
 		// The command is between two tries.
 		return m.Bucket.Spend(ctx, run)
 	}
-	return m.halt(ctx, run, func(run *kv.Run) {
+	return m.changeAndWait(ctx, run, func(run *kv.Run) {
 		run.Phase, run.Reason = kv.Stopped, "`jetferry stop` was given"
 		if run.Command.Seq > 0 {
 			run.State.SpendCommands(run.Command)
@@ -23,7 +23,7 @@ func (m *Migration) Stop(ctx context.Context, run *kv.Run) error {
 
 // Pause makes the replicas wait, or gives kv.ErrEnded.
 func (m *Migration) Pause(ctx context.Context, run *kv.Run) error {
-	return m.halt(ctx, run, func(run *kv.Run) { run.Paused = true })
+	return m.changeAndWait(ctx, run, func(run *kv.Run) { run.Paused = true })
 }
 
 // Resume ends a pause, or gives kv.ErrEnded.
@@ -32,8 +32,8 @@ func (m *Migration) Resume(ctx context.Context, run *kv.Run) error {
 	return err
 }
 
-// halt changes a run, and waits until the replicas that are alive have settled their batches.
-func (m *Migration) halt(ctx context.Context, run *kv.Run, change func(*kv.Run)) error {
+// changeAndWait changes a run, and waits until the replicas that are alive have settled their batches.
+func (m *Migration) changeAndWait(ctx context.Context, run *kv.Run, change func(*kv.Run)) error {
 	run, err := m.Bucket.Change(ctx, run.ID, change)
 	if err != nil {
 		return err

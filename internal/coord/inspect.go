@@ -26,8 +26,8 @@ func (m *Migration) Ledger(ctx context.Context) (*kv.Ledger, error) {
 	return ledger, ledger.Sync(ctx)
 }
 
-// intents gives, by key, what held claims would leave if their holders died now.
-func (m *Migration) intents(ctx context.Context, ledger *kv.Ledger) (map[string]*tracking.Item, error) {
+// heldIntents gives, by key, what held claims would leave if their holders died now.
+func (m *Migration) heldIntents(ctx context.Context, ledger *kv.Ledger) (map[string]*tracking.Item, error) {
 	intents := map[string]*tracking.Item{}
 	for _, claim := range ledger.Claims {
 		if claim.Holder == nil {
@@ -51,7 +51,7 @@ func (m *Migration) Each(ctx context.Context, wanted func(*tracking.Item) bool, 
 	if err != nil {
 		return err
 	}
-	intents, err := m.intents(ctx, ledger)
+	intents, err := m.heldIntents(ctx, ledger)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) (list []*t
 	if err != nil {
 		return nil, err
 	}
-	intents, err := m.intents(ctx, ledger)
+	intents, err := m.heldIntents(ctx, ledger)
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		t := &tracking.Item{Identity: id}
 		if intent := intents[t.Key()]; intent != nil {

@@ -34,15 +34,15 @@ type Node struct {
 	opened map[*definition.Migration]*Migration
 }
 
-// Visit connects to NATS only to read, so it has no heartbeat.
-func Visit(ctx context.Context, options broker.Options) (*Node, error) {
+// JoinReadOnly connects to NATS only to read, so it has no heartbeat.
+func JoinReadOnly(ctx context.Context, options broker.Options) (*Node, error) {
 	conn, err := broker.Connect(ctx, options)
 	return &Node{Conn: conn, opened: map[*definition.Migration]*Migration{}}, err
 }
 
 // Join connects to NATS and starts the heartbeat.
 func Join(ctx context.Context, options broker.Options, version string, ttl time.Duration) (*Node, error) {
-	n, err := Visit(ctx, options)
+	n, err := JoinReadOnly(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +87,8 @@ type Migration struct {
 	Mapping item.Hash
 
 	large *broker.Large
-	// halted holds, by run ID, the errors for which Halt could not stop a run that this process leads.
-	halted sync.Map
+	// unstoppedErrors holds, by run ID, the errors for which Halt could not stop a run that this process leads.
+	unstoppedErrors sync.Map
 }
 
 // Open opens a migration's streams, once, creating those that are missing.
@@ -118,8 +118,8 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (m *Migratio
 	return m, nil
 }
 
-// Other opens another migration of the definition, and reads its latest run.
-func (m *Migration) Other(ctx context.Context, def *definition.Migration) (*Migration, *kv.Run, error) {
+// OpenOther opens another migration of the definition, and reads its latest run.
+func (m *Migration) OpenOther(ctx context.Context, def *definition.Migration) (*Migration, *kv.Run, error) {
 	other, err := m.Node.Open(ctx, def)
 	if err != nil {
 		return nil, nil, err
@@ -128,8 +128,8 @@ func (m *Migration) Other(ctx context.Context, def *definition.Migration) (*Migr
 	return other, run, err
 }
 
-// Concerns reports whether a run of m may look at the tracking of a migration with this state.
-func (m *Migration) Concerns(def *definition.Migration, state kv.MigrationState) bool {
+// ReadsTrackingOf reports whether a run of m may look at the tracking of a migration with this state.
+func (m *Migration) ReadsTrackingOf(def *definition.Migration, state kv.MigrationState) bool {
 	for name := range state.Addresses {
 		if slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.SharesWith(state, name) }) {
 			return true

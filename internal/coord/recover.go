@@ -19,9 +19,9 @@ import (
 
 const pollEvery = 25 * time.Millisecond
 
-// Release gives a batch's claim once no run up to the given one holds it. If its holder is
+// AwaitClaim gives a batch's claim once no run up to the given one holds it. If its holder is
 // gone, it turns the intent into tracking.
-func (m *Migration) Release(ctx context.Context, run *kv.Run, batch int) (*kv.Claim, error) {
+func (m *Migration) AwaitClaim(ctx context.Context, run *kv.Run, batch int) (*kv.Claim, error) {
 	var watch *lease.Watch
 	var watched lease.Holder
 	for {
@@ -36,7 +36,7 @@ func (m *Migration) Release(ctx context.Context, run *kv.Run, batch int) (*kv.Cl
 			return nil, err
 		}
 		if watch.Ended(watched) {
-			err = m.recover(ctx, run, claim, claim.WriteTimeout()-watch.GoneFor)
+			err = m.recoverClaim(ctx, run, claim, claim.WriteTimeout()-watch.GoneFor)
 		} else {
 			err = retry.Sleep(ctx, 2*pollEvery)
 		}
@@ -46,7 +46,7 @@ func (m *Migration) Release(ctx context.Context, run *kv.Run, batch int) (*kv.Cl
 	}
 }
 
-func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, wait time.Duration) error {
+func (m *Migration) recoverClaim(ctx context.Context, run *kv.Run, claim *kv.Claim, wait time.Duration) error {
 	slog.Info("taking over a batch whose replica is gone", "migration", m.Name, "run", claim.Run, "batch", claim.Batch,
 		"replica", claim.Holder.String(), "wait_for_its_requests", max(wait, 0).String())
 	if err := retry.Sleep(ctx, wait); err != nil {
@@ -63,7 +63,7 @@ func (m *Migration) recover(ctx context.Context, run *kv.Run, claim *kv.Claim, w
 		}
 		if q, ok := t.Connector.(connector.Quiescer); ok {
 			if err := t.Retry.Do(ctx, func() error { return q.Quiesce(ctx) }); err != nil {
-				return t.Blame(err)
+				return t.WrapError(err)
 			}
 		}
 		// A plan has no transactions, and must still forget what the command would.
@@ -89,7 +89,7 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 			}
 		}
 	}
-	results, err := t.Look(ctx, records)
+	results, err := t.ReadTracked(ctx, records)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 	committed := !t.Traits.ReusesKeys
 	for i, result := range results {
 		if result.Failure != nil {
-			return t.Blame(result.Failure)
+			return t.WrapError(result.Failure)
 		}
 		committed = committed || created(records[i]) && result.Record != nil && records[i].Edited(result.Record) == nil
 	}
@@ -115,8 +115,8 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 	return nil
 }
 
-// drain waits until the ledger shows no held claim. The fence must have moved, so that no more are taken.
-func (m *Migration) drain(ctx context.Context, ledger *kv.Ledger) error {
+// awaitClaims waits until the ledger shows no held claim. The fence must have moved, so that no more are taken.
+func (m *Migration) awaitClaims(ctx context.Context, ledger *kv.Ledger) error {
 	if err := ledger.Sync(ctx); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (m *Migration) drain(ctx context.Context, ledger *kv.Ledger) error {
 	for batch, claim := range ledger.Claims {
 		if claim.Holder != nil {
 			group.Go(func() error {
-				_, err := m.Release(groupCtx, ledger.Run, batch)
+				_, err := m.AwaitClaim(groupCtx, ledger.Run, batch)
 				return err
 			})
 		}
@@ -135,8 +135,8 @@ func (m *Migration) drain(ctx context.Context, ledger *kv.Ledger) error {
 	return ledger.Sync(ctx)
 }
 
-// outwait lets the requests land that settled batches lost sight of.
-func (m *Migration) outwait(ctx context.Context, ledger *kv.Ledger) error {
+// awaitLateWrites lets the requests land that settled batches lost sight of.
+func (m *Migration) awaitLateWrites(ctx context.Context, ledger *kv.Ledger) error {
 	var wait time.Duration
 	for _, claim := range ledger.Claims {
 		if claim.WriteTimeoutMS > 0 {

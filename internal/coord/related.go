@@ -12,7 +12,7 @@ import (
 // sharedWith lists the destinations at which some other migrations have written too.
 func (m *Migration) sharedWith(ctx context.Context, others []*definition.Migration) (names []string, err error) {
 	for _, def := range others {
-		_, run, err := m.Other(ctx, def)
+		_, run, err := m.OpenOther(ctx, def)
 		if err != nil {
 			return nil, err
 		}
@@ -32,14 +32,14 @@ func (m *Migration) parents() []*definition.Migration {
 	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), func(def *definition.Migration) bool { return def == m.Def || !m.Def.Needs(def) })
 }
 
-// rivalKeys gives the assigned keys that other migrations hold at this one's destinations.
-func (m *Migration) rivalKeys(ctx context.Context) (map[item.Hash]bool, error) {
+// otherOwnersKeys gives the assigned keys that other migrations hold at this one's destinations.
+func (m *Migration) otherOwnersKeys(ctx context.Context) (map[item.Hash]bool, error) {
 	keys := map[item.Hash]bool{}
 	if !slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Traits.AssignsKeys }) {
 		return keys, nil
 	}
-	for _, def := range m.Rivals() {
-		err := m.EachHolding(ctx, def, func(_ kv.Change, holdings []Holding) error {
+	for _, def := range m.OtherOwners() {
+		err := m.EachHeldKey(ctx, def, func(_ kv.Change, holdings []HeldKey) error {
 			for _, h := range holdings {
 				if !h.Match && h.Target.Traits.AssignsKeys {
 					keys[keySlot(h.Target.Name, h.Stored)] = true

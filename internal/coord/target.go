@@ -29,18 +29,18 @@ type Target struct {
 	RateLimiter *lease.RateLimiter
 	// Retry repeats a whole transaction. Other connectors retry each request themselves.
 	Retry retry.Policy
-	// Creating is held by the one batch of this replica that sends creates which cannot be traced.
-	Creating chan struct{}
-	// Pioneering is held by the one that writes while no record is known to exist.
-	Pioneering chan struct{}
+	// UntracedCreates is held by the one batch of this replica that sends creates which cannot be traced.
+	UntracedCreates chan struct{}
+	// FirstWrite is held by the one that writes while no record is known to exist.
+	FirstWrite chan struct{}
 	// View is what tracking keeps of Traits.View.
 	View string
 
-	shape     item.Hash
-	converter connector.Converter
-	migration *Migration
-	witnesses witnesses
-	habits    habits
+	writeFormat item.Hash
+	converter   connector.Converter
+	migration   *Migration
+	witnesses   witnesses
+	behavior    behavior
 }
 
 func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
@@ -66,13 +66,13 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 		dest = m.Node.Wrap(def, dest)
 	}
 	t := &Target{Name: def.Name, Def: def, Connector: dest, Traits: dest.Traits(), RateLimiter: gate, converter: converter, migration: m}
-	t.Creating, t.Pioneering = make(chan struct{}, 1), make(chan struct{}, 1)
+	t.UntracedCreates, t.FirstWrite = make(chan struct{}, 1), make(chan struct{}, 1)
 	if t.Traits.View != "" {
 		t.View = item.HashText(t.Traits.View).String()[:8]
 	}
 	t.Retry = retry.Policy{Retries: def.Retries, Hold: env.Hold, Retried: env.Retried}
 	_, t.Transacts = dest.(connector.Transactional)
-	t.shape = item.HashText(t.Traits.WriteFormat)
+	t.writeFormat = item.HashText(t.Traits.WriteFormat)
 	return t, nil
 }
 
@@ -82,7 +82,7 @@ func (t *Target) close() {
 }
 
 func (t *Target) digest() item.Hash {
-	digest := item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Def.Map, t.Traits.Key, t.Def.Match)).With(t.shape)
+	digest := item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Def.Map, t.Traits.Key, t.Def.Match)).With(t.writeFormat)
 	if t.Def.KeepDropped {
 		digest = digest.With(item.HashText("keep_dropped"))
 	}
@@ -115,11 +115,11 @@ func (t *Target) Conversion(ctx context.Context) (conversion connector.Conversio
 		conversion, err = t.converter.Conversion(ctx)
 		return err
 	})
-	return conversion, t.Blame(err)
+	return conversion, t.WrapError(err)
 }
 
-// Attribute names the destination in a failure, if the migration has several.
-func (t *Target) Attribute(failure *item.Failure) *item.Failure {
+// WrapFailure names the destination in a failure, if the migration has several.
+func (t *Target) WrapFailure(failure *item.Failure) *item.Failure {
 	if failure == nil || len(t.migration.Targets) == 1 {
 		return failure
 	}
@@ -128,10 +128,10 @@ func (t *Target) Attribute(failure *item.Failure) *item.Failure {
 	return &named
 }
 
-// Output hashes a record as it would be sent.
-func (t *Target) Output(record item.Object) (item.Hash, error) {
+// HashRecord hashes a record as it would be sent.
+func (t *Target) HashRecord(record item.Object) (item.Hash, error) {
 	h, err := item.HashOf(record)
-	return h.With(t.shape), err
+	return h.With(t.writeFormat), err
 }
 
 // Locate picks from a record what names it. The key is nil if the destination is to assign it,
@@ -156,11 +156,11 @@ func (t *Target) Canonical(ctx context.Context, keys []item.Object) (names []con
 		names, err = t.Connector.Canonical(ctx, keys)
 		return err
 	})
-	return names, t.Blame(err)
+	return names, t.WrapError(err)
 }
 
-// Look is Read for tracked records, outside any batch.
-func (t *Target) Look(ctx context.Context, records []*tracking.Record) (results []connector.Result, err error) {
+// ReadTracked is Read for tracked records, outside any batch.
+func (t *Target) ReadTracked(ctx context.Context, records []*tracking.Record) (results []connector.Result, err error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
@@ -169,7 +169,7 @@ func (t *Target) Look(ctx context.Context, records []*tracking.Record) (results 
 		// These few reads say nothing of an outage.
 		requests[i].Failing, requests[i].Tracked = true, true
 		if requests[i].Key, err = t.KeyOf(record); err != nil {
-			return nil, t.Blame(err)
+			return nil, t.WrapError(err)
 		}
 	}
 	err = t.Attempt(ctx, func() error {
@@ -181,7 +181,7 @@ func (t *Target) Look(ctx context.Context, records []*tracking.Record) (results 
 	if err == nil {
 		err = ctx.Err()
 	}
-	return results, t.Blame(err)
+	return results, t.WrapError(err)
 }
 
 // Attempt runs try, again after a transient error if it is a transaction.
@@ -192,16 +192,16 @@ func (t *Target) Attempt(ctx context.Context, try func() error) error {
 	return t.Retry.Do(ctx, try)
 }
 
-// Blame names the destination in an error.
-func (t *Target) Blame(err error) error {
+// WrapError names the destination in an error.
+func (t *Target) WrapError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("destination %s: %w", t.Name, err)
 }
 
-// ObjectOf decodes a stored key.
-func ObjectOf(stored jsontext.Value) (item.Object, error) {
+// DecodeKey decodes a stored key.
+func DecodeKey(stored jsontext.Value) (item.Object, error) {
 	v, err := item.Decode(stored)
 	obj, ok := v.(item.Object)
 	if err == nil && !ok {

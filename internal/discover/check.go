@@ -35,7 +35,7 @@ func (s *sifter) check(ctx context.Context) error {
 				sample = append(sample, connector.Sample(s.conversions[i], record, e.typed()))
 			}
 		}
-		err := t.Blame(t.Retry.Do(ctx, func() error { return checker.Check(ctx, sample) }))
+		err := t.WrapError(t.Retry.Do(ctx, func() error { return checker.Check(ctx, sample) }))
 		if err == nil {
 			err = s.refuseDoubles(ctx, t, sample)
 		}

@@ -11,7 +11,7 @@ import (
 
 // A contest is the items that want a key which another item may yet give up. Their entries are on disk.
 type contest struct {
-	shelf spool.Shelf
+	shelf spool.Store
 	all   []*contender
 	// closed says that no waiter will move any more before the contest is over.
 	closed bool
@@ -20,7 +20,7 @@ type contest struct {
 type contender struct {
 	coord.Contender
 	key   item.Hash
-	place spool.Place
+	place spool.Ref
 	wants []want
 	draft bool
 }
@@ -28,7 +28,7 @@ type contender struct {
 func (c *contest) add(e *sifted) (err error) {
 	added := &contender{Contender: coord.Contender{Identity: e.Identity}, key: e.key, wants: e.wants, draft: e.Draft}
 	for i := range e.wants {
-		added.Wants = append(added.Wants, &e.wants[i].Want)
+		added.Wants = append(added.Wants, &e.wants[i].WantedKey)
 	}
 	added.place, err = shelve(&c.shelf, e.Entry)
 	c.all = append(c.all, added)
@@ -77,7 +77,7 @@ func (d *discovery) contestRound(ctx context.Context) (progress bool, err error)
 	}
 	orphans := map[item.Hash]bool{}
 	mayPrune := d.opts.Prune && d.complete && d.guardPrune() == nil
-	err = d.leader.Judge(ctx, contenders, func(holder item.Identity) coord.Prospect {
+	err = d.leader.ResolveContention(ctx, contenders, func(holder item.Identity) coord.Forecast {
 		key := item.HashText(holder.Token())
 		known := d.index.known.Get(key)
 		switch {
@@ -95,14 +95,14 @@ func (d *discovery) contestRound(ctx context.Context) (progress bool, err error)
 		return false, err
 	}
 	for _, x := range c.all {
-		if x.Verdict == coord.Proceed || x.Verdict == coord.Collide || x.Vacate {
+		if x.Decision == coord.Proceed || x.Decision == coord.Collide || x.Vacate {
 			progress = true
 			if err := d.queueContender(ctx, x); err != nil {
 				return false, err
 			}
 		}
 	}
-	c.all = slices.DeleteFunc(c.all, func(x *contender) bool { return x.Verdict == coord.Proceed || x.Verdict == coord.Collide })
+	c.all = slices.DeleteFunc(c.all, func(x *contender) bool { return x.Decision == coord.Proceed || x.Decision == coord.Collide })
 	if progress || len(orphans) == 0 {
 		return progress, nil
 	}
@@ -115,7 +115,7 @@ func (d *discovery) queueContender(ctx context.Context, x *contender) error {
 		return err
 	}
 	entry.Vacate, entry.Again = x.Vacate, entry.Again && !x.Vacate && !x.Vacated
-	switch x.Verdict {
+	switch x.Decision {
 	case coord.Proceed:
 		claim(x.key, x.wants)
 	case coord.Collide:

@@ -104,7 +104,7 @@ func (d *discovery) migrate(ctx context.Context, build Builder) error {
 		}
 	}
 	if ended && !d.opts.OnlyFailed {
-		d.leader.Reached = d.scan.reached()
+		d.leader.FinishedScan = d.scan.reached()
 		if d.scan.whole() {
 			d.leader.Skipped = &d.skipped
 		}
@@ -113,9 +113,9 @@ func (d *discovery) migrate(ctx context.Context, build Builder) error {
 	if err := d.finishItems(ctx); err != nil {
 		return err
 	}
-	if d.leader.Reached != nil {
+	if d.leader.FinishedScan != nil {
 		// The passes may have taken defaults.
-		d.leader.Reached = d.scan.reached()
+		d.leader.FinishedScan = d.scan.reached()
 		if err := d.keepShares(ctx); err != nil {
 			return err
 		}
@@ -136,7 +136,7 @@ func (d *discovery) migrate(ctx context.Context, build Builder) error {
 		return err
 	}
 	if len(d.def.Dependents()) > 0 {
-		d.leader.Unblock()
+		d.leader.ResetRetries()
 	}
 	if d.opts.Prune {
 		if err := d.prune(ctx); err != nil {
@@ -208,9 +208,9 @@ func (d *discovery) await(ctx context.Context, dependents bool) error {
 	if err := d.settle(ctx); err != nil {
 		return err
 	}
-	if d.leader.Reached != nil {
+	if d.leader.FinishedScan != nil {
 		// Items that still wait are not settled, so the mark stays where it was.
-		if err := d.leader.Reach(ctx, len(d.waiters.left)+len(d.sifter.contest.all) == 0); err != nil {
+		if err := d.leader.SaveScanEnd(ctx, len(d.waiters.left)+len(d.sifter.contest.all) == 0); err != nil {
 			return err
 		}
 	}
@@ -230,7 +230,7 @@ func (d *discovery) settlePass(ctx context.Context) error {
 		return err
 	}
 	if !d.def.RefersLate(d.def) {
-		return d.leader.Settle(ctx, nil)
+		return d.leader.EndPass(ctx, nil)
 	}
-	return d.leader.Settle(ctx, func(change kv.Change) error { return d.refs.learn(d.def, change) })
+	return d.leader.EndPass(ctx, func(change kv.Change) error { return d.refs.learn(d.def, change) })
 }

@@ -80,7 +80,7 @@ func (k *keyIndex) foldedSlot(kind int, key item.Object) item.Hash {
 	if k.target.Traits.Literal {
 		return item.Hash{}
 	}
-	return slot(kind, coord.Fold(key))
+	return slot(kind, coord.NormalizeKey(key))
 }
 
 // several stands for more than one holder.
@@ -106,7 +106,7 @@ func (k *keyIndex) load(ctx context.Context, rivals map[holder]string) error {
 			for len(chunk) > 0 {
 				by, rest := holder(chunk), chunk[len(holder{}):]
 				size, n := binary.Uvarint(rest)
-				key, err := coord.ObjectOf(rest[n : n+int(size)])
+				key, err := coord.DecodeKey(rest[n : n+int(size)])
 				if err != nil {
 					return err
 				}

@@ -13,7 +13,7 @@ import (
 
 // waiters are the items that refer to what was not settled when they were read. Their payloads are on disk.
 type waiters struct {
-	shelf spool.Shelf
+	shelf spool.Store
 	all   []*waiter
 	// left holds those that are not yet queued for good.
 	left map[item.Hash]*waiter
@@ -26,7 +26,7 @@ type waiters struct {
 
 type waiter struct {
 	key   item.Hash
-	place spool.Place
+	place spool.Ref
 	// awaited counts the unsettled items that it refers to, and late says that it waits for a later migration.
 	awaited int
 	late    bool
@@ -121,7 +121,7 @@ func (d *discovery) passes(ctx context.Context) error {
 		case err != nil || len(w.left) == 0:
 		case stuck:
 			err = d.unblock(ctx)
-		case pass == coord.DeepPasses && d.opts.Limit == 0 && !d.refs.keysWait():
+		case pass == coord.MaxOrderedPasses && d.opts.Limit == 0 && !d.refs.keysWait():
 			_, err = d.draft(ctx, w.all)
 		}
 		if err != nil {
@@ -174,7 +174,7 @@ func (d *discovery) unblock(ctx context.Context) error {
 	if len(left) == 0 {
 		// They are past --limit, and so is whatever they would have added to the scan.
 		d.leader.Count(func(n *kv.Counts) { n.Read -= len(w.left) })
-		w.left, d.leader.Reached, d.leader.Skipped = nil, nil, nil
+		w.left, d.leader.FinishedScan, d.leader.Skipped = nil, nil, nil
 		return nil
 	}
 	if progress, err := d.draft(ctx, left); err != nil || progress {

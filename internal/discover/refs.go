@@ -66,7 +66,7 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 		}
 	}
 	for _, def := range m.Def.Before {
-		_, run, err := m.Other(ctx, def)
+		_, run, err := m.OpenOther(ctx, def)
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +89,7 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 			continue
 		}
 		loaded = append(loaded, def)
-		other, run, err := r.m.Other(ctx, def)
+		other, run, err := r.m.OpenOther(ctx, def)
 		if err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 
 // keyFor gives the value of a one-field key, and otherwise the object.
 func keyFor(dest *definition.Destination, r *tracking.Record) ([]byte, error) {
-	key, err := coord.ObjectOf(r.Key)
+	key, err := coord.DecodeKey(r.Key)
 	for name, value := range key {
 		if len(key) == 1 || slices.Equal(dest.Key, []string{name}) {
 			return item.Encode(value)

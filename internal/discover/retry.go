@@ -16,7 +16,7 @@ func (d *discovery) retry(ctx context.Context) error {
 	if err := d.sifter.drain(ctx); err != nil {
 		return err
 	}
-	return d.leader.Retry(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
+	return d.leader.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
 		if err := d.settlePass(ctx); err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (d *discovery) addAgain(ctx context.Context, blocked []*tracking.Item) erro
 	}
 	err := group.Wait()
 	for i := 0; i < len(blocked) && err == nil; i++ {
-		entry := d.leader.Again(blocked[i])
+		entry := d.leader.RetryEntry(blocked[i])
 		if entry.Prune {
 			err = d.leader.Add(ctx, entry)
 		} else if messages[i] != nil {

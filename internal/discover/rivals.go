@@ -11,10 +11,10 @@ import (
 // loadKeys also lets the migration's rivals hold their keys at the same destination.
 func (x *index) loadKeys(ctx context.Context, m *coord.Migration) error {
 	x.loaded = true
-	for _, def := range m.Rivals() {
+	for _, def := range m.OtherOwners() {
 		by := item.HashText("migration " + def.Name)
 		x.rivals[holder(by[:])] = def.Name
-		err := m.EachHolding(ctx, def, func(_ kv.Change, holdings []coord.Holding) error {
+		err := m.EachHeldKey(ctx, def, func(_ kv.Change, holdings []coord.HeldKey) error {
 			for _, h := range holdings {
 				x.keys[h.Target.Name].store(kindOf(h.Match), by, h.Stored)
 			}

@@ -7,15 +7,15 @@ import (
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
-func shelve(shelf *spool.Shelf, entry events.Entry) (spool.Place, error) {
+func shelve(shelf *spool.Store, entry events.Entry) (spool.Ref, error) {
 	data, err := json.Marshal(entry)
 	if err != nil {
-		return spool.Place{}, err
+		return spool.Ref{}, err
 	}
 	return shelf.Put(data)
 }
 
-func unshelve(shelf *spool.Shelf, place spool.Place) (entry events.Entry, err error) {
+func unshelve(shelf *spool.Store, place spool.Ref) (entry events.Entry, err error) {
 	data, err := shelf.Get(place)
 	if err == nil {
 		err = json.Unmarshal(data, &entry)

@@ -51,7 +51,7 @@ type sifted struct {
 }
 
 type want struct {
-	coord.Want
+	coord.WantedKey
 	keys         *keyIndex
 	slot, folded item.Hash
 }
@@ -77,7 +77,7 @@ func (e *sifted) typed() item.Typed { return item.Typed{Value: e.value, Types: e
 
 func (s *sifter) add(ctx context.Context, entry events.Entry, c candidate) error {
 	s.entries, s.bytes = append(s.entries, sifted{Entry: entry, value: c.value, key: c.key, keyed: c.keyed}), s.bytes+entry.Size()
-	if s.added++; len(s.entries) >= coord.NamesAtOnce || s.bytes >= maxSiftedBytes {
+	if s.added++; len(s.entries) >= coord.KeysPerCall || s.bytes >= maxSiftedBytes {
 		return s.flush(ctx)
 	}
 	return nil
@@ -151,7 +151,7 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 		}
 		record, failure := conversion.Convert(records[i], e.typed())
 		if failure != nil {
-			e.Error = keys.target.Attribute(failure)
+			e.Error = keys.target.WrapFailure(failure)
 			continue
 		}
 		var fields [2]item.Object
@@ -179,7 +179,7 @@ func (s *sifter) locate(ctx context.Context, keys *keyIndex, keyMap *mapping.Exp
 }
 
 func (s *sifter) want(keys *keyIndex, e *sifted, kind int, values item.Object, name string) want {
-	w := want{Want: coord.Want{Target: keys.target, Match: kind == byMatch, Values: values}, keys: keys}
+	w := want{WantedKey: coord.WantedKey{Target: keys.target, Match: kind == byMatch, Values: values}, keys: keys}
 	w.slot, w.folded = slot(kind, name), keys.foldedSlot(kind, values)
 	if w.Match {
 		hasKey := slices.ContainsFunc(e.wants, func(other want) bool { return other.keys == keys })

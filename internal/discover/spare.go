@@ -23,7 +23,7 @@ func (d *discovery) spare(ctx context.Context, undos []coord.Undo, needed map[it
 		orphans[tracking.Use(d.m.Name, undo.Identity.Token())] = &undos[i]
 	}
 	for _, def := range d.def.Dependents() {
-		dependent, _, err := d.m.Other(ctx, def)
+		dependent, _, err := d.m.OpenOther(ctx, def)
 		if err == nil {
 			err = dependent.Each(ctx, func(t *tracking.Item) bool { return t.Uses != nil && len(t.Held()) > 0 }, func(t *tracking.Item) error {
 				for _, use := range t.Uses {
@@ -53,7 +53,7 @@ func (d *discovery) spare(ctx context.Context, undos []coord.Undo, needed map[it
 
 // sharedKeys finds the records of orphans that a dependent migration writes to as well.
 type sharedKeys struct {
-	wants   []*coord.Want
+	wants   []*coord.WantedKey
 	orphans []item.Identity
 }
 
@@ -67,11 +67,11 @@ func (s *sharedKeys) add(m *coord.Migration, orphan *tracking.Item) error {
 		if t == nil || r.Key == nil || r.Before != nil {
 			continue
 		}
-		key, err := coord.ObjectOf(r.Key)
+		key, err := coord.DecodeKey(r.Key)
 		if err != nil {
 			return err
 		}
-		s.wants, s.orphans = append(s.wants, &coord.Want{Target: t, Values: key}), append(s.orphans, orphan.Identity)
+		s.wants, s.orphans = append(s.wants, &coord.WantedKey{Target: t, Values: key}), append(s.orphans, orphan.Identity)
 	}
 	return nil
 }

@@ -20,13 +20,13 @@ const (
 // and queues them in the order of their tracking. The server loads megabytes to read or replace
 // one value, so in a large bucket a batch in random order would load most of it.
 type strays struct {
-	shelf    spool.Shelf
+	shelf    spool.Store
 	held     []stray
 	furthest uint64
 }
 
 type stray struct {
-	place    spool.Place
+	place    spool.Ref
 	revision uint64
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// noting answers an item's calls of ref, and notes what it refers to.
-func noting(b *batch.Batch, it *batch.Item) mapping.Refs {
+// recordingRefs answers an item's calls of ref, and notes what it refers to.
+func recordingRefs(b *batch.Batch, it *batch.Item) mapping.Refs {
 	return func(target string, id item.Identity) (any, bool) {
 		key, found := it.Ref(target, id)
 		if of := b.Def.Refs[target].Migration; key != nil && of == b.Migration.Def {

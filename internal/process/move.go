@@ -31,7 +31,7 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 	if err := b.Apply(ctx, t, writes); err != nil {
 		return err
 	}
-	releases, err := spareRewritten(ctx, t, writes, planned)
+	releases, err := withoutRewritten(ctx, t, writes, planned)
 	if err != nil {
 		return err
 	}
@@ -76,9 +76,9 @@ func reinstate(ctx context.Context, b *batch.Batch, items []*batch.Item) error {
 	return err
 }
 
-// spareRewritten leaves out the releases whose key reaches the record that was just written.
+// withoutRewritten leaves out the releases whose key reaches the record that was just written.
 // That shows only now if the old record was gone, or hidden by an outage.
-func spareRewritten(ctx context.Context, t *coord.Target, writes []batch.Step, planned []release) (releases []batch.Step, _ error) {
+func withoutRewritten(ctx context.Context, t *coord.Target, writes []batch.Step, planned []release) (releases []batch.Step, _ error) {
 	for _, r := range planned {
 		releases = append(releases, r.step)
 	}
@@ -97,16 +97,16 @@ func spareRewritten(ctx context.Context, t *coord.Target, writes []batch.Step, p
 			if !wrote || step.apart || !step.step.Item.Going() || r.Destination != t.Name || r.Sent != sent || r == step.step.Prior {
 				continue
 			}
-			key, err := coord.ObjectOf(r.Key)
+			key, err := coord.DecodeKey(r.Key)
 			if err != nil {
 				return nil, err
 			}
-			if alias := (&coord.Alias{Values: key, Of: step.step.Prior}); mayStay(t, alias) {
+			if alias := (&coord.Alias{Values: key, Of: step.step.Prior}); mayBeSameKey(t, alias) {
 				aliases, written[step.step.Prior] = append(aliases, alias), r
 			}
 		}
 	}
-	if err := t.Compare(ctx, aliases); err != nil {
+	if err := t.CompareAliases(ctx, aliases); err != nil {
 		return nil, err
 	}
 	compared := map[*tracking.Record]*coord.Alias{}

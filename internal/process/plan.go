@@ -66,24 +66,24 @@ type release struct {
 	apart bool
 }
 
-// mayStay reports whether the server might take both keys for one.
-func mayStay(t *coord.Target, m *coord.Alias) bool {
+// mayBeSameKey reports whether the server might take both keys for one.
+func mayBeSameKey(t *coord.Target, m *coord.Alias) bool {
 	if t.Traits.Literal || m.Values == nil || m.Of.Create != nil {
 		return false
 	}
-	old, _ := coord.ObjectOf(m.Of.Key) // sameRecord has decoded it.
-	return !t.Def.Owned || coord.Fold(old) == coord.Fold(m.Values)
+	old, _ := coord.DecodeKey(m.Of.Key) // sameRecord has decoded it.
+	return !t.Def.Owned || coord.NormalizeKey(old) == coord.NormalizeKey(m.Values)
 }
 
 // releasesFor releases the old records. Where the new key reaches the old record, that is updated instead.
 func releasesFor(ctx context.Context, t *coord.Target, moves []move) (releases []release, err error) {
 	var aliases []*coord.Alias
 	for _, m := range moves {
-		if mayStay(t, m.alias) {
+		if mayBeSameKey(t, m.alias) {
 			aliases = append(aliases, m.alias)
 		}
 	}
-	if err := t.Compare(ctx, aliases); err != nil {
+	if err := t.CompareAliases(ctx, aliases); err != nil {
 		return nil, err
 	}
 	for _, m := range moves {
@@ -109,7 +109,7 @@ func sameRecord(ctx context.Context, t *coord.Target, step batch.Step, r *tracki
 	if encoded, _ := item.Encode(key); bytes.Equal(encoded, r.Key) {
 		return true, nil
 	}
-	tracked, err := coord.ObjectOf(r.Key)
+	tracked, err := coord.DecodeKey(r.Key)
 	if err != nil {
 		return false, err
 	}

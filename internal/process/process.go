@@ -91,7 +91,7 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 	typed := item.Typed{Value: value, Types: it.Types}
 	var refs mapping.Refs
 	if it.Refs != nil {
-		refs = noting(b, it)
+		refs = recordingRefs(b, it)
 	}
 	for i, t := range b.Targets {
 		step := batch.Step{Item: it, Action: batch.Write}
@@ -104,9 +104,9 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 		}
 		var failure *item.Failure
 		if step.Record, failure = conversions[i].Convert(mapped, typed); failure != nil {
-			return t.Attribute(failure)
+			return t.WrapFailure(failure)
 		}
-		if step.Sent, err = t.Output(step.Record); err != nil {
+		if step.Sent, err = t.HashRecord(step.Record); err != nil {
 			return t.MapFailure(err)
 		}
 		step.Sent = b.Run.Stamp(step.Sent)

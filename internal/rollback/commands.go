@@ -14,9 +14,9 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// maxMisplaced is how often a command is offered before it counts as refused by all rollbackers.
+// maxOffers is how often a command is offered before it counts as refused by all rollbackers.
 // Until then, later commands wait behind it.
-const maxMisplaced = 12
+const maxOffers = 12
 
 // CheckDependents refuses a rollback while migrations that depend on m still have records.
 func CheckDependents(ctx context.Context, m *coord.Migration, dependents []*coord.Migration) error {
@@ -69,7 +69,7 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	stop()
 
 	switch _, refused := errors.AsType[*coord.Refusal](err); {
-	case refused, errors.Is(err, coord.ErrMisplaced) && meta.NumDelivered >= maxMisplaced:
+	case refused, errors.Is(err, coord.ErrWrongDestinations) && meta.NumDelivered >= maxOffers:
 		log.Warn("rollback command refused", "reason", err)
 		fallthrough
 	case err == nil:

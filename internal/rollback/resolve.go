@@ -20,7 +20,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 		Tracked: func(_ context.Context, change kv.Change) error {
 			if t := change.Tracking; t != nil && t.Identity != id && key != nil {
 				for _, r := range t.Held() {
-					held, _ := coord.ObjectOf(r.Key)
+					held, _ := coord.DecodeKey(r.Key)
 					holders[spelling(r.Destination, held)] = t.Identity
 				}
 			}
@@ -56,7 +56,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 
 // spelling hashes a key so that 7 and "7" are alike.
 func spelling(destination string, key item.Object) item.Hash {
-	return item.HashText(destination + " " + coord.Spell(key))
+	return item.HashText(destination + " " + coord.KeyText(key))
 }
 
 // adopt checks a key that a person gave, since a wrong one would have another record overwritten and deleted.
@@ -77,12 +77,12 @@ func adopt(ctx context.Context, m *coord.Migration, r *tracking.Record, given an
 	if err != nil || t.Def.Owned {
 		return keyed, err
 	}
-	results, err := t.Look(ctx, []*tracking.Record{keyed})
+	results, err := t.ReadTracked(ctx, []*tracking.Record{keyed})
 	switch {
 	case err != nil:
 		return nil, err
 	case results[0].Failure != nil:
-		return nil, t.Blame(results[0].Failure)
+		return nil, t.WrapError(results[0].Failure)
 	case results[0].Record == nil:
 		return nil, coord.Refuse("destination %s has no record %s", t.Name, item.Preview(key))
 	}

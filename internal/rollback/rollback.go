@@ -112,9 +112,9 @@ func lead(ctx context.Context, m *coord.Migration, o Options) (report coord.Repo
 			if err := contest.addUndos(ctx, l, undos.newestFirst); err != nil {
 				return err
 			}
-			return l.Retry(ctx, func(ctx context.Context, blocked []*tracking.Item) (err error) {
+			return l.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) (err error) {
 				for i := 0; i < len(blocked) && err == nil; i++ {
-					err = l.Add(ctx, l.Again(blocked[i]))
+					err = l.Add(ctx, l.RetryEntry(blocked[i]))
 				}
 				return err
 			})

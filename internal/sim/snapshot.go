@@ -39,7 +39,7 @@ func (w *world) readTracking() (s snapshot, err error) {
 
 func (w *world) rowKey(record *tracking.Record) (string, error) {
 	if record.Create == nil {
-		key, err := coord.ObjectOf(record.Key)
+		key, err := coord.DecodeKey(record.Key)
 		return w.store.keyOf(key), err
 	}
 	for key, r := range w.store.rows {
@@ -82,7 +82,7 @@ func (s snapshot) inDoubt(key string) bool {
 func (w *world) observe() (done func(), err error) {
 	ctx := context.Background()
 	observer := &process{world: w, faults: newFaults(Step{}), alive: ctx}
-	node, err := coord.Visit(ctx, observer.options(namespace))
+	node, err := coord.JoinReadOnly(ctx, observer.options(namespace))
 	if err != nil {
 		return nil, err
 	}

@@ -91,7 +91,7 @@ func (m *migration) read(ctx context.Context, standing kv.MigrationState, r *tra
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	results, err := target.Look(ctx, []*tracking.Record{r})
+	results, err := target.ReadTracked(ctx, []*tracking.Record{r})
 	switch {
 	case err != nil:
 		return nil, err

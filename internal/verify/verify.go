@@ -91,7 +91,7 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (Report, error) {
 		return v.report, err
 	}
 	for _, t := range m.Targets {
-		t.Enter(&kv.Run{State: v.run.State})
+		t.UseRun(&kv.Run{State: v.run.State})
 	}
 	holds := func(t *tracking.Item) bool { return len(t.Held()) > 0 }
 	if slices.ContainsFunc(m.Targets, func(t *coord.Target) bool { return t.Traits.AssignsKeys }) {
@@ -128,16 +128,16 @@ func (v *verifier) flush(ctx context.Context) error {
 				}
 			}
 		}
-		results, err := t.Look(ctx, records)
+		results, err := t.ReadTracked(ctx, records)
 		if err != nil {
 			return err
 		}
 		for i, result := range results {
 			if result.Failure != nil {
-				return t.Blame(result.Failure)
+				return t.WrapError(result.Failure)
 			}
-			if t.Strange(result.Absence, "") {
-				return t.Blame(coord.ErrStrangeAbsence)
+			if t.UnknownAbsence(result.Absence, "") {
+				return t.WrapError(coord.ErrUnknownAbsence)
 			}
 			owner := v.chunk[owners[i]]
 			if key, _ := t.KeyOf(records[i]); result.Record != nil {
@@ -204,7 +204,7 @@ func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current ite
 		ours[name] = current[name]
 	}
 	for _, candidate := range []item.Object{current, ours} {
-		if sent, err := t.Output(candidate); err == nil && v.run.Stamp(sent) == r.Sent {
+		if sent, err := t.HashRecord(candidate); err == nil && v.run.Stamp(sent) == r.Sent {
 			return matching
 		}
 	}

@@ -15,9 +15,9 @@ type Stage struct {
 	Show int
 
 	mu    sync.Mutex
-	shelf spool.Shelf
+	shelf spool.Store
 	// records gives the place of each record, or nil for one that would be deleted.
-	records map[item.Hash]*spool.Place
+	records map[item.Hash]*spool.Ref
 	// matches lists, for each address, the sets of fields by which records are looked for there.
 	matches  map[string][][]string
 	doubles  []*double
@@ -61,7 +61,7 @@ func (s *Stage) put(slot item.Hash, record item.Object) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.records == nil {
-		s.records = map[item.Hash]*spool.Place{}
+		s.records = map[item.Hash]*spool.Ref{}
 	}
 	if s.records[slot] = nil; record == nil {
 		return nil

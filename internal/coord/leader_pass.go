@@ -8,9 +8,9 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// DeepPasses is how many passes follow references level by level, before the rest are
+// MaxOrderedPasses is how many passes follow references level by level, before the rest are
 // taken as one cycle. A long chain would otherwise cost a pass for each item.
-const DeepPasses = 32
+const MaxOrderedPasses = 32
 
 // A queuedBatch is a batch that is not yet settled.
 type queuedBatch struct {
@@ -25,9 +25,9 @@ type checkpoint struct {
 	progress *kv.Progress
 }
 
-// Settle ends a pass: it waits until all that was added is settled, and passes on the tracking
+// EndPass ends a pass: it waits until all that was added is settled, and passes on the tracking
 // that has changed. An identity may then be added again.
-func (l *Leader) Settle(ctx context.Context, changed func(kv.Change) error) error {
+func (l *Leader) EndPass(ctx context.Context, changed func(kv.Change) error) error {
 	if err := l.awaitBatches(ctx); err != nil {
 		return err
 	}
@@ -77,13 +77,13 @@ func (l *Leader) Checkpoint(entries int, progress kv.Progress) {
 	l.checkpoints = append(l.checkpoints, checkpoint{entries, &progress})
 }
 
-// Reach records now that the source was read to its end, so that dependents may start.
+// SaveScanEnd records now that the source was read to its end, so that dependents may start.
 // With all, every item is settled too, and the scan is finished.
-func (l *Leader) Reach(ctx context.Context, all bool) error {
+func (l *Leader) SaveScanEnd(ctx context.Context, all bool) error {
 	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
 		if all {
-			run.Reached = l.Reached
-			run.State.FinishScan(l.Reached)
+			run.Reached = l.FinishedScan
+			run.State.FinishScan(l.FinishedScan)
 		} else {
 			run.State.AllowDependents()
 		}
@@ -91,8 +91,8 @@ func (l *Leader) Reach(ctx context.Context, all bool) error {
 	return err
 }
 
-// keepProgress forgets the batches that are settled, and stores the last checkpoint that holds.
-func (l *Leader) keepProgress(ctx context.Context, ledger *kv.Ledger) error {
+// saveProgress forgets the batches that are settled, and stores the last checkpoint that holds.
+func (l *Leader) saveProgress(ctx context.Context, ledger *kv.Ledger) error {
 	l.mu.Lock()
 	l.settled = ledger.Totals().Counts
 	settled := l.entries

@@ -56,7 +56,7 @@ func (t *Target) FilledIn(r *tracking.Record, current item.Object) []string {
 // KeyOf gives the key of a tracked record. It refuses one that has other fields than the destination's
 // key has now, since that would name no record, or another.
 func (t *Target) KeyOf(r *tracking.Record) (item.Object, error) {
-	key, err := ObjectOf(r.Key)
+	key, err := DecodeKey(r.Key)
 	if err != nil {
 		return nil, err
 	}

@@ -16,15 +16,15 @@ import (
 
 var caseFolder = cases.Fold()
 
-// Fold spells a key without what servers commonly ignore: letter case, outer space, Unicode form and leading zeros.
-func Fold(key item.Object) string {
+// NormalizeKey spells a key without what servers commonly ignore: letter case, outer space, Unicode form and leading zeros.
+func NormalizeKey(key item.Object) string {
 	return spell(key, func(text string) string {
 		return strings.TrimLeft(strings.TrimSpace(caseFolder.String(norm.NFKC.String(text))), "0")
 	})
 }
 
-// Spell gives a key as text, so that 7 and "7" are alike.
-func Spell(key item.Object) string { return spell(key, func(text string) string { return text }) }
+// KeyText gives a key as text, so that 7 and "7" are alike.
+func KeyText(key item.Object) string { return spell(key, func(text string) string { return text }) }
 
 func spell(key item.Object, form func(string) string) string {
 	var out strings.Builder
@@ -47,8 +47,8 @@ type Alias struct {
 	Failure *item.Failure
 }
 
-// Compare reads both sides of each alias, at a destination that does not say which keys are the same.
-func (t *Target) Compare(ctx context.Context, aliases []*Alias) error {
+// CompareAliases reads both sides of each alias, at a destination that does not say which keys are the same.
+func (t *Target) CompareAliases(ctx context.Context, aliases []*Alias) error {
 	err := t.compare(ctx, aliases)
 	if !t.Def.Owned || ctx.Err() != nil {
 		return err
@@ -71,7 +71,7 @@ func (t *Target) compare(ctx context.Context, aliases []*Alias) error {
 	for i, a := range aliases {
 		tracked[i] = a.Of
 	}
-	results, err := t.Look(ctx, tracked)
+	results, err := t.ReadTracked(ctx, tracked)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (t *Target) readAliases(ctx context.Context, aliases []*Alias) (map[*Alias]
 		}
 		byKey, keys = append(byKey, a), append(keys, &tracking.Record{Destination: t.Name, Key: key})
 	}
-	keyed, err := t.Look(ctx, keys)
+	keyed, err := t.ReadTracked(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -120,16 +120,16 @@ func (t *Target) readAliases(ctx context.Context, aliases []*Alias) (map[*Alias]
 // oneRecord compares what an alias reached with the tracked record. Other fields may change
 // from one read to the next, so the keys decide where the replies show them.
 func (t *Target) oneRecord(a *Alias, reached, current item.Object) bool {
-	tracked, _ := ObjectOf(a.Of.Key) // It has just been read by this key.
+	tracked, _ := DecodeKey(a.Of.Key) // It has just been read by this key.
 	if key, _ := item.Pick(reached, t.Traits.Key); key != nil {
 		other, _ := item.Pick(current, t.Traits.Key)
 		if other == nil {
 			other = tracked
 		}
-		return Spell(key) == Spell(other)
+		return KeyText(key) == KeyText(other)
 	}
 	// Two records may well have equal fields, as after a move.
-	if !a.Match && Fold(a.Values) != Fold(tracked) {
+	if !a.Match && NormalizeKey(a.Values) != NormalizeKey(tracked) {
 		return false
 	}
 	hashes := [2]item.Hash{}
@@ -155,5 +155,5 @@ func (t *Target) Search(ctx context.Context, matches []item.Object) (results []c
 	if err == nil {
 		err = ctx.Err()
 	}
-	return results, t.Blame(err)
+	return results, t.WrapError(err)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// ErrMisplaced says that a command is left for a rollbacker with the right definition.
-var ErrMisplaced = errors.New("this rollbacker's destinations are not those of the latest run")
+// ErrWrongDestinations says that a command is left for a rollbacker with the right definition.
+var ErrWrongDestinations = errors.New("this rollbacker's destinations are not those of the latest run")
 
 // ErrImporting refuses all else while tracking is only part of an export.
 var ErrImporting = Refuse("an import was cut off, so tracking is incomplete; import the file again")
@@ -84,7 +84,7 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 	case run.UndoRun > previous.Number:
 		return Refuse("there is no run %d; the latest is %d", run.UndoRun, previous.Number)
 	case run.Command.Seq > 0 && unbound != nil:
-		return fmt.Errorf("%w: %s", ErrMisplaced, unbound.Error())
+		return fmt.Errorf("%w: %s", ErrWrongDestinations, unbound.Error())
 	case !previous.Live():
 		return nil
 	case run.Kind == kv.Rollback && previous.Kind != kv.Rollback && previous.Kind.Batched():
@@ -94,7 +94,7 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 		// The command came again because its owner is gone. A new run picks up what is left.
 		return nil
 	}
-	worker, err := m.workingOn(ctx, previous)
+	worker, err := m.liveWorker(ctx, previous)
 	if err != nil || worker == nil {
 		return err
 	}
@@ -106,8 +106,8 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 	return fmt.Errorf("%s run %d is live, held by %s; wait for it, or end it with `jetferry stop %s`", previous.Kind, previous.Number, worker, m.Name)
 }
 
-// workingOn gives a live process that is taking the run forward, if there is one.
-func (m *Migration) workingOn(ctx context.Context, run *kv.Run) (*lease.Holder, error) {
+// liveWorker gives a live process that is taking the run forward, if there is one.
+func (m *Migration) liveWorker(ctx context.Context, run *kv.Run) (*lease.Holder, error) {
 	candidates := []lease.Holder{run.Owner}
 	if run.Phase == kv.Sealed {
 		ledger := m.Bucket.Ledger(run)

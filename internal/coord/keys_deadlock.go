@@ -8,13 +8,13 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// untie lets some contenders go on where all wait for each other's match values. Those whose records
+// breakDeadlock lets some contenders go on where all wait for each other's match values. Those whose records
 // are there go first, since they are found by their keys. If none is there, none can adopt another's.
-func (r round) untie(ctx context.Context, contenders []*Contender) error {
+func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error {
 	var present, absent []*Contender
 	for _, c := range contenders {
-		needsKey := slices.ContainsFunc(c.Wants, func(w *Want) bool {
-			return !w.Match && slices.ContainsFunc(w.Holders, func(h Holder) bool { return !r.m.isItem(h, c) })
+		needsKey := slices.ContainsFunc(c.Wants, func(w *WantedKey) bool {
+			return !w.Match && slices.ContainsFunc(w.Holders, func(h KeyHolder) bool { return !r.m.isItem(h, c) })
 		})
 		if needsKey {
 			continue
@@ -33,7 +33,7 @@ func (r round) untie(ctx context.Context, contenders []*Contender) error {
 		free = absent
 	}
 	for _, c := range free {
-		c.Verdict = Proceed
+		c.Decision = Proceed
 	}
 	if free == nil {
 		for _, c := range contenders {
@@ -56,7 +56,7 @@ func (m *Migration) hasAllRecords(ctx context.Context, id item.Identity) (bool, 
 		if r.Create != nil {
 			return false, nil
 		}
-		results, err := t.Look(ctx, []*tracking.Record{r})
+		results, err := t.ReadTracked(ctx, []*tracking.Record{r})
 		if err != nil || results[0].Done && results[0].Record == nil {
 			return false, err
 		}

@@ -15,7 +15,7 @@ import (
 func (l *Leader) vacantKeys(ctx context.Context, created map[string]bool) (map[string][][2]int64, error) {
 	earlier, vacant := l.Run.State, map[string][][2]int64{}
 	for _, t := range l.Migration.Targets {
-		if ranges := earlier.Vacant[t.Name]; ranges != nil && t.SharesWith(earlier, t.Name) && (created[t.Name] || l.followsCut) {
+		if ranges := earlier.Vacant[t.Name]; ranges != nil && t.SharesWith(earlier, t.Name) && (created[t.Name] || l.afterCrash) {
 			vacant[t.Name] = ranges
 			continue
 		}
@@ -28,7 +28,7 @@ func (l *Leader) vacantKeys(ctx context.Context, created map[string]bool) (map[s
 			return err
 		})
 		if err != nil {
-			return nil, t.Blame(err)
+			return nil, t.WrapError(err)
 		}
 		if vacant[t.Name] == nil {
 			delete(vacant, t.Name)
@@ -37,8 +37,8 @@ func (l *Leader) vacantKeys(ctx context.Context, created map[string]bool) (map[s
 	return vacant, nil
 }
 
-// wasCut reports whether a run may have raised a counter with a write that left no tracking.
-func wasCut(run *kv.Run) bool {
+// mayHaveUntrackedWrites reports whether a run may have raised a counter with a write that left no tracking.
+func mayHaveUntrackedWrites(run *kv.Run) bool {
 	return run.Kind != kv.Rollback && (run.Phase == kv.Discovering || run.Phase != kv.Done && run.Counts.Read > 0)
 }
 

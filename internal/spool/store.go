@@ -2,35 +2,35 @@ package spool
 
 import "bufio"
 
-// A Shelf keeps values on disk for reading back in any order. It is not safe for concurrent use.
-type Shelf struct {
+// A Store keeps values on disk for reading back in any order. It is not safe for concurrent use.
+type Store struct {
 	file   File
 	writer *bufio.Writer
 	size   int64
 }
 
-// A Place is where a value is on a shelf.
-type Place struct {
+// A Ref is where a value is on a shelf.
+type Ref struct {
 	offset int64
 	size   int
 }
 
 // Put stores a value. The zero Shelf creates its file at the first.
-func (s *Shelf) Put(data []byte) (_ Place, err error) {
+func (s *Store) Put(data []byte) (_ Ref, err error) {
 	if s.writer == nil {
 		if s.file, err = New(); err != nil {
-			return Place{}, err
+			return Ref{}, err
 		}
 		s.writer = bufio.NewWriterSize(s.file, 64<<10)
 	}
-	place := Place{s.size, len(data)}
+	place := Ref{s.size, len(data)}
 	s.size += int64(len(data))
 	_, err = s.writer.Write(data)
 	return place, err
 }
 
 // Get reads a value back.
-func (s *Shelf) Get(place Place) ([]byte, error) {
+func (s *Store) Get(place Ref) ([]byte, error) {
 	if err := s.writer.Flush(); err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (s *Shelf) Get(place Place) ([]byte, error) {
 }
 
 // Close discards all values.
-func (s *Shelf) Close() {
+func (s *Store) Close() {
 	if s.writer != nil {
 		s.file.Close()
 	}

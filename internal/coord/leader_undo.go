@@ -57,7 +57,7 @@ func (l *Leader) AddUndos(ctx context.Context, newestFirst iter.Seq[Undo]) error
 		}
 	})
 	if err == nil && len(last) > 0 && others > 0 {
-		err = l.Settle(ctx, nil)
+		err = l.EndPass(ctx, nil)
 	}
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (l *Leader) addInOrder(ctx context.Context, newestFirst iter.Seq[Undo]) err
 func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
 	o := newUndoOrder(undos)
 	for pass, unlinked := 0, false; ; pass++ {
-		if len(o.left) > 0 && (len(o.ready) == 0 || pass == DeepPasses) && !unlinked {
+		if len(o.left) > 0 && (len(o.ready) == 0 || pass == MaxOrderedPasses) && !unlinked {
 			if err := l.unlink(ctx, undos, o); err != nil {
 				return err
 			}
@@ -91,7 +91,7 @@ func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
 		if len(o.ready) == 0 {
 			// What still forms a cycle is left to the destination.
 			for i := range undos {
-				o.free(undos[i].Identity)
+				o.makeReady(undos[i].Identity)
 			}
 		}
 		taken := o.ready
@@ -100,12 +100,12 @@ func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
 			if err := l.Add(ctx, undo.entry()); err != nil {
 				return err
 			}
-			o.drop(undo)
+			o.dropReferences(undo)
 		}
 		if len(o.left)+len(o.ready) == 0 {
 			return nil
 		}
-		if err := l.Settle(ctx, nil); err != nil {
+		if err := l.EndPass(ctx, nil); err != nil {
 			return err
 		}
 	}
@@ -128,18 +128,18 @@ func newUndoOrder(undos []Undo) *undoOrder {
 	return o
 }
 
-func (o *undoOrder) free(id item.Identity) {
+func (o *undoOrder) makeReady(id item.Identity) {
 	if undo := o.left[id]; undo != nil {
 		delete(o.left, id)
 		o.ready = append(o.ready, undo)
 	}
 }
 
-// drop takes away an undo's references.
-func (o *undoOrder) drop(undo *Undo) {
+// dropReferences takes away an undo's references.
+func (o *undoOrder) dropReferences(undo *Undo) {
 	for _, id := range undo.Refers {
 		if o.referrers[id]--; o.referrers[id] == 0 {
-			o.free(id)
+			o.makeReady(id)
 		}
 	}
 	undo.Refers = nil
@@ -157,9 +157,9 @@ func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder) error {
 			}
 		}
 	}
-	return l.Settle(ctx, func(change kv.Change) error {
+	return l.EndPass(ctx, func(change kv.Change) error {
 		if t := change.Tracking; t != nil && t.Refers == nil && linked[t.Identity] != nil {
-			o.drop(linked[t.Identity])
+			o.dropReferences(linked[t.Identity])
 		}
 		return nil
 	})

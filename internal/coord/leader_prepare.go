@@ -15,8 +15,8 @@ type leftovers struct {
 	objects              map[string]bool
 }
 
-// mark notes where the streams end. It counts only if the run proves live afterwards.
-func (m *Migration) mark(ctx context.Context) (*leftovers, error) {
+// findLeftovers notes where the streams end. It counts only if the run proves live afterwards.
+func (m *Migration) findLeftovers(ctx context.Context) (*leftovers, error) {
 	left := &leftovers{failures: map[uint64]bool{}, objects: map[string]bool{}}
 	var errs [3]error
 	left.items, errs[0] = m.Items.Last(ctx)
@@ -35,9 +35,9 @@ func (m *Migration) sweep(ctx context.Context, left *leftovers, beforeRun int) e
 	return m.large.Sweep(ctx, beforeRun, left.objects)
 }
 
-// survey shows the plan all tracking, binds it to the definition, and clears away leftovers.
-func (l *Leader) survey(ctx context.Context) error {
-	left, err := l.Migration.mark(ctx)
+// prepare shows the plan all tracking, binds it to the definition, and clears away leftovers.
+func (l *Leader) prepare(ctx context.Context) error {
+	left, err := l.Migration.findLeftovers(ctx)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (l *Leader) survey(ctx context.Context) error {
 		if l.Run.UnderParent, err = l.Migration.sharedWith(ctx, l.Migration.parents()); err != nil {
 			return err
 		}
-		emptied, err := l.vet(ctx, holding)
+		emptied, err := l.checkDestinations(ctx, holding)
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (l *Leader) survey(ctx context.Context) error {
 		// Only --force could write over a rival's record, or delete it.
 		var rivals map[item.Hash]bool
 		if l.Run.Force {
-			if rivals, err = l.Migration.rivalKeys(ctx); err != nil {
+			if rivals, err = l.Migration.otherOwnersKeys(ctx); err != nil {
 				return err
 			}
 		}

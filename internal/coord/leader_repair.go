@@ -108,7 +108,7 @@ func (r repair) dropReused(ctx context.Context, suspects *AssignedKeys) error {
 	for _, t := range items {
 		for _, record := range t.Records {
 			if slot, _ := assigned.slot(record); acceptOverwrites(record, lost[slot]) {
-				r.reopen(t)
+				r.markPending(t)
 				overwritten = append(overwritten, t)
 			}
 		}
@@ -171,7 +171,7 @@ func (r repair) readTracked(ctx context.Context, t *Target, only map[item.Hash]b
 	var items []*tracking.Item
 	var records []*tracking.Record
 	flush := func() error {
-		results, err := t.Look(ctx, records)
+		results, err := t.ReadTracked(ctx, records)
 		if err != nil {
 			return err
 		}
@@ -208,11 +208,11 @@ func (r repair) readTracked(ctx context.Context, t *Target, only map[item.Hash]b
 func (r repair) lose(t *tracking.Item, record *tracking.Record) {
 	t.Replace(record, nil)
 	t.New = t.New || len(t.Held()) == 0
-	r.reopen(t)
+	r.markPending(t)
 }
 
-// reopen has the next scan write an item again. A failed write stays replayable.
-func (r repair) reopen(t *tracking.Item) {
+// markPending has the next scan write an item again. A failed write stays replayable.
+func (r repair) markPending(t *tracking.Item) {
 	if r.was[t.Key()] == "" {
 		r.was[t.Key()] = t.State
 	}

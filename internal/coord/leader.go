@@ -53,10 +53,10 @@ type Report struct {
 	NotLookedAt []string
 }
 
-// An Ended error says that the run was stopped by another process or a replica.
-type Ended struct{ Reason string }
+// An StoppedError error says that the run was stopped by another process or a replica.
+type StoppedError struct{ Reason string }
 
-func (e *Ended) Error() string { return "the run was stopped: " + e.Reason }
+func (e *StoppedError) Error() string { return "the run was stopped: " + e.Reason }
 
 // A Leader is the process that opened a run.
 type Leader struct {
@@ -65,20 +65,20 @@ type Leader struct {
 	Run *kv.Run
 	// Skipped, if Work sets it, replaces the count that `status` shows.
 	Skipped *int
-	// Reached, if Work sets it, is the scan that the run finishes.
-	Reached *kv.Scan
+	// FinishedScan, if Work sets it, is the scan that the run finishes.
+	FinishedScan *kv.Scan
 
-	plan   Plan
-	queue  *events.Queue
-	cutter cutter
-	pacer  *pacer
+	plan    Plan
+	queue   *events.Queue
+	batcher batcher
+	pacer   *pacer
 	// passBegan is the run's revision at the start of the current pass.
 	passBegan uint64
-	deferred  deferred
+	blocked   blockedItems
 	// finishing says that all items are found, though the run is not sealed.
 	finishing atomic.Bool
-	// followsCut says that the previous run was cut off while it may have been writing.
-	followsCut bool
+	// afterCrash says that the previous run was cut off while it may have been writing.
+	afterCrash bool
 
 	mu sync.Mutex
 	// counts are of the items that the leader has seen.
@@ -107,7 +107,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	if plan.Serve != nil {
 		defer plan.Serve()()
 	}
-	l.followsCut = wasCut(previous)
+	l.afterCrash = mayHaveUntrackedWrites(previous)
 	opened := run
 	ledger := m.Bucket.LedgerAfter(&opened, previous)
 	err = l.lead(ctx, previous, ledger)
@@ -128,7 +128,7 @@ func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) 
 	followed := make(chan error, 1)
 	sealed := make(chan uint64, 1)
 	go func() {
-		err := l.follow(ctx, ledger, sealed)
+		err := l.monitor(ctx, ledger, sealed)
 		cancel(err)
 		followed <- err
 	}()
@@ -143,10 +143,10 @@ func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) 
 
 // takeOver makes sure that nothing of earlier runs can still reach the destinations.
 func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) error {
-	if err := l.Migration.drain(ctx, ledger); err != nil {
+	if err := l.Migration.awaitClaims(ctx, ledger); err != nil {
 		return err
 	}
-	if err := l.Migration.outwait(ctx, ledger); err != nil || previous.Number == 0 {
+	if err := l.Migration.awaitLateWrites(ctx, ledger); err != nil || previous.Number == 0 {
 		return err
 	}
 	totals := ledger.TotalsOf(previous.Number)
@@ -164,10 +164,10 @@ func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledg
 
 // fill scans tracking, has the plan queue its work, and seals the run.
 func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
-	if err := l.survey(ctx); err != nil {
+	if err := l.prepare(ctx); err != nil {
 		return err
 	}
-	if err := l.startCutter(ctx); err != nil {
+	if err := l.startBatcher(ctx); err != nil {
 		return err
 	}
 	err = l.plan.Work(ctx, l)
@@ -178,7 +178,7 @@ func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
 		return err
 	}
 	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
-		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.cutter.batches, l.Counts(), l.Reached
+		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.batcher.batches, l.Counts(), l.FinishedScan
 		if l.Skipped != nil {
 			run.State.SetSkipped(*l.Skipped)
 		}
@@ -203,7 +203,7 @@ func (l *Leader) abort(ctx context.Context, ledger *kv.Ledger, cause error) erro
 	if l.Migration.Bucket.Stop(ctx, l.Run.ID, reason) != nil {
 		return cause
 	}
-	if l.Migration.drain(ctx, ledger) == nil {
+	if l.Migration.awaitClaims(ctx, ledger) == nil {
 		// Only while this is still the latest run are the batches up to there its own.
 		if latest, err := l.Migration.Bucket.Run(ctx); err == nil && latest.ID == l.Run.ID {
 			_ = l.queue.Clear(ctx, last)

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// habits is what this process has seen a destination do.
-type habits struct {
+// behavior is what this process has seen a destination do.
+type behavior struct {
 	mu sync.Mutex
 	// filled lists the fields that it filled by itself in new records. It is nil until one was seen.
 	filled []string
@@ -25,9 +25,9 @@ func (t *Target) UsuallyFilled() []string {
 	if t.Traits.Literal {
 		return []string{}
 	}
-	t.habits.mu.Lock()
-	defer t.habits.mu.Unlock()
-	return t.habits.filled
+	t.behavior.mu.Lock()
+	defer t.behavior.mu.Unlock()
+	return t.behavior.filled
 }
 
 // NoteFilled takes in the fields that the destination filled in a new record.
@@ -35,7 +35,7 @@ func (t *Target) NoteFilled(names []string) {
 	if t.Traits.Literal {
 		return
 	}
-	h := &t.habits
+	h := &t.behavior
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.filled = union(h.filled, names)
@@ -43,9 +43,9 @@ func (t *Target) NoteFilled(names []string) {
 
 // Opaque lists the fields that the destination has altered beyond recognition.
 func (t *Target) Opaque() []string {
-	t.habits.mu.Lock()
-	defer t.habits.mu.Unlock()
-	return t.habits.opaque
+	t.behavior.mu.Lock()
+	defer t.behavior.mu.Unlock()
+	return t.behavior.opaque
 }
 
 // NoteOpaque adds to those.
@@ -53,9 +53,9 @@ func (t *Target) NoteOpaque(names []string) {
 	if len(names) == 0 {
 		return
 	}
-	t.habits.mu.Lock()
-	defer t.habits.mu.Unlock()
-	t.habits.opaque = union(t.habits.opaque, names)
+	t.behavior.mu.Lock()
+	defer t.behavior.mu.Unlock()
+	t.behavior.opaque = union(t.behavior.opaque, names)
 }
 
 // union leaves both lists as they are, since records share them.
@@ -70,11 +70,11 @@ func union(known, more []string) []string {
 }
 
 // MayLag reports whether it is worth waiting for a change that the destination does not show yet.
-func (t *Target) MayLag() bool { return t.habits.lags.Load() || !t.habits.waited.Load() }
+func (t *Target) MayLag() bool { return t.behavior.lags.Load() || !t.behavior.waited.Load() }
 
 // NoteLag takes in whether such a wait has helped.
 func (t *Target) NoteLag(helped bool) {
-	if t.habits.waited.Store(true); helped {
-		t.habits.lags.Store(true)
+	if t.behavior.waited.Store(true); helped {
+		t.behavior.lags.Store(true)
 	}
 }

@@ -58,31 +58,31 @@ func (s *sample) all() (list []sampled) {
 	return list
 }
 
-// A finding is what a destination shows of a sample.
-type finding struct {
+// A sampleResult is what a destination shows of a sample.
+type sampleResult struct {
 	// Of those asked for, expected counts the records that must exist, and unread those that could not be read.
 	asked, expected, unread int
-	present                 []sighting
+	present                 []foundRecord
 	// strange says that some "not found" did not look like the destination's own.
 	strange bool
 }
 
-type sighting struct {
+type foundRecord struct {
 	sampled
 	// hashed has the record's Fields, which a survey leaves out, and edited those that differ.
 	hashed *tracking.Record
 	edited []string
 }
 
-// inspect reads the sample. Two records that are as they were left settle it nearly always, which spares a rate-limited API the rest.
-func (l *Leader) inspect(ctx context.Context, t *Target, list []sampled) (f finding, err error) {
+// readSample reads the sample. Two records that are as they were left settle it nearly always, which spares a rate-limited API the rest.
+func (l *Leader) readSample(ctx context.Context, t *Target, list []sampled) (f sampleResult, err error) {
 	first := min(witnessesWanted, len(list))
 	for _, some := range [][]sampled{list[:first], list[first:]} {
 		records := make([]*tracking.Record, len(some))
 		for i, one := range some {
 			records[i] = one.record
 		}
-		results, err := t.Look(ctx, records)
+		results, err := t.ReadTracked(ctx, records)
 		if err != nil {
 			return f, err
 		}
@@ -94,20 +94,20 @@ func (l *Leader) inspect(ctx context.Context, t *Target, list []sampled) (f find
 			if !result.Done {
 				f.unread++
 			}
-			if !l.plan.Rebind && t.Strange(result.Absence, records[i].Absence) {
+			if !l.plan.Rebind && t.UnknownAbsence(result.Absence, records[i].Absence) {
 				f.strange = true
 			}
 			if result.Record == nil {
 				continue
 			}
-			seen := sighting{sampled: some[i]}
+			seen := foundRecord{sampled: some[i]}
 			if seen.hashed, err = l.reload(ctx, some[i]); err != nil {
 				return f, err
 			}
 			seen.edited = t.Edited(seen.hashed, result)
 			f.present = append(f.present, seen)
 		}
-		if len(f.present) == first && !slices.ContainsFunc(f.present, func(seen sighting) bool { return len(seen.edited) > 0 }) {
+		if len(f.present) == first && !slices.ContainsFunc(f.present, func(seen foundRecord) bool { return len(seen.edited) > 0 }) {
 			break
 		}
 	}
@@ -127,12 +127,12 @@ func (l *Leader) reload(ctx context.Context, one sampled) (*tracking.Record, err
 
 // recognised reports whether some records are mostly as jetferry left them. One among many, the key, and
 // fields that were the same in all the records would agree in another environment too.
-func (f finding) recognised(t *Target) bool {
+func (f sampleResult) recognised(t *Target) bool {
 	needed := 1 + min(f.expected/sampleSize, 1)
 	for _, seen := range f.present {
 		telling, agreeing := 0, 0
 		for _, field := range seen.hashed.Fields {
-			varies := slices.ContainsFunc(f.present, func(other sighting) bool {
+			varies := slices.ContainsFunc(f.present, func(other foundRecord) bool {
 				return !slices.ContainsFunc(other.hashed.Fields, func(o tracking.Field) bool { return o.Name == field.Name && o.Hash == field.Hash })
 			})
 			if slices.Contains(t.Traits.Key, field.Name) || !varies && len(f.present) > 1 {
@@ -149,10 +149,10 @@ func (f finding) recognised(t *Target) bool {
 	return needed <= 0
 }
 
-// vet refuses a destination that shows none of the sampled records as jetferry left them. A run would take
+// checkDestinations refuses a destination that shows none of the sampled records as jetferry left them. A run would take
 // that for "all unchanged", and a rollback for "all undone". Under --force it reports that instead.
 // It also chooses the run's witnesses.
-func (l *Leader) vet(ctx context.Context, samples map[string]*sample) (emptied bool, err error) {
+func (l *Leader) checkDestinations(ctx context.Context, samples map[string]*sample) (emptied bool, err error) {
 	// What a dependent has written would pass for the values of another environment.
 	rewritten, err := l.Migration.sharedWith(ctx, l.Migration.Def.Dependents())
 	if err != nil {
@@ -160,14 +160,14 @@ func (l *Leader) vet(ctx context.Context, samples map[string]*sample) (emptied b
 	}
 	for _, t := range l.Migration.Targets {
 		// A run with no ID has no witnesses yet, and stores nothing.
-		t.Enter(&kv.Run{State: l.Run.State})
+		t.UseRun(&kv.Run{State: l.Run.State})
 		if samples[t.Name] == nil {
 			continue
 		}
 		list := samples[t.Name].all()
 		for _, one := range list {
 			if _, err := t.KeyOf(one.record); err != nil {
-				return false, t.Blame(err)
+				return false, t.WrapError(err)
 			}
 		}
 		if len(list) == 0 {
@@ -177,7 +177,7 @@ func (l *Leader) vet(ctx context.Context, samples map[string]*sample) (emptied b
 			l.chooseWitness(t, list[0])
 			continue
 		}
-		f, err := l.inspect(ctx, t, list)
+		f, err := l.readSample(ctx, t, list)
 		if err != nil {
 			return false, err
 		}
@@ -185,9 +185,9 @@ func (l *Leader) vet(ctx context.Context, samples map[string]*sample) (emptied b
 			l.chooseWitness(t, seen.sampled)
 		}
 		if len(f.present) == 0 && f.strange {
-			return false, t.Blame(ErrStrangeAbsence)
+			return false, t.WrapError(ErrUnknownAbsence)
 		}
-		refusal := l.verdict(t, f, !l.plan.Rebind && !slices.Contains(rewritten, t.Name))
+		refusal := l.refuseUnrecognised(t, f, !l.plan.Rebind && !slices.Contains(rewritten, t.Name))
 		if refusal != nil && !l.Run.Force {
 			return false, refusal
 		}
@@ -202,7 +202,7 @@ func (l *Leader) chooseWitness(t *Target, one sampled) {
 	}
 }
 
-func (l *Leader) verdict(t *Target, f finding, compare bool) error {
+func (l *Leader) refuseUnrecognised(t *Target, f sampleResult, compare bool) error {
 	least, remedy := 1, "To write everything again"
 	if l.Run.Kind == kv.Rollback {
 		// A record that is the only one may have been deleted by hand, and its undo decides.

@@ -15,17 +15,17 @@ import (
 const (
 	// rounds is how many times a batch fills a destination's concurrency.
 	rounds = 16
-	// maxHeldBytes bounds what the cutter holds back.
-	maxHeldBytes = 32 << 20
+	// maxBufferedBytes bounds what the cutter holds back.
+	maxBufferedBytes = 32 << 20
 	// expectedReplicas is assumed where none is up yet.
 	expectedReplicas = 4
 	// assuredBatches is how many batches a run may have out, however full other migrations keep the queue.
 	assuredBatches = 2
 )
 
-// A cutter cuts entries into batches. With several replicas it holds some back and cuts the
+// A batcher cuts entries into batches. With several replicas it holds some back and cuts the
 // last ones ever smaller, so that all replicas finish together.
-type cutter struct {
+type batcher struct {
 	entries []events.Entry
 	bytes   int
 	batches int
@@ -36,14 +36,14 @@ type cutter struct {
 	full   bool
 }
 
-func (l *Leader) startCutter(ctx context.Context) error {
+func (l *Leader) startBatcher(ctx context.Context) error {
 	if !l.Run.Kind.Batched() {
 		return nil
 	}
 	if err := l.ensureVault(ctx); err != nil {
 		return err
 	}
-	c := cutter{most: events.MaxBatch, least: events.MaxBatch / 4, shares: 1}
+	c := batcher{most: events.MaxBatch, least: events.MaxBatch / 4, shares: 1}
 	for _, t := range l.Migration.Targets {
 		if n := t.InFlight(); n > 0 {
 			c.most, c.least = min(c.most, n*rounds), min(c.least, n)
@@ -62,7 +62,7 @@ func (l *Leader) startCutter(ctx context.Context) error {
 	if matching > 1 && !l.Migration.Serial() {
 		c.shares = 2 * l.Migration.Workers() * matching
 	}
-	l.cutter = c
+	l.batcher = c
 	_, err = l.queue.Consumer(ctx, l.Migration.Heartbeat.TTL, l.Migration.Serial(), true)
 	return err
 }
@@ -72,10 +72,10 @@ func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
 	if err := l.pacer.wait(ctx, entry.Revision); err != nil {
 		return err
 	}
-	c := &l.cutter
+	c := &l.batcher
 	c.entries, c.bytes = append(c.entries, entry), c.bytes+entry.Size()
-	for len(c.entries) >= c.most*c.shares || c.bytes > maxHeldBytes {
-		if err := l.cut(ctx, c.most); err != nil {
+	for len(c.entries) >= c.most*c.shares || c.bytes > maxBufferedBytes {
+		if err := l.queueBatch(ctx, c.most); err != nil {
 			return err
 		}
 	}
@@ -84,8 +84,8 @@ func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
 
 // Flush queues all that is held back.
 func (l *Leader) Flush(ctx context.Context) error {
-	for c := &l.cutter; len(c.entries) > 0; {
-		if err := l.cut(ctx, min(max(len(c.entries)/c.shares, c.least), c.most)); err != nil {
+	for c := &l.batcher; len(c.entries) > 0; {
+		if err := l.queueBatch(ctx, min(max(len(c.entries)/c.shares, c.least), c.most)); err != nil {
 			return err
 		}
 	}
@@ -93,10 +93,10 @@ func (l *Leader) Flush(ctx context.Context) error {
 }
 
 // Batches is the number of batches queued so far.
-func (l *Leader) Batches() int { return l.cutter.batches }
+func (l *Leader) Batches() int { return l.batcher.batches }
 
-func (l *Leader) cut(ctx context.Context, most int) error {
-	c := &l.cutter
+func (l *Leader) queueBatch(ctx context.Context, most int) error {
+	c := &l.batcher
 	n, bytes, limit := 1, c.entries[0].Size(), l.queue.MaxInline()
 	for ; n < min(most, len(c.entries)) && bytes+c.entries[n].Size() <= limit; n++ {
 		bytes += c.entries[n].Size()
@@ -156,8 +156,8 @@ func (l *Leader) hasRoom(bytes int) bool {
 }
 
 func (l *Leader) waitForRoom(ctx context.Context) error {
-	if !l.cutter.full {
-		l.cutter.full = true
+	if !l.batcher.full {
+		l.batcher.full = true
 		slog.Info("the queue is full; reading goes on as processors make room", "migration", l.Migration.Name)
 	}
 	return retry.Sleep(ctx, 4*pollEvery)

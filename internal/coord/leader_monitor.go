@@ -11,13 +11,13 @@ import (
 	"github.com/jetferry/jetferry/internal/lease"
 )
 
-const inspectEvery = time.Second
+const watchdogEvery = time.Second
 
-// follow reports progress until the run is done, or until it is sealed if the plan does not wait.
-func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan uint64) error {
+// monitor reports progress until the run is done, or until it is sealed if the plan does not wait.
+func (l *Leader) monitor(ctx context.Context, ledger *kv.Ledger, sealed <-chan uint64) error {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
-	inspector := inspector{m: l.Migration, leader: l, next: time.Now().Add(inspectEvery)}
+	inspector := watchdog{m: l.Migration, leader: l, next: time.Now().Add(watchdogEvery)}
 	var witness uint64
 	earlierFailures, err := l.Migration.Failed.Last(ctx)
 	if err != nil {
@@ -30,24 +30,24 @@ func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan ui
 		case witness = <-sealed:
 		case <-ticker.C:
 		}
-		if cause, ok := l.Migration.halted.LoadAndDelete(ledger.Run.ID); ok {
+		if cause, ok := l.Migration.unstoppedErrors.LoadAndDelete(ledger.Run.ID); ok {
 			return cause.(error)
 		}
 		if err := ledger.Refresh(ctx, witness); err != nil {
 			return err
 		}
-		if err := l.keepProgress(ctx, ledger); err != nil {
+		if err := l.saveProgress(ctx, ledger); err != nil {
 			return err
 		}
 		if l.plan.Progress != nil {
 			l.plan.Progress(l.report(ledger))
 		}
-		if err := l.Migration.Conclude(ctx, ledger); err != nil {
+		if err := l.Migration.EndIfDone(ctx, ledger); err != nil {
 			return err
 		}
 		switch phase := ledger.Run.Phase; {
 		case phase == kv.Stopped:
-			return &Ended{ledger.Run.Reason}
+			return &StoppedError{ledger.Run.Reason}
 		case phase == kv.Done:
 			if err := l.Migration.sweepFailures(ctx, ledger.Run, earlierFailures); err != nil {
 				slog.Warn("outdated failure messages stay until the next run", "migration", l.Migration.Name, "error", err)
@@ -63,19 +63,19 @@ func (l *Leader) follow(ctx context.Context, ledger *kv.Ledger, sealed <-chan ui
 	}
 }
 
-// Halt stops a run for a worker's error. Where NATS cannot store even that, a leader in
+// StopForError stops a run for a worker's error. Where NATS cannot store even that, a leader in
 // this process still hears of it, and does not wait for ever.
-func (m *Migration) Halt(ctx context.Context, run *kv.Run, cause error) error {
+func (m *Migration) StopForError(ctx context.Context, run *kv.Run, cause error) error {
 	err := m.Bucket.Stop(ctx, run.ID, cause.Error())
 	if err != nil && m.Heartbeat.Leads(run.ID) {
-		m.halted.LoadOrStore(run.ID, cause)
+		m.unstoppedErrors.LoadOrStore(run.ID, cause)
 	}
 	return err
 }
 
-// Conclude ends the ledger's run if all of it is settled, or too much of it has failed.
+// EndIfDone ends the ledger's run if all of it is settled, or too much of it has failed.
 // Whoever notices first does so.
-func (m *Migration) Conclude(ctx context.Context, ledger *kv.Ledger) (err error) {
+func (m *Migration) EndIfDone(ctx context.Context, ledger *kv.Ledger) (err error) {
 	switch run := ledger.Run; {
 	case !run.Live():
 		return nil
@@ -105,8 +105,8 @@ func (l *Leader) replicas(ctx context.Context) (matching int, other *lease.Repli
 	return matching, other, err
 }
 
-// An inspector looks now and then for the reasons why a run would never end.
-type inspector struct {
+// An watchdog looks now and then for the reasons why a run would never end.
+type watchdog struct {
 	m      *Migration
 	leader *Leader
 	next   time.Time
@@ -116,11 +116,11 @@ type inspector struct {
 	told       bool
 }
 
-func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
+func (in *watchdog) inspect(ctx context.Context, ledger *kv.Ledger) error {
 	if !in.leader.busy() || time.Now().Before(in.next) {
 		return nil
 	}
-	in.next = time.Now().Add(inspectEvery)
+	in.next = time.Now().Add(watchdogEvery)
 
 	matching, other, err := in.leader.replicas(ctx)
 	switch {
@@ -134,7 +134,7 @@ func (in *inspector) inspect(ctx context.Context, ledger *kv.Ledger) error {
 	case other == nil:
 	case in.mismatched == nil || in.mismatched.ID != other.ID:
 		in.mismatched = other
-	case other.LastBeat.Sub(in.mismatched.LastBeat) > 2*inspectEvery && other.Epoch == in.mismatched.Epoch:
+	case other.LastBeat.Sub(in.mismatched.LastBeat) > 2*watchdogEvery && other.Epoch == in.mismatched.Epoch:
 		return fmt.Errorf("no replica has this definition: %s differs in the migration, its schema files, vars or destination settings. "+
 			"Restart the processors with the same ones", other.Holder)
 	case other.Epoch != in.mismatched.Epoch:

@@ -37,14 +37,14 @@ type witnesses struct {
 	run     string
 	undoing bool
 	known   []witness
-	// vouched holds the looks of the "not found" answers that a witness has vouched for here, and kept those in the run's Standing.
-	vouched, kept []string
+	// confirmed holds the looks of the "not found" answers that a witness has vouched for here, and stored those in the run's Standing.
+	confirmed, stored []string
 	// failures counts the times that a witness was not found.
 	failures int
 }
 
-// Enter starts from the witnesses of a run, unless it has already.
-func (t *Target) Enter(run *kv.Run) {
+// UseRun starts from the witnesses of a run, unless it has already.
+func (t *Target) UseRun(run *kv.Run) {
 	w := &t.witnesses
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -53,11 +53,11 @@ func (t *Target) Enter(run *kv.Run) {
 	}
 	w.run, w.undoing, w.known = run.ID, run.Kind == kv.Rollback, nil
 	// A service outlives its runs, between which the destination may change.
-	w.vouched, w.kept = nil, run.State.Addresses[t.Name].Absences
-	t.habits.waited.Store(false)
-	t.habits.lags.Store(false)
+	w.confirmed, w.stored = nil, run.State.Addresses[t.Name].Absences
+	t.behavior.waited.Store(false)
+	t.behavior.lags.Store(false)
 	for _, chosen := range run.Witnesses {
-		if key, err := ObjectOf(chosen.Key); err == nil && chosen.Destination == t.Name {
+		if key, err := DecodeKey(chosen.Key); err == nil && chosen.Destination == t.Name {
 			w.known = append(w.known, witness{chosen.Identity, key})
 		}
 	}
@@ -142,7 +142,7 @@ func (r *witnessedRead) run(ctx context.Context) (err error) {
 	r.watched = r.watched && since == failures && 2*present <= len(r.requests)
 	// One answer of each new look is checked first, which spares the others that look the same.
 	for _, oneOfEach := range []bool{r.watched, false} {
-		doubtful := r.doubtful(oneOfEach)
+		doubtful := r.unconfirmed(oneOfEach)
 		if len(doubtful) == 0 {
 			return nil
 		}
@@ -153,14 +153,14 @@ func (r *witnessedRead) run(ctx context.Context) (err error) {
 	return nil
 }
 
-// doubtful gives the places of the absences that need a second look, and accepts those that need none.
-func (r *witnessedRead) doubtful(oneOfEach bool) (places []int) {
-	looks, picked := r.target.witnesses.vouchedLooks(), map[string]bool{}
+// unconfirmed gives the places of the absences that need a second look, and accepts those that need none.
+func (r *witnessedRead) unconfirmed(oneOfEach bool) (places []int) {
+	looks, picked := r.target.witnesses.confirmedSignatures(), map[string]bool{}
 	for i, result := range r.results {
 		expected := r.watched && !r.requests[i].Tracked
 		switch {
 		case result.Absence == "" || !result.Done:
-		case expected && slices.Contains(looks, LookOf(result.Absence)):
+		case expected && slices.Contains(looks, AbsenceSignature(result.Absence)):
 			r.results[i].Absence = ""
 		case !expected || !oneOfEach || !picked[result.Absence]:
 			places, picked[result.Absence] = append(places, i), true
@@ -190,7 +190,7 @@ func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, place
 		}
 		if found {
 			for i, result := range results {
-				if err := r.target.vouch(ctx, result.Absence); err != nil {
+				if err := r.target.confirmAbsence(ctx, result.Absence); err != nil {
 					return false, err
 				}
 				result.Absence = ""
@@ -198,7 +198,7 @@ func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, place
 			}
 			return true, nil
 		}
-		if excused, err := r.excuse(ctx, w); err != nil {
+		if excused, err := r.forgetIfDeleted(ctx, w); err != nil {
 			return false, err
 		} else if !excused {
 			outage = ErrOutage
@@ -243,8 +243,8 @@ func (r *witnessedRead) readBeside(ctx context.Context, w witness, requests []co
 	return results, found, err
 }
 
-// excuse forgets a witness that is not found because jetferry has deleted it.
-func (r *witnessedRead) excuse(ctx context.Context, w witness) (bool, error) {
+// forgetIfDeleted forgets a witness that is not found because jetferry has deleted it.
+func (r *witnessedRead) forgetIfDeleted(ctx context.Context, w witness) (bool, error) {
 	if w.item == "" {
 		return false, nil
 	}

@@ -14,7 +14,7 @@ import (
 
 func TestOnlyTheLatestRunRetiresTheVault(t *testing.T) {
 	ctx := t.Context()
-	node, err := Visit(ctx, broker.Options{StateDir: t.TempDir(), Scratch: true, Namespace: "test"})
+	node, err := JoinReadOnly(ctx, broker.Options{StateDir: t.TempDir(), Scratch: true, Namespace: "test"})
 	require.NoError(t, err)
 	defer node.Close()
 	m, err := node.Open(ctx, &definition.Migration{Name: "m"})

@@ -24,8 +24,8 @@ func (c contest) note(m *coord.Migration, t *tracking.Item, steps []batch.Step) 
 		if !putsBack(step) {
 			continue
 		}
-		for _, h := range m.Target(step.Prior.Destination).Holdings(step.Prior) {
-			values, err := coord.ObjectOf(h.Stored)
+		for _, h := range m.Target(step.Prior.Destination).HeldKeys(step.Prior) {
+			values, err := coord.DecodeKey(h.Stored)
 			if err != nil {
 				return err
 			}
@@ -33,7 +33,7 @@ func (c contest) note(m *coord.Migration, t *tracking.Item, steps []batch.Step) 
 				c[t.Identity] = &coord.Contender{Identity: t.Identity}
 			}
 			// The record goes back under its key, whoever has the same match values.
-			c[t.Identity].Wants = append(c[t.Identity].Wants, &coord.Want{Target: h.Target, Match: h.Match, Values: values, Unused: h.Match})
+			c[t.Identity].Wants = append(c[t.Identity].Wants, &coord.WantedKey{Target: h.Target, Match: h.Match, Values: values, Unused: h.Match})
 		}
 	}
 	return nil
@@ -50,7 +50,7 @@ func (c contest) addUndos(ctx context.Context, l *coord.Leader, undos iter.Seq[c
 			contenders = append(contenders, contender)
 		}
 	}
-	contenders, err := l.Contested(ctx, contenders)
+	contenders, err := l.Contended(ctx, contenders)
 	if err != nil {
 		return err
 	}
@@ -73,14 +73,14 @@ func (c contest) addUndos(ctx context.Context, l *coord.Leader, undos iter.Seq[c
 
 // contestRound queues what each contender can do now, and gives those that are left.
 func contestRound(ctx context.Context, l *coord.Leader, contenders []*coord.Contender) ([]*coord.Contender, error) {
-	if err := l.Settle(ctx, nil); err != nil {
+	if err := l.EndPass(ctx, nil); err != nil {
 		return nil, err
 	}
-	if err := l.Judge(ctx, contenders, func(item.Identity) coord.Prospect { return coord.Stays }); err != nil {
+	if err := l.ResolveContention(ctx, contenders, func(item.Identity) coord.Forecast { return coord.Stays }); err != nil {
 		return nil, err
 	}
 	for _, c := range contenders {
-		if c.Verdict == coord.Wait && !c.Vacate {
+		if c.Decision == coord.Wait && !c.Vacate {
 			continue
 		}
 		if c.Failure != nil {
@@ -91,5 +91,5 @@ func contestRound(ctx context.Context, l *coord.Leader, contenders []*coord.Cont
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(contenders, func(c *coord.Contender) bool { return c.Verdict != coord.Wait }), nil
+	return slices.DeleteFunc(contenders, func(c *coord.Contender) bool { return c.Decision != coord.Wait }), nil
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// A Verdict is what a contender does next. Each is worse than the one before.
-type Verdict int
+// A Decision is what a contender does next. Each is worse than the one before.
+type Decision int
 
 // The verdicts.
 const (
 	// Proceed says that all its keys are free.
-	Proceed Verdict = iota
+	Proceed Decision = iota
 	// Wait says that other contenders must move first.
 	Wait
 	// Stall says that a holder outside the contest may yet move.
@@ -24,12 +24,12 @@ const (
 	Collide
 )
 
-// A Prospect is what may become of a holder that is no contender.
-type Prospect int
+// A Forecast is what may become of a holder that is no contender.
+type Forecast int
 
 // The prospects. A contender waits for a holder that moves soon, and is blocked by one that moves later.
 const (
-	Stays Prospect = iota
+	Stays Forecast = iota
 	MovesSoon
 	MovesLater
 )
@@ -37,32 +37,32 @@ const (
 // A Contender is an item that wants keys which other items may hold.
 type Contender struct {
 	Identity item.Identity
-	Wants    []*Want
+	Wants    []*WantedKey
 
-	Verdict Verdict
+	Decision Decision
 	// Failure says why it collides. One that is set beforehand stands.
 	Failure *item.Failure
 	// Vacate says that it must now give up its old records, and Vacated that it was told so before.
 	Vacate, Vacated bool
 
-	// followers lists the contenders that take its old keys, each with the want.
-	followers []follower
+	// successors lists the contenders that take its old keys, each with the want.
+	successors []successor
 	// cause is the failure at the head of the chain that it follows.
 	cause *item.Failure
-	// leads says that others wait to see how the server takes its keys.
-	leads bool
-	// gone says that it has left the contest with its keys.
-	gone bool
+	// probes says that others wait to see how the server takes its keys.
+	probes bool
+	// proceeded says that it has left the contest with its keys.
+	proceeded bool
 }
 
 // MayReinstate reports whether it has vacated keys that no other contender has gone on to take.
 func (c *Contender) MayReinstate() bool {
-	return c.Vacated && !slices.ContainsFunc(c.followers, func(f follower) bool { return f.contender.gone })
+	return c.Vacated && !slices.ContainsFunc(c.successors, func(f successor) bool { return f.contender.proceeded })
 }
 
-type follower struct {
+type successor struct {
 	contender *Contender
-	want      *Want
+	want      *WantedKey
 }
 
 // A round is one judging of a contest.
@@ -74,47 +74,47 @@ type round struct {
 	first map[spelling]*Contender
 	// inTheWay lists, for each contender, those that cannot go on until it vacates.
 	inTheWay map[*Contender][]*Contender
-	prospect func(item.Identity) Prospect
+	forecast func(item.Identity) Forecast
 }
 
-// Judge gives each contender its verdict from present tracking, so all work must be settled. Contenders
+// ResolveContention gives each contender its verdict from present tracking, so all work must be settled. Contenders
 // that hold each other's keys vacate first, but only if they can have what they want themselves.
-func (l *Leader) Judge(ctx context.Context, contenders []*Contender, prospect func(item.Identity) Prospect) error {
+func (l *Leader) ResolveContention(ctx context.Context, contenders []*Contender, prospect func(item.Identity) Forecast) error {
 	r := round{l.Migration, l, map[item.Identity]*Contender{}, map[spelling]*Contender{}, map[*Contender][]*Contender{}, prospect}
 	for _, c := range contenders {
-		c.Verdict, c.Vacate, c.Vacated = Proceed, false, c.Vacated || c.Vacate
-		c.leads, r.byIdentity[c.Identity] = false, c
+		c.Decision, c.Vacate, c.Vacated = Proceed, false, c.Vacated || c.Vacate
+		c.probes, r.byIdentity[c.Identity] = false, c
 	}
 	if err := l.Migration.findHoldersFor(ctx, contenders); err != nil {
 		return err
 	}
 	for _, c := range contenders {
-		r.judge(c)
+		r.decide(c)
 	}
-	passOnVerdicts(contenders)
+	propagateDecisions(contenders)
 
 	progress := false
 	for _, c := range contenders {
-		c.gone = c.Verdict == Proceed
-		c.Vacate = c.Verdict == Wait && slices.ContainsFunc(r.inTheWay[c], func(other *Contender) bool { return other.Verdict == Wait })
-		progress = progress || c.Vacate || c.Verdict != Wait
+		c.proceeded = c.Decision == Proceed
+		c.Vacate = c.Decision == Wait && slices.ContainsFunc(r.inTheWay[c], func(other *Contender) bool { return other.Decision == Wait })
+		progress = progress || c.Vacate || c.Decision != Wait
 	}
 	if progress {
 		return nil
 	}
-	return r.untie(ctx, contenders)
+	return r.breakDeadlock(ctx, contenders)
 }
 
 func (m *Migration) findHoldersFor(ctx context.Context, contenders []*Contender) error {
-	var wants []*Want
+	var wants []*WantedKey
 	for _, c := range contenders {
 		wants = append(wants, c.Wants...)
 	}
-	return m.FindHolders(ctx, wants, append(m.Rivals(), m.Def))
+	return m.FindHolders(ctx, wants, append(m.OtherOwners(), m.Def))
 }
 
-// Contested leaves out the contenders whose keys no other item holds or wants.
-func (l *Leader) Contested(ctx context.Context, contenders []*Contender) ([]*Contender, error) {
+// Contended leaves out the contenders whose keys no other item holds or wants.
+func (l *Leader) Contended(ctx context.Context, contenders []*Contender) ([]*Contender, error) {
 	if err := l.Migration.findHoldersFor(ctx, contenders); err != nil {
 		return nil, err
 	}
@@ -122,14 +122,14 @@ func (l *Leader) Contested(ctx context.Context, contenders []*Contender) ([]*Con
 	return slices.DeleteFunc(contenders, func(c *Contender) bool {
 		free := true
 		for _, w := range c.Wants {
-			free = free && !wanted[w.exact()] && !slices.ContainsFunc(w.Holders, func(h Holder) bool { return !l.Migration.isItem(h, c) })
+			free = free && !wanted[w.exact()] && !slices.ContainsFunc(w.Holders, func(h KeyHolder) bool { return !l.Migration.isItem(h, c) })
 			wanted[w.exact()] = true
 		}
 		return free
 	}), nil
 }
 
-func (m *Migration) isItem(h Holder, c *Contender) bool {
+func (m *Migration) isItem(h KeyHolder, c *Contender) bool {
 	return h.Migration == m.Name && h.Identity == c.Identity
 }
 
@@ -140,9 +140,9 @@ func (r round) remedy() string {
 	return "; check the key fields in `map`, or add --prune if the source no longer has that item"
 }
 
-func (r round) judge(c *Contender) {
+func (r round) decide(c *Contender) {
 	if c.Failure != nil {
-		c.Verdict = Collide
+		c.Decision = Collide
 		return
 	}
 	for _, w := range c.Wants {
@@ -151,32 +151,32 @@ func (r round) judge(c *Contender) {
 			if r.m.isItem(holder, c) {
 				own = true
 			} else {
-				r.judgeHolder(c, w, holder)
+				r.considerHolder(c, w, holder)
 			}
 		}
-		if !own && c.Verdict != Collide {
-			r.claim(c, w)
+		if !own && c.Decision != Collide {
+			r.reserve(c, w)
 		}
 	}
 }
 
-func (r round) judgeHolder(c *Contender, w *Want, holder Holder) {
+func (r round) considerHolder(c *Contender, w *WantedKey, holder KeyHolder) {
 	other := r.byIdentity[holder.Identity]
 	switch {
 	case holder.Unproven && (other == nil || holder.Migration != r.m.Name):
 		// It matters only that a holder which moves does so first.
-	case holder.Doubt != nil:
-		c.collide(holder.Doubt)
+	case holder.ReadFailure != nil:
+		c.collide(holder.ReadFailure)
 	case holder.Migration != r.m.Name:
 		c.collide(w.HeldByMigration(holder.Migration))
-	case other == nil && r.prospect(holder.Identity) == MovesSoon:
-		c.Verdict = max(c.Verdict, Stall)
+	case other == nil && r.forecast(holder.Identity) == MovesSoon:
+		c.Decision = max(c.Decision, Stall)
 	case other == nil:
 		failure := w.heldBy(holder.Identity, r.remedy())
 		if holder.Error != nil {
 			failure = w.heldBy(holder.Identity, ", and has failed: "+holder.Error.Message)
 		}
-		failure.Blocked = r.prospect(holder.Identity) == MovesLater || holder.Error != nil && holder.Error.Blocked
+		failure.Blocked = r.forecast(holder.Identity) == MovesLater || holder.Error != nil && holder.Error.Blocked
 		c.collide(failure)
 	case other.wants(w):
 		c.collide(w.heldBy(holder.Identity, r.remedy()))
@@ -185,10 +185,10 @@ func (r round) judgeHolder(c *Contender, w *Want, holder Holder) {
 	case !w.Match && other.Vacated:
 		c.collide(w.heldBy(holder.Identity, ", and cannot give it up"))
 	default:
-		other.followers = append(other.followers, follower{c, w})
+		other.successors = append(other.successors, successor{c, w})
 		// Records that are found by their keys can swap match values in place.
 		if !w.Unused {
-			c.Verdict = max(c.Verdict, Wait)
+			c.Decision = max(c.Decision, Wait)
 		}
 		if !w.Match {
 			r.inTheWay[other] = append(r.inTheWay[other], c)
@@ -196,35 +196,35 @@ func (r round) judgeHolder(c *Contender, w *Want, holder Holder) {
 	}
 }
 
-// claim settles between contenders that want the same key.
-func (r round) claim(c *Contender, w *Want) {
+// reserve settles between contenders that want the same key.
+func (r round) reserve(c *Contender, w *WantedKey) {
 	if first := r.first[w.exact()]; first != nil {
 		c.collide(w.heldBy(first.Identity, r.remedy()))
 		return
 	}
 	r.first[w.exact()] = c
-	if !w.mayFold() || c.Verdict != Proceed {
+	if !w.mayBeNormalized() || c.Decision != Proceed {
 		return
 	}
 	// Whether the server tells two spellings apart shows only once one of them is written.
-	if first := r.first[w.folded()]; first != nil {
-		c.Verdict, first.leads = Wait, true
+	if first := r.first[w.normalized()]; first != nil {
+		c.Decision, first.probes = Wait, true
 		return
 	}
-	r.first[w.folded()] = c
+	r.first[w.normalized()] = c
 }
 
-// passOnVerdicts lets no contender go on before those whose old keys it takes. One that has vacated
+// propagateDecisions lets no contender go on before those whose old keys it takes. One that has vacated
 // and then collides can therefore have its records back.
-func passOnVerdicts(contenders []*Contender) {
+func propagateDecisions(contenders []*Contender) {
 	for queue := slices.Clone(contenders); len(queue) > 0; queue = queue[1:] {
 		c := queue[0]
-		for _, f := range c.followers {
-			if f.contender.Verdict >= c.Verdict || f.contender.leads && c.Verdict == Wait {
+		for _, f := range c.successors {
+			if f.contender.Decision >= c.Decision || f.contender.probes && c.Decision == Wait {
 				continue
 			}
-			f.contender.Verdict, queue = c.Verdict, append(queue, f.contender)
-			if c.Verdict == Collide {
+			f.contender.Decision, queue = c.Decision, append(queue, f.contender)
+			if c.Decision == Collide {
 				f.contender.cause = cmp.Or(c.cause, c.Failure)
 				f.contender.Failure = f.want.heldBy(c.Identity, ", and cannot move: "+f.contender.cause.Message)
 				f.contender.Failure.Blocked = c.Failure.Blocked
@@ -233,23 +233,23 @@ func passOnVerdicts(contenders []*Contender) {
 	}
 }
 
-func (c *Contender) wants(w *Want) bool {
-	return slices.ContainsFunc(c.Wants, func(own *Want) bool { return own.exact() == w.exact() })
+func (c *Contender) wants(w *WantedKey) bool {
+	return slices.ContainsFunc(c.Wants, func(own *WantedKey) bool { return own.exact() == w.exact() })
 }
 
 func (c *Contender) collide(failure *item.Failure) {
-	c.Verdict = Collide
+	c.Decision = Collide
 	if c.Failure == nil {
 		c.Failure = failure
 	}
 }
 
-func (w *Want) heldBy(holder item.Identity, rest string) *item.Failure {
+func (w *WantedKey) heldBy(holder item.Identity, rest string) *item.Failure {
 	return item.Fail(item.Collision, "%s: item %s holds the key %s%s", w.Target.Name, item.Shorten(string(holder), 100), item.Preview(w.Values), rest)
 }
 
 // HeldByMigration is the failure of an item that wants a rival's key.
-func (w *Want) HeldByMigration(name string) *item.Failure {
+func (w *WantedKey) HeldByMigration(name string) *item.Failure {
 	return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
 		w.Target.Name, name, item.Preview(w.Values))
 }

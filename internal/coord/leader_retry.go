@@ -17,8 +17,8 @@ import (
 // maxRetries bounds the passes of one Retry. A chain of unique values in random order frees only a few in each.
 const maxRetries = 200
 
-// deferred is the items that another record has blocked. Their failures are stored, and counted only at the end of the run.
-type deferred struct {
+// blockedItems is the items that another record has blocked. Their failures are stored, and counted only at the end of the run.
+type blockedItems struct {
 	items map[string]*tracking.Item
 	// revision is how far tracking has been read for them, and seen the batches' counts at that time.
 	revision uint64
@@ -40,23 +40,23 @@ func (l *Leader) mayBlock(tracked bool) bool {
 // changes counts the outcomes that may have got a record out of another's way.
 func changes(c kv.Counts) int { return c.Updated + c.Pruned + c.Deleted + c.Restored }
 
-// Retry waits for all work, and has the blocked items added again for as long as that frees any.
+// RetryBlocked waits for all work, and has the blocked items added again for as long as that frees any.
 // Every run that has Retries must end with it.
-func (l *Leader) Retry(ctx context.Context, add func(context.Context, []*tracking.Item) error) error {
+func (l *Leader) RetryBlocked(ctx context.Context, add func(context.Context, []*tracking.Item) error) error {
 	if !l.Run.Retries {
 		return nil
 	}
 	// The destination can swap values only within one batch.
 	whole := func(items []*tracking.Item) error {
-		shares, before := l.cutter.shares, l.Batches()
-		defer func() { l.cutter.shares, l.deferred.batches = shares, l.Batches()-before }()
-		l.cutter.shares = 1
+		shares, before := l.batcher.shares, l.Batches()
+		defer func() { l.batcher.shares, l.blocked.batches = shares, l.Batches()-before }()
+		l.batcher.shares = 1
 		if err := add(ctx, items); err != nil {
 			return err
 		}
 		return l.Flush(ctx)
 	}
-	d := &l.deferred
+	d := &l.blocked
 	for pass, shuffled := 0, false; ; pass++ {
 		if err := l.findBlocked(ctx); err != nil || len(d.items) == 0 || pass == maxRetries {
 			return err
@@ -88,12 +88,12 @@ func haveRecords(items []*tracking.Item) bool {
 	return slices.ContainsFunc(items, func(t *tracking.Item) bool { return len(t.Records) > 0 })
 }
 
-// Unblock has the next Retry try again, since other migrations may have changed their records.
-func (l *Leader) Unblock() { l.deferred.tried = false }
+// ResetRetries has the next Retry try again, since other migrations may have changed their records.
+func (l *Leader) ResetRetries() { l.blocked.tried = false }
 
 // Blocked lists the items that the last Retry left blocked, in the order in which they failed.
 func (l *Leader) Blocked() []*tracking.Item {
-	return slices.SortedFunc(maps.Values(l.deferred.items), func(a, b *tracking.Item) int { return cmp.Compare(a.Error.Seq, b.Error.Seq) })
+	return slices.SortedFunc(maps.Values(l.blocked.items), func(a, b *tracking.Item) int { return cmp.Compare(a.Error.Seq, b.Error.Seq) })
 }
 
 // findBlocked waits until all is settled, and brings the list of blocked items up to date.
@@ -111,7 +111,7 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 	if err := l.awaitBatches(ctx); err != nil {
 		return err
 	}
-	d := &l.deferred
+	d := &l.blocked
 	d.seen, d.queued = l.batchCounts(), false
 	if d.seen.Deferred == 0 {
 		return nil
@@ -135,13 +135,13 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 
 // countBlocked counts the items that stay blocked as failed.
 func (l *Leader) countBlocked() error {
-	if l.deferred.queued {
+	if l.blocked.queued {
 		return nil
 	}
 	blocked := l.Blocked()
-	if l.deferred.batches > 1 && haveRecords(blocked) {
+	if l.blocked.batches > 1 && haveRecords(blocked) {
 		slog.Warn("if the blocked items pass unique values on in one ring, it is too long for one transaction; give one of them a spare value for a run",
-			"migration", l.Migration.Name, "items", len(blocked), "most_in_a_transaction", l.cutter.most)
+			"migration", l.Migration.Name, "items", len(blocked), "most_in_a_transaction", l.batcher.most)
 	}
 	l.Count(func(c *kv.Counts) {
 		for _, t := range blocked {
@@ -158,7 +158,7 @@ func (l *Leader) countBlocked() error {
 	return nil
 }
 
-// Again is the entry that tries a blocked item once more. A write needs its payload too.
-func (l *Leader) Again(t *tracking.Item) events.Entry {
+// RetryEntry is the entry that tries a blocked item once more. A write needs its payload too.
+func (l *Leader) RetryEntry(t *tracking.Item) events.Entry {
 	return events.Entry{Identity: t.Identity, Version: t.Version, Known: true, Again: true, Prune: t.Error.Undo && l.Run.Kind != kv.Rollback}
 }

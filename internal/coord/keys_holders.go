@@ -13,28 +13,28 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// NamesAtOnce is how many keys a destination is asked to name at once.
-const NamesAtOnce = 512
+// KeysPerCall is how many keys a destination is asked to name at once.
+const KeysPerCall = 512
 
-// Rivals lists the other migrations that must not write this one's records.
+// OtherOwners lists the other migrations that must not write this one's records.
 // Only depends_on says in which order two writes to one record are undone.
-func (m *Migration) Rivals() []*definition.Migration {
+func (m *Migration) OtherOwners() []*definition.Migration {
 	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), func(def *definition.Migration) bool {
 		return def == m.Def || def.Needs(m.Def) || m.Def.Needs(def)
 	})
 }
 
-// A Holding is a key, or match values, that an item holds at one of a migration's destinations.
-type Holding struct {
+// A HeldKey is a key, or match values, that an item holds at one of a migration's destinations.
+type HeldKey struct {
 	Target *Target
 	Match  bool
 	Stored jsontext.Value
 	Record *tracking.Record
 }
 
-// EachHolding passes on each change to the tracking of any migration, with what the item holds where m writes.
-func (m *Migration) EachHolding(ctx context.Context, def *definition.Migration, each func(kv.Change, []Holding) error) error {
-	other, run, err := m.Other(ctx, def)
+// EachHeldKey passes on each change to the tracking of any migration, with what the item holds where m writes.
+func (m *Migration) EachHeldKey(ctx context.Context, def *definition.Migration, each func(kv.Change, []HeldKey) error) error {
+	other, run, err := m.OpenOther(ctx, def)
 	if err != nil {
 		return err
 	}
@@ -54,95 +54,97 @@ func (m *Migration) EachHolding(ctx context.Context, def *definition.Migration, 
 		return fmt.Errorf("%s: %w", def.Name, ErrImporting)
 	}
 	return other.Bucket.Skim(ctx, 0, func(change kv.Change) error {
-		var holdings []Holding
+		var holdings []HeldKey
 		if change.Tracking != nil {
 			for _, r := range change.Tracking.Held() {
 				for _, t := range shared[r.Destination] {
-					holdings = append(holdings, t.Holdings(r)...)
+					holdings = append(holdings, t.HeldKeys(r)...)
 				}
 			}
 		}
 		if !own {
-			holdings = slices.DeleteFunc(holdings, Holding.namedOtherwise)
+			holdings = slices.DeleteFunc(holdings, HeldKey.namedOtherwise)
 		}
 		return each(change, holdings)
 	})
 }
 
-// Holdings lists a record's key and match values.
-func (t *Target) Holdings(r *tracking.Record) (holdings []Holding) {
+// HeldKeys lists a record's key and match values.
+func (t *Target) HeldKeys(r *tracking.Record) (holdings []HeldKey) {
 	if r.Key != nil {
-		holdings = append(holdings, Holding{t, false, r.Key, r})
+		holdings = append(holdings, HeldKey{t, false, r.Key, r})
 	}
 	for _, match := range r.Matches {
-		holdings = append(holdings, Holding{t, true, match, r})
+		holdings = append(holdings, HeldKey{t, true, match, r})
 	}
 	return holdings
 }
 
 // namedOtherwise reports whether another migration names its record by other fields than this destination does.
-func (h Holding) namedOtherwise() bool {
+func (h HeldKey) namedOtherwise() bool {
 	fields := h.Target.Traits.Key
 	if h.Match {
 		fields = h.Target.Def.Match
 	}
-	values, _ := ObjectOf(h.Stored)
+	values, _ := DecodeKey(h.Stored)
 	picked, _ := item.Pick(values, fields)
 	return len(picked) == 0 || len(picked) != len(values)
 }
 
-// A Want is a key, or match values, that an item needs for itself.
-type Want struct {
+// A WantedKey is a key, or match values, that an item needs for itself.
+type WantedKey struct {
 	Target *Target
 	Match  bool
 	Values item.Object
 	// Unused says that the item's record is found by its key, and not by these match values.
 	Unused bool
 	// Holders is set by FindHolders.
-	Holders []Holder
+	Holders []KeyHolder
 
 	// name is the canonical form.
 	name string
 }
 
-// A Holder is a tracked item that holds a wanted key.
-type Holder struct {
+// A KeyHolder is a tracked item that holds a wanted key.
+type KeyHolder struct {
 	Migration string
 	Identity  item.Identity
 	// Error is the holder's failure, and Doubt why it is not known whether its key is the wanted one.
-	Error *tracking.Error
-	Doubt *item.Failure
+	Error       *tracking.Error
+	ReadFailure *item.Failure
 	// Unproven says that its key folds alike, and that its record is gone, so that no read can tell.
 	Unproven bool
 }
 
 // A spelling is one way to write a key at a destination.
 type spelling struct {
-	target        *Target
-	match, folded bool
-	text          string
+	target            *Target
+	match, normalized bool
+	text              string
 }
 
-func (w *Want) exact() spelling  { return spelling{w.Target, w.Match, false, w.name} }
-func (w *Want) folded() spelling { return spelling{w.Target, w.Match, true, Fold(w.Values)} }
+func (w *WantedKey) exact() spelling { return spelling{w.Target, w.Match, false, w.name} }
+func (w *WantedKey) normalized() spelling {
+	return spelling{w.Target, w.Match, true, NormalizeKey(w.Values)}
+}
 
-// mayFold reports whether a server might take the want for a key that is spelt otherwise.
-func (w *Want) mayFold() bool { return !w.Target.Traits.Literal && !w.Unused }
+// mayBeNormalized reports whether a server might take the want for a key that is spelt otherwise.
+func (w *WantedKey) mayBeNormalized() bool { return !w.Target.Traits.Literal && !w.Unused }
 
 // FindHolders looks through the present tracking of some migrations for those who hold the wanted keys.
-func (m *Migration) FindHolders(ctx context.Context, wants []*Want, among []*definition.Migration) error {
+func (m *Migration) FindHolders(ctx context.Context, wants []*WantedKey, among []*definition.Migration) error {
 	if len(wants) == 0 {
 		return nil
 	}
-	s := holderSearch{wanted: map[spelling][]*Want{}}
+	s := holderSearch{wanted: map[spelling][]*WantedKey{}}
 	if err := nameAll(ctx, wants); err != nil {
 		return err
 	}
 	for _, w := range wants {
 		w.Holders = nil
 		s.wanted[w.exact()] = append(s.wanted[w.exact()], w)
-		if w.mayFold() {
-			s.wanted[w.folded()] = append(s.wanted[w.folded()], w)
+		if w.mayBeNormalized() {
+			s.wanted[w.normalized()] = append(s.wanted[w.normalized()], w)
 		}
 	}
 	for _, def := range among {
@@ -153,19 +155,19 @@ func (m *Migration) FindHolders(ctx context.Context, wants []*Want, among []*def
 	return nil
 }
 
-func nameAll(ctx context.Context, wants []*Want) error {
+func nameAll(ctx context.Context, wants []*WantedKey) error {
 	type kind struct {
 		target *Target
 		match  bool
 	}
-	groups := map[kind][]*Want{}
+	groups := map[kind][]*WantedKey{}
 	for _, w := range wants {
 		if w.name == "" {
 			groups[kind{w.Target, w.Match}] = append(groups[kind{w.Target, w.Match}], w)
 		}
 	}
 	for kind, group := range groups {
-		for some := range slices.Chunk(group, NamesAtOnce) {
+		for some := range slices.Chunk(group, KeysPerCall) {
 			keys := make([]item.Object, len(some))
 			for i, w := range some {
 				keys[i] = w.Values

@@ -10,22 +10,22 @@ import (
 
 // A holderSearch matches the keys in tracking against those that are wanted.
 type holderSearch struct {
-	wanted map[spelling][]*Want
+	wanted map[spelling][]*WantedKey
 	// unnamed holds the keys that wait to be put in canonical form.
-	unnamed []heldKey
+	unnamed []trackedKey
 	hits    []hit
 }
 
-type heldKey struct {
-	key    *Want
+type trackedKey struct {
+	key    *WantedKey
 	change kv.Change
 	record *tracking.Record
 }
 
 // A hit is a held key that is a wanted one, or with an alias may be.
 type hit struct {
-	want  *Want
-	held  heldKey
+	want  *WantedKey
+	held  trackedKey
 	alias *Alias
 }
 
@@ -33,19 +33,19 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 	// latest gives the last revision of each item that a lagging replica showed twice.
 	latest := map[string]uint64{}
 	s.hits = nil
-	err := m.EachHolding(ctx, def, func(change kv.Change, holdings []Holding) error {
+	err := m.EachHeldKey(ctx, def, func(change kv.Change, holdings []HeldKey) error {
 		if change.Was != "" {
 			latest[change.Key] = change.Revision
 		}
 		change.Data = nil
 		for _, h := range holdings {
-			values, err := ObjectOf(h.Stored)
+			values, err := DecodeKey(h.Stored)
 			if err != nil {
 				return err
 			}
-			s.unnamed = append(s.unnamed, heldKey{&Want{Target: h.Target, Match: h.Match, Values: values}, change, h.Record})
+			s.unnamed = append(s.unnamed, trackedKey{&WantedKey{Target: h.Target, Match: h.Match, Values: values}, change, h.Record})
 		}
-		if len(s.unnamed) < NamesAtOnce {
+		if len(s.unnamed) < KeysPerCall {
 			return nil
 		}
 		return s.match(ctx)
@@ -61,11 +61,11 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 	}
 	for _, h := range s.hits {
 		t := h.held.change.Tracking
-		holder := Holder{Migration: def.Name, Identity: t.Identity, Error: t.Error}
+		holder := KeyHolder{Migration: def.Name, Identity: t.Identity, Error: t.Error}
 		if h.alias != nil {
-			holder.Doubt, holder.Unproven = h.alias.Failure, !h.alias.Same && !h.alias.Apart && h.alias.Failure == nil
+			holder.ReadFailure, holder.Unproven = h.alias.Failure, !h.alias.Same && !h.alias.Apart && h.alias.Failure == nil
 		}
-		same := h.alias == nil || !h.alias.Apart || holder.Doubt != nil
+		same := h.alias == nil || !h.alias.Apart || holder.ReadFailure != nil
 		if same && h.held.change.Revision >= latest[h.held.change.Key] {
 			h.want.Holders = append(h.want.Holders, holder)
 		}
@@ -74,7 +74,7 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 }
 
 func (s *holderSearch) match(ctx context.Context) error {
-	keys := make([]*Want, len(s.unnamed))
+	keys := make([]*WantedKey, len(s.unnamed))
 	for i, held := range s.unnamed {
 		keys[i] = held.key
 	}
@@ -89,10 +89,10 @@ func (s *holderSearch) match(ctx context.Context) error {
 		for _, w := range s.wanted[held.key.exact()] {
 			s.hits = append(s.hits, hit{w, held, nil})
 		}
-		if !held.key.mayFold() || held.record.Key == nil {
+		if !held.key.mayBeNormalized() || held.record.Key == nil {
 			continue
 		}
-		for _, w := range s.wanted[held.key.folded()] {
+		for _, w := range s.wanted[held.key.normalized()] {
 			if w.name != held.key.name {
 				s.hits = append(s.hits, hit{w, held, &Alias{Values: w.Values, Match: w.Match, Of: held.record}})
 			}
@@ -110,7 +110,7 @@ func (s *holderSearch) compare(ctx context.Context) error {
 		}
 	}
 	for t, list := range aliases {
-		if err := t.Compare(ctx, list); err != nil {
+		if err := t.CompareAliases(ctx, list); err != nil {
 			return err
 		}
 	}
