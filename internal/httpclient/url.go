@@ -1,13 +1,23 @@
 package httpclient
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strings"
 )
 
-// Origin is a URL's scheme, host and port in one spelling.
+// ParseURL parses an absolute http or https URL. Its error does not quote the URL, which may hold a secret.
+func ParseURL(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("not an http:// or https:// URL")
+	}
+	return u, nil
+}
+
+// Origin returns a URL's scheme, host and port in canonical form.
 func Origin(u *url.URL) string {
 	port := u.Port()
 	if port == "" {

@@ -173,6 +173,41 @@ func TestNothingIsWrittenWithoutAPermit(t *testing.T) {
 
 func TestBadSettingsNameTheirRemedy(t *testing.T) {
 	server := s3test.Start(t)
-	_, err := open(t, server.URL("")+"&regoin=x", Options{}).List(t.Context(), "")
-	assert.ErrorContains(t, err, `unknown query parameter "regoin"`)
+	for params, message := range map[string]string{
+		"regoin=x":                  `unknown query parameter "regoin"`,
+		"fips=maybe":                `invalid value for "fips"`,
+		"ssetype=rot13":             `"aws:kms"`,
+		"role=admin":                "must be an ARN",
+		"role_duration=1h":          "need the parameter role",
+		"role=arn:r&anonymous=true": "cannot be used with anonymous",
+	} {
+		_, err := open(t, server.URL("")+"&"+params, Options{}).List(t.Context(), "")
+		assert.ErrorContains(t, err, message)
+	}
+}
+
+func TestParametersReachTheRequest(t *testing.T) {
+	server := s3test.Start(t)
+	headers := make(chan http.Header, 1)
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodPost {
+			assert.Equal(t, "outside", r.FormValue("ExternalId"))
+			fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>role-id</AccessKeyId><SecretAccessKey>s</SecretAccessKey>`+
+				`<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`)
+			return
+		}
+		headers <- r.Header.Clone()
+		next.ServeHTTP(w, r)
+	})
+	t.Setenv("AWS_ENDPOINT_URL_STS", server.Endpoint)
+	sent := func(params string) http.Header {
+		require.NoError(t, put(t.Context(), open(t, server.URL("")+params, Options{}), "k", "v", Headers{}))
+		return <-headers
+	}
+	assert.Regexp(t, `dummy-id/\d+/eu-west-1/s3`, sent("&region=eu-west-1").Get("Authorization"))
+	assert.Empty(t, sent("&anonymous=true").Get("Authorization"))
+	assert.Contains(t, sent("&role=arn:aws:iam::1:role/r&role_external_id=outside").Get("Authorization"), "role-id/")
+	encrypted := sent("&ssetype=AWS:KMS&kmskeyid=key")
+	assert.Equal(t, "aws:kms", encrypted.Get("X-Amz-Server-Side-Encryption"))
+	assert.Equal(t, "key", encrypted.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"))
 }

@@ -32,7 +32,7 @@ const (
 	checkRegion      = "set AWS_REGION to the bucket's region, or add ?region= to the path"
 )
 
-// remedies holds the codes that no other object would escape.
+// remedies holds the error codes that affect every object in the bucket.
 var remedies = map[string]string{
 	"NoSuchBucket":                 "create the bucket, or check its name and the endpoint",
 	"InvalidBucketName":            "check the bucket's name",

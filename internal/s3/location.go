@@ -1,5 +1,3 @@
-// Package s3 is the S3 that sources and destinations share. It tries each request
-// once, and marks with *retry.Transient the errors that are worth another try.
 package s3
 
 import (
@@ -9,6 +7,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/jetferry/jetferry/internal/httpclient"
 )
 
 const scheme = "s3://"
@@ -30,7 +30,7 @@ type Location struct {
 	query url.Values
 }
 
-// Parse reads a location. Its parameters are those of gocloud.dev's s3blob.
+// Parse reads a location. Of its parameters, it checks only the endpoint; the first request checks the others.
 func Parse(path string) (Location, error) {
 	rest, ok := strings.CutPrefix(path, scheme)
 	query := parameters.FindString(rest)
@@ -43,12 +43,15 @@ func Parse(path string) (Location, error) {
 		return Location{}, errors.New("the parameters of an S3 path must look like ?region=eu-west-1&endpoint=https://host")
 	}
 	l := Location{Bucket: name, Key: key, query: values}
-	if endpoint := l.endpoint(); endpoint != "" {
-		if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-			return Location{}, errors.New("the S3 endpoint (?endpoint= or AWS_ENDPOINT_URL) must start with http:// or https:// and hold no credentials")
-		}
+	if endpoint := l.endpoint(); endpoint != "" && !validEndpoint(endpoint) {
+		return Location{}, errors.New("the S3 endpoint (?endpoint= or AWS_ENDPOINT_URL) must start with http:// or https:// and hold no credentials")
 	}
 	return l, nil
+}
+
+func validEndpoint(endpoint string) bool {
+	u, err := httpclient.ParseURL(endpoint)
+	return err == nil && u.User == nil
 }
 
 func (l Location) endpoint() string {
@@ -58,7 +61,7 @@ func (l Location) endpoint() string {
 // String shows the location without its parameters.
 func (l Location) String() string { return scheme + l.Bucket + "/" + l.Key }
 
-// Address tells the location from the same bucket and key at another endpoint.
+// Address is String with the endpoint, since another server may have the same bucket and key.
 func (l Location) Address() string {
 	if endpoint := l.endpoint(); endpoint != "" {
 		return l.String() + " at " + endpoint

@@ -9,8 +9,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"gocloud.dev/blob"
 )
 
 // An Object describes what is stored under a key.
@@ -35,17 +33,24 @@ func unquoted(etag *string) string { return strings.Trim(aws.ToString(etag), `"`
 // List gives the objects whose keys start with prefix, in the server's order.
 func (b *Bucket) List(ctx context.Context, prefix string) (objects []Object, err error) {
 	err = b.call("list", prefix, func(c *connection) error {
-		for listing := c.blob.List(&blob.ListOptions{Prefix: prefix}); ; {
-			next, err := listing.Next(ctx)
-			if err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut connection.
-				return nil
-			} else if err != nil {
+		input := &awss3.ListObjectsV2Input{Bucket: &b.name, MaxKeys: aws.Int32(1000)}
+		if prefix != "" {
+			input.Prefix = &prefix
+		}
+		// The SDK's paginator would stop early at a server that gives a token but omits IsTruncated.
+		for {
+			page, err := c.client.ListObjectsV2(ctx, input)
+			if err != nil {
 				objects = nil
 				return err
 			}
-			var raw types.Object
-			next.As(&raw)
-			objects = append(objects, Object{Key: aws.ToString(raw.Key), Size: next.Size, ETag: unquoted(raw.ETag)})
+			for _, entry := range page.Contents {
+				objects = append(objects, Object{Key: aws.ToString(entry.Key), Size: aws.ToInt64(entry.Size), ETag: unquoted(entry.ETag)})
+			}
+			if aws.ToString(page.NextContinuationToken) == "" {
+				return nil
+			}
+			input.ContinuationToken = page.NextContinuationToken
 		}
 	})
 	return objects, err
@@ -58,7 +63,7 @@ func (b *Bucket) Read(ctx context.Context, key string) (body io.ReadCloser, obje
 		if err == nil {
 			body, object = out.Body, Object{key, aws.ToInt64(out.ContentLength), unquoted(out.ETag),
 				Headers{out.ContentType, out.ContentEncoding, out.ContentDisposition, out.ContentLanguage, out.CacheControl, out.Metadata,
-					Storage{encryption: out.ServerSideEncryption, kmsKey: out.SSEKMSKeyId, bucketKey: out.BucketKeyEnabled, class: out.StorageClass}.of(key, out.TagCount)}}
+					Storage{encryption: out.ServerSideEncryption, kmsKey: out.SSEKMSKeyId, bucketKey: out.BucketKeyEnabled, class: out.StorageClass}.forRewrite(key, out.TagCount)}}
 		}
 		return err
 	})
@@ -72,11 +77,13 @@ func (b *Bucket) Stat(ctx context.Context, key string) (object Object, err error
 		if err == nil {
 			object = Object{key, aws.ToInt64(out.ContentLength), unquoted(out.ETag),
 				Headers{out.ContentType, out.ContentEncoding, out.ContentDisposition, out.ContentLanguage, out.CacheControl, out.Metadata,
-					Storage{encryption: out.ServerSideEncryption, kmsKey: out.SSEKMSKeyId, bucketKey: out.BucketKeyEnabled, class: out.StorageClass}.of(key, out.TagCount)}}
+					Storage{encryption: out.ServerSideEncryption, kmsKey: out.SSEKMSKeyId, bucketKey: out.BucketKeyEnabled, class: out.StorageClass}.forRewrite(key, out.TagCount)}}
 		}
 		return err
 	})
-	if _, refused := errors.AsType[*Error](err); !refused || b.exists.Load() && errors.Is(err, fs.ErrNotExist) {
+	_, refused := errors.AsType[*Error](err)
+	surelyMissing := b.exists.Load() && errors.Is(err, fs.ErrNotExist)
+	if !refused || surelyMissing {
 		return object, err
 	}
 	// The reply to HEAD has no body, so only GET tells a missing object from a missing bucket.

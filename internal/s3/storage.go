@@ -10,18 +10,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
-// Storage is how a bucket keeps an object. Handing it to a write in the same bucket keeps that.
+// Storage is an object's encryption, storage class and tags. Pass it to a write in the same bucket to preserve them.
 type Storage struct {
 	encryption types.ServerSideEncryption
 	kmsKey     *string
 	bucketKey  *bool
 	class      types.StorageClass
-	// tagged is the key of the object, if it has tags. They take a request of their own.
+	// tagged is the object's key if it has tags, which need a separate request.
 	tagged string
 }
 
-// of completes what a reply says of an object, and drops what a write must not repeat.
-func (s Storage) of(key string, tags *int32) Storage {
+// forRewrite notes whether the object has tags, and drops the settings that a write must not repeat.
+func (s Storage) forRewrite(key string, tags *int32) Storage {
 	if aws.ToInt32(tags) > 0 {
 		s.tagged = key
 	}
@@ -40,9 +40,9 @@ func (c *connection) orDefault(s Storage) Storage {
 	if s.encryption != "" {
 		return s
 	}
-	s.encryption = c.settings.EncryptionType
-	if c.settings.KMSEncryptionID != "" {
-		s.kmsKey = &c.settings.KMSEncryptionID
+	s.encryption = c.params.encryption
+	if c.params.kmsKey != "" {
+		s.kmsKey = &c.params.kmsKey
 	}
 	return s
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager/types"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
-	"gocloud.dev/blob"
 )
 
 // Put stores body, whose MD5 is given, whole or not at all.
@@ -36,7 +35,8 @@ func (b *Bucket) Put(ctx context.Context, key string, body *io.SectionReader, md
 	})
 }
 
-// putParts is the last resort, because the parts of a killed upload stay behind unseen.
+// putParts makes a multipart upload. It is only for objects too large for one request,
+// because an upload that is killed leaves parts that no listing of objects shows.
 func (b *Bucket) putParts(ctx context.Context, key string, body io.Reader, size int64, h Headers) error {
 	tags, err := b.tagging(ctx, h.Storage)
 	if err != nil {
@@ -44,23 +44,22 @@ func (b *Bucket) putParts(ctx context.Context, key string, body io.Reader, size 
 	}
 	return b.call("write", key, func(c *connection) error {
 		storage := c.orDefault(h.Storage)
-		return c.blob.Upload(withTimeToStore(ctx, size), key, body, &blob.WriterOptions{
-			ContentType: "application/octet-stream", MaxConcurrency: 2,
-			BeforeWrite: func(as func(any) bool) error {
-				var in *transfermanager.UploadObjectInput
-				as(&in)
-				in.Key, in.ContentLength, in.Metadata = &key, &size, h.Metadata
-				in.ContentType, in.ContentEncoding, in.ContentDisposition = h.ContentType, h.ContentEncoding, h.ContentDisposition
-				in.ContentLanguage, in.CacheControl = h.ContentLanguage, h.CacheControl
-				in.ServerSideEncryption, in.StorageClass = types.ServerSideEncryption(storage.encryption), types.StorageClass(storage.class)
-				in.SSEKMSKeyID, in.BucketKeyEnabled, in.Tagging = storage.kmsKey, storage.bucketKey, tags
-				return nil
-			},
+		uploader := transfermanager.New(c.client, func(o *transfermanager.Options) {
+			o.Concurrency = 2
+			o.RequestChecksumCalculation = c.client.Options().RequestChecksumCalculation
 		})
+		_, err := uploader.UploadObject(withTimeToStore(ctx, size), &transfermanager.UploadObjectInput{
+			Bucket: &b.name, Key: &key, Body: body, ContentLength: &size,
+			ContentType: h.ContentType, ContentEncoding: h.ContentEncoding, ContentDisposition: h.ContentDisposition,
+			ContentLanguage: h.ContentLanguage, CacheControl: h.CacheControl, Metadata: h.Metadata, Tagging: tags,
+			ServerSideEncryption: types.ServerSideEncryption(storage.encryption), SSEKMSKeyID: storage.kmsKey,
+			BucketKeyEnabled: storage.bucketKey, StorageClass: types.StorageClass(storage.class),
+		})
+		return err
 	})
 }
 
-// Copy stores an object, its headers and its tags under another key too, unless its ETag has changed.
+// Copy copies an object with its headers and tags. It fails if from has an ETag and the object no longer does.
 func (b *Bucket) Copy(ctx context.Context, from Object, to string) error {
 	if from.Size > b.maxSingle {
 		body, object, err := b.Read(ctx, from.Key)
