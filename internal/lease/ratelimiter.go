@@ -29,8 +29,8 @@ type RateLimiter struct {
 	interval         time.Duration
 	sub              *nats.Subscription
 
-	heldUntil atomic.Int64
-	waiting   atomic.Int32
+	pause   retry.Pause
+	waiting atomic.Int32
 	// lock is a mutex that a context can interrupt. It guards next and end, the reserved slots not yet handed out.
 	lock      chan struct{}
 	next, end time.Time
@@ -49,7 +49,7 @@ func (h *Heartbeat) RateLimiter(name string, interval time.Duration) (l *RateLim
 	l.sub, err = h.bucket.NATS.Subscribe(h.bucket.Subject(l.holdKey), func(m *nats.Msg) {
 		var hold moment
 		if broker.Decode(m.Subject, m.Data, &hold) == nil {
-			l.extendHold(hold.Until)
+			l.pause.Extend(hold.Until)
 		}
 	})
 	return l, err
@@ -58,23 +58,12 @@ func (h *Heartbeat) RateLimiter(name string, interval time.Duration) (l *RateLim
 // Close stops listening.
 func (l *RateLimiter) Close() { _ = l.sub.Unsubscribe() }
 
-// extendHold moves the end of the hold to until, if that is later, and gives by how much.
-func (l *RateLimiter) extendHold(until time.Time) time.Duration {
-	for {
-		old := l.heldUntil.Load()
-		by := time.Duration(until.UnixNano() - old)
-		if by <= 0 || l.heldUntil.CompareAndSwap(old, until.UnixNano()) {
-			return by
-		}
-	}
-}
-
 // Sync learns of a hold that began before this replica listened.
 func (l *RateLimiter) Sync(ctx context.Context) error {
 	var hold moment
 	m, err := l.heartbeat.bucket.Get(ctx, l.holdKey, &hold)
 	if err == nil && len(m.Data) > 0 {
-		l.extendHold(hold.Until)
+		l.pause.Extend(hold.Until)
 	}
 	return err
 }
@@ -82,19 +71,13 @@ func (l *RateLimiter) Sync(ctx context.Context) error {
 // Hold makes every replica wait for d, as a Retry-After asks.
 func (l *RateLimiter) Hold(ctx context.Context, d time.Duration) {
 	until := l.heartbeat.Now().Add(d)
-	if l.extendHold(until) > slack {
+	if l.pause.Extend(until) > slack {
 		// If this is lost, the others are told by the destination itself.
 		_, _ = l.heartbeat.bucket.Commit(ctx, l.heartbeat.bucket.PutMsg(l.holdKey, &moment{Until: until}))
 	}
 }
 
-func (l *RateLimiter) holdLeft() time.Duration {
-	until := l.heldUntil.Load()
-	if until == 0 {
-		return 0
-	}
-	return time.Unix(0, until).Sub(l.heartbeat.Now())
-}
+func (l *RateLimiter) holdLeft() time.Duration { return l.pause.Left(l.heartbeat.Now()) }
 
 // Wait blocks until one more request may start.
 func (l *RateLimiter) Wait(ctx context.Context) error {
