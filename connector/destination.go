@@ -5,8 +5,6 @@ package connector
 import (
 	"context"
 	"time"
-
-	"github.com/jetferry/jetferry/internal/item"
 )
 
 // A Destination holds migrated records. It is safe for concurrent use, and building one
@@ -16,14 +14,14 @@ type Destination interface {
 	// Canonical names the record under each key, so that two keys get the same text exactly
 	// when they reach the same record. It also takes the values of the `match` fields.
 	// The text does not depend on the destination's address.
-	Canonical(ctx context.Context, keys []item.Object) ([]Name, error)
+	Canonical(ctx context.Context, keys []Object) ([]Name, error)
 	Close() error
 }
 
 // A Name is a key in canonical form, or the reason why no record can have that key.
 type Name struct {
 	Text    string
-	Failure *item.Failure
+	Failure *Failure
 }
 
 // Traits tell the engine what it cannot learn by calling.
@@ -117,12 +115,12 @@ type Tx interface {
 // A Request is about one record.
 type Request struct {
 	// Item is whose record it is.
-	Item item.Identity
+	Item Identity
 	// Key holds the fields of Traits.Key. It is nil where the destination is to assign it.
-	Key item.Object
+	Key Object
 	// Match, in a Read with no Key, asks for the one record with these values.
 	// Several such records are a collision. In a Write with no Key, it tells the record from others.
-	Match item.Object
+	Match Object
 	// Token, in a Write that may create, is random and the same for every try of that create.
 	// Sent is when the first could have left.
 	Token string
@@ -132,13 +130,13 @@ type Request struct {
 	// Expected says that tracking knows of nothing that could have removed the record.
 	Expected bool
 	// Record holds the fields to write.
-	Record item.Object
+	Record Object
 	// Unset lists fields to remove, or to set to their default, because the record lacked them before jetferry wrote them.
 	Unset []string
 	// Shrunk lists the fields whose stored value has nested members that jetferry wrote and Record lacks. They are to go.
 	Shrunk []string
 	// Current is what Read just gave. It is nil if there was no record or nothing was read.
-	Current item.Object
+	Current Object
 	// Restore says that Record holds values that an earlier Read gave.
 	Restore bool
 	// Force says that the user overrides conflicts.
@@ -155,7 +153,7 @@ type Request struct {
 type Result struct {
 	// Done says that the request succeeded.
 	Done   bool
-	Record item.Object
+	Record Object
 	// Raw is the reply from which Traits.View made Record, if there is a view.
 	Raw any
 	// Differing lists the fields of a write that a Literal destination did not store as they were sent.
@@ -165,11 +163,11 @@ type Result struct {
 	Absence string
 	// Key is the key that a Creator learnt for a record that it made. It is given even if the
 	// request is not Done, as when the record was made and a later request failed.
-	Key item.Object
+	Key Object
 	// Receipt tells the bytes that were fetched from later versions of them. It holds no credentials.
 	Receipt string
 	// Failure fails this item alone.
-	Failure *item.Failure
+	Failure *Failure
 	// Unsure says that some attempt got no clear answer, and may have been applied.
 	Unsure bool
 	// Interrupted says that an attempt was cut off early, and can land until Traits.WriteTimeout has passed.
@@ -182,13 +180,13 @@ func (r Result) Unfinished() bool { return !r.Done && r.Failure == nil }
 // A Checker can tell before any write whether records like these will fit.
 type Checker interface {
 	// Check reports every finding at once, each with its remedy. It changes nothing.
-	Check(ctx context.Context, sample []item.Object) error
+	Check(ctx context.Context, sample []Object) error
 }
 
 // A Validator can tell without writing that it would refuse some records.
 type Validator interface {
 	// Validate gives a failure or nil for each write. It passes over values for which unknown is true.
-	Validate(ctx context.Context, requests []Request, unknown func(any) bool) ([]*item.Failure, error)
+	Validate(ctx context.Context, requests []Request, unknown func(any) bool) ([]*Failure, error)
 }
 
 // A Rechecker stores bytes that can change while the record that names them does not.

@@ -4,12 +4,11 @@ import (
 	"context"
 	"maps"
 	"time"
-
-	"github.com/jetferry/jetferry/internal/item"
 )
 
-// Env is what the engine lends a destination.
+// Env is what the engine gives a destination that it builds. A [Pool] uses its functions.
 type Env struct {
+	Options
 	// Wait blocks until the rate shared by all replicas allows one more request.
 	Wait func(ctx context.Context) error
 	// Hold makes every replica's Wait block for d.
@@ -20,9 +19,10 @@ type Env struct {
 	Retried func()
 }
 
-// Standalone is the Env of a destination that shares nothing.
-func Standalone() Env {
+// Standalone is the Env of a destination outside any run, which shares no rate and records no metrics.
+func Standalone(options Options) Env {
 	return Env{
+		Options: options,
 		Wait:    func(ctx context.Context) error { return ctx.Err() },
 		Hold:    func(context.Context, time.Duration) {},
 		Observe: func(string, time.Duration) {},
@@ -47,7 +47,7 @@ func Permit(ctx context.Context) error {
 }
 
 // Merged is the whole record as the request leaves it, for destinations that replace records.
-func (r Request) Merged() item.Object {
+func (r Request) Merged() Object {
 	if r.Current == nil {
 		return r.Record
 	}

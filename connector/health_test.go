@@ -12,9 +12,9 @@ import (
 
 // send makes n requests one after another, of which the first few are denied. It gives how many were made.
 func send(t *testing.T, s *Pool, operation string, n, denied int) (made int, err error) {
-	_, err = s.All(t.Context(), operation, func(context.Context, Request) (item.Object, error) {
+	_, err = s.All(t.Context(), operation, func(context.Context, Request) (Object, error) {
 		if made++; made <= denied {
-			return nil, Denied{item.Fail(item.Rejected, "403")}
+			return nil, Denied{Fail(item.Rejected, "403")}
 		}
 		return nil, nil
 	}, make([]Request, n))
@@ -22,7 +22,7 @@ func send(t *testing.T, s *Pool, operation string, n, denied int) (made int, err
 }
 
 func TestDenialsFailAloneWhileOtherRequestsWork(t *testing.T) {
-	s := NewPool(Standalone(), 1, 0)
+	s := NewPool(Standalone(Options{Concurrency: 1, Retries: 0}))
 	_, err := send(t, s, "write", 50, 40)
 	require.NoError(t, err, "the first forty of a destination that is never read")
 	for range 10 {
@@ -46,7 +46,7 @@ func TestRefusedCredentialsStopARun(t *testing.T) {
 		"revoked, with no reads": {[]string{"write"}, "write", 1000, denialStreak},
 		"revoked between writes": {[]string{"read", "write"}, "write", 1000, denialStreak + roundsBetweenReads},
 	} {
-		s := NewPool(Standalone(), 1, 0)
+		s := NewPool(Standalone(Options{Concurrency: 1, Retries: 0}))
 		for _, operation := range c.worked {
 			_, err := send(t, s, operation, 1, 0)
 			require.NoError(t, err)

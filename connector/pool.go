@@ -8,19 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// Transient marks an error that is worth another try.
-type Transient = retry.Transient
-
-// Denied marks a refusal that is about one record, unless every record gets it.
-type Denied struct{ *item.Failure }
-
 // An Operation makes one request about one record. Its error chooses the outcome:
-// an *item.Failure or Denied fails the item, a *Transient is retried, any other stops the run.
-type Operation func(ctx context.Context, request Request) (item.Object, error)
+// an *Failure or Denied fails the item, a *Transient is retried, any other stops the run.
+type Operation func(ctx context.Context, request Request) (Object, error)
 
 // A Pool serves batches for a connector that needs many requests for one.
 type Pool struct {
@@ -30,13 +23,13 @@ type Pool struct {
 	health health
 }
 
-// NewPool keeps at most concurrency requests in flight over all its batches.
-func NewPool(env Env, concurrency, retries int) *Pool {
+// NewPool keeps at most env.Concurrency requests in flight over all its batches.
+func NewPool(env Env) *Pool {
 	return &Pool{
 		env:    env,
-		policy: retry.Policy{Retries: retries, Hold: env.Hold, Retried: env.Retried},
-		slots:  make(chan struct{}, concurrency),
-		health: health{concurrency: concurrency, operations: map[string]*streak{}},
+		policy: retry.Policy{Retries: env.Retries, Hold: env.Hold, Retried: env.Retried},
+		slots:  make(chan struct{}, env.Concurrency),
+		health: health{concurrency: env.Concurrency, operations: map[string]*streak{}},
 	}
 }
 
@@ -93,7 +86,7 @@ func (s *Pool) One(ctx context.Context, name string, op Operation, request Reque
 		}
 		return err
 	})
-	failure, failed := errors.AsType[*item.Failure](err)
+	failure, failed := errors.AsType[*Failure](err)
 	denied, isDenied := errors.AsType[Denied](err)
 	transient, isTransient := errors.AsType[*Transient](err)
 	switch {
@@ -104,7 +97,7 @@ func (s *Pool) One(ctx context.Context, name string, op Operation, request Reque
 	case isDenied:
 		result.Failure = denied.Failure
 	case isTransient && !transient.Down:
-		result.Failure = item.Fail(item.Unavailable, "%v", err)
+		result.Failure = Fail(Unavailable, "%v", err)
 	case ctx.Err() != nil:
 		return result, nil
 	default:
@@ -116,7 +109,7 @@ func (s *Pool) One(ctx context.Context, name string, op Operation, request Reque
 	return result, s.health.failed(name, isDenied, err)
 }
 
-func (s *Pool) attempt(ctx context.Context, name string, op Operation, request Request) (item.Object, error) {
+func (s *Pool) attempt(ctx context.Context, name string, op Operation, request Request) (Object, error) {
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()

@@ -2,8 +2,6 @@ package connector
 
 import (
 	"context"
-
-	"github.com/jetferry/jetferry/internal/item"
 )
 
 // A DeleteValidator can tell without deleting that other records would keep it from deleting some.
@@ -13,4 +11,4 @@ type DeleteValidator interface {
 }
 
 // Deleted reports whether a record that is listed at a URL counts as deleted already.
-type Deleted func(url string, record item.Object) bool
+type Deleted func(url string, record Object) bool

@@ -1,42 +1,89 @@
 package connector
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/template"
 )
 
-// A Query says what one read is for.
+// A Source gives the rows that become a migration's items. Building one does no I/O.
+// It is safe for concurrent use. If it is an [io.Closer], it is closed after the last read.
+type Source interface {
+	// Read passes every row to emit, in order, and returns emit's first error as it is.
+	//
+	// A nil result promises that the source was read to its end, and lets a prune undo the items
+	// that it lacks. So an outage, or a reply that is cut off, must be an error.
+	// emit may block for long, and must not be called concurrently or after Read has returned.
+	Read(ctx context.Context, q Query, emit func(Row) error) error
+}
+
+// A Query says what one read is for. A source that always gives all its rows can ignore it.
 type Query struct {
-	// Values has one entry for each of the settings' placeholders. That of {keys} is a template.List.
-	Values item.Object
+	// Values has a value for each placeholder in the settings, and for SourceInfo.Variables.
+	Values Object
 	// Parent is the whole parent, for a source of children.
-	Parent item.Object
+	Parent Object
 	// ByKey says that one thing is asked for, which may be absent, and need not come in an array.
 	ByKey bool
-	// Resume is as in Scope, and only for a connector that gives resume points.
+	// ID, unless empty, asks for just the item with this identity. See SourceInfo.Finds.
+	ID string
+	// Resume is that of a row that an earlier read with the same Values gave. See SourceInfo.Resumes.
 	Resume string
-	// Sample is as in Scope.
+	// Sample says that only the first few rows will be read, and none written.
 	Sample bool
 }
 
-// Bytes is a value in a Selection for a database: the base64 of what a binary column held.
+// The names in a Query that are not fields of a parent.
+const (
+	// Since is where an incremental migration starts: a string or a number.
+	Since = "since"
+	// Key is the one key for which a join is read.
+	Key = "key"
+	// Keys is a List of such keys.
+	Keys = "keys"
+	// Parent stands for Query.Parent. A child has its parent in the field of this name.
+	Parent = "parent"
+)
+
+// A List is the value of {keys}: a []any.
+type List = template.List
+
+// Bytes is a value in the Query of a Typed source: the base64 of what a binary column held.
 type Bytes string
+
+// A QueryError blames the values of a Query, as for a null in a URL. It comes before any row.
+// In a source of children it fails that parent alone.
+type QueryError struct{ Err error }
+
+func (e *QueryError) Error() string { return e.Err.Error() }
+func (e *QueryError) Unwrap() error { return e.Err }
+
+// BadQuery wraps an error in a QueryError. It gives nil for nil.
+func BadQuery(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &QueryError{err}
+}
 
 // A Row is one value of a source, or the reason why that one value is unusable.
 type Row struct {
-	// Value is a JSON value as package item defines it. Beside Err it is what could be read, or nil.
+	// Value is anything that encoding/json can write, such as a struct, a map or a json.RawMessage.
+	// Beside Err it is what could be read, or nil.
 	Value any
-	// Raw is Value's JSON where the source has it at hand.
+	// Raw is Value's JSON, where a source of JSONValues has it at hand.
 	Raw []byte
 	// Types is what the source knows of Value's strings, where a destination has use for that.
 	Types item.Types
-	At    Position
-	// Err fails this row: as invalid, unless it is an *item.Failure.
+	// At is where the row is. By default it is the row's number.
+	At Position
+	// Err fails this row: as invalid, unless it is an *Failure.
 	Err error
 	// Unjoined fails this row's item although the row is sound, because a join found nothing for it.
-	Unjoined *item.Failure
+	Unjoined *Failure
 
 	// PageEnd marks a row that has no value, and says that a page ends here.
 	PageEnd bool
@@ -62,7 +109,7 @@ func textBytes(v any) (n int) {
 		for _, element := range v {
 			n += textBytes(element)
 		}
-	case item.Object:
+	case Object:
 		for _, member := range v {
 			n += textBytes(member)
 		}
@@ -70,7 +117,7 @@ func textBytes(v any) (n int) {
 	return n + 16
 }
 
-// ErrCannotResume says that Scope.Resume is of no use, as when a cursor has expired or the
+// ErrCannotResume says that Query.Resume is of no use, as when a cursor has expired or the
 // settings have changed. It comes before any row.
 var ErrCannotResume = errors.New("the source cannot go on from where it was")
 

@@ -1,10 +1,6 @@
 // Command jetferry is the operator's tool. Its run command is all three roles in one process.
 package main
 
-import (
-	"os"
+import "github.com/jetferry/jetferry"
 
-	"github.com/jetferry/jetferry/internal/cli"
-)
-
-func main() { os.Exit(cli.Main(cli.Jetferry)) }
+func main() { jetferry.Main() }

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/jetferry/jetferry/internal/cli"
+	"github.com/jetferry/jetferry/internal/connectors"
 )
 
-func main() { os.Exit(cli.Main(cli.Processor)) }
+func main() { os.Exit(cli.Main(cli.Processor, connectors.BuiltIn())) }

@@ -22,8 +22,9 @@ import (
 
 // An app is what all commands share: the common flags, the definition and the connection.
 type app struct {
-	program string
-	console *console
+	program  string
+	console  *console
+	registry definition.Registry
 	// started says that the command line was understood.
 	started bool
 
@@ -88,7 +89,7 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 		}
 		a.started = true
 		a.console.start(a.logFormat == "json")
-		if a.file, err = definition.Load(a.config); err != nil {
+		if a.file, err = a.registry.Load(a.config); err != nil {
 			return err
 		}
 		if a.plan.stage.Show < 0 || a.plan.stage.Show > 0 && !a.plan.wanted {

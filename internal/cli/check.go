@@ -62,7 +62,7 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 func (a *app) check(ctx context.Context, names []string, o preflight.Options) ([]preflight.Finding, error) {
-	file, faults := definition.Salvage(a.config)
+	file, faults := a.registry.Salvage(a.config)
 	defs, err := file.Select(names)
 	if err != nil && faults == nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -67,7 +66,7 @@ func (a *app) completeNames(cmd *cobra.Command, given []string, _ string) ([]str
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	// A definition that is being edited still has names.
-	file, _ := definition.Salvage(a.config)
+	file, _ := a.registry.Salvage(a.config)
 	return slices.DeleteFunc(file.Names(), func(name string) bool {
 		return slices.Contains(given, name) || !item.IsToken(name)
 	}), cobra.ShellCompDirectiveNoFileComp

@@ -51,7 +51,7 @@ func (a *app) initCommand() *cobra.Command {
 		if len(args) > 0 {
 			dir = filepath.Clean(args[0])
 		}
-		result, err := writeStarter(dir)
+		result, err := a.writeStarter(dir)
 		switch {
 		case err != nil:
 			return err
@@ -74,11 +74,11 @@ func (a *app) initCommand() *cobra.Command {
 	return cmd
 }
 
-func writeStarter(dir string) (result initJSON, err error) {
+func (a *app) writeStarter(dir string) (result initJSON, err error) {
 	files := []starterFile{
 		{"jetferry.yaml", starterDefinition, true},
 		{"contacts.csv", starterRows, true},
-		{"jetferry.schema.json", reference.Schema(), false},
+		{"jetferry.schema.json", reference.Schema(a.registry), false},
 		{".gitignore", []byte(".jetferry/\n/out/\n"), false},
 	}
 	for _, f := range files {
@@ -126,7 +126,7 @@ func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of jetferry.yaml, for editors", Args: cobra.NoArgs,
 		RunE: a.bare(func(context.Context, []string) error {
-			_, err := os.Stdout.Write(reference.Schema())
+			_, err := os.Stdout.Write(reference.Schema(a.registry))
 			return err
 		}),
 	}

@@ -41,13 +41,13 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 type Program func(*app) *cobra.Command
 
 // Main runs a program with the process's arguments, and gives its exit code.
-func Main(program Program) int {
+func Main(program Program, registry definition.Registry) int {
 	if info, ok := debug.ReadBuildInfo(); ok && Version == "" {
 		Version = info.Main.Version
 	}
 	paceCollector()
 	broker.RemoveAbandoned(os.TempDir(), planPrefix)
-	a := &app{console: newConsole()}
+	a := &app{console: newConsole(), registry: registry}
 	root := a.root(program)
 	// Usage lines and completion scripts must name the file that the user runs, which may be a custom build.
 	root.Use = strings.Replace(root.Use, root.Name(), strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), 1)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -96,20 +97,17 @@ func copyTracking(ctx context.Context, original *coord.Migration, scratch *coord
 // unchecked says what a plan of a migration cannot know.
 func (p *plan) unchecked(m *coord.Migration, kind kv.Kind) (list []string) {
 	for _, t := range m.Targets {
-		what := "whether the requests are accepted"
-		switch {
-		case t.Def.SQL != nil && kind == kv.Rollback:
-			what = "whether other rows refer to those to be deleted"
-		case t.Def.SQL != nil:
-			what = "CHECK constraints, foreign keys, other unique indexes and triggers"
-		case t.Def.File != nil:
-			what = "whether the files can be fetched and written"
+		unplanned := t.Def.Info.Unplanned
+		what := unplanned.Run
+		if kind == kv.Rollback {
+			what = unplanned.Rollback
 		}
+		what = cmp.Or(what, "whether the requests are accepted")
 		if t.Def.Owned {
 			what += ", and what is there now, since `owned` reads nothing"
 		}
-		if t.Def.HTTP != nil && len(t.Def.HTTP.Referrers) == 0 && (kind == kv.Rollback || p.prunes) {
-			what += ", and whether the API deletes other records together with these (`referrers` can look for them)"
+		if unplanned.Deletes != "" && (kind == kv.Rollback || p.prunes) {
+			what += ", and " + unplanned.Deletes
 		}
 		list = append(list, t.Name+": "+what)
 	}

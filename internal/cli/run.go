@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/discover"
@@ -17,6 +16,7 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/process"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/compose"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -93,7 +93,7 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 		if err := def.SourceReady(); err != nil {
 			return err
 		}
-		if _, err := connectors.Source(def, sources.Scope{}); err != nil {
+		if _, err := compose.Items(def, sources.Scope{}); err != nil {
 			return &definition.Error{Message: fmt.Sprintf("%s: source: %v", def.Name, err)}
 		}
 		if o.NoWait && def.InPasses() {
@@ -128,7 +128,7 @@ func (a *app) discover(ctx context.Context, names []string, o discover.Options, 
 				return serveRollbacks(ctx, accepting, commander)
 			})
 		}
-		return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return connectors.Source(m.Def, scope) }, o)
+		return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return compose.Items(m.Def, scope) }, o)
 	})
 }
 

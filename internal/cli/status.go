@@ -46,7 +46,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}
 		// Services may lack the permission to create streams, and rely on this command for them.
-		if slices.ContainsFunc(migrations, func(m *coord.Migration) bool { return m.Def.UsesOAuth2() }) {
+		if slices.ContainsFunc(migrations, func(m *coord.Migration) bool { return m.Def.StoresTokens() }) {
 			if _, err := kv.OpenTokens(ctx, a.node.Conn); err != nil {
 				return err
 			}

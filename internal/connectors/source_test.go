@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/compose"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -75,9 +75,9 @@ func (w *world) source(settings string) sources.Reader {
 		settings += ", identity: .id"
 	}
 	text := "migrations: {m: {destinations: {d: {file: {path: 'out/{id}'}}}, " + strings.NewReplacer("API", w.api, "\n", " ", "\t", "").Replace(settings) + "}}"
-	file, err := definition.Parse(filepath.Join(w.dir, "jetferry.yaml"), []byte(text), nil)
+	file, err := BuiltIn().Parse(filepath.Join(w.dir, "jetferry.yaml"), []byte(text), nil)
 	require.NoError(w.t, err)
-	source, err := Source(file.Migrations[0], w.scope)
+	source, err := compose.Items(file.Migrations[0], w.scope)
 	require.NoError(w.t, err)
 	return source
 }

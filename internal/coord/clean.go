@@ -14,7 +14,7 @@ import (
 
 // savesFiles reports whether some destination keeps copies of what it replaces.
 func (m *Migration) savesFiles() bool {
-	return slices.ContainsFunc(m.Def.Destinations, func(d *definition.Destination) bool { return d.File != nil && d.File.Content != nil })
+	return slices.ContainsFunc(m.Def.Destinations, func(d *definition.Destination) bool { return d.Info.UsesVault })
 }
 
 // ensureVault makes the vault before the first batch that may need it.

@@ -33,7 +33,7 @@ type blockedItems struct {
 
 // mayBlock reports whether a run's records can be in each other's way, which takes constraints and earlier records.
 func (l *Leader) mayBlock(tracked bool) bool {
-	constrained := slices.ContainsFunc(l.Migration.Targets, func(t *Target) bool { return t.Transacts || t.Def.HTTP != nil && len(t.Def.HTTP.Referrers) > 0 })
+	constrained := slices.ContainsFunc(l.Migration.Targets, func(t *Target) bool { return t.Transacts || t.Def.Info.ChecksReferrers })
 	return (constrained || l.plan.Run.Retries) && tracked && l.Run.Kind.Batched() && !l.plan.NoWait
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/lease"
@@ -49,6 +48,7 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 		return nil, err
 	}
 	env := connector.Env{
+		Options: def.Options(),
 		Wait:    gate.Wait,
 		Hold:    gate.Hold,
 		Retried: metrics.Retries.WithLabelValues(m.Name, def.Name).Inc,
@@ -56,7 +56,7 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 			metrics.Latency.WithLabelValues(m.Name, def.Name, operation).Observe(took.Seconds())
 		},
 	}
-	dest, err := connectors.Destination(def, env)
+	dest, err := def.Open(env)
 	if err != nil {
 		gate.Close()
 		return nil, &definition.Error{Message: fmt.Sprintf("%s: destination %s: %v", m.Name, def.Name, err)}

@@ -4,57 +4,52 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/secret"
 )
 
-// A decoder fills settings structs from nodes, guided by their tags:
-//
-//	yaml:"name"         the key; an embedded struct's keys are its parent's
-//	required:"remedy"   the key must be there
-//	jq:"a,b"            the variables of a *mapping.Expr
-//	secret:"value|url"  the text, or the credentials in the URL, are never shown
-//	secret:"no"         the text is shown even if it comes from the environment
-//
-// Package reference lists the tags that describe a setting.
+// A decoder fills settings from nodes, guided by their types and tags.
 type decoder struct {
-	dir    string
-	vars   item.Object
-	getenv func(string) (string, bool)
+	registry Registry
+	// migration is the name of the one being decoded.
+	migration string
+	dir       string
+	vars      item.Object
+	getenv    func(string) (string, bool)
 	// unset collects the errors for environment variables that have no value.
 	unset []error
 	// schemas collects the text of schema files.
 	schemas []any
 	// usesRegex says that some expression has a regular expression.
 	usesRegex bool
+	// functions collects the version of each added function that is called.
+	functions map[string]string
 	// resolved collects, by path, the settings of destinations that the environment fills.
 	resolved map[string][]string
+
+	// inConnector says that a connector's own settings are being decoded.
+	inConnector bool
+	// address collects those settings but for secrets, and templates those that may hold placeholders.
+	address, templates []string
 }
 
-// A checker validates decoded settings and fills in their defaults.
-type checker interface{ check() error }
-
-// A nodeDecoder reads settings that have several forms.
+// A nodeDecoder is a part of the definition that reads itself.
 type nodeDecoder interface {
 	decodeNode(d *decoder, n *node, path string) error
 }
 
-// A keyError blames one key of the settings being checked.
-type keyError struct{ key, message string }
-
-func (e *keyError) Error() string { return e.message }
-
-func badKey(key, format string, args ...any) error {
-	return &keyError{key, key + " " + fmt.Sprintf(format, args...)}
+// A valueDecoder is a connector's setting that has several forms. It gets the JSON value as written.
+type valueDecoder interface {
+	UnmarshalValue(value any) error
 }
 
 func (d *decoder) decode(n *node, target any, path string) error {
@@ -65,8 +60,16 @@ func (d *decoder) value(n *node, v reflect.Value, tag reflect.StructTag, path st
 	switch target := v.Addr().Interface().(type) {
 	case **mapping.Expr:
 		return d.expr(n, target, tag, path)
+	case *any:
+		*target = n.value(func(n *node) string { return d.text(n, tag, path, true) })
+		return nil
 	case nodeDecoder:
 		return target.decodeNode(d, n, path)
+	case valueDecoder:
+		if err := target.UnmarshalValue(n.value(asWritten)); err != nil {
+			return errorAt(n.line, "%s %v", path, err)
+		}
+		return nil
 	case encoding.TextUnmarshaler:
 		return d.scalar(n, v, tag, path)
 	}
@@ -79,97 +82,67 @@ func (d *decoder) value(n *node, v reflect.Value, tag reflect.StructTag, path st
 	case reflect.Map:
 		return d.entries(n, v, tag, path)
 	case reflect.Slice:
-		items := n.items
-		if n.kind != listNode {
-			items = []*node{n}
-		}
-		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
-		errs := make([]error, len(items))
-		for i, element := range items {
-			errs[i] = d.value(element, v.Index(i), tag, path)
-		}
-		return errors.Join(errs...)
+		return d.list(n, v, tag, path)
 	default:
 		return d.scalar(n, v, tag, path)
 	}
 }
 
-func (d *decoder) expr(n *node, target **mapping.Expr, tag reflect.StructTag, path string) (err error) {
+// checkSettingType refuses a type that value cannot fill. within lists the structs that hold it.
+func checkSettingType(t reflect.Type, within []reflect.Type) error {
+	switch reflect.New(t).Interface().(type) {
+	case **mapping.Expr, *any, valueDecoder, encoding.TextUnmarshaler:
+		return nil
+	}
+	switch v := reflect.Zero(t); {
+	case v.CanInt(), v.CanUint(), v.CanFloat(), t.Kind() == reflect.String, t.Kind() == reflect.Bool:
+		return nil
+	case t.Kind() == reflect.Pointer, t.Kind() == reflect.Slice, t.Kind() == reflect.Map && t.Key() == reflect.TypeFor[string]():
+		return checkSettingType(t.Elem(), within)
+	case t.Kind() != reflect.Struct, t == reflect.TypeFor[mapping.Expr]():
+		return fmt.Errorf("a setting cannot have the type %s", t)
+	case slices.Contains(within, t):
+		return nil
+	}
+	for _, field := range reflect.VisibleFields(t) {
+		_, tagged := field.Tag.Lookup("yaml")
+		switch {
+		case field.Anonymous && field.Type.Kind() == reflect.Pointer:
+			return fmt.Errorf("%s embeds the pointer %s; embed the struct itself", t, field.Type)
+		case !tagged && field.IsExported() && !field.Anonymous:
+			return fmt.Errorf("the field %s of %s needs a tag such as `yaml:%q`", field.Name, t, strings.ToLower(field.Name))
+		case KeyOf(field) == "":
+		case !field.IsExported():
+			return fmt.Errorf("the field %s of %s is a setting, so it must be exported", field.Name, t)
+		case field.Tag.Get("enum") != "" && field.Type.Kind() != reflect.String:
+			return fmt.Errorf("the field %s of %s has an enum tag, so it must be a string", field.Name, t)
+		default:
+			if err := checkSettingType(field.Type, append(within, t)); err != nil {
+				return fmt.Errorf("%s: %w", field.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *decoder) expr(n *node, target **mapping.Expr, tag reflect.StructTag, path string) error {
 	if n.kind != scalarNode {
 		return errorAt(n.line, "%s must be a jq expression; put it in 'single quotes' so that YAML leaves it alone", path)
 	}
-	names := strings.FieldsFunc(tag.Get("jq"), func(r rune) bool { return r == ',' })
-	if *target, err = mapping.Compile(n.text, d.vars, names...); err != nil {
+	variables := strings.FieldsFunc(tag.Get("jq"), func(r rune) bool { return r == ',' })
+	expr, err := mapping.Scope{Vars: d.vars, Functions: d.registry.Functions}.Compile(n.text, variables...)
+	if err != nil {
 		return errorAt(n.line, "%s is not valid jq: %v", path, err)
 	}
-	d.usesRegex = d.usesRegex || (*target).UsesRegex()
-	if len((*target).Targets()) > 0 && tag.Get("yaml") != "map" {
+	*target = expr
+	d.usesRegex = d.usesRegex || expr.UsesRegex()
+	for _, f := range expr.Functions() {
+		d.functions[f.Name] = f.Version
+	}
+	if len(expr.Targets()) > 0 && (tag.Get("yaml") != "map" || d.inConnector) {
 		return errorAt(n.line, "%s calls ref, which only a destination's map can; move the call there", path)
 	}
 	return nil
-}
-
-func (d *decoder) settings(n *node, v reflect.Value, path string) error {
-	if n.kind != mapNode {
-		return errorAt(n.line, "%s must hold settings, as `key: value` lines", path)
-	}
-	known, fields := keysOf(v.Type())
-	unset := len(d.unset)
-	var errs []error
-	var mistyped []string
-	for _, p := range n.pairs {
-		if field, ok := fields[p.key]; !ok {
-			errs, mistyped = append(errs, unknownKey(p, path, known)), append(mistyped, Nearest(p.key, known))
-		} else if p.value.kind != nullNode {
-			errs = append(errs, d.value(p.value, v.FieldByIndex(field.Index), field.Tag, path+"."+p.key))
-		}
-	}
-	for _, key := range known {
-		if remedy, ok := fields[key].Tag.Lookup("required"); ok && n.get(key).kind == nullNode && !slices.Contains(mistyped, key) {
-			errs = append(errs, errorAt(n.line, "%s needs %q: %s", path, key, remedy))
-		}
-	}
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	// Settings with a variable unset are incomplete, and refused only where they are used.
-	c, ok := v.Addr().Interface().(checker)
-	if !ok || len(d.unset) > unset {
-		return nil
-	}
-	err := c.check()
-	if blamed, ok := errors.AsType[*keyError](err); ok {
-		return errorAt(n.get(blamed.key).line, "%s.%v", path, err)
-	} else if err != nil {
-		return errorAt(n.line, "%s %v", path, err)
-	}
-	return nil
-}
-
-// keysOf lists the keys of a settings struct in order, and gives the field of each.
-func keysOf(t reflect.Type) (keys []string, fields map[string]reflect.StructField) {
-	fields = map[string]reflect.StructField{}
-	for _, field := range reflect.VisibleFields(t) {
-		if key := field.Tag.Get("yaml"); key != "" {
-			keys, fields[key] = append(keys, key), field
-		}
-	}
-	return keys, fields
-}
-
-func unknownKey(p pair, path string, known []string) error {
-	return errorAt(p.line, "unknown key %q in %s; did you mean %q? The keys are %s", p.key, path, Nearest(p.key, known), strings.Join(known, ", "))
-}
-
-// Nearest gives the known word that is most like a mistyped one.
-func Nearest(word string, known []string) (nearest string) {
-	best := -1
-	for _, candidate := range known {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); best < 0 || d < best {
-			nearest, best = candidate, d
-		}
-	}
-	return nearest
 }
 
 func (d *decoder) entries(n *node, v reflect.Value, tag reflect.StructTag, path string) error {
@@ -186,50 +159,104 @@ func (d *decoder) entries(n *node, v reflect.Value, tag reflect.StructTag, path 
 	return errors.Join(errs...)
 }
 
+// list takes a single value for a list of one.
+func (d *decoder) list(n *node, v reflect.Value, tag reflect.StructTag, path string) error {
+	elements := n.items
+	if n.kind != listNode {
+		elements = []*node{n}
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(elements), len(elements)))
+	var errs []error
+	for i, element := range elements {
+		if element.kind == nullNode && v.Type().Elem().Kind() == reflect.String {
+			return errorAt(n.line, `%s has an entry that YAML itself reads as null; quote each one, as in ["", "NULL"]`, path)
+		}
+		errs = append(errs, d.value(element, v.Index(i), tag, path))
+	}
+	return errors.Join(errs...)
+}
+
 func (d *decoder) scalar(n *node, v reflect.Value, tag reflect.StructTag, path string) error {
 	if n.kind != scalarNode {
 		return errorAt(n.line, "%s must be a single value; quote it if it starts with { or [", path)
 	}
 	unset := len(d.unset)
 	// A number, a duration or a choice is no secret.
-	text := d.expand(n, v.Type() == reflect.TypeFor[string]() && tag.Get("secret") != "no")
+	free := slices.Contains([]reflect.Type{reflect.TypeFor[string](), reflect.TypeFor[connector.Path](), reflect.TypeFor[connector.Template]()}, v.Type())
+	text := d.text(n, tag, path, free)
 	if len(d.unset) > unset {
 		return nil
+	}
+	switch v.Type() {
+	case reflect.TypeFor[connector.Template]():
+		d.templates = append(d.templates, text)
+	case reflect.TypeFor[connector.Path]():
+		if text != "" {
+			text = connector.Resolve(d.dir, text)
+		}
+	}
+	if err := setScalar(v, text); err != nil {
+		return errorAt(n.line, "%s is %q; %v", path, n.text, err)
+	}
+	return nil
+}
+
+// text gives a scalar with its environment variables filled in, and registers its secrets.
+func (d *decoder) text(n *node, tag reflect.StructTag, path string, mayBeSecret bool) string {
+	secrecy := tag.Get("secret")
+	text := d.expand(n, mayBeSecret && secrecy != "no")
+	switch secrecy {
+	case "value":
+		secret.Add(text)
+		return text
+	case "url":
+		secret.AddURL(text)
 	}
 	if text != n.text {
 		d.noteResolved(path, text)
 	}
-	switch tag.Get("secret") {
-	case "value":
-		secret.Add(text)
-	case "url":
-		secret.AddURL(text)
+	if d.inConnector {
+		d.address = append(d.address, text)
 	}
-	var err error
-	var want string
+	return text
+}
+
+func setScalar(v reflect.Value, text string) error {
 	switch target := v.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
-		if err := target.UnmarshalText([]byte(text)); err != nil {
-			return errorAt(n.line, "%s is %q; %v", path, n.text, err)
-		}
+		return target.UnmarshalText([]byte(text))
 	case *time.Duration:
-		want = "a duration such as 10s or 2m"
-		if *target, err = time.ParseDuration(text); *target <= 0 {
-			err = strconv.ErrRange
+		duration, err := time.ParseDuration(text)
+		if err != nil || duration <= 0 {
+			return errors.New("it must be a duration such as 10s or 2m")
 		}
-	case *int:
-		want = "a whole number, 0 or more"
-		if *target, err = strconv.Atoi(text); *target < 0 {
-			err = strconv.ErrRange
+		*target = duration
+		return nil
+	}
+	switch {
+	case v.CanInt(), v.CanUint():
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < 0 {
+			return errors.New("it must be a whole number, 0 or more")
 		}
-	case *bool:
-		want = "true or false"
-		*target, err = strconv.ParseBool(text)
+		if v.CanInt() && v.OverflowInt(n) || v.CanUint() && v.OverflowUint(uint64(n)) {
+			return errors.New("it is too large")
+		}
+		v.Set(reflect.ValueOf(n).Convert(v.Type()))
+	case v.CanFloat():
+		f, err := strconv.ParseFloat(text, v.Type().Bits())
+		if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
+			return errors.New("it must be a number")
+		}
+		v.SetFloat(f)
+	case v.Kind() == reflect.Bool:
+		flag, err := strconv.ParseBool(text)
+		if err != nil {
+			return errors.New("it must be true or false")
+		}
+		v.SetBool(flag)
 	default:
 		v.SetString(text)
-	}
-	if err != nil {
-		return errorAt(n.line, "%s is %q; it must be %s", path, n.text, want)
 	}
 	return nil
 }

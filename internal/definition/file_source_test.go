@@ -1,10 +1,12 @@
-package definition
+package definition_test
 
 import (
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/jetferry/jetferry/internal/connectors"
 )
 
 func TestFileAndCommandSettingsNameTheirRemedy(t *testing.T) {
@@ -26,7 +28,7 @@ func TestFileAndCommandSettingsNameTheirRemedy(t *testing.T) {
 		"file: {path: a, columns: {n: {date: DD.MM}}}":  `write it like "%d.%m.%Y"`,
 		"command: {run: []}":                            "names no program",
 	} {
-		_, err := Parse("jetferry.yaml", []byte("migrations:\n  m:\n    source: {"+source+"}"), os.LookupEnv)
+		_, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte("migrations:\n  m:\n    source: {"+source+"}"), os.LookupEnv)
 		assert.ErrorContains(t, err, "jetferry.yaml:3: m.source.", source)
 		assert.ErrorContains(t, err, want)
 	}

@@ -1,4 +1,4 @@
-package definition
+package definition_test
 
 import (
 	"strings"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/destinations/httpdest"
 )
 
 // withHTTP adds a line under the destination's `http`, and one beside it.
@@ -53,7 +55,7 @@ func TestFindAddsItsFieldsToMatch(t *testing.T) {
 	m := migrationOf(t, strings.NewReplacer("'{id, name}'", ".", "identity: .id", "identity: .n").Replace(text), nil)
 	d := m.Destinations[0]
 	require.Equal(t, []string{"name", "email"}, d.Match)
-	assert.Equal(t, "http://destination.test", d.HTTP.Create.URL)
-	assert.Equal(t, 24*time.Hour, d.HTTP.Create.IdempotencyWindow)
+	assert.Equal(t, "http://destination.test", d.Connector.Config.(*httpdest.Config).Create.URL)
+	assert.Equal(t, 24*time.Hour, d.Connector.Config.(*httpdest.Config).Create.IdempotencyWindow)
 	assert.NotContains(t, m.Reads(), "id")
 }

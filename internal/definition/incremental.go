@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
@@ -49,5 +50,5 @@ func (o *Overlap) UnmarshalText(text []byte) (err error) {
 
 // SinceIsBound reports whether {since} goes only to databases, as a parameter.
 func (m *Migration) SinceIsBound() bool {
-	return !slices.ContainsFunc(m.sources(), func(s *Source) bool { return s.SQL == nil && s.Uses(Since) })
+	return !slices.ContainsFunc(m.sources(), func(s *Source) bool { return !s.Info.Typed && s.Uses(connector.Since) })
 }

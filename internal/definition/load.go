@@ -13,7 +13,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // A File is a definition.
@@ -35,11 +37,11 @@ type Document struct {
 }
 
 // Load reads the definition at path, with variables from the environment.
-func Load(path string) (*File, error) { return whole(Salvage(path)) }
+func (r Registry) Load(path string) (*File, error) { return whole(r.Salvage(path)) }
 
 // Parse reads a definition as if it were stored at path.
-func Parse(path string, data []byte, getenv func(string) (string, bool)) (*File, error) {
-	return whole(salvage(path, data, getenv))
+func (r Registry) Parse(path string, data []byte, getenv func(string) (string, bool)) (*File, error) {
+	return whole(r.salvage(path, data, getenv))
 }
 
 func whole(file *File, err error) (*File, error) {
@@ -50,23 +52,23 @@ func whole(file *File, err error) (*File, error) {
 }
 
 // Salvage is Load for looking and not for running: beside an error, it gives the migrations that are sound.
-func Salvage(path string) (*File, error) {
+func (r Registry) Salvage(path string) (*File, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return &File{}, &Error{Message: fmt.Sprintf("%v; name the definition with --config, or start one with `jetferry init`", err)}
 	}
-	return salvage(path, data, os.LookupEnv)
+	return r.salvage(path, data, os.LookupEnv)
 }
 
-func salvage(path string, data []byte, getenv func(string) (string, bool)) (file *File, err error) {
+func (r Registry) salvage(path string, data []byte, getenv func(string) (string, bool)) (file *File, err error) {
 	file = &File{Path: path}
 	if file.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return file, err
 	}
-	return file, locate(path, file.decode(path, data, getenv))
+	return file, locate(path, file.decode(r, path, data, getenv))
 }
 
-func (f *File) decode(path string, data []byte, getenv func(string) (string, bool)) error {
+func (f *File) decode(registry Registry, path string, data []byte, getenv func(string) (string, bool)) error {
 	data, err := asUTF8(data)
 	if err != nil {
 		return err
@@ -76,13 +78,13 @@ func (f *File) decode(path string, data []byte, getenv func(string) (string, boo
 		return err
 	}
 	var errs []error
-	known, _ := keysOf(reflect.TypeFor[Document]())
+	known := keysOf(registry.Keys(reflect.TypeFor[Document]()))
 	for _, p := range root.pairs {
 		if !slices.Contains(known, p.key) && !strings.HasPrefix(p.key, "x-") {
 			errs = append(errs, unknownKey(p, "the definition", known))
 		}
 	}
-	base := decoder{dir: f.Dir, getenv: getenv, vars: item.Object{}}
+	base := decoder{registry: registry, dir: f.Dir, getenv: getenv, vars: item.Object{}}
 	if vars := root.get("vars"); vars.kind == mapNode {
 		base.vars = vars.value(func(n *node) string { return base.expand(n, true) }).(item.Object)
 	} else if vars.kind != nullNode {
@@ -110,7 +112,7 @@ func (f *File) decode(path string, data []byte, getenv func(string) (string, boo
 
 // asUTF8 follows a byte order mark. It refuses bytes that the YAML parser would turn into U+FFFD.
 func asUTF8(data []byte) ([]byte, error) {
-	text, err := io.ReadAll(Encoding{}.NewReader(bytes.NewReader(data)))
+	text, err := io.ReadAll(charset.Encoding{}.NewReader(bytes.NewReader(data)))
 	number := 1
 	for line := range bytes.Lines(text) {
 		// UTF-16 with no mark is valid UTF-8, with a zero beside each letter.
@@ -145,7 +147,7 @@ func (f *File) Select(wanted []string) ([]*Migration, error) {
 	all := f.Names()
 	for _, name := range wanted {
 		if !slices.Contains(all, name) {
-			return nil, &Error{Message: fmt.Sprintf("no migration is named %q; did you mean %q?", name, Nearest(name, all))}
+			return nil, &Error{Message: fmt.Sprintf("no migration is named %q; did you mean %q?", name, suggest.Nearest(name, all))}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(f.Migrations), func(m *Migration) bool {

@@ -1,4 +1,4 @@
-package definition
+package definition_test
 
 import (
 	"encoding/json"
@@ -15,7 +15,10 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/jetferry/jetferry/internal/connectors"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources/httpsource"
 )
 
 const plain = `migrations:
@@ -32,14 +35,14 @@ const plain = `migrations:
           url: http://destination.test/{id}
 `
 
-func parseWith(text string, env map[string]string) (*File, error) {
-	return Parse("jetferry.yaml", []byte(text), func(name string) (string, bool) {
+func parseWith(text string, env map[string]string) (*definition.File, error) {
+	return connectors.BuiltIn().Parse("jetferry.yaml", []byte(text), func(name string) (string, bool) {
 		value, ok := env[name]
 		return value, ok
 	})
 }
 
-func migrationOf(t *testing.T, text string, env map[string]string) *Migration {
+func migrationOf(t *testing.T, text string, env map[string]string) *definition.Migration {
 	t.Helper()
 	file, err := parseWith(text, env)
 	require.NoError(t, err)
@@ -72,7 +75,7 @@ func TestErrorsGiveTheLineAndARemedy(t *testing.T) {
 	} {
 		_, err := parseWith(strings.Replace(plain, c.old, c.replacement, 1), nil)
 		require.ErrorContains(t, err, c.want)
-		assert.IsType(t, &Error{}, err)
+		assert.IsType(t, &definition.Error{}, err)
 	}
 }
 
@@ -82,8 +85,8 @@ func TestVariablesExpandOnceAndNeverInJQ(t *testing.T) {
 		"'{id, name}'", `'{text: "${A}", v: $vars.v, n: $vars.n}'`,
 	).Replace(plain) + "vars: {v: '${A}', n: 9007199254740993}\n"
 	m := migrationOf(t, text, map[string]string{"A": "${B}: #x", "EMPTY": ""})
-	assert.Equal(t, map[string]string{"X-A": "${B}: #x", "X-B": "b", "X-C": "${A}", "X-D": "007"}, m.Source.HTTP.Headers)
-	assert.Equal(t, 3*time.Second, m.Source.HTTP.Timeout)
+	assert.Equal(t, map[string]string{"X-A": "${B}: #x", "X-B": "b", "X-C": "${A}", "X-D": "007"}, m.Source.Connector.Config.(*httpsource.Config).Headers)
+	assert.Equal(t, 3*time.Second, m.Source.Connector.Config.(*httpsource.Config).Timeout)
 	record, err := m.Destinations[0].Map.Object(nil)
 	require.NoError(t, err)
 	assert.Equal(t, map[string]any{"text": "${A}", "v": "${B}: #x", "n": json.Number("9007199254740993")}, record)

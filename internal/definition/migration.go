@@ -16,7 +16,7 @@ type Migration struct {
 	// Dir is the absolute folder at which relative paths start.
 	Dir string
 
-	Source       Source        `yaml:"source" required:"add one of http, file, sql or command under it" doc:"Where the items come from."`
+	Source       Source        `yaml:"source" required:"add a connector, such as http, file or sql, under it" doc:"Where the items come from."`
 	Children     *Related      `yaml:"children" doc:"A source that is read for each row of <source>, whose fields fill its <{field}>s. The children are the items, with the parent in <.parent>."`
 	Join         Joins         `yaml:"join" doc:"Other sources whose matching rows are added to each item, each in the field of its name."`
 	Each         *mapping.Expr `yaml:"each" doc:"Turns one row into any number of items, such as the lines of an order."`
@@ -32,7 +32,8 @@ type Migration struct {
 
 	// Digest covers the migration as written, its schema files and vars.
 	Digest item.Hash
-	// JQDigest covers what the results of its expressions depend on besides their text: vars, and the dialect of any regular expressions.
+	// JQDigest covers what the results of its expressions depend on besides their text: vars, the dialect of
+	// any regular expressions, and the versions of added functions.
 	JQDigest item.Hash
 	// ResolvedDigest covers what the environment makes of the destinations' settings, but for credentials and tuning.
 	ResolvedDigest item.Hash
@@ -58,13 +59,11 @@ func (m *Migration) DestinationsReady() error { return m.otherUnset }
 // decodeMigration gives what it could read even beside an error.
 func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 	d.unset, d.resolved = slices.Clone(d.unset), map[string][]string{}
+	d.migration, d.functions = p.key, map[string]string{}
 	secret.Keep(p.key)
 	m := &Migration{Name: p.key, Dir: d.dir, line: p.line}
 	if err := errors.Join(checkName(p), d.decode(p.value, m, p.key)); err != nil {
 		return m, err
-	}
-	for _, dest := range m.Destinations {
-		dest.Migration = m.Name
 	}
 	if err := m.checkSources(); err != nil {
 		return m, err
@@ -90,6 +89,10 @@ func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 		dialect := item.HashText(mapping.RegexDialect)
 		m.Digest, m.JQDigest = m.Digest.With(dialect), m.JQDigest.With(dialect)
 	}
+	if len(d.functions) > 0 {
+		versions := item.HashText(fmt.Sprintf("%q", d.functions))
+		m.Digest, m.JQDigest = m.Digest.With(versions), m.JQDigest.With(versions)
+	}
 	return m, nil
 }
 
@@ -105,11 +108,3 @@ type Duplicates string
 
 // FailSource ends the run at a duplicate. The default, fail_item, fails only that item.
 const FailSource Duplicates = "fail_source"
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duplicates) UnmarshalText(text []byte) error {
-	if *d = Duplicates(text); *d != FailSource && *d != "fail_item" {
-		return errors.New("it must be fail_item or fail_source")
-	}
-	return nil
-}

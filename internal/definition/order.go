@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // A Ref is a target of `ref` in a migration's mappings.
@@ -82,7 +84,7 @@ func (m *Migration) link(all []*Migration, text string) error {
 func find(all []*Migration, m *Migration, verb, name string) (*Migration, error) {
 	i := slices.Index(names(all), name)
 	if i < 0 {
-		return nil, errorAt(m.line, "%s %s %q, which is no migration; did you mean %q?", m.Name, verb, name, Nearest(name, names(all)))
+		return nil, errorAt(m.line, "%s %s %q, which is no migration; did you mean %q?", m.Name, verb, name, suggest.Nearest(name, names(all)))
 	}
 	return all[i], nil
 }

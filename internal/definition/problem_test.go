@@ -1,14 +1,20 @@
-package definition
+package definition_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/connectors"
+	"github.com/jetferry/jetferry/internal/definition"
 )
 
 func TestEveryFaultIsReportedOnceInTheOrderOfLines(t *testing.T) {
-	file, err := salvage("jetferry.yaml", []byte(`migrations:
+	path := filepath.Join(t.TempDir(), "jetferry.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(`migrations:
   a:
     source: {file: {path: a.csv, columns: {x: money}}}
     idnetity: .id
@@ -23,14 +29,15 @@ func TestEveryFaultIsReportedOnceInTheOrderOfLines(t *testing.T) {
     identity: .id
     destinations: {d: {map: '{id: ref("a"; .id)}', file: {path: "{id}"}}}
 var: {}
-`), func(string) (string, bool) { return "", false })
-	var faults *Error
+`), 0o644))
+	file, err := connectors.BuiltIn().Salvage(path)
+	var faults *definition.Error
 	require.ErrorAs(t, err, &faults)
 	var lines []int
 	for _, p := range faults.Problems {
 		lines = append(lines, p.Line)
 	}
 	assert.Equal(t, []int{2, 3, 4, 6, 7, 9, 10, 15}, lines, err.Error())
-	assert.Equal(t, []string{"b"}, names(file.Migrations))
+	assert.Equal(t, []string{"b", "a"}, file.Names())
 	assert.Equal(t, []string{"a"}, file.Faulty)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
@@ -21,10 +22,10 @@ func (m *Migration) reads() *mapping.Reads {
 	if m.Children == nil {
 		return m.itemReads(unchanged)
 	}
-	reads := m.readsUnder(Parent)
+	reads := m.readsUnder(connector.Parent)
 	for _, field := range m.Children.Takes {
 		// A name with a dot is either a column or a path.
-		if field != Since && !strings.Contains(field, ".") {
+		if field != connector.Since && !strings.Contains(field, ".") {
 			reads.Fields(mapping.Row(), field)
 		}
 	}
@@ -64,7 +65,7 @@ func (m *Migration) itemReads(view func(*mapping.Expr) *mapping.Expr) *mapping.R
 	reads := new(mapping.Reads)
 	it := mapping.Row()
 	if m.Children != nil {
-		it = reads.Through(adding(Parent), it)
+		it = reads.Through(adding(connector.Parent), it)
 	}
 	it = reads.Through(view(m.Each), it)
 	for _, join := range m.Join {
@@ -80,7 +81,7 @@ func (m *Migration) itemReads(view func(*mapping.Expr) *mapping.Expr) *mapping.R
 	for _, dest := range m.Destinations {
 		record := reads.Through(view(dest.Map), it)
 		reads.Fields(record, dest.Match...)
-		if !dest.AssignsKeys() {
+		if !dest.Info.AssignsKeys {
 			reads.Fields(record, dest.Key...)
 		}
 	}

@@ -1,4 +1,4 @@
-package definition
+package definition_test
 
 import (
 	"os"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/connectors"
 )
 
 func TestMigrationReads(t *testing.T) {
@@ -22,7 +24,7 @@ func TestMigrationReads(t *testing.T) {
 		`identity: .a, where: 'has("b")', destinations: {x: {map: '{id: .b, c}', ` + table + "}}":            {"a"},
 		"identity: .a, destinations: {x: {map: 'with_entries(.key |= lower)', key: lowered, " + table + "}}": {"a"},
 	} {
-		file, err := Parse("jetferry.yaml", []byte("migrations: {m: {source: {file: {path: a.csv}}, "+settings+"}}"), os.LookupEnv)
+		file, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte("migrations: {m: {source: {file: {path: a.csv}}, "+settings+"}}"), os.LookupEnv)
 		require.NoError(t, err)
 		assert.Equal(t, want, file.Migrations[0].Reads(), settings)
 		assert.Subset(t, file.Migrations[0].Mentions(), want)

@@ -1,4 +1,4 @@
-package definition
+package definition_test
 
 import (
 	"testing"
@@ -62,15 +62,15 @@ func TestEachSourceIsAskedForItsOwnColumns(t *testing.T) {
 	const related = `source: {file: {path: a.csv}}, children: {file: {path: '{code}.csv'}},
   join: {p: {file: {path: p.csv}, by: .pid, key: .pkey}, q: {file: {path: q.csv}, by: .p.qid, key: .qkey, many: true}}`
 	m := migrationOf(t, reading(related, `{id, own, a: .parent.name, b: .p."Full Name", c: (.p.note // ""), d: [.q[].title]}`), nil)
-	assert.ElementsMatch(t, []string{"name", "code"}, m.Input().Reads)
-	assert.ElementsMatch(t, []string{"id", "own", "pid"}, m.ChildInput().Reads)
-	assert.ElementsMatch(t, []string{"qid", "Full Name", "pkey"}, m.JoinInput(m.Join[0]).Reads)
-	assert.ElementsMatch(t, []string{"qid", "Full Name", "pkey", "note"}, m.JoinInput(m.Join[0]).Mentions)
-	assert.ElementsMatch(t, []string{"title", "qkey"}, m.JoinInput(m.Join[1]).Reads)
+	assert.ElementsMatch(t, []string{"name", "code"}, m.Input().Env.Reads)
+	assert.ElementsMatch(t, []string{"id", "own", "pid"}, m.ChildInput().Env.Reads)
+	assert.ElementsMatch(t, []string{"qid", "Full Name", "pkey"}, m.JoinInput(m.Join[0]).Env.Reads)
+	assert.ElementsMatch(t, []string{"qid", "Full Name", "pkey", "note"}, m.JoinInput(m.Join[0]).Env.Mentions)
+	assert.ElementsMatch(t, []string{"title", "qkey"}, m.JoinInput(m.Join[1]).Env.Reads)
 
 	for _, mapping := range []string{`.p.x = 1 | {id, x: .p.x}`, `.p |= {x: 1} | {id, x: .p.x}`, `{id, x: (if .p | has("x") then .p.x else 0 end)}`} {
 		m := migrationOf(t, reading(related, mapping), nil)
-		assert.NotContains(t, m.JoinInput(m.Join[0]).Reads, "x", mapping)
+		assert.NotContains(t, m.JoinInput(m.Join[0]).Env.Reads, "x", mapping)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -44,7 +45,7 @@ func (s *Schema) decodeNode(d *decoder, n *node, path string) (err error) {
 	compiler.UseLoader(files)
 	compiler.AssertFormat()
 	// Without a leading slash, a Windows drive would be read as a host.
-	location := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(Resolve(d.dir, n.text)), "/")}).String()
+	location := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(connector.Resolve(d.dir, n.text)), "/")}).String()
 	if n.kind != scalarNode {
 		location += "/inline"
 		files.docs = append(files.docs, n.value(asWritten))
@@ -95,12 +96,4 @@ func (s *Schema) Validate(v any) error {
 	// The first line only names the schema's file.
 	_, causes, _ := strings.Cut(err.Error(), "\n")
 	return fmt.Errorf("fails its schema: %s", strings.TrimPrefix(strings.Join(strings.Fields(strings.ReplaceAll(causes, "\n- ", "; ")), " "), "- "))
-}
-
-// Resolve makes a path of the definition absolute.
-func Resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }

@@ -1,4 +1,4 @@
-package definition
+package definition_test
 
 import (
 	"path/filepath"
@@ -7,6 +7,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/connectors"
+	"github.com/jetferry/jetferry/internal/httpclient"
+	"github.com/jetferry/jetferry/internal/sources/httpsource"
 )
 
 const withTLS = `
@@ -20,7 +25,7 @@ migrations:
 func TestTLSFilesStartAtTheDefinition(t *testing.T) {
 	elsewhere := filepath.Join(t.TempDir(), "client.pem")
 	m := migrationOf(t, withTLS, map[string]string{"CERT": elsewhere})
-	assert.Equal(t, &TLS{CA: filepath.Join(m.Dir, "certs", "ca.pem"), Cert: elsewhere}, m.Source.HTTP.TLS)
+	assert.Equal(t, &httpclient.TLS{CA: connector.Path(filepath.Join(m.Dir, "certs", "ca.pem")), Cert: connector.Path(elsewhere)}, m.Source.Connector.Config.(*httpsource.Config).TLS)
 }
 
 func TestTLSSettingsThatCannotWork(t *testing.T) {
@@ -28,7 +33,7 @@ func TestTLSSettingsThatCannotWork(t *testing.T) {
 		"key.pem":                          "m.source.http.tls.key needs cert",
 		"-----BEGIN PRIVATE KEY----- c2Vj": "m.source.http.tls.key must be the name of a file",
 	} {
-		_, err := Parse("jetferry.yaml", []byte(strings.Replace(withTLS, "${KEY:-}", key, 1)), func(string) (string, bool) { return "", false })
+		_, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte(strings.Replace(withTLS, "${KEY:-}", key, 1)), func(string) (string, bool) { return "", false })
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), key)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
 )
@@ -22,7 +23,7 @@ func (m *Migration) usageOf(path string) *usage.Field {
 	it := rowOf(m.Source)
 	if m.Children != nil {
 		m.Children.useParent(it)
-		it = rowOf(m.Children.Source).With(Parent, it)
+		it = rowOf(m.Children.Source).With(connector.Parent, it)
 	}
 	it = it.Through(m.Each)
 	for _, join := range m.Join {
@@ -68,7 +69,7 @@ func useResult(v usage.Value, e *mapping.Expr) {
 
 // useParent notes what a source of children takes from each parent.
 func (r *Related) useParent(parent usage.Value) {
-	if r.bodyUses(Parent) {
+	if slices.Contains(r.Info.Variables, connector.Parent) {
 		parent.Use()
 	}
 	for _, placeholder := range r.Takes {

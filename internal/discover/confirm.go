@@ -11,7 +11,7 @@ import (
 // confirmOrphans reads a source that comes in pages again before a prune, and takes the orphans that it has after all.
 // Its pages are no snapshot, so an item that moved from a later one to an earlier one was never seen.
 func (d *discovery) confirmOrphans(ctx context.Context, build Builder) error {
-	paged := d.scan.pages > 1 || d.def.Children != nil && d.def.Children.HTTP != nil
+	paged := d.def.MayMissRows(d.scan.pages)
 	unseen := func(k known) bool { return k.orphan() && !k.skipped }
 	if !d.opts.Prune || !d.scan.whole() || !paged || !d.index.any(unseen) {
 		return nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -32,7 +32,7 @@ func (d *discovery) notLookedAt() (names []string) {
 	if d.scan.since == nil {
 		return nil
 	}
-	if d.def.Children != nil && d.def.Source.Uses(definition.Since) {
+	if d.def.Children != nil && d.def.Source.Uses(connector.Since) {
 		names = append(names, "children")
 	}
 	for _, join := range d.def.Join {

@@ -219,7 +219,7 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 			scope.IDs = append(scope.IDs, f.identity)
 		}
 	}
-	s.narrowed = scope.IDs != nil && d.def.Source.HTTP != nil && d.def.Source.HTTP.Lookup != nil
+	s.narrowed = scope.IDs != nil && d.def.Source.Info.Finds
 	s.progress.Since = stored(s.since)
 	if d.def.Incremental != nil {
 		scope.Joined = func(digest item.Hash) error { return d.checkJoined(ctx, digest) }

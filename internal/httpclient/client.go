@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
@@ -39,7 +38,7 @@ type Client struct {
 // New builds a client for these settings that keeps up to idle connections for reuse.
 // Credentials go to the given origins, or else to that of the settings' URL. A client
 // certificate goes only to the first.
-func New(settings definition.HTTP, idle int, origins ...*url.URL) *Client {
+func New(settings Settings, idle int, origins ...*url.URL) *Client {
 	c := &Client{origins: map[string]bool{}, private: http.Header{}, timeout: settings.Timeout, outcome: settings.Outcome}
 	// A placeholder is never in the host, and may keep the rest from parsing.
 	fixed, _, _ := strings.Cut(settings.URL, "{")
@@ -81,7 +80,7 @@ func (c *Client) Close() { c.transports.close() }
 // that goes only to the client's own origins. A key in a URL's query does not count.
 func (c *Client) HasCredentials() bool {
 	for name := range c.private {
-		if !definition.IsPlainHeader(name) {
+		if !IsPlainHeader(name) {
 			return true
 		}
 	}

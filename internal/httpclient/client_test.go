@@ -14,8 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/jetferry/jetferry/internal/definition"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -24,7 +22,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func clientOf(t *testing.T, settings definition.HTTP) *Client {
+func clientOf(t *testing.T, settings Settings) *Client {
 	settings.Timeout = time.Minute
 	c := New(settings, 1)
 	t.Cleanup(c.Close)
@@ -42,7 +40,7 @@ func get(ctx context.Context, c *Client, address string) (string, error) {
 
 func TestAPastedQueryArrivesAsText(t *testing.T) {
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RawQuery) })
-	c := clientOf(t, definition.HTTP{URL: address})
+	c := clientOf(t, Settings{URL: address})
 	for written, sent := range map[string]string{
 		`$filter=name eq 'Ada'`:          `$filter=name%20eq%20'Ada'`,
 		`q="José"&n=<5>`:                 `q=%22Jos%C3%A9%22&n=%3C5%3E`,
@@ -81,7 +79,7 @@ func TestAcceptEncodingInTheSettingsGivesPlainReplies(t *testing.T) {
 		_ = packed.Close()
 	})
 	for written, asked := range map[string]string{"gzip": "gzip", "gzip, deflate, br": "gzip", "identity": "identity"} {
-		c := clientOf(t, definition.HTTP{URL: address, Headers: map[string]string{"accept-encoding": written}})
+		c := clientOf(t, Settings{URL: address, Headers: map[string]string{"accept-encoding": written}})
 		got, err := get(t.Context(), c, address)
 		require.NoError(t, err)
 		assert.Equal(t, asked, got)
@@ -92,19 +90,19 @@ func TestARedirectNeverLeavesHTTPS(t *testing.T) {
 	plain := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
 	ca := newCA(t, "Test CA")
 	secure := ca.serve(t, &tls.Config{}, http.RedirectHandler(plain+"/rows?api_key=k", http.StatusFound).ServeHTTP)
-	_, err := get(t.Context(), clientOf(t, definition.HTTP{URL: secure, TLS: &definition.TLS{CA: ca.file}}), secure)
+	_, err := get(t.Context(), clientOf(t, Settings{URL: secure, TLS: &TLS{CA: ca.file}}), secure)
 	require.EqualError(t, err, "GET : 302: redirected to "+plain+"/rows, and a redirect from https to http is never followed")
 }
 
 func TestHasCredentials(t *testing.T) {
 	const address = "https://api.test/rows"
-	has := func(settings definition.HTTP) bool { return clientOf(t, settings).HasCredentials() }
-	assert.False(t, has(definition.HTTP{URL: address}))
-	assert.False(t, has(definition.HTTP{URL: address, Headers: map[string]string{"accept": "text/csv", "User-Agent": "me", "Accept-Encoding": "identity"}}))
-	assert.True(t, has(definition.HTTP{URL: address, Headers: map[string]string{"X-Tenant": "7"}}))
-	assert.False(t, has(definition.HTTP{URL: address, TLS: &definition.TLS{CA: "ca.pem"}}))
-	assert.True(t, has(definition.HTTP{URL: address, TLS: &definition.TLS{Cert: "client.pem"}}))
-	assert.True(t, has(definition.HTTP{URL: "https://token@api.test/rows"}))
-	assert.True(t, has(definition.HTTP{URL: address, Auth: &definition.Auth{Bearer: new("token")}}))
-	assert.True(t, has(definition.HTTP{URL: address, Auth: &definition.Auth{OAuth2: &definition.OAuth2{}}}))
+	has := func(settings Settings) bool { return clientOf(t, settings).HasCredentials() }
+	assert.False(t, has(Settings{URL: address}))
+	assert.False(t, has(Settings{URL: address, Headers: map[string]string{"accept": "text/csv", "User-Agent": "me", "Accept-Encoding": "identity"}}))
+	assert.True(t, has(Settings{URL: address, Headers: map[string]string{"X-Tenant": "7"}}))
+	assert.False(t, has(Settings{URL: address, TLS: &TLS{CA: "ca.pem"}}))
+	assert.True(t, has(Settings{URL: address, TLS: &TLS{Cert: "client.pem"}}))
+	assert.True(t, has(Settings{URL: "https://token@api.test/rows"}))
+	assert.True(t, has(Settings{URL: address, Auth: &Auth{Bearer: new("token")}}))
+	assert.True(t, has(Settings{URL: address, Auth: &Auth{OAuth2: &OAuth2{}}}))
 }

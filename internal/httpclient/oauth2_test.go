@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/secret"
 )
@@ -23,7 +22,7 @@ import (
 // the requests that bear its latest token. A spent refresh token revokes all that came after it.
 type authority struct {
 	*httptest.Server
-	settings definition.OAuth2
+	settings OAuth2
 	store    *memoryStore
 
 	mu                     sync.Mutex
@@ -45,7 +44,7 @@ func newAuthority(t *testing.T, refreshToken string) *authority {
 	t.Cleanup(a.Close)
 	t.Cleanup(grants.Clear)
 	t.Cleanup(StoreTokensIn(a.store))
-	a.settings = definition.OAuth2{TokenURL: a.URL + "/token", ClientID: "app", ClientSecret: "app-secret", RefreshToken: refreshToken}
+	a.settings = OAuth2{TokenURL: a.URL + "/token", ClientID: "app", ClientSecret: "app-secret", RefreshToken: refreshToken}
 	return a
 }
 
@@ -88,7 +87,7 @@ func (a *authority) change(edit func()) {
 // post sends a request from a client of its own.
 func (a *authority) post(t *testing.T, url string) (string, error) {
 	settings := a.settings
-	c := New(definition.HTTP{URL: a.URL, Timeout: time.Minute, Auth: &definition.Auth{OAuth2: &settings}}, 1)
+	c := New(Settings{URL: a.URL, Timeout: time.Minute, Auth: &Auth{OAuth2: &settings}}, 1)
 	defer c.Close()
 	resp, reply, err := c.Call(t.Context(), Request{Method: http.MethodPost, URL: url, Body: []byte("record")}, 100) //nolint:bodyclose // Call closes it.
 	if err != nil {
@@ -186,8 +185,8 @@ func TestTheClientsSecretGoesInTheFormIfBasicFails(t *testing.T) {
 			}
 			fmt.Fprint(w, `{"access_token": "by-form"}`)
 		})
-		auth := &definition.Auth{OAuth2: &definition.OAuth2{TokenURL: address + "/token", ClientID: "app", ClientSecret: "app-secret"}}
-		c := clientOf(t, definition.HTTP{URL: address, Auth: auth})
+		auth := &Auth{OAuth2: &OAuth2{TokenURL: address + "/token", ClientID: "app", ClientSecret: "app-secret"}}
+		c := clientOf(t, Settings{URL: address, Auth: auth})
 		require.NoError(t, retry.Policy{Retries: 1}.Do(t.Context(), func() error {
 			_, err := get(t.Context(), c, address)
 			return err

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
@@ -160,7 +159,7 @@ func TestAKillBeforeTheRequestCostsOnlyAWait(t *testing.T) {
 
 		// A request outlasts that wait even with a short timeout and no retries.
 		defer StoreTokensIn(a.store)()
-		c := New(definition.HTTP{URL: a.URL, Timeout: time.Second, Auth: &definition.Auth{OAuth2: &a.settings}}, 1)
+		c := New(Settings{URL: a.URL, Timeout: time.Second, Auth: &Auth{OAuth2: &a.settings}}, 1)
 		defer c.Close()
 		start := time.Now()
 		require.NoError(t, retry.Policy{}.Do(t.Context(), func() error {
@@ -283,7 +282,7 @@ func TestAProcessEndsOnlyOnceItsRenewalIsStored(t *testing.T) {
 		interrupt()
 		<-inUse.ctx.Done()
 	}
-	_, err := get(ctx, clientOf(t, definition.HTTP{URL: a.URL, Auth: &definition.Auth{OAuth2: &a.settings}}), a.URL)
+	_, err := get(ctx, clientOf(t, Settings{URL: a.URL, Auth: &Auth{OAuth2: &a.settings}}), a.URL)
 	require.ErrorIs(t, err, context.Canceled)
 	release()
 	slot, err := slotFor(a.settings)

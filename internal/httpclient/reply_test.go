@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
@@ -57,7 +56,7 @@ func TestARequestThatBreaksMayHaveBeenApplied(t *testing.T) {
 		"a timeout": {"", false, 500 * time.Millisecond},
 	} {
 		url := rawServer(t, c.reply, c.hangUp)
-		_, err := put(New(definition.HTTP{URL: url, Timeout: c.timeout}, 1), url)
+		_, err := put(New(Settings{URL: url, Timeout: c.timeout}, 1), url)
 		transient, ok := errors.AsType[*retry.Transient](err)
 		require.True(t, ok, name)
 		assert.True(t, transient.Unsure, name)
@@ -68,7 +67,7 @@ func TestARequestThatBreaksMayHaveBeenApplied(t *testing.T) {
 func TestARequestAsksBeforeItLeaves(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the request was sent") }))
 	defer server.Close()
-	c := New(definition.HTTP{URL: server.URL, Timeout: time.Minute}, 1)
+	c := New(Settings{URL: server.URL, Timeout: time.Minute}, 1)
 	c.Permit = func(context.Context) error { return errors.New("lapsed") }
 	_, err := put(c, server.URL)
 	require.ErrorContains(t, err, "lapsed")

@@ -12,23 +12,23 @@ import (
 	"net/url"
 	"os"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
 // tlsFiles are the TLS settings of a connector or of a token URL.
 type tlsFiles struct {
-	definition.TLS
+	TLS
 	// setting is their name in messages. caSetting is that of CA, which a token URL may take from its connector.
 	setting, caSetting string
 }
 
-func filesOf(settings *definition.TLS, setting string) tlsFiles {
-	return tlsFiles{*cmp.Or(settings, &definition.TLS{}), setting, setting + ".ca"}
+func filesOf(settings *TLS, setting string) tlsFiles {
+	return tlsFiles{*cmp.Or(settings, &TLS{}), setting, setting + ".ca"}
 }
 
 // checkFiles reads all the files that a connector's settings name, and reports those that are unfit.
-func checkFiles(settings definition.HTTP) error {
+func checkFiles(settings Settings) error {
 	all := []tlsFiles{filesOf(settings.TLS, "tls")}
 	if auth := settings.Auth; auth != nil && auth.OAuth2 != nil {
 		all = append(all, filesOf(auth.OAuth2.TLS, "auth.oauth2.tls"))
@@ -43,7 +43,7 @@ func checkFiles(settings definition.HTTP) error {
 
 // TryTLS checks the files of a connector that must not be read. If the address is https, it also sends
 // OPTIONS / there, with no credentials but the client certificate. It reports only what TLS is to blame for.
-func TryTLS(ctx context.Context, settings definition.HTTP, address string) error {
+func TryTLS(ctx context.Context, settings Settings, address string) error {
 	if err := checkFiles(settings); err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func TryTLS(ctx context.Context, settings definition.HTTP, address string) error
 	if err != nil || u.Scheme != "https" {
 		return nil
 	}
-	c := New(definition.HTTP{TLS: settings.TLS, Timeout: settings.Timeout}, 1, u)
+	c := New(Settings{TLS: settings.TLS, Timeout: settings.Timeout}, 1, u)
 	defer c.Close()
 	// A handshake alone would not do, since some servers refuse a certificate only in their reply.
 	_, _, err = c.Call(ctx, Request{Method: http.MethodOptions, URL: "https://" + u.Host + "/"}, 1) //nolint:bodyclose // Call closes it.
@@ -110,8 +110,8 @@ func (f tlsFiles) certificate() (*tls.Certificate, error) {
 }
 
 // readPEM gives a file that has a PEM block of this kind.
-func readPEM(setting, path, kind string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+func readPEM(setting string, path connector.Path, kind string) ([]byte, error) {
+	data, err := os.ReadFile(string(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}

@@ -25,19 +25,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
 type testCA struct {
 	tls.Certificate
-	file string
+	file connector.Path
 }
 
-func writeFile(t *testing.T, text string) string {
+func writeFile(t *testing.T, text string) connector.Path {
 	path := filepath.Join(t.TempDir(), "file.pem")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
+	return connector.Path(path)
 }
 
 func pemOf(kind string, der []byte) string {
@@ -71,9 +71,9 @@ func newCA(t *testing.T, name string) testCA {
 }
 
 // client gives settings that trust the authority, with a certificate from it.
-func (ca testCA) client(t *testing.T, name string, life time.Duration) *definition.TLS {
+func (ca testCA) client(t *testing.T, name string, life time.Duration) *TLS {
 	_, certPEM, keyPEM := sign(t, &ca.Certificate, name, life)
-	return &definition.TLS{CA: ca.file, Cert: writeFile(t, certPEM), Key: writeFile(t, keyPEM)}
+	return &TLS{CA: ca.file, Cert: writeFile(t, certPEM), Key: writeFile(t, keyPEM)}
 }
 
 // serve starts a server that has a certificate from the authority, and trusts it for clients.
@@ -117,7 +117,7 @@ func TestTheCertificateGoesOnlyToItsOrigin(t *testing.T) {
 		}
 		tellCaller(w, r)
 	})
-	c := clientOf(t, definition.HTTP{URL: own, TLS: ca.client(t, "ada", time.Hour)})
+	c := clientOf(t, Settings{URL: own, TLS: ca.client(t, "ada", time.Hour)})
 	for address, want := range map[string]string{own: "ada HTTP/2.0", other: "nobody HTTP/2.0", own + "/away": "nobody HTTP/2.0"} {
 		got, err := get(t.Context(), c, address)
 		require.NoError(t, err)
@@ -145,7 +145,7 @@ func TestAProxyDoesNotGetTheCertificate(t *testing.T) {
 		_, _ = io.Copy(far, near)
 	}))
 	require.NoError(t, err)
-	c := clientOf(t, definition.HTTP{URL: own, TLS: ca.client(t, "ada", time.Hour)})
+	c := clientOf(t, Settings{URL: own, TLS: ca.client(t, "ada", time.Hour)})
 	c.transports.proxy = http.ProxyURL(proxy)
 	got, err := get(t.Context(), c, own)
 	require.NoError(t, err)
@@ -160,21 +160,21 @@ func TestFailedHandshakesNameTheirRemedy(t *testing.T) {
 	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 		for _, protocol := range []string{"h2", "http/1.1"} {
 			address := ca.serve(t, &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, MaxVersion: version, NextProtos: []string{protocol}}, tellCaller)
-			for text, settings := range map[string]*definition.TLS{
+			for text, settings := range map[string]*TLS{
 				"name that authority's certificate in tls.ca": nil,
 				"to the file of tls.ca":                       {CA: stranger.file},
 				"set tls.cert and tls.key":                    {CA: ca.file},
 				"trusts CN=Stranger, which issued tls.cert":   foreign,
 				"that of tls.cert expired on":                 ca.client(t, "ada", -time.Hour),
 			} {
-				_, err := get(t.Context(), clientOf(t, definition.HTTP{URL: address, TLS: settings}), address)
+				_, err := get(t.Context(), clientOf(t, Settings{URL: address, TLS: settings}), address)
 				requireLasting(t, err, text)
-				requireLasting(t, TryTLS(t.Context(), definition.HTTP{TLS: settings, Timeout: time.Minute}, address+"/{id}"), text)
+				requireLasting(t, TryTLS(t.Context(), Settings{TLS: settings, Timeout: time.Minute}, address+"/{id}"), text)
 			}
 		}
 	}
 
-	c := clientOf(t, definition.HTTP{TLS: &definition.TLS{CA: ca.file}})
+	c := clientOf(t, Settings{TLS: &TLS{CA: ca.file}})
 	_, err := get(t.Context(), c, strings.Replace(ca.serve(t, asking(), tellCaller), "127.0.0.1", "localhost", 1))
 	requireLasting(t, err, "wanted to match localhost")
 	_, err = get(t.Context(), c, strings.Replace(serve(t, tellCaller), "http:", "https:", 1))
@@ -187,7 +187,7 @@ func TestOnlyNginxsOwnPageCountsAsARefusedCertificate(t *testing.T) {
 		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprintf(w, "<html>\r\n<head><title>400 %s</title></head>", r.FormValue("title"))
 	})
-	c := clientOf(t, definition.HTTP{URL: address, TLS: &definition.TLS{CA: ca.file}})
+	c := clientOf(t, Settings{URL: address, TLS: &TLS{CA: ca.file}})
 	_, err := get(t.Context(), c, address+"?title=No required SSL certificate was sent")
 	requireLasting(t, err, "set tls.cert and tls.key")
 	body, err := get(t.Context(), c, address+"?title=Bad")
@@ -198,20 +198,20 @@ func TestOnlyNginxsOwnPageCountsAsARefusedCertificate(t *testing.T) {
 func TestUnfitFilesAreNamed(t *testing.T) {
 	ca := newCA(t, "Test CA")
 	good, other := ca.client(t, "ada", time.Hour), ca.client(t, "bob", time.Hour)
-	for text, settings := range map[string]definition.TLS{
-		"tls.ca: open ":                          {CA: ca.file + ".gone"},
-		"has no CERTIFICATE in PEM form":         {CA: writeFile(t, string(ca.Leaf.Raw))},
-		"are damaged":                            {CA: writeFile(t, pemOf("CERTIFICATE", []byte("cut")))},
-		"tls.cert: " + good.Key + " has no CERT": {Cert: good.Key, Key: good.Cert},
-		"tls.key: " + good.Cert + " has no PRIV": {Cert: good.Cert},
-		"tls.cert and tls.key are not a pair":    {Cert: good.Cert, Key: other.Key},
-		"has a passphrase":                       {Cert: good.Cert, Key: writeFile(t, pemOf("ENCRYPTED PRIVATE KEY", []byte("locked")))},
+	for text, settings := range map[string]TLS{
+		"tls.ca: open ":                  {CA: ca.file + ".gone"},
+		"has no CERTIFICATE in PEM form": {CA: writeFile(t, string(ca.Leaf.Raw))},
+		"are damaged":                    {CA: writeFile(t, pemOf("CERTIFICATE", []byte("cut")))},
+		"tls.cert: " + string(good.Key) + " has no CERT": {Cert: good.Key, Key: good.Cert},
+		"tls.key: " + string(good.Cert) + " has no PRIV": {Cert: good.Cert},
+		"tls.cert and tls.key are not a pair":            {Cert: good.Cert, Key: other.Key},
+		"has a passphrase":                               {Cert: good.Cert, Key: writeFile(t, pemOf("ENCRYPTED PRIVATE KEY", []byte("locked")))},
 	} {
-		connector := definition.HTTP{URL: ca.serve(t, asking(), tellCaller), TLS: &settings}
+		connector := Settings{URL: ca.serve(t, asking(), tellCaller), TLS: &settings}
 		require.ErrorContains(t, checkFiles(connector), text)
 		_, err := get(t.Context(), clientOf(t, connector), connector.URL)
 		requireLasting(t, err, text)
-		require.ErrorContains(t, checkFiles(definition.HTTP{Auth: &definition.Auth{OAuth2: &definition.OAuth2{TLS: &settings}}}), "auth.oauth2.tls.")
+		require.ErrorContains(t, checkFiles(Settings{Auth: &Auth{OAuth2: &OAuth2{TLS: &settings}}}), "auth.oauth2.tls.")
 	}
 }
 
@@ -220,7 +220,7 @@ func TestOneFileFromWindowsHoldsCertificateAndKey(t *testing.T) {
 	_, certPEM, keyPEM := sign(t, &ca.Certificate, "ada", time.Hour)
 	address := ca.serve(t, asking(), tellCaller)
 	both := writeFile(t, strings.ReplaceAll("\uFEFF"+keyPEM+"\uFEFF"+certPEM, "\n", "\r\n"))
-	got, err := get(t.Context(), clientOf(t, definition.HTTP{URL: address, TLS: &definition.TLS{CA: ca.file, Cert: both}}), address)
+	got, err := get(t.Context(), clientOf(t, Settings{URL: address, TLS: &TLS{CA: ca.file, Cert: both}}), address)
 	require.NoError(t, err)
 	assert.Equal(t, "ada HTTP/2.0", got)
 }
@@ -239,19 +239,19 @@ func TestTheTokenURLHasTLSOfItsOwn(t *testing.T) {
 	}
 	api, login := ca.serve(t, asking(), handler), ca.serve(t, asking(), handler)
 	ada := ca.client(t, "ada", time.Hour)
-	call := func(server string, own *definition.TLS) (string, error) {
-		auth := &definition.Auth{OAuth2: &definition.OAuth2{TokenURL: server + "/token", ClientID: "app", ClientSecret: "app-secret", TLS: own}}
-		return get(t.Context(), clientOf(t, definition.HTTP{URL: api, TLS: ada, Auth: auth}), api)
+	call := func(server string, own *TLS) (string, error) {
+		auth := &Auth{OAuth2: &OAuth2{TokenURL: server + "/token", ClientID: "app", ClientSecret: "app-secret", TLS: own}}
+		return get(t.Context(), clientOf(t, Settings{URL: api, TLS: ada, Auth: auth}), api)
 	}
 	for _, c := range []struct {
 		server string
-		own    *definition.TLS
+		own    *TLS
 		want   string
 	}{{api, nil, "ada"}, {login, nil, "nobody"}, {login, ca.client(t, "bob", time.Hour), "bob"}} {
 		got, err := call(c.server, c.own)
 		require.NoError(t, err)
 		assert.Equal(t, "Bearer for-"+c.want, got)
 	}
-	_, err := call(login, &definition.TLS{})
+	_, err := call(login, &TLS{})
 	requireLasting(t, err, "certificate in auth.oauth2.tls.ca")
 }

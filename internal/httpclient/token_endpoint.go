@@ -14,7 +14,6 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/secret"
@@ -29,7 +28,7 @@ const (
 
 // A tokenEndpoint asks an OAuth2 server for tokens, for one caller at a time.
 type tokenEndpoint struct {
-	settings definition.OAuth2
+	settings OAuth2
 	origin   string
 	// client has no origin of its own, so it follows no redirect of a POST.
 	client *Client
@@ -38,7 +37,7 @@ type tokenEndpoint struct {
 }
 
 // newTokenEndpoint takes the connector's TLS settings, unless the token URL has its own.
-func newTokenEndpoint(settings definition.OAuth2, connector *transports) *tokenEndpoint {
+func newTokenEndpoint(settings OAuth2, connector *transports) *tokenEndpoint {
 	e := &tokenEndpoint{settings: settings, styles: []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams}}
 	if settings.ClientSecret == "" {
 		e.styles = e.styles[1:]

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/secret"
 )
@@ -82,7 +81,7 @@ type tokenSlot struct {
 
 // slotFor leaves the client's secret and the token URL out of the keys. They may change, or differ
 // between replicas, and starting afresh would then send a refresh token that is spent.
-func slotFor(settings definition.OAuth2) (tokenSlot, error) {
+func slotFor(settings OAuth2) (tokenSlot, error) {
 	secrets := []byte(settings.ClientID + "\x00" + settings.RefreshToken)
 	name, err := secret.Derive(secrets, "jetferry token name")
 	if err != nil {

@@ -41,8 +41,8 @@ func toGo(v any, t reflect.Type) (reflect.Value, error) {
 	return target.Elem(), err
 }
 
-// fromGo copies a Go value into a jq value.
-func fromGo(v any) (any, error) {
+// FromGo copies a Go value into a jq value.
+func FromGo(v any) (any, error) {
 	data, err := json.Marshal(v, fromGoOptions)
 	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok {
 		err = cmp.Or(mismatch.Err, fmt.Errorf("the Go type %s has no JSON form", mismatch.GoType))

@@ -124,7 +124,7 @@ func (f Function) call(values []any) (result any, err error) {
 	if len(results) == 2 && !results[1].IsNil() {
 		return nil, textError(results[1].Interface().(error).Error())
 	}
-	result, err = fromGo(results[0].Interface())
+	result, err = FromGo(results[0].Interface())
 	if err != nil {
 		return nil, fmt.Errorf("the result is not JSON: %w", err)
 	}

@@ -1,21 +1,11 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"net/url"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations/filedest"
-	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/template"
 )
 
 func (o Options) destination(ctx context.Context, d *definition.Destination, records []mapped, subject string) Finding {
@@ -25,15 +15,25 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 		}
 		return found(OK, subject, "%s", success)
 	}
-	if d.File != nil {
-		return verdict("the folder is within reach", func(ctx context.Context) error {
-			return errors.Join(filedest.Probe(ctx, d), tryContent(ctx, d.File.Content))
-		})
-	}
+	options := d.Options()
 	// Someone is waiting for the answer, so an outage is not ridden out.
-	impatient := *d
-	impatient.Retries = min(d.Retries, 1)
-	dest, err := connectors.Destination(&impatient, connector.Standalone())
+	options.Retries = min(d.Retries, 1)
+	if prober, ok := d.Connector.Config.(connector.Prober); ok {
+		var probed connector.Probed
+		err := o.within(ctx, func(ctx context.Context) (err error) {
+			probed, err = prober.Probe(ctx, options)
+			return err
+		})
+		switch {
+		case err != nil:
+			return found(Failed, subject, "%v", err)
+		case probed.Partial:
+			return found(Warning, subject, "%s", probed.Message)
+		case probed.Message != "":
+			return found(OK, subject, "%s", probed.Message)
+		}
+	}
+	dest, err := d.Open(connector.Standalone(options))
 	if err != nil {
 		return found(Invalid, subject, "%v", err)
 	}
@@ -47,16 +47,6 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 			return checker.Check(ctx, sample)
 		})
 	}
-	if d.Owned {
-		if err := o.within(ctx, func(ctx context.Context) error { return dial(ctx, d.HTTP.URL) }); err != nil {
-			return found(Failed, subject, "%v; check url, and that the server is up", err)
-		}
-		if err := o.within(ctx, func(ctx context.Context) error { return httpclient.TryTLS(ctx, d.HTTP.HTTP, d.HTTP.URL) }); err != nil {
-			return found(Failed, subject, "%v", err)
-		}
-		return found(Warning, subject, "its port is open, but an `owned` API is never read, so its path and credentials were not tried")
-	}
-
 	request, invented := firstRequest(d, dest.Traits(), records)
 	var refusal *item.Failure
 	finding := verdict("it answers a read", func(ctx context.Context) error {
@@ -79,17 +69,6 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 		return found(Warning, subject, "it refuses the read of a made-up key, which may be right: %v", refusal)
 	}
 	return found(Failed, subject, "%v", refusal)
-}
-
-// tryContent tries the TLS of a download's first origin, and fetches nothing.
-func tryContent(ctx context.Context, content *definition.Content) error {
-	if content == nil || content.HTTP == nil {
-		return nil
-	}
-	if err := httpclient.TryTLS(ctx, content.HTTP.HTTP, content.HTTP.Origins[0]); err != nil {
-		return fmt.Errorf("content: %w", err)
-	}
-	return nil
 }
 
 // sampleFor gives the records as a run would show them to the destination.
@@ -117,22 +96,4 @@ func firstRequest(d *definition.Destination, traits connector.Traits, records []
 		}
 	}
 	return connector.Request{Key: standInKey(traits.Key)}, true
-}
-
-// dial opens and closes a connection to the server of a URL, or to the proxy before it.
-func dial(ctx context.Context, address string) error {
-	u, err := url.Parse(template.Parse(address).Prefix)
-	if err != nil {
-		return err
-	}
-	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u})
-	if err != nil {
-		return err
-	}
-	u = cmp.Or(proxy, u)
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
-	if err != nil {
-		return err
-	}
-	return conn.Close()
 }

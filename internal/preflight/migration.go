@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/compose"
 )
 
 // Migration reads the first rows, maps them, and shows the records to each destination.
@@ -42,7 +42,7 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 
 func (o Options) read(ctx context.Context, m *definition.Migration) (rows []discover.Preview, _ Finding) {
 	subject := m.Name + ".source"
-	source, err := connectors.Source(m, sources.Scope{Sample: true})
+	source, err := compose.Items(m, sources.Scope{Sample: true})
 	if err != nil {
 		return nil, found(Invalid, subject, "%v", err)
 	}
@@ -129,7 +129,7 @@ func mapOne(m *definition.Migration, d *definition.Destination, value any) (item
 	if err := d.Schema.Validate(record); err != nil {
 		return nil, fmt.Errorf("the record %w", err)
 	}
-	if key, lacking := item.Pick(record, d.Key); key == nil && !d.AssignsKeys() {
+	if key, lacking := item.Pick(record, d.Key); key == nil && !d.Info.AssignsKeys {
 		return nil, fmt.Errorf("the record's key field %q is null or missing; give it in `map`, or set `key`", lacking)
 	}
 	return record, nil

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/connectors"
 )
 
 var patient = Options{Rows: 2, Timeout: time.Minute}
@@ -28,7 +28,7 @@ func last(t *testing.T, dir, destination string) Finding {
 	}))
 	defer source.Close()
 	text := fmt.Sprintf("migrations: {m: {source: {http: {url: %q}}, identity: .id, destinations: {d: %s}}}", source.URL, destination)
-	file, err := definition.Parse(filepath.Join(dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
+	file, err := connectors.BuiltIn().Parse(filepath.Join(dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
 	require.NoError(t, err)
 	findings := patient.Migration(t.Context(), file.Migrations[0])
 	require.Len(t, findings, 4)

@@ -5,15 +5,17 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+
+	"github.com/jetferry/jetferry/internal/definition"
 )
 
 //go:embed preamble.md
 var preamble string
 
 // Manual gives the reference of every setting, as Markdown.
-func Manual() []byte {
+func Manual(registry definition.Registry) []byte {
 	page := []byte(preamble)
-	for _, g := range describe().groups {
+	for _, g := range describe(registry).groups {
 		page = fmt.Appendf(page, "\n## %s\n\n", g.heading())
 		if keys := g.choices(); keys != nil {
 			page = fmt.Appendf(page, "It needs exactly one of %s.\n\n", codes(keys))
@@ -46,12 +48,17 @@ func (s setting) fallbackText() string {
 
 func (s shape) notation() string {
 	switch {
-	case s.form == column:
-		return codes(columnTypes()) + ", `{date: FORMAT}` or `{timestamp: FORMAT}`"
+	case s.form == custom:
+		notation, _ := s.custom.Form()
+		return notation
 	case s.form == named:
 		return "names, each with " + s.element.notation()
 	case s.group != nil:
-		return fmt.Sprintf("[%s](#%s)", s.form, strings.ToLower(strings.ReplaceAll(s.group.heading(), ".", "")))
+		label := string(s.form)
+		if s.group.shorthand != "" {
+			label = s.group.shorthand + ", or " + label
+		}
+		return fmt.Sprintf("[%s](#%s)", label, strings.ToLower(strings.ReplaceAll(s.group.heading(), ".", "")))
 	}
 	return string(s.form)
 }

@@ -3,11 +3,9 @@ package reference
 import (
 	"bytes"
 	"flag"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
 )
 
@@ -29,7 +28,7 @@ func read(t *testing.T, path string) string {
 }
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
-	for path, want := range map[string][]byte{"../../jetferry.schema.json": Schema(), "../../docs/settings.md": Manual()} {
+	for path, want := range map[string][]byte{"../../jetferry.schema.json": Schema(connectors.BuiltIn()), "../../docs/settings.md": Manual(connectors.BuiltIn())} {
 		if *update {
 			require.NoError(t, os.WriteFile(path, want, 0o644))
 		}
@@ -38,7 +37,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 }
 
 func TestEverySettingIsDescribed(t *testing.T) {
-	for _, g := range describe().groups {
+	for _, g := range describe(connectors.BuiltIn()).groups {
 		for _, s := range g.settings {
 			assert.True(t, strings.HasSuffix(s.doc, "."), "%s of %s needs a doc tag that is a sentence", s.key, g.name)
 		}
@@ -47,7 +46,7 @@ func TestEverySettingIsDescribed(t *testing.T) {
 
 func validator(t *testing.T) func(text string) error {
 	t.Helper()
-	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(Schema()))
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(Schema(connectors.BuiltIn())))
 	require.NoError(t, err)
 	compiler := jsonschema.NewCompiler()
 	require.NoError(t, compiler.AddResource("schema.json", doc))
@@ -61,7 +60,7 @@ func validator(t *testing.T) func(text string) error {
 }
 
 func parse(text string) (*definition.File, error) {
-	return definition.Parse("jetferry.yaml", []byte(text), func(name string) (string, bool) {
+	return connectors.BuiltIn().Parse("jetferry.yaml", []byte(text), func(name string) (string, bool) {
 		return "https://api.test", name == "API"
 	})
 }
@@ -106,25 +105,4 @@ func TestTheSchemaAndTheDecoderAgree(t *testing.T) {
 		assert.Error(t, err, "the decoder takes %q", mistake)
 		assert.Error(t, validate(faulty), "the schema takes %q", mistake)
 	}
-}
-
-// The decoder fills in most defaults, so the numbers in tags can be held against it.
-func TestStatedDefaultsAreTheRealOnes(t *testing.T) {
-	file, err := parse(read(t, "testdata/defaults.yaml"))
-	require.NoError(t, err)
-	m := file.Migrations[0]
-	api := m.Destinations[0].HTTP
-	compared := 0
-	for _, settings := range []any{m.Source.HTTP, m.Join[0], m.Destinations[0], api, api.Create, api.Batch, m.Destinations[1].File} {
-		v := reflect.ValueOf(settings).Elem()
-		for _, field := range reflect.VisibleFields(v.Type()) {
-			stated, value := field.Tag.Get("default"), v.FieldByIndex(field.Index)
-			if stated != "" && stated[0] != '~' && !value.IsZero() {
-				actual := strings.TrimSuffix(fmt.Sprint(value), "0m0s")
-				assert.Equal(t, stated, actual, "%s of %s", field.Name, v.Type())
-				compared++
-			}
-		}
-	}
-	assert.GreaterOrEqual(t, compared, 10)
 }

@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -39,8 +40,8 @@ const (
 )
 
 // Schema gives the JSON Schema of jetferry.yaml.
-func Schema() []byte {
-	groups := describe().groups
+func Schema(registry definition.Registry) []byte {
+	groups := describe(registry).groups
 	root := groups[0].rule()
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "jetferry.yaml"
 	root.Patterns = map[string]*rule{"^x-": {Description: "Free for YAML anchors."}}
@@ -58,7 +59,8 @@ func typed(types ...string) *rule { return &rule{Type: types} }
 func (g *group) rule() *rule {
 	r := &rule{Type: []string{"object"}, Properties: map[string]*rule{}, Others: false}
 	for _, s := range g.settings {
-		if r.Properties[s.key] = s.rule(); s.required {
+		r.Properties[s.key] = s.rule()
+		if s.required {
 			r.Required = append(r.Required, s.key)
 		}
 	}
@@ -88,7 +90,8 @@ func (s setting) rule() *rule {
 	} else if !s.required {
 		r.Type = append(r.Type, "null")
 	}
-	if r.Description = s.meaning(); s.fallback != "" {
+	r.Description = s.meaning()
+	if s.fallback != "" {
 		r.Description += " Default: " + s.fallbackText() + "."
 	}
 	return r
@@ -98,8 +101,6 @@ func (s shape) rule() *rule {
 	switch s.form {
 	case number:
 		return &rule{Type: []string{"integer", "string"}, Minimum: new(int), Pattern: digits + variable}
-	case rowOrNone:
-		return &rule{Type: []string{"integer", "string"}, Minimum: new(1), Pattern: "^none$|" + digits + variable}
 	case boolean:
 		return &rule{Type: []string{"boolean", "string"}, Pattern: "^(true|false)$" + variable}
 	case duration:
@@ -112,29 +113,34 @@ func (s shape) rule() *rule {
 		return typed("object", "string")
 	case values:
 		return typed("object")
-	case column:
-		format := &rule{Type: []string{"string"}, Description: "A strftime format, such as %d.%m.%Y."}
-		formatted := &rule{Type: []string{"object"}, Properties: map[string]*rule{"date": format, "timestamp": format}, Others: false}
-		return &rule{AnyOf: []*rule{{Enum: columnTypes()}, formatted}}
+	case fraction:
+		return typed("number", "string")
+	case anything:
+		return typed("object", "array", "string", "number", "boolean")
+	case custom:
+		r := new(rule)
+		_, text := s.custom.Form()
+		if err := json.Unmarshal([]byte(text), r); err != nil {
+			panic(fmt.Sprintf("the schema of %T: %v", s.custom, err))
+		}
+		if r.Pattern != "" {
+			r.Pattern += variable
+		}
+		return r
+	case settings:
+		r := &rule{Ref: "#/definitions/" + s.group.name}
+		if s.group.shorthand != "" {
+			return &rule{AnyOf: []*rule{typed("string"), r}}
+		}
+		return r
 	case list:
 		// A single value counts as a list of one.
 		element := s.element.rule()
 		return &rule{Type: append([]string{"array"}, element.Type...), Items: element}
 	case named:
 		return &rule{Type: []string{"object"}, Others: s.element.rule()}
-	case settings:
-		return &rule{Ref: "#/definitions/" + s.group.name}
-	case urlOrMore:
-		return &rule{AnyOf: []*rule{typed("string"), {Ref: "#/definitions/" + s.group.name}}}
 	default:
 		// A scalar keeps its text, so YAML's numbers and booleans are text too.
 		return typed("string", "number", "boolean")
 	}
-}
-
-func columnTypes() (names []string) {
-	for _, t := range definition.ColumnTypes {
-		names = append(names, string(t))
-	}
-	return names
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/connectors"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -119,7 +120,7 @@ func define(traits, mapping Step) (*definition.Migration, error) {
 		settings = append(settings, fmt.Sprintf(`sql: {url: "sqlite:unused", table: records, generated: %t}`, traits.has("assigns")))
 	}
 	text := fmt.Sprintf("migrations: {sim: {source: {file: {path: unused.json}}, identity: .id, destinations: {model: {%s}}}}", strings.Join(settings, ", "))
-	file, err := definition.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
+	file, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
 	if err != nil {
 		return nil, err
 	}

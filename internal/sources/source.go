@@ -1,4 +1,5 @@
-// Package sources defines what a source connector does. Each connector is a subpackage.
+// Package sources has what the built-in sources share, such as reading JSON and holding rows back.
+// Each of them is a subpackage, and package compose makes a migration's items of their rows.
 package sources
 
 import (
@@ -36,4 +37,16 @@ type Scope struct {
 	Joined func(digest item.Hash) error
 	// Sample says that only the first few rows will be read, and none written.
 	Sample bool
+}
+
+// Has reports whether a value has the field at the end of path, even if that is null, and gives it.
+func Has(v any, path []string) (any, bool) {
+	for _, name := range path {
+		obj, _ := v.(item.Object)
+		var ok bool
+		if v, ok = obj[name]; !ok {
+			return nil, false
+		}
+	}
+	return v, true
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/compose"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
@@ -116,7 +117,7 @@ func (db *database) create() {
 func (db *database) migration(t *testing.T) *definition.Migration {
 	text := fmt.Sprintf(`migrations: {m: {source: {sql: {url: %q, table: source}}, identity: .id,
   destinations: {d: {owned: true, map: '{value: .[.pick]}', sql: {url: %q, table: target}}}}}`, db.URL, db.InZone(0))
-	file, err := definition.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
+	file, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
 	require.NoError(t, err)
 	return file.Migrations[0]
 }
@@ -161,7 +162,7 @@ func (db *database) samples(t *testing.T) (samples []sample) {
 			samples[id].cell = cells[id]
 		}
 	}
-	source, err := connectors.Source(db.migration(t), sources.Scope{})
+	source, err := compose.Items(db.migration(t), sources.Scope{})
 	require.NoError(t, err)
 	require.NoError(t, source.Read(t.Context(), func(row connector.Row) error {
 		require.NoError(t, row.Err)
@@ -219,7 +220,7 @@ func (s *sample) classify() {
 // receive writes every sample into every column, and checks what arrives.
 func (db *database) receive(t *testing.T, samples []sample, arrived func(from sample, to columnType)) {
 	settings := db.migration(t).Destinations[0]
-	d, err := connectors.Destination(settings, connector.Standalone())
+	d, err := settings.Open(connector.Standalone(settings.Options()))
 	require.NoError(t, err)
 	defer d.Close()
 	conversion, err := d.(connector.Converter).Conversion(t.Context())

@@ -209,7 +209,7 @@ func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current ite
 		}
 	}
 	// A database converts values, and a record may have fields that the destination added.
-	if t.Transacts || !known && t.Def.HTTP != nil || r.Sent == (item.Hash{}) || t.Traits.ReplacesRecord {
+	if t.Transacts || !known && !t.Traits.Literal || r.Sent == (item.Hash{}) || t.Traits.ReplacesRecord {
 		return unchecked
 	}
 	return changed

@@ -84,7 +84,7 @@ func (s *Stage) note(dest *definition.Destination, r connector.Request, deletes,
 		c.Record = encoded(r.Record)
 	}
 	if !whole {
-		c.Diff = diff(c.current, after, dest.SQL != nil)
+		c.Diff = diff(c.current, after, dest.Info.Typed)
 	}
 	if list[i] = c; s.changes == nil {
 		s.changes = map[string][]Change{}

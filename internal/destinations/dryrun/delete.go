@@ -31,7 +31,7 @@ func (d *double) Delete(ctx context.Context, requests []connector.Request) ([]co
 func (s *Stage) deleted(ctx context.Context, url string, record item.Object) bool {
 	return slices.ContainsFunc(s.doubles, func(d *double) bool {
 		key, _ := item.Pick(record, d.real.Key)
-		if key == nil || d.settings.HTTP == nil || collection(d.settings.HTTP.URL) != collection(url) {
+		if key == nil || d.settings.Info.URL == "" || collection(d.settings.Info.URL) != collection(url) {
 			return false
 		}
 		slots, err := d.slots(ctx, []item.Object{key})

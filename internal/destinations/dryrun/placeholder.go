@@ -29,7 +29,7 @@ func (d *double) assign(record item.Object) item.Object {
 		switch {
 		case record[name] != nil:
 			key[name] = record[name]
-		case d.settings.SQL != nil:
+		case d.settings.Info.Typed:
 			key[name] = json.Number(text)
 		default:
 			key[name] = text

@@ -193,7 +193,7 @@ func TestTidyLeavesTheCopiesOfOtherMigrations(t *testing.T) {
 		other, err := s.parse(fmt.Sprintf("file: {path: %q}", s.path("out/{id}")))
 		require.NoError(s, err)
 		other.Migration = "other"
-		built, err := New(other, connector.Standalone())
+		built, err := other.Open(connector.Standalone(other.Options()))
 		require.NoError(s, err)
 		subject{s.T, built}.tidy()
 		d.restore("a", described("theirs"))

@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/template"
@@ -23,7 +22,7 @@ import (
 // A downloader fetches over HTTP.
 type downloader struct {
 	client   *httpclient.Client
-	settings *definition.HTTPContent
+	settings *HTTPContent
 	pattern  template.Template
 	// field holds the whole URL, if it is not empty. A relative one starts at base.
 	field   string
@@ -31,7 +30,7 @@ type downloader struct {
 	origins []string
 }
 
-func newDownloader(settings *definition.HTTPContent, concurrency int) (*downloader, error) {
+func newDownloader(settings *HTTPContent, concurrency int) (*downloader, error) {
 	d := &downloader{settings: settings, pattern: template.Parse(settings.URL)}
 	for i, text := range settings.Origins {
 		origin, err := url.Parse(text)
@@ -44,9 +43,9 @@ func newDownloader(settings *definition.HTTPContent, concurrency int) (*download
 	}
 	var whole bool
 	if d.field, whole = settings.URLField(); whole {
-		d.client = httpclient.New(settings.HTTP, concurrency, d.base)
+		d.client = httpclient.New(settings.Settings, concurrency, d.base)
 	} else {
-		d.client = httpclient.New(settings.HTTP, concurrency)
+		d.client = httpclient.New(settings.Settings, concurrency)
 	}
 	d.client.Allow = d.allow
 	return d, nil

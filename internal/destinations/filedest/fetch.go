@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/s3"
 )
@@ -33,11 +33,11 @@ type content struct {
 	stamp string
 }
 
-func newFetcher(d *definition.Destination) (fetcher, error) {
-	if settings := d.File.Content.HTTP; settings != nil {
+func newFetcher(from *Content, d connector.Options) (fetcher, error) {
+	if settings := from.HTTP; settings != nil {
 		return newDownloader(settings, d.Concurrency)
 	}
-	p, err := locate(d, *d.File.Content.File, true)
+	p, err := locate(d, *from.File, true)
 	return folderFetcher{p}, err
 }
 

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/template"
@@ -24,24 +23,24 @@ type files struct {
 	spreader *connector.Pool
 }
 
-// New builds the destination that d.File describes. It does no I/O.
-func New(d *definition.Destination, env connector.Env) (connector.Destination, error) {
-	p, err := locate(d, d.File.FilePath, false)
+// New builds a destination. It does no I/O.
+func New(config Config, env connector.Env) (connector.Destination, error) {
+	p, err := locate(env.Options, config.FilePath, false)
 	if err != nil {
 		return nil, err
 	}
 	f := &files{
 		place:    p,
-		spreader: connector.NewPool(env, d.Concurrency, d.Retries),
-		traits:   connector.Traits{Key: p.pattern.Fields(d.Key...), Address: p.address, WriteFormat: "json", Concurrency: d.Concurrency, Literal: true},
+		spreader: connector.NewPool(env),
+		traits:   connector.Traits{Key: p.pattern.Fields(env.Key...), Address: p.address, WriteFormat: "json", Concurrency: env.Concurrency, Literal: true},
 	}
-	if s3.IsURL(d.File.Path) {
-		f.traits.WriteTimeout = d.File.Timeout
+	if s3.IsURL(config.Path) {
+		f.traits.WriteTimeout = config.Timeout
 	}
-	if d.File.Content == nil {
-		return &jsonFiles{f, d.Owned}, nil
+	if config.Content == nil {
+		return &jsonFiles{f, env.Owned}, nil
 	}
-	from, err := newFetcher(d)
+	from, err := newFetcher(config.Content, env.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +57,7 @@ type place struct {
 	private string
 }
 
-func locate(d *definition.Destination, settings definition.FilePath, source bool) (place, error) {
+func locate(d connector.Options, settings FilePath, source bool) (place, error) {
 	path := filepath.ToSlash(settings.Path)
 	p := place{address: "file " + path}
 	var location s3.Location

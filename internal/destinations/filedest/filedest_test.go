@@ -17,6 +17,7 @@ import (
 	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/s3/s3test"
+	"github.com/jetferry/jetferry/internal/sources/filesource"
 )
 
 // A site is a project folder, with the destination's files in it or in a bucket.
@@ -43,7 +44,7 @@ func (s site) path(pattern string) string {
 
 func (s site) parse(settings string) (*definition.Destination, error) {
 	text := "migrations: {m: {source: {file: {path: in.csv}}, identity: .id, destinations: {d: {" + settings + "}}}}"
-	f, err := definition.Parse(filepath.Join(s.dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
+	f, err := registry.Parse(filepath.Join(s.dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func (s site) parse(settings string) (*definition.Destination, error) {
 func (s site) build(settings string) connector.Destination {
 	parsed, err := s.parse(settings)
 	require.NoError(s, err)
-	d, err := New(parsed, connector.Standalone())
+	d, err := parsed.Open(connector.Standalone(parsed.Options()))
 	require.NoError(s, err)
 	s.Cleanup(func() { assert.NoError(s, d.Close()) })
 	return d
@@ -196,4 +197,9 @@ func TestAddressFollowsTheDefinitionAndTheEndpoint(t *testing.T) {
 	assert.NotEqual(t, address(local, "out/{id}"), address(local, "out/{id}.json"))
 	assert.NotEqual(t, address(remote, "out/{id}"), address(inS3(t), "out/{id}"))
 	assert.NoDirExists(t, filepath.Join(local.dir, "out"))
+}
+
+var registry = definition.Registry{
+	Sources:      []definition.Kind{definition.SourceKind("file", filesource.New)},
+	Destinations: []definition.Kind{definition.DestinationKind("file", New)},
 }

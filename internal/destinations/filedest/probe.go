@@ -8,13 +8,28 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 )
 
-// Probe reports whether the folder or bucket of d can be reached. Unlike a destination
-// from New, which clears what others staged, it changes nothing.
-func Probe(ctx context.Context, d *definition.Destination) error {
-	p, err := locate(d, d.File.FilePath, false)
+// Probe implements connector.Prober, since a destination from New clears what others staged.
+func (c *Config) Probe(ctx context.Context, options connector.Options) (connector.Probed, error) {
+	return connector.Probed{Message: "the folder is within reach"}, errors.Join(c.probeFolder(ctx, options), c.probeContent(ctx))
+}
+
+// probeContent tries the TLS of a download's first origin, and fetches nothing.
+func (c *Config) probeContent(ctx context.Context) error {
+	if c.Content == nil || c.Content.HTTP == nil {
+		return nil
+	}
+	if err := httpclient.TryTLS(ctx, c.Content.HTTP.Settings, c.Content.HTTP.Origins[0]); err != nil {
+		return fmt.Errorf("content: %w", err)
+	}
+	return nil
+}
+
+func (c *Config) probeFolder(ctx context.Context, options connector.Options) error {
+	p, err := locate(options, c.FilePath, false)
 	if err != nil {
 		return err
 	}

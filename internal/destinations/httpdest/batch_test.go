@@ -246,10 +246,10 @@ func TestABatchDeleteChecksWhatItsReplyLeavesOut(t *testing.T) {
 }
 
 func TestABatchCountsOnceAgainstTheRate(t *testing.T) {
-	r, env := batchRig(t, restBatch, "owned: true"), connector.Standalone()
+	r, env := batchRig(t, restBatch, "owned: true"), connector.Standalone(connector.Options{Concurrency: 1})
 	var waits atomic.Int32
 	env.Wait = func(context.Context) error { waits.Add(1); return nil }
-	r.d.spread = connector.NewPool(env, 1, 0)
+	r.d.spread = connector.NewPool(env)
 	r.succeeds(r.write(numbered(25)...)...)
 	assert.EqualValues(t, 3, waits.Load())
 }

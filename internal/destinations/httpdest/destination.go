@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/secret"
@@ -19,7 +18,7 @@ import (
 )
 
 type destination struct {
-	settings *definition.HTTPDestination
+	settings *Config
 	traits   connector.Traits
 	url      template.Template
 	match    []string
@@ -46,12 +45,12 @@ type destination struct {
 }
 
 // New builds a destination.
-func New(def *definition.Destination, env connector.Env) (connector.Destination, error) {
-	h := def.HTTP
+func New(config Config, env connector.Env) (connector.Destination, error) {
+	h := &config
 	d := &destination{
-		settings: h, url: template.Parse(h.URL), match: def.Match, owned: def.Owned, retries: def.Retries, retried: env.Retried, wait: env.Wait,
-		client:  httpclient.New(h.HTTP, def.Concurrency),
-		spread:  connector.NewPool(env, def.Concurrency, def.Retries),
+		settings: h, url: template.Parse(h.URL), match: env.Match, owned: env.Owned, retries: env.Retries, retried: env.Retried, wait: env.Wait,
+		client:  httpclient.New(h.Settings, env.Concurrency),
+		spread:  connector.NewPool(env),
 		reader:  newOperation("read", h.Read, h.Batch.Read, h.Batch.Size),
 		updater: newOperation("update", h.Update, h.Batch.Update, h.Batch.Size),
 		deleter: newOperation("delete", h.Delete, h.Batch.Delete, h.Batch.Size),
@@ -73,9 +72,9 @@ func New(def *definition.Destination, env connector.Env) (connector.Destination,
 		d.referrers = append(d.referrers, newOperation("referrers", &r.Operation, nil, 0))
 	}
 	d.traits = connector.Traits{
-		Key:          d.url.Fields(def.Key...),
+		Key:          d.url.Fields(env.Key...),
 		Address:      address(h.URL),
-		Concurrency:  def.Concurrency,
+		Concurrency:  env.Concurrency,
 		WriteTimeout: h.Timeout,
 		AssignsKeys:  d.creator != nil,
 		Traceable:    d.replaysAlone() || h.Find != nil && h.Find.Consistent,
@@ -91,10 +90,10 @@ func New(def *definition.Destination, env connector.Env) (connector.Destination,
 		d.traits.Group = h.Batch.Size
 	}
 	var err error
-	if d.traits.WriteFormat, err = withVars(d.shape(), def.Vars); err != nil {
+	if d.traits.WriteFormat, err = withVars(d.shape(), env.Vars); err != nil {
 		return nil, err
 	}
-	d.traits.View, err = withVars(d.view(), def.Vars)
+	d.traits.View, err = withVars(d.view(), env.Vars)
 	return d, err
 }
 
@@ -113,12 +112,12 @@ func address(raw string) string {
 func (d *destination) shape() string {
 	var shape strings.Builder
 	describe := func(o *operation) {
-		fmt.Fprintf(&shape, "%s %s %q form=%t\n", o.name, o.Method, d.route(o), o.Format == definition.FormBody)
+		fmt.Fprintf(&shape, "%s %s %q form=%t\n", o.name, o.Method, d.route(o), o.Format == FormBody)
 		if o.Body != nil {
 			fmt.Fprintln(&shape, o.Body.Meaning())
 		}
 	}
-	if o := d.updater; o.Method != http.MethodPut || o.URL != d.settings.URL || o.Body != nil || o.Format == definition.FormBody {
+	if o := d.updater; o.Method != http.MethodPut || o.URL != d.settings.URL || o.Body != nil || o.Format == FormBody {
 		describe(o)
 		fmt.Fprintln(&shape, d.replaces())
 	}

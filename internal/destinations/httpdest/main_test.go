@@ -13,6 +13,7 @@ import (
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations/httpdest/apitest"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources/filesource"
 )
 
 const (
@@ -43,9 +44,10 @@ func build(t *testing.T, address, http string, beside ...string) *destination {
 	t.Helper()
 	settings := strings.Join(append(beside, "concurrency: 4", "retries: 2", "http: {"+strings.Join(strings.Fields(http), " ")+"}"), ", ")
 	text := "vars: {api: '${API}'}\nmigrations: {m: {source: {file: {path: a.json}}, identity: .id, destinations: {d: {" + settings + "}}}}"
-	file, err := definition.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return address, true })
+	file, err := registry.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return address, true })
 	require.NoError(t, err)
-	built, err := New(file.Migrations[0].Destinations[0], connector.Standalone())
+	def := file.Migrations[0].Destinations[0]
+	built, err := def.Open(connector.Standalone(def.Options()))
 	require.NoError(t, err)
 	d := built.(*destination)
 	// The wait for a request that was cut off is short here, though the timeout is not.
@@ -175,4 +177,9 @@ func editing(edit func(reply item.Object)) func(*call) {
 		body, _ := item.Encode(reply)
 		c.Answer(recorded.Code, string(body))
 	}
+}
+
+var registry = definition.Registry{
+	Sources:      []definition.Kind{definition.SourceKind("file", filesource.New)},
+	Destinations: []definition.Kind{definition.DestinationKind("http", New)},
 }

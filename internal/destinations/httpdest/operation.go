@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -17,7 +16,7 @@ import (
 
 // An operation turns records into one kind of request, and its replies into records.
 type operation struct {
-	definition.Operation
+	Operation
 	// name is the operation's place in the definition.
 	name    string
 	url     template.Template
@@ -27,7 +26,7 @@ type operation struct {
 	errors *mapping.Expr
 }
 
-func newOperation(name string, single *definition.Operation, batch *definition.BatchOperation, size int) *operation {
+func newOperation(name string, single *Operation, batch *BatchOperation, size int) *operation {
 	if batch == nil {
 		return &operation{Operation: *single, name: name, url: template.Parse(single.URL), size: 1}
 	}
@@ -101,7 +100,7 @@ func (o *operation) encode(r *httpclient.Request, input any) error {
 }
 
 func (o *operation) setBody(r *httpclient.Request, value any) (err error) {
-	if o.Format == definition.FormBody {
+	if o.Format == FormBody {
 		setHeader(r, "Content-Type", "application/x-www-form-urlencoded")
 		r.Body, err = encodeForm(value)
 	} else {

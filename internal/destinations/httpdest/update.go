@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -30,7 +29,7 @@ func (d *destination) outgoing(j *job) item.Object {
 		return j.Record
 	}
 	patch := overlay(nil, j.Record)
-	if j.deep || d.updater.Format == definition.FormBody {
+	if j.deep || d.updater.Format == FormBody {
 		cleared, _ := clearing(j.exact(), j.Current)
 		maps.Copy(patch, cleared)
 	}
@@ -71,7 +70,7 @@ func clearing(wanted, stored item.Object) (patch item.Object, added bool) {
 // clearLeftovers writes again where the API merged nested objects, and so kept fields of ours in them.
 func (d *destination) clearLeftovers(ctx context.Context, jobs []*job) error {
 	again := only(jobs, func(j *job) bool {
-		if (j.Restore || j.Shrunk != nil) && j.ok() && !d.replaces() && d.updater.Format != definition.FormBody {
+		if (j.Restore || j.Shrunk != nil) && j.ok() && !d.replaces() && d.updater.Format != FormBody {
 			_, j.deep = clearing(j.exact(), j.result.Record)
 		}
 		return j.deep

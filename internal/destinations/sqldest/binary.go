@@ -20,7 +20,7 @@ var base64Format = regexp.MustCompile(`@base64\b`)
 
 // encodes reports whether the mapping of a field uses @base64, or takes a key from `ref`, which gives bytes as base64.
 func (d *destination) encodes(name string) bool {
-	own := d.settings.Map.Only([]string{name})
+	own := d.env.Map.Only([]string{name})
 	return len(own.Targets()) > 0 || base64Format.MatchString(own.String())
 }
 

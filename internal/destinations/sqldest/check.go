@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 func (d *destination) Check(ctx context.Context, sample []item.Object) error {
@@ -41,11 +41,11 @@ func (d *destination) Check(ctx context.Context, sample []item.Object) error {
 	})
 	switch {
 	case isMissing(err) && len(sample) == 0:
-		return fmt.Errorf("%s has no table %q; once there are mapped records, this suggests one that fits them", d.target.Address, d.settings.SQL.Table)
+		return fmt.Errorf("%s has no table %q; once there are mapped records, this suggests one that fits them", d.target.Address, d.settings.Table)
 	case errors.Is(err, sqldb.ErrNoFile):
 		return fmt.Errorf("%s does not exist; correct the path, or create the file by running this in `sqlite3 %[1]s`:\n\n%s", d.target.Path, d.createTable(sample))
 	case errors.Is(err, sqldb.ErrNoTable):
-		return fmt.Errorf("%s has no table %q; correct the name, or create one that fits the mapped records:\n\n%s", d.target.Address, d.settings.SQL.Table, d.createTable(sample))
+		return fmt.Errorf("%s has no table %q; correct the name, or create one that fits the mapped records:\n\n%s", d.target.Address, d.settings.Table, d.createTable(sample))
 	case err != nil:
 		return err
 	case len(findings) > 0:
@@ -56,7 +56,7 @@ func (d *destination) Check(ctx context.Context, sample []item.Object) error {
 }
 
 func (d *destination) report(findings []string) error {
-	return fmt.Errorf("table %q in %s is not ready:\n  - %s", d.settings.SQL.Table, d.target.Address, strings.Join(findings, "\n  - "))
+	return fmt.Errorf("table %q in %s is not ready:\n  - %s", d.settings.Table, d.target.Address, strings.Join(findings, "\n  - "))
 }
 
 func fieldsOf(sample []item.Object) []string {
@@ -81,12 +81,12 @@ func (d *destination) unsafe(table *sqldb.Table) (findings []string) {
 	if table.Engine != "" {
 		findings = append(findings, fmt.Sprintf("its engine, %s, has no transactions, so a crash could leave rows that nothing tracks; change it with: ALTER TABLE %s ENGINE = InnoDB;", table.Engine, table.SQL))
 	}
-	key, complete := d.settings.Key, true
-	for i, name := range slices.Concat(key, d.settings.Match) {
+	key, complete := d.env.Key, true
+	for i, name := range slices.Concat(key, d.env.Match) {
 		if table.Column(name) != nil {
 			continue
 		}
-		setting, hint := "match", fmt.Sprintf("did you mean %q?", definition.Nearest(name, table.Names()))
+		setting, hint := "match", fmt.Sprintf("did you mean %q?", suggest.Nearest(name, table.Names()))
 		if i < len(key) {
 			if setting, complete = "key", false; table.Primary != nil {
 				hint = fmt.Sprintf("its primary key would be `key: [%s]`", strings.Join(table.Primary, ", "))
@@ -104,7 +104,7 @@ func (d *destination) unsafe(table *sqldb.Table) (findings []string) {
 	assigns := func(c *sqldb.Column) bool {
 		return c.Counter || table.Returning && (c.Filled || table.Triggers && c.Dialect != sqldb.SQLite)
 	}
-	if d.settings.SQL.Generated && !slices.ContainsFunc(columnsOf(table, key), assigns) {
+	if d.settings.Generated && !slices.ContainsFunc(columnsOf(table, key), assigns) {
 		findings = append(findings, fmt.Sprintf("`generated` is set, but the database does not assign (%s); declare it as %s, or map the key and remove `generated`",
 			strings.Join(key, ", "), counterTypes[table.Dialect]))
 	}
@@ -123,16 +123,16 @@ func indexed(columns []*sqldb.Column) string {
 
 // misfits finds fields that the table has no place for.
 func (d *destination) misfits(table *sqldb.Table, written []string, sample []item.Object) (findings []string) {
-	for _, name := range slices.Sorted(maps.Keys(d.settings.SQL.Bytes)) {
+	for _, name := range slices.Sorted(maps.Keys(d.settings.Bytes)) {
 		if table.Column(name) == nil && !slices.Contains(written, name) {
-			findings = append(findings, fmt.Sprintf("it has no column %q, which `bytes` names; did you mean %q?", name, definition.Nearest(name, table.Names())))
+			findings = append(findings, fmt.Sprintf("it has no column %q, which `bytes` names; did you mean %q?", name, suggest.Nearest(name, table.Names())))
 		}
 	}
 	for _, name := range written {
 		c := table.Column(name)
-		nearest := definition.Nearest(name, table.Names())
+		nearest := suggest.Nearest(name, table.Names())
 		switch {
-		case c != nil && c.Computed && !slices.Contains(d.settings.Key, name):
+		case c != nil && c.Computed && !slices.Contains(d.env.Key, name):
 			findings = append(findings, fmt.Sprintf("column %q is computed by the database; leave it out of `map`", name))
 		case c != nil:
 		case strings.EqualFold(nearest, name):

@@ -30,19 +30,19 @@ func (d *destination) computedFor(table *sqldb.Table, fields []field) *computedF
 		return c
 	}
 	c := &computedFields{table: table}
-	if d.settings.Map == nil {
+	if d.env.Map == nil {
 		return c
 	}
 	var names []string
 	for _, f := range fields {
-		own := d.settings.Map.Only([]string{f.Name})
+		own := d.env.Map.Only([]string{f.Name})
 		// A key from `ref` cannot be worked out here.
 		exempt := copiedField.MatchString(own.String()) || strings.Contains(own.String(), "@base64") || len(own.Targets()) > 0
 		if f.binary == nil && f.spelling == "" && !exempt {
 			c.columns, names = append(c.columns, f.Column), append(names, f.Name)
 		}
 	}
-	c.expr = d.settings.Map.Only(names)
+	c.expr = d.env.Map.Only(names)
 	d.computed.Store(c)
 	return c
 }

@@ -50,7 +50,7 @@ func (d *destination) Conversion(ctx context.Context) (connector.Conversion, err
 	}
 	v := &conversion{table: table, d: d}
 	for _, c := range table.Columns {
-		f := field{Column: c, spelling: sqldb.Spelling(d.settings.SQL.Bytes[c.Name])}
+		f := field{Column: c, spelling: sqldb.Spelling(d.settings.Bytes[c.Name])}
 		f.takesNumbers, f.takesFlags = c.TakesAsIs(string(sqldb.ClassNumber)), c.TakesAsIs(string(sqldb.ClassBoolean))
 		if c.Leaf().Kind == sqldb.Bytes && f.spelling == "" {
 			f.binary = &binaryField{encoded: d.encodes(c.Name)}

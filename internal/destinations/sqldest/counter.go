@@ -13,7 +13,7 @@ import (
 
 // Vacant gives the numbers above the highest key, and any that a PostgreSQL sequence has left below its next row.
 func (d *destination) Vacant(ctx context.Context) (vacant [][2]int64, err error) {
-	if len(d.settings.Key) != 1 {
+	if len(d.env.Key) != 1 {
 		return nil, nil
 	}
 	err = d.borrow(ctx, func(conn sqldb.Conn) error {
@@ -21,7 +21,7 @@ func (d *destination) Vacant(ctx context.Context) (vacant [][2]int64, err error)
 		if err != nil {
 			return err
 		}
-		c := table.Column(d.settings.Key[0])
+		c := table.Column(d.env.Key[0])
 		if c == nil || c.Kind != sqldb.Integer || !c.Counter && c.Sequence == "" {
 			return nil
 		}

@@ -33,7 +33,7 @@ var typeNames = map[sqldb.Dialect]map[sqldb.Kind]string{
 
 // createTable gives a statement for a table that takes every record of the sample as it is.
 func (d *destination) createTable(sample []item.Object) string {
-	dialect, key, match := d.target.Dialect, d.settings.Key, d.settings.Match
+	dialect, key, match := d.target.Dialect, d.env.Key, d.env.Match
 	var lines, done []string
 	primary := "PRIMARY KEY (" + dialect.QuoteAll(key) + ")"
 	for i, name := range slices.Concat(key, match, fieldsOf(sample)) {
@@ -41,7 +41,7 @@ func (d *destination) createTable(sample []item.Object) string {
 			continue
 		}
 		kind := columnType(dialect, name, sample, i < len(key)+len(match))
-		if i == 0 && d.settings.SQL.Generated {
+		if i == 0 && d.settings.Generated {
 			if kind = counterTypes[dialect]; dialect == sqldb.SQLite {
 				primary = ""
 			}
@@ -57,7 +57,7 @@ func (d *destination) createTable(sample []item.Object) string {
 		lines = append(lines, "UNIQUE ("+dialect.QuoteAll(match)+")")
 	}
 	options := map[sqldb.Dialect]string{sqldb.MySQL: " ENGINE = InnoDB CHARACTER SET utf8mb4"}[dialect]
-	return "CREATE TABLE " + dialect.QuoteTable(d.settings.SQL.Table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)" + options + ";"
+	return "CREATE TABLE " + dialect.QuoteTable(d.settings.Table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)" + options + ";"
 }
 
 func columnType(dialect sqldb.Dialect, field string, sample []item.Object, indexed bool) string {

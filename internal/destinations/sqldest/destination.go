@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -26,7 +25,7 @@ const (
 
 type destination struct {
 	computed atomic.Pointer[computedFields]
-	settings *definition.Destination
+	settings Config
 	env      connector.Env
 	target   sqldb.Target
 	dialect  dialect
@@ -45,8 +44,8 @@ type destination struct {
 }
 
 // New builds a destination that is Transactional, a Checker, a Converter, a Vetter, a Counter and a Quiescer.
-func New(settings *definition.Destination, env connector.Env) (connector.Destination, error) {
-	target, err := sqldb.Parse(settings.SQL.URL, settings.Dir)
+func New(settings Config, env connector.Env) (connector.Destination, error) {
+	target, err := sqldb.Parse(settings.URL, env.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -63,14 +62,14 @@ func New(settings *definition.Destination, env connector.Env) (connector.Destina
 }
 
 func (d *destination) Traits() connector.Traits {
-	generated, shape := d.settings.SQL.Generated, "sql"
-	if spellings := d.settings.SQL.Bytes; len(spellings) > 0 {
+	generated, shape := d.settings.Generated, "sql"
+	if spellings := d.settings.Bytes; len(spellings) > 0 {
 		// Maps print in the order of their keys.
 		shape += fmt.Sprintf(" %q", spellings)
 	}
 	return connector.Traits{
-		Key:         d.settings.Key,
-		Address:     d.target.Address + " table " + d.settings.SQL.Table,
+		Key:         d.env.Key,
+		Address:     d.target.Address + " table " + d.settings.Table,
 		WriteFormat: shape,
 		Literal:     true,
 		AssignsKeys: generated,
@@ -161,9 +160,9 @@ func (d *destination) describe(ctx context.Context, conn sqldb.Conn) (*sqldb.Tab
 	if table, fresh := d.recent(); fresh {
 		return table, nil
 	}
-	table, err := conn.Describe(ctx, d.settings.SQL.Table)
+	table, err := conn.Describe(ctx, d.settings.Table)
 	if err != nil {
-		return nil, fmt.Errorf("table %q in %s: %w", d.settings.SQL.Table, d.target.Address, err)
+		return nil, fmt.Errorf("table %q in %s: %w", d.settings.Table, d.target.Address, err)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -214,7 +213,7 @@ func (d *destination) Begin(ctx context.Context) (connector.Tx, error) {
 		d.doubt()
 		return nil, err
 	}
-	t.key = columnsOf(t.table, d.settings.Key)
+	t.key = columnsOf(t.table, d.env.Key)
 	return t, nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
@@ -28,23 +27,23 @@ type subject struct {
 	d *destination
 }
 
-type option func(*definition.Destination)
+type option func(*Config, *connector.Options)
 
-func generated(d *definition.Destination) { d.SQL.Generated = true }
-func owned(d *definition.Destination)     { d.Owned = true }
+func generated(c *Config, _ *connector.Options) { c.Generated = true }
+func owned(_ *Config, d *connector.Options)     { d.Owned = true }
 
-func keyed(key ...string) option { return func(d *definition.Destination) { d.Key = key } }
+func keyed(key ...string) option { return func(_ *Config, d *connector.Options) { d.Key = key } }
 
 func matching(fields ...string) option {
-	return func(d *definition.Destination) { d.Match, d.SQL.Generated = fields, true }
+	return func(c *Config, d *connector.Options) { d.Match, c.Generated = fields, true }
 }
 
 func open(t *testing.T, url, table string, options ...option) subject {
-	settings := &definition.Destination{Key: []string{"id"}, SQL: &definition.SQLDestination{URL: url, Table: table}}
+	config, settings := Config{URL: url, Table: table}, connector.Options{Key: []string{"id"}}
 	for _, apply := range options {
-		apply(settings)
+		apply(&config, &settings)
 	}
-	d, err := New(settings, connector.Standalone())
+	d, err := New(config, connector.Standalone(settings))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, d.Close()) })
 	return subject{t, d.(*destination)}
@@ -78,7 +77,7 @@ func pick(record item.Object, fields []string) item.Object {
 
 func (s subject) requests(records []item.Object) (requests []connector.Request) {
 	for _, record := range records {
-		requests = append(requests, connector.Request{Key: pick(record, s.d.settings.Key), Match: pick(record, s.d.settings.Match), Record: record})
+		requests = append(requests, connector.Request{Key: pick(record, s.d.env.Key), Match: pick(record, s.d.env.Match), Record: record})
 	}
 	return requests
 }
@@ -109,14 +108,14 @@ func (s subject) remove(keys ...string) []connector.Result {
 // stage reads and writes in a transaction that it leaves open.
 func (s subject) stage(tx connector.Tx, restore bool, records []item.Object) ([]connector.Result, error) {
 	requests := s.requests(records)
-	if !s.d.settings.Owned {
+	if !s.d.env.Owned {
 		current, err := tx.Read(s.Context(), requests)
 		if err != nil {
 			return nil, err
 		}
 		for i := range requests {
 			if requests[i].Current, requests[i].Restore = current[i].Record, restore; requests[i].Key == nil {
-				requests[i].Key = pick(current[i].Record, s.d.settings.Key)
+				requests[i].Key = pick(current[i].Record, s.d.env.Key)
 			}
 		}
 	}

@@ -100,7 +100,7 @@ func (p postgres) insert(ctx context.Context, t *tx, rows []*row) error {
 	}
 	given, args := p.given(columns, gather(rows, rowCells))
 	statement := into + "SELECT " + list(columns, ", ", cast) + " FROM " + given
-	if t.d.settings.Owned || t.canSkip() {
+	if t.d.env.Owned || t.canSkip() {
 		return t.conn.Query(ctx, statement, args, noRow)
 	}
 	// A key that comes back in another spelling finds no row here, and is read back instead.
@@ -127,7 +127,7 @@ func (p postgres) update(ctx context.Context, t *tx, rows []*row) error {
 		}
 		return err
 	}
-	if !t.d.settings.Owned {
+	if !t.d.env.Owned {
 		statement += " RETURNING k.n, " + selection("t", t.table.Columns)
 	}
 	return t.conn.Query(ctx, statement, args, func(found []sqldb.Cell) { rows[ordinal(found[0])].stored = slices.Clone(found[1:]) })

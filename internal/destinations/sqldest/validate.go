@@ -14,7 +14,7 @@ func (d *destination) Validate(ctx context.Context, requests []connector.Request
 	if err != nil {
 		return nil, err
 	}
-	t := &tx{d: d, table: table, key: columnsOf(table, d.settings.Key)}
+	t := &tx{d: d, table: table, key: columnsOf(table, d.env.Key)}
 	failures := make([]*item.Failure, len(requests))
 	for i, request := range requests {
 		given := request.Record
@@ -22,7 +22,7 @@ func (d *destination) Validate(ctx context.Context, requests []connector.Request
 		maps.DeleteFunc(request.Record, func(name string, v any) bool { return unknown(v) && table.Column(name) != nil })
 		// The key has been vetted by Canonical.
 		if failures[i] = t.encode(&row{assign: true}, request); failures[i] == nil {
-			failures[i] = nullIn(table, given, request.Current == nil && !d.settings.Owned)
+			failures[i] = nullIn(table, given, request.Current == nil && !d.env.Owned)
 		}
 	}
 	return failures, nil

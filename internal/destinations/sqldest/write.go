@@ -21,7 +21,7 @@ func (t *tx) Write(ctx context.Context, requests []connector.Request) ([]connect
 		var keyed, keyless []*row
 		for i, request := range requests {
 			r := &row{index: i, by: t.key, exists: present[i], assign: request.Key == nil}
-			r.shown = r.assign || !t.d.settings.Owned || request.Current != nil
+			r.shown = r.assign || !t.d.env.Owned || request.Current != nil
 			if results[i].Failure == nil {
 				results[i].Failure = t.encode(r, request)
 			}
@@ -56,7 +56,7 @@ func (t *tx) Write(ctx context.Context, requests []connector.Request) ([]connect
 // present tells which requests are about a row that exists. For an owned table nothing was read.
 func (t *tx) present(ctx context.Context, requests []connector.Request, results []connector.Result) ([]bool, error) {
 	present := make([]bool, len(requests))
-	if !t.d.settings.Owned {
+	if !t.d.env.Owned {
 		for i, request := range requests {
 			present[i] = request.Current != nil && request.Key != nil
 		}
@@ -291,7 +291,7 @@ func (t *tx) conclude(ctx context.Context, rows []*row, requests []connector.Req
 func (d *destination) yield(orphan item.Hash) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.yields[orphan] >= min(3, d.settings.Retries-2) {
+	if d.yields[orphan] >= min(3, d.env.Retries-2) {
 		delete(d.yields, orphan)
 		return false
 	}

@@ -193,7 +193,7 @@ func TestABatchWaitsForTheParentsInAnother(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
 		db.Exec("CREATE TABLE staff (id int PRIMARY KEY, boss int, FOREIGN KEY (boss) REFERENCES staff (id))")
 		s := open(t, db.URL, "staff")
-		s.d.settings.Retries = 3
+		s.d.env.Retries = 3
 		for _, child := range []string{`{"id":2,"boss":1}`, `{"id":3,"boss":99}`} {
 			tx := s.begin()
 			_, err := s.stage(tx, false, objects(child))

@@ -8,9 +8,9 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/compact"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // A tap picks the records of one stream from Singer messages.
@@ -114,5 +114,5 @@ func (t *tap) finish(name string) error {
 	case len(t.seen) == 0:
 		return fmt.Errorf("%s sent no stream at all; select %q in the tap's catalog", name, t.stream)
 	}
-	return fmt.Errorf("%s sent no stream %q; did you mean %q? It sent %q", name, t.stream, definition.Nearest(t.stream, t.seen), t.seen)
+	return fmt.Errorf("%s sent no stream %q; did you mean %q? It sent %q", name, t.stream, suggest.Nearest(t.stream, t.seen), t.seen)
 }

@@ -9,12 +9,10 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/formats"
@@ -26,35 +24,37 @@ import (
 const grace = 2 * time.Second
 
 type source struct {
-	*definition.CommandSource
-	input definition.Input
+	Config
+	env connector.SourceEnv
 	// sample says that only the first rows are wanted.
 	sample bool
 	// name leaves out the arguments, which may hold credentials.
 	name string
 }
 
-// New builds a command connector.
-func New(in definition.Input) sources.Connector {
-	return &source{CommandSource: in.Command, input: in, name: secret.Redact(filepath.Base(in.Command.Run[0]))}
+// New builds a command source.
+func New(config Config, env connector.SourceEnv) (connector.Source, error) {
+	return &source{Config: config, env: env, name: secret.Redact(filepath.Base(config.Run[0]))}, nil
 }
 
-func (s *source) Close() {}
-
-func (s *source) Select(selection connector.Query) (_ sources.Reader, err error) {
-	settings := *s.CommandSource
-	settings.Run = slices.Clone(s.Run)
-	for i := 1; i < len(s.Run) && err == nil; i++ {
-		settings.Run[i], err = template.FillArgument(s.Run[i], selection.Values)
+func (s *source) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
+	filled := *s
+	filled.sample, filled.Run = q.Sample, []string{s.Run[0]}
+	for _, written := range s.Run[1:] {
+		argument, err := template.FillArgument(written, q.Values)
+		if err != nil {
+			return connector.BadQuery(err)
+		}
+		filled.Run = append(filled.Run, argument)
 	}
-	return &source{&settings, s.input, selection.Sample, s.name}, err
+	return filled.read(ctx, emit)
 }
 
-func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
+func (s *source) read(ctx context.Context, emit func(connector.Row) error) error {
 	switch {
 	case s.Singer != "":
 		return s.readTap(ctx, emit)
-	case s.PrintsLines():
+	case s.printsLines():
 		return s.readLines(ctx, emit)
 	}
 	return s.readFile(ctx, emit)
@@ -74,7 +74,7 @@ func (s *source) readFile(ctx context.Context, emit func(connector.Row) error) e
 	}
 	file := formats.Held("the output of "+s.name, output)
 	file.Format = s.Implied()
-	return formats.New(&s.Decoding, s.input).Read(ctx, []formats.File{file}, emit)
+	return formats.New(&s.Decoding, s.env).Read(ctx, []formats.File{file}, emit)
 }
 
 // readLines holds back a last line with no line break: only the exit status tells whether it is whole.
@@ -111,7 +111,7 @@ func (s *source) run(parent context.Context, read func(ctx context.Context, stdo
 	defer stop()
 	var stderr tail
 	cmd := exec.CommandContext(ctx, s.Run[0], s.Run[1:]...)
-	cmd.Dir, cmd.Stderr, cmd.WaitDelay = s.input.Dir, &stderr, grace
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = s.env.Dir, &stderr, grace
 	killRest := ownGroup(cmd)
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
@@ -150,7 +150,7 @@ func (s *source) notStarted(err error) error {
 	case strings.Contains(s.Run[0], " "):
 		remedy = "`run` uses no shell, so give each argument apart, as in [./export.py, --all]"
 	case !errors.Is(err, exec.ErrNotFound):
-		remedy = "check its path, which starts at " + s.input.Dir + ", and its #! line"
+		remedy = "check its path, which starts at " + s.env.Dir + ", and its #! line"
 	}
 	return fmt.Errorf("start %s: %s; %s", s.name, secret.Redact(err.Error()), remedy)
 }

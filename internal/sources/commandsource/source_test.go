@@ -18,6 +18,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -25,9 +26,11 @@ import (
 )
 
 func build(t *testing.T, dir, singer string, run ...string) sources.Reader {
-	s, err := New(definition.Input{Dir: dir, Source: definition.Source{Command: &definition.CommandSource{Run: run, Singer: singer}}}).Select(connector.Query{})
+	s, err := New(Config{Run: run, Singer: singer}, connector.SourceEnv{Dir: dir})
 	require.NoError(t, err)
-	return s
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
+		return s.Read(ctx, connector.Query{}, emit)
+	})
 }
 
 // shown gives each row's JSON, or its position and error.
@@ -171,15 +174,18 @@ func TestTheLastRecordOfAKeyWins(t *testing.T) {
 func TestAProgramMayPrintAnyFormat(t *testing.T) {
 	read := func(settings, script string) sources.Reader {
 		text := fmt.Sprintf("migrations: {m: {identity: .id, destinations: {d: {file: {path: 'out/{id}'}}}, source: {command: {run: [sh, -c, %q], %s}}}}", script, settings)
-		file, err := definition.Parse("jetferry.yaml", []byte(text), nil)
+		file, err := registry.Parse("jetferry.yaml", []byte(text), nil)
 		require.NoError(t, err)
-		s, err := New(file.Migrations[0].Input()).Select(connector.Query{})
-		require.NoError(t, err)
-		return s
+		return sourcetest.Open(t, file.Migrations[0].Input(), connector.Query{})
 	}
 	assert.Equal(t, sourcetest.IDs("1", "2"), sourcetest.Shown(t, read("format: csv", `printf 'id\n1\n2\n' | gzip`)))
 	assert.Equal(t, sourcetest.IDs("1"), sourcetest.Shown(t, read("items: .rows", `printf '{\n"rows": [{"id": "1"}]}'`)))
 	assert.Equal(t, sourcetest.IDs("é"), sourcetest.Shown(t, read("encoding: latin1", `printf '{"id": "\351"}\n'`)))
 	sourcetest.Refused(t, read("format: csv", `printf 'id\n1\n'; exit 3`), "exit status 3")
 	sourcetest.Refused(t, read("columns: {id: integer}", `printf 'id\n1\n'`), "set `format`")
+}
+
+var registry = definition.Registry{
+	Sources:      []definition.Kind{definition.SourceKind("command", New)},
+	Destinations: []definition.Kind{definition.DestinationKind("file", filedest.New)},
 }

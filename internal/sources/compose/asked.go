@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/template"
 )
@@ -75,7 +74,7 @@ func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
 	size := 0
 	for _, k := range keys {
 		length := 0
-		if text, _ := item.Text(k.value); p.SQL == nil {
+		if text, _ := item.Text(k.value); !p.Info.Typed {
 			length = len(template.EscapeURL(text)) + len(",")
 		}
 		if size += length; len(groups) == 0 || len(groups[len(groups)-1]) == p.MaxKeys || size > maxListBytes {
@@ -88,7 +87,7 @@ func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
 		for i, k := range keys {
 			list[i] = k.value
 		}
-		return connector.Query{Values: item.Object{definition.Keys: list}}
+		return connector.Query{Values: item.Object{connector.Keys: list}}
 	})
 }
 
@@ -123,7 +122,7 @@ func (p *perKey) match(ctx context.Context, keys []key) (matches, error) {
 		}
 	}
 	fetched, err := p.ask(ctx, unknown, func(keys []key) connector.Query {
-		return connector.Query{Values: item.Object{definition.Key: keys[0].value}, ByKey: true}
+		return connector.Query{Values: item.Object{connector.Key: keys[0].value}, ByKey: true}
 	})
 	if err != nil {
 		return nil, err

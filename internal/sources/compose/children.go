@@ -2,6 +2,7 @@ package compose
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -16,7 +17,7 @@ import (
 type children struct {
 	parents  sources.Reader
 	settings *definition.Related
-	from     sources.Connector
+	from     input
 	since    any
 }
 
@@ -30,12 +31,17 @@ func (c children) Read(ctx context.Context, emit func(connector.Row) error) erro
 			if err == nil {
 				return l.read(ctx, source)
 			}
-			row.Err = item.Fail(item.Invalid, "%s: the children of this row cannot be read: %v", row.At, err)
-			return l.pass(ctx, row)
+			return l.pass(ctx, failedParent(row, err))
 		})
 	}, emit)
 }
 
+func failedParent(row connector.Row, cause error) connector.Row {
+	row.Err = item.Fail(item.Invalid, "%s: the children of this row cannot be read: %v", row.At, cause)
+	return row
+}
+
+// of gives the reader of a parent's children.
 func (c children) of(row connector.Row) (sources.Reader, error) {
 	if row.Err != nil {
 		return nil, row.Err
@@ -45,11 +51,11 @@ func (c children) of(row connector.Row) (sources.Reader, error) {
 		return nil, fmt.Errorf("it is %s, not an object", item.Preview(row.Value))
 	}
 	values := item.Object{}
-	if c.settings.Uses(definition.Since) {
-		values[definition.Since] = c.since
+	if c.settings.Uses(connector.Since) {
+		values[connector.Since] = c.since
 	}
 	for _, field := range c.settings.Takes {
-		if field == definition.Since {
+		if field == connector.Since {
 			continue
 		}
 		if values[field], ok = parent[field]; !ok {
@@ -58,24 +64,26 @@ func (c children) of(row connector.Row) (sources.Reader, error) {
 		if !ok {
 			return nil, fmt.Errorf("it has no field for {%s}", field)
 		}
-		if c.settings.SQL != nil {
+		if c.settings.Info.Typed {
 			values[field] = withBytes(values[field], row)
 		}
 	}
-	source, err := c.from.Select(connector.Query{Values: values, Parent: parent})
+	source := c.from.reader(connector.Query{Values: values, Parent: parent})
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		err := source.Read(ctx, func(child connector.Row) error {
 			child.At.Name = fmt.Sprintf("%s: %s", row.At, child.At.Name)
 			if !child.PageEnd {
-				attach(&child, definition.Parent, item.Typed{Value: parent, Types: row.Types})
+				attach(&child, connector.Parent, item.Typed{Value: parent, Types: row.Types})
 			}
 			return emit(child)
 		})
-		if err != nil {
+		if _, badParent := errors.AsType[*connector.QueryError](err); badParent {
+			return emit(failedParent(row, err))
+		} else if err != nil {
 			return fmt.Errorf("children of %s: %w", row.At, err)
 		}
 		return nil
-	}), err
+	}), nil
 }
 
 // attach sets a field in a copy of the row's value, which `each` may have given twice.

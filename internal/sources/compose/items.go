@@ -12,13 +12,13 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// Items gives the finished items of a migration. connect builds each of its connectors.
-func Items(m *definition.Migration, scope sources.Scope, connect func(definition.Input) (sources.Connector, error)) (sources.Reader, error) {
-	var all []sources.Connector
-	add := func(in definition.Input) (sources.Connector, error) {
-		c, err := connect(in)
-		all = append(all, c)
-		return c, err
+// Items builds what gives the finished items of a migration. It does no I/O.
+func Items(m *definition.Migration, scope sources.Scope) (sources.Reader, error) {
+	var all []input
+	add := func(in definition.Input) (input, error) {
+		built, err := open(in)
+		all = append(all, built)
+		return built, err
 	}
 	if m.Incremental != nil && scope.Since == nil {
 		scope.Since = m.Incremental.Start.Value()
@@ -27,15 +27,11 @@ func Items(m *definition.Migration, scope sources.Scope, connect func(definition
 	if err != nil {
 		return nil, err
 	}
-	selection := connector.Query{Values: item.Object{}, Resume: scope.Resume, Sample: scope.Sample}
-	if m.Source.Uses(definition.Since) {
-		selection.Values[definition.Since] = scope.Since
+	query := connector.Query{Values: item.Object{}, Resume: scope.Resume, Sample: scope.Sample}
+	if m.Source.Uses(connector.Since) {
+		query.Values[connector.Since] = scope.Since
 	}
-	items, err := own.Select(selection)
-	if err != nil {
-		return nil, fmt.Errorf("%s.source: %w", m.Name, err)
-	}
-	items = lookUp(m, scope, own, items)
+	items := lookUp(m, scope, own, own.reader(query))
 	if m.Children != nil {
 		c, err := add(m.ChildInput())
 		if err != nil {
@@ -58,11 +54,11 @@ func Items(m *definition.Migration, scope sources.Scope, connect func(definition
 		items = j
 	}
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
-		if scope.Resume != "" && m.Source.HTTP == nil {
+		if scope.Resume != "" && !own.info.Resumes {
 			return fmt.Errorf("%w: it has no pages", connector.ErrCannotResume)
 		}
 		for _, c := range all {
-			defer c.Close()
+			defer c.close()
 		}
 		return items.Read(ctx, emit)
 	}), nil

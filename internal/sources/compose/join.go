@@ -18,7 +18,7 @@ import (
 // A join is the settings and the connector of one joined source.
 type join struct {
 	*definition.Join
-	from sources.Connector
+	from input
 }
 
 // A key is what `by` or `key` gave. Two are the same where two identities would be.
@@ -50,16 +50,12 @@ func keyOf(v any) (key, error) {
 
 // scan passes on each joined row, packed, with its key. Without `key`, rows have none.
 func (j join) scan(ctx context.Context, selection connector.Query, each func(id item.Identity, data []byte, at connector.Position) error) error {
-	source, err := j.from.Select(selection)
-	if err != nil {
-		return err
-	}
 	var path []string
 	if j.Key != nil {
 		path, _ = j.Key.Path()
 	}
 	rows, keyed := 0, false
-	err = source.Read(ctx, func(row connector.Row) error {
+	err := j.from.reader(selection).Read(ctx, func(row connector.Row) error {
 		if row.PageEnd {
 			return nil
 		}
@@ -130,7 +126,7 @@ func (j join) apply(ctx context.Context, m matcher, rows []connector.Row) error 
 		if err == nil {
 			keys[i], err = keyOf(v)
 		}
-		if j.SQL != nil && len(j.Takes) > 0 {
+		if j.Info.Typed && len(j.Takes) > 0 {
 			keys[i].value = withBytes(keys[i].value, *row)
 		}
 		if err != nil {

@@ -45,9 +45,9 @@ func (j joined) Read(ctx context.Context, emit func(connector.Row) error) error 
 	})
 	for _, join := range j.joins {
 		switch {
-		case join.Uses(definition.Key):
+		case join.Uses(connector.Key):
 			p.matchers, p.careful = append(p.matchers, newPerKey(join)), true
-		case join.Uses(definition.Keys):
+		case join.Uses(connector.Keys):
 			p.matchers, p.careful = append(p.matchers, perPage{join}), true
 		default:
 			c := &collection{join: join}

@@ -18,29 +18,27 @@ const lookupsAtOnce = 4
 var errOtherItem = errors.New("lookup gave something other than the item asked for")
 
 // lookUp fetches just the items of scope.IDs where that gives what scan would.
-func lookUp(m *definition.Migration, scope sources.Scope, from sources.Connector, scan sources.Reader) sources.Reader {
-	finder, finds := from.(sources.Finder)
-	if !finds || scope.IDs == nil || scope.Resume != "" || m.Source.HTTP.Lookup == nil || !namedByOwnField(m) {
+func lookUp(m *definition.Migration, scope sources.Scope, from input, scan sources.Reader) sources.Reader {
+	if !from.info.Finds || scope.IDs == nil || scope.Resume != "" || !namedByOwnField(m) {
 		return scan
 	}
-	for _, id := range scope.IDs {
-		if _, ok := find(m, finder, id); !ok {
-			return scan
-		}
+	if slices.ContainsFunc(scope.IDs, func(id item.Identity) bool { return plainText(id) == "" }) {
+		return scan
 	}
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		var found sources.Hold
 		defer found.Close()
 		err := inOrder(ctx, lookupsAtOnce, func(ctx context.Context, l *line) error {
 			for _, id := range scope.IDs {
-				source, _ := find(m, finder, id)
-				if err := l.read(ctx, source); err != nil {
+				if err := l.read(ctx, find(m, from, id)); err != nil {
 					return err
 				}
 			}
 			return nil
 		}, found.Add)
-		if errors.Is(err, errOtherItem) {
+		if _, unaskable := errors.AsType[*connector.QueryError](err); unaskable {
+			return scan.Read(ctx, emit)
+		} else if errors.Is(err, errOtherItem) {
 			slog.Warn("reading the whole source instead; if the reply wraps the item, write `lookup: {url: …, items: .path}`", "migration", m.Name, "cause", err)
 			return scan.Read(ctx, emit)
 		} else if err != nil {
@@ -57,13 +55,15 @@ func namedByOwnField(m *definition.Migration) bool {
 		!slices.ContainsFunc(m.Join, func(j *definition.Join) bool { return j.Name == path[0] })
 }
 
-func find(m *definition.Migration, finder sources.Finder, id item.Identity) (sources.Reader, bool) {
+// plainText gives an identity that has one part, and "" for any other.
+func plainText(id item.Identity) string {
 	decoded, _ := item.Decode([]byte(id))
-	text, single := decoded.(string)
-	if !single {
-		return nil, false
-	}
-	source, ok := finder.Find(text)
+	text, _ := decoded.(string)
+	return text
+}
+
+func find(m *definition.Migration, from input, id item.Identity) sources.Reader {
+	source := from.reader(connector.Query{ID: plainText(id)})
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		return source.Read(ctx, func(row connector.Row) error {
 			name, _ := m.Identity.One(row.Value)
@@ -72,5 +72,5 @@ func find(m *definition.Migration, finder sources.Finder, id item.Identity) (sou
 			}
 			return emit(row)
 		})
-	}), ok
+	})
 }

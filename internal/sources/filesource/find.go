@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/sources/glob"
 	"github.com/jetferry/jetferry/internal/spool"
@@ -28,7 +28,7 @@ func (s *source) find(ctx context.Context, copies *spool.Stash) (files []formats
 	}
 	names := []string{s.path}
 	// A name such as report[1].csv means itself if that file is there.
-	if _, err := os.Lstat(definition.Resolve(s.dir, s.path)); err != nil && strings.ContainsAny(s.path, wildcards) {
+	if _, err := os.Lstat(connector.Resolve(s.dir, s.path)); err != nil && strings.ContainsAny(s.path, wildcards) {
 		if names, err = matchingFiles(s.dir, s.path); err != nil {
 			return nil, err
 		}
@@ -44,7 +44,7 @@ func (s *source) find(ctx context.Context, copies *spool.Stash) (files []formats
 }
 
 func local(ctx context.Context, dir, name string, copies *spool.Stash) (formats.File, error) {
-	place := definition.Resolve(dir, name)
+	place := connector.Resolve(dir, name)
 	switch info, err := os.Stat(place); {
 	case errors.Is(err, fs.ErrNotExist):
 		return formats.File{}, fmt.Errorf("there is no file %s; check `path`, which starts at the definition's folder", place)
@@ -90,7 +90,7 @@ func matchingFiles(dir, pattern string) ([]string, error) {
 		return nil, err
 	}
 	if len(g.found) == 0 {
-		return nil, fmt.Errorf("no file matches %s; check `path`, which starts at the definition's folder", definition.Resolve(dir, pattern))
+		return nil, fmt.Errorf("no file matches %s; check `path`, which starts at the definition's folder", connector.Resolve(dir, pattern))
 	}
 	slices.Sort(g.found)
 	return slices.Compact(g.found), nil
@@ -102,7 +102,7 @@ type globber struct {
 }
 
 func (g *globber) expand(name string, parts []string) error {
-	place := definition.Resolve(g.dir, name)
+	place := connector.Resolve(g.dir, name)
 	if len(parts) == 0 {
 		// A link that leads nowhere is kept, and reported when it is opened.
 		if _, err := os.Lstat(place); err != nil {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/sources/formats"
@@ -14,7 +14,7 @@ import (
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
-var retries = retry.Policy{Retries: definition.DefaultRetries}
+var retries = retry.Policy{Retries: connector.DefaultRetries}
 
 // download copies every object to disk first. A connection would not outlast a slow destination,
 // and a download can be repeated only while none of its rows has been emitted.

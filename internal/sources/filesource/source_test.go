@@ -16,6 +16,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/s3/s3test"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -37,13 +38,9 @@ func (f files) write(t testing.TB) string {
 // build makes the source of a migration with the identity .id.
 func build(t testing.TB, dir, settings, jq string) sources.Reader {
 	text := fmt.Sprintf("migrations:\n  m:\n    source: {file: {%s}}\n    identity: .id\n    destinations: {d: {map: '%s', file: {path: 'out/{id}.json'}}}", settings, jq)
-	file, err := definition.Parse(filepath.Join(dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
+	file, err := registry.Parse(filepath.Join(dir, "jetferry.yaml"), []byte(text), os.LookupEnv)
 	require.NoError(t, err)
-	from, err := New(file.Migrations[0].Input())
-	require.NoError(t, err)
-	s, err := from.Select(connector.Query{})
-	require.NoError(t, err)
-	return s
+	return sourcetest.Open(t, file.Migrations[0].Input(), connector.Query{})
 }
 
 // one builds the source of a single file.
@@ -202,4 +199,9 @@ func BenchmarkRead(b *testing.B) {
 			b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 		})
 	}
+}
+
+var registry = definition.Registry{
+	Sources:      []definition.Kind{definition.SourceKind("file", New)},
+	Destinations: []definition.Kind{definition.DestinationKind("file", filedest.New)},
 }

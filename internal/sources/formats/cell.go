@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
@@ -52,7 +51,7 @@ func (t *table) value(c *column, text string, d detail) (any, error) {
 	case k == unsavedCell:
 		return nil, fmt.Errorf("the formula %s was saved without its result; open the file in a spreadsheet program, "+
 			"recalculate it (Ctrl+Shift+F9 in LibreOffice) and save it", item.Preview(text))
-	case c.Type == "" || c.Type == definition.StringColumn:
+	case c.Type == "" || c.Type == StringColumn:
 		return text, nil
 	}
 	text = strings.TrimSpace(text)
@@ -60,15 +59,15 @@ func (t *table) value(c *column, text string, d detail) (any, error) {
 		return nil, nil
 	}
 	switch c.Type {
-	case definition.IntegerColumn, definition.DecimalColumn:
+	case IntegerColumn, DecimalColumn:
 		mark := t.Decimal
 		if k == numberCell {
 			mark = "."
 		}
-		return numberValue(text, mark, c.Type == definition.IntegerColumn)
-	case definition.BooleanColumn:
+		return numberValue(text, mark, c.Type == IntegerColumn)
+	case BooleanColumn:
 		return booleanValue(text)
-	case definition.JSONColumn:
+	case JSONColumn:
 		v, err := item.DecodeInput([]byte(text))
 		if errors.Is(err, item.ErrTooMany) {
 			return nil, fmt.Errorf("the JSON is %w", err)
@@ -83,11 +82,11 @@ func (t *table) value(c *column, text string, d detail) (any, error) {
 
 // takesExact reports whether a column wants a cell's value and not what the sheet shows.
 // A column with no type gets whichever of the two loses nothing.
-func takesExact(column definition.ColumnType, k kind) bool {
+func takesExact(column ColumnType, k kind) bool {
 	if k == dayCell {
-		return column == "" || column == definition.TimestampColumn
+		return column == "" || column == TimestampColumn
 	}
-	return column != "" && column != definition.StringColumn
+	return column != "" && column != StringColumn
 }
 
 func numberValue(text, mark string, whole bool) (any, error) {
@@ -126,7 +125,7 @@ func dateValue(c *column, text string, k kind) (any, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if c.Type == definition.TimestampColumn {
+	if c.Type == TimestampColumn {
 		date.HasTime = true
 	} else if format == "" && date.Time.Equal(date.Time.Truncate(24*time.Hour)) {
 		// Spreadsheets and databases add midnight to a day.

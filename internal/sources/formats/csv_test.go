@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
@@ -47,10 +46,10 @@ func FuzzCSV(f *testing.F) {
 		f.Add(seed)
 	}
 	s := &Decoder{
-		Decoding: &definition.Decoding{Table: definition.Table{Columns: map[string]definition.Column{"n": {Type: definition.DecimalColumn}}}},
+		Decoding: &Decoding{Table: Table{Columns: map[string]Column{"n": {Type: DecimalColumn}}}},
 		wanted:   wanted{required: []string{"id"}, all: []string{"id", "n"}},
 	}
-	headerless := &Decoder{Decoding: &definition.Decoding{Table: definition.Table{HeaderRow: definition.NoHeader, Escape: definition.BackslashEscape, PadRows: true, KeepQuoted: true}}}
+	headerless := &Decoder{Decoding: &Decoding{Table: Table{HeaderRow: NoHeader, Escape: BackslashEscape, PadRows: true, KeepQuoted: true}}}
 	f.Fuzz(func(t *testing.T, data string) {
 		rows, err := split(strings.NewReader(data))
 		piecemeal, piecemealErr := split(iotest.OneByteReader(strings.NewReader(data)))
@@ -68,7 +67,7 @@ func FuzzCSV(f *testing.F) {
 
 		// The check finds every fault that the reading would.
 		for _, s := range []*Decoder{s, headerless} {
-			require.Equal(t, s.readDelimited(strings.NewReader(data), "a.csv", definition.CSV, nil), s.readDelimited(strings.NewReader(data), "a.csv", definition.CSV, func(row connector.Row) error {
+			require.Equal(t, s.readDelimited(strings.NewReader(data), "a.csv", CSV, nil), s.readDelimited(strings.NewReader(data), "a.csv", CSV, func(row connector.Row) error {
 				_, err := item.Encode(row.Value)
 				return err
 			}))

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
 	"github.com/jetferry/jetferry/internal/sources/formats/parquetfile"
 	"github.com/jetferry/jetferry/internal/sources/formats/xmlfile"
@@ -24,8 +24,8 @@ type File struct {
 	// Name is what messages call it. Its extension tells the format if nothing else does.
 	Name string
 	// Format and Encoding are what a server declared, if anything. The definition goes before them.
-	Format   definition.FileFormat
-	Encoding definition.Encoding
+	Format   FileFormat
+	Encoding charset.Encoding
 	// Use opens the file for one reading.
 	Use func(read func(*io.SectionReader) error) error
 }
@@ -37,14 +37,14 @@ func Held(name string, data *io.SectionReader) File {
 
 // A Decoder reads files as one source's settings say. It is safe for concurrent use.
 type Decoder struct {
-	*definition.Decoding
+	*Decoding
 	wanted wanted
 	usage  func() *usage.Field
 	toSQL  bool
 }
 
 // New builds the decoder of a source.
-func New(settings *definition.Decoding, in definition.Input) *Decoder {
+func New(settings *Decoding, in connector.SourceEnv) *Decoder {
 	return &Decoder{settings, newWanted(in.Reads, in.Mentions, slices.Sorted(maps.Keys(settings.Columns))), in.Usage, in.Typed}
 }
 
@@ -62,7 +62,7 @@ func (d *Decoder) Read(ctx context.Context, given []File, emit func(connector.Ro
 	for i, f := range files {
 		format, err := d.formatOf(f)
 		// A document is checked anyway before its own rows, and no rows come before the first.
-		if err == nil && (i > 0 || format != definition.JSON) {
+		if err == nil && (i > 0 || format != JSON) {
 			err = d.read(ctx, f, nil)
 		}
 		if err != nil {
@@ -90,11 +90,11 @@ func (d *Decoder) read(ctx context.Context, f File, emit func(connector.Row) err
 		in := &input{ctx, f.Name, data, data.Size()}
 		encoding := cmp.Or(d.Encoding, f.Encoding)
 		switch format {
-		case definition.XLSX:
+		case XLSX:
 			return d.readWorkbook(in, emit)
-		case definition.Parquet:
+		case Parquet:
 			return d.readParquet(in, emit)
-		case definition.XML:
+		case XML:
 			return d.readXML(in, encoding, emit)
 		}
 		text, err := in.text(encoding)
@@ -102,9 +102,9 @@ func (d *Decoder) read(ctx context.Context, f File, emit func(connector.Row) err
 			return err
 		}
 		switch format {
-		case definition.JSON:
+		case JSON:
 			return d.readDocument(text, f.Name, emit)
-		case definition.JSONLines:
+		case JSONLines:
 			return readLines(text, f.Name, emit)
 		default:
 			return d.readDelimited(text, f.Name, format, emit)
@@ -112,12 +112,12 @@ func (d *Decoder) read(ctx context.Context, f File, emit func(connector.Row) err
 	})
 }
 
-func (d *Decoder) readXML(in *input, encoding definition.Encoding, emit func(connector.Row) error) error {
+func (d *Decoder) readXML(in *input, encoding charset.Encoding, emit func(connector.Row) error) error {
 	data, _, err := in.bytes()
 	if err != nil {
 		return err
 	}
-	return xmlfile.Read(data, xmlfile.Options{Name: in.name, Settings: d.Decoding, Encoding: encoding, Usage: d.usage()}, emit)
+	return xmlfile.Read(data, xmlfile.Options{Name: in.name, Settings: &d.XMLSettings, Encoding: encoding, Usage: d.usage()}, emit)
 }
 
 func (d *Decoder) readParquet(in *input, emit func(connector.Row) error) error {

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
@@ -25,13 +27,13 @@ func one(t testing.TB, name, data, settings, jq string) sources.Reader {
 // sourcesOf is one for many files, with the definition parsed only once.
 func sourcesOf(t testing.TB, name, settings, jq string) func(data string) sources.Reader {
 	text := fmt.Sprintf("migrations:\n  m:\n    source: {file: {path: %s, %s}}\n    identity: .id\n    destinations: {d: {map: '%s', file: {path: 'out/{id}.json'}}}", name, settings, jq)
-	file, err := definition.Parse("jetferry.yaml", []byte(text), os.LookupEnv)
+	file, err := registry.Parse("jetferry.yaml", []byte(text), os.LookupEnv)
 	require.NoError(t, err)
 	in := file.Migrations[0].Input()
 	return func(data string) sources.Reader {
 		return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 			held := Held(name, io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
-			return New(&in.File.Decoding, in).Read(ctx, []File{held}, emit)
+			return New(&in.Source.Connector.Config.(*fileConfig).Decoding, in.Env).Read(ctx, []File{held}, emit)
 		})
 	}
 }
@@ -83,4 +85,15 @@ func TestALineOfTwoMiBArrives(t *testing.T) {
 	want := sourcetest.IDs("1", long, "2")
 	assert.Equal(t, want, sourcetest.Shown(t, one(t, "a.jsonl", strings.Join(want, "\n"), "", ".")))
 	assert.Equal(t, want, sourcetest.Shown(t, one(t, "a.csv", "id\n1\n"+long+"\n2\n", "", ".")))
+}
+
+var registry = definition.Registry{
+	Sources:      []definition.Kind{definition.SourceKind("file", func(fileConfig, connector.SourceEnv) (connector.Source, error) { return nil, errors.ErrUnsupported })},
+	Destinations: []definition.Kind{definition.DestinationKind("file", filedest.New)},
+}
+
+// fileConfig stands for the settings of package filesource, which imports this one.
+type fileConfig struct {
+	Path string `yaml:"path"`
+	Decoding
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 )
 
 // A dialect is how a file separates and quotes its cells.
@@ -41,7 +40,7 @@ const (
 	allEscapes
 )
 
-func (d *Decoder) readDelimited(r io.Reader, name string, format definition.FileFormat, emit func(connector.Row) error) error {
+func (d *Decoder) readDelimited(r io.Reader, name string, format FileFormat, emit func(connector.Row) error) error {
 	in := bufio.NewReaderSize(r, bufferSize)
 	sample, err := in.Peek(bufferSize)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -69,21 +68,21 @@ func (d *Decoder) sampleReader(sample []byte, style dialect) *csvReader {
 }
 
 // dialectOf fills in what the settings leave open, from the start of the file.
-func (d *Decoder) dialectOf(sample []byte, format definition.FileFormat) (style dialect, err error) {
+func (d *Decoder) dialectOf(sample []byte, format FileFormat) (style dialect, err error) {
 	delimiters := []string{",", ";", "\t", "|"}
 	if d.Delimiter != "" {
 		delimiters = []string{d.Delimiter}
-	} else if format == definition.TSV {
+	} else if format == TSV {
 		delimiters = []string{"\t", ",", ";", "|"}
 	}
 	style = dialect{quote: cmp.Or(d.Quote, `"`), keepQuoted: d.KeepQuoted}
-	if style.quote == definition.NoQuote {
+	if style.quote == NoQuote {
 		style.quote = ""
 	}
 	switch d.Escape {
-	case definition.BackslashEscape:
+	case BackslashEscape:
 		style.escapes = allEscapes
-	case definition.QuotedEscape:
+	case QuotedEscape:
 		style.escapes = quotedEscapes
 	}
 	candidates := make([]dialect, len(delimiters))

@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 )
 
 // Limits on what is held back. More rows, or a larger one, are items.
@@ -42,7 +41,7 @@ var (
 
 // A footer keeps the sums and notes under a report from becoming items.
 type footer struct {
-	setting definition.Totals
+	setting Totals
 	// emit is nil if the table is only checked.
 	emit func(connector.Row) error
 	// held are the rows that are the footer unless an item follows.
@@ -87,7 +86,7 @@ func (f *footer) judge(row *record, columns int, short bool) role {
 	previous := f.line
 	f.line = row.line + row.breaks
 	first := slices.IndexFunc(row.cells, filled)
-	if first < 0 || f.setting == definition.KeepTotals {
+	if first < 0 || f.setting == KeepTotals {
 		return itemRow
 	}
 	label, rest := strings.TrimSpace(row.cells[first]), row.cells[first+1:]
@@ -140,7 +139,7 @@ func (f *footer) finish() error {
 	held := f.held
 	f.held, f.line = nil, 0
 	for _, row := range held {
-		if f.setting == definition.SkipTotals {
+		if f.setting == SkipTotals {
 			// An item with only its first cell can look the same, so it does not go in silence.
 			if row.role == noteRow && f.emit != nil {
 				slog.Warn("`totals: skip` leaves out a row that reads like a note", "at", row.At.String())

@@ -5,36 +5,34 @@ import (
 	"fmt"
 	"path"
 	"strings"
-
-	"github.com/jetferry/jetferry/internal/definition"
 )
 
-var extensions = map[string]definition.FileFormat{
-	".csv": definition.CSV, ".txt": definition.CSV, ".tsv": definition.TSV, ".tab": definition.TSV,
-	".xlsx": definition.XLSX, ".xlsm": definition.XLSX,
-	".json": definition.JSON, ".jsonl": definition.JSONLines, ".ndjson": definition.JSONLines,
-	".xml": definition.XML, ".wxr": definition.XML, ".rss": definition.XML, ".atom": definition.XML,
-	".parquet": definition.Parquet,
+var extensions = map[string]FileFormat{
+	".csv": CSV, ".txt": CSV, ".tsv": TSV, ".tab": TSV,
+	".xlsx": XLSX, ".xlsm": XLSX,
+	".json": JSON, ".jsonl": JSONLines, ".ndjson": JSONLines,
+	".xml": XML, ".wxr": XML, ".rss": XML, ".atom": XML,
+	".parquet": Parquet,
 }
 
 // ByName gives the format that a file's name tells, if any.
-func ByName(name string) definition.FileFormat {
+func ByName(name string) FileFormat {
 	return extensions[path.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))]
 }
 
-func (d *Decoder) formatOf(f File) (definition.FileFormat, error) {
+func (d *Decoder) formatOf(f File) (FileFormat, error) {
 	name, format := f.Name, cmp.Or(d.Format, f.Format, ByName(f.Name), d.Implied())
 	if format == "" {
 		return "", fmt.Errorf("%s: the name tells no format; set `format` to csv, tsv, xlsx, json, jsonl, xml or parquet, or save the file as one of these", name)
 	}
 	// A setting that changes what values mean must not be ignored in silence.
-	table := format == definition.CSV || format == definition.TSV || format == definition.XLSX
+	table := format == CSV || format == TSV || format == XLSX
 	switch {
-	case format != definition.XML && (d.Element != "" || d.Lists != nil || d.Objects != nil):
+	case format != XML && (d.Element != "" || d.Lists != nil || d.Objects != nil):
 		return "", fmt.Errorf("%s: `element`, `lists` and `objects` are for XML, and this is %s; if it is XML, set `format: xml`", name, format)
-	case d.Items != nil && format == definition.XML:
+	case d.Items != nil && format == XML:
 		return "", fmt.Errorf("%s: `items` is for a JSON document, and this is XML; set `element` to the name of the element that is a row", name)
-	case d.Items != nil && format != definition.JSON:
+	case d.Items != nil && format != JSON:
 		return "", fmt.Errorf("%s: `items` is for a JSON document, and this is %s; to reshape rows, use `each`", name, format)
 	case !table && (d.Columns != nil || d.Nulls != nil || d.Decimal != ""):
 		return "", fmt.Errorf("%s: `columns`, `nulls` and `decimal` are for tables, and this is %s; convert values in `map`", name, format)

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // maxTitleRows is how many rows with text may stand above a header that `header_row` does not name.
@@ -233,7 +233,7 @@ func (h header) lacks(missing []string) error {
 		}
 	}
 	for _, name := range missing {
-		findings = append(findings, fmt.Sprintf("%q (did you mean %q?)", name, definition.Nearest(name, columns)))
+		findings = append(findings, fmt.Sprintf("%q (did you mean %q?)", name, suggest.Nearest(name, columns)))
 	}
 	remedy := "For a column that may be missing, write .name? or .name // default"
 	if h.first != nil {

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
@@ -64,7 +64,7 @@ func (in *input) section(stash *spool.Stash) (*io.SectionReader, error) {
 	return data, nil
 }
 
-func (in *input) text(encoding definition.Encoding) (io.Reader, error) {
+func (in *input) text(encoding charset.Encoding) (io.Reader, error) {
 	r, _, err := in.bytes()
 	return encoding.NewReader(r), err
 }

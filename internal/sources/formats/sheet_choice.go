@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // chooseSheet gives the named sheet, or else the first visible one that has any of the required columns.
@@ -15,7 +15,7 @@ func (d *Decoder) chooseSheet(book *workbook, file string) (sheet, error) {
 	if d.Sheet != "" {
 		i := slices.IndexFunc(book.sheets, func(other sheet) bool { return strings.EqualFold(other.name, d.Sheet) })
 		if i < 0 {
-			return sheet{}, fmt.Errorf("%s has no sheet %q; did you mean %q? The sheets are %q", file, d.Sheet, definition.Nearest(d.Sheet, book.names()), book.names())
+			return sheet{}, fmt.Errorf("%s has no sheet %q; did you mean %q? The sheets are %q", file, d.Sheet, suggest.Nearest(d.Sheet, book.names()), book.names())
 		}
 		return book.sheets[i], nil
 	}

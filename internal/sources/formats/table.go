@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -30,7 +29,7 @@ type table struct {
 }
 
 type column struct {
-	definition.Column
+	Column
 	name string
 	// unnamed columns appear only where they hold something.
 	unnamed bool

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
@@ -171,8 +170,8 @@ func TestARowLikeTheHeaderCanBeAnItem(t *testing.T) {
 }
 
 // byPosition reads a table under `header_row: none`.
-func byPosition(t *testing.T, data string, format definition.FileFormat, reads ...string) []string {
-	d := New(&definition.Decoding{Format: format, Table: definition.Table{HeaderRow: definition.NoHeader}}, definition.Input{Reads: reads})
+func byPosition(t *testing.T, data string, format FileFormat, reads ...string) []string {
+	d := New(&Decoding{Format: format, Table: Table{HeaderRow: NoHeader}}, connector.SourceEnv{Reads: reads})
 	file := Held("a", io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
 	return sourcetest.Shown(t, sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		return d.Read(ctx, []File{file}, emit)
@@ -182,7 +181,7 @@ func byPosition(t *testing.T, data string, format definition.FileFormat, reads .
 func TestATableWithNoHeader(t *testing.T) {
 	assert.Equal(t, []string{`{"column_1":"1","column_2":"Lee, Ann, Dr"}`, `{"column_1":"2","column_2":""}`,
 		"a:3: row has 3 cells, the first row has 2; a cell that holds the delimiter needs quotes"},
-		byPosition(t, "1;Lee, Ann, Dr\n2;\n3;x;y\n", definition.CSV, "column_1"))
+		byPosition(t, "1;Lee, Ann, Dr\n2;\n3;x;y\n", CSV, "column_1"))
 	assert.Equal(t, []string{`{"id":7,"n":1.5}`}, sourcetest.Shown(t, one(t, "a.csv", "007,1.5\n", "column_names: [id, n], columns: {id: integer, n: decimal}", ".")))
 	assert.Equal(t, sourcetest.IDs("a;b"), sourcetest.Shown(t, one(t, "a.csv", "a;b\n", "column_names: [id]", ".")))
 	assert.Contains(t, sourcetest.Shown(t, one(t, "a.csv", "1,x,y\n", "column_names: [id, n]", "."))[0], "row has 3 cells, `column_names` has 2")

@@ -14,7 +14,6 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
@@ -206,7 +205,7 @@ func TestASheetWithNoHeader(t *testing.T) {
 	assert.Equal(t, []string{`{"id":1,"n":"","on":""}`, `{"id":2,"n":"x","on":"2024-07-01"}`},
 		sourcetest.Shown(t, one(t, "a.xlsx", data, "column_names: [id, on, n], columns: {id: integer}", ".")))
 	assert.Equal(t, []string{`{"column_1":"1","column_2":""}`, `{"column_1":"2","column_2":"2024-07-01","column_3":"x"}`},
-		byPosition(t, data, definition.XLSX, "column_2"))
+		byPosition(t, data, XLSX, "column_2"))
 }
 
 var rawCells = map[string]string{
@@ -275,7 +274,7 @@ func FuzzSheet(f *testing.F) {
 		f.Add(underHeader(cell))
 	}
 	f.Add(withMerges(underHeader(`<c><f t="array" ref="A2:B3"/></c></row><row><c r="C3"><v>1</v></c>`), "A1:B1", "A2:B3"))
-	s := &Decoder{Decoding: &definition.Decoding{}}
+	s := &Decoder{Decoding: &Decoding{}}
 	f.Fuzz(func(t *testing.T, sheet string) {
 		data := strings.NewReader(rawBook(sheet))
 		in := &input{t.Context(), "a.xlsx", data, data.Size()}

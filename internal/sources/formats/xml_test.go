@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -121,7 +120,7 @@ func TestAnElementThatDoesNotFitItsUseIsAnError(t *testing.T) {
 }
 
 func TestShapesFollowEachChildrenAndJoins(t *testing.T) {
-	file, err := definition.Parse("jetferry.yaml", []byte(`
+	file, err := registry.Parse("jetferry.yaml", []byte(`
 migrations:
   m:
     source: {file: {path: a.xml}}
@@ -132,7 +131,7 @@ migrations:
     destinations: {d: {map: '{id: 1, a: [.parent.tag[]], b: [.j[].name[]]}', file: {path: 'out/{id}.json'}}}`), os.LookupEnv)
 	require.NoError(t, err)
 	m := file.Migrations[0]
-	parent, child, joined := m.Input().Usage(), m.ChildInput().Usage(), m.JoinInput(m.Join[0]).Usage()
+	parent, child, joined := m.Input().Env.Usage(), m.ChildInput().Env.Usage(), m.JoinInput(m.Join[0]).Env.Usage()
 	assert.True(t, parent.Fields["id"].Whole && parent.Fields["tag"].List && !parent.Whole)
 	assert.True(t, child.Fields["line"].List && child.Fields["line"].Fields["code"].Whole && !child.Fields["line"].Whole)
 	assert.True(t, joined.Fields["@code"].Whole && joined.Fields["name"].List && !joined.Whole)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources/glob"
 )
@@ -35,7 +34,7 @@ func (d *Decoder) unzip(ctx context.Context, f File) ([]File, error) {
 		}
 		var err error
 		entries, err = a.list(&input{ctx: ctx, name: f.Name, data: data, size: data.Size()})
-		if err != nil && ctx.Err() == nil && ByName(f.Name) == definition.XLSX {
+		if err != nil && ctx.Err() == nil && ByName(f.Name) == XLSX {
 			// The reader of workbooks has a better remedy.
 			isZip, err = false, nil
 		}

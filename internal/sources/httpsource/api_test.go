@@ -12,8 +12,11 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/filesource"
+	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 )
 
 // An api is a server, and the settings of a source that reads it.
@@ -59,18 +62,14 @@ func (a *api) source(selection connector.Query) sources.Reader {
 		from = "source: {file: {path: a.json}}, join: {j: {by: .id, key: .owner, many: true, http: {" + a.settings + "}}}"
 	}
 	text := "migrations: {m: {identity: .id, destinations: {d: {file: {path: 'out/{id}'}}}, " + a.migration + from + "}}"
-	file, err := definition.Parse("jetferry.yaml", []byte(strings.ReplaceAll(text, "${API}", a.url)), nil)
+	file, err := registry.Parse("jetferry.yaml", []byte(strings.ReplaceAll(text, "${API}", a.url)), nil)
 	require.NoError(a.t, err)
 	m := file.Migrations[0]
 	input := m.Input()
 	if a.joined {
 		input = m.JoinInput(m.Join[0])
 	}
-	built := New(input)
-	a.t.Cleanup(built.Close)
-	source, err := built.Select(selection)
-	require.NoError(a.t, err)
-	return source
+	return sourcetest.Open(a.t, input, selection)
 }
 
 // A reading is what one read gave.
@@ -109,4 +108,9 @@ func (a *api) fails(message string, rows ...string) {
 	got := a.read(connector.Query{})
 	require.ErrorContains(a.t, got.err, message)
 	require.Equal(a.t, rows, got.rows)
+}
+
+var registry = definition.Registry{
+	Sources:      []definition.Kind{definition.SourceKind("http", New), definition.SourceKind("file", filesource.New)},
+	Destinations: []definition.Kind{definition.DestinationKind("file", filedest.New)},
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
@@ -141,9 +140,9 @@ func (s *scan) remedy(p *page, h hint) string {
 	return fmt.Sprintf("Check `next`, since `%s` gives nothing here; the API may also limit how deep it pages", s.Paginate.Next)
 }
 
-func likelyType(e *envelope) definition.PageType {
+func likelyType(e *envelope) PageType {
 	if slices.ContainsFunc(e.fields, func(f field) bool { return len(f.path) > 0 && offsetName.MatchString(plainName(f.path[len(f.path)-1])) }) {
-		return definition.PageByOffset
+		return PageByOffset
 	}
-	return definition.PageByNumber
+	return PageByNumber
 }

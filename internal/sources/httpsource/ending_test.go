@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/httpclient"
 )
 
 // answer gives one body to every request, with headers written as "Name: value".
@@ -161,10 +161,11 @@ func TestAReplyThatCallsItselfAFailureDoesNotEndPaging(t *testing.T) {
 }
 
 func TestANextLinkNeverLeavesHTTPS(t *testing.T) {
-	settings := &definition.HTTPSource{HTTP: definition.HTTP{URL: "https://api.example.com/a?api_key=k"}, Method: http.MethodGet}
-	selected, err := New(definition.Input{Source: definition.Source{HTTP: settings}}).Select(connector.Query{})
+	settings := &Config{Settings: httpclient.Settings{URL: "https://api.example.com/a?api_key=k"}, Method: http.MethodGet}
+	selected, err := New(*settings, connector.SourceEnv{})
 	require.NoError(t, err)
-	s, _ := selected.(*source)
+	s, err := selected.(*endpoint).source(connector.Query{})
+	require.NoError(t, err)
 	r := &reply{Response: &http.Response{Request: httptest.NewRequestWithContext(t.Context(), http.MethodGet, settings.URL, nil)}}
 
 	var next position

@@ -13,23 +13,23 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/formats"
 )
 
 // mediaTypes gives the names of each format. The first is the one to ask for.
-var mediaTypes = map[definition.FileFormat][]string{
-	definition.JSON:      {"application/json", "text/json"},
-	definition.JSONLines: {"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"},
-	definition.CSV:       {"text/csv", "application/csv"},
-	definition.TSV:       {"text/tab-separated-values"},
-	definition.XLSX:      {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"},
-	definition.XML:       {"application/xml", "text/xml", "application/rss+xml", "application/atom+xml"},
-	definition.Parquet:   {"application/vnd.apache.parquet", "application/x-parquet"},
+var mediaTypes = map[formats.FileFormat][]string{
+	formats.JSON:      {"application/json", "text/json"},
+	formats.JSONLines: {"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"},
+	formats.CSV:       {"text/csv", "application/csv"},
+	formats.TSV:       {"text/tab-separated-values"},
+	formats.XLSX:      {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"},
+	formats.XML:       {"application/xml", "text/xml", "application/rss+xml", "application/atom+xml"},
+	formats.Parquet:   {"application/vnd.apache.parquet", "application/x-parquet"},
 }
 
-func byMediaType(mediaType string) definition.FileFormat {
+func byMediaType(mediaType string) formats.FileFormat {
 	for format, names := range mediaTypes {
 		if slices.Contains(names, mediaType) {
 			return format
@@ -39,7 +39,7 @@ func byMediaType(mediaType string) definition.FileFormat {
 }
 
 // byName gives the format that the end of a URL or the name of a download tells. A .txt may as well hold JSON.
-func byName(name string) definition.FileFormat {
+func byName(name string) formats.FileFormat {
 	if strings.HasSuffix(strings.ToLower(name), ".txt") {
 		return ""
 	}
@@ -49,8 +49,8 @@ func byName(name string) definition.FileFormat {
 // accept gives the Accept header, or "" for the client's own, which asks for JSON.
 func (s *source) accept() string {
 	path, _, _ := strings.Cut(s.address, "?")
-	format := cmp.Or(s.Implied(), byName(path), definition.JSON)
-	if format == definition.JSON {
+	format := cmp.Or(s.Implied(), byName(path), formats.JSON)
+	if format == formats.JSON {
 		return ""
 	}
 	return mediaTypes[format][0] + ", */*;q=0.1"
@@ -63,14 +63,14 @@ func (s *source) identify(r *reply) {
 	r.format = cmp.Or(s.Implied(), byMediaType(mediaType), byName(download["filename"]), byName(r.Request.URL.Path))
 	packed := formats.IsPacked(r.head)
 	if r.format == "" && !packed {
-		r.format = definition.JSON
+		r.format = formats.JSON
 	}
 	// The decoder refuses settings that JSON would ignore.
-	r.isDocument = r.format == definition.JSON && !packed && s.Columns == nil && s.Nulls == nil && s.Decimal == ""
+	r.isDocument = r.format == formats.JSON && !packed && s.Columns == nil && s.Nulls == nil && s.Decimal == ""
 	r.encoding = s.Encoding
-	if charset := params["charset"]; s.Encoding == (definition.Encoding{}) && !packed && charset != "" && !strings.EqualFold(charset, "utf-8") && !r.isUTF8() {
+	if declaredCharset := params["charset"]; s.Encoding == (charset.Encoding{}) && !packed && declaredCharset != "" && !strings.EqualFold(declaredCharset, "utf-8") && !r.isUTF8() {
 		// An unknown charset leaves the bytes to fail as UTF-8.
-		_ = r.encoding.UnmarshalText([]byte(charset))
+		_ = r.encoding.UnmarshalText([]byte(declaredCharset))
 	}
 	text := bytes.NewBuffer(make([]byte, 0, len(r.head)+bytes.MinRead))
 	_, r.badBytes = text.ReadFrom(r.encoding.NewReader(bytes.NewReader(r.head)))
@@ -85,7 +85,7 @@ func (r *reply) isUTF8() bool {
 
 // decode reads a reply as a file. Its rows are counted first only if paging needs that.
 func (s *scan) decode(ctx context.Context, p *page) (rows sources.Document, err error) {
-	if p.size == 0 && (p.format == definition.JSONLines || p.at.Page > 1) {
+	if p.size == 0 && (p.format == formats.JSONLines || p.at.Page > 1) {
 		return rows, nil
 	}
 	file := formats.Held(p.name, p.body())

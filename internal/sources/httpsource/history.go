@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -13,7 +12,7 @@ const maxEmptyPages = 10_000
 
 // A history notices paging that would never end.
 type history struct {
-	paginate *definition.Paginate
+	paginate *Paginate
 	// positions gives the number of the page that each stood for.
 	positions map[item.Hash]int
 	contents  map[item.Hash]sighting
@@ -22,7 +21,7 @@ type history struct {
 
 type sighting struct{ page, times int }
 
-func newHistory(start position, paginate *definition.Paginate) *history {
+func newHistory(start position, paginate *Paginate) *history {
 	return &history{paginate: paginate, positions: map[item.Hash]int{start.place(): start.Page}, contents: map[item.Hash]sighting{}}
 }
 
@@ -33,7 +32,7 @@ func (at position) place() item.Hash {
 func (h *history) add(p *page) error {
 	at := p.at
 	lead, remedy := "next link", "the server's links are at fault"
-	if h.paginate != nil && h.paginate.Type != definition.PageByURL {
+	if h.paginate != nil && h.paginate.Type != PageByURL {
 		lead, remedy = "next "+string(h.paginate.Type), fmt.Sprintf("check paginate, and that the API knows %q", cmp.Or(h.paginate.Param, "$cursor"))
 	}
 	h.empty++

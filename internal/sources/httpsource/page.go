@@ -61,7 +61,7 @@ func (s *scan) page(ctx context.Context, at position) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.exchange(ctx, request, s.retries(), func(r *reply) error { return s.judge(r, at) })
+	r, err := s.exchange(ctx, request, s.settings.Retries, func(r *reply) error { return s.judge(r, at) })
 	if err != nil && at.Page > 1 {
 		return nil, fmt.Errorf("page %d: %w", at.Page, err)
 	} else if err != nil {

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -37,7 +37,7 @@ func (s *source) first() position {
 	at := position{Page: 1}
 	if s.Paginate != nil && s.Paginate.Counts() {
 		at.Count = *s.Paginate.Start
-	} else if s.Paginate == nil || s.Paginate.Type == definition.PageByURL {
+	} else if s.Paginate == nil || s.Paginate.Type == PageByURL {
 		at.URL = s.sized()
 	}
 	return at
@@ -75,8 +75,8 @@ func (s *source) request(at position) (r httpclient.Request, err error) {
 	if s.Body == nil {
 		return r, nil
 	}
-	keys, _ := s.Values[definition.Keys].(template.List)
-	body, err := s.Body.One(nil, cursor, s.Values[definition.Since], s.Values[definition.Key], []any(keys), s.Parent)
+	keys, _ := s.Values[connector.Keys].(template.List)
+	body, err := s.Body.One(nil, cursor, s.Values[connector.Since], s.Values[connector.Key], []any(keys), s.Parent)
 	if err == nil {
 		r.Body, err = item.Encode(body)
 	}
@@ -154,10 +154,10 @@ func (s *scan) after(current *page) (*position, error) {
 	switch {
 	case p.Counts() && rows == 0 && p.More == nil:
 		return nil, nil
-	case p.Type == definition.PageByNumber:
+	case p.Type == PageByNumber:
 		next.Count = at.Count + 1
 		return next, nil
-	case p.Type == definition.PageByOffset:
+	case p.Type == PageByOffset:
 		// Not by the size asked for, which the server may have capped.
 		next.Count = at.Count + rows
 		if s.overlaps(current) {
@@ -179,7 +179,7 @@ func (s *scan) after(current *page) (*position, error) {
 }
 
 // asker runs the expressions of paginate on a reply.
-func asker(r *reply, p *definition.Paginate) (func(key string, e *mapping.Expr) (any, error), error) {
+func asker(r *reply, p *Paginate) (func(key string, e *mapping.Expr) (any, error), error) {
 	if p.Next == nil && p.More == nil {
 		return nil, nil
 	}
@@ -212,9 +212,9 @@ func (s *source) follow(next *position, r *reply, found any) error {
 	text, isText := found.(string)
 	_, isNumber := item.NumberText(found)
 	switch p := s.Paginate; {
-	case p.Type == definition.PageByURL && isText:
+	case p.Type == PageByURL && isText:
 		return s.link(next, r, text)
-	case p.Type == definition.PageByURL:
+	case p.Type == PageByURL:
 		return fmt.Errorf("paginate.next: `%s` gives %s, not a URL", p.Next, item.Preview(found))
 	case found == true || p.Param != "" && !isText && !isNumber:
 		return fmt.Errorf("paginate.next: `%s` gives %s; it must give the cursor, a string or a number", p.Next, item.Preview(found))

@@ -7,9 +7,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
@@ -26,8 +27,8 @@ type reply struct {
 	// empty marks a reply that stands for no rows.
 	empty bool
 
-	format   definition.FileFormat
-	encoding definition.Encoding
+	format   formats.FileFormat
+	encoding charset.Encoding
 	// isDocument says that the body is JSON as it stands. Any other has an empty envelope.
 	isDocument bool
 	envelope   *envelope

@@ -12,11 +12,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
-	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
@@ -24,10 +23,10 @@ import (
 const lookups = 4
 
 type endpoint struct {
-	settings *definition.HTTPSource
+	settings *Config
 	client   *httpclient.Client
 	limiter  *rate.Limiter
-	input    definition.Input
+	input    connector.SourceEnv
 	// related says that the source is one of children or of a join.
 	related bool
 	// countsFromOne says that page 0 was found to have no rows of its own.
@@ -41,36 +40,40 @@ type endpoint struct {
 	longest int
 }
 
-// New builds an HTTP connector.
-func New(in definition.Input) sources.Connector {
+// New builds an HTTP source.
+func New(config Config, env connector.SourceEnv) (connector.Source, error) {
 	return &endpoint{
-		settings: in.HTTP,
-		client:   httpclient.New(in.HTTP.HTTP, max(in.Concurrency, lookups)),
-		limiter:  rate.NewLimiter(rate.Every(time.Duration(in.HTTP.Rate)), 1),
-		input:    in,
-		related:  in.Concurrency > 0,
+		settings: &config,
+		client:   httpclient.New(config.Settings, max(env.Concurrency, lookups)),
+		limiter:  rate.NewLimiter(rate.Every(time.Duration(config.Rate)), 1),
+		input:    env,
+		related:  env.Role != connector.MainSource,
+	}, nil
+}
+
+func (c *endpoint) Close() error {
+	c.client.Close()
+	return nil
+}
+
+func (c *endpoint) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
+	s, err := c.source(q)
+	if err != nil {
+		return connector.BadQuery(err)
 	}
+	return s.Read(ctx, emit)
 }
 
-func (c *endpoint) Close() { c.client.Close() }
-
-func (c *endpoint) Select(selection connector.Query) (sources.Reader, error) {
-	return c.source(c.settings, selection)
-}
-
-func (c *endpoint) Find(id string) (sources.Reader, bool) {
-	lookup := c.settings.Lookup
-	if lookup == nil {
-		return nil, false
+// source fills in the URL, which is that of `lookup` if one item is asked for.
+func (c *endpoint) source(q connector.Query) (*source, error) {
+	settings := c.settings
+	if q.ID != "" {
+		lookup := settings.Lookup
+		settings = &Config{Settings: httpclient.Settings{URL: lookup.URL}, Method: http.MethodGet, Decoding: formats.Decoding{Format: formats.JSON, Items: lookup.Items}}
+		q = connector.Query{Values: item.Object{"id": q.ID}, ByKey: true}
 	}
-	settings := &definition.HTTPSource{HTTP: definition.HTTP{URL: lookup.URL}, Method: http.MethodGet, Decoding: definition.Decoding{Format: definition.JSON, Items: lookup.Items}}
-	s, err := c.source(settings, connector.Query{Values: item.Object{"id": id}, ByKey: true})
-	return s, err == nil
-}
-
-func (c *endpoint) source(settings *definition.HTTPSource, selection connector.Query) (sources.Reader, error) {
-	address, err := template.Fill(settings.URL, selection.Values, template.EscapeURL)
-	return &source{endpoint: c, HTTPSource: settings, Query: selection, address: address}, err
+	address, err := template.Fill(settings.URL, q.Values, template.EscapeURL)
+	return &source{endpoint: c, Config: settings, Query: q, address: address}, err
 }
 
 // exchange makes a request until it has a whole reply, within the rate. The reply must be closed.
@@ -96,13 +99,6 @@ func (c *endpoint) exchange(ctx context.Context, request httpclient.Request, ret
 	return r, err
 }
 
-func (c *endpoint) retries() int {
-	if c.settings.Retries != nil {
-		return *c.settings.Retries
-	}
-	return definition.DefaultRetries
-}
-
 // An outage is a failure that says nothing about the request.
 type outage struct{ error }
 
@@ -123,7 +119,7 @@ func (c *endpoint) wait(ctx context.Context) error {
 // A source is a connector with its placeholders filled.
 type source struct {
 	*endpoint
-	*definition.HTTPSource
+	*Config
 	connector.Query
 	address string
 }

@@ -44,9 +44,9 @@ func (s *scan) pageZero(ctx context.Context) ([]item.Hash, error) {
 	}
 	judge := func(r *reply) error { return s.judge(r, at) }
 	// Many servers fail on the negative offset that they make of page 0, so a failure that repeats is a refusal too.
-	r, err := s.exchange(ctx, request, min(s.retries(), 1), judge)
+	r, err := s.exchange(ctx, request, min(s.settings.Retries, 1), judge)
 	if unavailable(err) {
-		r, err = s.exchange(ctx, request, s.retries(), judge)
+		r, err = s.exchange(ctx, request, s.settings.Retries, judge)
 	}
 	switch {
 	case unavailable(err):

@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -16,9 +17,20 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 )
+
+// Open builds a source, and gives the reader of one query.
+func Open(t testing.TB, in definition.Input, q connector.Query) sources.Reader {
+	source, err := in.Open()
+	require.NoError(t, err)
+	if closer, ok := source.(io.Closer); ok {
+		t.Cleanup(func() { assert.NoError(t, closer.Close()) })
+	}
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error { return source.Read(ctx, q, emit) })
+}
 
 // Collect reads a source to its end.
 func Collect(t testing.TB, s sources.Reader) (rows []connector.Row, err error) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/template"
@@ -63,7 +62,7 @@ func (b *binder) cell(field string, value any) sqldb.Cell {
 		b.err = cmp.Or(b.err, err)
 		return cell
 	case string:
-		if field == definition.Since && b.dialect == sqldb.MySQL {
+		if field == connector.Since && b.dialect == sqldb.MySQL {
 			// MySQL knows no Z, and the session is in UTC. As text this form is never the later one.
 			return utcMoment.ReplaceAllString(value, "$1 $2")
 		}

@@ -3,19 +3,16 @@ package sqlsource
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
 type database struct {
-	settings *definition.SQLSource
+	settings *Config
 	target   sqldb.Target
 	query    template.Query
 	// name is how messages call the source.
@@ -30,40 +27,44 @@ type database struct {
 	idle chan sqldb.Conn
 }
 
-// New builds a SQL connector.
-func New(in definition.Input) (sources.Connector, error) {
-	c := &database{settings: in.SQL, name: "the query", reads: in.Reads, typed: in.Typed, idle: make(chan sqldb.Conn, in.Concurrency)}
-	c.decodes = strings.Contains(strings.ToLower(in.SQL.Query), "base64")
-	var err error
-	if c.target, err = sqldb.Parse(in.SQL.URL, in.Dir); err == nil {
-		c.query, err = in.SQL.Parse(func(field string) bool { return slices.Contains(in.Takes, field) })
-	}
+// New builds a SQL source.
+func New(config Config, env connector.SourceEnv) (connector.Source, error) {
+	target, err := sqldb.Parse(config.URL, env.Dir)
 	if err != nil {
-		return nil, &definition.Error{Message: fmt.Sprintf("%s: %v", in.Name, err)}
+		return nil, err
 	}
-	if in.SQL.Table != "" {
-		c.name = fmt.Sprintf("table %q", in.SQL.Table)
+	query, err := config.parse(env.Role.Fills)
+	if err != nil {
+		return nil, err
+	}
+	c := &database{settings: &config, target: target, query: query, name: "the query", reads: env.Reads, typed: env.Typed, idle: make(chan sqldb.Conn, env.Concurrency)}
+	c.decodes = strings.Contains(strings.ToLower(config.Query), "base64")
+	if config.Table != "" {
+		c.name = fmt.Sprintf("table %q", config.Table)
 	}
 	// Only a SQL destination understands marks.
-	if in.OnlyToSQL {
+	if env.OnlyTyped {
 		c.fidelity = sqldb.Marked
 	}
 	return c, nil
 }
 
-func (c *database) Select(selection connector.Query) (sources.Reader, error) {
+func (c *database) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
 	b := binder{dialect: c.target.Dialect, decodes: c.decodes}
-	query := c.query.Bind(func(field string) string { return b.bind(field, selection.Values[field]) })
-	return &source{c, query, b.args}, b.err
+	query := c.query.Bind(func(field string) string { return b.bind(field, q.Values[field]) })
+	if b.err != nil {
+		return connector.BadQuery(b.err)
+	}
+	return (&source{c, query, b.args}).Read(ctx, emit)
 }
 
-func (c *database) Close() {
+func (c *database) Close() error {
 	for {
 		select {
 		case conn := <-c.idle:
 			conn.Close()
 		default:
-			return
+			return nil
 		}
 	}
 }

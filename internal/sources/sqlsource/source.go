@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // A source is a connector with its parameters bound.
@@ -39,7 +39,7 @@ func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error
 func (s *source) read(ctx context.Context, emit func(connector.Row) error) error {
 	var started bool
 	var final, emitErr error
-	err := retry.Policy{Retries: definition.DefaultRetries}.Do(ctx, func() error {
+	err := retry.Policy{Retries: connector.DefaultRetries}.Do(ctx, func() error {
 		final = s.inTransaction(ctx, func(conn sqldb.Conn) error {
 			return s.scan(ctx, conn, func(row connector.Row) error {
 				started, emitErr = true, emit(row)
@@ -124,7 +124,7 @@ func (s *source) checkColumns(names []string) error {
 	var findings []error
 	for _, name := range s.reads {
 		if !slices.Contains(names, name) {
-			findings = append(findings, fmt.Errorf("it has no column %q, which the migration reads; did you mean %q?", name, definition.Nearest(name, names)))
+			findings = append(findings, fmt.Errorf("it has no column %q, which the migration reads; did you mean %q?", name, suggest.Nearest(name, names)))
 		}
 	}
 	if len(findings) > 0 {

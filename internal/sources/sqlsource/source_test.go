@@ -13,8 +13,11 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/filedest"
+	"github.com/jetferry/jetferry/internal/destinations/sqldest"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
@@ -32,17 +35,13 @@ const (
 
 func parse(url, settings, destination string) (*definition.File, error) {
 	text := fmt.Sprintf("migrations:\n  m:\n    source: {sql: {url: %q, %s}}\n    identity: .id\n    destinations: {d: {%s}}\n", url, settings, destination)
-	return definition.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
+	return registry.Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
 }
 
 func build(t *testing.T, url, settings, destination string) sources.Reader {
 	file, err := parse(url, settings, destination)
 	require.NoError(t, err)
-	from, err := New(file.Migrations[0].Input())
-	require.NoError(t, err)
-	s, err := from.Select(connector.Query{})
-	require.NoError(t, err)
-	return s
+	return sourcetest.Open(t, file.Migrations[0].Input(), connector.Query{})
 }
 
 func query(text string) string { return fmt.Sprintf("query: %q", text) }
@@ -194,4 +193,9 @@ func TestBadSettings(t *testing.T) {
 		_, err := parse(settings[0], settings[1], toFile)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+var registry = definition.Registry{
+	Sources:      []definition.Kind{definition.SourceKind("sql", New)},
+	Destinations: []definition.Kind{definition.DestinationKind("file", filedest.New), definition.DestinationKind("sql", sqldest.New)},
 }

@@ -12,9 +12,9 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // Options say how to read one file.
@@ -118,7 +118,7 @@ func checkColumns(root *node, options Options) error {
 	for _, name := range options.Required {
 		if !slices.Contains(names, name) {
 			return refusal(fmt.Sprintf("the definition reads a column that the file lacks: %q (did you mean %q?). The columns are %s. "+
-				"For a column that may be missing, write .name? or .name // default", name, definition.Nearest(name, names), item.Shorten(fmt.Sprintf("%q", names), 600)))
+				"For a column that may be missing, write .name? or .name // default", name, suggest.Nearest(name, names), item.Shorten(fmt.Sprintf("%q", names), 600)))
 		}
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -27,15 +27,15 @@ var (
 
 // decode gives a document as UTF-8, without its declaration. A byte order mark goes before
 // the given encoding, and that before the declared one.
-func decode(r io.Reader, given definition.Encoding) (io.Reader, error) {
+func decode(r io.Reader, given charset.Encoding) (io.Reader, error) {
 	raw, head, err := peek(r)
 	if err != nil {
 		return nil, err
 	}
-	var declared definition.Encoding
+	var declared charset.Encoding
 	match := declaredEncoding.FindSubmatch(head)
 	// .NET declares UTF-16 in text that is then saved as UTF-8. Real UTF-16 would not have matched.
-	if match != nil && given == (definition.Encoding{}) && !strings.HasPrefix(strings.ToLower(string(match[1])), "utf-16") {
+	if match != nil && given == (charset.Encoding{}) && !strings.HasPrefix(strings.ToLower(string(match[1])), "utf-16") {
 		if declared.UnmarshalText(match[1]) != nil {
 			return nil, fmt.Errorf("it declares the unknown encoding %q; %s", match[1], setEncoding)
 		}

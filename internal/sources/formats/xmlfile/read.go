@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
 )
 
@@ -17,9 +17,9 @@ import (
 type Options struct {
 	// Name is what messages call it.
 	Name     string
-	Settings *definition.Decoding
+	Settings *Settings
 	// Encoding goes before the one that the document declares.
-	Encoding definition.Encoding
+	Encoding charset.Encoding
 	// Usage tells how the definition uses a row.
 	Usage *usage.Field
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
 )
 
@@ -40,12 +39,12 @@ func unread() *shape { return &shape{use: new(usage.Field)} }
 
 // shapes makes each shape when its first element comes.
 type shapes struct {
-	settings    *definition.Decoding
+	settings    *Settings
 	row, unread *shape
 	all         []*shape
 }
 
-func newShapes(settings *definition.Decoding, use *usage.Field) *shapes {
+func newShapes(settings *Settings, use *usage.Field) *shapes {
 	s := &shapes{settings: settings, unread: unread()}
 	s.row = s.add(settings.Element, use, false)
 	s.row.object = true

@@ -1,4 +1,5 @@
-package definition
+// Package charset turns text in a named encoding into UTF-8.
+package charset
 
 import (
 	"bytes"

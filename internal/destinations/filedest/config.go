@@ -1,14 +1,15 @@
-package definition
+package filedest
 
 import (
 	"cmp"
-	"errors"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
@@ -20,32 +21,46 @@ type FilePath struct {
 
 func (f *FilePath) fields() []string { return template.Parse(f.Path).Fields() }
 
-func (f *FilePath) check() error {
+func (f *FilePath) Check() error {
 	f.Timeout = cmp.Or(f.Timeout, 10*time.Second)
 	path := f.Path
 	if strings.HasPrefix(path, "s3://") {
 		path, _, _ = strings.Cut(path, "?")
 	} else if scheme, _, ok := strings.Cut(path, "://"); ok {
-		return badKey("path", "starts with %s://; it must be a local path or start with s3://", scheme)
+		return connector.BadSetting("path", "starts with %s://; it must be a local path or start with s3://", scheme)
 	}
 	prefix := template.Parse(path).Prefix
 	if prefix == path {
-		return badKey("path", "must name one file for each record; put a field in it, as in out/{id}.json")
+		return connector.BadSetting("path", "must name one file for each record; put a field in it, as in out/{id}.json")
 	}
 	if strings.HasPrefix(prefix, "s3://") && strings.Count(prefix, "/") < 3 {
-		return badKey("path", "may have a {field} only after the bucket, as in s3://bucket/{id}.json")
+		return connector.BadSetting("path", "may have a {field} only after the bucket, as in s3://bucket/{id}.json")
 	}
 	parts := strings.Split(filepath.ToSlash(path[len(prefix):]), "/")
 	if slices.ContainsFunc(parts, func(part string) bool { return part == "" || part == "." || part == ".." }) {
-		return badKey("path", "must end with a file's name, and have no //, . or .. after its first {field}")
+		return connector.BadSetting("path", "must end with a file's name, and have no //, . or .. after its first {field}")
 	}
 	return nil
 }
 
-// FileDestination keeps each record in a file.
-type FileDestination struct {
+// Config keeps each record in a file.
+type Config struct {
 	FilePath
 	Content *Content `yaml:"content" default:"~the record as JSON" doc:"Where the file's bytes come from."`
+}
+
+// Doc implements connector.Documented.
+func (*Config) Doc() string { return "Keeps each record in a file, on disk or in S3." }
+
+// Describe implements connector.DestinationDescriber.
+func (c *Config) Describe(connector.Options) (connector.DestinationInfo, error) {
+	const unplanned = "whether the files can be fetched and written"
+	return connector.DestinationInfo{
+		DefaultKey:   c.fields(),
+		UsesVault:    c.Content != nil,
+		StoresTokens: c.Content != nil && c.Content.HTTP != nil && c.Content.HTTP.UsesOAuth2(),
+		Unplanned:    connector.Unplanned{Run: unplanned, Rollback: unplanned},
+	}, nil
 }
 
 // Content says where the bytes come from that a file holds in place of the record.
@@ -54,20 +69,17 @@ type Content struct {
 	File *FilePath    `yaml:"file" choice:"one" doc:"Copies the bytes from a folder or from S3."`
 }
 
-func (c *Content) check() error {
-	if count(c.HTTP != nil, c.File != nil) != 1 {
-		return errors.New("needs exactly one of http or file")
-	}
+func (c *Content) Check() error {
 	// The definition's own folder tends to hold secrets, so it is never the silent default.
 	if c.File != nil && !strings.Contains(filepath.ToSlash(template.Parse(c.File.Path).Prefix), "/") {
-		return badKey("file", "needs a path that starts with the folder to read from, such as uploads/{+name}")
+		return connector.BadSetting("file", "needs a path that starts with the folder to read from, such as uploads/{+name}")
 	}
 	return nil
 }
 
 // HTTPContent downloads bytes.
 type HTTPContent struct {
-	HTTP
+	httpclient.Settings
 	// Origins are all that may be asked, once checked. The first one gets the credentials.
 	Origins      []string `yaml:"origins" doc:"The servers that may be asked besides that of <url>. Required where <url> is just <{+field}>."`
 	AllowUnsized bool     `yaml:"allow_unsized" doc:"Takes a download whose server tells neither its length nor its end, although a cut then goes unnoticed."`
@@ -82,29 +94,29 @@ func (h *HTTPContent) URLField() (string, bool) {
 	return fields[0], true
 }
 
-func (h *HTTPContent) check() error {
+func (h *HTTPContent) Check() error {
 	if h.Outcome != nil {
-		return badKey("outcome", "judges JSON replies, and content is bytes; remove it")
+		return connector.BadSetting("outcome", "judges JSON replies, and content is bytes; remove it")
 	}
 	for _, origin := range h.Origins {
 		u, err := url.Parse(origin)
 		if err != nil || u.Host == "" || strings.Contains(u.Host, "*") || u.Scheme != "http" && u.Scheme != "https" {
-			return badKey("origins", "must each be like https://cdn.example.com, with a scheme and no wildcard")
+			return connector.BadSetting("origins", "must each be like https://cdn.example.com, with a scheme and no wildcard")
 		}
 		if u.User != nil {
-			return badKey("origins", "cannot hold credentials; put them under auth")
+			return connector.BadSetting("origins", "cannot hold credentials; put them under auth")
 		}
 	}
 	if _, whole := h.URLField(); whole {
 		if len(h.Origins) == 0 {
-			return badKey("url", "comes from the record, so list the servers that may be asked, as in `origins: [https://cdn.example.com]`")
+			return connector.BadSetting("url", "comes from the record, so list the servers that may be asked, as in `origins: [https://cdn.example.com]`")
 		}
-		return h.checkRequest()
+		return h.CheckRequest()
 	}
 	prefix := template.Parse(h.URL).Prefix
 	if prefix == "" {
-		return badKey("url", `must start with http:// or https://, or be just "{+field}" for a field that holds the whole URL`)
+		return connector.BadSetting("url", `must start with http:// or https://, or be just "{+field}" for a field that holds the whole URL`)
 	}
 	h.Origins = slices.Insert(h.Origins, 0, prefix)
-	return h.HTTP.check()
+	return h.Settings.Check()
 }

@@ -1,11 +1,14 @@
-package definition
+package formats
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
@@ -20,7 +23,7 @@ type Table struct {
 	Totals      Totals            `yaml:"totals" enum:"skip keep" default:"~those rows fail" doc:"What becomes of sums and notes below the table."`
 	Sheet       string            `yaml:"sheet" default:"~the first visible one with the columns that are read" doc:"The sheet of a workbook."`
 	Decimal     string            `yaml:"decimal" enum:". ," default:"~a number with two readings fails" doc:"The decimal mark in integer and decimal columns."`
-	Nulls       Nulls             `yaml:"nulls" doc:"The cells that mean null, such as NULL or the empty string."`
+	Nulls       []string          `yaml:"nulls" doc:"The cells that mean null, such as NULL or the empty string."`
 	KeepQuoted  bool              `yaml:"keep_quoted" doc:"Keeps <nulls> from applying to cells in quotes, as <COPY … CSV> means them."`
 	Columns     map[string]Column `yaml:"columns" doc:"The types of columns. Any other cell is a string, exactly as written."`
 }
@@ -50,6 +53,11 @@ func (h *HeaderRow) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Form describes the setting in the manual and the schema.
+func (*HeaderRow) Form() (notation, schema string) {
+	return "whole number, or `none`", `{"type": ["integer", "string"], "minimum": 1, "pattern": "^none$|^[0-9]+$"}`
+}
+
 // Escape says what a backslash means in a CSV file.
 type Escape string
 
@@ -72,27 +80,27 @@ const (
 // NoQuote is the setting of quote that makes quotation marks ordinary text.
 const NoQuote = "none"
 
-func (t *Table) check() error {
+func (t *Table) Check() error {
 	if t.Delimiter == "tab" || t.Delimiter == `\t` {
 		t.Delimiter = "\t"
 	}
 	switch {
 	case !slices.Contains([]string{"", `"`, "'", NoQuote}, t.Quote):
-		return badKey("quote", `must be '"', "'" or none`)
+		return connector.BadSetting("quote", `must be '"', "'" or none`)
 	case len(t.Delimiter) > 4 || strings.ContainsAny(t.Delimiter, "\r\n\"'"):
-		return badKey("delimiter", `must be the character between cells, such as ";" or tab`)
+		return connector.BadSetting("delimiter", `must be the character between cells, such as ";" or tab`)
 	case !slices.Contains([]Escape{"", BackslashEscape, QuotedEscape, NoEscape}, t.Escape):
-		return badKey("escape", "must be backslash, quoted or none")
+		return connector.BadSetting("escape", "must be backslash, quoted or none")
 	case t.Escape == BackslashEscape && strings.Contains(t.Delimiter, `\`):
-		return badKey("delimiter", "cannot hold a backslash under `escape: backslash`")
+		return connector.BadSetting("delimiter", "cannot hold a backslash under `escape: backslash`")
 	case t.ColumnNames != nil && !distinctNames(t.ColumnNames):
-		return badKey("column_names", "must give each column a name of its own, as in [id, email]")
+		return connector.BadSetting("column_names", "must give each column a name of its own, as in [id, email]")
 	case t.KeepQuoted && t.Nulls == nil:
-		return badKey("keep_quoted", "needs `nulls`, such as [\"\"]")
+		return connector.BadSetting("keep_quoted", "needs `nulls`, such as [\"\"]")
 	case !slices.Contains([]Totals{"", SkipTotals, KeepTotals}, t.Totals):
-		return badKey("totals", "must be skip or keep")
+		return connector.BadSetting("totals", "must be skip or keep")
 	case !slices.Contains([]string{"", ".", ","}, t.Decimal):
-		return badKey("decimal", `must be "." or ",": the mark before a number's fraction`)
+		return connector.BadSetting("decimal", `must be "." or ",": the mark before a number's fraction`)
 	}
 	return nil
 }
@@ -100,16 +108,6 @@ func (t *Table) check() error {
 func distinctNames(names []string) bool {
 	sorted := slices.Sorted(slices.Values(names))
 	return len(names) > 0 && sorted[0] != "" && len(slices.Compact(sorted)) == len(names)
-}
-
-// Nulls are the cells that mean null.
-type Nulls []string
-
-func (list *Nulls) decodeNode(d *decoder, n *node, path string) error {
-	if slices.ContainsFunc(n.items, func(element *node) bool { return element.kind == nullNode }) {
-		return errorAt(n.line, `%s has an entry that YAML itself reads as null; quote each one, as in ["", "NULL"]`, path)
-	}
-	return d.decode(n, (*[]string)(list), path)
 }
 
 // A ColumnType is what the cells of a column become.
@@ -135,19 +133,31 @@ type Column struct {
 	Format string
 }
 
-func (c *Column) decodeNode(_ *decoder, n *node, path string) error {
-	c.Type = ColumnType(n.text)
-	if len(n.pairs) == 1 {
-		c.Type, c.Format = ColumnType(n.pairs[0].key), n.pairs[0].value.text
-	}
-	switch {
-	case n.kind == scalarNode && slices.Contains(ColumnTypes, c.Type):
+// UnmarshalValue reads either form.
+func (c *Column) UnmarshalValue(value any) error {
+	if name, ok := value.(string); ok && slices.Contains(ColumnTypes, ColumnType(name)) {
+		c.Type = ColumnType(name)
 		return nil
-	case n.kind != mapNode || c.Type != DateColumn && c.Type != TimestampColumn:
-		return errorAt(n.line, `%s must be one of %q, or a format such as {date: "%%d.%%m.%%Y"}`, path, ColumnTypes)
+	}
+	formatted, _ := value.(item.Object)
+	for name, format := range formatted {
+		c.Type = ColumnType(name)
+		c.Format, _ = item.Text(format)
+	}
+	if len(formatted) != 1 || c.Type != DateColumn && c.Type != TimestampColumn {
+		return fmt.Errorf(`must be one of %q, or a format such as {date: "%%d.%%m.%%Y"}`, ColumnTypes)
 	}
 	if err := mapping.CheckDateFormat(c.Format); err != nil {
-		return errorAt(n.line, "%s: %v", path, err)
+		return fmt.Errorf("has a format that cannot be used: %w", err)
 	}
 	return nil
+}
+
+// Form describes the setting in the manual and the schema.
+func (*Column) Form() (notation, schema string) {
+	names := strings.Fields(strings.Trim(fmt.Sprint(ColumnTypes), "[]"))
+	const format = `{"type": ["string"], "description": "A strftime format, such as %d.%m.%Y."}`
+	return "`" + strings.Join(names, "`, `") + "`, `{date: FORMAT}` or `{timestamp: FORMAT}`",
+		`{"anyOf": [{"enum": ["` + strings.Join(names, `", "`) + `"]},
+		{"type": ["object"], "properties": {"date": ` + format + `, "timestamp": ` + format + `}, "additionalProperties": false}]}`
 }

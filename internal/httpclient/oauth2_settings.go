@@ -1,10 +1,10 @@
-package definition
+package httpclient
 
 import (
 	"errors"
 	"net/url"
-	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/secret"
 )
 
@@ -19,15 +19,15 @@ type OAuth2 struct {
 	TLS          *TLS              `yaml:"tls" default:"~the connector's <ca>, and its <cert> if the server is the same" doc:"A private CA and a client certificate for <token_url>."`
 }
 
-func (o *OAuth2) check() error {
+func (o *OAuth2) Check() error {
 	if u, err := url.Parse(o.TokenURL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return badKey("token_url", "must be a URL that starts with https:// or http://, with no credentials in it")
+		return connector.BadSetting("token_url", "must be a URL that starts with https:// or http://, with no credentials in it")
 	}
 	switch {
 	case o.ClientSecret == "" && o.RefreshToken == "":
 		return errors.New("needs client_secret, refresh_token or both")
 	case o.RefreshToken != "" && (o.Scopes != nil || o.Params != nil):
-		return badKey("refresh_token", "has the scopes that it was granted with; remove scopes and params")
+		return connector.BadSetting("refresh_token", "has the scopes that it was granted with; remove scopes and params")
 	}
 	for name, value := range o.Params {
 		if secret.IsName(name) {
@@ -38,22 +38,4 @@ func (o *OAuth2) check() error {
 		(&BasicAuth{url.QueryEscape(o.ClientID), url.QueryEscape(o.ClientSecret)}).hide()
 	}
 	return nil
-}
-
-// UsesOAuth2 reports whether any of the migration's connectors does, even one that lacks a variable.
-func (m *Migration) UsesOAuth2() bool {
-	var all []*Auth
-	for _, s := range m.sources() {
-		if s.HTTP != nil {
-			all = append(all, s.HTTP.Auth)
-		}
-	}
-	for _, d := range m.Destinations {
-		if d.HTTP != nil {
-			all = append(all, d.HTTP.Auth)
-		} else if d.File != nil && d.File.Content != nil && d.File.Content.HTTP != nil {
-			all = append(all, d.File.Content.HTTP.Auth)
-		}
-	}
-	return slices.ContainsFunc(all, func(auth *Auth) bool { return auth != nil && auth.OAuth2 != nil })
 }

@@ -1,4 +1,4 @@
-package definition
+package httpdest
 
 import (
 	"cmp"
@@ -8,14 +8,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-// HTTPDestination keeps each record at a URL. Once it is checked, Read, Update, Delete and Batch are set.
-type HTTPDestination struct {
-	HTTP
-	Format  BodyFormat    `yaml:"format" enum:"json form" default:"json" doc:"How request bodies are encoded."`
+// Config keeps each record at a URL. Once it is checked, Read, Update, Delete and Batch are set.
+type Config struct {
+	httpclient.Settings
+	Format  BodyFormat    `yaml:"format" enum:"json form" default:"~<json>" doc:"How request bodies are encoded."`
 	Body    *mapping.Expr `yaml:"body" default:"~the record" doc:"Turns a record into the request of an update or a create."`
 	Record  *mapping.Expr `yaml:"record" default:"~the reply" doc:"Turns a reply into a record. Null means that there is none."`
 	IfMatch *bool         `yaml:"if_match" default:"true" doc:"Sends the ETag of a read with the write that follows, so that an edit in between is noticed."`
@@ -30,14 +32,17 @@ type HTTPDestination struct {
 	Referrers []*Referrer `yaml:"referrers" doc:"Look-ups for records that a delete would take with it. Finding any makes the delete a conflict."`
 }
 
-func (h *HTTPDestination) fields() []string { return template.Parse(h.URL).Fields() }
+// Doc implements connector.Documented.
+func (*Config) Doc() string { return "Keeps each record in an API." }
 
-func (h *HTTPDestination) check() error {
-	if err := h.HTTP.check(); err != nil {
+func (h *Config) fields() []string { return template.Parse(h.URL).Fields() }
+
+func (h *Config) Check() error {
+	if err := h.Settings.Check(); err != nil {
 		return err
 	}
 	if len(h.fields()) == 0 {
-		return badKey("url", "must name one record; end it with its key, such as /{id}")
+		return connector.BadSetting("url", "must name one record; end it with its key, such as /{id}")
 	}
 	h.Read, h.Update, h.Delete = cmp.Or(h.Read, &Operation{}), cmp.Or(h.Update, &Operation{}), cmp.Or(h.Delete, &Operation{})
 	h.Batch, h.Update.Body = cmp.Or(h.Batch, &Batch{}), cmp.Or(h.Update.Body, h.Body)
@@ -51,7 +56,7 @@ func (h *HTTPDestination) check() error {
 	)
 }
 
-func (h *HTTPDestination) completeReferrers() error {
+func (h *Config) completeReferrers() error {
 	for _, r := range h.Referrers {
 		// These are records of another kind, so the destination's `record` does not apply.
 		record := r.Record
@@ -72,16 +77,16 @@ func asking(o *Operation) WriteMethod {
 }
 
 // complete fills in what an operation leaves out.
-func (h *HTTPDestination) complete(key string, o *Operation, method WriteMethod) error {
+func (h *Config) complete(key string, o *Operation, method WriteMethod) error {
 	o.Method, o.URL = cmp.Or(o.Method, method), cmp.Or(o.URL, h.URL)
 	o.Format, o.Record = cmp.Or(o.Format, h.Format), cmp.Or(o.Record, h.Record)
 	switch {
 	case !strings.EqualFold(hostOf(o.URL), hostOf(h.URL)):
-		return badKey(key, "has a url at another host than the destination's, where its credentials are not sent; use one host for both")
+		return connector.BadSetting(key, "has a url at another host than the destination's, where its credentials are not sent; use one host for both")
 	case o.Method == http.MethodGet && key != "read" && key != "find" && key != "referrers" && key != "batch":
-		return badKey(key, "cannot use GET, which caches and proxies may repeat or answer themselves; use POST")
+		return connector.BadSetting(key, "cannot use GET, which caches and proxies may repeat or answer themselves; use POST")
 	case o.Method == http.MethodDelete && key != "delete" && key != "batch":
-		return badKey(key, "cannot use DELETE; leave method out, or use POST")
+		return connector.BadSetting(key, "cannot use DELETE; leave method out, or use POST")
 	}
 	return nil
 }
@@ -96,24 +101,24 @@ func hostOf(address string) string {
 
 var lastSegment = regexp.MustCompile(`^([^?]*)/\{[^{}/]+\}(/?(?:\?[^{]*)?)$`)
 
-func (h *HTTPDestination) completeCreate() error {
+func (h *Config) completeCreate() error {
 	if h.Create == nil && h.Batch.Create != nil {
 		h.Create = &Create{}
 	}
 	switch {
 	case h.Create == nil && h.Find != nil:
-		return badKey("find", "is for an API that assigns keys; add create, or remove find")
+		return connector.BadSetting("find", "is for an API that assigns keys; add create, or remove find")
 	case h.Create == nil:
 		return nil
 	case h.Create.URL != "" || h.Create.Method == http.MethodPut || h.Batch.Create != nil:
 	case lastSegment.MatchString(h.URL):
 		h.Create.URL = lastSegment.ReplaceAllString(h.URL, "$1$2")
 	default:
-		return badKey("create", `needs "url": where new records are sent`)
+		return connector.BadSetting("create", `needs "url": where new records are sent`)
 	}
 	for name := range h.Headers {
 		if strings.EqualFold(name, h.Create.IdempotencyHeader) {
-			return badKey("headers", "has %s, which would give every create the same token; remove it there", name)
+			return connector.BadSetting("headers", "has %s, which would give every create the same token; remove it there", name)
 		}
 	}
 	h.Create.Body = cmp.Or(h.Create.Body, h.Body)
@@ -123,7 +128,7 @@ func (h *HTTPDestination) completeCreate() error {
 	return h.complete("find", &h.Find.Operation, asking(&h.Find.Operation))
 }
 
-func (h *HTTPDestination) completeBatch() error {
+func (h *Config) completeBatch() error {
 	b := h.Batch
 	for _, o := range []*BatchOperation{b.Read, b.Update, b.Create, b.Delete} {
 		if o == nil {
@@ -140,57 +145,68 @@ func (h *HTTPDestination) completeBatch() error {
 		}
 		switch {
 		case o.Method == http.MethodGet && o != b.Read, o.Method == http.MethodDelete && o != b.Delete:
-			return badKey("batch", "may use GET only to read and DELETE only to delete; use POST")
+			return connector.BadSetting("batch", "may use GET only to read and DELETE only to delete; use POST")
 		case o.Body == nil && !o.ListsKeys() && o.Format == FormBody:
-			return badKey("batch", "needs a body in each operation, such as '{records: .}', since a form cannot be an array")
+			return connector.BadSetting("batch", "needs a body in each operation, such as '{records: .}', since a form cannot be an array")
 		case o.Body == nil && (o == b.Update && h.Update.Body != nil || o == b.Create && h.Create.Body != nil):
-			return badKey("batch", "needs a body of its own to update or create, such as '{inputs: map({id, properties: del(.id)})}'; it gets the array of records")
+			return connector.BadSetting("batch", "needs a body of its own to update or create, such as '{inputs: map({id, properties: del(.id)})}'; it gets the array of records")
 		}
 	}
 	return nil
 }
 
-// checkHTTP checks an HTTP connector against the destination's key, and adds to `match` what find's URL takes.
-func (d *Destination) checkHTTP() error {
-	h := d.HTTP
-	if h.Read == nil {
-		// A variable is unset, so the connector was left unchecked.
-		return nil
+// Describe implements connector.DestinationDescriber. It adds to `match` what find's URL takes.
+func (h *Config) Describe(d connector.Options) (connector.DestinationInfo, error) {
+	info := connector.DestinationInfo{
+		DefaultKey: h.fields(), URL: h.URL, AssignsKeys: h.Create != nil, ChecksReferrers: len(h.Referrers) > 0, StoresTokens: h.UsesOAuth2(),
 	}
+	if !info.ChecksReferrers {
+		info.Unplanned.Deletes = "whether the API deletes other records together with these (`referrers` can look for them)"
+	}
+	if h.Read == nil {
+		// A variable is unset, so the settings were left unchecked.
+		return info, nil
+	}
+	if h.Find != nil {
+		d.Match = template.Parse(h.Find.URL).Fields(d.Match...)
+	}
+	info.Match = d.Match
+	return info, h.checkAgainst(d)
+}
+
+// checkAgainst checks the operations against the destination's key and match.
+func (h *Config) checkAgainst(d connector.Options) error {
 	key := template.Parse(h.URL).Fields(d.Key...)
 	for i, o := range []*Operation{h.Read, h.Update, h.Delete} {
 		name, fields := []string{"read", "update", "delete"}[i], o.Fields()
 		for _, field := range fields {
 			if !slices.Contains(key, field) {
-				return badKey("http", "has {%s} in the url of %s, where only the key (%s) is known; add it to `key`", field, name, strings.Join(key, ", "))
+				return connector.BadSetting("http", "has {%s} in the url of %s, where only the key (%s) is known; add it to `key`", field, name, strings.Join(key, ", "))
 			}
 		}
 		for _, field := range h.fields() {
 			if !slices.Contains(fields, field) && o.Body == nil && o != h.Update && (o != h.Read || o.Items == nil) {
-				return badKey("http", "has a %s that does not name one record; put {%s} in its url, or give it a body", name, field)
+				return connector.BadSetting("http", "has a %s that does not name one record; put {%s} in its url, or give it a body", name, field)
 			}
 		}
 	}
 	for _, r := range h.Referrers {
 		if len(r.Fields()) == 0 && r.Body == nil {
-			return badKey("http", "has an entry in referrers that does not name the record; put {%s} in its url, or give it a body", key[0])
+			return connector.BadSetting("http", "has an entry in referrers that does not name the record; put {%s} in its url, or give it a body", key[0])
 		}
 	}
 	for _, o := range []*BatchOperation{h.Batch.Read, h.Batch.Delete} {
 		if o != nil && o.ListsKeys() && len(key) > 1 {
-			return badKey("http", "has {keys} in a batch url, which needs a key of one field; send the keys in a body instead")
+			return connector.BadSetting("http", "has {keys} in a batch url, which needs a key of one field; send the keys in a body instead")
 		}
-	}
-	if h.Find != nil {
-		d.Match = template.Parse(h.Find.URL).Fields(d.Match...)
 	}
 	switch {
 	case h.Find != nil && len(d.Match) == 0:
-		return badKey("http", "has a find with nothing to look for; set `match`, or put a {field} in its url")
+		return connector.BadSetting("http", "has a find with nothing to look for; set `match`, or put a {field} in its url")
 	case len(d.Match) > 0 && h.Create == nil:
-		return badKey("match", "is for destinations that assign keys; add create and find under http, or use key")
+		return connector.BadSetting("match", "is for destinations that assign keys; add create and find under http, or use key")
 	case len(d.Match) > 0 && h.Find == nil && (!d.Owned || h.Batch.Create == nil):
-		return badKey("match", "needs a way to look for the record; add find under http. Only an `owned` batch.create can do without")
+		return connector.BadSetting("match", "needs a way to look for the record; add find under http. Only an `owned` batch.create can do without")
 	}
 	return nil
 }

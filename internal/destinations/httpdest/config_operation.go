@@ -1,4 +1,4 @@
-package definition
+package httpdest
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/template"
 )
@@ -26,14 +28,14 @@ type Operation struct {
 // Fields lists the fields that the URL takes.
 func (o *Operation) Fields() []string { return template.Parse(o.URL).Fields() }
 
-func (o *Operation) check() error {
+func (o *Operation) Check() error {
 	if o.Method == http.MethodGet && o.Body != nil {
-		return badKey("body", "cannot be sent with GET; set method to POST, or put the fields in url")
+		return connector.BadSetting("body", "cannot be sent with GET; set method to POST, or put the fields in url")
 	}
 	if o.URL == "" {
 		return nil
 	}
-	return (&HTTP{URL: o.URL}).check()
+	return (&httpclient.Settings{URL: o.URL}).Check()
 }
 
 // WriteMethod is the HTTP method of an operation.
@@ -54,31 +56,23 @@ type BodyFormat string
 // FormBody is a URL-encoded form. The default is json.
 const FormBody BodyFormat = "form"
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (f *BodyFormat) UnmarshalText(text []byte) error {
-	if *f = BodyFormat(text); *f != FormBody && *f != "json" {
-		return errors.New("it must be json or form")
-	}
-	return nil
-}
-
 // Create makes a record, whose key the API may assign.
 type Create struct {
 	Operation
 	IdempotencyHeader string        `yaml:"idempotency_header" doc:"The header, such as Idempotency-Key, whose random token makes a create safe to repeat."`
-	IdempotencyWindow time.Duration `yaml:"idempotency_window" default:"24h" doc:"How long the API remembers a token. An older one is never sent again."`
+	IdempotencyWindow time.Duration `yaml:"idempotency_window" default:"~<24h>" doc:"How long the API remembers a token. An older one is never sent again."`
 	ThenUpdate        bool          `yaml:"then_update" doc:"Follows each create with an update, for fields that a create ignores."`
 }
 
-func (c *Create) check() error {
+func (c *Create) Check() error {
 	switch {
-	case c.IdempotencyHeader != "" && !headerName.MatchString(c.IdempotencyHeader):
-		return badKey("idempotency_header", "must be the name of a header, such as Idempotency-Key")
+	case c.IdempotencyHeader != "" && !httpclient.IsHeaderName(c.IdempotencyHeader):
+		return connector.BadSetting("idempotency_header", "must be the name of a header, such as Idempotency-Key")
 	case c.IdempotencyHeader == "" && c.IdempotencyWindow != 0:
-		return badKey("idempotency_window", "does nothing without idempotency_header; set that too")
+		return connector.BadSetting("idempotency_window", "does nothing without idempotency_header; set that too")
 	}
 	c.IdempotencyWindow = cmp.Or(c.IdempotencyWindow, 24*time.Hour)
-	return c.Operation.check()
+	return c.Operation.Check()
 }
 
 // Find looks for a record by its `match` fields.
@@ -87,21 +81,21 @@ type Find struct {
 	Consistent bool `yaml:"consistent" doc:"Says that a record can be found as soon as it is made, so that finding none proves that there is none."`
 }
 
-func (f *Find) check() error {
+func (f *Find) Check() error {
 	if f.URL == "" {
 		return errors.New(`needs "url": where to search, such as ${API}/contacts?email={email}`)
 	}
-	return f.Operation.check()
+	return f.Operation.Check()
 }
 
 // A Referrer lists the records that refer to one that is about to be deleted.
 type Referrer struct{ Operation }
 
-func (r *Referrer) check() error {
+func (r *Referrer) Check() error {
 	if r.URL == "" {
 		return errors.New(`needs "url": where such records are listed, such as ${API}/comments?post={id}`)
 	}
-	return r.Operation.check()
+	return r.Operation.Check()
 }
 
 // Batch holds the operations that carry many records in one request.
@@ -114,15 +108,15 @@ type Batch struct {
 	Delete *BatchOperation `yaml:"delete" doc:"Removes many records. Its URL may take <{keys}>."`
 }
 
-func (b *Batch) check() error {
+func (b *Batch) Check() error {
 	b.Size = cmp.Or(b.Size, 100)
 	switch {
-	case count(b.Read != nil, b.Update != nil, b.Create != nil, b.Delete != nil) == 0:
+	case cmp.Or(b.Read, b.Update, b.Create, b.Delete) == nil:
 		return errors.New("needs at least one of read, update, create or delete")
 	case b.Update != nil && b.Update.ListsKeys():
-		return badKey("update", "cannot take {keys} in its url; the keys travel in the records of its body")
+		return connector.BadSetting("update", "cannot take {keys} in its url; the keys travel in the records of its body")
 	case b.Create != nil && b.Create.ListsKeys():
-		return badKey("create", "cannot take {keys} in its url; new records have none yet")
+		return connector.BadSetting("create", "cannot take {keys} in its url; new records have none yet")
 	}
 	return nil
 }
@@ -130,20 +124,20 @@ func (b *Batch) check() error {
 // A BatchOperation is an Operation whose body is made from an array of records.
 type BatchOperation struct {
 	Operation
-	Errors *mapping.Expr `yaml:"errors" default:".errors" doc:"Gives the array of refused records in a reply, each with its key or <match> fields."`
+	Errors *mapping.Expr `yaml:"errors" default:"~<.errors>" doc:"Gives the array of refused records in a reply, each with its key or <match> fields."`
 }
 
 // ListsKeys reports whether the URL takes {keys}.
 func (b *BatchOperation) ListsKeys() bool { return strings.Contains(b.URL, "{keys}") }
 
-func (b *BatchOperation) check() error {
+func (b *BatchOperation) Check() error {
 	switch {
 	case b.URL == "":
 		return errors.New(`needs "url": the address that takes many records at once`)
 	case len(template.Parse(strings.ReplaceAll(b.URL, "{keys}", "")).Fields()) > 0:
-		return badKey("url", "serves many records, so it cannot take the {field} of one; use {keys}, or put the field in body")
+		return connector.BadSetting("url", "serves many records, so it cannot take the {field} of one; use {keys}, or put the field in body")
 	case b.Method == http.MethodGet && !b.ListsKeys():
-		return badKey("url", "needs {keys}, since a GET has no body to name the records")
+		return connector.BadSetting("url", "needs {keys}, since a GET has no body to name the records")
 	}
-	return b.Operation.check()
+	return b.Operation.Check()
 }

@@ -1,9 +1,8 @@
-package definition
+package httpclient
 
 import (
 	"cmp"
 	"encoding/base64"
-	"errors"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -11,13 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-// HTTP holds what every HTTP connector can set.
-type HTTP struct {
+// Settings holds what every HTTP connector can set.
+type Settings struct {
 	URL     string            `yaml:"url" secret:"url" required:"the address to call" doc:"The address to call. A <{field}> in it stays one segment, and <{+field}> keeps slashes."`
 	Headers map[string]string `yaml:"headers" doc:"Headers for every request."`
 	TLS     *TLS              `yaml:"tls" doc:"A private CA, and a client certificate."`
@@ -36,8 +36,8 @@ func IsPlainHeader(name string) bool {
 	return slices.Contains(plainHeaders, http.CanonicalHeaderKey(name))
 }
 
-// checkRequest validates all but the URL.
-func (h *HTTP) checkRequest() error {
+// CheckRequest validates all but the URL.
+func (h *Settings) CheckRequest() error {
 	h.Timeout = cmp.Or(h.Timeout, 10*time.Second)
 	for name, value := range h.Headers {
 		if !IsPlainHeader(name) {
@@ -46,30 +46,36 @@ func (h *HTTP) checkRequest() error {
 			secret.Add(value[strings.LastIndexByte(value, ' ')+1:])
 		}
 		if !headerName.MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
-			return badKey("headers", "has %q, whose name is not valid or whose value holds a line break", name)
+			return connector.BadSetting("headers", "has %q, whose name is not valid or whose value holds a line break", name)
 		}
 	}
 	return nil
 }
 
-func (h *HTTP) check() error {
+func (h *Settings) Check() error {
 	// Parsing only the fixed part also keeps fields out of the host, where they would steer credentials.
 	prefix := template.Parse(h.URL).Prefix
 	u, err := url.Parse(prefix)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return badKey("url", "must be a valid URL that starts with http:// or https://; percent-encode any password in it")
+		return connector.BadSetting("url", "must be a valid URL that starts with http:// or https://; percent-encode any password in it")
 	}
 	if prefix != h.URL && u.Path == "" && !strings.Contains(prefix, "?") {
-		return badKey("url", "may have a {field} only in its path or query")
+		return connector.BadSetting("url", "may have a {field} only in its path or query")
 	}
 	if strings.Contains(h.URL, "#") {
-		return badKey("url", "has a #, and what follows it is never sent; write it as %%23")
+		return connector.BadSetting("url", "has a #, and what follows it is never sent; write it as %%23")
 	}
 	if password, ok := u.User.Password(); ok {
 		(&BasicAuth{u.User.Username(), password}).hide()
 	}
-	return h.checkRequest()
+	return h.CheckRequest()
 }
+
+// IsHeaderName reports whether a header can have this name.
+func IsHeaderName(name string) bool { return headerName.MatchString(name) }
+
+// UsesOAuth2 reports whether the connector gets tokens from a server.
+func (h *Settings) UsesOAuth2() bool { return h.Auth != nil && h.Auth.OAuth2 != nil }
 
 // Auth is one way to authenticate.
 type Auth struct {
@@ -78,14 +84,12 @@ type Auth struct {
 	OAuth2 *OAuth2    `yaml:"oauth2" choice:"one" doc:"Gets access tokens with a refresh token, or else with client credentials."`
 }
 
-func (a *Auth) check() error {
+func (a *Auth) Check() error {
 	switch {
-	case count(a.Bearer != nil, a.Basic != nil, a.OAuth2 != nil) != 1:
-		return errors.New("needs exactly one of bearer, basic or oauth2")
 	case a.Basic != nil:
 		a.Basic.hide()
 	case a.Bearer != nil && (*a.Bearer == "" || strings.ContainsAny(*a.Bearer, "\r\n\x00")):
-		return badKey("bearer", "is empty or holds a line break")
+		return connector.BadSetting("bearer", "is empty or holds a line break")
 	}
 	return nil
 }

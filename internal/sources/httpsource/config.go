@@ -1,40 +1,43 @@
-package definition
+package httpsource
 
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-// HTTPSource reads items from an API, or from a file at a URL.
-type HTTPSource struct {
-	HTTP
-	Paginate    *Paginate     `yaml:"paginate" default:"~follow the Link header" doc:"How to ask for the next page."`
-	Method      string        `yaml:"method" enum:"GET POST QUERY" default:"~GET, or POST with a body" doc:"The method of each request."`
-	Body        *mapping.Expr `yaml:"body" jq:"cursor,since,key,keys,parent" doc:"Gives the JSON to send, as for GraphQL."`
-	Rate        Rate          `yaml:"rate" default:"~no limit" doc:"The most requests to this source."`
-	Retries     *int          `yaml:"retries" default:"5" doc:"How often a passing failure, such as a timeout or a 503, is tried again."`
-	Lookup      *Lookup       `yaml:"lookup" doc:"The address of one item, with <{id}> in it. It lets <--id> and <--failed> do without a scan."`
-	Stable      bool          `yaml:"stable" doc:"Says that no row comes, goes or moves during a scan, so that each numbered page is asked for only once."`
-	IgnoreHints []string      `yaml:"ignore_hints" doc:"Fields or headers of a reply, such as total, that do not mean that there are more rows."`
-	Decoding
+// Config reads items from an API, or from a file at a URL.
+type Config struct {
+	httpclient.Settings
+	Paginate    *Paginate      `yaml:"paginate" default:"~follow the Link header" doc:"How to ask for the next page."`
+	Method      string         `yaml:"method" enum:"GET POST QUERY" default:"~GET, or POST with a body" doc:"The method of each request."`
+	Body        *mapping.Expr  `yaml:"body" jq:"cursor,since,key,keys,parent" doc:"Gives the JSON to send, as for GraphQL."`
+	Rate        connector.Rate `yaml:"rate" default:"~no limit" doc:"The most requests to this source."`
+	Retries     int            `yaml:"retries" default:"5" doc:"How often a passing failure, such as a timeout or a 503, is tried again."`
+	Lookup      *Lookup        `yaml:"lookup" doc:"The address of one item, with <{id}> in it. It lets <--id> and <--failed> do without a scan."`
+	Stable      bool           `yaml:"stable" doc:"Says that no row comes, goes or moves during a scan, so that each numbered page is asked for only once."`
+	IgnoreHints []string       `yaml:"ignore_hints" doc:"Fields or headers of a reply, such as total, that do not mean that there are more rows."`
+	formats.Decoding
 
 	bodyReads []string
 }
 
-func (h *HTTPSource) check() error {
-	if err := h.HTTP.check(); err != nil {
+func (h *Config) Check() error {
+	if err := h.Settings.Check(); err != nil {
 		return err
 	}
-	if err := h.Decoding.check(); err != nil {
+	if err := h.Decoding.Check(); err != nil {
 		return err
 	}
 	h.Method = strings.ToUpper(h.Method)
@@ -42,19 +45,45 @@ func (h *HTTPSource) check() error {
 		h.Method, h.bodyReads = cmp.Or(h.Method, http.MethodPost), h.Body.VariablesRead()
 	}
 	if h.Method = cmp.Or(h.Method, http.MethodGet); !slices.Contains([]string{http.MethodGet, http.MethodPost, "QUERY"}, h.Method) {
-		return badKey("method", "must be GET, POST or QUERY; a source only reads, and its requests may be repeated")
+		return connector.BadSetting("method", "must be GET, POST or QUERY; a source only reads, and its requests may be repeated")
 	}
 	if h.Lookup != nil && originOf(h.Lookup.URL) != originOf(h.URL) {
-		return badKey("lookup", "must have the scheme, host and port of url, since credentials go nowhere else")
+		return connector.BadSetting("lookup", "must have the scheme, host and port of url, since credentials go nowhere else")
 	}
 	inBody := slices.Contains(h.bodyReads, "cursor")
 	if h.Paginate == nil || h.Paginate.Type == PageByURL {
 		if inBody {
-			return badKey("body", "reads $cursor, which needs `paginate` of the type cursor, page or offset")
+			return connector.BadSetting("body", "reads $cursor, which needs `paginate` of the type cursor, page or offset")
 		}
 		return nil
 	}
 	return h.Paginate.place(h.URL, inBody)
+}
+
+// Doc implements connector.Documented.
+func (*Config) Doc() string { return "Reads a JSON API, or a file at a URL." }
+
+// Describe implements connector.SourceDescriber.
+func (h *Config) Describe(role connector.Role, _ string) (connector.SourceInfo, error) {
+	info := connector.SourceInfo{
+		Address:      []string{h.URL},
+		Placeholders: template.Parse(h.URL).Fields(),
+		Variables:    slices.DeleteFunc(slices.Clone(h.bodyReads), func(name string) bool { return name == "cursor" }),
+		Resumes:      true, Finds: h.Lookup != nil, JSONValues: true, StoresTokens: h.UsesOAuth2(),
+	}
+	for _, name := range info.Variables {
+		if !slices.Contains(role.Provides(), name) {
+			return info, fmt.Errorf("has no $%s for its body; it has $cursor and $%s", name, strings.Join(role.Provides(), ", $"))
+		}
+	}
+	if h.Lookup != nil && role != connector.MainSource {
+		return info, errors.New("has a lookup, which only a migration's own source can use; remove it")
+	}
+	path, _, _ := strings.Cut(h.URL, "?")
+	if unfilled := slices.DeleteFunc(template.Parse(path).Fields(), role.Fills); len(unfilled) > 0 && role == connector.JoinSource {
+		return info, fmt.Errorf("has {%s} in its url, which nothing fills; write {key} for the value of `by`", unfilled[0])
+	}
+	return info, nil
 }
 
 func originOf(address string) string {
@@ -97,18 +126,18 @@ func (p *Paginate) AssumesPageOne() bool { return p.assumesPageOne }
 // Counts reports whether pages are asked for by a number that jetferry works out.
 func (p *Paginate) Counts() bool { return p.Type == PageByNumber || p.Type == PageByOffset }
 
-func (p *Paginate) check() error {
+func (p *Paginate) Check() error {
 	switch {
 	case !p.Counts() && p.Type != PageByCursor && p.Type != PageByURL:
-		return badKey("type", "must be cursor, url, page or offset; to follow Link headers, leave out paginate")
+		return connector.BadSetting("type", "must be cursor, url, page or offset; to follow Link headers, leave out paginate")
 	case !p.Counts() && p.Next == nil:
 		return errors.New(`needs "next": jq that finds the next page in a reply, such as .next`)
 	case p.Counts() && p.Next != nil:
-		return badKey("next", "is for the types cursor and url; to stop before an empty page, use `more`")
+		return connector.BadSetting("next", "is for the types cursor and url; to stop before an empty page, use `more`")
 	case !p.Counts() && p.Start != nil:
-		return badKey("start", "is for the types page and offset; put a first cursor in the url")
+		return connector.BadSetting("start", "is for the types page and offset; put a first cursor in the url")
 	case p.Type == PageByURL && p.Param != "":
-		return badKey("param", "has no use with the type url; if `next` gives a cursor, set `type: cursor`")
+		return connector.BadSetting("param", "has no use with the type url; if `next` gives a cursor, set `type: cursor`")
 	case (p.Size > 0) != (p.SizeParam != ""):
 		return errors.New("needs size and size_param together, as in `size_param: per_page, size: 100`")
 	}
@@ -128,7 +157,7 @@ func (p *Paginate) place(address string, inBody bool) error {
 	start, err := strconv.Atoi(values.Get(p.Param))
 	switch {
 	case err != nil && values.Get(p.Param) != "":
-		return badKey("url", "has a %s that is no number; leave it out, since paginate adds it", p.Param)
+		return connector.BadSetting("url", "has a %s that is no number; leave it out, since paginate adds it", p.Param)
 	case err != nil && p.Type == PageByNumber:
 		start, p.assumesPageOne = 1, true
 	}
@@ -138,20 +167,13 @@ func (p *Paginate) place(address string, inBody bool) error {
 
 // A Lookup fetches one item by its identity. It is written as its URL, or as settings.
 type Lookup struct {
-	URL   string        `yaml:"url" secret:"url" required:"the address of one item, with {id} in it" doc:"The address of one item, with <{id}> for its identity, at the host of the source."`
+	URL   string        `yaml:"url" secret:"url" shorthand:"URL" required:"the address of one item, with {id} in it" doc:"The address of one item, with <{id}> for its identity, at the host of the source."`
 	Items *mapping.Expr `yaml:"items" doc:"Finds the item in the reply."`
 }
 
-func (l *Lookup) decodeNode(d *decoder, n *node, path string) error {
-	if n.kind == scalarNode {
-		n = &node{kind: mapNode, line: n.line, pairs: []pair{{"url", n.line, n}}}
-	}
-	return d.settings(n, reflect.ValueOf(l).Elem(), path)
-}
-
-func (l *Lookup) check() error {
+func (l *Lookup) Check() error {
 	if !slices.Equal(template.Parse(l.URL).Fields(), []string{"id"}) {
 		return errors.New("needs {id}, which stands for the item's identity, and no other {field}")
 	}
-	return (&HTTP{URL: l.URL}).check()
+	return (&httpclient.Settings{URL: l.URL}).Check()
 }
