@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
@@ -123,7 +122,7 @@ func (s *server) process(ctx context.Context, run *kv.Run, claim *kv.Claim, deli
 	}
 	if !b.abandoned {
 		settleErr := b.settle(context.WithoutCancel(ctx))
-		b.abandoned = settleErr != nil && !errors.Is(settleErr, broker.ErrConflict)
+		b.abandoned = settleErr != nil && !errors.Is(settleErr, kv.ErrConflict)
 		err = cmp.Or(err, settleErr)
 	}
 	if b.abandoned && b.held {
@@ -136,16 +135,18 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	entries, err := delivery.Entries(ctx)
 	if err != nil {
 		// The replica that settled it may just have removed a large batch.
-		if latest, _ := b.Bucket.Claim(ctx, b.claim.Batch); latest.Stored.Seq != b.claim.Stored.Seq {
-			return broker.ErrConflict
+		if latest, _ := b.Store.Claim(ctx, b.claim.Batch); latest.Revision() != b.claim.Revision() {
+			return kv.ErrConflict
 		}
 		return err
 	}
-	witness, resumed := b.Run.Stored, b.claim.Run == b.Run.Number
+	witness, resumed := kv.Stored(b.Run), b.claim.Run == b.Run.Number
 	if resumed {
-		witness, b.linger = b.claim.Stored, b.claim.WriteTimeout()
+		witness, b.linger = b.claim, b.claim.WriteTimeout()
 	} else {
-		b.claim = &kv.Claim{Run: b.Run.Number, Batch: b.claim.Batch, Size: len(entries), Stored: b.claim.Stored}
+		old := b.claim
+		b.claim = &kv.Claim{Run: b.Run.Number, Batch: old.Batch, Size: len(entries)}
+		b.claim.InPlaceOf(old)
 	}
 	var known []*tracking.Item
 	for i, entry := range entries {
@@ -155,14 +156,14 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 		it := &Item{Entry: entry, index: i, Tracking: &tracking.Item{Identity: entry.Identity, Row: entry.Row}}
 		// An earlier attempt at this batch may have changed what the entry carries.
 		if b.Items = append(b.Items, it); entry.Tracking != nil && !resumed {
-			if err := b.Bucket.Unpack(ctx, entry.Tracking, it.Tracking); err != nil {
+			if err := b.Store.Unpack(ctx, entry.Tracking, it.Tracking); err != nil {
 				return err
 			}
 		} else if entry.Known || resumed {
 			known = append(known, it.Tracking)
 		}
 	}
-	if err := b.Bucket.Load(ctx, known, witness); err != nil {
+	if err := b.Store.Load(ctx, known, witness); err != nil {
 		return err
 	}
 	for _, it := range b.Items {
@@ -199,15 +200,15 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 	}
 	b.claim.Holder = &b.lease.Holder
 	b.claim.WriteTimeoutMS = max(b.claim.WriteTimeout(), t.Traits.WriteTimeout).Milliseconds()
-	err := b.Bucket.Intend(context.WithoutCancel(ctx), b.claim, b.Run.Fence, b.touched())
-	if !errors.Is(err, broker.ErrConflict) {
+	err := b.Store.Intend(context.WithoutCancel(ctx), b.Run, b.claim, b.touched())
+	if !errors.Is(err, kv.ErrConflict) {
 		b.held, b.abandoned = true, err != nil
 	}
 	if err != nil {
 		return err
 	}
 	// Either `pause` sees the claim and waits for it, or this sees the pause.
-	if run, err := b.Bucket.Run(ctx); err != nil || !run.Paused {
+	if run, err := b.Store.Run(ctx); err != nil || !run.Paused {
 		return err
 	}
 	return errPaused
@@ -245,11 +246,7 @@ func (b *Batch) settle(ctx context.Context) error {
 	if b.claim.Complete = len(b.claim.Finished) == b.claim.Size; b.claim.Complete {
 		b.claim.Finished = nil
 	}
-	fence := b.Run.Fence
-	if b.held {
-		fence = 0
-	}
-	if err := b.Bucket.Settle(ctx, b.claim, fence, b.touched()); err != nil {
+	if err := b.Store.Settle(ctx, b.Run, b.claim, b.touched()); err != nil {
 		return err
 	}
 	b.afterSettle(ctx)

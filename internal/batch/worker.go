@@ -13,7 +13,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -35,7 +34,7 @@ type server struct {
 	refused, stopped atomic.Value
 
 	mu     sync.Mutex
-	ledger *kv.Ledger
+	ledger *kv.Monitor
 }
 
 // Serve takes batches from a queue until ctx ends, and then settles what is in flight.
@@ -79,7 +78,7 @@ func (s *server) pull(ctx context.Context) error {
 // standBy waits while the live run is not for this replica to work on.
 func (s *server) standBy(ctx context.Context) error {
 	for {
-		run, err := s.Bucket.Run(ctx)
+		run, err := s.Store.Run(ctx)
 		if err != nil || !run.Live() || s.Queue(run.Kind) != s.queue || !run.Kind.Batched() || s.mayWork(run) {
 			return err
 		}
@@ -116,7 +115,7 @@ func (s *server) next(ctx context.Context, consumer jetstream.Consumer) error {
 	} else {
 		_ = delivery.Nak()
 	}
-	if errors.Is(err, broker.ErrConflict) || errors.Is(err, lease.ErrLapsed) {
+	if errors.Is(err, kv.ErrConflict) || errors.Is(err, lease.ErrLapsed) {
 		return nil
 	}
 	return err
@@ -124,14 +123,15 @@ func (s *server) next(ctx context.Context, consumer jetstream.Consumer) error {
 
 // handle reports whether the batch needs no further delivery.
 func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bool, err error) {
-	run, err := s.Bucket.Run(ctx)
+	run, err := s.Store.Run(ctx)
 	switch {
 	case err != nil:
 		return false, err
 	case run.ID != delivery.RunID || !run.Live():
 		// A deposed leader might deny a run that is live. A write through the log proves it over.
-		return s.Bucket.Confirm(ctx, run)
-	case run.Fence == 0 || !s.mayWork(run):
+		err := s.Store.Confirm(ctx, run)
+		return err == nil, err
+	case !run.Ready() || !s.mayWork(run):
 		return false, nil
 	}
 	defer s.Heartbeat.Doing(fmt.Sprintf("batch %d of %s run %d", delivery.Number, s.Name, run.Number))()
@@ -149,7 +149,7 @@ func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bo
 		return false, nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err != nil && !errors.Is(err, broker.ErrConflict) && !errors.Is(err, lease.ErrLapsed) {
+	if err != nil && !errors.Is(err, kv.ErrConflict) && !errors.Is(err, lease.ErrLapsed) {
 		if s.stopped.Swap(run.ID) != run.ID {
 			slog.Error("stopping the run", "migration", s.Name, "run", run.Number, "error", err)
 		}
@@ -167,7 +167,7 @@ func (s *server) watch(ctx context.Context, run *kv.Run) (context.Context, conte
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		for retry.Sleep(ctx, lookEvery) == nil {
-			if latest, err := s.Bucket.Run(ctx); err == nil && (latest.ID != run.ID || !latest.Live() || latest.Paused) {
+			if latest, err := s.Store.Run(ctx); err == nil && (latest.ID != run.ID || !latest.Live() || latest.Paused) {
 				cancel()
 			}
 		}
@@ -180,15 +180,15 @@ func (s *server) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) err
 	if s.Heartbeat.Leads(run.ID) && run.MaxFailures == nil {
 		return nil
 	}
-	if latest, err := s.Bucket.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
+	if latest, err := s.Store.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ledger == nil || s.ledger.Run.ID != run.ID {
-		s.ledger = s.Bucket.Ledger(run)
+		s.ledger = s.Store.Monitor(run)
 	}
-	if err := s.ledger.Refresh(ctx, claim.Stored.Seq); err != nil {
+	if err := s.ledger.Refresh(ctx, claim.Revision()); err != nil {
 		return err
 	}
 	return s.EndIfDone(ctx, s.ledger)

@@ -36,9 +36,9 @@ func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint6
 	return s.commit(ctx, messages, false)
 }
 
-// CommitShared is Commit for messages that may go in one commit with others of this process. The
+// CommitGrouped is Commit for messages that may go in one commit with others of this process. The
 // first must be conditional on its own subject, and none may change a subject on which another depends.
-func (s *Stream) CommitShared(ctx context.Context, messages ...*nats.Msg) (first uint64, err error) {
+func (s *Stream) CommitGrouped(ctx context.Context, messages ...*nats.Msg) (first uint64, err error) {
 	return s.commit(ctx, messages, true)
 }
 

@@ -19,8 +19,8 @@ type Parser interface{ Parse(text string) bool }
 
 var buffers = sync.Pool{New: func() any { return new(item.Builder) }}
 
-func encode[T any](value *T) ([]byte, error) {
-	builder, ok := any(value).(Builder)
+func encode(value any) ([]byte, error) {
+	builder, ok := value.(Builder)
 	if !ok {
 		return json.Marshal(value)
 	}

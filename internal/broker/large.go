@@ -56,7 +56,7 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 func (c *Conn) MaxInline() int { return int(min(c.NATS.MaxPayload(), 1<<20)) - 4096 }
 
 // Pack encodes a value. Past limit bytes, it stores it and gives a pointer instead.
-func Pack[T any](ctx context.Context, l *Large, run int, value *T, limit int) ([]byte, error) {
+func (l *Large) Pack(ctx context.Context, run int, value any, limit int) ([]byte, error) {
 	data, err := encode(value)
 	if err != nil || len(data) <= limit {
 		return data, err
@@ -75,7 +75,7 @@ func Pack[T any](ctx context.Context, l *Large, run int, value *T, limit int) ([
 }
 
 // Unpack decodes what Pack gave.
-func Unpack[T any](ctx context.Context, l *Large, subject string, data []byte, value *T) error {
+func (l *Large) Unpack(ctx context.Context, subject string, data []byte, value any) error {
 	if name := ObjectOf(data); name != "" {
 		start := time.Now()
 		err := l.stream.Do(ctx, func(ctx context.Context) (err error) {

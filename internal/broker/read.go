@@ -118,10 +118,10 @@ func (s *Stream) Scan(ctx context.Context, filter string, cursor, witness uint64
 	}
 }
 
-// Latest gives the last message of each subject that has one, as of a moment no earlier than
-// the witness. That makes even an absence trustworthy.
-func (s *Stream) Latest(ctx context.Context, subjects []string, witness *Message) (found map[string]*Message, err error) {
-	request := getRequest{MultiLast: append(subjects[:len(subjects):len(subjects)], witness.Subject)}
+// Latest gives the last message of each subject that has one, as of a moment no earlier than a
+// message that the caller has seen. That makes even an absence trustworthy.
+func (s *Stream) Latest(ctx context.Context, subjects []string, seenSubject string, seenSeq uint64) (found map[string]*Message, err error) {
+	request := getRequest{MultiLast: append(subjects[:len(subjects):len(subjects)], seenSubject)}
 	err = s.Do(ctx, func(ctx context.Context) error {
 		page, more, err := s.direct(ctx, request)
 		if err != nil {
@@ -131,7 +131,7 @@ func (s *Stream) Latest(ctx context.Context, subjects []string, witness *Message
 		for _, m := range page {
 			found[m.Subject] = m
 		}
-		if seen := found[witness.Subject]; more || seen == nil || seen.Seq < witness.Seq {
+		if seen := found[seenSubject]; more || seen == nil || seen.Seq < seenSeq {
 			return errStale
 		}
 		return nil

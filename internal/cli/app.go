@@ -177,7 +177,7 @@ func (a *app) visit(ctx context.Context, defs []*definition.Migration, each func
 	defer node.Close()
 	for _, def := range defs {
 		var m *coord.Migration
-		found, err := kv.HasBucket(ctx, node.Conn, def.Name)
+		found, err := kv.Exists(ctx, node.Conn, def.Name)
 		if found {
 			if m, err = node.Open(ctx, def); err == nil {
 				err = each(m)

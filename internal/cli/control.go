@@ -32,7 +32,7 @@ func (a *app) controlCommand(name, short, done string, act func(*coord.Migration
 		}
 		var results []result
 		for _, m := range migrations {
-			run, err := m.Bucket.Run(ctx)
+			run, err := m.Store.Run(ctx)
 			if err == nil {
 				err = act(m, ctx, run)
 			}

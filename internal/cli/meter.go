@@ -55,7 +55,7 @@ func (m *meter) rate(now time.Time, r coord.Report) float64 {
 	if m.samples == nil {
 		m.samples = []sample{{m.start, 0}}
 	}
-	m.samples = append(m.samples, sample{now, r.Settled() - r.Unchanged - r.Skipped})
+	m.samples = append(m.samples, sample{now, r.Processed() - r.Unchanged - r.Skipped})
 	for len(m.samples) > 2 && now.Sub(m.samples[0].at) > rateWindow {
 		m.samples = m.samples[1:]
 	}
@@ -70,7 +70,7 @@ func (m *meter) close() {
 }
 
 func progressLine(r coord.Report, rate float64) string {
-	filled := barWidth * r.Settled() / max(r.Read, r.Settled(), 1)
+	filled := barWidth * r.Processed() / max(r.Read, r.Processed(), 1)
 	total, eta := grouped(r.Read), "ETA –"
 	if rate > 0 {
 		eta = "ETA " + (time.Duration(float64(r.Pending())/rate) * time.Second).String()
@@ -83,5 +83,5 @@ func progressLine(r coord.Report, rate float64) string {
 		eta = "paused"
 	}
 	return fmt.Sprintf("%s %s%s %s/%s  %s/s  %s  %s", r.Name, strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-		grouped(r.Settled()), total, grouped(int(rate)), eta, describe(r, false))
+		grouped(r.Processed()), total, grouped(int(rate)), eta, describe(r, false))
 }

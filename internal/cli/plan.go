@@ -70,7 +70,7 @@ func (a *app) rehearse(ctx context.Context, defs []*definition.Migration) (err e
 		return err
 	}
 	return a.visit(ctx, a.file.Migrations, func(original *coord.Migration) error {
-		run, err := original.Bucket.Run(ctx)
+		run, err := original.Store.Run(ctx)
 		if err != nil || !slices.ContainsFunc(named, func(m *coord.Migration) bool { return m.ReadsTrackingOf(original.Def, run.State) }) {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -22,14 +21,14 @@ func (l *Leader) ensureVault(ctx context.Context) error {
 	if !l.Migration.savesFiles() {
 		return nil
 	}
-	vault, err := l.Migration.Bucket.Vault(ctx)
+	vault, err := l.Migration.Store.Vault(ctx)
 	if err != nil || vault.Key != nil {
 		return err
 	}
 	vault = connector.Vault{Key: make([]byte, 32), Loose: l.Counts().States != kv.Tally{}}
 	_, _ = rand.Read(vault.Key) // It never fails.
-	err = l.Migration.Bucket.SetVault(ctx, l.Run, vault)
-	if errors.Is(err, broker.ErrConflict) {
+	err = l.Migration.Store.SetVault(ctx, l.Run, vault)
+	if errors.Is(err, kv.ErrConflict) {
 		return kv.ErrEnded
 	}
 	return err
@@ -40,7 +39,7 @@ func (m *Migration) WithVault(ctx context.Context) (context.Context, error) {
 	if !m.savesFiles() {
 		return ctx, nil
 	}
-	vault, err := m.Bucket.Vault(ctx)
+	vault, err := m.Store.Vault(ctx)
 	if err == nil && vault.Key == nil {
 		err = errors.New("tracking lacks the key for saved copies; run again")
 	}
@@ -53,7 +52,7 @@ func (m *Migration) Clean(ctx context.Context, run int) error {
 	if err != nil {
 		return err
 	}
-	latest, err := m.Bucket.Run(ctx)
+	latest, err := m.Store.Run(ctx)
 	if err != nil || latest.Number != run {
 		return err
 	}
@@ -64,7 +63,7 @@ func (m *Migration) Clean(ctx context.Context, run int) error {
 		}
 	}
 	retired, err := m.retireVault(ctx, latest)
-	if errors.Is(err, broker.ErrConflict) {
+	if errors.Is(err, kv.ErrConflict) {
 		// A later run has opened, and may count on what is there.
 		return nil
 	} else if err != nil {
@@ -84,9 +83,9 @@ func (m *Migration) Clean(ctx context.Context, run int) error {
 
 // retireVault has later runs save into a new era, unless one has opened. It gives the vault as it was.
 func (m *Migration) retireVault(ctx context.Context, run *kv.Run) (connector.Vault, error) {
-	vault, err := m.Bucket.Vault(ctx)
+	vault, err := m.Store.Vault(ctx)
 	if err != nil || vault.Key == nil {
 		return connector.Vault{Loose: true}, err
 	}
-	return vault, m.Bucket.SetVault(ctx, run, connector.Vault{Key: vault.Key, Era: vault.Era + 1})
+	return vault, m.Store.SetVault(ctx, run, connector.Vault{Key: vault.Key, Era: vault.Era + 1})
 }

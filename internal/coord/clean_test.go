@@ -20,21 +20,21 @@ func TestOnlyTheLatestRunRetiresTheVault(t *testing.T) {
 	m, err := node.Open(ctx, &definition.Migration{Name: "m"})
 	require.NoError(t, err)
 	open := func() *kv.Run {
-		previous, err := m.Bucket.Run(ctx)
+		previous, err := m.Store.Run(ctx)
 		require.NoError(t, err)
 		run := &kv.Run{Number: previous.Number + 1}
-		require.NoError(t, m.Bucket.Open(ctx, previous, run))
+		require.NoError(t, m.Store.Open(ctx, previous, run))
 		return run
 	}
 	first := open()
-	require.NoError(t, m.Bucket.SetVault(ctx, first, connector.Vault{Key: []byte("key")}))
+	require.NoError(t, m.Store.SetVault(ctx, first, connector.Vault{Key: []byte("key")}))
 	retired, err := m.retireVault(ctx, first)
 	require.NoError(t, err)
 
 	open()
 	_, err = m.retireVault(ctx, first)
-	require.ErrorIs(t, err, broker.ErrConflict)
-	current, err := m.Bucket.Vault(ctx)
+	require.ErrorIs(t, err, kv.ErrConflict)
+	current, err := m.Store.Vault(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, retired.Era+1, current.Era)
 }

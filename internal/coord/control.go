@@ -11,7 +11,7 @@ import (
 func (m *Migration) Stop(ctx context.Context, run *kv.Run) error {
 	if run.Kind == kv.Rollback && !run.Live() && run.Command.Seq > 0 && !run.State.Spent.Covers(run.Command) {
 		// The command is between two tries.
-		return m.Bucket.Spend(ctx, run)
+		return m.Store.SpendCommand(ctx, run)
 	}
 	return m.changeAndWait(ctx, run, func(run *kv.Run) {
 		run.Phase, run.Reason = kv.Stopped, "`jetferry stop` was given"
@@ -28,17 +28,17 @@ func (m *Migration) Pause(ctx context.Context, run *kv.Run) error {
 
 // Resume ends a pause, or gives kv.ErrEnded.
 func (m *Migration) Resume(ctx context.Context, run *kv.Run) error {
-	_, err := m.Bucket.Change(ctx, run.ID, func(run *kv.Run) { run.Paused = false })
+	_, err := m.Store.Update(ctx, run.ID, func(run *kv.Run) { run.Paused = false })
 	return err
 }
 
 // changeAndWait changes a run, and waits until the replicas that are alive have settled their batches.
 func (m *Migration) changeAndWait(ctx context.Context, run *kv.Run, change func(*kv.Run)) error {
-	run, err := m.Bucket.Change(ctx, run.ID, change)
+	run, err := m.Store.Update(ctx, run.ID, change)
 	if err != nil {
 		return err
 	}
-	ledger := m.Bucket.Ledger(run)
+	ledger := m.Store.Monitor(run)
 	for {
 		if err := ledger.Sync(ctx); err != nil {
 			return err

@@ -16,7 +16,7 @@ func (m *Migration) sweepFailures(ctx context.Context, run *kv.Run, through uint
 	inUse := map[uint64]bool{}
 	var items []*tracking.Item
 	lookUp := func() error {
-		err := m.Bucket.Load(ctx, items, run.Stored)
+		err := m.Store.Load(ctx, items, run)
 		for _, t := range items {
 			if t.Error != nil && t.Error.Seq <= through {
 				inUse[t.Error.Seq] = true

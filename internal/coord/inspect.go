@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -14,31 +13,31 @@ import (
 )
 
 // Ledger gives the ledger of the latest run, which has no claims if the run has summed them up.
-func (m *Migration) Ledger(ctx context.Context) (*kv.Ledger, error) {
-	run, err := m.Bucket.Run(ctx)
+func (m *Migration) Ledger(ctx context.Context) (*kv.Monitor, error) {
+	run, err := m.Store.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ledger := m.Bucket.Ledger(run)
-	if run.Settled != nil {
+	ledger := m.Store.Monitor(run)
+	if run.ClaimCounts != nil {
 		return ledger, nil
 	}
 	return ledger, ledger.Sync(ctx)
 }
 
 // heldIntents gives, by key, what held claims would leave if their holders died now.
-func (m *Migration) heldIntents(ctx context.Context, ledger *kv.Ledger) (map[string]*tracking.Item, error) {
+func (m *Migration) heldIntents(ctx context.Context, ledger *kv.Monitor) (map[string]*tracking.Item, error) {
 	intents := map[string]*tracking.Item{}
 	for _, claim := range ledger.Claims {
 		if claim.Holder == nil {
 			continue
 		}
-		items, err := m.Bucket.Intent(ctx, claim)
-		if err != nil && !errors.Is(err, broker.ErrConflict) {
+		items, err := m.Store.Intent(ctx, claim)
+		if err != nil && !errors.Is(err, kv.ErrConflict) {
 			return nil, err
 		}
 		for _, t := range items {
-			intents[t.Key()] = t
+			intents[t.Token()] = t
 		}
 	}
 	return intents, nil
@@ -60,15 +59,15 @@ func (m *Migration) Each(ctx context.Context, wanted func(*tracking.Item) bool, 
 		if t == nil || t.State == "" || !wanted(t) {
 			return nil
 		}
-		again := seen.At(item.HashText(t.Key()))
+		again := seen.At(item.HashText(t.Token()))
 		if *again {
 			return nil
 		}
 		*again = true
 		return each(t)
 	}
-	err = m.Bucket.Scan(ctx, func(change kv.Change) error {
-		if intents[change.Key] != nil {
+	err = m.Store.Scan(ctx, func(change kv.Change) error {
+		if intents[change.Token] != nil {
 			return nil
 		}
 		return offer(change.Tracking)
@@ -90,10 +89,10 @@ func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) (list []*t
 	intents, err := m.heldIntents(ctx, ledger)
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		t := &tracking.Item{Identity: id}
-		if intent := intents[t.Key()]; intent != nil {
+		if intent := intents[t.Token()]; intent != nil {
 			t = intent
 		} else if err == nil {
-			err = m.Bucket.Get(ctx, t)
+			err = m.Store.Get(ctx, t)
 		}
 		if t.State != "" {
 			list = append(list, t)
@@ -171,7 +170,7 @@ func (m *Migration) Runs(ctx context.Context) ([]*kv.Run, error) {
 	if err != nil || ledger.Run.Number == 0 {
 		return nil, err
 	}
-	runs, err := m.Bucket.History(ctx)
+	runs, err := m.Store.History(ctx)
 	runs = slices.DeleteFunc(runs, func(run *kv.Run) bool { return run.Number >= ledger.Run.Number })
 	slices.SortFunc(runs, func(a, b *kv.Run) int { return a.Number - b.Number })
 	return append(runs, ledger.Summed()), err

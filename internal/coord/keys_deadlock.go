@@ -45,7 +45,7 @@ func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error
 
 func (m *Migration) hasAllRecords(ctx context.Context, id item.Identity) (bool, error) {
 	tracked := &tracking.Item{Identity: id}
-	if err := m.Bucket.Get(ctx, tracked); err != nil {
+	if err := m.Store.Get(ctx, tracked); err != nil {
 		return false, err
 	}
 	for _, r := range tracked.Held() {

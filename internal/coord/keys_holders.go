@@ -53,7 +53,7 @@ func (m *Migration) EachHeldKey(ctx context.Context, def *definition.Migration, 
 	if run.State.Importing {
 		return fmt.Errorf("%s: %w", def.Name, ErrImporting)
 	}
-	return other.Bucket.Skim(ctx, 0, func(change kv.Change) error {
+	return other.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
 		var holdings []HeldKey
 		if change.Tracking != nil {
 			for _, r := range change.Tracking.Held() {

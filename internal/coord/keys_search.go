@@ -31,11 +31,11 @@ type hit struct {
 
 func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.Migration) error {
 	// latest gives the last revision of each item that a lagging replica showed twice.
-	latest := map[string]uint64{}
+	latest := map[string]kv.Revision{}
 	s.hits = nil
 	err := m.EachHeldKey(ctx, def, func(change kv.Change, holdings []HeldKey) error {
 		if change.Was != "" {
-			latest[change.Key] = change.Revision
+			latest[change.Token] = change.Revision
 		}
 		change.Data = nil
 		for _, h := range holdings {
@@ -66,7 +66,7 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 			holder.ReadFailure, holder.Unproven = h.alias.Failure, !h.alias.Same && !h.alias.Apart && h.alias.Failure == nil
 		}
 		same := h.alias == nil || !h.alias.Apart || holder.ReadFailure != nil
-		if same && h.held.change.Revision >= latest[h.held.change.Key] {
+		if same && h.held.change.Revision.Compare(latest[h.held.change.Token]) >= 0 {
 			h.want.Holders = append(h.want.Holders, holder)
 		}
 	}

@@ -71,9 +71,9 @@ type Leader struct {
 	plan    Plan
 	queue   *events.Queue
 	batcher batcher
-	pacer   *pacer
+	pacer   *kv.Pacer
 	// passBegan is the run's revision at the start of the current pass.
-	passBegan uint64
+	passBegan kv.Revision
 	blocked   blockedItems
 	// finishing says that all items are found, though the run is not sealed.
 	finishing atomic.Bool
@@ -97,7 +97,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	run := plan.Run
 	run.ID = nuid.Next()
 	defer m.Heartbeat.Lead(run.ID)()
-	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), pacer: newPacer(), queued: map[int]queuedBatch{}}
+	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), pacer: kv.NewPacer(), queued: map[int]queuedBatch{}}
 	previous, err := m.open(ctx, &run, plan.Rebind)
 	if err != nil {
 		return Report{Name: m.Name, Kind: run.Kind, Phase: kv.Stopped}, err
@@ -109,7 +109,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	}
 	l.afterCrash = mayHaveUntrackedWrites(previous)
 	opened := run
-	ledger := m.Bucket.LedgerAfter(&opened, previous)
+	ledger := m.Store.MonitorAfter(&opened, previous)
 	err = l.lead(ctx, previous, ledger)
 	if ctx.Err() != nil && err != nil {
 		err = context.Cause(ctx)
@@ -120,13 +120,13 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	return l.report(ledger), err
 }
 
-func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) error {
+func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Monitor) error {
 	if err := l.takeOver(ctx, previous, ledger); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	followed := make(chan error, 1)
-	sealed := make(chan uint64, 1)
+	sealed := make(chan kv.Revision, 1)
 	go func() {
 		err := l.monitor(ctx, ledger, sealed)
 		cancel(err)
@@ -142,7 +142,7 @@ func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) 
 }
 
 // takeOver makes sure that nothing of earlier runs can still reach the destinations.
-func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledger) error {
+func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Monitor) error {
 	if err := l.Migration.awaitClaims(ctx, ledger); err != nil {
 		return err
 	}
@@ -150,20 +150,20 @@ func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Ledg
 		return err
 	}
 	totals := ledger.TotalsOf(previous.Number)
-	if previous.Settled != nil {
-		totals.Counts = *previous.Settled
+	if previous.ClaimCounts != nil {
+		totals.Counts = *previous.ClaimCounts
 	}
 	if previous.Counts.Add(totals.Counts); previous.Phase == kv.Sealed && totals.Complete == previous.Batches {
 		previous.Phase = kv.Done
 	} else if previous.Live() {
 		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", l.Run.Number)
 	}
-	previous.Counts.Read = max(previous.Counts.Read, previous.Counts.Settled())
-	return l.Migration.Bucket.Archive(ctx, previous)
+	previous.Counts.Read = max(previous.Counts.Read, previous.Counts.Processed())
+	return l.Migration.Store.Archive(ctx, previous)
 }
 
 // fill scans tracking, has the plan queue its work, and seals the run.
-func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
+func (l *Leader) fill(ctx context.Context, sealed chan<- kv.Revision) (err error) {
 	if err := l.prepare(ctx); err != nil {
 		return err
 	}
@@ -177,20 +177,20 @@ func (l *Leader) fill(ctx context.Context, sealed chan<- uint64) (err error) {
 	if err := l.Flush(ctx); err != nil {
 		return err
 	}
-	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	run, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) {
 		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.batcher.batches, l.Counts(), l.FinishedScan
 		if l.Skipped != nil {
 			run.State.SetSkipped(*l.Skipped)
 		}
 	})
 	if err == nil {
-		sealed <- run.Stored.Seq
+		sealed <- run.Revision()
 	}
 	return err
 }
 
 // abort stops the run, waits for what is in flight, and gives the error to report.
-func (l *Leader) abort(ctx context.Context, ledger *kv.Ledger, cause error) error {
+func (l *Leader) abort(ctx context.Context, ledger *kv.Monitor, cause error) error {
 	reason := cause.Error()
 	if ctx.Err() != nil {
 		reason = "interrupted"
@@ -199,13 +199,13 @@ func (l *Leader) abort(ctx context.Context, ledger *kv.Ledger, cause error) erro
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
 	defer cancel()
 	last, _ := l.queue.Last(ctx)
-	_, _ = l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() })
-	if l.Migration.Bucket.Stop(ctx, l.Run.ID, reason) != nil {
+	_, _ = l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() })
+	if l.Migration.Store.Stop(ctx, l.Run.ID, reason) != nil {
 		return cause
 	}
 	if l.Migration.awaitClaims(ctx, ledger) == nil {
 		// Only while this is still the latest run are the batches up to there its own.
-		if latest, err := l.Migration.Bucket.Run(ctx); err == nil && latest.ID == l.Run.ID {
+		if latest, err := l.Migration.Store.Run(ctx); err == nil && latest.ID == l.Run.ID {
 			_ = l.queue.Clear(ctx, last)
 		}
 	}
@@ -214,7 +214,7 @@ func (l *Leader) abort(ctx context.Context, ledger *kv.Ledger, cause error) erro
 
 // ChangeState stores a change to the migration's state, or gives kv.ErrEnded. It leaves l.Run as it is.
 func (l *Leader) ChangeState(ctx context.Context, change func(*kv.MigrationState)) error {
-	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { change(&run.State) })
+	_, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) { change(&run.State) })
 	return err
 }
 
@@ -232,7 +232,7 @@ func (l *Leader) Counts() kv.Counts {
 	return l.counts
 }
 
-func (l *Leader) report(ledger *kv.Ledger) Report {
+func (l *Leader) report(ledger *kv.Monitor) Report {
 	r := Report{Name: l.Migration.Name, Run: ledger.Run.Number, Kind: ledger.Run.Kind, Phase: ledger.Run.Phase, Paused: ledger.Run.Paused, Counts: l.Counts()}
 	r.Add(ledger.Totals().Counts)
 	if r.Phase == kv.Discovering && l.finishing.Load() {

@@ -69,7 +69,7 @@ func (l *Leader) startBatcher(ctx context.Context) error {
 
 // Add queues an entry. It waits while the queue is full. The caller has counted it as read.
 func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
-	if err := l.pacer.wait(ctx, entry.Revision); err != nil {
+	if err := l.pacer.Wait(ctx, entry.Revision); err != nil {
 		return err
 	}
 	c := &l.batcher

@@ -14,11 +14,11 @@ import (
 const watchdogEvery = time.Second
 
 // monitor reports progress until the run is done, or until it is sealed if the plan does not wait.
-func (l *Leader) monitor(ctx context.Context, ledger *kv.Ledger, sealed <-chan uint64) error {
+func (l *Leader) monitor(ctx context.Context, ledger *kv.Monitor, sealed <-chan kv.Revision) error {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	inspector := watchdog{m: l.Migration, leader: l, next: time.Now().Add(watchdogEvery)}
-	var witness uint64
+	var witness kv.Revision
 	earlierFailures, err := l.Migration.Failed.Last(ctx)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (l *Leader) monitor(ctx context.Context, ledger *kv.Ledger, sealed <-chan u
 // StopForError stops a run for a worker's error. Where NATS cannot store even that, a leader in
 // this process still hears of it, and does not wait for ever.
 func (m *Migration) StopForError(ctx context.Context, run *kv.Run, cause error) error {
-	err := m.Bucket.Stop(ctx, run.ID, cause.Error())
+	err := m.Store.Stop(ctx, run.ID, cause.Error())
 	if err != nil && m.Heartbeat.Leads(run.ID) {
 		m.unstoppedErrors.LoadOrStore(run.ID, cause)
 	}
@@ -75,14 +75,14 @@ func (m *Migration) StopForError(ctx context.Context, run *kv.Run, cause error) 
 
 // EndIfDone ends the ledger's run if all of it is settled, or too much of it has failed.
 // Whoever notices first does so.
-func (m *Migration) EndIfDone(ctx context.Context, ledger *kv.Ledger) (err error) {
+func (m *Migration) EndIfDone(ctx context.Context, ledger *kv.Monitor) (err error) {
 	switch run := ledger.Run; {
 	case !run.Live():
 		return nil
 	case run.MaxFailures != nil && ledger.Totals().Failed > *run.MaxFailures:
-		err = m.Bucket.Stop(ctx, run.ID, fmt.Sprintf("more than %d items failed, the ceiling that max_failures sets", *run.MaxFailures))
+		err = m.Store.Stop(ctx, run.ID, fmt.Sprintf("more than %d items failed, the ceiling that max_failures sets", *run.MaxFailures))
 	case ledger.Finished():
-		err = m.Bucket.Close(ctx, run.ID, ledger.Totals().Counts)
+		err = m.Store.Finish(ctx, run.ID, ledger.Totals().Counts)
 	default:
 		return nil
 	}
@@ -116,7 +116,7 @@ type watchdog struct {
 	told       bool
 }
 
-func (in *watchdog) inspect(ctx context.Context, ledger *kv.Ledger) error {
+func (in *watchdog) inspect(ctx context.Context, ledger *kv.Monitor) error {
 	if !in.leader.busy() || time.Now().Before(in.next) {
 		return nil
 	}

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
@@ -35,10 +34,10 @@ func Refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(form
 func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previous *kv.Run, err error) {
 	run.User, run.Definition = whoAmI(), item.Shorten(m.Def.File.Path, 300)
 	for least := run.Number; ; {
-		if previous, err = m.Bucket.Run(ctx); err != nil {
+		if previous, err = m.Store.Run(ctx); err != nil {
 			return nil, err
 		}
-		if err := m.admit(ctx, previous, run, rebind); errors.Is(err, broker.ErrConflict) {
+		if err := m.admit(ctx, previous, run, rebind); errors.Is(err, kv.ErrConflict) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -48,7 +47,7 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 			return nil, err
 		}
 		run.Number, run.Phase, run.Owner = max(previous.Number+1, least), kv.Discovering, held.Holder
-		run.Opened, run.Fingerprint, run.State, run.Fence = time.Now().UTC(), m.Fingerprint, previous.State, 0
+		run.Opened, run.Fingerprint, run.State = time.Now().UTC(), m.Fingerprint, previous.State
 		if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
 			// Refuse the rollback commands that were published before this run opened.
 			latest, err := m.Commands.Latest(ctx)
@@ -58,7 +57,7 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previou
 			run.State.SpendCommands(latest)
 		}
 		// Not cancellable: a run that may have opened has to be stopped properly.
-		if err = m.Bucket.Open(context.WithoutCancel(ctx), previous, run); !errors.Is(err, broker.ErrConflict) {
+		if err = m.Store.Open(context.WithoutCancel(ctx), previous, run); !errors.Is(err, kv.ErrConflict) {
 			return previous, err
 		}
 	}
@@ -98,10 +97,10 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 	if err != nil || worker == nil {
 		return err
 	}
-	if latest, err := m.Bucket.Run(ctx); err != nil {
+	if latest, err := m.Store.Run(ctx); err != nil {
 		return err
 	} else if latest.ID != previous.ID || !latest.Live() {
-		return broker.ErrConflict
+		return kv.ErrConflict
 	}
 	return fmt.Errorf("%s run %d is live, held by %s; wait for it, or end it with `jetferry stop %s`", previous.Kind, previous.Number, worker, m.Name)
 }
@@ -110,7 +109,7 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 func (m *Migration) liveWorker(ctx context.Context, run *kv.Run) (*lease.Holder, error) {
 	candidates := []lease.Holder{run.Owner}
 	if run.Phase == kv.Sealed {
-		ledger := m.Bucket.Ledger(run)
+		ledger := m.Store.Monitor(run)
 		if err := ledger.Sync(ctx); err != nil || ledger.Finished() {
 			return nil, err
 		}

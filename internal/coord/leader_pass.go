@@ -36,14 +36,14 @@ func (l *Leader) EndPass(ctx context.Context, changed func(kv.Change) error) err
 		return err
 	}
 	from := l.passBegan
-	if l.passBegan = run.Stored.Seq; changed == nil {
+	if l.passBegan = run.Revision(); changed == nil {
 		return nil
 	}
-	return l.Migration.Bucket.Skim(ctx, from, changed)
+	return l.Migration.Store.Skim(ctx, from, changed)
 }
 
 // PassBegan is the revision up to which Settle has passed on changes.
-func (l *Leader) PassBegan() uint64 { return l.passBegan }
+func (l *Leader) PassBegan() kv.Revision { return l.passBegan }
 
 func (l *Leader) awaitBatches(ctx context.Context) error {
 	err := l.Flush(ctx)
@@ -55,7 +55,7 @@ func (l *Leader) awaitBatches(ctx context.Context) error {
 
 // nextPass shows replicas what is settled, since they read tracking as of the run's revision.
 func (l *Leader) nextPass(ctx context.Context) (*kv.Run, error) {
-	return l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Passes++ })
+	return l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) { run.Passes++ })
 }
 
 func (l *Leader) batchCounts() kv.Counts {
@@ -80,7 +80,7 @@ func (l *Leader) Checkpoint(entries int, progress kv.Progress) {
 // SaveScanEnd records now that the source was read to its end, so that dependents may start.
 // With all, every item is settled too, and the scan is finished.
 func (l *Leader) SaveScanEnd(ctx context.Context, all bool) error {
-	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	_, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) {
 		if all {
 			run.Reached = l.FinishedScan
 			run.State.FinishScan(l.FinishedScan)
@@ -92,12 +92,12 @@ func (l *Leader) SaveScanEnd(ctx context.Context, all bool) error {
 }
 
 // saveProgress forgets the batches that are settled, and stores the last checkpoint that holds.
-func (l *Leader) saveProgress(ctx context.Context, ledger *kv.Ledger) error {
+func (l *Leader) saveProgress(ctx context.Context, ledger *kv.Monitor) error {
 	l.mu.Lock()
 	l.settled = ledger.Totals().Counts
 	settled := l.entries
 	for number, batch := range l.queued {
-		if claim := ledger.Claims[number]; claim != nil && claim.Run == ledger.Run.Number && claim.Complete {
+		if ledger.BatchComplete(number) {
 			delete(l.queued, number)
 		} else {
 			settled = min(settled, batch.after)
@@ -111,7 +111,7 @@ func (l *Leader) saveProgress(ctx context.Context, ledger *kv.Ledger) error {
 	if progress == nil {
 		return nil
 	}
-	_, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	_, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) {
 		// Reach may have come between.
 		if run.Phase == kv.Sealed || run.Reached == nil {
 			run.State.SaveProgress(progress)

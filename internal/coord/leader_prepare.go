@@ -45,7 +45,7 @@ func (l *Leader) prepare(ctx context.Context) error {
 	var tally kv.Tally
 	// take sees an item again if a lagging replica or a repair has changed it.
 	take := func(change kv.Change) error {
-		l.pacer.note(change)
+		l.pacer.Note(change)
 		tally.Move(change.Was, "")
 		if t := change.Tracking; t != nil {
 			tally.Move("", t.State)
@@ -57,7 +57,7 @@ func (l *Leader) prepare(ctx context.Context) error {
 		return l.plan.Tracked(ctx, change)
 	}
 	assigned := l.Migration.AssignedKeys()
-	err = l.Migration.Bucket.Skim(ctx, 0, func(change kv.Change) error {
+	err = l.Migration.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
 		if t := change.Tracking; t != nil {
 			assigned.Add(t)
 			for _, r := range t.Records {
@@ -117,13 +117,13 @@ func (l *Leader) prepare(ctx context.Context) error {
 	state.BeginRun(l.Run)
 	l.Count(func(c *kv.Counts) { c.States = tally })
 	// This succeeds only if no later run has opened, which proves the scan and the marks current.
-	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) {
+	run, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) {
 		run.Fence, run.State, run.Counts.States, run.Tallied = l.Run.Fence, state, tally, run.Kind.Batched()
 		run.Witnesses, run.UnderParent, run.Retries = l.Run.Witnesses, l.Run.UnderParent, l.mayBlock(len(holding) > 0)
 	})
 	if err != nil {
 		return err
 	}
-	l.Run, l.passBegan = run, run.Stored.Seq
+	l.Run, l.passBegan = run, run.Revision()
 	return l.Migration.sweep(ctx, left, run.Number)
 }

@@ -1,7 +1,6 @@
 package coord
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -26,7 +25,7 @@ type repair struct {
 // KeysReused reports whether two items track one assigned key. The next run repairs that.
 func (m *Migration) KeysReused(ctx context.Context) (bool, error) {
 	assigned := m.AssignedKeys()
-	err := m.Bucket.Skim(ctx, 0, func(change kv.Change) error {
+	err := m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
 		if change.Tracking != nil {
 			assigned.Add(change.Tracking)
 		}
@@ -38,7 +37,7 @@ func (m *Migration) KeysReused(ctx context.Context) (bool, error) {
 // dropLost repairs tracking, and passes on what it changes as a scan would.
 func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals map[item.Hash]bool, emptied bool, changed func(kv.Change) error) error {
 	// Referrers must be mapped again even if this run dies half way.
-	run, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) })
+	run, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) })
 	if err != nil {
 		return err
 	}
@@ -59,9 +58,9 @@ func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals ma
 			}
 		}
 	}
-	return l.Migration.Bucket.Skim(ctx, run.Stored.Seq, func(change kv.Change) error {
+	return l.Migration.Store.Skim(ctx, run.Revision(), func(change kv.Change) error {
 		if change.Was == "" {
-			change.Was = r.was[change.Key]
+			change.Was = r.was[change.Token]
 		}
 		return changed(change)
 	})
@@ -71,13 +70,13 @@ func (l *Leader) dropLost(ctx context.Context, assigned *AssignedKeys, rivals ma
 func (r repair) dropReused(ctx context.Context, suspects *AssignedKeys) error {
 	// A lagging replica may have shown a key that its item has since given up, so the suspects are judged again.
 	latest := map[string]kv.Change{}
-	err := r.m.Bucket.Scan(ctx, func(change kv.Change) error {
-		delete(latest, change.Key)
+	err := r.m.Store.Scan(ctx, func(change kv.Change) error {
+		delete(latest, change.Token)
 		if change.Tracking != nil && slices.ContainsFunc(change.Tracking.Records, func(record *tracking.Record) bool {
 			slot, _ := suspects.slot(record)
 			return suspects.reused[slot]
 		}) {
-			latest[change.Key] = change
+			latest[change.Token] = change
 		}
 		return nil
 	})
@@ -86,7 +85,7 @@ func (r repair) dropReused(ctx context.Context, suspects *AssignedKeys) error {
 	}
 	var items []*tracking.Item
 	assigned := r.m.AssignedKeys()
-	for _, change := range slices.SortedFunc(maps.Values(latest), func(a, b kv.Change) int { return cmp.Compare(a.Revision, b.Revision) }) {
+	for _, change := range slices.SortedFunc(maps.Values(latest), func(a, b kv.Change) int { return a.Revision.Compare(b.Revision) }) {
 		items = append(items, change.Tracking)
 		assigned.Add(change.Tracking)
 	}
@@ -185,7 +184,7 @@ func (r repair) readTracked(ctx context.Context, t *Target, only map[item.Hash]b
 		items, records = nil, nil
 		return r.store(ctx, losers)
 	}
-	err := r.m.Bucket.Scan(ctx, func(change kv.Change) error {
+	err := r.m.Store.Scan(ctx, func(change kv.Change) error {
 		if change.Tracking == nil {
 			return nil
 		}
@@ -213,8 +212,8 @@ func (r repair) lose(t *tracking.Item, record *tracking.Record) {
 
 // markPending has the next scan write an item again. A failed write stays replayable.
 func (r repair) markPending(t *tracking.Item) {
-	if r.was[t.Key()] == "" {
-		r.was[t.Key()] = t.State
+	if r.was[t.Token()] == "" {
+		r.was[t.Token()] = t.State
 	}
 	if t.Error == nil || t.Error.Undo {
 		t.State, t.Error, t.Version = tracking.Pending, nil, item.Hash{}
@@ -229,7 +228,7 @@ func (r repair) store(ctx context.Context, items []*tracking.Item) error {
 		return again
 	})
 	for some := range slices.Chunk(items, events.MaxBatch) {
-		if err := r.m.Bucket.Store(ctx, r.leader.Run, some...); err != nil {
+		if err := r.m.Store.Put(ctx, r.leader.Run, some...); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ const maxRetries = 200
 type blockedItems struct {
 	items map[string]*tracking.Item
 	// revision is how far tracking has been read for them, and seen the batches' counts at that time.
-	revision uint64
+	revision kv.Revision
 	seen     kv.Counts
 	// triedAt is how many records had changed when they were last tried, if tried.
 	triedAt int
@@ -103,7 +103,7 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 	}
 	if l.busy() {
 		// So that `status` knows how much is pending.
-		if _, err := l.Migration.Bucket.Change(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() }); err != nil {
+		if _, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() }); err != nil {
 			return err
 		}
 	}
@@ -117,17 +117,17 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 		return nil
 	}
 	if d.items == nil {
-		d.items, d.revision = map[string]*tracking.Item{}, l.Run.Stored.Seq
+		d.items, d.revision = map[string]*tracking.Item{}, l.Run.Revision()
 	}
-	return l.Migration.Bucket.Skim(ctx, d.revision, func(change kv.Change) error {
-		d.revision = max(d.revision, change.Revision)
-		delete(d.items, change.Key)
+	return l.Migration.Store.Skim(ctx, d.revision, func(change kv.Change) error {
+		d.revision = d.revision.Max(change.Revision)
+		delete(d.items, change.Token)
 		if t := change.Tracking; t != nil && t.Error != nil && t.Error.Blocked {
 			for _, r := range t.Records {
 				// Values may be large, and the item is read again.
 				r.Fields, r.Before, r.Previous, r.Unlinked = nil, nil, nil, nil
 			}
-			d.items[change.Key] = t
+			d.items[change.Token] = t
 		}
 		return nil
 	})

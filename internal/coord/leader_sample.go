@@ -116,7 +116,7 @@ func (l *Leader) readSample(ctx context.Context, t *Target, list []sampled) (f s
 
 func (l *Leader) reload(ctx context.Context, one sampled) (*tracking.Record, error) {
 	whole := &tracking.Item{Identity: one.item}
-	err := l.Migration.Bucket.Get(ctx, whole)
+	err := l.Migration.Store.Get(ctx, whole)
 	for _, r := range whole.Held() {
 		if r.Destination == one.record.Destination && bytes.Equal(r.Key, one.record.Key) {
 			return r, err

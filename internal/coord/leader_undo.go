@@ -16,7 +16,7 @@ type Undo struct {
 	Row      int
 	Error    *item.Failure
 	// Revision is that of its tracking, and Tracking may hold the value, which spares a replica reading it.
-	Revision uint64
+	Revision kv.Revision
 	Tracking []byte
 	// Refers lists the items of the same migration that its records refer to.
 	Refers []item.Identity

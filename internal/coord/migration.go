@@ -71,7 +71,7 @@ type Migration struct {
 	Def       *definition.Migration
 	Node      *Node
 	Heartbeat *lease.Heartbeat
-	Bucket    *kv.Bucket
+	Store     kv.Store
 	Items     *events.Queue
 	Undos     *events.Queue
 	Failed    *events.Failed
@@ -102,7 +102,7 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (m *Migratio
 	if m.large, err = n.Conn.Large(ctx, def.Name); err != nil {
 		return nil, err
 	}
-	if m.Bucket, err = kv.OpenBucket(ctx, n.Conn, m.large, def.Name); err != nil {
+	if m.Store, err = kv.Open(ctx, n.Conn, m.large, def.Name); err != nil {
 		return nil, err
 	}
 	if m.Items, m.Undos, err = events.OpenQueues(ctx, n.Conn, m.large, def.Name, n.QueueBytes); err != nil {
@@ -124,7 +124,7 @@ func (m *Migration) OpenOther(ctx context.Context, def *definition.Migration) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	run, err := other.Bucket.Run(ctx)
+	run, err := other.Store.Run(ctx)
 	return other, run, err
 }
 

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -25,7 +24,7 @@ func (m *Migration) AwaitClaim(ctx context.Context, run *kv.Run, batch int) (*kv
 	var watch *lease.Watch
 	var watched lease.Holder
 	for {
-		claim, err := m.Bucket.Claim(ctx, batch)
+		claim, err := m.Store.Claim(ctx, batch)
 		if err != nil || claim.Holder == nil || claim.Run > run.Number {
 			return claim, err
 		}
@@ -40,7 +39,7 @@ func (m *Migration) AwaitClaim(ctx context.Context, run *kv.Run, batch int) (*kv
 		} else {
 			err = retry.Sleep(ctx, 2*pollEvery)
 		}
-		if err != nil && !errors.Is(err, broker.ErrConflict) {
+		if err != nil && !errors.Is(err, kv.ErrConflict) {
 			return nil, err
 		}
 	}
@@ -52,7 +51,7 @@ func (m *Migration) recoverClaim(ctx context.Context, run *kv.Run, claim *kv.Cla
 	if err := retry.Sleep(ctx, wait); err != nil {
 		return err
 	}
-	items, err := m.Bucket.Intent(ctx, claim)
+	items, err := m.Store.Intent(ctx, claim)
 	if err != nil {
 		return err
 	}
@@ -74,7 +73,7 @@ func (m *Migration) recoverClaim(ctx context.Context, run *kv.Run, claim *kv.Cla
 		}
 	}
 	claim.WriteTimeoutMS = 0
-	return m.Bucket.Settle(ctx, claim, 0, items)
+	return m.Store.Settle(ctx, run, claim, items)
 }
 
 // dropAbsent forgets the records of an intent that were never committed, or whose delete was.
@@ -116,7 +115,7 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 }
 
 // awaitClaims waits until the ledger shows no held claim. The fence must have moved, so that no more are taken.
-func (m *Migration) awaitClaims(ctx context.Context, ledger *kv.Ledger) error {
+func (m *Migration) awaitClaims(ctx context.Context, ledger *kv.Monitor) error {
 	if err := ledger.Sync(ctx); err != nil {
 		return err
 	}
@@ -136,11 +135,11 @@ func (m *Migration) awaitClaims(ctx context.Context, ledger *kv.Ledger) error {
 }
 
 // awaitLateWrites lets the requests land that settled batches lost sight of.
-func (m *Migration) awaitLateWrites(ctx context.Context, ledger *kv.Ledger) error {
+func (m *Migration) awaitLateWrites(ctx context.Context, ledger *kv.Monitor) error {
 	var wait time.Duration
 	for _, claim := range ledger.Claims {
 		if claim.WriteTimeoutMS > 0 {
-			wait = max(wait, claim.WriteTimeout()-max(m.Heartbeat.Now().Sub(claim.Stored.Time), 0))
+			wait = max(wait, claim.WriteTimeout()-max(m.Heartbeat.Now().Sub(claim.StoredAt), 0))
 		}
 	}
 	if wait > 0 {

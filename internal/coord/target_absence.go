@@ -70,7 +70,7 @@ func (t *Target) SaveAbsence(ctx context.Context, absence string) error {
 	if runID == "" || look == "" || known {
 		return nil
 	}
-	_, err := t.migration.Bucket.Change(ctx, runID, func(run *kv.Run) { run.State.AddAbsence(t.Name, look) })
+	_, err := t.migration.Store.Update(ctx, runID, func(run *kv.Run) { run.State.AddAbsence(t.Name, look) })
 	if errors.Is(err, kv.ErrEnded) {
 		return nil
 	}

@@ -165,6 +165,6 @@ func (d *discovery) keepShares(ctx context.Context) error {
 	if maps.Equal(shares, d.leader.Run.State.Fields) {
 		return nil
 	}
-	_, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.SetFields(shares) })
+	_, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.SetFields(shares) })
 	return err
 }

@@ -32,7 +32,7 @@ type known struct {
 	current half
 	// content is the hash of the first item with this identity in this scan.
 	content                    half
-	revision                   uint64
+	revision                   kv.Revision
 	tracked, unfinished, holds bool
 	// present and skipped say how this scan has met the identity.
 	present, skipped bool
@@ -74,7 +74,7 @@ func (x *index) add(change kv.Change) {
 		}
 		return
 	}
-	key := item.HashText(change.Token())
+	key := item.HashText(change.Token)
 	delete(x.failures, key)
 	if t == nil {
 		if x.known.Get(key).tracked {

@@ -23,7 +23,7 @@ func (d *discovery) checkJoined(ctx context.Context, digest item.Hash) error {
 		return nil
 	}
 	// The join may be changed back after a run that wrote only some items.
-	_, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.DropJoinDigest() })
+	_, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.DropJoinDigest() })
 	return err
 }
 

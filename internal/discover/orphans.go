@@ -40,9 +40,9 @@ func (d *discovery) dropStale(ctx context.Context) error {
 	drops := map[string]events.Entry{}
 	if d.index.any(stale) {
 		// The index has no identities.
-		err := d.m.Bucket.Skim(ctx, 0, func(change kv.Change) error {
-			if change.Tracking != nil && stale(d.index.known.Get(item.HashText(change.Token()))) {
-				drops[change.Key] = events.Entry{Identity: change.Tracking.Identity}
+		err := d.m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
+			if change.Tracking != nil && stale(d.index.known.Get(item.HashText(change.Token))) {
+				drops[change.Token] = events.Entry{Identity: change.Tracking.Identity}
 			}
 			return nil
 		})
@@ -101,7 +101,7 @@ func (d *discovery) pruneEarly(ctx context.Context, orphans map[item.Hash]bool) 
 }
 
 func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
-	if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) }); err != nil {
+	if _, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) }); err != nil {
 		return err
 	}
 	slices.Reverse(undos)
@@ -116,8 +116,8 @@ func (d *discovery) planPrune(ctx context.Context, chosen func(item.Hash) bool) 
 	}
 	taken, needed := map[item.Hash]bool{}, map[item.Identity]*item.Failure{}
 	var sharing sharedKeys
-	err = d.m.Bucket.Skim(ctx, 0, func(change kv.Change) error {
-		key, t := item.HashText(change.Token()), change.Tracking
+	err = d.m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
+		key, t := item.HashText(change.Token), change.Tracking
 		if t == nil || taken[key] || len(t.Held()) == 0 {
 			return nil
 		}

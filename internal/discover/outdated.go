@@ -24,7 +24,7 @@ func (d *discovery) outdated(ctx context.Context, report coord.Report) (bool, er
 	own := d.def
 	// An item that was blocked gets its key after the items that refer to it are written.
 	if d.sifter.added > 0 && len(d.waiters.all) > 0 && slices.ContainsFunc(d.m.Targets, d.hadRecords) {
-		if err := d.m.Bucket.Skim(ctx, d.leader.PassBegan(), func(change kv.Change) error { return d.refs.learn(own, change) }); err != nil {
+		if err := d.m.Store.Skim(ctx, d.leader.PassBegan(), func(change kv.Change) error { return d.refs.learn(own, change) }); err != nil {
 			return false, err
 		}
 	}

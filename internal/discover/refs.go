@@ -94,7 +94,7 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 			return err
 		}
 		r.upsets[def.Name] = upset{undone: run.State.KeysChanged, generation: run.State.Generation}
-		if err := other.Bucket.Skim(ctx, 0, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
+		if err := other.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
 			return err
 		}
 	}
@@ -108,7 +108,7 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 		if ref.Migration != of || change.Row() > 0 {
 			continue
 		}
-		token := item.HashText(change.Token())
+		token := item.HashText(change.Token)
 		stored := r.tables[target].At(token)
 		old := r.keys.Get(*stored)
 		*stored = compact.Text{}

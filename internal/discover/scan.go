@@ -109,7 +109,7 @@ func (d *discovery) setBasis(ctx context.Context) error {
 	if !d.leader.Run.State.DropStaleScans(s.progress.Scan.Basis, s.arrivals) {
 		return nil
 	}
-	_, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.DropStaleScans(s.progress.Scan.Basis, s.arrivals) })
+	_, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.DropStaleScans(s.progress.Scan.Basis, s.arrivals) })
 	return err
 }
 
@@ -236,7 +236,7 @@ func (d *discovery) readFrom(ctx context.Context, build Builder) error {
 		slog.Info("resuming the scan; --full starts it again", "migration", d.m.Name, "of_run", s.progress.Run, "after_items", s.progress.Position)
 	} else if s.progress.Scan = *s.reached(); s.kept && (d.def.Incremental != nil || d.leader.Run.State.Progress != nil) {
 		// If this run dies, the next must start no later than it did.
-		if _, err := d.m.Bucket.Change(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.SaveProgress(&s.progress) }); err != nil {
+		if _, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.SaveProgress(&s.progress) }); err != nil {
 			return err
 		}
 	}

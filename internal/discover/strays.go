@@ -1,18 +1,16 @@
 package discover
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
 const (
-	// nearby is how many revisions the server has at hand anyway.
-	nearby    = 16 << 10
 	maxStrays = 1 << 20
 )
 
@@ -22,17 +20,18 @@ const (
 type strays struct {
 	shelf    spool.Store
 	held     []stray
-	furthest uint64
+	furthest kv.Revision
 }
 
 type stray struct {
 	place    spool.Ref
-	revision uint64
+	revision kv.Revision
 }
 
 func (s *strays) add(ctx context.Context, l *coord.Leader, entry events.Entry) error {
 	at := entry.Revision
-	if s.furthest = max(s.furthest, at); at == 0 || at+nearby >= s.furthest {
+	s.furthest = s.furthest.Max(at)
+	if at.IsZero() || !at.FarBefore(s.furthest) {
 		return l.Add(ctx, entry)
 	}
 	place, err := shelve(&s.shelf, entry)
@@ -43,7 +42,7 @@ func (s *strays) add(ctx context.Context, l *coord.Leader, entry events.Entry) e
 }
 
 func (s *strays) release(ctx context.Context, l *coord.Leader) error {
-	slices.SortFunc(s.held, func(a, b stray) int { return cmp.Compare(a.revision, b.revision) })
+	slices.SortFunc(s.held, func(a, b stray) int { return a.revision.Compare(b.revision) })
 	for _, held := range s.held {
 		entry, err := unshelve(&s.shelf, held.place)
 		entry.Revision = held.revision

@@ -53,12 +53,12 @@ func OpenCommands(ctx context.Context, conn *broker.Conn, migration string) (*Co
 func (c *Commands) subject() string { return c.stream.Namespace + ".rollback." + c.migration }
 
 // Latest marks the newest command, if any.
-func (c *Commands) Latest(ctx context.Context) (kv.Mark, error) {
+func (c *Commands) Latest(ctx context.Context) (kv.CommandPosition, error) {
 	m, err := c.stream.Last(ctx, c.subject())
 	if m == nil {
-		return kv.Mark{}, err
+		return kv.CommandPosition{}, err
 	}
-	return kv.Mark{Seq: m.Seq, Time: m.Time}, nil
+	return kv.CommandPosition{Seq: m.Seq, Time: m.Time}, nil
 }
 
 // Consumer opens the consumer that hands the rollbackers one command at a time.

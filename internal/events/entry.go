@@ -7,6 +7,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
 )
 
 // An Entry is one item of a batch, or one failed row.
@@ -21,7 +22,7 @@ type Entry struct {
 	// Known says that the item may have tracking.
 	Known bool `json:"known,omitzero"`
 	// Revision is where the run found that tracking, for the leader's own use.
-	Revision uint64 `json:"-"`
+	Revision kv.Revision `json:"-"`
 	// Tracking, where an undo has it, is the item's as the run found it.
 	Tracking jsontext.Value `json:"tracking,omitzero"`
 	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.

@@ -65,7 +65,7 @@ func (f *Failed) Publish(ctx context.Context, failures []*Failure) (first uint64
 	messages := make([]*nats.Msg, len(failures))
 	for i, failure := range failures {
 		messages[i] = &nats.Msg{Subject: f.Subject(failure.Error.Category, failure.Token)}
-		if messages[i].Data, err = broker.Pack(ctx, f.large, failure.Run, failure, f.stream.MaxInline()); err != nil {
+		if messages[i].Data, err = f.large.Pack(ctx, failure.Run, failure, f.stream.MaxInline()); err != nil {
 			return 0, err
 		}
 	}
@@ -79,7 +79,7 @@ func (f *Failed) Get(ctx context.Context, subject string, seq uint64) (*Failure,
 		return nil, err
 	}
 	failure := &Failure{}
-	return failure, broker.Unpack(ctx, f.large, m.Subject, m.Data, failure)
+	return failure, f.large.Unpack(ctx, m.Subject, m.Data, failure)
 }
 
 // Each passes on the failures up to a sequence.
@@ -89,7 +89,7 @@ func (f *Failed) Each(ctx context.Context, through uint64, each func(seq uint64,
 			return nil
 		}
 		failure := &Failure{}
-		if err := broker.Unpack(ctx, f.large, m.Subject, m.Data, failure); err != nil {
+		if err := f.large.Unpack(ctx, m.Subject, m.Data, failure); err != nil {
 			return err
 		}
 		return each(m.Seq, failure)

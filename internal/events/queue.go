@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// MaxBatch leaves room for the claim in an atomic commit of 1,000 messages.
-	MaxBatch = 900
+	// MaxBatch is the most entries in a batch.
+	MaxBatch = kv.MaxItems
 
 	defaultQueueBytes = 512 << 20
 	// maxReserve bounds the part of the queue that is kept for PublishReserved.
@@ -85,7 +85,7 @@ func (q *Queue) MaxInline() int {
 
 // Pack builds the message of a batch.
 func (q *Queue) Pack(ctx context.Context, run *kv.Run, number int, entries []Entry) (*nats.Msg, error) {
-	data, err := broker.Pack(ctx, q.large, run.Number, &Batch{Entries: entries}, q.MaxInline())
+	data, err := q.large.Pack(ctx, run.Number, &Batch{Entries: entries}, q.MaxInline())
 	// An ID made of content would swallow a rerun after a rollback.
 	return &nats.Msg{Subject: q.Subject, Data: data, Header: nats.Header{jetstream.MsgIDHeader: {run.ID + "." + strconv.Itoa(number)}}}, err
 }
@@ -101,7 +101,7 @@ func (q *Queue) Publish(ctx context.Context, m *nats.Msg) error {
 // PublishReserved moves a packed batch to the object store, and queues the pointer to it in the reserve.
 func (q *Queue) PublishReserved(ctx context.Context, run *kv.Run, m *nats.Msg) (err error) {
 	if broker.ObjectOf(m.Data) == "" {
-		if m.Data, err = broker.Pack(ctx, q.large, run.Number, new(jsontext.Value(m.Data)), 0); err != nil {
+		if m.Data, err = q.large.Pack(ctx, run.Number, new(jsontext.Value(m.Data)), 0); err != nil {
 			return err
 		}
 	}
@@ -190,7 +190,7 @@ func (q *Queue) Delivery(m jetstream.Msg) *Delivery {
 // Entries reads the batch.
 func (d *Delivery) Entries(ctx context.Context) ([]Entry, error) {
 	var batch Batch
-	if err := broker.Unpack(ctx, d.large, d.Subject(), d.Data(), &batch); err != nil {
+	if err := d.large.Unpack(ctx, d.Subject(), d.Data(), &batch); err != nil {
 		return nil, fmt.Errorf("batch %d: %w", d.Number, err)
 	}
 	batch.expandTypes()

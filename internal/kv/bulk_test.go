@@ -8,18 +8,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-func TestSharedCommitsKeepTheirOwnOutcomes(t *testing.T) {
+func TestGroupedCommitsKeepTheirOwnOutcomes(t *testing.T) {
 	const batches, size = 24, 300
 	ctx, conn := t.Context(), connect(t, t.TempDir())
 	large, err := conn.Large(ctx, "m")
 	require.NoError(t, err)
-	b, err := OpenBucket(ctx, conn, large, "m")
+	b, err := Open(ctx, conn, large, "m")
 	require.NoError(t, err)
 	stale, run := openRun(t, b, "a"), openRun(t, b, "b")
 
@@ -31,28 +30,28 @@ func TestSharedCommitsKeepTheirOwnOutcomes(t *testing.T) {
 		for i := range size {
 			items = append(items, &tracking.Item{Identity: item.Identity(fmt.Sprintf(`"%d-%d"`, batch, i)), State: tracking.Migrated})
 			if !fenced {
-				want[items[i].Key()] = 1
+				want[items[i].Token()] = 1
 			}
 		}
 		group.Go(func() {
-			claim := &Claim{Run: run.Number, Batch: batch, Holder: &lease.Holder{ID: "x"}, Stored: &broker.Message{}}
+			claim := &Claim{Run: run.Number, Batch: batch, Holder: &lease.Holder{ID: "x"}}
 			if fenced {
-				assert.ErrorIs(t, b.Intend(ctx, claim, stale.Fence, items), broker.ErrConflict)
+				assert.ErrorIs(t, b.Intend(ctx, stale, claim, items), ErrConflict)
 				return
 			}
-			assert.NoError(t, b.Intend(ctx, claim, run.Fence, items))
+			assert.NoError(t, b.Intend(ctx, run, claim, items))
 			intent, err := b.Intent(ctx, claim)
 			assert.NoError(t, err)
 			assert.Len(t, intent, size)
-			assert.NoError(t, b.Settle(ctx, claim, 0, items))
+			assert.NoError(t, b.Settle(ctx, run, claim, items))
 		})
 	}
 	group.Wait()
 
 	// That is enough for the scan to use a consumer.
 	got := map[string]int{}
-	require.NoError(t, b.Skim(ctx, 0, func(change Change) error {
-		got[change.Key]++
+	require.NoError(t, b.Skim(ctx, Revision{}, func(change Change) error {
+		got[change.Token]++
 		return nil
 	}))
 	assert.Equal(t, want, got)

@@ -33,8 +33,8 @@ type Counts struct {
 	Blocked  int     `json:"blocked,omitzero"`
 	Deferred int     `json:"deferred,omitzero"`
 	Causes   []Cause `json:"causes,omitempty"`
-	// Lingering, in a sum of claims, says that some of their requests may yet land.
-	Lingering bool `json:"lingering,omitzero"`
+	// WritesMayLand, in a sum of claims, says that some of their requests were cut off and may yet land.
+	WritesMayLand bool `json:"lingering,omitzero"`
 	// States is what the owner found in tracking, or by how much a claim has changed that.
 	States Tally `json:"states,omitzero"`
 }
@@ -64,7 +64,7 @@ func (t *Tally) add(state tracking.State, n int) {
 	}
 }
 
-// A Cause is a group of like failures, with one as its example.
+// A Cause is a group of similar failures, with one as its example.
 type Cause struct {
 	item.Failure
 	Item  string `json:"item"`
@@ -76,13 +76,13 @@ const maxCausesPerCategory = 5
 // NotPruned begins the message of an orphan that could not be undone.
 const NotPruned = "not pruned: "
 
-// Settled is the number of items that have an outcome.
-func (c Counts) Settled() int {
+// Processed is the number of items that have an outcome.
+func (c Counts) Processed() int {
 	return c.Created + c.Updated + c.Unchanged + c.Skipped + c.Deleted + c.Restored + c.Failed
 }
 
 // Pending is the number of items that have none yet.
-func (c Counts) Pending() int { return max(c.Read-c.Settled(), 0) }
+func (c Counts) Pending() int { return max(c.Read-c.Processed(), 0) }
 
 // Add adds other to c.
 func (c *Counts) Add(other Counts) {
@@ -110,19 +110,21 @@ func (c *Counts) Add(other Counts) {
 
 // Fail counts one failure.
 func (c *Counts) Fail(name string, failure *item.Failure) {
-	if c.Failed++; failure.Blocked {
+	c.Failed++
+	if failure.Blocked {
 		c.Blocked++
 	}
 	c.addCause(Cause{*failure, name, 1})
 }
 
+// addCause counts a cause in with a similar one. Past maxCausesPerCategory, the rest of a category share one group.
 func (c *Counts) addCause(cause Cause) {
-	shape, last, groups := shapeOf(cause.Message), 0, 0
+	pattern, last, groups := patternOf(cause.Message), 0, 0
 	for i, known := range c.Causes {
 		if known.Category != cause.Category {
 			continue
 		}
-		if shapeOf(known.Message) == shape {
+		if patternOf(known.Message) == pattern {
 			c.Causes[i].Count += cause.Count
 			return
 		}
@@ -138,9 +140,9 @@ func (c *Counts) addCause(cause Cause) {
 	}
 }
 
-var particulars = regexp.MustCompile(`"[^"]*"|\{[^}]*\}|/\S*|\d+`)
+var variableParts = regexp.MustCompile(`"[^"]*"|\{[^}]*\}|/\S*|\d+`)
 
-// shapeOf leaves out of a message what differs from item to item.
-func shapeOf(message string) string {
-	return strings.TrimSpace(particulars.ReplaceAllLiteralString(message, ""))
+// patternOf leaves out of a message what differs from item to item.
+func patternOf(message string) string {
+	return strings.TrimSpace(variableParts.ReplaceAllLiteralString(message, ""))
 }

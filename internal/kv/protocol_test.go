@@ -18,12 +18,12 @@ func connect(t *testing.T, dir string) *broker.Conn {
 	return conn
 }
 
-func openRun(t *testing.T, b *Bucket, id string) *Run {
+func openRun(t *testing.T, b Store, id string) *Run {
 	previous, err := b.Run(t.Context())
 	require.NoError(t, err)
 	run := &Run{Number: previous.Number + 1, ID: id, Phase: Discovering}
 	require.NoError(t, b.Open(t.Context(), previous, run))
-	require.ErrorIs(t, b.Open(t.Context(), previous, &Run{}), broker.ErrConflict)
+	require.ErrorIs(t, b.Open(t.Context(), previous, &Run{}), ErrConflict)
 	return run
 }
 
@@ -31,7 +31,7 @@ func TestTheFenceAndTheClaimGuardEveryCommit(t *testing.T) {
 	ctx, conn := t.Context(), connect(t, t.TempDir())
 	large, err := conn.Large(ctx, "m")
 	require.NoError(t, err)
-	b, err := OpenBucket(ctx, conn, large, "m")
+	b, err := Open(ctx, conn, large, "m")
 	require.NoError(t, err)
 	claim := func(batch int) *Claim {
 		c, err := b.Claim(ctx, batch)
@@ -40,28 +40,28 @@ func TestTheFenceAndTheClaimGuardEveryCommit(t *testing.T) {
 		return c
 	}
 	tracked := func() (keys []string) {
-		require.NoError(t, b.Scan(ctx, func(c Change) error { keys = append(keys, c.Key); return nil }))
+		require.NoError(t, b.Scan(ctx, func(c Change) error { keys = append(keys, c.Token); return nil }))
 		return keys
 	}
 	items := []*tracking.Item{{Identity: `"1"`, State: tracking.Pending}}
 
 	run := openRun(t, b, "first")
 	held, rival := claim(1), claim(1)
-	require.NoError(t, b.Intend(ctx, held, run.Fence, items))
-	require.ErrorIs(t, b.Intend(ctx, rival, run.Fence, items), broker.ErrConflict)
-	require.ErrorIs(t, b.Settle(ctx, rival, 0, items), broker.ErrConflict)
+	require.NoError(t, b.Intend(ctx, run, held, items))
+	require.ErrorIs(t, b.Intend(ctx, run, rival, items), ErrConflict)
+	require.ErrorIs(t, b.Settle(ctx, run, rival, items), ErrConflict)
 
 	openRun(t, b, "second")
-	require.ErrorIs(t, b.Intend(ctx, claim(2), run.Fence, items), broker.ErrConflict)
-	require.ErrorIs(t, b.Settle(ctx, claim(2), run.Fence, items), broker.ErrConflict)
-	require.ErrorIs(t, b.Remove(ctx, run, []string{"item.1"}), broker.ErrConflict)
+	require.ErrorIs(t, b.Intend(ctx, run, claim(2), items), ErrConflict)
+	require.ErrorIs(t, b.Settle(ctx, run, claim(2), items), ErrConflict)
+	require.ErrorIs(t, b.Remove(ctx, run, []string{"1"}), ErrConflict)
 	assert.Empty(t, tracked())
 
 	// What was claimed before the fence moved may still be settled, but only once.
 	taken := claim(1)
 	intent, err := b.Intent(ctx, taken)
 	require.NoError(t, err)
-	require.NoError(t, b.Settle(ctx, taken, 0, intent))
-	require.ErrorIs(t, b.Settle(ctx, held, 0, nil), broker.ErrConflict)
-	assert.Equal(t, []string{"item.1"}, tracked())
+	require.NoError(t, b.Settle(ctx, run, taken, intent))
+	require.ErrorIs(t, b.Settle(ctx, run, held, nil), ErrConflict)
+	assert.Equal(t, []string{"1"}, tracked())
 }

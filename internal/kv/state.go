@@ -13,7 +13,7 @@ type MigrationState struct {
 	Identity  string             `json:"identity,omitzero"`
 	Addresses map[string]Address `json:"addresses,omitempty"`
 	// Spent is the last rollback command that must not be served any more.
-	Spent Mark `json:"spent,omitzero"`
+	Spent CommandPosition `json:"spent,omitzero"`
 	// Generation counts the times that a destination was found emptied. All earlier versions
 	// and outputs are void, however many runs it takes to write them again.
 	Generation int `json:"generation,omitzero"`
@@ -135,7 +135,7 @@ func (s *MigrationState) AddAbsence(destination, signature string) {
 
 // SpendCommands refuses the rollback commands up to a position from now on. It is called when a
 // command's run is done or stopped by hand, and when a run that writes opens.
-func (s *MigrationState) SpendCommands(through Mark) { s.Spent = through }
+func (s *MigrationState) SpendCommands(through CommandPosition) { s.Spent = through }
 
 // Changes that an import makes, in transfer.
 

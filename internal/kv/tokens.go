@@ -34,7 +34,7 @@ func (t *Tokens) Load(ctx context.Context, key string) (value []byte, revision u
 func (t *Tokens) Swap(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
 	subject := t.store.Subject(key)
 	stored, err := t.store.Commit(ctx, broker.If(&nats.Msg{Subject: subject, Data: value}, subject, revision))
-	if errors.Is(err, broker.ErrConflict) {
+	if errors.Is(err, ErrConflict) {
 		return 0, nil
 	}
 	return stored, err

@@ -65,7 +65,7 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	}
 	log := slog.With("migration", m.Name, "command", meta.Sequence.Stream)
 	stop := events.KeepAlive(message, m.Heartbeat.TTL)
-	err = c.serve(ctx, message.Data(), kv.Mark{Seq: meta.Sequence.Stream, Time: meta.Timestamp})
+	err = c.serve(ctx, message.Data(), kv.CommandPosition{Seq: meta.Sequence.Stream, Time: meta.Timestamp})
 	stop()
 
 	switch _, refused := errors.AsType[*coord.Refusal](err); {
@@ -84,7 +84,7 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	}
 }
 
-func (c Commander) serve(ctx context.Context, data []byte, mark kv.Mark) error {
+func (c Commander) serve(ctx context.Context, data []byte, mark kv.CommandPosition) error {
 	command, err := events.ParseCommand(data)
 	if err != nil {
 		return coord.Refuse("%v", err)

@@ -4,6 +4,7 @@ import (
 	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -23,7 +24,7 @@ type undoList struct {
 type listed struct {
 	identity, tracking compact.Text
 	row                int
-	revision           uint64
+	revision           kv.Revision
 	stays, drop        bool
 }
 
@@ -51,7 +52,7 @@ func (l *undoList) newestFirst(yield func(coord.Undo) bool) {
 			Identity: item.Identity(l.texts.Get(at.identity)), Row: at.row, Revision: at.revision, Tracking: l.texts.Get(at.tracking),
 			Refers: l.refers[i], Stays: at.stays, Drop: at.drop,
 		}
-		outdated := len(l.outdated) > 0 && i < l.outdated[(&tracking.Item{Identity: u.Identity, Row: u.Row}).Key()]
+		outdated := len(l.outdated) > 0 && i < l.outdated[(&tracking.Item{Identity: u.Identity, Row: u.Row}).Token()]
 		if !outdated && !yield(u) {
 			return
 		}

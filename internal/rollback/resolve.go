@@ -27,7 +27,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) (err error) {
-			if err := m.Bucket.Get(ctx, tracked); err != nil {
+			if err := m.Store.Get(ctx, tracked); err != nil {
 				return err
 			}
 			i := slices.IndexFunc(tracked.Records, func(r *tracking.Record) bool { return r.Create != nil })
@@ -46,7 +46,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			} else if e != nil {
 				e.Message = "resolved; the next run, replay or rollback finishes it"
 			}
-			if err = m.Bucket.Store(ctx, l.Run, tracked); err == nil {
+			if err = m.Store.Put(ctx, l.Run, tracked); err == nil {
 				l.Count(func(c *kv.Counts) { c.Read, c.Updated = 1, 1 })
 			}
 			return err

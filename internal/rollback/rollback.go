@@ -21,7 +21,7 @@ type Options struct {
 	Rebind bool
 	coord.Hooks
 
-	mark kv.Mark
+	mark kv.CommandPosition
 }
 
 // A selection is the items that a command is about.
@@ -80,7 +80,7 @@ func lead(ctx context.Context, m *coord.Migration, o Options) (report coord.Repo
 		Tracked: func(_ context.Context, change kv.Change) error {
 			t := change.Tracking
 			if change.Was != "" {
-				undos.withdraw(change.Key)
+				undos.withdraw(change.Token)
 			}
 			if t == nil {
 				return nil
@@ -132,8 +132,8 @@ func Unlink(ctx context.Context, m *coord.Migration, o Options) (coord.Report, e
 		Hooks:  o.Hooks,
 		Tracked: func(_ context.Context, change kv.Change) error {
 			t := change.Tracking
-			if delete(linked, change.Key); t != nil && slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Unlinked != nil }) {
-				linked[change.Key] = t.Identity
+			if delete(linked, change.Token); t != nil && slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Unlinked != nil }) {
+				linked[change.Token] = t.Identity
 			}
 			return nil
 		},
@@ -155,14 +155,14 @@ func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
 		Run: kv.Run{Kind: kv.Forget},
 		Tracked: func(_ context.Context, change kv.Change) error {
 			if change.Tracking != nil {
-				keys = append(keys, change.Key)
+				keys = append(keys, change.Token)
 			}
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			l.Skipped = new(0)
 			for chunk := range slices.Chunk(keys, events.MaxBatch) {
-				if err := m.Bucket.Remove(ctx, l.Run, chunk); err != nil {
+				if err := m.Store.Remove(ctx, l.Run, chunk); err != nil {
 					return err
 				}
 				l.Count(func(c *kv.Counts) { c.Read, c.Deleted = c.Read+len(chunk), c.Deleted+len(chunk) })

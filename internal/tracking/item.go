@@ -4,6 +4,7 @@ package tracking
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
@@ -56,20 +57,24 @@ type Error struct {
 // Use names an item of a migration, given its token.
 func Use(migration, token string) string { return migration + "." + token }
 
-// Token names the item or row in subjects.
+const rowPrefix = "row."
+
+// Token names the item or row, among all those of its migration. It is fit for a NATS subject.
 func (t *Item) Token() string {
 	if t.Row > 0 {
-		return "row." + strconv.Itoa(t.Row)
+		return rowPrefix + strconv.Itoa(t.Row)
 	}
 	return t.Identity.Token()
 }
 
-// Key names the item or row in the bucket.
-func (t *Item) Key() string {
-	if t.Row > 0 {
-		return t.Token()
+// RowOf gives the number of the row that a token names, or 0 if it names an item.
+func RowOf(token string) int {
+	number, isRow := strings.CutPrefix(token, rowPrefix)
+	if !isRow {
+		return 0
 	}
-	return "item." + t.Token()
+	row, _ := strconv.Atoi(number)
+	return row
 }
 
 // Held lists the records that are not released.

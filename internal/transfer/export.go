@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/format"
@@ -40,7 +39,7 @@ type Item struct {
 // Export passes on a migration's runs, tracking and failures. It changes nothing. It gives
 // the number of items, and whether a run changed anything meanwhile.
 func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (items int, disturbed bool, err error) {
-	before, err := m.Bucket.Revision(ctx)
+	before, err := m.Store.Revision(ctx)
 	if err != nil {
 		return 0, false, err
 	}
@@ -54,21 +53,21 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 	if err := emit(Line{Migration: m.Name, Run: ledger.Summed()}); err != nil {
 		return 0, false, err
 	}
-	vault, err := m.Bucket.Vault(ctx)
+	vault, err := m.Store.Vault(ctx)
 	if err == nil && vault.Key != nil {
 		err = emit(Line{Vault: &vault})
 	}
 	if err != nil {
 		return 0, false, err
 	}
-	history, err := m.Bucket.History(ctx)
+	history, err := m.Store.History(ctx)
 	for i := 0; err == nil && i < len(history); i++ {
 		err = emit(Line{Past: history[i]})
 	}
 	if err != nil {
 		return 0, false, err
 	}
-	err = m.Bucket.Scan(ctx, func(change kv.Change) error {
+	err = m.Store.Scan(ctx, func(change kv.Change) error {
 		if disturbed = disturbed || change.Was != ""; change.Tracking == nil {
 			return nil
 		}
@@ -87,7 +86,7 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 	if err != nil {
 		return 0, false, err
 	}
-	after, err := m.Bucket.Revision(ctx)
+	after, err := m.Store.Revision(ctx)
 	return items, disturbed || after != before, err
 }
 
@@ -100,8 +99,8 @@ func withFailure(ctx context.Context, m *coord.Migration, t *tracking.Item) (it 
 
 // exportClaim keeps a claim held, so that the next run recovers it as it would have here.
 func exportClaim(ctx context.Context, m *coord.Migration, claim *kv.Claim, emit func(Line) error) error {
-	intent, err := m.Bucket.Intent(ctx, claim)
-	if errors.Is(err, broker.ErrConflict) {
+	intent, err := m.Store.Intent(ctx, claim)
+	if errors.Is(err, kv.ErrConflict) {
 		return nil
 	}
 	line := Line{Claim: claim}

@@ -61,7 +61,7 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 		Run: kv.Run{Kind: kv.Import, Number: latest.Number + 1},
 		Tracked: func(_ context.Context, change kv.Change) error {
 			if change.Tracking != nil {
-				present = append(present, change.Key)
+				present = append(present, change.Token)
 			}
 			return nil
 		},
@@ -73,7 +73,7 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 				return err
 			}
 			for chunk := range slices.Chunk(present, events.MaxBatch) {
-				if err := m.Bucket.Remove(ctx, l.Run, chunk); err != nil {
+				if err := m.Store.Remove(ctx, l.Run, chunk); err != nil {
 					return err
 				}
 			}
@@ -87,7 +87,7 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 			if latest.Live() {
 				latest.Phase, latest.Reason = kv.Stopped, "it had not finished when it was exported"
 			}
-			if err := m.Bucket.Archive(ctx, latest); err != nil {
+			if err := m.Store.Archive(ctx, latest); err != nil {
 				return err
 			}
 			return l.ChangeState(ctx, (*kv.MigrationState).FinishImport)
@@ -110,9 +110,9 @@ type writer struct {
 func (w *writer) take(ctx context.Context, line Line) error {
 	switch {
 	case line.Past != nil && !w.Scratch:
-		return w.Migration.Bucket.Archive(ctx, line.Past)
+		return w.Migration.Store.Archive(ctx, line.Past)
 	case line.Vault != nil:
-		return w.Migration.Bucket.SetVault(ctx, w.Run, *line.Vault)
+		return w.Migration.Store.SetVault(ctx, w.Run, *line.Vault)
 	case line.Claim != nil:
 		return w.hold(ctx, line.Claim, line.Intent)
 	case line.Item == nil:
@@ -134,7 +134,7 @@ func (w *writer) flush(ctx context.Context) error {
 	}
 	w.items, w.bytes = nil, 0
 	w.Count(func(c *kv.Counts) { c.Read, c.Created = c.Read+len(list), c.Created+len(list) })
-	return w.Migration.Bucket.Store(ctx, w.Run, list...)
+	return w.Migration.Store.Put(ctx, w.Run, list...)
 }
 
 // publishFailures gives the items' tracking, pointing to their failures' new messages.
@@ -162,12 +162,14 @@ func (w *writer) hold(ctx context.Context, claim *kv.Claim, items []*Item) error
 	if err != nil {
 		return err
 	}
-	existing, err := w.Migration.Bucket.Claim(ctx, claim.Batch)
+	existing, err := w.Migration.Store.Claim(ctx, claim.Batch)
 	if err != nil {
 		return err
 	}
-	if claim.Stored, claim.Counts = existing.Stored, (kv.Counts{}); w.Scratch {
+	claim.InPlaceOf(existing)
+	claim.Counts = kv.Counts{}
+	if w.Scratch {
 		claim.WriteTimeoutMS = 0
 	}
-	return w.Migration.Bucket.Intend(ctx, claim, w.Run.Fence, intent)
+	return w.Migration.Store.Intend(ctx, w.Run, claim, intent)
 }

@@ -135,7 +135,7 @@ func (d *Dashboard) stop(ctx context.Context, r *http.Request, m *migration) (jo
 	}](r)
 	var run *kv.Run
 	if err == nil {
-		run, err = m.Bucket.Run(r.Context())
+		run, err = m.Store.Run(r.Context())
 	}
 	if err != nil {
 		return job{}, err

@@ -48,7 +48,7 @@ func sought(r *http.Request) (t tracking.Item, err error) {
 // load fills in tracking, whose state stays empty if there is none.
 func (m *migration) load(ctx context.Context, t *tracking.Item) error {
 	if t.Row > 0 {
-		return m.Bucket.Get(ctx, t)
+		return m.Store.Get(ctx, t)
 	}
 	found, err := m.Lookup(ctx, t.Identity)
 	if len(found) > 0 {
@@ -99,7 +99,7 @@ func (d *Dashboard) item(r *http.Request, m *migration) (v itemView, err error) 
 	if err != nil {
 		return v, err
 	}
-	run, err := m.Bucket.Run(r.Context())
+	run, err := m.Store.Run(r.Context())
 	if err == nil {
 		err = m.load(r.Context(), &t)
 	}

@@ -63,7 +63,7 @@ func viewOfRun(run *kv.Run) *runView {
 	counts.Causes = nil
 	return &runView{
 		ID: handle(run.ID), Number: run.Number, Kind: run.Kind, Phase: run.Phase, Live: run.Live(), Paused: run.Paused,
-		Reason: run.Reason, Opened: run.Opened, Counts: counts, Settled: counts.Settled(),
+		Reason: run.Reason, Opened: run.Opened, Counts: counts, Settled: counts.Processed(),
 	}
 }
 

@@ -36,11 +36,11 @@ type basis struct {
 
 // basisOf reads afresh, since what the dashboard follows may be a moment old.
 func (d *Dashboard) basisOf(ctx context.Context, m *migration) (basis, error) {
-	run, err := m.Bucket.Run(ctx)
+	run, err := m.Store.Run(ctx)
 	if err != nil {
 		return basis{}, err
 	}
-	ledger := m.Bucket.Ledger(run)
+	ledger := m.Store.Monitor(run)
 	if err := ledger.Sync(ctx); err != nil {
 		return basis{}, err
 	}

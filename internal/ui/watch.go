@@ -24,7 +24,7 @@ type migration struct {
 	// unreachable says why the destinations cannot be used from here.
 	unreachable error
 	// ledger belongs to the goroutine that looks.
-	ledger *kv.Ledger
+	ledger *kv.Monitor
 
 	// The rest is guarded by Dashboard.mu. run is nil until the first look, and tally until the first count.
 	run      *kv.Run
@@ -38,16 +38,12 @@ type migration struct {
 
 // A revision changes whenever a migration's run does, or one of its batches.
 type revision struct {
-	run string
-	seq uint64
+	run    string
+	latest kv.Revision
 }
 
-func revisionOf(ledger *kv.Ledger) revision {
-	r := revision{ledger.Run.ID, ledger.Run.Stored.Seq}
-	for _, claim := range ledger.Claims {
-		r.seq = max(r.seq, claim.Stored.Seq)
-	}
-	return r
+func revisionOf(ledger *kv.Monitor) revision {
+	return revision{ledger.Run.ID, ledger.Revision()}
 }
 
 // repeat works until ctx ends, and rests for longer the longer the work took.
@@ -77,12 +73,12 @@ func (d *Dashboard) look(ctx context.Context) time.Duration {
 }
 
 func (d *Dashboard) follow(ctx context.Context, m *migration) error {
-	latest, err := m.Bucket.Run(ctx)
+	latest, err := m.Store.Run(ctx)
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
 	if m.ledger == nil || m.ledger.Run.ID != latest.ID {
-		m.ledger = m.Bucket.Ledger(latest)
+		m.ledger = m.Store.Monitor(latest)
 	}
 	if err := m.ledger.Sync(ctx); err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
@@ -94,9 +90,9 @@ func (d *Dashboard) follow(ctx context.Context, m *migration) error {
 	switch {
 	case m.run == nil:
 	case m.run.ID == run.ID:
-		d.flow.settled += max(run.Counts.Settled()-m.run.Counts.Settled(), 0)
+		d.flow.settled += max(run.Counts.Processed()-m.run.Counts.Processed(), 0)
 	default:
-		d.flow.settled += run.Counts.Settled()
+		d.flow.settled += run.Counts.Processed()
 	}
 	m.run, m.revision = run, revisionOf(m.ledger)
 	return nil

@@ -1,10 +1,9 @@
-package coord
+package kv
 
 import (
 	"context"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
@@ -18,9 +17,9 @@ const (
 	cachedBytes = 1 << 30
 )
 
-// A pacer bounds the memory that the server takes for a run. To read or replace one value it loads
-// all that is around it, so a few changes all over a large bucket would have it hold the whole bucket.
-type pacer struct {
+// A Pacer bounds the memory that the server takes for a run. To read or replace one value it loads
+// the whole block around it, so a few changes all over a large bucket would have it hold the whole bucket.
+type Pacer struct {
 	regions map[uint64]*region
 	// cached lists the regions that the server still holds, oldest first, and bytes is their sum.
 	cached []*region
@@ -32,22 +31,23 @@ type region struct {
 	until time.Time
 }
 
-func newPacer() *pacer { return &pacer{regions: map[uint64]*region{}} }
+// NewPacer gives a Pacer that has seen no tracking.
+func NewPacer() *Pacer { return &Pacer{regions: map[uint64]*region{}} }
 
-// note takes in stored tracking.
-func (p *pacer) note(change kv.Change) {
-	r := p.regions[change.Revision/regionSize]
+// Note counts stored tracking, as a scan meets it.
+func (p *Pacer) Note(change Change) {
+	r := p.regions[change.Revision.seq/regionSize]
 	if r == nil {
 		r = &region{}
-		p.regions[change.Revision/regionSize] = r
+		p.regions[change.Revision.seq/regionSize] = r
 	}
 	r.bytes += len(change.Data) + storedExtra
 }
 
-// wait holds back work on the tracking at a revision until the server may load it.
-func (p *pacer) wait(ctx context.Context, revision uint64) error {
-	r := p.regions[revision/regionSize]
-	if revision == 0 || r == nil || time.Now().Before(r.until) {
+// Wait delays work on the tracking at a revision until the server may load it.
+func (p *Pacer) Wait(ctx context.Context, revision Revision) error {
+	r := p.regions[revision.seq/regionSize]
+	if revision.IsZero() || r == nil || time.Now().Before(r.until) {
 		return nil
 	}
 	for len(p.cached) > 0 && (p.bytes+r.bytes > cachedBytes || !time.Now().Before(p.cached[0].until)) {

@@ -1,4 +1,4 @@
-package coord
+package kv
 
 import (
 	"testing"
@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/jetferry/jetferry/internal/kv"
 )
 
 func TestThePacerCountsWhatTheServerLoadsAndNotTheItems(t *testing.T) {
@@ -15,12 +13,12 @@ func TestThePacerCountsWhatTheServerLoadsAndNotTheItems(t *testing.T) {
 	value := make([]byte, regionBytes/regionSize-storedExtra)
 	for _, step := range []uint64{1, 500} {
 		synctest.Test(t, func(t *testing.T) {
-			p, start := newPacer(), time.Now()
+			p, start := NewPacer(), time.Now()
 			for revision := range uint64(regions * regionSize) {
-				p.note(kv.Change{Revision: revision, Data: value})
+				p.Note(Change{Revision: Revision{revision}, Data: value})
 			}
 			for revision := uint64(1); revision < regions*regionSize; revision += step {
-				require.NoError(t, p.wait(t.Context(), revision))
+				require.NoError(t, p.Wait(t.Context(), Revision{revision}))
 			}
 			require.Equal(t, regions*regionBytes/cachedBytes*cachedFor, time.Since(start))
 		})
