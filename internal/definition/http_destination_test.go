@@ -57,5 +57,5 @@ func TestFindAddsItsFieldsToMatch(t *testing.T) {
 	require.Equal(t, []string{"name", "email"}, d.Match)
 	assert.Equal(t, "http://destination.test", d.Connector.Config.(*httpdest.Config).Create.URL)
 	assert.Equal(t, 24*time.Hour, d.Connector.Config.(*httpdest.Config).Create.IdempotencyWindow)
-	assert.NotContains(t, m.Reads(), "id")
+	assert.NotContains(t, m.Input().Env.Reads, "id")
 }

@@ -3,7 +3,6 @@ package definition
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -29,7 +28,7 @@ func (in Input) Open() (connector.Source, error) {
 
 // Input describes the migration's own source.
 func (m *Migration) Input() Input {
-	in := m.input(Related{Source: m.Source}, m.reads())
+	in := m.input(Related{Source: m.Source})
 	if m.Children == nil && m.Each == nil && !m.readsJoin(m.Identity) && !m.WhereReadsJoin() {
 		in.Env.Strict = m.Duplicates == FailSource
 		in.Env.Identify = func(row any) (string, bool) {
@@ -42,13 +41,11 @@ func (m *Migration) Input() Input {
 }
 
 // ChildInput describes its children.
-func (m *Migration) ChildInput() Input { return m.input(*m.Children, m.itemReads(unchanged)) }
+func (m *Migration) ChildInput() Input { return m.input(*m.Children) }
 
 // JoinInput describes one of its joins.
 func (m *Migration) JoinInput(j *Join) Input {
-	reads := m.readsUnder(j.Name)
-	reads.Through(j.Key, mapping.Row())
-	in := m.input(j.Related, reads)
+	in := m.input(j.Related)
 	in.Env.Gathered = j.Many
 	if !j.Many && j.Key != nil {
 		in.Env.Identify = func(row any) (string, bool) { return nameBy(j.Key, row) }
@@ -68,11 +65,12 @@ func (m *Migration) needsTypes() bool {
 		slices.ContainsFunc(m.Destinations, func(d *Destination) bool { return d.Info.Typed })
 }
 
-func (m *Migration) input(r Related, reads *mapping.Reads) Input {
+func (m *Migration) input(r Related) Input {
+	reads := m.usageOf(r.path)
 	return Input{Source: &r.Source, Env: connector.SourceEnv{
 		Name: r.path, Dir: m.Dir, Role: r.role, Concurrency: r.Concurrency,
 		Reads: reads.Required(), Mentions: reads.Mentioned(),
-		Usage:     sync.OnceValue(func() *usage.Field { return m.usageOf(r.path) }),
+		Usage:     func() *usage.Field { return &reads.Field },
 		Typed:     m.needsTypes(),
 		OnlyTyped: !slices.ContainsFunc(m.Destinations, func(d *Destination) bool { return !d.Info.Typed }),
 	}}

@@ -12,71 +12,99 @@ import (
 
 // usageOf follows the rows of all sources on their way to the destinations, and tells how
 // those of the source at this path of the definition are used.
-func (m *Migration) usageOf(path string) *usage.Field {
-	used := new(usage.Field)
+func (m *Migration) usageOf(path string) *usage.Analysis {
+	a := new(usage.Analysis)
 	rowOf := func(s Source) usage.Value {
 		if s.path == path {
-			return used.Row()
+			return a.Row()
 		}
-		return usage.Value{}
+		return usage.OtherRow()
 	}
 	it := rowOf(m.Source)
 	if m.Children != nil {
-		m.Children.useParent(it)
-		it = rowOf(m.Children.Source).With(connector.Parent, it)
+		m.Children.useParent(a, it)
+		it = rowOf(m.Children.Source).Attach(connector.Parent, it)
 	}
-	it = it.Through(m.Each)
+	it = a.Through(m.Each, it)
 	for _, join := range m.Join {
-		it.Through(join.By).Use()
+		a.Evaluate(join.By, it)
 		joined := rowOf(join.Source)
-		useResult(joined, join.Key)
+		a.Evaluate(join.Key, joined)
 		if join.Many {
 			joined = joined.Array()
 		}
-		it = it.With(join.Name, joined)
+		it = it.Attach(join.Name, joined)
 	}
-	useResult(it, m.Identity)
-	useResult(it, m.Version)
+	a.Evaluate(m.Identity, it)
+	a.Evaluate(m.Version, it)
 	if m.Incremental != nil {
-		useResult(it, m.Incremental.By)
+		a.Evaluate(m.Incremental.By, it)
 	}
-	it.Through(m.Where)
+	it = a.Filter(m.Where, it)
 	for _, dest := range m.Destinations {
-		it.Through(dest.Map).Use()
+		record := a.Through(dest.Map, it)
+		record.Use()
+		a.Require(record, dest.Match...)
+		if !dest.Info.AssignsKeys {
+			a.Require(record, dest.Key...)
+		}
 	}
-	return used
-}
-
-// ItemPaths lists the fields that are read by name of a finished item, at any depth. A path goes through arrays as if they were their elements.
-func (m *Migration) ItemPaths() [][]string {
-	return pathsUnder(nil, m.finished().usageOf(m.Source.path))
-}
-
-func pathsUnder(parent []string, field *usage.Field) (paths [][]string) {
-	for _, name := range slices.Sorted(maps.Keys(field.Fields)) {
-		path := append(slices.Clip(parent), name)
-		paths = append(append(paths, path), pathsUnder(path, field.Fields[name])...)
-	}
-	return paths
-}
-
-// useResult is for an expression that may be unset.
-func useResult(v usage.Value, e *mapping.Expr) {
-	if e != nil {
-		v.Through(e).Use()
-	}
+	return a
 }
 
 // useParent notes what a source of children takes from each parent.
-func (r *Related) useParent(parent usage.Value) {
+func (r *Related) useParent(a *usage.Analysis, parent usage.Value) {
 	if slices.Contains(r.Info.Variables, connector.Parent) {
 		parent.Use()
 	}
 	for _, placeholder := range r.Takes {
+		// A name with a dot is either a column or a path.
+		if placeholder != connector.Since && !strings.Contains(placeholder, ".") {
+			a.Require(parent, placeholder)
+		}
 		field := parent
 		for name := range strings.SplitSeq(placeholder, ".") {
 			field = field.Field(name)
 		}
 		field.Use()
 	}
+}
+
+// itemUsage tells how the finished items are used, after children, `each` and joins.
+func (m *Migration) itemUsage() *usage.Analysis {
+	finished := *m
+	finished.Children, finished.Each, finished.Join = nil, nil, nil
+	return finished.usageOf(m.Source.path)
+}
+
+// ItemMentions lists the top-level fields that are read of a finished item.
+func (m *Migration) ItemMentions() []string { return m.itemUsage().Mentioned() }
+
+// ItemPaths lists the fields that are read by name of a finished item, at any depth.
+// A path goes through an array as if it were one of its elements.
+func (m *Migration) ItemPaths() [][]string { return pathsUnder(nil, &m.itemUsage().Field) }
+
+func pathsUnder(parent []string, field *usage.Field) (paths [][]string) {
+	for _, name := range slices.Sorted(maps.Keys(field.Fields)) {
+		path := append(slices.Clip(parent), name)
+		paths = append(paths, path)
+		paths = append(paths, pathsUnder(path, field.Fields[name])...)
+	}
+	return paths
+}
+
+// WhereReads reports whether `where` reads a top-level field.
+func (m *Migration) WhereReads(field string) bool { return mentions(m.Where, field) }
+
+// WhereReadsJoin reports whether `where` reads what a join brings.
+func (m *Migration) WhereReadsJoin() bool { return m.readsJoin(m.Where) }
+
+func (m *Migration) readsJoin(e *mapping.Expr) bool {
+	return slices.ContainsFunc(m.Join, func(join *Join) bool { return mentions(e, join.Name) })
+}
+
+func mentions(e *mapping.Expr, field string) bool {
+	var a usage.Analysis
+	a.Through(e, a.Row())
+	return slices.Contains(a.Mentioned(), field)
 }

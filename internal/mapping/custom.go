@@ -11,6 +11,7 @@ import (
 	"github.com/itchyny/gojq"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
 // maxArguments is gojq's limit.
@@ -74,12 +75,12 @@ func isFunctionName(name string) bool {
 		return false
 	}
 	query, err := gojq.Parse(name)
-	return err == nil && isBare(query, gojq.TermTypeFunc)
+	return err == nil && syntax.IsBare(query, gojq.TermTypeFunc)
 }
 
 // builtinNames lists the functions of jq and jetferry. jq's `builtins` lacks ref, which is written in jq.
 var builtinNames = sync.OnceValue(func() []string {
-	code, _ := gojq.Compile(call("builtins"), functions(nil)...) // A constant query compiles.
+	code, _ := gojq.Compile(syntax.Call("builtins"), functions(nil)...) // A constant query compiles.
 	signatures, _ := code.Run(nil).Next()
 	names := []string{"ref"}
 	for _, signature := range signatures.([]any) {
@@ -91,7 +92,7 @@ var builtinNames = sync.OnceValue(func() []string {
 
 func (f Function) arguments() int { return f.fn.Type().NumIn() - 1 }
 
-func (f Function) signature() string { return signature(f.Name, f.arguments()) }
+func (f Function) signature() string { return syntax.Signature(f.Name, f.arguments()) }
 
 // bind gives the function to the code that e runs.
 func (f Function) bind(e *evaluation) gojq.CompilerOption {
@@ -150,6 +151,6 @@ func calledFunctions(query *gojq.Query, all []Function) ([]Function, error) {
 			return nil, fmt.Errorf("jq function %q is registered twice", called[i].Name)
 		}
 	}
-	free := freeNames(query)
+	free := syntax.FreeNames(query)
 	return slices.DeleteFunc(called, func(f Function) bool { return !free[f.signature()] }), nil
 }

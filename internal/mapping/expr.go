@@ -14,6 +14,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping/regex"
+	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
 const maxResults = 1_000_000
@@ -111,6 +112,9 @@ type machine struct {
 // String gives the expression without its comments and layout.
 func (e *Expr) String() string { return e.query.String() }
 
+// Query gives the syntax tree, which the caller must not change.
+func (e *Expr) Query() *gojq.Query { return e.query }
+
 // UsesRegex reports whether the expression calls a function that takes a regular expression.
 func (e *Expr) UsesRegex() bool { return e.regex }
 
@@ -134,7 +138,7 @@ func (e *Expr) Functions() []Function { return e.scope.Functions }
 
 // VariablesRead lists those of the variables given to Compile that the expression reads.
 func (e *Expr) VariablesRead() []string {
-	free := freeNames(e.query)
+	free := syntax.FreeNames(e.query)
 	return slices.DeleteFunc(slices.Clone(e.variables), func(name string) bool { return !free["$"+name] })
 }
 

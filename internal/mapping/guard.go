@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/itchyny/gojq"
+
+	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
 // gojq cannot be stopped inside an instruction, and some instructions can take gigabytes. So an
@@ -49,7 +51,7 @@ type guard struct {
 func (g *guard) check(c check, args ...*gojq.Query) *gojq.Query {
 	name := "_check " + strconv.Itoa(len(g.checks))
 	g.checks[name] = c
-	return call(name, args...)
+	return syntax.Call(name, args...)
 }
 
 func (g *guard) checkWhole() *gojq.Query {
@@ -68,13 +70,13 @@ func (g *guard) checkText(source string) *gojq.Query {
 
 func guarded(query *gojq.Query) (*gojq.Query, checks) {
 	g := &guard{checks: checks{}}
-	walk(query, func(node any) {
+	syntax.Walk(query, func(node any) {
 		if def, ok := node.(*gojq.FuncDef); ok {
-			g.defined = append(g.defined, signature(def.Name, len(def.Args)))
-			g.defined = append(g.defined, parameterSignatures(def)...)
+			g.defined = append(g.defined, syntax.Signature(def.Name, len(def.Args)))
+			g.defined = append(g.defined, syntax.Parameters(def)...)
 		}
 	})
-	return rewrite(query, func(node, original any) {
+	return syntax.Rewrite(query, func(node, original any) {
 		switch node := node.(type) {
 		case *gojq.Query:
 			if node.Term == nil && node.Left != nil {
@@ -96,26 +98,26 @@ func (g *guard) operation(q *gojq.Query) *gojq.Query {
 	const number = gojq.TermTypeNumber
 	switch q.Op {
 	case gojq.OpAdd:
-		if !isBare(q.Left, number) && !isBare(q.Right, number) {
-			return pipe(q, g.check(func(e *evaluation, v any, _ []any) error { return e.checkSize(ownWeight(v)) }))
+		if !syntax.IsBare(q.Left, number) && !syntax.IsBare(q.Right, number) {
+			return syntax.Pipe(q, g.check(func(e *evaluation, v any, _ []any) error { return e.checkSize(ownWeight(v)) }))
 		}
 	case gojq.OpMul, gojq.OpDiv:
-		if q.Op == gojq.OpMul || !isBare(q.Right, number) {
+		if q.Op == gojq.OpMul || !syntax.IsBare(q.Right, number) {
 			return g.costed(costs[q.Op.String()], []*gojq.Query{q.Right}, func(check *gojq.Query, args []*gojq.Query) *gojq.Query {
-				return &gojq.Query{Left: pipe(q.Left, check), Op: q.Op, Right: args[0]}
+				return &gojq.Query{Left: syntax.Pipe(q.Left, check), Op: q.Op, Right: args[0]}
 			})
 		}
 	case gojq.OpSub, gojq.OpEq, gojq.OpNe, gojq.OpLt, gojq.OpLe, gojq.OpGt, gojq.OpGe:
 		// A comparison ends with the smaller side, so it is enough to check one.
-		if !isScalar(q.Left) && !isScalar(q.Right) {
-			q.Left = pipe(q.Left, g.checkWhole())
+		if !syntax.IsScalar(q.Left) && !syntax.IsScalar(q.Right) {
+			q.Left = syntax.Pipe(q.Left, g.checkWhole())
 		}
 	case gojq.OpUpdateAdd, gojq.OpUpdateMul, gojq.OpUpdateDiv:
-		if isScalar(q.Right) {
+		if syntax.IsScalar(q.Right) {
 			return g.update(q.Left, updates[q.Op], q.Right)
 		}
 		name := g.variable()
-		return bind(q.Right, name, g.update(q.Left, updates[q.Op], call(name)))
+		return syntax.Bind(q.Right, name, g.update(q.Left, updates[q.Op], syntax.Call(name)))
 	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateSub, gojq.OpUpdateMod, gojq.OpUpdateAlt:
 		q.Left = g.target(q.Left)
 	default:
@@ -136,7 +138,7 @@ func (g *guard) variable() string {
 
 // costed gives use the check of a cost, and arguments that have been evaluated once, in gojq's own order.
 func (g *guard) costed(cost cost, args []*gojq.Query, use func(check *gojq.Query, args []*gojq.Query) *gojq.Query) *gojq.Query {
-	if !slices.ContainsFunc(args, func(arg *gojq.Query) bool { return !isScalar(arg) }) {
+	if !slices.ContainsFunc(args, func(arg *gojq.Query) bool { return !syntax.IsScalar(arg) }) {
 		// A check with no arguments is a single instruction.
 		constants := make([]any, len(args))
 		for i, arg := range args {
@@ -146,11 +148,11 @@ func (g *guard) costed(cost cost, args []*gojq.Query, use func(check *gojq.Query
 	}
 	variables := make([]*gojq.Query, len(args))
 	for i := range args {
-		variables[i] = call(g.variable())
+		variables[i] = syntax.Call(g.variable())
 	}
 	q := use(g.check(func(e *evaluation, v any, args []any) error { return e.reserve(cost(v, args)) }, variables...), variables)
 	for i, arg := range args {
-		q = bind(arg, variables[i].Term.Func.Name, q)
+		q = syntax.Bind(arg, variables[i].Term.Func.Name, q)
 	}
 	return q
 }
@@ -158,21 +160,21 @@ func (g *guard) costed(cost cost, args []*gojq.Query, use func(check *gojq.Query
 // target checks the paths that are about to be written, unless they can have no large index.
 func (g *guard) target(paths *gojq.Query) *gojq.Query {
 	plain := true
-	walk(paths, func(node any) {
+	syntax.Walk(paths, func(node any) {
 		switch node := node.(type) {
 		case *gojq.Index:
 			if node.Start != nil && !node.IsSlice {
-				_, isName := constantText(node.Start)
-				plain = plain && (isName || isBare(node.Start, gojq.TermTypeNumber) && len(node.Start.Term.Number) == 1)
+				_, isName := syntax.ConstantText(node.Start)
+				plain = plain && (isName || syntax.IsBare(node.Start, gojq.TermTypeNumber) && len(node.Start.Term.Number) == 1)
 			}
 		case *gojq.Func:
-			plain = plain && node.Name != "getpath" && node.Name != "nth" && !slices.Contains(g.defined, signature(node.Name, len(node.Args)))
+			plain = plain && node.Name != "getpath" && node.Name != "nth" && !slices.Contains(g.defined, syntax.Signature(node.Name, len(node.Args)))
 		}
 	})
 	if plain {
 		return paths
 	}
-	return call("getpath", pipe(call("path", paths), g.check(func(e *evaluation, path any, _ []any) error { return e.reserve(pathCost(path)) })))
+	return syntax.Call("getpath", syntax.Pipe(syntax.Call("path", paths), g.check(func(e *evaluation, path any, _ []any) error { return e.reserve(pathCost(path)) })))
 }
 
 func (g *guard) term(t *gojq.Term) {
@@ -183,14 +185,14 @@ func (g *guard) term(t *gojq.Term) {
 	case t.Type == gojq.TermTypeFormat && t.Format == "@json":
 		q = g.asJSON(q)
 	case t.Type == gojq.TermTypeFormat && t.Str == nil:
-		q = pipe(g.checkText("the input of "+t.Format), q)
-	case t.Type == gojq.TermTypeFunc && !slices.Contains(g.defined, signature(t.Func.Name, len(t.Func.Args))):
+		q = syntax.Pipe(g.checkText("the input of "+t.Format), q)
+	case t.Type == gojq.TermTypeFunc && !slices.Contains(g.defined, syntax.Signature(t.Func.Name, len(t.Func.Args))):
 		q = g.builtin(t.Func)
 	default:
 		return
 	}
 	if q.Term == nil {
-		q = parenthesized(q)
+		q = syntax.Parenthesized(q)
 	}
 	suffixes := t.SuffixList
 	*t = *q.Term
@@ -198,25 +200,27 @@ func (g *guard) term(t *gojq.Term) {
 }
 
 func (g *guard) builtin(f *gojq.Func) *gojq.Query {
-	name, q := signature(f.Name, len(f.Args)), call(f.Name, f.Args...)
+	name, q := syntax.Signature(f.Name, len(f.Args)), syntax.Call(f.Name, f.Args...)
 	switch name {
 	case "tostring/0":
-		return pipe(g.checkText("the input of tostring"), q)
+		return syntax.Pipe(g.checkText("the input of tostring"), q)
 	case "error/1":
-		return call(f.Name, pipe(f.Args[0], g.checkWhole()))
+		return syntax.Call(f.Name, syntax.Pipe(f.Args[0], g.checkWhole()))
 	case "pick/1":
-		return call(f.Name, g.target(f.Args[0]))
+		return syntax.Call(f.Name, g.target(f.Args[0]))
 	case "add/1":
 		if !slices.Contains(g.defined, "add/0") {
 			list := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeArray, Array: &gojq.Array{Query: f.Args[0]}}}
-			return pipe(list, g.builtin(&gojq.Func{Name: "add"}))
+			return syntax.Pipe(list, g.builtin(&gojq.Func{Name: "add"}))
 		}
 	}
 	if costs[name] != nil {
-		q = g.costed(costs[name], f.Args, func(check *gojq.Query, args []*gojq.Query) *gojq.Query { return pipe(check, call(f.Name, args...)) })
+		q = g.costed(costs[name], f.Args, func(check *gojq.Query, args []*gojq.Query) *gojq.Query {
+			return syntax.Pipe(check, syntax.Call(f.Name, args...))
+		})
 	}
 	if slices.Contains(walksWhole, name) {
-		q = pipe(g.checkWhole(), q)
+		q = syntax.Pipe(g.checkWhole(), q)
 	}
 	return q
 }
@@ -225,7 +229,7 @@ func (g *guard) builtin(f *gojq.Func) *gojq.Query {
 func (g *guard) interpolation(str, original *gojq.String) {
 	for i, part := range str.Queries {
 		if written := original.Queries[i].Term; written.Str == nil {
-			str.Queries[i] = parenthesized(pipe(part, g.checkText(written.Query.String())))
+			str.Queries[i] = syntax.Parenthesized(syntax.Pipe(part, g.checkText(written.Query.String())))
 		}
 	}
 }
@@ -233,7 +237,7 @@ func (g *guard) interpolation(str, original *gojq.String) {
 // asJSON checks @json, for which null is a value like any other.
 func (g *guard) asJSON(q *gojq.Query) *gojq.Query {
 	if q.Term.Str == nil {
-		return pipe(g.checkWhole(), q)
+		return syntax.Pipe(g.checkWhole(), q)
 	}
 	for _, part := range q.Term.Str.Queries {
 		if part.Term.Str == nil {

@@ -45,7 +45,7 @@ func (e *Expr) NullTexts(input any, refs Refs, record item.Object) (found []Null
 
 // onlyField keeps the nulls of other fields from being laid to this one, where the expression can be taken apart.
 func (e *Expr) onlyField(field string) *Expr {
-	if _, literal := entriesOf(e.query); !literal {
+	if _, literal := e.Fields(); !literal {
 		return e
 	}
 	narrow, ok := e.narrowed.Load(field)

@@ -8,6 +8,7 @@ import (
 	"github.com/itchyny/gojq"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
 // Refs answers `ref`: it gives the destination key of an item of a target, if there is one.
@@ -43,7 +44,7 @@ func (e *Expr) Targets() []string { return e.targets }
 
 // Referring gives an expression that makes all the calls of `ref` that e does, and little else.
 func (e *Expr) Referring() *Expr {
-	return e.narrow(func(entry *gojq.ObjectKeyVal) bool {
+	return e.narrow(func(_ string, entry *gojq.ObjectKeyVal) bool {
 		targets, _ := targetsOf(entry)
 		return len(targets) > 0
 	})
@@ -51,13 +52,13 @@ func (e *Expr) Referring() *Expr {
 
 // targetsOf lists the targets in any part of a syntax tree.
 func targetsOf(node any) (targets []string, err error) {
-	walk(node, func(node any) {
+	syntax.Walk(node, func(node any) {
 		switch f, _ := node.(*gojq.Func); {
 		case f == nil:
 		case f.Name == "_ref":
 			err = fmt.Errorf("%s is not defined", f.Name)
 		case f.Name == "ref" && len(f.Args) >= 2:
-			target, constant := constantText(f.Args[0])
+			target, constant := syntax.ConstantText(f.Args[0])
 			if !constant {
 				err = errors.New(`the first argument of ref must be a name in quotes, as in ref("authors"; .author_id)`)
 			} else if !slices.Contains(targets, target) {

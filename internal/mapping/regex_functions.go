@@ -11,6 +11,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping/regex"
+	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
 // regexDefinitions replaces gojq's functions, whose regular expressions are Go's and know only ASCII classes.
@@ -38,9 +39,9 @@ var regexSignatures = []string{
 }
 
 func usesRegex(query *gojq.Query) (uses bool) {
-	walk(query, func(node any) {
+	syntax.Walk(query, func(node any) {
 		f, ok := node.(*gojq.Func)
-		uses = uses || ok && slices.Contains(regexSignatures, signature(f.Name, len(f.Args)))
+		uses = uses || ok && slices.Contains(regexSignatures, syntax.Signature(f.Name, len(f.Args)))
 	})
 	return uses
 }

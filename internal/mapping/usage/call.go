@@ -1,72 +1,121 @@
 package usage
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/itchyny/gojq"
+
+	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
-func signature(name string, arity int) string {
-	if strings.HasPrefix(name, "$") {
-		return name
-	}
-	return fmt.Sprintf("%s/%d", name, arity)
-}
-
-// defineFunction adds a function whose body is followed anew at each call.
-func (s scope) defineFunction(def *gojq.FuncDef) scope {
-	name := signature(def.Name, len(def.Args))
-	return s.define(name, func(in Value, args []binding) Value {
+// defineFunction adds a function whose body is followed anew at each call. Nothing in it is required.
+// Its input may well be the item, even where that can no longer be seen, so it gets the presence at the definition.
+func (s scope) defineFunction(def *gojq.FuncDef, here presence) scope {
+	signature := syntax.Signature(def.Name, len(def.Args))
+	return s.define(signature, func(in Value, args []binding) Value {
 		// Recursion is not followed.
-		body := s.define(name, unknown)
+		body := s.atMost(mentioned).define(signature, unknown)
 		for i, param := range def.Args {
-			if strings.HasPrefix(param, "$") {
-				body = body.define(param, constant(args[i](in, nil)))
+			if syntax.IsVariable(param) {
+				body = body.define(param, constant(args[i](in, nil).withoutPresence()))
 			}
-			body = body.define(signature(strings.TrimPrefix(param, "$"), 0), args[i])
+			body = body.define(syntax.Signature(strings.TrimPrefix(param, "$"), 0), args[i])
 		}
-		return body.query(def.Body, in)
+		return body.query(def.Body, in.withPresence(here.doubted()))
 	})
 }
 
 func (s scope) call(f *gojq.Func, in Value) Value {
-	args := make([]binding, len(f.Args))
-	for i, arg := range f.Args {
-		args[i] = func(in Value, _ []binding) Value { return s.query(arg, in) }
-	}
-	name := signature(f.Name, len(args))
-	switch defined := s[name]; {
+	signature := syntax.Signature(f.Name, len(f.Args))
+	defined := s.names[signature]
+	switch {
+	case syntax.IsVariable(f.Name):
+		return s.variable(defined)
 	case defined != nil:
-		return defined(in, args)
-	case s[f.Name] != nil:
-		return s[f.Name](in, args)
-	case strings.HasPrefix(name, "$"):
+		s.probes++
+		args := bindings(f.Args, func(arg *gojq.Query, v Value) Value {
+			return s.atMost(mentioned).query(arg, v.withPresence(in.doubted()))
+		})
+		return defined(in, args).withPresence(in.doubted())
+	case slices.ContainsFunc(s.goFunctions, func(added mapping.Function) bool { return added.Name == f.Name }):
+		s.useArguments(f.Args, in)
+		return s.use(in)
+	}
+	return s.builtin(signature, f.Args, in)
+}
+
+func (s scope) variable(defined binding) Value {
+	if defined == nil {
+		// $vars may say which columns this file has.
+		s.probes++
 		return Value{}
-	case name == "del/1":
-		return s.assign(f.Args[0], Value{}, in)
 	}
-	return builtin(name, in, args)
+	v := defined(Value{}, nil)
+	if v.unsure {
+		s.probes++
+	}
+	return v
 }
 
-// added stands for a Go function, which uses all of its input and arguments.
-func added(in Value, args []binding) Value {
+// bindings lets a function follow each of its arguments, with an input of its choice.
+func bindings(args []*gojq.Query, follow func(arg *gojq.Query, in Value) Value) []binding {
+	list := make([]binding, len(args))
+	for i, arg := range args {
+		list[i] = func(in Value, _ []binding) Value { return follow(arg, in) }
+	}
+	return list
+}
+
+func (s scope) useArguments(args []*gojq.Query, in Value) {
 	for _, arg := range args {
-		arg(in, nil).Use()
+		s.use(s.query(arg, in))
 	}
-	return in.Use()
 }
 
-// unknown stands for a function that may do anything with its input.
-func unknown(in Value, args []binding) Value {
-	for _, arg := range args {
-		arg(Value{}, nil).Use()
+// builtin knows the functions that pass the item on, or give it to their arguments.
+func (s scope) builtin(signature string, args []*gojq.Query, in Value) Value {
+	// These may stop before they have evaluated all of an argument.
+	lazy := s.atMost(mentioned)
+	switch signature {
+	case "select/1":
+		return s.filter(args[0], in)
+	case "del/1":
+		return s.atMost(mentioned).store(args[0], Value{}, in)
+	case "map_values/1":
+		s.query(args[0], Value{}).Use()
+		in.Use()
+		return Value{presence: in.presence}
+	case "has/1":
+		if name, ok := syntax.ConstantText(args[0]); ok {
+			s.atMost(optional).noteRead(in, name)
+		}
+	case "first/1":
+		return lazy.query(args[0], in)
+	case "limit/2", "nth/2":
+		lazy.query(args[0], in).Use()
+		return lazy.query(args[1], in)
+	case "isempty/1":
+		s.inspect(lazy.query(args[0], in))
+		return Value{}
+	case "last/1":
+		return s.inspect(s.query(args[0], in))
+	case "skip/2":
+		s.use(s.query(args[0], in))
+		return s.inspect(s.query(args[1], in))
+	case "ref/2", "ref/3", "add/1", "error/1", "pick/1", "IN/2", "range/1", "range/2", "range/3",
+		"pow/2", "fmin/2", "fmax/2", "fmod/2", "decimal_add/2", "decimal_sub/2", "decimal_mul/2", "decimal_div/2", "decimal_cmp/2":
+		// These use their arguments, and nothing else of their input.
+		s.useArguments(args, in)
+		return Value{}
 	}
-	return in.Use()
+	return onValue(signature, s.inspect(in), bindings(args, func(arg *gojq.Query, v Value) Value { return s.inspect(s.query(arg, v)) }))
 }
 
-func builtin(name string, in Value, args []binding) Value {
-	switch name {
+// onValue knows the functions that use only a part of their input.
+func onValue(signature string, in Value, args []binding) Value {
+	switch signature {
 	case "empty/0", "not/0", "now/0", "has/1":
 		return unknown(Value{}, args)
 	case "values/0", "objects/0", "strings/0", "scalars/0", "iterables/0":
@@ -74,37 +123,21 @@ func builtin(name string, in Value, args []binding) Value {
 	case "type/0":
 		return Value{typeOf: &in}
 	case "length/0":
-		return in.measure()
-	case "select/1":
-		args[0](in, nil)
-		return in
-	case "isempty/1":
-		args[0](in, nil)
+		in.useLength()
 		return Value{}
 	case "any/2", "all/2":
 		args[1](args[0](in, nil), nil)
 		return Value{}
-	case "first/1", "last/1":
-		return args[0](in, nil)
-	case "limit/2", "skip/2", "nth/2":
-		args[0](in, nil).Use()
-		return args[1](in, nil)
-	case "ref/2", "ref/3", "stored/2", "stored/3", "add/1", "error/1", "pick/1", "IN/2", "range/1", "range/2", "range/3",
-		"pow/2", "fmin/2", "fmax/2", "fmod/2", "decimal_add/2", "decimal_sub/2", "decimal_mul/2", "decimal_div/2", "decimal_cmp/2":
-		// These use their arguments, and nothing else of their input.
-		for _, arg := range args {
-			arg(in, nil).Use()
-		}
-		return Value{}
 	}
-	return onArray(name, in, args)
+	return onArray(signature, in, args)
 }
 
 // onArray knows the functions that take only an array.
-func onArray(name string, in Value, args []binding) Value {
-	switch name {
+func onArray(signature string, in Value, args []binding) Value {
+	switch signature {
 	case "arrays/0", "reverse/0":
-		return in.asList()
+		in.useAsList()
+		return in
 	case "map/1":
 		return args[0](in.each(), nil).Array()
 	case "first/0", "last/0", "nth/1":
@@ -136,4 +169,13 @@ func onArray(name string, in Value, args []binding) Value {
 		return unknown(in.each(), args)
 	}
 	return unknown(in, args)
+}
+
+// unknown stands for a function that may do anything with its input.
+func unknown(in Value, args []binding) Value {
+	for _, arg := range args {
+		arg(Value{}, nil).Use()
+	}
+	in.Use()
+	return Value{}
 }

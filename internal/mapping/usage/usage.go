@@ -1,14 +1,15 @@
-// Package usage finds how jq expressions use the fields of a row, at any depth, without running them.
+// Package usage finds how jq expressions use the rows of one source, without running them.
 //
-// XML does not say which of its elements are lists or objects. Their shapes are taken from
-// how the definition uses them, so that they stay the same whatever a file holds.
+// One pass over the syntax tree answers two questions:
+//   - Which columns must a row have? A table that lacks one would give null in every row. See presence.go.
+//   - Is a field, at any depth, used as a list, as an object or as a whole? XML does not say, and a shape that
+//     is taken from the definition is the same for every file. See value.go.
+//
+// Start with Analysis, and then with scope.query in query.go.
 package usage
 
 import (
-	"maps"
 	"slices"
-
-	"github.com/itchyny/gojq"
 
 	"github.com/jetferry/jetferry/internal/mapping"
 )
@@ -30,157 +31,79 @@ type Field struct {
 // Copies reports whether the field of this name is used as a part of the whole.
 func (f *Field) Copies(name string) bool { return f.Whole && !slices.Contains(f.replaced, name) }
 
-// Row gives the value of a row, whose uses are noted in f.
-func (f *Field) Row() Value { return Value{origins: []origin{{field: f, single: true}}} }
-
-// A Value tells which parts of a row a jq value may be, or may hold. The zero Value has none.
-type Value struct {
-	origins []origin
-	// members and elements are the contents of an object or array that jq has built.
-	members  map[string]Value
-	elements *Value
-	// typeOf is set for the result of `type`.
-	typeOf *Value
+// An Analysis collects what expressions use of the rows of one source. Pass Row through each expression in turn.
+// Where it cannot tell whether a column is required, it takes it not to be. The zero Analysis is ready to use.
+type Analysis struct {
+	// Field describes the row.
+	Field
+	// These list columns, in the order of their first use. A column may be in several.
+	mentioned, required, optional []string
+	// requiredInItem is required, for a row that is in a field of the item, as a joined row is.
+	requiredInItem []string
+	// reshaped says that such a row is piped or assigned to. That may test or change its columns.
+	reshaped bool
+	// probes counts the places that may test which fields the item has.
+	probes int
 }
 
-// An origin is a field that a value may be.
-type origin struct {
-	field *Field
-	// single marks the row, or one element of a list, as opposed to what may be a list.
-	single bool
-	// replaced names the fields that jq has deleted or assigned since.
-	replaced []string
+// Row gives a row of the analysed source.
+func (a *Analysis) Row() Value {
+	return Value{origins: []origin{{field: &a.Field, single: true}}, presence: presence{item: true, analysed: true}}
 }
 
-// Through notes what e uses of v, and gives its result. A nil e passes v on.
-func (v Value) Through(e *mapping.Expr) Value {
+// OtherRow gives a row of any other source.
+func OtherRow() Value { return Value{presence: presence{item: true}} }
+
+// Through notes what e uses of its input, and gives its result. A nil e passes its input on.
+func (a *Analysis) Through(e *mapping.Expr, in Value) Value {
 	if e == nil {
-		return v
+		return in
 	}
-	query, err := gojq.Parse(e.String())
-	if err != nil {
-		return v.Use()
-	}
-	s := scope{}
-	for _, f := range e.Functions() {
-		s[f.Name] = added
-	}
-	return s.query(query, v)
+	return a.scopeOf(e).query(e.Query(), in)
 }
 
-// Use notes that v is used as it is. It gives what is known of anything computed from it.
-func (v Value) Use() Value {
-	for _, o := range v.origins {
-		if o.field.Whole {
-			o.field.replaced = slices.DeleteFunc(o.field.replaced, func(name string) bool { return !slices.Contains(o.replaced, name) })
-		} else {
-			o.field.Whole, o.field.replaced = true, slices.Clone(o.replaced)
-		}
+// Evaluate is Through for an expression whose whole result is used. A nil e uses nothing.
+func (a *Analysis) Evaluate(e *mapping.Expr, in Value) {
+	if e != nil {
+		a.Through(e, in).Use()
 	}
-	for _, member := range v.members {
-		member.Use()
-	}
-	if v.elements != nil {
-		v.elements.Use()
-	}
-	return Value{}
 }
 
-// Field notes that v is an object with this field, and gives the field.
-func (v Value) Field(name string) Value {
-	out := v.members[name]
-	for _, o := range v.origins {
-		if slices.Contains(o.replaced, name) {
-			continue
-		}
-		if o.field.Fields == nil {
-			o.field.Fields = map[string]*Field{}
-		}
-		if o.field.Fields[name] == nil {
-			o.field.Fields[name] = new(Field)
-		}
-		out = out.or(Value{origins: []origin{{field: o.field.Fields[name]}}})
+// Filter notes what a condition uses, and gives the values that pass it. A nil e passes them all.
+func (a *Analysis) Filter(e *mapping.Expr, in Value) Value {
+	if e == nil {
+		return in
 	}
-	return out
+	return a.scopeOf(e).filter(e.Query(), in)
 }
 
-// With gives v with one field set to member.
-func (v Value) With(name string, member Value) Value {
-	out := Value{members: map[string]Value{}}
-	maps.Copy(out.members, v.members)
-	out.members[name] = member
-	for _, o := range v.origins {
-		o.replaced = append(slices.Clone(o.replaced), name)
-		out.origins = append(out.origins, o)
+// Require notes that a value must have these fields.
+func (a *Analysis) Require(of Value, names ...string) {
+	for _, name := range names {
+		scope{Analysis: a}.noteRead(of, name)
 	}
-	return out
 }
 
-// Array gives an array that holds v.
-func (v Value) Array() Value { return Value{elements: &v} }
-
-// each notes that v is iterated, and gives its elements.
-func (v Value) each() Value {
-	var out Value
-	if v.elements != nil {
-		out = *v.elements
+// Required lists the columns that every row must have.
+func (a *Analysis) Required() (names []string) {
+	candidates := a.required
+	if !a.reshaped {
+		candidates = slices.Concat(a.requiredInItem, a.required)
 	}
-	for _, member := range v.members {
-		out = out.or(member)
-	}
-	for _, o := range v.origins {
-		if o.single {
-			// These are the values of an object, whatever their names.
-			Value{origins: []origin{o}}.Use()
-			continue
-		}
-		o.field.List, o.single = true, true
-		out = out.or(Value{origins: []origin{o}})
-	}
-	return out
-}
-
-// asList notes that v is expected to be an array at times, without a look at its elements.
-func (v Value) asList() Value {
-	for _, o := range v.origins {
-		o.field.List = o.field.List || !o.single
-	}
-	return v
-}
-
-func (v Value) measure() Value {
-	for _, o := range v.origins {
-		if o.single {
-			Value{origins: []origin{o}}.Use()
-		} else {
-			o.field.Measured = true
+	for _, name := range candidates {
+		if !slices.Contains(a.optional, name) {
+			names = appendNew(names, name)
 		}
 	}
-	return Value{}
+	return names
 }
 
-// or gives a value that may be either.
-func (v Value) or(other Value) Value {
-	out := Value{origins: slices.Clone(v.origins), members: maps.Clone(v.members), elements: v.elements}
-	for _, o := range other.origins {
-		if !slices.ContainsFunc(out.origins, o.equal) {
-			out.origins = append(out.origins, o)
-		}
-	}
-	for name, member := range other.members {
-		if out.members == nil {
-			out.members = map[string]Value{}
-		}
-		out.members[name] = out.members[name].or(member)
-	}
-	if v.elements == nil {
-		out.elements = other.elements
-	} else if other.elements != nil {
-		out.elements = new(v.elements.or(*other.elements))
-	}
-	return out
-}
+// Mentioned lists the required columns, and those that are read only if they are there.
+func (a *Analysis) Mentioned() []string { return a.mentioned }
 
-func (o origin) equal(other origin) bool {
-	return o.field == other.field && o.single == other.single && slices.Equal(o.replaced, other.replaced)
+func appendNew(list []string, name string) []string {
+	if slices.Contains(list, name) {
+		return list
+	}
+	return append(list, name)
 }

@@ -62,8 +62,8 @@ func TestUsesAreFollowed(t *testing.T) {
 	} {
 		e, err := mapping.Compile(jq, nil)
 		require.NoError(t, err, jq)
-		var row Field
-		row.Row().Through(e).Use()
-		assert.Equal(t, want, describe(&row), jq)
+		var a Analysis
+		a.Evaluate(e, a.Row())
+		assert.Equal(t, want, describe(&a.Field), jq)
 	}
 }

@@ -1,4 +1,4 @@
-package mapping
+package usage
 
 import (
 	"slices"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/mapping"
 )
 
 // readCases gives the fields that each expression mentions, with ? after those that it does not require.
@@ -74,8 +76,10 @@ var readCases = map[string]string{
 
 func TestReads(t *testing.T) {
 	for text, want := range readCases {
-		var reads Reads
-		reads.Through(compiled(t, ". as $r | "+text), Row())
+		e, err := mapping.Compile(". as $r | "+text, nil)
+		require.NoError(t, err, text)
+		var reads Analysis
+		reads.Through(e, reads.Row())
 		var got []string
 		for _, name := range reads.Mentioned() {
 			if !slices.Contains(reads.Required(), name) {
@@ -92,12 +96,12 @@ func FuzzReads(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		e, err := Compile(text, nil)
+		e, err := mapping.Compile(text, nil)
 		if err != nil {
 			return
 		}
-		var reads Reads
-		reads.Filter(e, reads.Through(e, Row()))
+		var reads Analysis
+		reads.Filter(e, reads.Through(e, reads.Row()))
 		require.Subset(t, reads.Mentioned(), reads.Required())
 	})
 }

@@ -26,7 +26,7 @@ func TestMigrationReads(t *testing.T) {
 	} {
 		file, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte("migrations: {m: {source: {file: {path: a.csv}}, "+settings+"}}"), os.LookupEnv)
 		require.NoError(t, err)
-		assert.Equal(t, want, file.Migrations[0].Reads(), settings)
-		assert.Subset(t, file.Migrations[0].Mentions(), want)
+		assert.Equal(t, want, file.Migrations[0].Input().Env.Reads, settings)
+		assert.Subset(t, file.Migrations[0].Input().Env.Mentions, want)
 	}
 }

@@ -1,14 +1,23 @@
-package mapping
+package syntax
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/itchyny/gojq"
 )
 
-// freeNames gives the signatures of the functions and variables that a syntax tree uses and does not define.
-func freeNames(node any) map[string]bool {
+// Signature gives name/arguments for a function, and $name for a variable.
+func Signature(name string, arguments int) string {
+	if IsVariable(name) {
+		return name
+	}
+	return name + "/" + strconv.Itoa(arguments)
+}
+
+// FreeNames gives the signatures of the functions and variables that a syntax tree uses and does not define.
+func FreeNames(node any) map[string]bool {
 	free := nameSet{}
 	free.add(node, nil)
 	return free
@@ -26,16 +35,16 @@ func (free nameSet) add(node any, defined []string) {
 	descend(node, func(node any) bool {
 		switch node := node.(type) {
 		case *gojq.Func:
-			use(signature(node.Name, len(node.Args)))
+			use(Signature(node.Name, len(node.Args)))
 		case *gojq.ObjectKeyVal:
-			if isVariable(node.Key) {
+			if IsVariable(node.Key) {
 				use(node.Key)
 			}
 		case *gojq.Query:
 			inner := defined
 			for _, def := range node.FuncDefs {
-				inner = append(slices.Clip(inner), signature(def.Name, len(def.Args)))
-				free.add(def.Body, slices.Concat(inner, parameterSignatures(def)))
+				inner = append(slices.Clip(inner), Signature(def.Name, len(def.Args)))
+				free.add(def.Body, slices.Concat(inner, Parameters(def)))
 			}
 			free.add(node.Term, inner)
 			free.add(node.Left, inner)
@@ -71,12 +80,13 @@ func (free nameSet) bind(patterns []*gojq.Pattern, defined []string) []string {
 	return defined
 }
 
-// parameterSignatures lists what a function's parameters define. `def f($a)` defines both $a and a.
-func parameterSignatures(def *gojq.FuncDef) (names []string) {
+// Parameters lists what a function's parameters define. `def f($a)` defines both $a and a.
+func Parameters(def *gojq.FuncDef) (names []string) {
 	for _, param := range def.Args {
-		names = append(names, signature(param, 0), signature(strings.TrimPrefix(param, "$"), 0))
+		names = append(names, Signature(param, 0), Signature(strings.TrimPrefix(param, "$"), 0))
 	}
 	return names
 }
 
-func isVariable(name string) bool { return strings.HasPrefix(name, "$") }
+// IsVariable reports whether a name starts with $.
+func IsVariable(name string) bool { return strings.HasPrefix(name, "$") }
