@@ -38,8 +38,8 @@ func oneOf[T ~string](values ...T) cobra.CompletionFunc {
 	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }
 
-// assist gives a command and those under it their examples and completions.
-func (a *app) assist(cmd *cobra.Command) {
+// addHelp gives a command and those under it their examples and completions.
+func (a *app) addHelp(cmd *cobra.Command) {
 	cmd.Example = strings.Trim(examples[cmd.Name()], "\n")
 	// The examples of a role show it as a binary of its own.
 	cmd.Example = strings.ReplaceAll(cmd.Example, "  "+cmd.Name()+" ", "  "+cmd.CommandPath()+" ")
@@ -57,16 +57,17 @@ func (a *app) assist(cmd *cobra.Command) {
 		_ = cmd.RegisterFlagCompletionFunc(name, complete)
 	}
 	for _, sub := range cmd.Commands() {
-		a.assist(sub)
+		a.addHelp(sub)
 	}
 }
 
 func (a *app) completeNames(cmd *cobra.Command, given []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(given) > 0 && !strings.Contains(cmd.Use, "NAME…") || a.applyEnvironment(cmd) != nil {
+	takesMore := len(given) == 0 || strings.Contains(cmd.Use, "NAME…")
+	if !takesMore || a.applyEnvironment(cmd) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	// A definition that is being edited still has names.
-	file, _ := a.registry.Salvage(a.config)
+	file, _ := a.registry.Salvage(a.configPath)
 	return slices.DeleteFunc(file.Names(), func(name string) bool {
 		return slices.Contains(given, name) || !item.IsToken(name)
 	}), cobra.ShellCompDirectiveNoFileComp

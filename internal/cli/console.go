@@ -29,7 +29,8 @@ func newConsole() *console {
 	return &console{terminal: term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"}
 }
 
-func (c *console) start(json bool) {
+// startLog sends the default logger here, with secrets redacted.
+func (c *console) startLog(json bool) {
 	c.json, c.terminal = json, c.terminal && !json
 	options := &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if c.terminal && attr.Key == slog.TimeKey {
@@ -72,7 +73,8 @@ func (c *console) show(bar *progressBar, text string) {
 		}
 	}
 	c.redraw(func() {
-		if bar.text = text; !slices.Contains(c.lines, bar) {
+		bar.text = text
+		if !slices.Contains(c.lines, bar) {
 			c.lines = append(c.lines, bar)
 		}
 		c.lines = slices.DeleteFunc(c.lines, func(b *progressBar) bool { return b.text == "" })
@@ -104,8 +106,8 @@ func (c *console) fail(err error) {
 	}
 }
 
-// printable keeps the control codes that users' text may hold off a terminal. It leaves secrets to
-// item.Shorten and item.Fail, which see a message or a value apart from the identities around it.
+// printable replaces the control codes in users' text, which a terminal would obey. It redacts nothing,
+// since the text may hold identities: item.Shorten and item.Fail have redacted the values and messages.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

@@ -43,11 +43,11 @@ type initJSON struct {
 
 func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "init [DIR]", Short: "Write a small migration that runs at once, with no server", Args: cobra.MaximumNArgs(1)}
-	cmd.RunE = a.bare(func(_ context.Context, args []string) error {
-		if cmd.Flags().Lookup("config").Changed && filepath.Base(a.config) != "jetferry.yaml" {
-			return usagef("init writes jetferry.yaml, but --config or JETFERRY_CONFIG names %s; leave that out", a.config)
+	cmd.RunE = a.actionWithoutEngine(func(_ context.Context, args []string) error {
+		if cmd.Flags().Lookup("config").Changed && filepath.Base(a.configPath) != "jetferry.yaml" {
+			return usagef("init writes jetferry.yaml, but --config or JETFERRY_CONFIG names %s; leave that out", a.configPath)
 		}
-		dir := filepath.Dir(a.config)
+		dir := filepath.Dir(a.configPath)
 		if len(args) > 0 {
 			dir = filepath.Clean(args[0])
 		}
@@ -65,7 +65,8 @@ func (a *app) initCommand() *cobra.Command {
 		for _, path := range result.Kept {
 			fmt.Println("kept   ", path)
 		}
-		if fmt.Println("\nNext:"); dir != "." {
+		fmt.Println("\nNext:")
+		if dir != "." {
 			fmt.Println("  cd", shellWord(dir))
 		}
 		fmt.Print(nextCommands)
@@ -125,7 +126,7 @@ func shellWord(text string) string {
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of jetferry.yaml, for editors", Args: cobra.NoArgs,
-		RunE: a.bare(func(context.Context, []string) error {
+		RunE: a.actionWithoutEngine(func(context.Context, []string) error {
 			_, err := os.Stdout.Write(reference.Schema(a.registry))
 			return err
 		}),

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -55,59 +55,39 @@ func (a *app) itemsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		migrations, err := a.openNamed(ctx, names, false)
+		migrations, err := a.engine.Open(ctx, names)
 		if err != nil {
 			return err
 		}
 		m, out := migrations[0], bufio.NewWriter(os.Stdout)
-		write := func(t *tracking.Item) error {
-			_, err := fmt.Fprintln(out, itemLine(t))
-			return err
-		}
-		if *format == "csv" {
-			write, err = csvLister(out, m)
-		} else if *format == "jsonl" || a.json {
-			write = jsonLister(out, m)
+		var write itemWriter
+		switch {
+		case *format == "csv":
+			write, err = csvWriter(out, m.Def)
+		case *format == "jsonl" || a.json:
+			write = jsonWriter(out, m)
+		default:
+			write = textWriter(out)
 		}
 		if err != nil {
 			return err
 		}
-		redacted := func(t *tracking.Item) error {
-			// A process that knew fewer secrets may have stored the message.
-			if t.Error != nil {
-				t.Error.Message = secret.Redact(t.Error.Message)
-			}
-			return write(t)
-		}
-		wanted := func(t *tracking.Item) bool { return state == "" && t.State != tracking.Pruned || t.State == state }
-		return errors.Join(listItems(ctx, m, ids, wanted, redacted), out.Flush())
+		return errors.Join(engine.ListItems(ctx, m, engine.ItemFilter{State: state, IDs: ids}, write), out.Flush())
 	})
 	return cmd
 }
 
-// maxSorted is how many items are listed by identity. More come in the order in which they were written.
-const maxSorted = 100_000
+// An itemWriter prints one item as a line.
+type itemWriter func(*tracking.Item) error
 
-func listItems(ctx context.Context, m *coord.Migration, ids []item.Identity, wanted func(*tracking.Item) bool, write func(*tracking.Item) error) error {
-	var list []*tracking.Item
-	var status coord.Status
-	var err error
-	if ids != nil {
-		list, err = m.Lookup(ctx, ids...)
-	} else if status, err = m.Status(ctx); status.Migrated+status.Failed+status.Pending > maxSorted {
-		return m.Each(ctx, wanted, write)
-	} else if err == nil {
-		list, err = m.Tracked(ctx, wanted)
+func textWriter(out io.Writer) itemWriter {
+	return func(t *tracking.Item) error {
+		_, err := fmt.Fprintln(out, itemLine(t))
+		return err
 	}
-	for i := 0; err == nil && i < len(list); i++ {
-		if wanted(list[i]) {
-			err = write(list[i])
-		}
-	}
-	return err
 }
 
-func jsonLister(out io.Writer, m *coord.Migration) func(*tracking.Item) error {
+func jsonWriter(out io.Writer, m *coord.Migration) itemWriter {
 	encoder := jsontext.NewEncoder(out)
 	return func(t *tracking.Item) error {
 		line := itemJSON{Identity: t.Identity, Row: t.Row, State: t.State, Destinations: map[string]recordJSON{}}

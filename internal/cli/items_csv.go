@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -15,7 +16,7 @@ import (
 // notText matches what a spreadsheet would run as a formula, or turn into another number or a date.
 var notText = regexp.MustCompile(`^(?:\s*[=+\-@＝＋－＠']|[\t\r\n]|(?:0\d+|\d{12,}|\d+[eE][+-]?\d+|\d*[.,]\d+|\d+(?:[-/.:]\d+)+.*)$)`)
 
-// cell keeps text as it is in a spreadsheet, by the leading apostrophe that marks text there.
+// cell adds the leading apostrophe that keeps a spreadsheet from changing the text.
 func cell(text string) string {
 	if notText.MatchString(text) {
 		return "'" + text
@@ -32,12 +33,12 @@ func plain(v any) string {
 	return string(data)
 }
 
-// csvLister gives the function that writes each item as a row, with a column for each key field.
-func csvLister(out io.Writer, m *coord.Migration) (write func(*tracking.Item) error, _ error) {
+// csvWriter prints the header, which has a column for each key field, and gives the writer of the rows.
+func csvWriter(out io.Writer, def *definition.Migration) (itemWriter, error) {
 	type column struct{ destination, field string }
 	var columns []column
 	header := []string{"\uFEFFidentity", "state"}
-	for _, dest := range m.Def.Destinations {
+	for _, dest := range def.Destinations {
 		for _, field := range dest.Key {
 			columns, header = append(columns, column{dest.Name, field}), append(header, cell(dest.Name+"."+field))
 		}
@@ -62,7 +63,8 @@ func csvLister(out io.Writer, m *coord.Migration) (write func(*tracking.Item) er
 			held := t.Held()
 			if i := slices.IndexFunc(held, func(r *tracking.Record) bool { return r.Destination == c.destination && r.Key != nil }); i >= 0 {
 				key, _ := coord.DecodeKey(held[i].Key)
-				if value = key[c.field]; c.field == "" {
+				value = key[c.field]
+				if c.field == "" {
 					value = key
 				}
 			}

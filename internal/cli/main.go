@@ -1,4 +1,5 @@
-// Package cli turns command lines into runs, and runs into output and exit codes.
+// Package cli turns command lines into calls of package engine, and their results into output
+// and exit codes. Start at Main. Each command has a file, and app.go has what they share.
 package cli
 
 import (
@@ -16,19 +17,28 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/engine"
 )
 
 // drainLimit is within the 30 s that deploy/ gives a service between SIGTERM and SIGKILL.
 const drainLimit = 25 * time.Second
+
+// The exit codes, as docs/commands.md gives them.
+const (
+	exitOK          = 0
+	exitUnfinished  = 1
+	exitBadInput    = 2
+	exitItemsFailed = 3
+	exitInterrupted = 130
+)
 
 // Version is set at build time with -ldflags -X. Otherwise it is the module's.
 var Version string
 
 var (
 	errInterrupted = errors.New("interrupted; what was in flight is settled, and the same command finishes the job")
-	// errItemsFailed has no text of its own, since the summary says it all.
+	// errItemsFailed is never printed, since the summary names the failures.
 	errItemsFailed = errors.New("some items failed")
 )
 
@@ -46,7 +56,7 @@ func Main(program Program, registry definition.Registry) int {
 		Version = info.Main.Version
 	}
 	paceCollector()
-	broker.RemoveAbandoned(os.TempDir(), planPrefix)
+	engine.RemoveAbandonedPlans()
 	a := &app{console: newConsole(), registry: registry}
 	root := a.root(program)
 	// Usage lines and completion scripts must name the file that the user runs, which may be a custom build.
@@ -55,14 +65,14 @@ func Main(program Program, registry definition.Registry) int {
 	ctx, stop := interruptible()
 	defer stop()
 	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && !a.started {
+	if err != nil && !a.parsed {
 		err = usagef("%w\nSee `%s --help`", err, cmd.CommandPath())
 	}
 	code := exitCode(ctx, err)
-	if code == 130 {
+	if code == exitInterrupted {
 		err = errInterrupted
 	}
-	if err != nil && code != 3 {
+	if err != nil && code != exitItemsFailed {
 		a.console.fail(err)
 	}
 	return code
@@ -72,26 +82,32 @@ func Main(program Program, registry definition.Registry) int {
 func (a *app) root(program Program) *cobra.Command {
 	root := program(a)
 	root.Version, root.SilenceErrors, root.SilenceUsage = Version, true, true
-	a.program = root.Name()
+	a.nats.Name = root.Name()
 	a.addCommonFlags(root)
-	a.assist(root)
+	a.addHelp(root)
 	return root
 }
 
 func exitCode(ctx context.Context, err error) int {
-	_, badUsage := errors.AsType[usageError](err)
-	_, badDefinition := errors.AsType[*definition.Error](err)
 	switch {
 	case err == nil:
-		return 0
-	case badUsage, badDefinition:
-		return 2
+		return exitOK
+	case isBadInput(err):
+		return exitBadInput
 	case errors.Is(err, errItemsFailed):
-		return 3
+		return exitItemsFailed
 	case ctx.Err() != nil:
-		return 130
+		return exitInterrupted
 	}
-	return 1
+	return exitUnfinished
+}
+
+// isBadInput reports whether the command line or the definition is at fault.
+func isBadInput(err error) bool {
+	_, badUsage := errors.AsType[usageError](err)
+	_, badOption := errors.AsType[*engine.OptionError](err)
+	_, badDefinition := errors.AsType[*definition.Error](err)
+	return badUsage || badOption || badDefinition
 }
 
 // interruptible ends the context at the first signal, and the process at the second or
@@ -109,7 +125,7 @@ func interruptible() (context.Context, func()) {
 		case <-time.After(drainLimit):
 		}
 		slog.Warn("stopping now; whoever comes next takes over what is in flight")
-		os.Exit(130)
+		os.Exit(exitInterrupted)
 	}()
 	return ctx, cancel
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
@@ -18,9 +19,9 @@ const (
 	rateWindow = 15 * time.Second
 )
 
-// A meter shows one run's progress: as a bar on a terminal, and otherwise as log lines.
+// A meter is the engine.Watcher that shows one run: as a bar on a terminal, and otherwise as log lines.
 type meter struct {
-	console      *console
+	app          *app
 	start, shown time.Time
 	samples      []sample
 	bar          progressBar
@@ -31,27 +32,24 @@ type sample struct {
 	settled int
 }
 
-func (c *console) meter() *meter { return &meter{console: c, start: time.Now()} }
-
-func (m *meter) elapsed() time.Duration { return time.Since(m.start) }
-
-func (m *meter) update(r coord.Report) {
-	now := time.Now()
+func (m *meter) Progress(r coord.Report) {
+	console, now := m.app.console, time.Now()
 	switch {
-	case m.shown.IsZero() && !m.console.terminal:
+	case m.shown.IsZero() && !console.terminal:
 		slog.Info("run opened", "migration", r.Name, "run", r.Run, "kind", string(r.Kind))
-	case m.console.terminal && now.Sub(m.shown) >= drawEvery:
-		m.console.show(&m.bar, progressLine(r, m.rate(now, r)))
+	case console.terminal && now.Sub(m.shown) >= drawEvery:
+		console.show(&m.bar, progressLine(r, m.sampleRate(now, r)))
 	case now.Sub(m.shown) >= logEvery:
-		logReport("progress", r, slog.Int("per_second", int(m.rate(now, r))))
+		logReport("progress", r, slog.Int("per_second", int(m.sampleRate(now, r))))
 	default:
 		return
 	}
 	m.shown = now
 }
 
-// rate counts only items that went through the queue, since the others say nothing of the time left.
-func (m *meter) rate(now time.Time, r coord.Report) float64 {
+// sampleRate adds a sample and gives the recent items per second. It counts only items that went
+// through the queue, since the others say nothing of the time left.
+func (m *meter) sampleRate(now time.Time, r coord.Report) float64 {
 	if m.samples == nil {
 		m.samples = []sample{{m.start, 0}}
 	}
@@ -63,10 +61,9 @@ func (m *meter) rate(now time.Time, r coord.Report) float64 {
 	return float64(last.settled-first.settled) / now.Sub(first.at).Seconds()
 }
 
-func (m *meter) close() {
-	if m.console.terminal {
-		m.console.show(&m.bar, "")
-	}
+func (m *meter) Ended(result engine.Result) {
+	m.app.console.show(&m.bar, "")
+	m.app.summarise(result, time.Since(m.start))
 }
 
 func progressLine(r coord.Report, rate float64) string {
@@ -83,5 +80,5 @@ func progressLine(r coord.Report, rate float64) string {
 		eta = "paused"
 	}
 	return fmt.Sprintf("%s %s%s %s/%s  %s/s  %s  %s", r.Name, strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-		grouped(r.Processed()), total, grouped(int(rate)), eta, describe(r, false))
+		grouped(r.Processed()), total, grouped(int(rate)), eta, describeOutcomes(r))
 }

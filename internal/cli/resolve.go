@@ -5,10 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/kv"
-	"github.com/jetferry/jetferry/internal/rollback"
 )
 
 func (a *app) resolveCommand() *cobra.Command {
@@ -27,14 +24,12 @@ func (a *app) resolveCommand() *cobra.Command {
 		}
 		var key any
 		if !*absent {
-			if key, err = item.Decode([]byte(*keyText)); err != nil || key == nil {
+			key, err = item.Decode([]byte(*keyText))
+			if err != nil || key == nil {
 				return usagef(`--key %s must be JSON, such as 42, '"cus_1"' or '{"id":42}'`, *keyText)
 			}
 		}
-		migrations, err := a.openNamed(ctx, names, true)
-		return a.leadEach(ctx, kv.Resolve, migrations, err, func(t *turn) (coord.Report, error) {
-			return rollback.Resolve(ctx, t.Migration, ids[0], key)
-		})
+		return a.finish(a.engine.Resolve(ctx, names[0], ids[0], key))
 	})
 	return cmd
 }

@@ -5,54 +5,39 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/destinations/dryrun"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
+// grouped gives a number with commas between its thousands.
 func grouped(n int) string { return message.NewPrinter(language.English).Sprint(n) }
 
-type count struct {
-	name string
-	n    int
-}
-
-// countsOf lists the counts of a kind of run, in the order in which all outputs give them.
-func countsOf(r coord.Report) []count {
-	switch r.Kind {
-	case kv.Forget:
-		return []count{{"forgotten", r.Deleted}}
-	case kv.Import:
-		return []count{{"imported", r.Created}}
-	case kv.Resolve:
-		return []count{{"resolved", r.Updated}}
-	case kv.Rollback:
-		return []count{{"deleted", r.Deleted}, {"restored", r.Restored}, {"failed", r.Failed}, {"pending", r.Pending()}}
-	default:
-		return []count{
-			{"read", r.Read}, {"created", r.Created}, {"updated", r.Updated}, {"unchanged", r.Unchanged}, {"skipped", r.Skipped},
-			{"failed", r.Failed}, {"pending", r.Pending()}, {"orphaned", r.Orphaned}, {"pruned", r.Pruned},
+// describeCounts lists the first count of a report, and the others that are not zero.
+func describeCounts(r coord.Report) string {
+	var parts []string
+	for i, c := range engine.Counts(r) {
+		if i == 0 || c.N > 0 {
+			parts = append(parts, grouped(c.N)+" "+c.Name)
 		}
 	}
+	return strings.Join(parts, ", ")
 }
 
-// describe words the counts that are not zero.
-func describe(r coord.Report, totals bool) string {
+// describeOutcomes lists what became of the settled items.
+func describeOutcomes(r coord.Report) string {
 	var parts []string
-	for i, c := range countsOf(r) {
-		if isTotal := c.name == "read" || c.name == "pending"; c.n > 0 && (totals || !isTotal) || totals && i == 0 {
-			parts = append(parts, grouped(c.n)+" "+c.name)
+	for _, c := range engine.Counts(r) {
+		if c.N > 0 && c.Name != "read" && c.Name != "pending" {
+			parts = append(parts, grouped(c.N)+" "+c.Name)
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -81,8 +66,8 @@ func printAltered(out io.Writer, list kv.Alterations) {
 
 func logReport(text string, r coord.Report, more ...slog.Attr) {
 	attrs := []slog.Attr{slog.String("migration", r.Name), slog.Int("run", r.Run), slog.String("phase", string(r.Phase))}
-	for _, c := range countsOf(r) {
-		attrs = append(attrs, slog.Int(c.name, c.n))
+	for _, c := range engine.Counts(r) {
+		attrs = append(attrs, slog.Int(c.Name, c.N))
 	}
 	slog.LogAttrs(context.Background(), slog.LevelInfo, text, append(attrs, more...)...)
 	if r.Phase == kv.Done || r.Phase == kv.Stopped {
@@ -92,48 +77,40 @@ func logReport(text string, r coord.Report, more ...slog.Attr) {
 		}
 		for _, cause := range r.Causes {
 			slog.Warn("items failed", "migration", r.Name, "category", string(cause.Category), "count", cause.Count,
-				"example", cause.Item, "error", cause.Message, "next", remedy(r, cause.Category))
+				"example", cause.Item, "error", cause.Message, "next", engine.Remedy(r, cause.Category))
 		}
 	}
 }
 
-// summarise tells a person, or the log where output is JSON, how a run ended and what to do next.
-func (a *app) summarise(report reportJSON, took time.Duration) {
-	r := report.Report
+// summarise tells how a run ended and what to do next: as text, or in the log where output is JSON.
+func (a *app) summarise(result engine.Result, took time.Duration) {
 	switch {
-	case r.Run == 0 && r.Phase != kv.Done:
-		return
+	case result.Run == 0 && result.Phase != kv.Done:
+		// No run opened, and the command's error says why.
 	case a.json || a.console.json:
-		logReport("run ended", r)
-		if len(r.NotLookedAt) > 0 {
-			slog.Info("changes in these alone are read only with --full", "migration", r.Name, "not_looked_at", strings.Join(r.NotLookedAt, ", "))
-		}
-		if len(r.Unmet) > 0 {
-			slog.Warn("the mapping reads fields that no item has", "migration", r.Name, "fields", strings.Join(r.Unmet, ", "))
-		}
-		return
-	}
-	var out strings.Builder
-	title := fmt.Sprintf("run %d", r.Run)
-	if r.Kind != kv.Migrate {
-		title = string(r.Kind) + " " + title
-	}
-	switch {
-	case report.plan != nil && r.Phase == kv.Done:
-		title = "plan for " + title + ", nothing was changed"
-	case report.plan != nil:
-		title = "the plan did not finish"
-	case r.Phase == kv.Sealed:
-		title += " is queued"
-	case r.Phase == kv.Done:
-		title += " finished in " + took.Round(10*time.Millisecond).String()
+		logSummary(result.Report)
 	default:
-		title += " did not finish"
+		a.console.print(printable(summaryText(result, took)))
 	}
-	fmt.Fprintf(&out, "%s: %s: %s\n", r.Name, title, describe(r, true))
-	if report.plan != nil {
-		printChanges(&out, report.plan.Changes)
-		printNulls(&out, report.plan.Nulls)
+}
+
+func logSummary(r coord.Report) {
+	logReport("run ended", r)
+	if len(r.NotLookedAt) > 0 {
+		slog.Info("changes in these alone are read only with --full", "migration", r.Name, "not_looked_at", strings.Join(r.NotLookedAt, ", "))
+	}
+	if len(r.Unmet) > 0 {
+		slog.Warn("the mapping reads fields that no item has", "migration", r.Name, "fields", strings.Join(r.Unmet, ", "))
+	}
+}
+
+func summaryText(result engine.Result, took time.Duration) string {
+	r, plan := result.Report, result.Plan
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s: %s: %s\n", r.Name, summaryTitle(result, took), describeCounts(r))
+	if plan != nil {
+		printChanges(&out, plan.Changes)
+		printNulls(&out, plan.Nulls)
 	}
 	printFindings(&out, r)
 	if len(r.Unmet) > 0 {
@@ -142,7 +119,39 @@ func (a *app) summarise(report reportJSON, took time.Duration) {
 	if len(r.NotLookedAt) > 0 {
 		fmt.Fprintf(&out, "  Not looked at for the items that did not change: %s. --full reads them.\n", strings.Join(r.NotLookedAt, ", "))
 	}
+	printCauses(&out, result)
+	if r.Phase != kv.Done {
+		return out.String()
+	}
+	if r.Orphaned > 0 && r.Pruned == 0 && r.Failed == 0 {
+		fmt.Fprintln(&out, "  Orphaned items are no longer in the source; their records stay until a run with --prune.")
+	}
+	if plan != nil {
+		fmt.Fprintf(&out, "  A plan cannot check, for %s.\n", strings.Join(plan.Unchecked, "; for "))
+	}
+	return out.String()
+}
 
+func summaryTitle(r engine.Result, took time.Duration) string {
+	run := fmt.Sprintf("run %d", r.Run)
+	if r.Kind != kv.Migrate {
+		run = string(r.Kind) + " " + run
+	}
+	switch {
+	case r.Plan != nil && r.Phase == kv.Done:
+		return "plan for " + run + ", nothing was changed"
+	case r.Plan != nil:
+		return "the plan did not finish"
+	case r.Phase == kv.Sealed:
+		return run + " is queued"
+	case r.Phase == kv.Done:
+		return run + " finished in " + took.Round(10*time.Millisecond).String()
+	}
+	return run + " did not finish"
+}
+
+// printCauses lists the failures by category. A plan's get no remedy, since nothing has failed yet.
+func printCauses(out io.Writer, r engine.Result) {
 	for _, category := range item.Categories {
 		causes := slices.DeleteFunc(slices.Clone(r.Causes), func(c kv.Cause) bool { return c.Category != category })
 		for _, cause := range causes {
@@ -153,101 +162,13 @@ func (a *app) summarise(report reportJSON, took time.Duration) {
 			if cause.Count > 1 && cause.Item != "" {
 				example = "such as " + example
 			}
-			fmt.Fprintf(&out, "  %s %s, %s\n", grouped(cause.Count), category, example)
+			fmt.Fprintf(out, "  %s %s, %s\n", grouped(cause.Count), category, example)
 		}
-		if len(causes) > 0 && report.plan == nil {
-			fmt.Fprintf(&out, "    Next: %s\n", remedy(r, category))
+		if len(causes) > 0 && r.Plan == nil {
+			fmt.Fprintf(out, "    Next: %s\n", engine.Remedy(r.Report, category))
 		}
 	}
-	if r.Failed > 0 && report.plan == nil {
-		fmt.Fprintf(&out, "  List them with `jetferry items %s --only failed`.\n", r.Name)
+	if r.Failed > 0 && r.Plan == nil {
+		fmt.Fprintf(out, "  List them with `jetferry items %s --only failed`.\n", r.Name)
 	}
-	if r.Orphaned > 0 && r.Pruned == 0 && r.Phase == kv.Done && r.Failed == 0 {
-		fmt.Fprintln(&out, "  Orphaned items are no longer in the source; their records stay until a run with --prune.")
-	}
-	if report.plan != nil && r.Phase == kv.Done {
-		fmt.Fprintf(&out, "  A plan cannot check, for %s.\n", strings.Join(report.plan.Unchecked, "; for "))
-	}
-	a.console.print(printable(out.String()))
-}
-
-func remedy(r coord.Report, category item.Category) string {
-	again := fmt.Sprintf("`jetferry replay %s --category %s`", r.Name, category)
-	if r.Kind == kv.Rollback {
-		again = "roll back again"
-	}
-	if slices.ContainsFunc(r.Causes, func(c kv.Cause) bool { return c.Category == category && strings.HasPrefix(c.Message, kv.NotPruned) }) {
-		return "fix the cause, then run with --prune again."
-	}
-	switch category {
-	case item.Invalid:
-		return "fix the source or the schema, and run again."
-	case item.Duplicate:
-		return "fix the source, or choose an identity that tells them apart, and run again."
-	case item.Collision, item.Mapping:
-		if r.Kind == kv.Rollback {
-			return "do as the message says, then " + again + "."
-		}
-		return "fix the definition, then " + again + "."
-	case item.Unavailable:
-		return "once the destination is well, " + again + "."
-	case item.Ambiguous:
-		return fmt.Sprintf("look for each record at the destination, give `jetferry resolve %s --id ID` its --key or --absent, then %s.", r.Name, again)
-	case item.Reference:
-		return "migrate what they refer to, or give `ref` a default, and run again."
-	case item.Conflict:
-		if !slices.ContainsFunc(r.Causes, func(c kv.Cause) bool { return strings.Contains(c.Message, "--force") }) {
-			return "do as the message says, then " + again + "."
-		}
-		return "look at the records. Where what others did may go, " + again + " with --force."
-	default:
-		return "fix the cause, then " + again + "."
-	}
-}
-
-type migrationsJSON[T any] struct {
-	Migrations []T `json:"migrations"`
-}
-
-// reportJSON is a report as --json gives it.
-type reportJSON struct {
-	coord.Report
-	plan *planJSON
-}
-
-// ofWhichJSON has the parts of `updated` and of `pruned` whose records were there before jetferry.
-type ofWhichJSON struct {
-	Overwritten int `json:"overwritten"`
-	Restored    int `json:"restored"`
-}
-
-type planJSON struct {
-	Plan      bool            `json:"plan"`
-	Changes   []dryrun.Change `json:"changes"`
-	Unmet     []string        `json:"fields_no_item_has"`
-	Nulls     []nullJSON      `json:"nulls_in_strings"`
-	Unchecked []string        `json:"cannot_check"`
-}
-
-// MarshalJSON implements json.Marshaler.
-func (r reportJSON) MarshalJSON() ([]byte, error) {
-	out := fmt.Appendf(nil, `{"name":%q,"run":%d`, r.Name, r.Run)
-	for _, c := range countsOf(r.Report) {
-		out = fmt.Appendf(out, `,%q:%d`, c.name, c.n)
-	}
-	more, err := json.Marshal(struct {
-		OfWhich     ofWhichJSON    `json:"of_which,omitzero"`
-		Altered     kv.Alterations `json:"altered,omitempty"`
-		NotLookedAt []string       `json:"not_looked_at,omitempty"`
-		*planJSON
-	}{ofWhichJSON{r.Overwritten, r.Returned}, r.Altered, r.NotLookedAt, r.plan})
-	if err != nil || len(more) == len("{}") {
-		return append(out, '}'), err
-	}
-	return append(append(out, ','), more[1:]...), nil
-}
-
-func printJSON[T any](value T) {
-	// An encoder ends each value with a newline. A closed pipe ends the process by itself.
-	_ = json.MarshalEncode(jsontext.NewEncoder(os.Stdout), value, json.Deterministic(true))
 }

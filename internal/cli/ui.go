@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/jetferry/jetferry/internal/ui"
 )
@@ -21,22 +19,15 @@ func (a *app) uiCommand() *cobra.Command {
 		if err != nil {
 			return usagef("--listen %w", err)
 		}
-		executable, err := os.Executable()
-		if err != nil {
-			return err
-		}
 		listener, err := net.Listen("tcp", address)
 		if err != nil {
 			return fmt.Errorf("%w; choose another address with --listen", err)
 		}
 		defer listener.Close()
-		migrations, err := a.openNamed(ctx, names, false)
+		dashboard, err := ui.New(ctx, ui.Options{Engine: a.engine, Names: names, DefinitionPath: a.configPath, Load: a.loadDefinition})
 		if err != nil {
 			return err
 		}
-		dashboard := ui.New(ui.Options{
-			Node: a.node, Migrations: migrations, Definition: a.config, Executable: executable, Env: a.childEnvironment(cmd), Remedy: remedy,
-		})
 		if url := dashboard.URL(listener); a.json {
 			printJSON(map[string]string{"url": url})
 		} else {
@@ -46,15 +37,4 @@ func (a *app) uiCommand() *cobra.Command {
 		return dashboard.Serve(ctx, listener)
 	})
 	return cmd
-}
-
-// childEnvironment hands the common flags on as variables, since other users can read arguments.
-func (a *app) childEnvironment(cmd *cobra.Command) []string {
-	env := os.Environ()
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		for _, variable := range flag.Annotations[envAnnotation] {
-			env = append(env, variable+"="+flag.Value.String())
-		}
-	})
-	return env
 }

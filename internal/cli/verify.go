@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/verify"
 )
@@ -20,15 +19,19 @@ func (a *app) verifyCommand() *cobra.Command {
 	cmd.Flags().IntVar(&o.Show, "show", 1000, "name up to `N` records of each migration")
 	cmd.Flags().StringSliceVar(&o.Ignore, "ignore", nil, "do not compare this `FIELD`, such as one that can be written but not read; repeats")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
-		migrations, err := a.openNamed(ctx, names, true)
-		if exitCode(ctx, err) == 2 {
-			return err
+		var bar progressBar
+		if a.console.terminal {
+			o.Progress = func(r verify.Report) { a.console.show(&bar, verifyCounts(r)) }
 		}
-		var reports []verify.Report
-		for i := 0; err == nil && i < len(migrations); i++ {
-			var report verify.Report
-			report, err = a.verify(ctx, migrations[i], o)
-			reports = append(reports, report)
+		reports, err := a.engine.Verify(ctx, names, o, func(r verify.Report) {
+			a.console.show(&bar, "")
+			if !a.json {
+				fmt.Print(printable(describeVerification(r)))
+			}
+		})
+		a.console.show(&bar, "")
+		if reports == nil && isBadInput(err) {
+			return err
 		}
 		if a.json {
 			printJSON(migrationsJSON[verify.Report]{reports})
@@ -41,22 +44,7 @@ func (a *app) verifyCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) verify(ctx context.Context, m *coord.Migration, o verify.Options) (verify.Report, error) {
-	var bar progressBar
-	if a.console.terminal {
-		o.Progress = func(r verify.Report) { a.console.show(&bar, verdictLine(r)) }
-	}
-	r, err := verify.Run(ctx, m, o)
-	if a.console.show(&bar, ""); err != nil {
-		return r, fmt.Errorf("%s: %w", m.Name, err)
-	}
-	if !a.json {
-		fmt.Print(printable(describeVerdict(r)))
-	}
-	return r, nil
-}
-
-func verdictLine(r verify.Report) string {
+func verifyCounts(r verify.Report) string {
 	line := fmt.Sprintf("%s: %s matching, %s changed, %s missing", r.Name, grouped(r.Matching), grouped(r.Changed), grouped(r.Missing))
 	if r.Failed+r.Pending > 0 {
 		line += fmt.Sprintf("; %s failed, %s pending", grouped(r.Failed), grouped(r.Pending))
@@ -64,10 +52,10 @@ func verdictLine(r verify.Report) string {
 	return line
 }
 
-func describeVerdict(r verify.Report) string {
+func describeVerification(r verify.Report) string {
 	var out strings.Builder
-	fmt.Fprintln(&out, verdictLine(r))
-	// Records that are not named may be of any kind.
+	fmt.Fprintln(&out, verifyCounts(r))
+	// Differences beyond --show are not listed, and any of them may be an edit.
 	edited := r.Changed+r.Missing > len(r.Differences)
 	for _, d := range r.Differences {
 		what := "is not as it was sent"

@@ -16,7 +16,7 @@ import (
 
 const (
 	maxValue    = 4 << 10
-	lookTimeout = 15 * time.Second
+	readTimeout = 15 * time.Second
 )
 
 type recordView struct {
@@ -44,11 +44,11 @@ type fieldView struct {
 	Edited  bool `json:"edited"`
 }
 
-func (m *migration) viewOfRecord(ctx context.Context, standing kv.MigrationState, r *tracking.Record) recordView {
-	current, err := m.read(ctx, standing, r)
+func (m *migration) viewOfRecord(ctx context.Context, state kv.MigrationState, r *tracking.Record) recordView {
+	current, err := m.read(ctx, state, r)
 	v := recordView{
 		Destination: r.Destination, Key: shown(r.Key), Runs: r.Runs, InDoubt: r.State.InDoubt(),
-		Existed: r.Before != nil, Updated: r.Previous != nil, Unread: textOf(err), Missing: err == nil && current == nil,
+		Existed: r.Before != nil, Updated: r.Previous != nil, Unread: errorText(err), Missing: err == nil && current == nil,
 	}
 	var edited []string
 	if current != nil {
@@ -75,21 +75,21 @@ func (m *migration) viewOfRecord(ctx context.Context, standing kv.MigrationState
 }
 
 // read gives a record as the destination has it now, or nil if it has none.
-func (m *migration) read(ctx context.Context, standing kv.MigrationState, r *tracking.Record) (item.Object, error) {
+func (m *migration) read(ctx context.Context, state kv.MigrationState, r *tracking.Record) (item.Object, error) {
 	target := m.Target(r.Destination)
 	switch {
-	case m.unreachable != nil:
-		return nil, m.unreachable
+	case m.connectErr != nil:
+		return nil, m.connectErr
 	case target == nil:
 		return nil, errors.New("the definition no longer has this destination")
 	case target.Def.Owned:
 		return nil, errors.New("the destination is `owned`, so it is never read")
-	case !target.SharesWith(standing, r.Destination):
-		return nil, errors.New("the record was written to " + standing.Addresses[r.Destination].Shown + ", and the destination now has another address")
+	case !target.SharesWith(state, r.Destination):
+		return nil, errors.New("the record was written to " + state.Addresses[r.Destination].Shown + ", and the destination now has another address")
 	case r.Create != nil:
 		return nil, errors.New("the create got no answer, so the record's key is not known")
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	results, err := target.ReadTracked(ctx, []*tracking.Record{r})
 	switch {

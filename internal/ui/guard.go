@@ -44,22 +44,24 @@ func guard(next http.Handler) http.Handler {
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
 		origin, reads := r.Header.Get("Origin"), r.Method == http.MethodGet || r.Method == http.MethodHead
+		// A browser leaves Origin out of a page's own reads.
+		ownPage := origin == "http://"+r.Host || origin == "" && reads
 		switch {
 		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
-			refuse(w, http.StatusForbidden, "the dashboard answers only as localhost or a loopback address")
-		case origin != "http://"+r.Host && (origin != "" || !reads):
-			refuse(w, http.StatusForbidden, "the dashboard answers only its own page")
+			writeError(w, http.StatusForbidden, "the dashboard answers only as localhost or a loopback address")
+		case !ownPage:
+			writeError(w, http.StatusForbidden, "the dashboard answers only its own page")
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-// requireToken takes a header and no cookie, which would go to every other port of the host too.
+// requireToken wants the token in a header. A browser would send a cookie to every other port of the host too.
 func requireToken(token string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
-			refuse(w, http.StatusUnauthorized, "open the link that `jetferry ui` printed")
+			writeError(w, http.StatusUnauthorized, "open the link that `jetferry ui` printed")
 			return
 		}
 		next.ServeHTTP(w, r)

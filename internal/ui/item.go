@@ -17,8 +17,8 @@ const maxPayload = 64 << 10
 
 // A reference leads to an item by its identity as one would type it, or to a failed row.
 type reference struct {
-	ID  handle `json:"id,omitzero"`
-	Row int    `json:"row,omitzero"`
+	ID  unredacted `json:"id,omitzero"`
+	Row int        `json:"row,omitzero"`
 }
 
 func referenceTo(t *tracking.Item) reference {
@@ -28,24 +28,26 @@ func referenceTo(t *tracking.Item) reference {
 	v, _ := item.Decode([]byte(t.Identity)) // An identity is JSON.
 	if plain, ok := v.(string); ok {
 		if id, _ := item.ParseIdentity(plain); id == t.Identity {
-			return reference{ID: handle(plain)}
+			return reference{ID: unredacted(plain)}
 		}
 	}
-	return reference{ID: handle(t.Identity)}
+	return reference{ID: unredacted(t.Identity)}
 }
 
-// sought reads the item or row that a request names.
-func sought(r *http.Request) (t tracking.Item, err error) {
-	if t.Row, _ = strconv.Atoi(r.FormValue("row")); t.Row > 0 {
+// requestedItem reads the item or row that a request names.
+func requestedItem(r *http.Request) (t tracking.Item, err error) {
+	t.Row, _ = strconv.Atoi(r.FormValue("row"))
+	if t.Row > 0 {
 		return t, nil
 	}
-	if t.Identity, err = item.ParseIdentity(r.FormValue("id")); err != nil {
-		return t, refusal{http.StatusBadRequest, err}
+	t.Identity, err = item.ParseIdentity(r.FormValue("id"))
+	if err != nil {
+		return t, httpError{http.StatusBadRequest, err}
 	}
 	return t, nil
 }
 
-// load fills in tracking, whose state stays empty if there is none.
+// load fills in an item's tracking. Its state stays empty if it is not tracked.
 func (m *migration) load(ctx context.Context, t *tracking.Item) error {
 	if t.Row > 0 {
 		return m.Store.Get(ctx, t)
@@ -58,13 +60,13 @@ func (m *migration) load(ctx context.Context, t *tracking.Item) error {
 }
 
 type match struct {
-	Migration handle         `json:"migration"`
+	Migration unredacted     `json:"migration"`
 	State     tracking.State `json:"state"`
 }
 
 // search lists the migrations that track an identity.
 func (d *Dashboard) search(r *http.Request) (matches []match, err error) {
-	wanted, err := sought(r)
+	wanted, err := requestedItem(r)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +76,7 @@ func (d *Dashboard) search(r *http.Request) (matches []match, err error) {
 			return nil, fmt.Errorf("%s: %w", m.Name, err)
 		}
 		if t.State != "" {
-			matches = append(matches, match{handle(m.Name), t.State})
+			matches = append(matches, match{unredacted(m.Name), t.State})
 		}
 	}
 	return matches, nil
@@ -94,8 +96,8 @@ type failureView struct {
 	Payload string `json:"payload,omitzero"`
 }
 
-func (d *Dashboard) item(r *http.Request, m *migration) (v itemView, err error) {
-	t, err := sought(r)
+func showItem(r *http.Request, m *migration) (v itemView, err error) {
+	t, err := requestedItem(r)
 	if err != nil {
 		return v, err
 	}
@@ -106,8 +108,9 @@ func (d *Dashboard) item(r *http.Request, m *migration) (v itemView, err error) 
 	if err != nil {
 		return v, err
 	}
-	if v.State = t.State; t.State == "" {
-		return v, refusal{http.StatusNotFound, errors.New("this item is not tracked")}
+	v.State = t.State
+	if t.State == "" {
+		return v, httpError{http.StatusNotFound, errors.New("this item is not tracked")}
 	}
 	for _, record := range t.Held() {
 		v.Records = append(v.Records, m.viewOfRecord(r.Context(), run.State, record))
@@ -115,7 +118,7 @@ func (d *Dashboard) item(r *http.Request, m *migration) (v itemView, err error) 
 	if t.Error == nil {
 		return v, nil
 	}
-	v.Failure = &failureView{Failure: t.Error.Failure, Remedy: d.remedy(run, m, t.Error)}
+	v.Failure = &failureView{Failure: t.Error.Failure, Remedy: remedy(m, t.Error)}
 	if t.Error.Seq == 0 {
 		return v, nil
 	}

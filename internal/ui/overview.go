@@ -6,27 +6,28 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/kv"
-	"github.com/jetferry/jetferry/internal/lease"
 )
 
 // An overview is all that the page shows without being asked. Building one reads nothing from NATS.
 type overview struct {
-	Definition string          `json:"definition"`
-	Namespace  string          `json:"namespace"`
-	Problem    string          `json:"problem,omitzero"`
-	Migrations []migrationView `json:"migrations"`
-	Replicas   []replicaView   `json:"replicas"`
-	Throughput []sample        `json:"throughput"`
+	Definition string                 `json:"definition"`
+	Namespace  string                 `json:"namespace"`
+	Problem    string                 `json:"problem,omitzero"`
+	Migrations []migrationView        `json:"migrations"`
+	Replicas   []engine.ReplicaStatus `json:"replicas"`
+	Throughput []sample               `json:"throughput"`
 }
 
 type migrationView struct {
-	Name  handle   `json:"name"`
-	After []string `json:"after"`
+	Name  unredacted `json:"name"`
+	After []string   `json:"after"`
 	// Loaded says that the run is known, or that there is none.
-	Loaded bool     `json:"loaded"`
-	Run    *runView `json:"run,omitzero"`
-	Tally  *tally   `json:"tally,omitzero"`
+	Loaded   bool              `json:"loaded"`
+	Run      *engine.RunStatus `json:"run,omitzero"`
+	Progress *progress         `json:"progress,omitzero"`
+	Tally    *tally            `json:"tally,omitzero"`
 	// Stale says that the tally is from before the run's latest change.
 	Stale       bool   `json:"stale"`
 	Uncounted   string `json:"uncounted,omitzero"`
@@ -34,93 +35,56 @@ type migrationView struct {
 	Job         *job   `json:"job,omitzero"`
 }
 
-type runView struct {
-	ID     handle    `json:"id"`
-	Number int       `json:"number"`
-	Kind   kv.Kind   `json:"kind"`
-	Phase  kv.Phase  `json:"phase"`
-	Live   bool      `json:"live"`
-	Paused bool      `json:"paused"`
-	Reason string    `json:"reason,omitzero"`
-	Opened time.Time `json:"opened"`
-	Counts kv.Counts `json:"counts"`
-	// Settled is the number of items that have an outcome.
-	Settled int `json:"settled"`
-	// Unattended says that the run is live and nobody is working on it.
-	Unattended bool `json:"unattended"`
-}
-
-type replicaView struct {
-	Program string   `json:"program"`
-	Host    string   `json:"host"`
-	PID     int      `json:"pid"`
-	Version string   `json:"version"`
-	Doing   []string `json:"doing"`
-}
-
-func viewOfRun(run *kv.Run) *runView {
-	counts := run.Counts
-	counts.Causes = nil
-	return &runView{
-		ID: handle(run.ID), Number: run.Number, Kind: run.Kind, Phase: run.Phase, Live: run.Live(), Paused: run.Paused,
-		Reason: run.Reason, Opened: run.Opened, Counts: counts, Settled: counts.Processed(),
-	}
+// progress is what the bar and the buttons need of a run, beyond its status.
+type progress struct {
+	RunID      unredacted `json:"run_id"`
+	Live       bool       `json:"live"`
+	Unattended bool       `json:"unattended"`
+	// Settled of Read items have an outcome. Read still grows while Discovering.
+	Settled     int  `json:"settled"`
+	Read        int  `json:"read"`
+	Discovering bool `json:"discovering"`
 }
 
 func (d *Dashboard) overview(*http.Request) (overview, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.asked = time.Now()
+	d.lastRequest = time.Now()
 	o := overview{
-		Definition: filepath.Base(d.Definition), Namespace: d.Node.Conn.Namespace,
-		Problem: textOf(d.problem), Throughput: slices.Clone(d.flow.samples),
+		Definition: filepath.Base(d.options.DefinitionPath), Namespace: d.node.Conn.Namespace,
+		Problem: errorText(d.pollErr), Throughput: slices.Clone(d.throughput.samples),
 	}
-	if o.Problem == "" && time.Since(d.looked) > silence {
+	if o.Problem == "" && time.Since(d.lastPoll) > maxSilence {
 		o.Problem = "NATS is not answering"
 	}
+	var runs []engine.LatestRun
 	for _, m := range d.migrations {
 		v := migrationView{
-			Name: handle(m.Name), Loaded: m.run != nil, Tally: m.tally, Stale: m.stale(),
-			Uncounted: textOf(m.uncounted), Unreachable: textOf(m.unreachable), Job: m.job,
+			Name: unredacted(m.Name), Loaded: m.run != nil, Tally: m.tally, Stale: m.stale(),
+			Uncounted: errorText(m.countErr), Unreachable: errorText(m.connectErr), Job: m.shownJob(),
 		}
 		for _, earlier := range m.Def.Before {
 			v.After = append(v.After, earlier.Name)
 		}
-		if m.run != nil && m.run.Number > 0 {
-			v.Run = viewOfRun(m.run)
-			v.Run.Unattended = m.run.Live() && !slices.ContainsFunc(d.replicas, m.attends)
+		if run := m.run; run != nil && run.Number > 0 {
+			latest := engine.LatestRun{Migration: m.Migration, Run: run}
+			runs = append(runs, latest)
+			v.Run = latest.Status(d.replicas)
+			v.Progress = &progress{
+				RunID: unredacted(run.ID), Live: run.Live(), Unattended: v.Run.Unattended,
+				Settled: run.Counts.Processed(), Read: run.Counts.Read, Discovering: run.Phase == kv.Discovering,
+			}
 		}
 		o.Migrations = append(o.Migrations, v)
 	}
-	for _, r := range d.replicas {
-		doing := slices.Clone(r.Doing)
-		for _, m := range d.migrations {
-			if m.differs(r) {
-				doing = append(doing, "taking no work of "+m.Name+": its definition differs")
-			}
-		}
-		if len(r.Serves)+len(doing) > 0 {
-			o.Replicas = append(o.Replicas, replicaView{r.Program, r.Host, r.PID, r.Version, doing})
-		}
-	}
+	o.Replicas = engine.DescribeReplicas(d.replicas, runs)
 	return o, nil
 }
 
-func (m *migration) attends(r *lease.Replica) bool {
-	return r.ID == m.run.Owner.ID || m.run.Phase == kv.Sealed && r.Serves[m.Queue(m.run.Kind).Subject] == m.run.Fingerprint
-}
-
-func (m *migration) differs(r *lease.Replica) bool {
-	if m.run == nil || !m.run.Live() {
-		return false
+// shownJob gives the latest job. Its error is left out once a run has opened since, whose own reason says why it ended.
+func (m *migration) shownJob() *job {
+	if m.job == nil || m.run == nil || !m.run.Opened.After(m.job.started) {
+		return m.job
 	}
-	fingerprint, serves := r.Serves[m.Queue(m.run.Kind).Subject]
-	return serves && fingerprint != m.run.Fingerprint
-}
-
-func textOf(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
+	return &job{Command: m.job.Command, Running: m.job.Running}
 }

@@ -8,9 +8,10 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -19,58 +20,69 @@ const planLifetime = 10 * time.Minute
 
 // A plan is what a rollback would do. Only its ID starts that rollback, and only once.
 type plan struct {
-	ID      handle  `json:"id"`
-	Command string  `json:"command"`
-	Counts  outcome `json:"counts"`
+	ID      unredacted    `json:"id"`
+	Command string        `json:"command"`
+	Counts  engine.Result `json:"counts"`
 
-	args  []string
-	basis basis
-	made  time.Time
+	rollback command
+	basis    basis
+	made     time.Time
 }
 
-// A basis is all that a plan depends on.
+// A basis is what a plan depends on. The plan is out of date once that has changed.
 type basis struct {
 	revision   revision
 	definition item.Hash
 }
 
-// basisOf reads afresh, since what the dashboard follows may be a moment old.
-func (d *Dashboard) basisOf(ctx context.Context, m *migration) (basis, error) {
+// readBasis asks NATS, since the latest poll may be a moment old.
+func (d *Dashboard) readBasis(ctx context.Context, m *migration) (basis, error) {
 	run, err := m.Store.Run(ctx)
 	if err != nil {
 		return basis{}, err
 	}
-	ledger := m.Store.Monitor(run)
-	if err := ledger.Sync(ctx); err != nil {
+	monitor := m.Store.Monitor(run)
+	if err := monitor.Sync(ctx); err != nil {
 		return basis{}, err
 	}
-	if ledger.Run.Live() && !ledger.Finished() {
-		return basis{}, refusal{http.StatusConflict, fmt.Errorf("run %d is live, so no plan would hold; stop it first", run.Number)}
+	if monitor.Run.Live() && !monitor.Finished() {
+		return basis{}, httpError{http.StatusConflict, fmt.Errorf("run %d is live, so no plan would hold; stop it first", run.Number)}
 	}
-	definition, err := os.ReadFile(d.Definition)
-	return basis{revisionOf(ledger), item.HashText(string(definition))}, err
+	text, err := os.ReadFile(d.options.DefinitionPath)
+	return basis{revisionOf(monitor), item.HashText(string(text))}, err
+}
+
+func rollbackCommand(name string, run int) command {
+	line := "jetferry rollback " + name
+	if run > 0 {
+		line += fmt.Sprint(" --run ", run)
+	}
+	return command{line, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
+		return e.Rollback(ctx, []string{name}, engine.RollbackOptions{Run: run})
+	}}
 }
 
 func (d *Dashboard) plan(r *http.Request, m *migration) (*plan, error) {
-	body, err := bodyOf[struct {
+	body, err := readBody[struct {
 		// Run is the one to undo, or 0 for all.
 		Run uint32 `json:"run"`
 	}](r)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{ID: handle(rand.Text()), args: []string{"rollback"}}
-	if body.Run > 0 {
-		p.args = append(p.args, "--run", strconv.Itoa(int(body.Run)))
-	}
 	// The basis comes first, so that a change during the planning makes the plan out of date.
-	if p.basis, err = d.basisOf(r.Context(), m); err != nil {
+	basis, err := d.readBasis(r.Context(), m)
+	if err != nil {
 		return nil, err
 	}
-	if p.Counts, err = d.command(r.Context(), m, append(slices.Clip(p.args), "--plan")...); err != nil {
+	c := rollbackCommand(m.Name, int(body.Run))
+	results, err := d.execute(r.Context(), c, func(config engine.Config, file *definition.File) *engine.Engine {
+		return engine.NewPlan(config, file, 0)
+	})
+	if err != nil {
 		return nil, err
 	}
-	p.Command, p.made = commandLine(m, p.args), time.Now()
+	p := &plan{ID: unredacted(rand.Text()), Command: c.line, Counts: results[0], rollback: c, basis: basis, made: time.Now()}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	m.planned = p
@@ -78,27 +90,27 @@ func (d *Dashboard) plan(r *http.Request, m *migration) (*plan, error) {
 }
 
 func (d *Dashboard) rollback(ctx context.Context, r *http.Request, m *migration) (job, error) {
-	body, err := bodyOf[struct {
-		Plan handle `json:"plan"`
+	body, err := readBody[struct {
+		Plan unredacted `json:"plan"`
 	}](r)
 	if err != nil {
 		return job{}, err
 	}
 	p := d.takePlan(m, body.Plan)
 	if p == nil {
-		return job{}, refusal{http.StatusConflict, errors.New("this rollback was not planned, or its plan was used or replaced; plan it again")}
+		return job{}, httpError{http.StatusConflict, errors.New("this rollback was not planned, or its plan was used or replaced; plan it again")}
 	}
-	now, err := d.basisOf(r.Context(), m)
+	now, err := d.readBasis(r.Context(), m)
 	if err != nil {
 		return job{}, err
 	}
 	if now != p.basis || time.Since(p.made) > planLifetime {
-		return job{}, refusal{http.StatusConflict, errors.New("the plan is out of date, so nothing was changed; plan it again")}
+		return job{}, httpError{http.StatusConflict, errors.New("the plan is out of date, so nothing was changed; plan it again")}
 	}
-	return d.start(ctx, m, p.args...)
+	return d.start(ctx, m, p.rollback)
 }
 
-func (d *Dashboard) takePlan(m *migration, id handle) (p *plan) {
+func (d *Dashboard) takePlan(m *migration, id unredacted) (p *plan) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if m.planned != nil && m.planned.ID == id {
@@ -108,12 +120,10 @@ func (d *Dashboard) takePlan(m *migration, id handle) (p *plan) {
 }
 
 // undoableRuns lists the runs that may have written, newest first.
-func undoableRuns(r *http.Request, m *migration) (views []*runView, err error) {
-	runs, err := m.Runs(r.Context())
-	for _, run := range slices.Backward(runs) {
-		if run.Kind == kv.Migrate || run.Kind == kv.Replay {
-			views = append(views, viewOfRun(run))
-		}
+func (d *Dashboard) undoableRuns(r *http.Request, m *migration) ([]*engine.RunStatus, error) {
+	histories, err := d.options.Engine.Runs(r.Context(), []string{m.Name})
+	if err != nil {
+		return nil, err
 	}
-	return views, err
+	return slices.DeleteFunc(histories[0].Runs, func(run *engine.RunStatus) bool { return run.Kind != kv.Migrate && run.Kind != kv.Replay }), nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -24,7 +25,7 @@ type tally struct {
 	revision revision
 }
 
-// A cause is a group of like failures, whichever runs they are from.
+// A cause is a group of similar failures, whichever runs they are from.
 type cause struct {
 	Category   item.Category `json:"category"`
 	Message    string        `json:"message"`
@@ -34,7 +35,7 @@ type cause struct {
 	Examples   []reference   `json:"examples"`
 }
 
-func (d *Dashboard) count(ctx context.Context, m *migration) (*tally, error) {
+func (m *migration) count(ctx context.Context) (*tally, error) {
 	s, err := m.Status(ctx)
 	t := &tally{Migrated: s.Migrated, Skipped: s.Skipped, Failed: s.Failed, Pending: s.Pending}
 	if err != nil || s.Failed == 0 {
@@ -48,8 +49,9 @@ func (d *Dashboard) count(ctx context.Context, m *migration) (*tally, error) {
 		if f.Error.Undo {
 			g = &undos
 		}
-		if c := g.add(f); c.Remedy == "" {
-			c.Remedy = d.remedy(s.Run, m, f.Error)
+		c := g.add(f)
+		if c.Remedy == "" {
+			c.Remedy = remedy(m, f.Error)
 		}
 		return nil
 	})
@@ -64,7 +66,7 @@ type grouping struct {
 	causes []cause
 }
 
-// add gives the failure's cause, which is the one that grew.
+// add counts a failure and gives its cause. kv.Counts picks the cause, so add looks for the one that grew.
 func (g *grouping) add(t *tracking.Item) (c *cause) {
 	g.counts.Fail("", &t.Error.Failure)
 	for i, group := range g.counts.Causes {
@@ -76,17 +78,18 @@ func (g *grouping) add(t *tracking.Item) (c *cause) {
 		}
 	}
 	c.Count++
-	c.Replayable = c.Replayable || t.Row == 0 && !t.Error.Undo && !t.Error.Partial
+	replayable := t.Row == 0 && !t.Error.Undo && !t.Error.Partial
+	c.Replayable = c.Replayable || replayable
 	if len(c.Examples) < maxExamples {
 		c.Examples = append(c.Examples, referenceTo(t))
 	}
 	return c
 }
 
-func (d *Dashboard) remedy(latest *kv.Run, m *migration, failure *tracking.Error) string {
+func remedy(m *migration, failure *tracking.Error) string {
 	report := coord.Report{Name: m.Name, Kind: kv.Migrate}
 	if failure.Undo {
-		report.Kind, report.Blocked = kv.Rollback, latest.Counts.Blocked
+		report.Kind = kv.Rollback
 	}
-	return d.Remedy(report, failure.Category)
+	return engine.Remedy(report, failure.Category)
 }

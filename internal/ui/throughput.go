@@ -23,14 +23,16 @@ type sample struct {
 	settled int
 }
 
-func (t *throughput) sample(now time.Time) {
+// addSample adds a point to the chart, at most one a second.
+func (t *throughput) addSample(now time.Time) {
 	next := sample{At: now, settled: t.settled}
 	for _, earlier := range slices.Backward(t.samples) {
 		age := now.Sub(earlier.At)
 		if age < time.Second {
 			return
 		}
-		if next.Rate = float64(t.settled-earlier.settled) / age.Seconds(); age >= smoothing {
+		next.Rate = float64(t.settled-earlier.settled) / age.Seconds()
+		if age >= smoothing {
 			break
 		}
 	}

@@ -1,5 +1,7 @@
-// Package ui serves the dashboard. It only reads: whatever changes something is the jetferry
-// command, run as a child process, so that a button and its command cannot differ.
+// Package ui serves the dashboard: one page, and the JSON API behind it. Whatever a button
+// changes, it changes through package engine, so that a button and its command cannot differ.
+//
+// Start at Dashboard.routes. watch.go polls NATS for what the page shows, and command.go runs the buttons.
 package ui
 
 import (
@@ -10,17 +12,13 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/lease"
-	"github.com/jetferry/jetferry/internal/secret"
 )
 
 //go:embed page
@@ -28,42 +26,50 @@ var page embed.FS
 
 // Options say what a dashboard shows and how it acts.
 type Options struct {
-	Node *coord.Node
-	// Migrations come in dependency order, and are not connected yet.
-	Migrations []*coord.Migration
-	// Definition is the path of the definition.
-	Definition string
-	// Executable is jetferry, and Env the environment in which it finds this definition and this NATS.
-	Executable string
-	Env        []string
-	// Remedy says what to do about a category of failure.
-	Remedy func(coord.Report, item.Category) string
+	// Engine is what the dashboard reads through. It must store the process's tokens, and outlast Serve.
+	Engine *engine.Engine
+	// Names lists the migrations to show, or is empty for all.
+	Names []string
+	// Load reads the definition at DefinitionPath again, for each command.
+	DefinitionPath string
+	Load           func() (*definition.File, error)
 }
 
 // A Dashboard is the page and what it asks for.
 type Dashboard struct {
-	Options
+	options    Options
+	node       *coord.Node
 	token      string
 	migrations []*migration
-	// background is all that must end before NATS is left.
+	// requests is locked for reading by each request, and for good once the server has closed.
+	requests sync.RWMutex
+	// background holds the polls and the jobs.
 	background sync.WaitGroup
 
 	// mu guards what follows, and the fields of migrations that say so.
-	mu       sync.Mutex
-	replicas []*lease.Replica
-	flow     throughput
-	// looked is when NATS last answered, and asked when a page last asked.
-	looked, asked time.Time
-	problem       error
+	mu         sync.Mutex
+	replicas   []*lease.Replica
+	throughput throughput
+	// lastPoll is when NATS last answered, and lastRequest when a page last asked for the overview.
+	lastPoll, lastRequest time.Time
+	pollErr               error
 }
 
-// New builds a dashboard with a fresh token.
-func New(o Options) *Dashboard {
-	d := &Dashboard{Options: o, token: rand.Text(), looked: time.Now()}
-	for _, m := range o.Migrations {
-		d.migrations = append(d.migrations, &migration{Migration: m, unreachable: m.Connect()})
+// New opens the migrations, and builds a dashboard with a fresh token.
+func New(ctx context.Context, o Options) (*Dashboard, error) {
+	migrations, err := o.Engine.Open(ctx, o.Names)
+	if err != nil {
+		return nil, err
 	}
-	return d
+	node, err := o.Engine.Join(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dashboard{options: o, node: node, token: rand.Text(), lastPoll: time.Now()}
+	for _, m := range migrations {
+		d.migrations = append(d.migrations, &migration{Migration: m, connectErr: m.Connect()})
+	}
+	return d, nil
 }
 
 // URL is the link that opens the dashboard. The token is in the fragment, which browsers never send.
@@ -71,17 +77,22 @@ func (d *Dashboard) URL(l net.Listener) string {
 	return "http://" + l.Addr().String() + "/#token=" + d.token
 }
 
-// Serve answers until ctx ends, and then waits for the commands that it started to settle.
+// Serve answers until ctx ends. That interrupts the commands that it has started, and Serve
+// returns once they have settled what is in flight.
 func (d *Dashboard) Serve(ctx context.Context, l net.Listener) error {
-	defer d.background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	defer func() {
+		cancel()
+		// Requests come first, since one may be making a plan or about to start a job.
+		d.requests.Lock()
+		d.background.Wait()
+	}()
 	server := &http.Server{
 		Handler:           guard(d.routes(ctx)),
 		ReadHeaderTimeout: 10 * time.Second,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 	}
-	d.background.Go(func() { repeat(ctx, pollEvery, d.look) })
+	d.background.Go(func() { repeat(ctx, pollEvery, d.poll) })
 	d.background.Go(func() { repeat(ctx, pollEvery/5, d.recount) })
 	d.background.Go(func() {
 		<-ctx.Done()
@@ -97,71 +108,36 @@ func (d *Dashboard) Serve(ctx context.Context, l net.Listener) error {
 	return nil
 }
 
-// routes gives commands the lifetime of ctx, since they outlast the request that starts them.
+// routes gives commands the lifetime of ctx, so that closing the page leaves them running.
 func (d *Dashboard) routes(ctx context.Context) http.Handler {
 	api := http.NewServeMux()
-	api.Handle("GET /api/overview", answer(d.overview))
-	api.Handle("GET /api/search", answer(d.search))
-	api.Handle("GET /api/migrations/{name}/item", about(d, d.item))
-	api.Handle("GET /api/migrations/{name}/runs", about(d, undoableRuns))
-	api.Handle("POST /api/migrations/{name}/plan", about(d, d.plan))
-	for name, act := range map[string]func(context.Context, *http.Request, *migration) (job, error){
-		"replay": d.replay, "stop": d.stop, "rollback": d.rollback,
-	} {
-		api.Handle("POST /api/migrations/{name}/"+name, about(d, func(r *http.Request, m *migration) (job, error) { return act(ctx, r, m) }))
-	}
+	api.Handle("GET /api/overview", jsonHandler(d.overview))
+	api.Handle("GET /api/search", jsonHandler(d.search))
+	api.Handle("GET /api/migrations/{name}/item", migrationHandler(d, showItem))
+	api.Handle("GET /api/migrations/{name}/runs", migrationHandler(d, d.undoableRuns))
+	api.Handle("POST /api/migrations/{name}/plan", migrationHandler(d, d.plan))
+	api.Handle("POST /api/migrations/{name}/replay", migrationHandler(d, withLifetime(ctx, d.replay)))
+	api.Handle("POST /api/migrations/{name}/rollback", migrationHandler(d, withLifetime(ctx, d.rollback)))
+	api.Handle("POST /api/migrations/{name}/stop", migrationHandler(d, withLifetime(ctx, d.stop)))
 	files, _ := fs.Sub(page, "page") // The name is valid.
 	mux := http.NewServeMux()
-	mux.Handle("/api/", requireToken(d.token, api))
+	mux.Handle("/api/", requireToken(d.token, d.whileServing(api)))
 	mux.Handle("/", http.FileServerFS(files))
 	return mux
 }
 
-// A refusal is an error with the status that it is answered with.
-type refusal struct {
-	status int
-	error
+func withLifetime[T any](ctx context.Context, handle func(context.Context, *http.Request, *migration) (T, error)) func(*http.Request, *migration) (T, error) {
+	return func(r *http.Request, m *migration) (T, error) { return handle(ctx, r, m) }
 }
 
-// A handle is a name that the page sends back, so that it must not be redacted.
-type handle string
-
-var redacted = json.WithMarshalers(json.MarshalFunc(func(text string) ([]byte, error) {
-	return json.Marshal(secret.Redact(text), jsontext.AllowInvalidUTF8(true))
-}))
-
-func reply[T any](w http.ResponseWriter, status int, value T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, value, redacted) // The page has gone.
-}
-
-func refuse(w http.ResponseWriter, status int, reason string) {
-	reply(w, status, struct {
-		Error string `json:"error"`
-	}{reason})
-}
-
-func answer[T any](work func(*http.Request) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		value, err := work(r)
-		if refused, ok := errors.AsType[refusal](err); ok {
-			refuse(w, refused.status, err.Error())
-		} else if err != nil {
-			refuse(w, http.StatusBadGateway, err.Error())
-		} else {
-			reply(w, http.StatusOK, value)
+// whileServing lets Serve wait for the requests under way, which closing an http.Server does not.
+func (d *Dashboard) whileServing(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !d.requests.TryRLock() {
+			writeError(w, http.StatusServiceUnavailable, "the dashboard is stopping")
+			return
 		}
-	}
-}
-
-// about is answer for the migration that the path names.
-func about[T any](d *Dashboard, work func(*http.Request, *migration) (T, error)) http.HandlerFunc {
-	return answer(func(r *http.Request) (none T, _ error) {
-		i := slices.IndexFunc(d.migrations, func(m *migration) bool { return m.Name == r.PathValue("name") })
-		if i < 0 {
-			return none, refusal{http.StatusNotFound, errors.New("the definition has no such migration")}
-		}
-		return work(r, d.migrations[i])
+		defer d.requests.RUnlock()
+		next.ServeHTTP(w, r)
 	})
 }

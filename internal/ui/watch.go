@@ -14,26 +14,26 @@ const (
 	pollEvery = 500 * time.Millisecond
 	// restFactor keeps each kind of polling to a tenth of the time, however large the migrations.
 	restFactor = 9
-	// silence is how long NATS may not answer, or no page ask, before it counts as gone.
-	silence = 5 * time.Second
+	// maxSilence is how long NATS may not answer, or no page ask, before it counts as gone.
+	maxSilence = 5 * time.Second
 )
 
 // A migration is one that the dashboard follows.
 type migration struct {
 	*coord.Migration
-	// unreachable says why the destinations cannot be used from here.
-	unreachable error
-	// ledger belongs to the goroutine that looks.
-	ledger *kv.Monitor
+	// connectErr says why the destinations cannot be used from here.
+	connectErr error
+	// monitor belongs to the goroutine that polls.
+	monitor *kv.Monitor
 
-	// The rest is guarded by Dashboard.mu. run is nil until the first look, and tally until the first count.
+	// The rest is guarded by Dashboard.mu. run is nil until the first poll, and tally until the first count.
 	run      *kv.Run
 	revision revision
 	tally    *tally
-	// uncounted is why the last count failed.
-	uncounted error
-	job       *job
-	planned   *plan
+	// countErr is why the last count failed.
+	countErr error
+	job      *job
+	planned  *plan
 }
 
 // A revision changes whenever a migration's run does, or one of its batches.
@@ -42,9 +42,7 @@ type revision struct {
 	latest kv.Revision
 }
 
-func revisionOf(ledger *kv.Monitor) revision {
-	return revision{ledger.Run.ID, ledger.Revision()}
-}
+func revisionOf(monitor *kv.Monitor) revision { return revision{monitor.Run.ID, monitor.Revision()} }
 
 // repeat works until ctx ends, and rests for longer the longer the work took.
 func repeat(ctx context.Context, least time.Duration, work func(context.Context) (took time.Duration)) {
@@ -53,48 +51,49 @@ func repeat(ctx context.Context, least time.Duration, work func(context.Context)
 	}
 }
 
-// look reads what has changed in each run, which costs nothing for each item.
-func (d *Dashboard) look(ctx context.Context) time.Duration {
+// poll reads the replicas and what has changed in each run. It reads no items.
+func (d *Dashboard) poll(ctx context.Context) time.Duration {
 	start := time.Now()
-	replicas, err := d.Node.Heartbeat.Replicas(ctx)
+	replicas, err := d.node.Heartbeat.Replicas(ctx)
 	for _, m := range d.migrations {
 		if err == nil {
-			err = d.follow(ctx, m)
+			err = d.pollRun(ctx, m)
 		}
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.problem = err; err == nil {
-		d.replicas, d.looked = replicas, time.Now()
-		d.flow.sample(d.looked)
+	d.pollErr = err
+	if err == nil {
+		d.replicas, d.lastPoll = replicas, time.Now()
+		d.throughput.addSample(d.lastPoll)
 	}
-	// A long look was a wait for NATS, which needs no rest.
-	return min(time.Since(start), silence/2/restFactor)
+	// A slow poll was waiting for NATS, and a long rest after it would look like another outage.
+	return min(time.Since(start), maxSilence/2/restFactor)
 }
 
-func (d *Dashboard) follow(ctx context.Context, m *migration) error {
+func (d *Dashboard) pollRun(ctx context.Context, m *migration) error {
 	latest, err := m.Store.Run(ctx)
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
-	if m.ledger == nil || m.ledger.Run.ID != latest.ID {
-		m.ledger = m.Store.Monitor(latest)
+	if m.monitor == nil || m.monitor.Run.ID != latest.ID {
+		m.monitor = m.Store.Monitor(latest)
 	}
-	if err := m.ledger.Sync(ctx); err != nil {
+	if err := m.monitor.Sync(ctx); err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
-	run := m.ledger.Summed()
+	run := m.monitor.Summed()
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
 	case m.run == nil:
 	case m.run.ID == run.ID:
-		d.flow.settled += max(run.Counts.Processed()-m.run.Counts.Processed(), 0)
+		d.throughput.settled += max(run.Counts.Processed()-m.run.Counts.Processed(), 0)
 	default:
-		d.flow.settled += run.Counts.Processed()
+		d.throughput.settled += run.Counts.Processed()
 	}
-	m.run, m.revision = run, revisionOf(m.ledger)
+	m.run, m.revision = run, revisionOf(m.monitor)
 	return nil
 }
 
@@ -102,19 +101,22 @@ func (d *Dashboard) follow(ctx context.Context, m *migration) error {
 func (d *Dashboard) recount(ctx context.Context) (took time.Duration) {
 	for _, m := range d.migrations {
 		d.mu.Lock()
-		at, due := m.revision, m.run != nil && m.stale() && time.Since(d.asked) < silence
+		at := m.revision
+		pageIsOpen := time.Since(d.lastRequest) < maxSilence
+		due := pageIsOpen && m.run != nil && m.stale()
 		d.mu.Unlock()
 		if !due {
 			continue
 		}
 		start := time.Now()
-		counted, err := d.count(ctx, m)
+		counted, err := m.count(ctx)
 		d.mu.Lock()
-		if m.uncounted = err; err == nil {
+		m.countErr = err
+		if err == nil {
 			counted.revision, m.tally = at, counted
 			took += time.Since(start)
 		} else {
-			// A minute's wait for NATS must not earn nine of rest.
+			// The count may have waited a minute for NATS, which must not lead to nine minutes of rest.
 			took += pollEvery
 		}
 		d.mu.Unlock()
@@ -122,4 +124,5 @@ func (d *Dashboard) recount(ctx context.Context) (took time.Duration) {
 	return took
 }
 
+// stale reports whether the tally is from before the latest change.
 func (m *migration) stale() bool { return m.tally == nil || m.tally.revision != m.revision }

@@ -5,7 +5,7 @@ const attempts = new Map();
 
 export const attemptOf = (name) => attempts.get(name) ?? {};
 
-export const busy = (m) => Boolean(m.run?.live || m.job?.running || attemptOf(m.name).pending);
+export const busy = (m) => Boolean(m.progress?.live || m.job?.running || attemptOf(m.name).pending);
 
 export async function act(name, action, body) {
   if (attemptOf(name).pending) return;

@@ -2,14 +2,14 @@ import { act, attemptOf, busy } from "./actions.js";
 import { byId, el, note, number, pill, prose, redraw, when } from "./dom.js";
 import { askRollback } from "./rollback.js";
 
-const outcomes = ["created", "updated", "unchanged", "skipped", "deleted", "restored", "failed", "orphaned", "pruned"];
+const outcomes = ["created", "updated", "unchanged", "skipped", "deleted", "restored", "failed", "orphaned", "pruned", "forgotten", "imported", "resolved"];
 const working = { migrate: "Running", replay: "Replaying", rollback: "Rolling back" };
 
-function stateOf({ loaded, run, tally }) {
+function stateOf({ loaded, run, progress, tally }) {
   if (!run) return [loaded ? "Not run yet" : "Loading"];
-  if (run.unattended) return ["Unattended", "warn"];
-  if (run.live) return run.paused ? ["Paused", "warn"] : [working[run.kind] ?? "Running", "live"];
-  if (run.phase === "stopped") return ["Stopped", "warn"];
+  if (progress.unattended) return ["Unattended", "warn"];
+  if (progress.live) return run.state === "paused" ? ["Paused", "warn"] : [working[run.kind] ?? "Running", "live"];
+  if (run.state === "stopped") return ["Stopped", "warn"];
   if (run.counts.failed || tally?.failed) return ["Has failures", "bad"];
   return run.kind === "rollback" ? ["Rolled back"] : ["Done", "good"];
 }
@@ -18,21 +18,22 @@ function drawTitle({ name, after, state }) {
   return [el("div.line", {}, el("h3", {}, name), pill(...state)), after.length > 0 && el("p.quiet", {}, `after ${after.join(", ")}`)];
 }
 
-function drawProgress({ name, loaded, run }) {
+function drawProgress({ name, loaded, run, progress }) {
   if (!run) return [el("div.meter"), el("p.quiet", {}, loaded ? prose(`Start it with \`jetferry run ${name}\`.`) : "Loading…")];
-  const { read = 0, failed = 0 } = run.counts;
+  const { read, settled, live, discovering } = progress;
+  const { failed = 0 } = run.counts;
   const share = (tone, n) => {
     const part = el(`span.${tone}`);
     part.style.width = `${(100 * n) / Math.max(read, 1)}%`;
     return n > 0 && part;
   };
-  const done = `${number(run.settled)} of ${number(read)}${run.phase === "discovering" ? " so far" : ""}`;
+  const done = `${number(settled)} of ${number(read)}${discovering ? " so far" : ""}`;
   const parts = outcomes.filter((outcome) => run.counts[outcome]).map((outcome) => `${number(run.counts[outcome])} ${outcome}`);
   const title = `${run.kind === "migrate" ? "Run" : `${run.kind[0].toUpperCase()}${run.kind.slice(1)}, run`} ${run.number}`;
   return [
-    el("div.meter", { role: "progressbar", "aria-label": name, "aria-valuemax": read, "aria-valuenow": run.settled, "aria-valuetext": done },
-      share({ done: "good", stopped: "warn" }[run.phase] ?? "live", run.settled - failed), share("bad", failed)),
-    el("p.quiet", { title: `Opened ${when(run.opened)}` }, `${title}: `, [run.settled < read || run.live ? done : "", ...parts].filter(Boolean).join(" · ") || "nothing to do"),
+    el("div.meter", { role: "progressbar", "aria-label": name, "aria-valuemax": read, "aria-valuenow": settled, "aria-valuetext": done },
+      share({ done: "good", stopped: "warn" }[run.state] ?? "live", settled - failed), share("bad", failed)),
+    el("p.quiet", { title: `Opened ${when(run.opened)}` }, `${title}: `, [settled < read || live ? done : "", ...parts].filter(Boolean).join(" · ") || "nothing to do"),
   ];
 }
 
@@ -52,15 +53,13 @@ function drawButtons({ name, liveRun, stopping, replayable, undoable }) {
   ];
 }
 
-function notesOf({ run, job, unreachable, uncounted, name }) {
-  // Once a run has opened, its own reason says why it ended.
-  const failedJob = job?.error && !(run && Date.parse(run.opened) > Date.parse(job.started));
+function notesOf({ run, progress, job, unreachable, uncounted, name }) {
   return [
     ["bad", attemptOf(name).error],
-    ["bad", failedJob && `\`${job.command}\` did not finish: ${job.error}`],
+    ["bad", job?.error && `\`${job.command}\` did not finish: ${job.error}`],
     ["plain", job?.running && `Running \`${job.command}\``],
-    ["warn", run?.unattended && "Nobody is working on this run. Start a processor, run it again, or stop it."],
-    ["warn", run?.reason && `Run ${run.number} ended early: ${run.reason}`],
+    ["warn", progress?.unattended && "Nobody is working on this run. Start a processor, run it again, or stop it."],
+    ["warn", run?.reason && !progress.unattended && `Run ${run.number} ended early: ${run.reason}`],
     ["warn", uncounted && `The items could not be counted: ${uncounted}`],
     ["plain", unreachable && `No replay, rollback or diff from here: ${unreachable}`],
   ].filter(([, text]) => text);
@@ -73,15 +72,15 @@ export function drawMigrations(migrations) {
     names.map((name) =>
       el("li.migration", { "data-name": name }, el("div.title"), el("div.progress"), el("dl.tally"), el("div.actions"), el("div.notes", { role: "status" }))));
   migrations.forEach((m, i) => {
-    const [title, progress, tally, buttons, notes] = list.children[i].children;
-    const { name, run } = m;
+    const [title, bar, tally, buttons, notes] = list.children[i].children;
+    const { name, run, progress } = m;
     const free = !busy(m) && !m.unreachable;
     redraw(title, { name, after: m.after, state: stateOf(m) }, drawTitle);
-    redraw(progress, { name, loaded: m.loaded, run }, drawProgress);
+    redraw(bar, { name, loaded: m.loaded, run, progress }, drawProgress);
     redraw(tally, { tally: m.tally, stale: m.stale }, drawTally);
     redraw(buttons, {
       name,
-      liveRun: run?.live && run.id,
+      liveRun: progress?.live && progress.run_id,
       stopping: attemptOf(name).pending === "stop",
       replayable: free && Boolean(m.tally?.causes.some((cause) => cause.replayable)),
       undoable: free && Boolean(run) && (!m.tally || m.tally.migrated + m.tally.failed + m.tally.pending > 0),

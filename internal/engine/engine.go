@@ -1,0 +1,219 @@
+// Package engine carries out jetferry's commands for the CLI, the dashboard and the simulator.
+// It opens migrations, decides their order, and starts the roles that do the work. It knows
+// nothing of flags, terminals or exit codes.
+//
+// Start at [Engine.Run] in run.go. scheduler.go orders the migrations of one command, and
+// plan.go runs a command on a scratch copy of tracking.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/compose"
+)
+
+// Config says where an engine keeps tracking, and whom it tells of its progress.
+type Config struct {
+	// NATS.Name is the program that `status` shows. StateDir defaults to .jetferry beside the definition.
+	NATS    broker.Options
+	Version string
+	// Lease is how long a silent replica keeps its batches.
+	Lease time.Duration
+	// QueueBytes sets the work queue's size limit, unless it is 0.
+	QueueBytes int64
+
+	// Watch, if set, is called as each migration's part of a command starts.
+	Watch func() Watcher
+	// CommandServed, if set, is told of each rollback that a command from NATS led to.
+	CommandServed func(coord.Report)
+
+	Simulation Simulation
+}
+
+// A Watcher follows one migration through one command. Its calls come one at a time.
+type Watcher interface {
+	Progress(coord.Report)
+	Ended(Result)
+}
+
+// Simulation replaces what lies outside the engine. Each field is optional, and only the simulator sets them.
+type Simulation struct {
+	// Source and Destination replace the connectors.
+	Source      func(*definition.Migration, sources.Scope) (sources.Reader, error)
+	Destination func(*definition.Destination, connector.Destination) connector.Destination
+	// Scratch is where a plan keeps its copy of tracking, in place of a temporary folder.
+	Scratch *broker.Options
+	// RunOpened is called once a run is open, and its result once that run has ended.
+	RunOpened func() (ended func())
+}
+
+// An OptionError says that a command's options make no sense, together or for this definition.
+type OptionError struct{ Message string }
+
+func (e *OptionError) Error() string { return e.Message }
+
+func badOption(format string, args ...any) error { return &OptionError{fmt.Sprintf(format, args...)} }
+
+// An Engine carries out commands on one definition, as one replica with its own heartbeat.
+// It leads one command at a time. Once it has joined, its queries and Stop are safe for concurrent use.
+type Engine struct {
+	config Config
+	file   *definition.File
+	// node is nil until Join.
+	node *coord.Node
+	// plan is nil unless the engine comes from NewPlan.
+	plan *plan
+	// active holds the migrations that the engine serves or discovers, for Ready and its metrics.
+	active atomic.Pointer[[]*coord.Migration]
+}
+
+// New builds an engine, which connects at its first command. The caller must close it.
+func New(config Config, file *definition.File) *Engine {
+	config.NATS.StateDir = cmp.Or(config.NATS.StateDir, filepath.Join(file.Dir, ".jetferry"))
+	return &Engine{config: config, file: file}
+}
+
+// Config gives the engine's settings, from which another engine reaches the same tracking.
+func (e *Engine) Config() Config { return e.config }
+
+// Close closes the destinations, leaves the namespace, and removes a plan's scratch copy.
+func (e *Engine) Close() {
+	if e.node != nil {
+		e.node.Close()
+	}
+	if e.plan != nil {
+		e.plan.close()
+	}
+}
+
+// Join connects to NATS and starts the heartbeat, unless that is done. Every command calls it.
+func (e *Engine) Join(ctx context.Context) (*coord.Node, error) {
+	if e.node != nil {
+		return e.node, nil
+	}
+	if e.plan != nil {
+		return e.joinScratch(ctx)
+	}
+	node, err := coord.Join(ctx, e.config.NATS, e.config.Version, e.config.Lease)
+	if err != nil {
+		return nil, err
+	}
+	node.QueueBytes, node.Wrap = e.config.QueueBytes, e.config.Simulation.Destination
+	e.node = node
+	return node, nil
+}
+
+// Open opens the named migrations, or all of them, in dependency order. It builds no destination.
+func (e *Engine) Open(ctx context.Context, names []string) ([]*coord.Migration, error) {
+	defs, err := e.file.Select(names)
+	if err != nil {
+		return nil, err
+	}
+	return e.open(ctx, defs)
+}
+
+func (e *Engine) open(ctx context.Context, defs []*definition.Migration) ([]*coord.Migration, error) {
+	node, err := e.Join(ctx)
+	if err != nil {
+		return nil, err
+	}
+	migrations := make([]*coord.Migration, len(defs))
+	for i, def := range defs {
+		migrations[i], err = node.Open(ctx, def)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return migrations, nil
+}
+
+// connectNamed is connect for the named migrations, or all of them.
+func (e *Engine) connectNamed(ctx context.Context, names []string) ([]*coord.Migration, error) {
+	defs, err := e.file.Select(names)
+	if err != nil {
+		return nil, err
+	}
+	return e.connect(ctx, defs)
+}
+
+// connect opens migrations and builds their destinations. A plan also gets its copy of tracking here.
+func (e *Engine) connect(ctx context.Context, defs []*definition.Migration) ([]*coord.Migration, error) {
+	// An unset variable is reported before anything is created in NATS.
+	for _, def := range defs {
+		if err := def.DestinationsReady(); err != nil {
+			return nil, err
+		}
+	}
+	migrations, err := e.open(ctx, defs)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range migrations {
+		if m.Targets != nil {
+			continue
+		}
+		if err := m.Connect(); err != nil {
+			return nil, err
+		}
+	}
+	if e.plan != nil {
+		if err := e.copyTracking(ctx, migrations); err != nil {
+			return nil, err
+		}
+	}
+	return migrations, nil
+}
+
+// eachTracked calls each for those of defs that have tracking. It stores nothing, not even a heartbeat.
+func (e *Engine) eachTracked(ctx context.Context, defs []*definition.Migration, each func(*coord.Migration) error) error {
+	options := e.config.NATS
+	if _, err := os.Stat(options.StateDir); options.URL == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// More would raise the replicas of the streams that are opened.
+	options.Replicas = 1
+	node, err := coord.JoinReadOnly(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	visit := func(def *definition.Migration) error {
+		found, err := kv.Exists(ctx, node.Conn, def.Name)
+		if !found {
+			return err
+		}
+		m, err := node.Open(ctx, def)
+		if err != nil {
+			return err
+		}
+		return each(m)
+	}
+	for _, def := range defs {
+		if err := visit(def); err != nil {
+			return fmt.Errorf("%s: %w", def.Name, err)
+		}
+	}
+	return nil
+}
+
+// source builds a migration's source. It does no I/O.
+func (e *Engine) source(def *definition.Migration, scope sources.Scope) (sources.Reader, error) {
+	if simulated := e.config.Simulation.Source; simulated != nil {
+		return simulated(def, scope)
+	}
+	return compose.Items(def, scope)
+}

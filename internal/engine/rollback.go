@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/rollback"
+)
+
+// RollbackOptions say what to undo. With neither Run nor IDs, that is everything.
+type RollbackOptions struct {
+	Run int
+	IDs []item.Identity
+	// Force also undoes records that were edited at the destination.
+	Force bool
+	// Rebind accepts a new address for the same destination.
+	Rebind bool
+	// IgnoreDependents goes ahead although migrations that depend on these still have records.
+	IgnoreDependents bool
+}
+
+func (o RollbackOptions) whole() bool { return o.Run == 0 && len(o.IDs) == 0 }
+
+// Rollback undoes the named migrations, or all of them, dependents first.
+func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions) ([]Result, error) {
+	if o.Run > 0 && len(names) != 1 && len(e.file.Migrations) > 1 {
+		return nil, badOption("--run takes one migration, since each numbers its runs by itself")
+	}
+	migrations, err := e.connectNamed(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(migrations)
+	options := func(m *coord.Migration, progress func(coord.Report)) rollback.Options {
+		return rollback.Options{
+			Command: events.Command{All: o.whole(), IDs: o.IDs, Run: o.Run, Force: o.Force},
+			Rebind:  o.Rebind,
+			Hooks:   coord.Hooks{Serve: e.duringRun(ctx, m, rollback.ServeUndos), Progress: progress},
+		}
+	}
+	return e.schedule(ctx, kv.Rollback, migrations, func(t *task) (coord.Report, error) {
+		m := t.migration
+		if err := e.checkDependents(ctx, m, migrations, o); err != nil {
+			return coord.Report{}, err
+		}
+		// A migration that comes earlier may refer to this one. Those references must go before the records do.
+		for _, other := range migrations {
+			if o.whole() && other != m && other.Def.RefersLate(m.Def) {
+				if _, err := rollback.Unlink(ctx, other, options(other, nil)); err != nil {
+					return coord.Report{}, fmt.Errorf("clear the references of %s: %w", other.Name, err)
+				}
+			}
+		}
+		return rollback.Run(ctx, m, options(m, t.progress))
+	})
+}
+
+// checkDependents refuses to roll m back while migrations that depend on it still have records.
+func (e *Engine) checkDependents(ctx context.Context, m *coord.Migration, named []*coord.Migration, o RollbackOptions) error {
+	dependents, err := e.open(ctx, m.Def.Dependents())
+	if err != nil || o.IgnoreDependents {
+		return err
+	}
+	// A dependent that is named too has just been rolled back, or is about to be unlinked.
+	// Only if it was rolled back whole must it have no records left.
+	dependents = slices.DeleteFunc(dependents, func(d *coord.Migration) bool {
+		emptied := o.whole() && d.Def.Needs(m.Def)
+		return slices.Contains(named, d) && !emptied
+	})
+	return rollback.CheckDependents(ctx, m, dependents)
+}
+
+// Forget drops a migration's tracking, and leaves its destinations as they are.
+func (e *Engine) Forget(ctx context.Context, name string) ([]Result, error) {
+	migrations, err := e.Open(ctx, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	return e.schedule(ctx, kv.Forget, migrations, func(t *task) (coord.Report, error) { return rollback.Forget(ctx, t.migration) })
+}
+
+// Resolve records what became of an item's ambiguous create. key is a JSON value, or nil if no record was made.
+func (e *Engine) Resolve(ctx context.Context, name string, id item.Identity, key any) ([]Result, error) {
+	migrations, err := e.connectNamed(ctx, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	return e.schedule(ctx, kv.Resolve, migrations, func(t *task) (coord.Report, error) { return rollback.Resolve(ctx, t.migration, id, key) })
+}
