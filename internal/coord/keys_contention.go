@@ -77,9 +77,26 @@ type round struct {
 	forecast func(item.Identity) Forecast
 }
 
-// ResolveContention gives each contender its verdict from present tracking, so all work must be settled. Contenders
-// that hold each other's keys vacate first, but only if they can have what they want themselves.
-func (l *Leader) ResolveContention(ctx context.Context, contenders []*Contender, prospect func(item.Identity) Forecast) error {
+// ResolveContention decides from present tracking what each contender does next, so all batches must be settled.
+// The caller queues those that are ready, ends the pass, and calls again with those that are left. One that must
+// vacate is in both lists. forecast is asked about each holder of a wanted key that is no contender.
+func (l *Leader) ResolveContention(ctx context.Context, contenders []*Contender, forecast func(item.Identity) Forecast) (ready, left []*Contender, _ error) {
+	if err := l.decideAll(ctx, contenders, forecast); err != nil {
+		return nil, nil, err
+	}
+	for _, c := range contenders {
+		decided := c.Decision == Proceed || c.Decision == Collide
+		if decided || c.Vacate {
+			ready = append(ready, c)
+		}
+		if !decided {
+			left = append(left, c)
+		}
+	}
+	return ready, left, nil
+}
+
+func (l *Leader) decideAll(ctx context.Context, contenders []*Contender, prospect func(item.Identity) Forecast) error {
 	r := round{l.Migration, l, map[item.Identity]*Contender{}, map[spelling]*Contender{}, map[*Contender][]*Contender{}, prospect}
 	for _, c := range contenders {
 		c.Decision, c.Vacate, c.Vacated = Proceed, false, c.Vacated || c.Vacate

@@ -218,6 +218,11 @@ func (l *Leader) ChangeState(ctx context.Context, change func(*kv.MigrationState
 	return err
 }
 
+// NoteKeysChanged must come before the run deletes or changes keys, so that referrers are mapped again even if it dies half way.
+func (l *Leader) NoteKeysChanged(ctx context.Context) error {
+	return l.ChangeState(ctx, func(s *kv.MigrationState) { s.NoteKeysChanged(l.Run.Number) })
+}
+
 // Count changes the leader's own counts.
 func (l *Leader) Count(change func(*kv.Counts)) {
 	l.mu.Lock()

@@ -1,11 +1,25 @@
 // Package discover is the discoverer: it compares a source with tracking, and queues what
 // needs a write. It alone sees every item, so it also finds duplicates, collisions and orphans.
+//
+// Start at discovery.migrate, which lists the steps of a run. Within the scan, an item goes one way:
+//
+//	guard          holds rows back until the source has passed its checks    guard.go
+//	readRows       brings them from the source's goroutine                   read.go
+//	evaluate       makes a candidate: identity, where, schema, version       evaluate.go
+//	consider       compares it with tracking, and answers its references     consider.go
+//	keyChecker     makes sure that no other item has its keys                key_checker.go
+//	reorderBuffer  hands its entry to coord.Leader.Add                       reorder.go
+//
+// Two kinds of item leave that way and join it again in a later pass: a waiter, which refers to an
+// item that is not written yet (waiters.go), and a contender, which wants a key that another item
+// may give up (contention.go).
+//
+// Apart from the source and its guard, everything runs on one goroutine.
 package discover
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"log/slog"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
@@ -35,104 +49,114 @@ type Company interface {
 	Await(ctx context.Context, dependents bool) error
 }
 
+// takesAll reports whether the run is about every item that needs a write.
+func (o Options) takesAll() bool { return o.Limit == 0 && !o.OnlyFailed && len(o.IDs) == 0 }
+
 // A Builder builds a migration's source for a scope.
 type Builder func(sources.Scope) (sources.Reader, error)
 
-// A discovery is the state of one run's leader.
+// A discovery is the state of one run.
 type discovery struct {
-	m       *coord.Migration
-	def     *definition.Migration
-	leader  *coord.Leader
-	opts    Options
-	index   *index
-	judge   judge
-	sifter  *sifter
-	refs    *references
-	waiters waiters
-	scan    scan
-	watch   *fieldWatch
-	wanted  map[item.Identity]bool
+	m    *coord.Migration
+	def  *definition.Migration
+	opts Options
+	// build is nil in a replay.
+	build Builder
+	// repairsLeft is how many runs may yet follow this one.
+	repairsLeft int
+
+	// What tracking and the source have shown.
+	index *index
+	refs  *references
+	scan  scan
+	// fields is nil until the source is read.
+	fields *fieldWatch
+	// seenIDs has the identities of opts.IDs, and says which of them the source has given.
+	seenIDs map[item.Identity]bool
 	// unmet holds the fields that the mapping reads and no item has had so far.
 	unmet []string
-
-	// position counts the items of the source, and nameless the failed rows that could be any item.
+	// position counts the rows of the source, and nameless the failed rows that could be any item.
 	position, nameless int
 	// taken counts the items that need a write, and skipped those that `where` left out.
 	taken, skipped int
 	// complete says that the run has seen every item of the source.
 	complete bool
-	// repairs is how many runs may yet follow this one.
-	repairs int
+
+	// Where items are on their way to the queue. The pointers are set once the run is open.
+	waiters    waiters
+	contenders contenders
+	checker    *keyChecker
+	reorder    *reorderBuffer
+	leader     *coord.Leader
+}
+
+func newDiscovery(m *coord.Migration, build Builder, o Options) *discovery {
+	d := &discovery{
+		m: m, def: m.Def, opts: o, build: build,
+		index: newIndex(m), waiters: newWaiters(), seenIDs: map[item.Identity]bool{}, unmet: m.Def.ItemMentions(),
+	}
+	for _, id := range o.IDs {
+		d.seenIDs[id] = false
+	}
+	return d
 }
 
 // Run migrates what is new or changed in the source. Someone must serve the batches.
 // Where its own writes put earlier ones out of date, another run follows.
 func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coord.Report, error) {
-	migrate := func(ctx context.Context, d *discovery) error { return d.migrate(ctx, build) }
-	d := newDiscovery(m, o)
-	if !o.NoWait && o.Limit == 0 && !o.OnlyFailed && len(o.IDs) == 0 {
-		d.repairs = maxRepairs
+	d := newDiscovery(m, build, o)
+	if o.takesAll() && !o.NoWait {
+		d.repairsLeft = maxRepairs
 	}
-	report, err := d.lead(ctx, m, kv.Migrate, migrate)
-	o.Update = false
-	for err == nil && d.repairs > 0 {
-		if outdated, err := d.outdated(ctx, report); err != nil || !outdated {
-			return report, err
-		}
-		var repair coord.Report
-		left := d.repairs - 1
-		d = newDiscovery(m, o)
-		d.repairs = left
-		repair, err = d.lead(ctx, m, kv.Migrate, migrate)
-		report = sumRuns(report, repair)
+	report, err := d.lead(ctx, kv.Migrate, d.migrate)
+	if err != nil {
+		return report, err
 	}
-	return report, err
+	return d.repair(ctx, report)
 }
 
-func (d *discovery) migrate(ctx context.Context, build Builder) error {
-	err := d.readSource(ctx, build)
-	if err == nil {
-		err = d.confirmOrphans(ctx, build)
-	}
-	ended := err == nil && len(d.opts.IDs) == 0
-	if err != nil && !errors.Is(err, errEnough) {
-		return err
-	}
-	for _, id := range d.opts.IDs {
-		if !d.wanted[id] && d.opts.Limit == 0 {
-			slog.Warn("the source has no item with this identity", "migration", d.m.Name, "identity", id.String())
-		}
-	}
-	if ended && !d.opts.OnlyFailed {
-		d.leader.FinishedScan = d.scan.reached()
-		if d.scan.whole() {
-			d.leader.Skipped = &d.skipped
-		}
-	}
-	d.complete = ended && d.scan.whole()
-	if err := d.finishItems(ctx); err != nil {
-		return err
-	}
-	if d.leader.FinishedScan != nil {
-		// The passes may have taken defaults.
-		d.leader.FinishedScan = d.scan.reached()
-		if err := d.keepShares(ctx); err != nil {
+// migrate is the work of one run, once tracking is in the index.
+func (d *discovery) migrate(ctx context.Context) error {
+	return runSteps(ctx,
+		d.refs.loadAll,          // read the keys of the migrations that this one refers to
+		d.dropStaleScans,        // forget a mark or resume point that no longer holds
+		d.scanSource,            // read the source, and queue what can be written at once
+		d.finishItems,           // queue what had to wait for other items
+		d.saveScan,              // note what the next run may rely on
+		d.finishAfterDependents, // prune, once no dependent needs the old records
+	)
+}
+
+// finishItems writes the items that had to wait for others, once all are read.
+func (d *discovery) finishItems(ctx context.Context) error {
+	d.countOrphans()
+	return runSteps(ctx, d.writeWaiters, d.finishContenders, d.dropStaleFailures, d.retryBlocked)
+}
+
+func runSteps(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	if !d.opts.Prune && !d.awaitsDependents() {
+	return nil
+}
+
+// finishAfterDependents deletes what dependents may have referred to: orphans, and the old records of items that moved.
+func (d *discovery) finishAfterDependents(ctx context.Context) error {
+	if !d.opts.Prune && !d.blockedByDependents() {
 		return nil
 	}
-	// Dependents must not refer to a key that has changed hands, so the repair comes first.
-	if d.repairs > 0 {
-		if err := d.settle(ctx); err != nil {
+	// Dependents must not refer to a key that has gone to another item, so the repair run comes first.
+	if d.repairsLeft > 0 {
+		if err := d.awaitWrites(ctx); err != nil {
 			return err
 		}
 		if reused, err := d.keysReused(ctx); err != nil || reused {
 			return err
 		}
 	}
-	if err := d.await(ctx, true); err != nil {
+	if err := d.awaitMigrations(ctx, true); err != nil {
 		return err
 	}
 	if len(d.def.Dependents()) > 0 {
@@ -143,57 +167,34 @@ func (d *discovery) migrate(ctx context.Context, build Builder) error {
 			return err
 		}
 	}
-	return d.retry(ctx)
+	return d.retryBlocked(ctx)
 }
 
-// finishItems writes the items that had to wait for others, once all are read.
-func (d *discovery) finishItems(ctx context.Context) error {
-	d.countOrphans()
-	for _, step := range []func(context.Context) error{d.passes, d.closeContest, d.dropStale, d.retry} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+// lead opens a run, reads its tracking into the index, and calls work.
+func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Context) error) (coord.Report, error) {
+	refs, err := newReferences(ctx, d.m)
+	if err != nil {
+		return coord.Report{Name: d.m.Name, Phase: kv.Stopped}, err
 	}
-	return nil
-}
-
-func newDiscovery(m *coord.Migration, o Options) *discovery {
-	return &discovery{m: m, def: m.Def, opts: o, index: newIndex(m), judge: judge{m.Def}, wanted: map[item.Identity]bool{}, unmet: m.Def.ItemMentions()}
-}
-
-func (d *discovery) lead(ctx context.Context, m *coord.Migration, kind kv.Kind, work func(context.Context, *discovery) error) (coord.Report, error) {
+	d.refs = refs
 	o := d.opts
-	defer d.waiters.shelf.Close()
-	for _, id := range o.IDs {
-		d.wanted[id] = false
-	}
-	if o.MaxFailures == nil {
-		o.MaxFailures = m.Def.MaxFailures
-	}
-	var err error
-	if d.refs, err = newReferences(ctx, m); err != nil {
-		return coord.Report{Name: m.Name, Phase: kv.Stopped}, err
-	}
-	report, err := m.Lead(ctx, coord.Plan{
-		Run:    kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: o.MaxFailures, Retries: o.Prune},
+	report, err := d.m.Lead(ctx, coord.Plan{
+		Run:    kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: cmp.Or(o.MaxFailures, d.def.MaxFailures), Retries: o.Prune},
 		Rebind: o.Rebind,
 		NoWait: o.NoWait,
 		Hooks:  o.Hooks,
 		Tracked: func(_ context.Context, change kv.Change) error {
 			d.index.add(change)
-			return d.refs.learn(m.Def, change)
+			return d.refs.learnOwn(change)
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			d.leader, d.sifter = l, newSifter(l, d.index, o.NoWait)
-			defer d.sifter.contest.shelf.Close()
-			defer d.sifter.strays.shelf.Close()
-			if err := d.refs.load(ctx, false); err != nil {
-				return err
-			}
-			if err := d.setBasis(ctx); err != nil {
-				return err
-			}
-			return work(ctx, d)
+			d.leader = l
+			d.reorder = &reorderBuffer{leader: l}
+			d.checker = &keyChecker{m: d.m, index: d.index, reorder: d.reorder, contenders: &d.contenders, force: o.Force, noWait: o.NoWait}
+			defer d.waiters.entries.close()
+			defer d.contenders.entries.close()
+			defer d.reorder.entries.close()
+			return work(ctx)
 		},
 	})
 	if kind == kv.Migrate && d.position > d.nameless && d.scan.whole() {
@@ -201,36 +202,4 @@ func (d *discovery) lead(ctx context.Context, m *coord.Migration, kind kv.Kind, 
 	}
 	report.NotLookedAt = d.notLookedAt()
 	return report, err
-}
-
-// await lets other migrations take their turn, once all that was added is settled.
-func (d *discovery) await(ctx context.Context, dependents bool) error {
-	if err := d.settle(ctx); err != nil {
-		return err
-	}
-	if d.leader.FinishedScan != nil {
-		// Items that still wait are not settled, so the mark stays where it was.
-		if err := d.leader.SaveScanEnd(ctx, len(d.waiters.left)+len(d.sifter.contest.all) == 0); err != nil {
-			return err
-		}
-	}
-	return d.opts.Company.Await(ctx, dependents)
-}
-
-// settle waits for all that was added, and for the contenders that this frees.
-func (d *discovery) settle(ctx context.Context) error {
-	if err := d.settlePass(ctx); err != nil {
-		return err
-	}
-	return d.settleContest(ctx)
-}
-
-func (d *discovery) settlePass(ctx context.Context) error {
-	if err := d.sifter.drain(ctx); err != nil {
-		return err
-	}
-	if !d.def.RefersLate(d.def) {
-		return d.leader.EndPass(ctx, nil)
-	}
-	return d.leader.EndPass(ctx, func(change kv.Change) error { return d.refs.learn(d.def, change) })
 }

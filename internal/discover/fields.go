@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -11,74 +10,65 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/mapping"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A fieldWatch notices that the source has lost a field, as when an API renames one. The mapping
-// would read null in its place, so no item goes on until some item has had each field that is expected.
+// would read null in its place, so the guard lets no item go on until some item has had each expected field.
 type fieldWatch struct {
-	source sources.Reader
 	skips  func(item any) bool
 	fields []watchedField
 	items  int
-	// lost is set before the first row goes on, or never.
+	// lost is set before the first row leaves the source's goroutine, or never, so it needs no lock.
 	lost []watchedField
 }
 
 type watchedField struct {
-	name            string
-	path            []string
+	name string
+	path []string
+	// expected says that this scan must meet it, and inAll that every item had it before.
 	expected, inAll bool
-	// decides says that `where` reads it, so that it matters in skipped items too.
-	decides bool
-	// Neither counts an item in which the field's parent is null or an empty array.
+	// inWhere says that `where` reads it, so that it matters in skipped items too.
+	inWhere bool
+	// has and lacks count items. Neither counts one in which the field's parent is null or an empty array.
 	has, lacks int
 }
 
-// watchFields expects of a part of the source only the fields that every item had.
-func (d *discovery) watchFields(source sources.Reader) *fieldWatch {
-	w := &fieldWatch{source: source, skips: d.def.Skips}
+func (f watchedField) unseen() bool { return f.expected && f.has == 0 }
+
+func (d *discovery) newFieldWatch() *fieldWatch {
+	w := &fieldWatch{skips: d.def.Skips}
 	for _, path := range d.def.ItemPaths() {
 		name := mapping.PathText(path)
 		share := d.leader.Run.State.Fields[name]
+		// Of a part of the source, expect only the fields that every item had.
 		expected := share == kv.InAll || share == kv.InSome && d.scan.whole()
-		w.fields = append(w.fields, watchedField{name: name, path: path, expected: expected && !d.opts.Update && !d.opts.Force, inAll: share == kv.InAll, decides: d.def.WhereReads(path[0])})
+		w.fields = append(w.fields, watchedField{
+			name: name, path: path, expected: expected && !d.opts.Update && !d.opts.Force,
+			inAll: share == kv.InAll, inWhere: d.def.WhereReads(path[0]),
+		})
 	}
 	return w
 }
 
-func (w *fieldWatch) Read(ctx context.Context, emit func(connector.Row) error) error {
-	var held sources.Hold
-	defer held.Close()
-	holding := true
-	err := w.source.Read(ctx, func(row connector.Row) error {
-		w.count(row)
-		if holding && slices.ContainsFunc(w.fields, func(f watchedField) bool { return f.expected && f.has == 0 }) {
-			return held.Add(row)
+func (w *fieldWatch) anyUnseen() bool { return slices.ContainsFunc(w.fields, watchedField.unseen) }
+
+// findLost sets lost at the end of the source. It refuses the source at once if `where` reads
+// such a field: every item is then skipped, so allowWrite would never be asked.
+func (w *fieldWatch) findLost() error {
+	for _, f := range w.fields {
+		if !f.unseen() || f.lacks == 0 {
+			continue
 		}
-		if holding {
-			holding = false
-			if err := held.Release(ctx, emit); err != nil {
-				return err
-			}
+		if f.inWhere && f.inAll {
+			return refuseLost([]watchedField{f})
 		}
-		return emit(row)
-	})
-	if err != nil {
-		return err
+		w.lost = append(w.lost, f)
 	}
-	if holding {
-		w.lost = slices.DeleteFunc(slices.Clone(w.fields), func(f watchedField) bool { return !f.expected || f.has > 0 || f.lacks == 0 })
-	}
-	// A rename there skips every item, so no write would come to be refused.
-	if i := slices.IndexFunc(w.lost, func(f watchedField) bool { return f.decides && f.inAll }); i >= 0 {
-		return refuseLost(w.lost[i : i+1])
-	}
-	return held.Release(ctx, emit)
+	return nil
 }
 
 // allowWrite refuses a write that would lack a lost field. If only some items had that field, they may
-// just have gone, so a new item may be written.
+// just have been deleted, so a new item may be written. A nil fieldWatch, as in a replay, allows all.
 func (w *fieldWatch) allowWrite(tracked bool) error {
 	if w == nil || !slices.ContainsFunc(w.lost, func(f watchedField) bool { return tracked || f.inAll }) {
 		return nil
@@ -100,7 +90,7 @@ func (w *fieldWatch) count(row connector.Row) {
 		return
 	}
 	w.items++
-	// A deleted item often has little but its id.
+	// A skipped item does not count as lacking a field, since a deleted one often has little but its id.
 	asked, skipped := false, false
 	for i := range w.fields {
 		f := &w.fields[i]
@@ -111,10 +101,10 @@ func (w *fieldWatch) count(row connector.Row) {
 		if has || !lacks {
 			continue
 		}
-		if !asked && !f.decides {
+		if !asked && !f.inWhere {
 			asked, skipped = true, w.skips(row.Value)
 		}
-		if f.decides || !skipped {
+		if f.inWhere || !skipped {
 			f.lacks++
 		}
 	}
@@ -138,7 +128,7 @@ func lookFor(path []string, v any) (has, lacks bool) {
 	return has, lacks
 }
 
-// shares gives what later scans may expect. A field that few items have may well go with them.
+// shares gives what later scans may expect. A field that few items have is left out, since it may disappear with them.
 func (w *fieldWatch) shares(earlier map[string]kv.Share, whole bool) map[string]kv.Share {
 	shares := map[string]kv.Share{}
 	for _, f := range w.fields {
@@ -156,15 +146,4 @@ func (w *fieldWatch) shares(earlier map[string]kv.Share, whole bool) map[string]
 	}
 	maps.DeleteFunc(shares, func(_ string, share kv.Share) bool { return share == "" })
 	return shares
-}
-
-// keepShares stores what a scan that reached its end has shown.
-func (d *discovery) keepShares(ctx context.Context) error {
-	// An incremental migration may never scan all again, so with nothing to go by, a part must do.
-	shares := d.watch.shares(d.leader.Run.State.Fields, d.scan.whole() || len(d.leader.Run.State.Fields) == 0)
-	if maps.Equal(shares, d.leader.Run.State.Fields) {
-		return nil
-	}
-	_, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.SetFields(shares) })
-	return err
 }

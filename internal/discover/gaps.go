@@ -10,12 +10,12 @@ import (
 // maxSerials is how far below the mark a gap is watched, in items.
 const maxSerials = 100_000
 
-// serials holds the highest values that a scan has seen of a `by` that counts.
+// serials holds the highest values that a scan has seen of a `by` that is a serial number.
 // A number is handed out before its row commits, so one that is missing below the mark may still come.
 type serials struct {
 	values []int64
-	// cut says that lower values were dropped.
-	cut bool
+	// trimmed says that lower values were dropped.
+	trimmed bool
 }
 
 func (s *serials) add(n int64) {
@@ -28,19 +28,19 @@ func (s *serials) add(n int64) {
 func (s *serials) trim() {
 	slices.Sort(s.values)
 	if extra := len(s.values) - maxSerials; extra > 0 {
-		s.values, s.cut = slices.Delete(s.values, 0, extra), true
+		s.values, s.trimmed = slices.Delete(s.values, 0, extra), true
 	}
 }
 
 // advance gives the gaps after a scan that read all above earlier.Whole. A gap is given up
-// once a scan that began wait after it was noticed has not found it.
+// if it is still there in a scan that began at least wait after it was noticed.
 func (s *serials) advance(earlier kv.Gaps, began time.Time, wait time.Duration) *kv.Gaps {
 	gaps := earlier
 	if !gaps.Noticed.IsZero() && began.Sub(gaps.Noticed) >= wait {
 		gaps.Whole = max(gaps.Whole, gaps.Below)
 	}
 	s.trim()
-	if s.cut {
+	if s.trimmed {
 		gaps.Whole = max(gaps.Whole, s.values[0])
 	}
 	highest := gaps.Whole
@@ -52,6 +52,7 @@ func (s *serials) advance(earlier kv.Gaps, began time.Time, wait time.Duration) 
 	}
 	switch {
 	case gaps.Below > gaps.Whole:
+		// Earlier gaps are still watched.
 	case highest > gaps.Whole:
 		gaps.Below, gaps.Noticed = highest, time.Now()
 	default:
@@ -68,9 +69,9 @@ func (s *scan) gapWait() time.Duration {
 	return s.incremental.Overlap.Time
 }
 
-// closeGaps notes which numbers are missing, once the scan has reached its end.
-func (s *scan) closeGaps() {
-	if _, counts := s.high.serial(s.progress.Began); !counts || s.gapWait() == 0 {
+// updateGaps notes which numbers are missing, once the scan has reached its end.
+func (s *scan) updateGaps() {
+	if _, isSerial := s.high.serial(s.progress.Began); !isSerial || s.gapWait() == 0 {
 		s.gaps = nil
 		return
 	}
@@ -78,7 +79,7 @@ func (s *scan) closeGaps() {
 	if earlier == nil {
 		from := s.since
 		if from == nil {
-			from = markOf(s.incremental.Start.Value())
+			from = s.startMark()
 		}
 		start, _ := from.serial(s.progress.Began)
 		earlier = &kv.Gaps{Whole: start}

@@ -13,7 +13,7 @@ const (
 	inboxBytes = 1 << 20
 )
 
-// An inbox hands rows from the source's goroutine to the judge's, all that have come at once.
+// An inbox hands rows from the source's goroutine to the run's, all that have come at once.
 // A channel of rows would wake one of the two for every row.
 type inbox struct {
 	mu    sync.Mutex
@@ -48,7 +48,7 @@ func (b *inbox) put(ctx context.Context, row connector.Row) error {
 
 func (b *inbox) full() bool { return len(b.rows) >= inboxRows || b.bytes >= inboxBytes }
 
-// take follows each signal on arrived. It gives the rows, in exchange for those that it gave before.
+// take gives the rows, and must be called once for each signal on arrived. It reuses the slice that it gave before.
 func (b *inbox) take(used []connector.Row) []connector.Row {
 	clear(used)
 	b.mu.Lock()

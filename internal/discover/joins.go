@@ -11,8 +11,8 @@ import (
 
 var errJoinChanged = errors.New("a joined source has changed")
 
-// checkJoined is given the digest of the joins that are read whole, before any row. A change
-// there moves no item's `by`, so only a scan from the start finds the items that it touches.
+// checkJoined is given the digest of the joins that are read whole, on the source's goroutine and before
+// any row. A change there leaves every item's `by` as it is, so only a scan from the start finds the items that it touches.
 func (d *discovery) checkJoined(ctx context.Context, digest item.Hash) error {
 	s := &d.scan
 	earlier := s.joined.Swap(&digest)
@@ -23,8 +23,7 @@ func (d *discovery) checkJoined(ctx context.Context, digest item.Hash) error {
 		return nil
 	}
 	// The join may be changed back after a run that wrote only some items.
-	_, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.DropJoinDigest() })
-	return err
+	return d.leader.ChangeState(ctx, (*kv.MigrationState).DropJoinDigest)
 }
 
 // notLookedAt names the related sources in which an incremental scan sees only the rows of changed items.

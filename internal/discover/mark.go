@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -14,7 +16,7 @@ import (
 // defaultOverlap covers rows that commit late, and APIs that leave out the mark itself.
 const defaultOverlap = 10 * time.Minute
 
-// A mark is a value of `by`: a time in ISO 8601, or a number.
+// A mark is a value of `incremental.by`: a time in ISO 8601, or a number. The highest of a scan is its high-water mark.
 type mark struct {
 	value any
 	// layout is that of a time, and empty for a number.
@@ -31,7 +33,7 @@ var (
 	zoneLayout = map[int]string{1: "Z07:00", 3: "-07", 5: "-0700", 6: "-07:00"}
 )
 
-// markOf gives nil for any other value, whose order is not known.
+// markOf gives nil for a value that is neither a time nor a number, since its order is not known.
 func markOf(v any) *mark {
 	text, _ := item.Text(v)
 	if decimal.MatchString(text) {
@@ -51,6 +53,20 @@ func markOf(v any) *mark {
 		return nil
 	}
 	return &mark{value: v, layout: layout, time: t}
+}
+
+func encodeMark(m *mark) jsontext.Value {
+	if m == nil {
+		return nil
+	}
+	data, _ := item.Encode(m.value) // A mark is a number or ASCII.
+	return data
+}
+
+// decodeMark gives nil where none is stored.
+func decodeMark(data jsontext.Value) *mark {
+	v, _ := item.Decode(data)
+	return markOf(v)
 }
 
 // below reports whether m comes before other. A time and a number are in no order.
@@ -75,7 +91,7 @@ func (m *mark) unit() time.Duration {
 }
 
 // serial gives a whole number that is too small or too large for a Unix time before now. A nil mark has none.
-func (m *mark) serial(now time.Time) (n int64, counts bool) {
+func (m *mark) serial(now time.Time) (n int64, ok bool) {
 	if m == nil || m.number == nil || !m.number.IsInt() || !m.number.Num().IsInt64() {
 		return 0, false
 	}
@@ -121,6 +137,7 @@ func (m *mark) back(overlap *definition.Overlap) *mark {
 	return m.like(whole.Sub(whole, big.NewInt(amount)))
 }
 
+// like gives a number as a mark, in quotes if m is.
 func (m *mark) like(n *big.Int) *mark {
 	if _, quoted := m.value.(string); quoted {
 		return markOf(n.String())

@@ -22,23 +22,18 @@ const (
 func (d *discovery) gone(k known) bool { return !k.present && (d.complete || k.skipped) }
 
 func (d *discovery) countOrphans() {
-	orphaned := 0
-	for known := range d.index.known.Values() {
-		if known.holds && d.gone(known) {
-			orphaned++
-		}
-	}
-	d.leader.Count(func(n *kv.Counts) { n.Orphaned = orphaned })
+	orphans := d.index.count(func(k known) bool { return k.hasRecords && d.gone(k) })
+	d.leader.Count(func(n *kv.Counts) { n.Orphaned = orphans })
 }
 
-// dropStale clears the failed rows, and the failed or pending items without a record, that are no longer to be migrated.
-func (d *discovery) dropStale(ctx context.Context) error {
-	if err := d.sifter.drain(ctx); err != nil {
+// dropStaleFailures clears the failed rows, and the failed or pending items without a record, that are no longer to be migrated.
+func (d *discovery) dropStaleFailures(ctx context.Context) error {
+	if err := d.flush(ctx); err != nil {
 		return err
 	}
-	stale := func(k known) bool { return k.unfinished && !k.holds && d.gone(k) }
+	stale := func(k known) bool { return k.unfinished && !k.hasRecords && d.gone(k) }
 	drops := map[string]events.Entry{}
-	if d.index.any(stale) {
+	if d.index.count(stale) > 0 {
 		// The index has no identities.
 		err := d.m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
 			if change.Tracking != nil && stale(d.index.known.Get(item.HashText(change.Token))) {
@@ -52,7 +47,7 @@ func (d *discovery) dropStale(ctx context.Context) error {
 	}
 	entries := slices.Collect(maps.Values(drops))
 	if d.complete {
-		for row := range d.index.rows {
+		for row := range d.index.failedRows {
 			entries = append(entries, events.Entry{Row: row})
 		}
 	}
@@ -65,7 +60,7 @@ func (d *discovery) dropStale(ctx context.Context) error {
 	return nil
 }
 
-// prune undoes the orphans. The items must be written, and the dependents have pruned theirs.
+// prune undoes the orphans, once the items are written and the dependents have pruned their own.
 func (d *discovery) prune(ctx context.Context) error {
 	if err := d.guardPrune(); err != nil || d.leader.Counts().Orphaned == 0 {
 		return err
@@ -83,25 +78,25 @@ func (d *discovery) prune(ctx context.Context) error {
 
 // pruneEarly undoes the orphans whose keys items want. Those that must stay for now are left to prune.
 func (d *discovery) pruneEarly(ctx context.Context, orphans map[item.Hash]bool) error {
-	for key := range orphans {
-		d.index.known.At(key).spared = true
+	for id := range orphans {
+		d.index.known.At(id).pruneTried = true
 	}
 	if reused, err := d.keysReused(ctx); err != nil || reused {
 		return err
 	}
-	undos, err := d.planPrune(ctx, func(key item.Hash) bool { return orphans[key] })
+	undos, err := d.planPrune(ctx, func(id item.Hash) bool { return orphans[id] })
 	if err != nil {
 		return err
 	}
 	undos = slices.DeleteFunc(undos, func(undo coord.Undo) bool { return undo.Error != nil })
 	for _, undo := range undos {
-		d.index.known.At(item.HashText(undo.Identity.Token())).pruned = true
+		d.index.known.At(idOf(undo.Identity)).pruned = true
 	}
 	return d.addPrunes(ctx, undos)
 }
 
 func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
-	if _, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) }); err != nil {
+	if err := d.leader.NoteKeysChanged(ctx); err != nil {
 		return err
 	}
 	slices.Reverse(undos)
@@ -110,26 +105,26 @@ func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
 
 // planPrune gives the undos of the chosen orphans, oldest first.
 func (d *discovery) planPrune(ctx context.Context, chosen func(item.Hash) bool) (undos []coord.Undo, err error) {
-	prunes := func(key item.Hash) bool {
-		known := d.index.known.Get(key)
-		return known.orphan() && !known.pruned && chosen(key)
+	prunes := func(id item.Hash) bool {
+		known := d.index.known.Get(id)
+		return known.orphan() && !known.pruned && chosen(id)
 	}
-	taken, needed := map[item.Hash]bool{}, map[item.Identity]*item.Failure{}
+	planned, inUse := map[item.Hash]bool{}, map[item.Identity]*item.Failure{}
 	var sharing sharedKeys
 	err = d.m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
-		key, t := item.HashText(change.Token), change.Tracking
-		if t == nil || taken[key] || len(t.Held()) == 0 {
+		id, t := item.HashText(change.Token), change.Tracking
+		if t == nil || planned[id] || len(t.Held()) == 0 {
 			return nil
 		}
-		if !prunes(key) {
-			for _, id := range t.Refers {
-				if prunes(item.HashText(id.Token())) {
-					needed[id] = stillReferred(d.m.Name)
+		if !prunes(id) {
+			for _, identity := range t.Refers {
+				if prunes(idOf(identity)) {
+					inUse[identity] = stillReferred(d.m.Name)
 				}
 			}
 			return nil
 		}
-		taken[key] = true
+		planned[id] = true
 		undos = append(undos, coord.Undo{
 			Identity: t.Identity, Revision: change.Revision, Prune: true, Refers: t.Refers,
 			Stays: !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Before == nil }),
@@ -139,19 +134,16 @@ func (d *discovery) planPrune(ctx context.Context, chosen func(item.Hash) bool) 
 	if err != nil || d.opts.Force {
 		return undos, err
 	}
-	if err := sharing.find(ctx, d.m, needed); err != nil {
+	if err := sharing.findInUse(ctx, d.m, inUse); err != nil {
 		return nil, err
 	}
-	return undos, d.spare(ctx, undos, needed)
+	return undos, d.keepInUse(ctx, undos, inUse)
 }
 
+// guardPrune refuses a prune that looks like a mistake.
 func (d *discovery) guardPrune() error {
-	orphans, all := d.leader.Counts().Orphaned, 0
-	for known := range d.index.known.Values() {
-		if known.holds {
-			all++
-		}
-	}
+	orphans := d.leader.Counts().Orphaned
+	all := d.index.count(func(k known) bool { return k.hasRecords })
 	var why string
 	switch {
 	case !d.scan.whole() || d.def.Incremental != nil && !d.opts.Full:

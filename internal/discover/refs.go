@@ -19,50 +19,54 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// references answers `ref` from one scan of each target's tracking. The answers travel with
-// the item and count in its version, so a processor asks nobody, and a changed key is a changed item.
+// references answers `ref` from one scan of each target's tracking. The answers travel with the
+// item and count in its version, so a processor needs no lookup, and a changed key is a changed item.
 type references struct {
 	m *coord.Migration
-	// tables gives the JSON of each item's key, for each target.
+	// tables gives, for each target of ref, the JSON of each item's key by its id.
 	tables map[string]*compact.Table[compact.Text]
 	keys   compact.Texts
-	// referring makes the calls of each destination that has any.
-	referring map[*coord.Target]*mapping.Expr
-	upsets    map[string]upset
-	// outstanding says that migrations which run later may still give keys.
-	outstanding bool
-	// created gives the last run in which each migration made a record, and defaulted says that some ref missed.
-	created   map[string]int
+	// calls has, for each destination whose map calls ref, the part of the map that does.
+	calls map[*coord.Target]*mapping.Expr
+	// versions and lastCreate are by migration. The latter is the last run that made a record.
+	versions   map[string]keyVersion
+	lastCreate map[string]int
+	// expectsLate says that migrations which run later may still give keys.
+	expectsLate bool
+	// defaulted says that some ref found nothing, and took its default.
 	defaulted bool
-	// answered holds the migration's own items that waiters took as settled. stale says that one
+	// reliedOn holds the migration's own items whose keys waiters took as sure. stale says that one
 	// of those, or an item of another migration, has had another key since.
-	answered compact.Table[bool]
+	reliedOn compact.Table[bool]
 	stale    bool
 }
 
-// An upset is the numbers that change when a migration takes keys away.
-type upset struct{ undone, generation, released int }
+// A keyVersion rises when a migration deletes or changes keys, so that referrers are mapped again.
+type keyVersion struct {
+	// keysChanged and generation are from its kv.MigrationState, and lastRelease is the last run that gave up a record.
+	keysChanged, generation, lastRelease int
+}
 
-// waits is what an item cannot be written without: items of its own migration, or a later migration.
-type waits struct {
+// awaited is what an item cannot be written without: items of its own migration, or a later migration.
+type awaited struct {
 	items []item.Hash
 	late  bool
 }
 
-func (w waits) some() bool { return w.late || w.items != nil }
+func (a awaited) any() bool { return a.late || a.items != nil }
 
 // newReferences refuses a migration that needs one which has never finished a scan.
 func newReferences(ctx context.Context, m *coord.Migration) (*references, error) {
 	r := &references{
-		m: m, tables: map[string]*compact.Table[compact.Text]{}, referring: map[*coord.Target]*mapping.Expr{},
-		upsets: map[string]upset{}, created: map[string]int{}, outstanding: true,
+		m: m, tables: map[string]*compact.Table[compact.Text]{}, calls: map[*coord.Target]*mapping.Expr{},
+		versions: map[string]keyVersion{}, lastCreate: map[string]int{}, expectsLate: true,
 	}
 	for target := range m.Def.Refs {
 		r.tables[target] = &compact.Table[compact.Text]{}
 	}
 	for _, t := range m.Targets {
 		if len(t.Def.Map.Targets()) > 0 {
-			r.referring[t] = t.Def.Map.Referring()
+			r.calls[t] = t.Def.Map.Referring()
 		}
 	}
 	for _, def := range m.Def.Before {
@@ -80,67 +84,93 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 	return r, nil
 }
 
-// load reads the keys of the other migrations, or again of those that run later.
+// loadAll reads the keys of the other migrations.
+func (r *references) loadAll(ctx context.Context) error { return r.load(ctx, false) }
+
+// loadLate reads again the keys of the migrations that run later, once they have.
+func (r *references) loadLate(ctx context.Context) error { return r.load(ctx, true) }
+
 func (r *references) load(ctx context.Context, lateOnly bool) error {
-	var loaded []*definition.Migration
+	loaded := map[*definition.Migration]bool{r.m.Def: true}
 	for _, ref := range r.m.Def.Refs {
 		def := ref.Migration
-		if def == r.m.Def || lateOnly && !ref.Late || slices.Contains(loaded, def) {
+		if loaded[def] || lateOnly && !ref.Late {
 			continue
 		}
-		loaded = append(loaded, def)
+		loaded[def] = true
 		other, run, err := r.m.OpenOther(ctx, def)
 		if err != nil {
 			return err
 		}
-		r.upsets[def.Name] = upset{undone: run.State.KeysChanged, generation: run.State.Generation}
+		r.versions[def.Name] = keyVersion{keysChanged: run.State.KeysChanged, generation: run.State.Generation}
 		if err := other.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
 			return err
 		}
 	}
-	r.outstanding = !lateOnly
+	r.expectsLate = !lateOnly
 	return nil
 }
 
-// learn takes in one change to the tracking of any migration.
+// learnOwn takes in one change to this migration's tracking.
+func (r *references) learnOwn(change kv.Change) error { return r.learn(r.m.Def, change) }
+
 func (r *references) learn(of *definition.Migration, change kv.Change) error {
 	for target, ref := range r.m.Def.Refs {
 		if ref.Migration != of || change.Row() > 0 {
 			continue
 		}
-		token := item.HashText(change.Token)
-		stored := r.tables[target].At(token)
+		id := item.HashText(change.Token)
+		stored := r.tables[target].At(id)
 		old := r.keys.Get(*stored)
 		*stored = compact.Text{}
 		if change.Tracking == nil {
 			continue
 		}
-		var chosen *tracking.Record
-		for _, record := range change.Tracking.Records {
-			switch upset := r.upsets[of.Name]; {
-			case !record.State.Held():
-				upset.released = max(upset.released, record.LastRun())
-				r.upsets[of.Name] = upset
-			case record.Destination != ref.Destination.Name, record.State.MayBeAbsent():
-			case chosen == nil || record.Sent != item.Hash{}:
-				chosen = record
-			}
+		r.noteReleases(of.Name, change.Tracking)
+		record := referredRecord(change.Tracking, ref.Destination.Name)
+		if record == nil {
+			continue
 		}
-		if chosen != nil {
-			key, err := keyFor(ref.Destination, chosen)
-			if err != nil {
-				return err
-			}
-			used := of == r.m.Def && r.answered.Get(token) || of != r.m.Def && old != nil
-			r.stale = r.stale || used && !bytes.Equal(old, key)
-			*stored, r.created[of.Name] = r.keys.Add(key), max(r.created[of.Name], chosen.Runs[0])
+		key, err := refValue(ref.Destination, record)
+		if err != nil {
+			return err
 		}
+		used := old != nil
+		if of == r.m.Def {
+			used = r.reliedOn.Get(id)
+		}
+		if used && !bytes.Equal(old, key) {
+			r.stale = true
+		}
+		*stored = r.keys.Add(key)
+		r.lastCreate[of.Name] = max(r.lastCreate[of.Name], record.Runs[0])
 	}
 	return nil
 }
 
-// keyFor gives the value of a one-field key, and otherwise the object.
-func keyFor(dest *definition.Destination, r *tracking.Record) ([]byte, error) {
+func (r *references) noteReleases(migration string, t *tracking.Item) {
+	for _, record := range t.Records {
+		if !record.State.Held() {
+			version := r.versions[migration]
+			version.lastRelease = max(version.lastRelease, record.LastRun())
+			r.versions[migration] = version
+		}
+	}
+}
+
+// referredRecord picks the record whose key ref gives, if any. An item that is moving may hold two.
+func referredRecord(t *tracking.Item, destination string) (chosen *tracking.Record) {
+	for _, r := range t.Records {
+		exists := r.Destination == destination && r.State.Held() && !r.State.MayBeAbsent()
+		if exists && (chosen == nil || r.Sent != item.Hash{}) {
+			chosen = r
+		}
+	}
+	return chosen
+}
+
+// refValue gives the value of a one-field key, and otherwise the object.
+func refValue(dest *definition.Destination, r *tracking.Record) ([]byte, error) {
 	key, err := coord.DecodeKey(r.Key)
 	for name, value := range key {
 		if len(key) == 1 || slices.Equal(dest.Key, []string{name}) {
@@ -153,8 +183,8 @@ func keyFor(dest *definition.Destination, r *tracking.Record) ([]byte, error) {
 // basis changes when the keys of items that were migrated before may have.
 func (r *references) basis() (h item.Hash) {
 	for _, def := range r.m.Def.File.Migrations {
-		u := r.upsets[def.Name]
-		for _, n := range []int{u.undone, u.generation, u.released} {
+		v := r.versions[def.Name]
+		for _, n := range []int{v.keysChanged, v.generation, v.lastRelease} {
 			if n > 0 {
 				h = h.With(item.HashText(def.Name + " " + strconv.Itoa(n)))
 			}
@@ -164,10 +194,10 @@ func (r *references) basis() (h item.Hash) {
 }
 
 // arrivals changes when a target has gained an item.
-func (r *references) arrivals() item.Hash { return item.HashText(fmt.Sprint(r.created)) }
+func (r *references) arrivals() item.Hash { return item.HashText(fmt.Sprint(r.lastCreate)) }
 
-// keyed reports whether all that refer to an item of this migration would find it.
-func (r *references) keyed(id item.Hash) bool {
+// hasKeys reports whether all that refer to an item of this migration would find it.
+func (r *references) hasKeys(id item.Hash) bool {
 	for target, ref := range r.m.Def.Refs {
 		if ref.Migration == r.m.Def && r.tables[target].Get(id) == (compact.Text{}) {
 			return false
@@ -176,42 +206,49 @@ func (r *references) keyed(id item.Hash) bool {
 	return true
 }
 
-// keysWait reports whether a key depends on a late reference, so that a draft would get another.
-func (r *references) keysWait() bool {
+// keysNeedLateRefs reports whether a key is made from a late reference, so that a draft would get another key.
+func (r *references) keysNeedLateRefs() bool {
+	isLate := func(target string) bool { return r.m.Def.Refs[target].Late }
 	return slices.ContainsFunc(r.m.Targets, func(t *coord.Target) bool {
-		_, literal := t.Def.Map.Fields()
-		return literal && slices.ContainsFunc(t.Def.Map.Only(slices.Concat(t.Traits.Key, t.Def.Match)).Targets(), func(target string) bool { return r.m.Def.Refs[target].Late })
+		_, fieldsKnown := t.Def.Map.Fields()
+		return fieldsKnown && slices.ContainsFunc(t.Def.Map.Only(slices.Concat(t.Traits.Key, t.Def.Match)).Targets(), isLate)
 	})
 }
 
-// resolve answers an item's calls of ref. What it has to wait for is null in the entry.
-func (r *references) resolve(entry events.Entry, value any, unsettled func(item.Hash) bool) (events.Entry, waits) {
-	var w waits
-	entry.Refs = map[string]jsontext.Value{}
-	var sum item.Hash
+// resolve gives the entry with its calls of ref answered, and with null for what it has to wait for.
+// mustWait is asked about each item of the same migration that it refers to.
+func (r *references) resolve(entry events.Entry, value any, mustWait func(id item.Hash) bool) (events.Entry, awaited) {
+	var awaits awaited
+	var answers item.Hash
 	missed := false
-	answer := func(target string, id item.Identity) (any, bool) {
-		ref, token := r.m.Def.Refs[target], item.HashText(id.Token())
-		key := string(r.keys.Get(r.tables[target].Get(token)))
-		switch own := ref.Migration == r.m.Def; {
-		case own && unsettled(token):
-			w.items, key = append(w.items, token), "null"
-		case key == "" && ref.Late && !own && r.outstanding:
-			w.late, key = true, "null"
+	entry.Refs = map[string]jsontext.Value{}
+	answer := func(target string, identity item.Identity) (any, bool) {
+		ref, id := r.m.Def.Refs[target], idOf(identity)
+		own := ref.Migration == r.m.Def
+		key := string(r.keys.Get(r.tables[target].Get(id)))
+		switch {
+		case own && mustWait(id):
+			awaits.items, key = append(awaits.items, id), "null"
+		case key == "" && ref.Late && !own && r.expectsLate:
+			awaits.late, key = true, "null"
 		case key == "":
 			missed = true
 			return nil, false
 		}
-		entry.Refs[events.RefName(target, id)], sum = jsontext.Value(key), sum.With(token).With(item.HashText(key))
-		return entry.Ref(target, id)
+		entry.Refs[events.RefName(target, identity)] = jsontext.Value(key)
+		answers = answers.With(id).With(item.HashText(key))
+		return entry.Ref(target, identity)
 	}
 	for _, t := range r.m.Targets {
-		if expr := r.referring[t]; expr != nil && entry.Error == nil {
+		if expr := r.calls[t]; expr != nil && entry.Error == nil {
 			if _, err := expr.Record(value, answer); err != nil {
 				entry.Error = t.MapFailure(err)
 			}
 		}
 	}
-	entry.Version, r.defaulted = entry.Version.With(sum), r.defaulted || missed && entry.Error == nil
-	return entry, w
+	entry.Version = entry.Version.With(answers)
+	if missed && entry.Error == nil {
+		r.defaulted = true
+	}
+	return entry, awaits
 }

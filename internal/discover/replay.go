@@ -28,27 +28,29 @@ func (f Filter) takes(subject string, category item.Category) bool {
 
 // Replay retries failed items from their stored payloads. Someone must serve the batches.
 func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (coord.Report, error) {
-	return newDiscovery(m, o).lead(ctx, m, kv.Replay, func(ctx context.Context, d *discovery) error {
-		if n := len(d.index.rows); n > 0 {
-			slog.Info("failed rows are not replayed; fix them in the source and run again", "migration", m.Name, "rows", n)
+	d := newDiscovery(m, nil, o)
+	return d.lead(ctx, kv.Replay, func(ctx context.Context) error {
+		considerFailures := func(ctx context.Context) error { return d.considerFailures(ctx, filter) }
+		return runSteps(ctx, d.refs.loadAll, d.dropStaleScans, considerFailures, d.finishItems)
+	})
+}
+
+func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
+	if n := len(d.index.failedRows); n > 0 {
+		slog.Info("failed rows are not replayed; fix them in the source and run again", "migration", d.m.Name, "rows", n)
+	}
+	wanted := func(f failure) bool {
+		return filter.takes(d.m.Failed.Subject(f.category, f.identity.Token()), f.category)
+	}
+	return d.eachFailure(ctx, wanted, func(f failure, row *connector.Row, _ int) error {
+		if row != nil && !f.partial {
+			return d.considerRow(ctx, *row)
 		}
-		wanted := func(f failure) bool {
-			return filter.takes(d.m.Failed.Subject(f.category, f.identity.Token()), f.category)
-		}
-		err := d.eachFailure(ctx, wanted, func(f failure, row *connector.Row, _ int) error {
-			if row != nil && !f.partial {
-				return d.consider(ctx, d.judge.judge(*row))
-			}
-			d.leader.Count(func(n *kv.Counts) {
-				n.Read++
-				n.Fail(f.identity.String(), item.Fail(f.category, "the failed stream does not hold all of it; `jetferry run --failed` reads it from the source"))
-			})
-			return nil
+		d.leader.Count(func(n *kv.Counts) {
+			n.Read++
+			n.Fail(f.identity.String(), item.Fail(f.category, "the failed stream does not hold all of it; `jetferry run --failed` reads it from the source"))
 		})
-		if err != nil {
-			return err
-		}
-		return d.finishItems(ctx)
+		return nil
 	})
 }
 

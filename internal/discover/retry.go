@@ -11,30 +11,28 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// retry writes or prunes the items again that other records have blocked.
-func (d *discovery) retry(ctx context.Context) error {
-	if err := d.sifter.drain(ctx); err != nil {
+// payloadsAtOnce is how many messages of the failed stream are read side by side.
+const payloadsAtOnce = 32
+
+// retryBlocked writes or prunes again the items that other records have blocked.
+func (d *discovery) retryBlocked(ctx context.Context) error {
+	if err := d.flush(ctx); err != nil {
 		return err
 	}
 	return d.leader.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
-		if err := d.settlePass(ctx); err != nil {
+		if err := d.endPass(ctx); err != nil {
 			return err
 		}
 		for some := range slices.Chunk(blocked, payloadsAtOnce) {
-			if err := d.addAgain(ctx, some); err != nil {
+			if err := d.sendAgain(ctx, some); err != nil {
 				return err
 			}
 		}
-		if err := d.closeContest(ctx); err != nil {
-			return err
-		}
-		return d.sifter.drain(ctx)
+		return runSteps(ctx, d.finishContenders, d.flush)
 	})
 }
 
-const payloadsAtOnce = 32
-
-func (d *discovery) addAgain(ctx context.Context, blocked []*tracking.Item) error {
+func (d *discovery) sendAgain(ctx context.Context, blocked []*tracking.Item) error {
 	messages := make([]*events.Failure, len(blocked))
 	var group errgroup.Group
 	for i, t := range blocked {
@@ -43,17 +41,23 @@ func (d *discovery) addAgain(ctx context.Context, blocked []*tracking.Item) erro
 			return err
 		})
 	}
-	err := group.Wait()
-	for i := 0; i < len(blocked) && err == nil; i++ {
-		entry := d.leader.RetryEntry(blocked[i])
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, t := range blocked {
+		var err error
+		entry := d.leader.RetryEntry(t)
 		if entry.Prune {
 			err = d.leader.Add(ctx, entry)
 		} else if messages[i] != nil {
 			entry.Payload, entry.Types = messages[i].Payload, messages[i].Types
 			err = d.writeAgain(ctx, entry)
 		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (d *discovery) writeAgain(ctx context.Context, entry events.Entry) error {
@@ -66,10 +70,11 @@ func (d *discovery) writeAgain(ctx context.Context, entry events.Entry) error {
 		resolved, _ := d.refs.resolve(entry, value, func(item.Hash) bool { return false })
 		entry.Refs, entry.Error = resolved.Refs, resolved.Error
 	}
-	return d.sifter.add(ctx, entry, candidate{value: value, key: item.HashText(entry.Identity.Token())})
+	return d.checker.add(ctx, &candidate{entry: entry, value: value, id: idOf(entry.Identity)})
 }
 
-// awaitsDependents reports whether an item's old record cannot go until its dependents refer to the new one.
-func (d *discovery) awaitsDependents() bool {
-	return len(d.def.Dependents()) > 0 && slices.ContainsFunc(d.leader.Blocked(), func(t *tracking.Item) bool { return len(t.Held()) > len(d.m.Targets) })
+// blockedByDependents reports whether an item's old record cannot go until its dependents refer to the new one.
+func (d *discovery) blockedByDependents() bool {
+	hasOldRecord := func(t *tracking.Item) bool { return len(t.Held()) > len(d.m.Targets) }
+	return len(d.def.Dependents()) > 0 && slices.ContainsFunc(d.leader.Blocked(), hasOldRecord)
 }

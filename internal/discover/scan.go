@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/big"
+	"maps"
 	"sync/atomic"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
@@ -17,24 +14,27 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// maxResumeAge bounds how out of date the pages may be that a resumed scan leaves out.
-const maxResumeAge = 24 * time.Hour
-
 // A scan is one reading of the source, which several runs may take to finish.
 type scan struct {
-	progress    kv.Progress
+	// progress is what is stored while the scan is unfinished.
+	progress kv.Progress
+	// savesProgress says that the run stores that, and resumed that it began after the first page.
+	savesProgress, resumed bool
+	// narrowed says that the source may give only the items that were asked for.
+	narrowed bool
+	// pages is counted on the source's goroutine, so read it only once the source has ended.
+	pages int
+	// arrivals is references.arrivals as the run began.
+	arrivals item.Hash
+
+	// incremental is nil unless the migration is, and the rest is then unused.
 	incremental *definition.Incremental
-	refs        *references
-	arrivals    item.Hash
 	// since is nil for a scan from the start, and high is the highest mark so far.
 	since, high *mark
-	// kept says that the run stores its progress, and resumed that it began after the first page.
-	kept, resumed bool
-	// narrowed says that the source may give only the items that were asked for.
-	narrowed        bool
-	unmarked, pages int
-	serials         serials
-	gaps            *kv.Gaps
+	// unmarked counts the items that have no mark.
+	unmarked int
+	serials  serials
+	gaps     *kv.Gaps
 	// joined is the digest of the joins that are read whole: that of the last scan, until the source has loaded them.
 	joined atomic.Pointer[item.Hash]
 }
@@ -42,12 +42,14 @@ type scan struct {
 // whole reports whether the run sees all that the source has.
 func (s *scan) whole() bool { return s.since == nil && !s.resumed && !s.narrowed }
 
+func (s *scan) startMark() *mark { return markOf(s.incremental.Start.Value()) }
+
 func (s *scan) markOf(value any) *mark {
-	by, _ := s.incremental.By.One(value)
+	by, _ := s.incremental.By.One(value) // An item on which `by` fails has no mark.
 	return markOf(by)
 }
 
-func (s *scan) see(value any) {
+func (s *scan) noteMark(value any) {
 	if s.incremental == nil {
 		return
 	}
@@ -57,126 +59,74 @@ func (s *scan) see(value any) {
 	} else if s.high == nil || s.high.below(m) {
 		s.high = m
 	}
-	if n, counts := m.serial(s.progress.Began); counts {
+	if n, isSerial := m.serial(s.progress.Began); isSerial {
 		s.serials.add(n)
 	}
 }
 
-func (s *scan) reached() *kv.Scan {
-	reached := &kv.Scan{Basis: s.progress.Scan.Basis, Gaps: s.gaps, Joined: *s.joined.Load()}
-	if s.refs.defaulted {
-		reached.Arrivals = s.arrivals
+// scanSoFar gives what a later run needs to know of the items that have been read.
+func (d *discovery) scanSoFar() *kv.Scan {
+	s := &d.scan
+	result := &kv.Scan{Basis: s.progress.Scan.Basis, Gaps: s.gaps, Joined: *s.joined.Load()}
+	if d.refs.defaulted {
+		result.Arrivals = s.arrivals
 	}
 	if s.high != nil {
-		reached.Mark = stored(s.high.notAfter(s.progress.Began))
+		result.Mark = encodeMark(s.high.notAfter(s.progress.Began))
 	}
-	return reached
+	return result
 }
 
-func stored(m *mark) jsontext.Value {
-	if m == nil {
+// scanSource considers as much of the source as the run needs, and notes how much that was.
+func (d *discovery) scanSource(ctx context.Context) error {
+	err := runSteps(ctx, d.chooseStart, d.readSource, d.considerUnreadFailures, d.confirmOrphans)
+	if errors.Is(err, errLimitReached) {
 		return nil
 	}
-	data, _ := item.Encode(m.value) // A mark is a number or ASCII.
-	return data
-}
-
-func storedMark(data jsontext.Value) *mark {
-	v, _ := item.Decode(data)
-	return markOf(v)
-}
-
-// checkpoint notes that the source can go on from a token once all that was read is settled.
-func (d *discovery) checkpoint(ctx context.Context, token string) error {
-	if !d.scan.kept || token == "" || len(d.waiters.all) > 0 {
+	if err != nil {
+		return err
+	}
+	if len(d.opts.IDs) > 0 {
+		d.warnOfUnseenIDs()
 		return nil
 	}
-	// Entries are counted in the order in which they are queued, so none may be held back.
-	err := d.sifter.flush(ctx)
-	if err == nil && len(d.sifter.strays.held)+len(d.sifter.contest.all) == 0 {
-		progress := d.scan.progress
-		progress.Scan, progress.Resume, progress.Position = *d.scan.reached(), token, d.position
-		d.leader.Checkpoint(d.sifter.added, progress)
-	}
-	return err
-}
-
-// setBasis voids the mark and the resume point if they no longer hold. That must be stored before
-// any write, since the definition may be changed back after a run that saw only part of the source.
-func (d *discovery) setBasis(ctx context.Context) error {
-	s := &d.scan
-	s.progress.Scan.Basis, s.refs, s.arrivals = d.leader.Run.Stamp(d.m.ScanBasis.With(d.def.SourceDigest()).With(d.refs.basis())), d.refs, d.refs.arrivals()
-	if !d.leader.Run.State.DropStaleScans(s.progress.Scan.Basis, s.arrivals) {
-		return nil
-	}
-	_, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.DropStaleScans(s.progress.Scan.Basis, s.arrivals) })
-	return err
-}
-
-// planScan decides where in the source the run starts.
-func (d *discovery) planScan(ctx context.Context) error {
-	s, state := &d.scan, d.leader.Run.State
-	s.incremental, s.kept = d.def.Incremental, len(d.opts.IDs) == 0 && !d.opts.OnlyFailed && d.opts.Limit == 0
-	s.progress.Run, s.progress.Began, s.progress.Update, s.progress.Force = d.leader.Run.Number, d.leader.Run.Opened, d.opts.Update, d.opts.Force
-	s.joined.Store(&item.Hash{})
-	if last := state.Scan; last != nil && last.Mark != nil {
-		s.gaps = last.Gaps
-	}
-	if d.opts.Full || len(d.opts.IDs) > 0 || d.opts.OnlyFailed {
-		return nil
-	}
-	switch last, open := state.Scan, state.Progress; {
-	case open != nil && (open.Update || !d.opts.Update):
-		d.refs.defaulted = open.Scan.Arrivals != item.Hash{}
-		s.since, s.high = storedMark(open.Since), storedMark(open.Scan.Mark)
-		s.joined.Store(&open.Scan.Joined)
-		if s.kept && open.Resume != "" && open.Update == d.opts.Update && open.Force == d.opts.Force && time.Since(open.Began) < maxResumeAge {
-			s.progress, s.resumed, d.position = *open, true, open.Position
+	d.complete = d.scan.whole()
+	if !d.opts.OnlyFailed {
+		d.leader.FinishedScan = d.scanSoFar()
+		if d.complete {
+			d.leader.Skipped = &d.skipped
 		}
-	case last == nil || last.Mark == nil || d.opts.Update:
-	case d.index.pending+len(d.index.rows) > 0:
-		slog.Info("reading from the start, since failed rows or pending items may lie below the mark", "migration", d.m.Name)
-	default:
-		s.high, d.refs.defaulted = storedMark(last.Mark), last.Arrivals != item.Hash{}
-		s.joined.Store(&last.Joined)
-		return d.lowerSince(ctx)
 	}
 	return nil
 }
 
-// lowerSince starts below the mark and below every failed item, so that a fix at the source arrives.
-func (d *discovery) lowerSince(ctx context.Context) error {
-	s := &d.scan
-	low := s.high
-	err := d.eachFailure(ctx, func(failure) bool { return true }, func(_ failure, row *connector.Row, _ int) error {
-		if row == nil {
-			low = nil
-		} else if m := s.markOf(row.Value); m != nil && low != nil && m.below(low) {
-			low = m
-		}
-		return nil
-	})
-	if low != nil {
-		s.since = low.back(d.def.Incremental.Overlap)
-		if s.gaps != nil {
-			if whole := low.like(big.NewInt(s.gaps.Whole)); whole.below(s.since) {
-				s.since = whole
-			}
-		}
-		if start := markOf(d.def.Incremental.Start.Value()); s.since != nil && start != nil && s.since.below(start) {
-			s.since = nil
+func (d *discovery) warnOfUnseenIDs() {
+	for _, id := range d.opts.IDs {
+		if !d.seenIDs[id] && d.opts.Limit == 0 {
+			slog.Warn("the source has no item with this identity", "migration", d.m.Name, "identity", id.String())
 		}
 	}
-	return err
 }
 
-// readSource reads as much of the source as the run needs.
-func (d *discovery) readSource(ctx context.Context, build Builder) error {
-	if err := d.planScan(ctx); err != nil {
-		return err
+// saveScan brings a finished scan up to date, since waiters may have taken defaults, and stores the fields that it saw.
+func (d *discovery) saveScan(ctx context.Context) error {
+	if d.leader.FinishedScan == nil {
+		return nil
 	}
+	d.leader.FinishedScan = d.scanSoFar()
+	earlier := d.leader.Run.State.Fields
+	// An incremental migration may never scan everything again, so with nothing stored a part counts as the whole.
+	shares := d.fields.shares(earlier, d.scan.whole() || len(earlier) == 0)
+	if maps.Equal(shares, earlier) {
+		return nil
+	}
+	return d.leader.ChangeState(ctx, func(s *kv.MigrationState) { s.SetFields(shares) })
+}
+
+// readSource reads from the chosen start, or from further back if the source finds that it must.
+func (d *discovery) readSource(ctx context.Context) error {
 	s := &d.scan
-	err := d.readFrom(ctx, build)
+	err := d.readOnce(ctx)
 	// Each cause comes before any row, and at most once.
 	for errors.Is(err, connector.ErrCannotResume) || errors.Is(err, errJoinChanged) {
 		if errors.Is(err, errJoinChanged) {
@@ -185,72 +135,117 @@ func (d *discovery) readSource(ctx context.Context, build Builder) error {
 		} else {
 			slog.Info("starting from the first page", "migration", d.m.Name, "reason", err)
 		}
-		s.progress.Run, s.progress.Began, s.progress.Resume, s.progress.Position, s.resumed, d.position = d.leader.Run.Number, d.leader.Run.Opened, "", 0, false, 0
-		err = d.readFrom(ctx, build)
+		s.progress.Run, s.progress.Began = d.leader.Run.Number, d.leader.Run.Opened
+		s.progress.Resume, s.progress.Position = "", 0
+		s.resumed, d.position = false, 0
+		err = d.readOnce(ctx)
 	}
 	if err != nil {
 		return err
 	}
 	if s.incremental != nil {
-		s.closeGaps()
+		s.updateGaps()
 	}
 	if s.unmarked > 0 {
 		slog.Warn("`by` gives some items no ISO time or number; later runs see their changes only if the source returns them whatever {since} is",
 			"migration", d.m.Name, "items", s.unmarked)
 	}
-	if s.whole() || s.narrowed {
-		return nil
-	}
-	// A failed item is tried again even where this run did not come by it.
-	return d.eachFailure(ctx, func(f failure) bool { return !f.partial && !d.index.met(f.identity) }, func(_ failure, row *connector.Row, run int) error {
-		if row == nil || (!s.resumed || run < s.progress.Run) && (s.incremental == nil || s.markOf(row.Value) != nil) {
-			return nil
-		}
-		return d.consider(ctx, d.judge.judge(*row))
-	})
+	return nil
 }
 
-func (d *discovery) readFrom(ctx context.Context, build Builder) error {
+func (d *discovery) readOnce(ctx context.Context) error {
 	s := &d.scan
-	scope := sources.Scope{Resume: s.progress.Resume, IDs: d.opts.IDs}
-	if d.opts.OnlyFailed && len(d.opts.IDs) == 0 && len(d.index.rows) == 0 && d.index.pending == 0 {
-		scope.IDs = []item.Identity{}
-		for _, f := range d.index.failures {
-			scope.IDs = append(scope.IDs, f.identity)
-		}
-	}
+	scope := sources.Scope{Resume: s.progress.Resume, IDs: d.onlyIDs()}
 	s.narrowed = scope.IDs != nil && d.def.Source.Info.Finds
-	s.progress.Since = stored(s.since)
-	if d.def.Incremental != nil {
+	if s.incremental != nil {
 		scope.Joined = func(digest item.Hash) error { return d.checkJoined(ctx, digest) }
 	}
 	if s.since != nil {
 		scope.Since = s.since.value
 		// A database reads a time in any form.
 		if !d.def.SinceIsBound() {
-			scope.Since = s.since.inFormOf(markOf(d.def.Incremental.Start.Value()))
+			scope.Since = s.since.inFormOf(s.startMark())
 		}
 		slog.Info("reading what has changed; --full reads all", "migration", d.m.Name, "since", scope.Since)
 	}
-	if s.resumed {
-		slog.Info("resuming the scan; --full starts it again", "migration", d.m.Name, "of_run", s.progress.Run, "after_items", s.progress.Position)
-	} else if s.progress.Scan = *s.reached(); s.kept && (d.def.Incremental != nil || d.leader.Run.State.Progress != nil) {
-		// If this run dies, the next must start no later than it did.
-		if _, err := d.m.Store.Update(ctx, d.leader.Run.ID, func(run *kv.Run) { run.State.SaveProgress(&s.progress) }); err != nil {
-			return err
-		}
+	if err := d.saveStart(ctx); err != nil {
+		return err
 	}
-	source, err := build(scope)
+	source, err := d.build(scope)
 	if err != nil {
 		return err
 	}
 	if d.def.CanReadTwice() {
-		d.sifter.again = func() (sources.Reader, error) { return build(sources.Scope{Since: scope.Since}) }
+		d.checker.rebuildSource = func() (sources.Reader, error) { return d.build(sources.Scope{Since: scope.Since}) }
 	}
-	d.watch = d.watchFields(s.countPages(source))
-	source = d.watch
-	if d.def.Duplicates == definition.FailSource {
-		source = withoutDuplicates{source, d.judge}
+	d.fields = d.newFieldWatch()
+	return d.readRows(ctx, d.guard(source), d.considerRow)
+}
+
+// onlyIDs gives the identities to which the source may keep, or nil if it must give everything.
+func (d *discovery) onlyIDs() []item.Identity {
+	// The index has no identities of failed rows and pending items.
+	allNamed := len(d.index.failedRows) == 0 && d.index.pending == 0
+	if !d.opts.OnlyFailed || len(d.opts.IDs) > 0 || !allNamed {
+		return d.opts.IDs
 	}
-	return d.read(ctx, source, func(row connector.Row) error { return d.considerRow(ctx, row) })
+	ids := []item.Identity{}
+	for _, f := range d.index.failures {
+		ids = append(ids, f.identity)
+	}
+	return ids
+}
+
+// saveStart stores where a new scan begins. If this run dies, the next must start no later.
+func (d *discovery) saveStart(ctx context.Context) error {
+	s := &d.scan
+	s.progress.Since = encodeMark(s.since)
+	if s.resumed {
+		slog.Info("resuming the scan; --full starts it again", "migration", d.m.Name, "of_run", s.progress.Run, "after_items", s.progress.Position)
+		return nil
+	}
+	s.progress.Scan = *d.scanSoFar()
+	nextMayStartLater := s.incremental != nil || d.leader.Run.State.Progress != nil
+	if !s.savesProgress || !nextMayStartLater {
+		return nil
+	}
+	return d.leader.ChangeState(ctx, func(state *kv.MigrationState) { state.SaveProgress(&s.progress) })
+}
+
+// checkpoint notes that the source can go on from a token once all that was read is settled.
+func (d *discovery) checkpoint(ctx context.Context, token string) error {
+	if !d.scan.savesProgress || token == "" || len(d.waiters.all) > 0 {
+		return nil
+	}
+	if err := d.checker.flush(ctx); err != nil {
+		return err
+	}
+	// The leader counts entries in the order in which they are queued, so none may be held back.
+	if len(d.reorder.delayed) == 0 && len(d.contenders.left) == 0 {
+		progress := d.scan.progress
+		progress.Scan, progress.Resume, progress.Position = *d.scanSoFar(), token, d.position
+		d.leader.Checkpoint(d.checker.added, progress)
+	}
+	return nil
+}
+
+// considerUnreadFailures tries, from their stored payloads, the failed items that a partial scan could not come by.
+func (d *discovery) considerUnreadFailures(ctx context.Context) error {
+	s := &d.scan
+	if s.whole() || s.narrowed {
+		return nil
+	}
+	unread := func(f failure) bool { return !f.partial && !d.index.visited(f.identity) }
+	return d.eachFailure(ctx, unread, func(_ failure, row *connector.Row, failedInRun int) error {
+		if row == nil {
+			return nil
+		}
+		onEarlierPage := s.resumed && failedInRun >= s.progress.Run
+		unmarked := s.incremental != nil && s.markOf(row.Value) == nil
+		if !onEarlierPage && !unmarked {
+			// The scan would have met it, so the source no longer has it.
+			return nil
+		}
+		return d.considerRow(ctx, *row)
+	})
 }

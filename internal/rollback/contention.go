@@ -3,7 +3,6 @@ package rollback
 import (
 	"context"
 	"iter"
-	"slices"
 
 	"github.com/jetferry/jetferry/internal/batch"
 	"github.com/jetferry/jetferry/internal/coord"
@@ -66,30 +65,28 @@ func (c contest) addUndos(ctx context.Context, l *coord.Leader, undos iter.Seq[c
 		}
 	})
 	for err == nil && len(contenders) > 0 {
-		contenders, err = contestRound(ctx, l, contenders)
+		contenders, err = queueContenders(ctx, l, contenders)
 	}
 	return err
 }
 
-// contestRound queues what each contender can do now, and gives those that are left.
-func contestRound(ctx context.Context, l *coord.Leader, contenders []*coord.Contender) ([]*coord.Contender, error) {
+// queueContenders ends the pass, queues the contenders that can then act, and gives those that are left.
+func queueContenders(ctx context.Context, l *coord.Leader, contenders []*coord.Contender) ([]*coord.Contender, error) {
 	if err := l.EndPass(ctx, nil); err != nil {
 		return nil, err
 	}
-	if err := l.ResolveContention(ctx, contenders, func(item.Identity) coord.Forecast { return coord.Stays }); err != nil {
+	ready, left, err := l.ResolveContention(ctx, contenders, func(item.Identity) coord.Forecast { return coord.Stays })
+	if err != nil {
 		return nil, err
 	}
-	for _, c := range contenders {
-		if c.Decision == coord.Wait && !c.Vacate {
-			continue
-		}
+	for _, c := range ready {
 		if c.Failure != nil {
-			// A retry would not ask who holds the key.
+			// A retry would not check who holds the key.
 			c.Failure.Blocked = false
 		}
 		if err := l.Add(ctx, events.Entry{Identity: c.Identity, Known: true, Vacate: c.Vacate, Error: c.Failure}); err != nil {
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(contenders, func(c *coord.Contender) bool { return c.Decision != coord.Wait }), nil
+	return left, nil
 }

@@ -17,7 +17,7 @@ func TestOnlyTheLatestTrackingOfAKeyIsUndone(t *testing.T) {
 	list.add(stale)
 	list.add(other)
 	list.add(row)
-	list.withdraw("item.1")
+	list.withdraw(stale.Identity.Token())
 	list.add(latest)
 	require.Equal(t, []coord.Undo{latest, row, other}, slices.Collect(list.newestFirst))
 }

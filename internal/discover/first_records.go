@@ -11,33 +11,35 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// probes is how many of the first records are looked for at a destination that could only double them.
-const probes = 5
+const (
+	// maxProbes is how many of the first records are looked for at a destination where a run could double them.
+	maxProbes = 5
+	// minInexactProbes is how many must be found if they agree in all fields but one.
+	minInexactProbes = 3
+)
 
-// leastProbes is how many must be there if they agree in all fields but one.
-const leastProbes = 3
-
-// check lets the destinations look at the first records, before any is written.
-func (s *sifter) check(ctx context.Context) error {
-	if s.checked || !slices.ContainsFunc(s.entries, func(e sifted) bool { return e.Error == nil }) {
+// checkFirstRecords lets the destinations look at the first chunk that has any records, before one is written.
+func (k *keyChecker) checkFirstRecords(ctx context.Context) error {
+	if k.firstChecked || !slices.ContainsFunc(k.chunk, func(c candidate) bool { return c.entry.Error == nil }) {
 		return nil
 	}
-	s.checked = true
+	k.firstChecked = true
 	var findings []error
-	for i, t := range s.m.Targets {
+	for _, dest := range k.destinations {
+		t := dest.target
 		checker, ok := t.Connector.(connector.Checker)
 		if !ok {
 			continue
 		}
 		var sample []item.Object
-		for _, e := range s.entries {
-			if record, err := t.Def.Map.Record(e.value, e.Ref); e.Error == nil && err == nil {
-				sample = append(sample, connector.Sample(s.conversions[i], record, e.typed()))
+		for _, c := range k.chunk {
+			if record, err := t.Def.Map.Record(c.value, c.entry.Ref); c.entry.Error == nil && err == nil {
+				sample = append(sample, connector.Sample(dest.conversion, record, c.typed()))
 			}
 		}
 		err := t.WrapError(t.Retry.Do(ctx, func() error { return checker.Check(ctx, sample) }))
-		if err == nil {
-			err = s.refuseDoubles(ctx, t, sample)
+		if err == nil && !dest.keys.tracked && !k.force {
+			err = refuseDoubles(ctx, t, sample)
 		}
 		findings = append(findings, err)
 	}
@@ -45,19 +47,19 @@ func (s *sifter) check(ctx context.Context) error {
 }
 
 // refuseDoubles refuses a first run whose records are there already, where only tracking could find them again.
-func (s *sifter) refuseDoubles(ctx context.Context, t *coord.Target, sample []item.Object) error {
-	if !t.Traits.AssignsKeys || !t.Traits.Literal || len(t.Def.Match) > 0 || s.index.keys[t.Name].tracked || s.leader.Run.Force {
+func refuseDoubles(ctx context.Context, t *coord.Target, sample []item.Object) error {
+	if !t.Traits.AssignsKeys || !t.Traits.Literal || len(t.Def.Match) > 0 {
 		return nil
 	}
 	var matches []item.Object
-	for _, record := range sample[:min(len(sample), probes)] {
+	for _, record := range sample[:min(len(sample), maxProbes)] {
 		if key, _ := item.Pick(record, t.Traits.Key); key == nil {
 			matches = append(matches, comparableFields(record))
 		}
 	}
 	found := countFound(ctx, t, matches)
 	// One field may differ from run to run, as a clock does, or be altered by a trigger.
-	if len(matches) >= leastProbes && 2*found <= len(matches) {
+	if len(matches) >= minInexactProbes && 2*found <= len(matches) {
 		for _, name := range slices.Sorted(maps.Keys(matches[0])) {
 			if rest := without(matches, name); rest != nil && countFound(ctx, t, rest) == len(rest) {
 				found = len(rest)

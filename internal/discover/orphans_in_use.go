@@ -15,37 +15,41 @@ func stillReferred(migration string) *item.Failure {
 	return item.Fail(item.Conflict, "records of %s still refer to it; --force removes it all the same", migration)
 }
 
-// spare fails the orphans that records which stay refer to, since not every destination has
-// foreign keys. needed gives the failure of those that are known so far.
-func (d *discovery) spare(ctx context.Context, undos []coord.Undo, needed map[item.Identity]*item.Failure) error {
+// keepInUse gives a failure to each undo of an orphan that a remaining record refers to, since not
+// every destination has foreign keys. inUse gives the failures that are known so far.
+func (d *discovery) keepInUse(ctx context.Context, undos []coord.Undo, inUse map[item.Identity]*item.Failure) error {
 	orphans := map[string]*coord.Undo{}
 	for i, undo := range undos {
 		orphans[tracking.Use(d.m.Name, undo.Identity.Token())] = &undos[i]
 	}
+	refers := func(t *tracking.Item) bool { return t.Uses != nil && len(t.Held()) > 0 }
 	for _, def := range d.def.Dependents() {
 		dependent, _, err := d.m.OpenOther(ctx, def)
-		if err == nil {
-			err = dependent.Each(ctx, func(t *tracking.Item) bool { return t.Uses != nil && len(t.Held()) > 0 }, func(t *tracking.Item) error {
-				for _, use := range t.Uses {
-					if orphan := orphans[use]; orphan != nil {
-						needed[orphan.Identity] = stillReferred(def.Name)
-					}
-				}
-				return nil
-			})
+		if err != nil {
+			return err
 		}
+		err = dependent.Each(ctx, refers, func(t *tracking.Item) error {
+			for _, use := range t.Uses {
+				if orphan := orphans[use]; orphan != nil {
+					inUse[orphan.Identity] = stillReferred(def.Name)
+				}
+			}
+			return nil
+		})
 		if err != nil {
 			return err
 		}
 	}
-	for queue := slices.Collect(maps.Keys(needed)); len(queue) > 0; queue = queue[1:] {
+	// An orphan that stays keeps those that it refers to.
+	for queue := slices.Collect(maps.Keys(inUse)); len(queue) > 0; queue = queue[1:] {
 		orphan := orphans[tracking.Use(d.m.Name, queue[0].Token())]
 		if orphan == nil || orphan.Stays {
 			continue
 		}
-		orphan.Stays, orphan.Error = true, needed[queue[0]]
+		orphan.Stays, orphan.Error = true, inUse[queue[0]]
 		for _, id := range orphan.Refers {
-			needed[id], queue = cmp.Or(needed[id], stillReferred(d.m.Name)), append(queue, id)
+			inUse[id] = cmp.Or(inUse[id], stillReferred(d.m.Name))
+			queue = append(queue, id)
 		}
 	}
 	return nil
@@ -76,13 +80,14 @@ func (s *sharedKeys) add(m *coord.Migration, orphan *tracking.Item) error {
 	return nil
 }
 
-func (s *sharedKeys) find(ctx context.Context, m *coord.Migration, needed map[item.Identity]*item.Failure) error {
+// findInUse adds a failure for each orphan whose record a dependent holds too.
+func (s *sharedKeys) findInUse(ctx context.Context, m *coord.Migration, inUse map[item.Identity]*item.Failure) error {
 	if err := m.FindHolders(ctx, s.wants, m.Def.Dependents()); err != nil {
 		return err
 	}
 	for i, w := range s.wants {
 		if len(w.Holders) > 0 {
-			needed[s.orphans[i]] = item.Fail(item.Conflict, "item %s of %s has written to the record %s too; prune that item first. --force removes it all the same",
+			inUse[s.orphans[i]] = item.Fail(item.Conflict, "item %s of %s has written to the record %s too; prune that item first. --force removes it all the same",
 				w.Holders[0].Identity, w.Holders[0].Migration, item.Preview(w.Values))
 		}
 	}

@@ -1,0 +1,122 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+var errLimitReached = errors.New("the limit is reached")
+
+func (d *discovery) limitReached() bool { return d.opts.Limit > 0 && d.taken >= d.opts.Limit }
+
+// considerRow takes one row of the source, or one that a failure has stored.
+func (d *discovery) considerRow(ctx context.Context, row connector.Row) error {
+	if row.PageEnd {
+		return d.checkpoint(ctx, row.Resume)
+	}
+	c := evaluate(d.def, row)
+	return d.consider(ctx, &c)
+}
+
+// consider counts an item, and leaves it out, has it wait for its references, or sends it on.
+// It gives errLimitReached once --limit allows no more.
+func (d *discovery) consider(ctx context.Context, c *candidate) error {
+	d.noteItem(c)
+	repeat, duplicate := d.index.visit(c)
+	if repeat {
+		return nil
+	}
+	if duplicate {
+		c.entry.Error, c.rowOnly = c.duplicateFailure(), true
+	}
+	if len(d.seenIDs) > 0 {
+		if _, asked := d.seenIDs[c.entry.Identity]; !asked {
+			return nil
+		}
+		d.seenIDs[c.entry.Identity] = true
+	}
+	known := d.index.known.Get(c.id)
+	if d.opts.OnlyFailed && !known.unfinished && !c.rowOnly {
+		return nil
+	}
+	if c.skipped {
+		d.skipped++
+		d.leader.Count(func(n *kv.Counts) { n.Read, n.Skipped = n.Read+1, n.Skipped+1 })
+		return nil
+	}
+	d.leader.Count(func(n *kv.Counts) { n.Read++ })
+
+	if c.rowOnly {
+		c.entry.Row, c.entry.Known, c.entry.Version = d.position, d.index.failedRows[d.position], item.Hash{}
+		delete(d.index.failedRows, d.position)
+		if !duplicate {
+			d.nameless++
+		}
+	} else {
+		c.entry.Known, c.entry.Version = known.tracked, d.leader.Run.Stamp(c.entry.Version.With(d.m.Mapping))
+	}
+	if c.entry.Error == nil && len(d.def.Refs) > 0 {
+		// Only an item that this scan found unchanged is sure to keep its key.
+		resolved, awaited := d.refs.resolve(c.entry, c.value, func(id item.Hash) bool { return !d.index.known.Get(id).unchanged })
+		if awaited.any() {
+			return d.waiters.add(c)
+		}
+		c.entry = resolved
+	}
+	if _, err := d.sendIfChanged(ctx, c); err != nil {
+		return err
+	}
+	if d.limitReached() {
+		return errLimitReached
+	}
+	return nil
+}
+
+// noteItem takes in what every row tells of the source, whatever becomes of it.
+func (d *discovery) noteItem(c *candidate) {
+	d.position++
+	d.scan.noteMark(c.value)
+	if fields, ok := c.value.(item.Object); ok && len(d.unmet) > 0 {
+		d.unmet = slices.DeleteFunc(d.unmet, func(name string) bool {
+			_, has := fields[name]
+			return has
+		})
+	}
+}
+
+// sendIfChanged passes an item whose references are answered to the keyChecker, unless it needs no work.
+func (d *discovery) sendIfChanged(ctx context.Context, c *candidate) (changed bool, _ error) {
+	switch {
+	case c.entry.Error != nil:
+	case d.opts.Update || !d.index.isCurrent(c):
+		if err := d.fields.allowWrite(c.entry.Known); err != nil {
+			return false, err
+		}
+		d.taken++
+	default:
+		if len(d.def.Refs) > 0 {
+			d.index.known.At(c.id).unchanged = true
+		}
+		if !d.rechecksContent() {
+			d.leader.Count(func(n *kv.Counts) { n.Unchanged++ })
+			return false, nil
+		}
+		c.entry.Recheck = true
+	}
+	if err := c.encodePayload(); err != nil && c.entry.Error == nil {
+		c.entry.Error = item.Fail(item.Invalid, "%s: %v", c.at, err)
+	}
+	return !c.entry.Recheck, d.checker.add(ctx, c)
+}
+
+// rechecksContent reports whether an unchanged item may name a file whose bytes have changed.
+// A `version` says that they change only with it.
+func (d *discovery) rechecksContent() bool {
+	return d.def.Version == nil && d.opts.Limit == 0 && slices.ContainsFunc(d.m.Targets, func(t *coord.Target) bool { return t.Traits.Fetches })
+}
