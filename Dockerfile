@@ -3,7 +3,9 @@ ARG VERSION=dev
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
+COPY jetferry.go ./
 COPY cmd cmd
+COPY connector connector
 COPY internal internal
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/jetferry/jetferry/internal/cli.Version=$VERSION" -o /root/fs/usr/local/bin/ ./cmd/...
 # A volume mounted at /data takes its owner from the image.

@@ -1,5 +1,3 @@
-// Package destinations defines what a destination connector does, and wraps connectors
-// with concurrency, retries and rate limits. Each connector is a subpackage.
 package connector
 
 import (

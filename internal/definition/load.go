@@ -154,3 +154,21 @@ func (f *File) Select(wanted []string) ([]*Migration, error) {
 		return len(wanted) > 0 && !slices.Contains(wanted, m.Name)
 	}), nil
 }
+
+// ParseConfig reads the settings of one connector, outside any definition.
+func ParseConfig[C any](data []byte) (config C, err error) {
+	if err := checkSettingType(reflect.TypeFor[C](), nil); err != nil {
+		return config, err
+	}
+	root, err := parseYAML(data)
+	if err != nil {
+		return config, err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return config, err
+	}
+	d := decoder{dir: dir, getenv: os.LookupEnv, inConnector: true}
+	err = d.decode(root, &config, "settings")
+	return config, locate("settings", append(d.unset, err)...)
+}

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/connector/connectortest"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations/conformance"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/s3/s3test"
 	"github.com/jetferry/jetferry/internal/sources/filesource"
@@ -165,7 +165,7 @@ func (s subject) tidy() { require.NoError(s, s.d.(connector.Cleaner).Clean(s.Con
 func TestConformance(t *testing.T) {
 	for name, at := range map[string]func(*testing.T) site{"local": onDisk, "s3": inS3} {
 		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) connector.Destination { return at(t).json("out/{id}.json").d })
+			connectortest.Destination(t, func(t *testing.T) connector.Destination { return at(t).json("out/{id}.json").d })
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/jsondoc"
 	"github.com/jetferry/jetferry/internal/s3"
 )
 
@@ -20,24 +21,24 @@ type jsonFiles struct {
 func (j *jsonFiles) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return j.spreader.All(ctx, "read", j.named(func(ctx context.Context, name string, _ connector.Request) (item.Object, error) {
 		doc, _, err := j.load(ctx, name)
-		return doc.record, err
+		return doc.Record, err
 	}), requests)
 }
 
 // load gives the zero document for a missing file.
-func (j *jsonFiles) load(ctx context.Context, name string) (document, file, error) {
+func (j *jsonFiles) load(ctx context.Context, name string) (jsondoc.Document, file, error) {
 	body, f, err := j.store.open(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return document{}, file{}, nil
+		return jsondoc.Document{}, file{}, nil
 	} else if err != nil {
-		return document{}, f, err
+		return jsondoc.Document{}, f, err
 	}
 	defer func() { _ = body.Close() }()
 	text, err := io.ReadAll(io.LimitReader(body, item.MaxSize+1))
 	if err != nil {
-		return document{}, f, err
+		return jsondoc.Document{}, f, err
 	}
-	doc, err := parseDocument(text)
+	doc, err := jsondoc.Parse(text)
 	if err != nil {
 		return doc, f, item.Fail(item.Rejected, "%q does not hold a JSON object (%v), so it was left alone; move it away or repair it", j.store.show(name), err)
 	}
@@ -49,7 +50,7 @@ func (j *jsonFiles) Write(ctx context.Context, requests []connector.Request) ([]
 }
 
 func (j *jsonFiles) write(ctx context.Context, b batch, name string, request connector.Request) (_ item.Object, err error) {
-	var old document
+	var old jsondoc.Document
 	var like file
 	// Current has the values, but only the file has the layout and the attributes.
 	if request.Current != nil {
@@ -58,16 +59,16 @@ func (j *jsonFiles) write(ctx context.Context, b batch, name string, request con
 		}
 	}
 	var text []byte
-	if old.record != nil {
-		text, err = old.edit(request.Record, request.Unset)
+	if old.Record != nil {
+		text, err = old.Edit(request.Record, request.Unset)
 	} else {
 		like.headers = s3.Headers{ContentType: new("application/json")}
 		text, err = item.Encode(request.Merged())
 		text = append(text, '\n')
 	}
-	var stored document
+	var stored jsondoc.Document
 	if err == nil && !j.owned {
-		stored, err = parseDocument(text)
+		stored, err = jsondoc.Parse(text)
 	}
 	if err != nil {
 		return nil, item.Fail(item.Rejected, "%q cannot hold the record: %v", j.store.show(name), err)
@@ -75,7 +76,7 @@ func (j *jsonFiles) write(ctx context.Context, b batch, name string, request con
 	if err := b.put(ctx, name, text, like); err != nil {
 		return nil, err
 	}
-	return stored.record, nil
+	return stored.Record, nil
 }
 
 func (j *jsonFiles) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {

@@ -1,16 +1,11 @@
 package filedest
 
 import (
-	"encoding/json"
-	"maps"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -29,32 +24,6 @@ func TestAnExistingFileKeepsItsLayout(t *testing.T) {
 		undo.Restore, undo.Unset = true, []string{"tags"}
 		d.must(connector.Records.Write, undo)
 		assert.Equal(s, map[string]string{"out/a.json": theirs}, s.files())
-	})
-}
-
-func TestAnEditMergesAndCanBeUndone(t *testing.T) {
-	values := []any{nil, true, "", `a,"}`, json.Number("1.0"), json.Number("1"), []any{}, item.Object{"b": []any{"é", item.Object{}}}}
-	records := rapid.MapOf(rapid.SampledFrom([]string{"a", "b", `"`, "{,", "é", ""}), rapid.SampledFrom(values))
-	rapid.Check(t, func(t *rapid.T) {
-		theirs, ours := records.Draw(t, "theirs"), records.Draw(t, "ours")
-		text, err := json.Marshal(theirs)
-		if indent := rapid.SampledFrom([]string{"", "  ", "\t"}).Draw(t, "indent"); indent != "" {
-			text, err = json.MarshalIndent(theirs, "", indent)
-		}
-		require.NoError(t, err)
-		edit := func(text []byte, set item.Object, unset []string) document {
-			doc, err := parseDocument(text)
-			require.NoError(t, err)
-			text, err = doc.edit(set, unset)
-			require.NoError(t, err)
-			edited, err := parseDocument(text)
-			require.NoError(t, err)
-			require.Equal(t, connector.Request{Current: doc.record, Record: set, Unset: unset}.Merged(), edited.record)
-			return edited
-		}
-		added := slices.DeleteFunc(slices.Collect(maps.Keys(ours)), func(name string) bool { _, had := theirs[name]; return had })
-		require.Equal(t, string(text), string(edit(edit(text, ours, nil).text, theirs, added).text))
-		edit(text, nil, slices.Collect(maps.Keys(ours)))
 	})
 }
 

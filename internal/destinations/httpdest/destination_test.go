@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/destinations/conformance"
+	"github.com/jetferry/jetferry/connector/connectortest"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 		"view":   rest + ", record: 'select(.active != false)'",
 	} {
 		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) connector.Destination { return newRig(t, settings).d })
+			connectortest.Destination(t, func(t *testing.T) connector.Destination { return newRig(t, settings).d })
 		})
 	}
 }
@@ -32,7 +32,7 @@ func TestCreatorConformance(t *testing.T) {
 		"token": {stripe}, "find": {restSure}, "wrapped": {hubSpot, byEmail}, "batch": {hubSpotBatch, byEmail},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conformance.RunCreator(t, func(t *testing.T) (connector.Destination, func() int) {
+			connectortest.Creator(t, func(t *testing.T) (connector.Destination, func() int) {
 				r := newRig(t, settings[0], settings[1:]...)
 				return r.d, func() int { return len(r.All()) }
 			})

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/destinations/conformance"
+	"github.com/jetferry/jetferry/connector/connectortest"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
@@ -163,7 +163,7 @@ func (s subject) succeed(results []connector.Result) (records []item.Object) {
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
-		conformance.Run(t, func(t *testing.T) connector.Destination {
+		connectortest.Destination(t, func(t *testing.T) connector.Destination {
 			db.Exec("DROP TABLE IF EXISTS records", "CREATE TABLE records (id varchar(200) PRIMARY KEY, name text, note text, count bigint, price "+
 				db.Pick("numeric(19, 2)", "decimal(19, 2)", "decimal text")+")")
 			return open(t, db.URL, "records").d

@@ -1,4 +1,5 @@
-package filedest
+// Package jsondoc edits the text of a JSON object and keeps its layout.
+package jsondoc
 
 import (
 	"bytes"
@@ -15,20 +16,21 @@ import (
 
 const byteOrderMark = "\uFEFF"
 
-// A document is a JSON file as someone laid it out. An edit leaves all that it does not
+// A Document is a JSON object as someone laid it out. An edit leaves all that it does not
 // change as it was, so that undoing it can give the same bytes back.
-type document struct {
+type Document struct {
 	text   []byte
-	record item.Object
+	Record item.Object
 }
 
-func parseDocument(text []byte) (document, error) {
+// Parse reads a JSON object, which may follow a byte order mark.
+func Parse(text []byte) (Document, error) {
 	v, err := item.Decode(bytes.TrimPrefix(text, []byte(byteOrderMark)))
 	record, ok := v.(item.Object)
 	if err == nil && !ok {
 		err = errors.New("it holds another kind of value")
 	}
-	return document{text, record}, err
+	return Document{text, record}, err
 }
 
 // A member is the text of one field, without the comma before it.
@@ -39,7 +41,7 @@ type member struct {
 }
 
 // split cuts the text after the opening brace and after the last value.
-func (d document) split() (head string, members []member, tail string, err error) {
+func (d Document) split() (head string, members []member, tail string, err error) {
 	text := string(d.text)
 	start := strings.IndexByte(text, '{')
 	dec := jsontext.NewDecoder(bytes.NewBuffer(d.text[start:]))
@@ -78,8 +80,8 @@ func (d document) split() (head string, members []member, tail string, err error
 	return text[:start+1], members, text[end:], nil
 }
 
-// edit sets and removes fields. New ones go last, laid out like the one before them.
-func (d document) edit(set item.Object, unset []string) ([]byte, error) {
+// Edit sets and removes fields. New ones go last, laid out like the one before them.
+func (d Document) Edit(set item.Object, unset []string) ([]byte, error) {
 	head, members, tail, err := d.split()
 	if err != nil {
 		return nil, err
@@ -89,7 +91,7 @@ func (d document) edit(set item.Object, unset []string) ([]byte, error) {
 		added.lead, added.colon = members[n-1].lead, members[n-1].colon
 	}
 	for _, name := range slices.Sorted(maps.Keys(set)) {
-		if _, there := d.record[name]; !there {
+		if _, there := d.Record[name]; !there {
 			quoted, err := jsontext.AppendQuote(nil, name)
 			if err != nil {
 				return nil, err
@@ -105,7 +107,7 @@ func (d document) edit(set item.Object, unset []string) ([]byte, error) {
 			continue
 		}
 		if value, ok := set[m.name]; ok {
-			if m.value, err = m.spell(value, d.record[m.name]); err != nil {
+			if m.value, err = m.spell(value, d.Record[m.name]); err != nil {
 				return nil, err
 			}
 		}

@@ -1,4 +1,4 @@
-package conformance
+package connectortest
 
 import (
 	"encoding/json"
@@ -11,15 +11,15 @@ import (
 )
 
 func repeatedReads(s subject) {
-	stored := s.write(item.Object{"id": "a", "name": "x"})
-	present, absent := request(stored), request(item.Object{"id": "b"})
-	assert.Equal(s, []item.Object{stored, nil, stored, nil}, s.must(connector.Records.Read, present, absent, present, absent))
+	stored := s.write(connector.Object{"id": "a", "name": "x"})
+	present, absent := request(stored), request(connector.Object{"id": "b"})
+	assert.Equal(s, []connector.Object{stored, nil, stored, nil}, s.must(connector.Records.Read, present, absent, present, absent))
 }
 
 func resultsFitTraits(s subject) {
 	traits := s.d.Traits()
-	stored := s.write(item.Object{"id": "a", "name": "x"})
-	results := s.done(connector.Records.Read, request(stored), request(item.Object{"id": "b"}), request(item.Object{"id": "c"}))
+	stored := s.write(connector.Object{"id": "a", "name": "x"})
+	results := s.done(connector.Records.Read, request(stored), request(connector.Object{"id": "b"}), request(connector.Object{"id": "c"}))
 	assert.Empty(s, results[0].Absence)
 	assert.Equal(s, traits.View != "", results[0].Raw != nil, "Raw comes with a view")
 	assert.Equal(s, results[1].Absence, results[2].Absence, "an absence looks the same for every key")
@@ -33,7 +33,7 @@ func inexactValues(s subject) {
 	if !s.d.Traits().Literal {
 		s.Skip("the engine compares the values itself")
 	}
-	record := item.Object{"id": "a", "name": "x", "price": json.Number("1.239")}
+	record := connector.Object{"id": "a", "name": "x", "price": json.Number("1.239")}
 	results, err := s.try(s.Context(), connector.Records.Write, []connector.Request{request(record)})
 	require.NoError(s, err)
 	switch result, stored := results[0], s.read("a"); {

@@ -1,4 +1,4 @@
-package conformance
+package connectortest
 
 import (
 	"context"
@@ -12,12 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/item"
 )
 
-// RunCreator checks a traceable Creator. Open gives an empty one that assigns the key `id` to
+// Creator checks a traceable connector.Creator. open gives an empty one that assigns the key `id` to
 // records with the texts `name` and `email`, and a function that counts its records.
-func RunCreator(t *testing.T, open func(t *testing.T) (connector.Destination, func() int)) {
+func Creator(t *testing.T, open func(t *testing.T) (connector.Destination, func() int)) {
 	for name, check := range map[string]func(subject, func() int){
 		"each record gets its own key":        ownKeys,
 		"a trace finds what was made":         tracesMade,
@@ -36,8 +35,8 @@ func RunCreator(t *testing.T, open func(t *testing.T) (connector.Destination, fu
 func creates(n int) []connector.Request {
 	requests := make([]connector.Request, n)
 	for i := range requests {
-		match := item.Object{"email": fmt.Sprintf("a+%d&b@c.test", i)}
-		record := item.Object{"email": match["email"], "name": fmt.Sprint("é & [", i, "]")}
+		match := connector.Object{"email": fmt.Sprintf("a+%d&b@c.test", i)}
+		record := connector.Object{"email": match["email"], "name": fmt.Sprint("é & [", i, "]")}
 		requests[i] = connector.Request{Record: record, Match: match, Token: rand.Text(), Sent: time.Now()}
 	}
 	return requests
@@ -48,7 +47,7 @@ func trace(r connector.Records, ctx context.Context, requests []connector.Reques
 }
 
 // keys checks that each key that a call gives names its request's record.
-func (s subject) keys(call method, requests []connector.Request) (keys []item.Object) {
+func (s subject) keys(call method, requests []connector.Request) (keys []connector.Object) {
 	for i, result := range s.done(call, requests...) {
 		require.Equal(s, result.Key == nil, result.Record == nil)
 		if result.Key != nil {

@@ -1,5 +1,4 @@
-// Package conformance is the test suite that every destination must pass.
-package conformance
+package connectortest
 
 import (
 	"context"
@@ -18,13 +17,12 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// Open gives an empty destination that is not owned. Its records have the text key `id`
-// (up to 200 characters), the texts `name` and `note`, the 64-bit integer `count` and the
-// decimal `price` (19 digits, 2 of them after the point).
-type Open func(t *testing.T) connector.Destination
-
-// Run checks the contract of package destinations.
-func Run(t *testing.T, open Open) {
+// Destination checks the contract of connector.Destination.
+//
+// open is called for each check, and gives an empty destination, as built with [Env]. Its records have
+// the text key `id` (up to 200 characters of any kind), the texts `name` and `note`, the 64-bit
+// integer `count` and the decimal `price` (19 digits, 2 of them after the point).
+func Destination(t *testing.T, open func(t *testing.T) connector.Destination) {
 	for name, check := range map[string]func(subject){
 		"values arrive exactly":             exactValues,
 		"a missing field is left alone":     partialWrites,
@@ -87,29 +85,29 @@ func (s subject) done(call method, requests ...connector.Request) []connector.Re
 	return results
 }
 
-func (s subject) must(call method, requests ...connector.Request) []item.Object {
-	records := make([]item.Object, len(requests))
+func (s subject) must(call method, requests ...connector.Request) []connector.Object {
+	records := make([]connector.Object, len(requests))
 	for i, result := range s.done(call, requests...) {
 		records[i] = result.Record
 	}
 	return records
 }
 
-func request(record item.Object) connector.Request {
-	return connector.Request{Key: item.Object{"id": record["id"]}, Record: record}
+func request(record connector.Object) connector.Request {
+	return connector.Request{Key: connector.Object{"id": record["id"]}, Record: record}
 }
 
-func (s subject) read(id string) item.Object {
-	return s.must(connector.Records.Read, request(item.Object{"id": id}))[0]
+func (s subject) read(id string) connector.Object {
+	return s.must(connector.Records.Read, request(connector.Object{"id": id}))[0]
 }
 
-func (s subject) write(record item.Object) item.Object {
+func (s subject) write(record connector.Object) connector.Object {
 	r := request(record)
 	r.Current = s.read(record["id"].(string))
 	return s.must(connector.Records.Write, r)[0]
 }
 
-func (s subject) holds(want, got item.Object) {
+func (s subject) holds(want, got connector.Object) {
 	s.Helper()
 	for name, value := range want {
 		assert.Equal(s, item.Preview(value), item.Preview(got[name]), name)
@@ -117,7 +115,7 @@ func (s subject) holds(want, got item.Object) {
 }
 
 func exactValues(s subject) {
-	record := item.Object{
+	record := connector.Object{
 		"id": "007", "name": "é \"q\" 'a' \\ \n 😀", "note": nil,
 		"count": json.Number("9007199254740993"), "price": json.Number("12345678901234567.89"),
 	}
@@ -129,15 +127,15 @@ func exactValues(s subject) {
 }
 
 func partialWrites(s subject) {
-	s.write(item.Object{"id": "a", "name": "x", "note": "x"})
-	s.write(item.Object{"id": "a", "name": ""})
-	s.holds(item.Object{"name": "", "note": "x"}, s.read("a"))
-	s.write(item.Object{"id": "a", "note": nil})
-	s.holds(item.Object{"name": "", "note": nil}, s.read("a"))
+	s.write(connector.Object{"id": "a", "name": "x", "note": "x"})
+	s.write(connector.Object{"id": "a", "name": ""})
+	s.holds(connector.Object{"name": "", "note": "x"}, s.read("a"))
+	s.write(connector.Object{"id": "a", "note": nil})
+	s.holds(connector.Object{"name": "", "note": nil}, s.read("a"))
 }
 
 func repeatedWrites(s subject) {
-	record := item.Object{"id": "a", "name": "x"}
+	record := connector.Object{"id": "a", "name": "x"}
 	assert.Equal(s, s.write(record), s.write(record))
 	for range 2 {
 		s.must(connector.Records.Delete, request(record))
@@ -146,8 +144,8 @@ func repeatedWrites(s subject) {
 }
 
 func restores(s subject) {
-	before := s.write(item.Object{"id": "a", "name": "theirs", "price": json.Number("0.10")})
-	current := s.write(item.Object{"id": "a", "name": "ours", "note": "ours", "price": nil})
+	before := s.write(connector.Object{"id": "a", "name": "theirs", "price": json.Number("0.10")})
+	current := s.write(connector.Object{"id": "a", "name": "ours", "note": "ours", "price": nil})
 	r := request(maps.Clone(before))
 	r.Current, r.Restore = current, true
 	if _, had := before["note"]; !had {
@@ -161,8 +159,8 @@ func awkwardKeys(s subject) {
 	ids := []string{"a.b", "a b", "a+b", "*", ">", "é", "../x", "x", "a/b", "a%2Fb", "a?b=c", "a#b", "a'b", `a"b`, `a\b`, strings.Repeat("é", 200)}
 	names := map[string]bool{}
 	for _, id := range ids {
-		s.write(item.Object{"id": id, "name": id})
-		canonical, err := s.d.Canonical(s.Context(), []item.Object{{"id": id}})
+		s.write(connector.Object{"id": id, "name": id})
+		canonical, err := s.d.Canonical(s.Context(), []connector.Object{{"id": id}})
 		require.NoError(s, err)
 		require.Nil(s, canonical[0].Failure)
 		names[canonical[0].Text] = true
@@ -171,7 +169,7 @@ func awkwardKeys(s subject) {
 	for _, id := range ids {
 		assert.Equal(s, id, s.read(id)["name"])
 	}
-	canonical, err := s.d.Canonical(s.Context(), []item.Object{{"id": json.Number("7")}, {"id": "7"}})
+	canonical, err := s.d.Canonical(s.Context(), []connector.Object{{"id": json.Number("7")}, {"id": "7"}})
 	require.NoError(s, err)
 	assert.Equal(s, canonical[0], canonical[1])
 }
@@ -182,7 +180,7 @@ func concurrentBatches(s subject) {
 	for b := range batches {
 		for i := range 40 {
 			id := fmt.Sprintf("%d-%d", 40-i, b)
-			batches[b] = append(batches[b], request(item.Object{"id": id, "name": id}))
+			batches[b] = append(batches[b], request(connector.Object{"id": id, "name": id}))
 		}
 		writers.Go(func() {
 			results, err := s.try(s.Context(), connector.Records.Write, batches[b])
@@ -202,10 +200,10 @@ func concurrentBatches(s subject) {
 
 // writesNothing checks that requests which were not attempted have the zero Result, even beside an error.
 func (s subject) writesNothing(ctx context.Context) {
-	stored := s.write(item.Object{"id": "b"})
+	stored := s.write(connector.Object{"id": "b"})
 	remove := request(stored)
 	remove.Current = stored
-	writes, _ := s.try(ctx, connector.Records.Write, []connector.Request{request(item.Object{"id": "a"})})
+	writes, _ := s.try(ctx, connector.Records.Write, []connector.Request{request(connector.Object{"id": "a"})})
 	deletes, _ := s.try(ctx, connector.Records.Delete, []connector.Request{remove})
 	for _, result := range append(writes, deletes...) {
 		assert.Zero(s, result)
