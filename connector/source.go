@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
@@ -77,7 +76,7 @@ type Row struct {
 	// Raw is Value's JSON, where a source of JSONValues has it at hand.
 	Raw []byte
 	// Types is what the source knows of Value's strings, where a destination has use for that.
-	Types item.Types
+	Types Types
 	// At is where the row is. By default it is the row's number.
 	At Position
 	// Err fails this row: as invalid, unless it is an *Failure.

@@ -18,3 +18,6 @@ func Decode(data []byte) (any, error) { return item.DecodeInput(data) }
 
 // Text gives the text of a string or the digits of a number, and false for any other value.
 func Text(v any) (string, bool) { return item.Text(v) }
+
+// Preview shows a JSON value in a message, cut short and without the definition's secrets.
+func Preview(v any) string { return item.Preview(v) }
