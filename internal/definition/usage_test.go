@@ -30,3 +30,8 @@ func TestMigrationReads(t *testing.T) {
 		assert.Subset(t, file.Migrations[0].Input().Env.Mentions, want)
 	}
 }
+
+func TestAJoinReadInsideAnyCountsForWhere(t *testing.T) {
+	const related = `source: {file: {path: a.csv}}, where: 'any(.q[]; .paid)', join: {q: {file: {path: q.csv}, by: .id, key: .id, many: true}}`
+	assert.True(t, migrationOf(t, reading(related, "{id}"), nil).WhereReadsJoin())
+}

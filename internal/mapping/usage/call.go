@@ -99,6 +99,10 @@ func (s scope) builtin(signature string, args []*gojq.Query, in Value) Value {
 	case "isempty/1":
 		s.inspect(lazy.query(args[0], in))
 		return Value{}
+	case "any/2", "all/2":
+		s.inspect(in)
+		s.query(args[1], s.query(args[0], in.withPresence(in.doubted())).withoutPresence())
+		return Value{}
 	case "last/1":
 		return s.inspect(s.query(args[0], in))
 	case "skip/2":
@@ -124,9 +128,6 @@ func onValue(signature string, in Value, args []binding) Value {
 		return Value{typeOf: &in}
 	case "length/0":
 		in.useLength()
-		return Value{}
-	case "any/2", "all/2":
-		args[1](args[0](in, nil), nil)
 		return Value{}
 	}
 	return onArray(signature, in, args)

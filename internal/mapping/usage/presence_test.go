@@ -55,6 +55,7 @@ var readCases = map[string]string{
 	`def f(g): .a | g; f(.b)`:                  "a? b?",
 
 	// Nor is a field required where the mapping expects that it may be missing.
+	`any(.a[]; .x), all(.b[]?; .x), .b`:        "a? b",
 	`.a // .b`:                                 "a? b?",
 	`.a?, (.b | tonumber)?, try .c catch .d`:   "a? b? c?",
 	`if has("a") then .a + .b else .c end`:     "a? b? c?",
