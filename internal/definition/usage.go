@@ -23,7 +23,7 @@ func (m *Migration) usageOf(path string) *usage.Analysis {
 	it := rowOf(m.Source)
 	if m.Children != nil {
 		m.Children.useParent(a, it)
-		it = rowOf(m.Children.Source).Attach(connector.Parent, it)
+		it = a.Attach(rowOf(m.Children.Source), connector.Parent, it)
 	}
 	it = a.Through(m.Each, it)
 	for _, join := range m.Join {
@@ -33,7 +33,7 @@ func (m *Migration) usageOf(path string) *usage.Analysis {
 		if join.Many {
 			joined = joined.Array()
 		}
-		it = it.Attach(join.Name, joined)
+		it = a.Attach(it, join.Name, joined)
 	}
 	a.Evaluate(m.Identity, it)
 	a.Evaluate(m.Version, it)

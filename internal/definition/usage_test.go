@@ -35,3 +35,16 @@ func TestAJoinReadInsideAnyCountsForWhere(t *testing.T) {
 	const related = `source: {file: {path: a.csv}}, where: 'any(.q[]; .paid)', join: {q: {file: {path: q.csv}, by: .id, key: .id, many: true}}`
 	assert.True(t, migrationOf(t, reading(related, "{id}"), nil).WhereReadsJoin())
 }
+
+func TestColumnsOfARelatedRowAreMentionedHoweverTheyAreReached(t *testing.T) {
+	const join = `source: {file: {path: a.csv}}, join: {q: {file: {path: q.csv}, by: .id, key: .id, many: true}}`
+	for settings, jq := range map[string]string{
+		join:                        `{id, titles: (.q | map(.title))}`,
+		join + `, each: '.lines[]'`: `{id, titles: [.q[].title]}`,
+	} {
+		m := migrationOf(t, reading(settings, jq), nil)
+		env := m.JoinInput(m.Join[0]).Env
+		assert.Equal(t, []string{"id", "title"}, env.Mentions, jq)
+		assert.Equal(t, []string{"id"}, env.Reads, jq)
+	}
+}

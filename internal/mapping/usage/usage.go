@@ -9,6 +9,7 @@
 package usage
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -38,9 +39,11 @@ type Analysis struct {
 	Field
 	// These list columns, in the order of their first use. A column may be in several.
 	mentioned, required, optional []string
-	// requiredInItem is required, for a row that is in a field of the item, as a joined row is.
+	// attached says that the row is a parent or a joined row, and so is in a field of the item.
+	attached bool
+	// requiredInItem lists the columns that are required by a path through that field, as in `.parent.name`.
 	requiredInItem []string
-	// reshaped says that such a row is piped or assigned to. That may test or change its columns.
+	// reshaped says that the field is piped or assigned to. That may test or change its columns, and voids requiredInItem.
 	reshaped bool
 	// probes counts the places that may test which fields the item has.
 	probes int
@@ -53,6 +56,15 @@ func (a *Analysis) Row() Value {
 
 // OtherRow gives a row of any other source.
 func OtherRow() Value { return Value{presence: presence{item: true}} }
+
+// Attach gives an item with its parent or its joined rows in one field.
+func (a *Analysis) Attach(item Value, field string, rows Value) Value {
+	out := item.with(field, rows).withPresence(item.adding(field))
+	if rows.analysed {
+		a.attached, out.related = true, field
+	}
+	return out
+}
 
 // Through notes what e uses of its input, and gives its result. A nil e passes its input on.
 func (a *Analysis) Through(e *mapping.Expr, in Value) Value {
@@ -99,7 +111,16 @@ func (a *Analysis) Required() (names []string) {
 }
 
 // Mentioned lists the required columns, and those that are read only if they are there.
-func (a *Analysis) Mentioned() []string { return a.mentioned }
+func (a *Analysis) Mentioned() []string {
+	names := slices.Clone(a.mentioned)
+	if a.attached {
+		// A presence follows such a row only along a plain path. Fields has the other reads, as in `.lines | map(.price)`.
+		for _, name := range slices.Sorted(maps.Keys(a.Fields)) {
+			names = appendNew(names, name)
+		}
+	}
+	return names
+}
 
 func appendNew(list []string, name string) []string {
 	if slices.Contains(list, name) {

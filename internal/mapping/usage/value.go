@@ -71,15 +71,6 @@ func (v Value) Field(name string) Value {
 	return out
 }
 
-// Attach gives the item v with a parent or joined rows in one of its fields.
-func (v Value) Attach(name string, rows Value) Value {
-	out := v.with(name, rows).withPresence(v.adding(name))
-	if rows.analysed {
-		out.related = name
-	}
-	return out
-}
-
 // with gives v with one field set to member.
 func (v Value) with(name string, member Value) Value {
 	out := Value{members: map[string]Value{}}
