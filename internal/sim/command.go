@@ -1,21 +1,15 @@
 package sim
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/destinations/dryrun"
-	"github.com/jetferry/jetferry/internal/discover"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
-	processor "github.com/jetferry/jetferry/internal/process"
-	"github.com/jetferry/jetferry/internal/rollback"
-	"github.com/jetferry/jetferry/internal/transfer"
 	"github.com/jetferry/jetferry/internal/verify"
 )
 
@@ -46,60 +40,64 @@ func (o outcome) counts() string {
 
 // execute runs a command in a new process, with a second replica if the step asks for one.
 func (w *world) execute(step Step) (outcome, error) {
-	p, err := w.start(namespace, newFaults(step))
+	p, err := w.start(newFaults(step), engine.New)
 	if err != nil {
 		return outcome{}, err
 	}
 	defer p.exit()
-	if !step.has("replica") {
-		return p.lead(step, p.serve), nil
-	}
-	replica, err := w.start(namespace, p.faults)
-	if err != nil {
-		return outcome{}, err
-	}
-	defer replica.exit()
-	other, err := replica.open()
-	if err != nil {
-		return outcome{}, err
-	}
-	// The replica serves only once the run is open, or it would keep a dead leader's run live.
-	return p.lead(step, func(step Step, m *coord.Migration) func() {
-		stopOther := replica.serve(step, other)
-		_ = other.Heartbeat.Announce(replica.ctx) // Without it, the batches are only cut less finely.
-		stop := p.serve(step, m)
-		return func() {
-			stop()
-			// The replica goes on for a moment with the batches of a leader that died.
-			time.Sleep(20 * time.Millisecond)
-			stopOther()
+	if step.has("replica") {
+		replica, err := w.start(p.faults, engine.New)
+		if err != nil {
+			return outcome{}, err
 		}
-	}), nil
+		defer replica.exit()
+		// The replica serves only once the run is open, or it would keep a dead leader's run live.
+		p.runOpened = func() func() { return replica.serve(step) }
+	}
+	return p.lead(step), nil
 }
 
-// serve works on the batches of a command.
-func (p *process) serve(step Step, m *coord.Migration) (stop func()) {
-	role := processor.Serve
+// plan runs a command with --plan.
+func (w *world) plan(step Step) (outcome, error) {
+	w.plans++
+	p, err := w.start(newFaults(Step{}), func(config engine.Config, file *definition.File) *engine.Engine {
+		// The scratch copy is in a namespace of the same server, since an embedded one would use the disk.
+		scratch := config.NATS
+		scratch.Namespace = fmt.Sprint("plan", w.plans)
+		config.Simulation.Scratch = &scratch
+		return engine.NewPlan(config, file, 0)
+	})
+	if err != nil {
+		return outcome{}, err
+	}
+	defer p.exit()
+	return p.lead(step), nil
+}
+
+// serve works on the batches of a command that another process leads.
+func (p *process) serve(step Step) (stop func()) {
+	start := p.engine.StartProcessor
 	if step.Verb == "rollback" {
-		role = rollback.ServeUndos
+		start = p.engine.StartRollbacker
 	}
-	ctx, cancel := context.WithCancel(p.ctx)
-	wait := role(ctx, m)
+	stopService, err := start(p.ctx, nil)
+	if err != nil {
+		// A fault has ended the replica already, and the leader goes on alone.
+		return func() {}
+	}
 	return func() {
-		cancel()
-		wait()
+		// The replica goes on for a moment with the batches of a leader that died.
+		time.Sleep(20 * time.Millisecond)
+		stopService()
 	}
 }
 
-// alone is the discover.Company of a command with one migration.
-type alone struct{}
-
-func (alone) Await(context.Context, bool) error { return nil }
-
-func (p *process) lead(step Step, serve func(Step, *coord.Migration) (stop func())) (o outcome) {
-	m, err := p.open()
-	if o.err = err; err == nil {
-		o.Report, o.err = p.call(step, m, coord.Hooks{Serve: func() func() { return serve(step, m) }})
+// lead runs a command to its end, and gives it the exit code that the CLI would.
+func (p *process) lead(step Step) outcome {
+	results, err := p.call(step)
+	o := outcome{err: err, struck: p.faults.hasStruck()}
+	if len(results) > 0 {
+		o.Report = results[0].Report
 	}
 	switch {
 	case p.dead():
@@ -109,85 +107,44 @@ func (p *process) lead(step Step, serve func(Step, *coord.Migration) (stop func(
 	case o.Failed > 0:
 		o.exit = exitFailed
 	}
-	o.struck = p.faults.hasStruck()
 	return o
 }
 
-// call does what package cli does with a command's flags.
-func (p *process) call(step Step, m *coord.Migration, hooks coord.Hooks) (coord.Report, error) {
+// call turns a step's flags into the engine's options.
+func (p *process) call(step Step) ([]engine.Result, error) {
 	var ids []item.Identity
 	for id := range strings.FieldsFuncSeq(step.value("--id"), func(r rune) bool { return r == ',' }) {
 		ids = append(ids, identity(atoi(id)))
 	}
-	if step.Verb == "rollback" {
-		o := rollback.Options{Hooks: hooks}
-		o.IDs, o.Run, o.Force, o.All = ids, step.number("--run"), step.has("--force"), whole(step)
-		return rollback.Run(p.ctx, m, o)
+	write := engine.WriteOptions{Force: step.has("--force")}
+	switch step.Verb {
+	case "rollback":
+		return p.engine.Rollback(p.ctx, nil, engine.RollbackOptions{IDs: ids, Run: step.number("--run"), Force: write.Force})
+	case "replay":
+		return p.engine.Replay(p.ctx, nil, engine.ReplayOptions{WriteOptions: write})
 	}
-	o := discover.Options{
-		IDs: ids, Limit: step.number("--limit"), Update: step.has("--update"), Force: step.has("--force"), Hooks: hooks, Company: alone{},
-	}
-	if step.Verb == "replay" {
-		return discover.Replay(p.ctx, m, discover.Filter{}, o)
-	}
+	o := engine.RunOptions{WriteOptions: write, IDs: ids, Limit: step.number("--limit"), Update: step.has("--update")}
 	if step.has("--prune") {
 		o.Prune, o.MaxPrune = true, new(1000)
 	}
-	return discover.Run(p.ctx, m, p.source.build, o)
+	return p.engine.Run(p.ctx, nil, o)
 }
 
 // whole reports whether a command is about every item.
 func whole(step Step) bool { return step.Verb != "replay" && !step.has("--id", "--limit", "--run") }
 
-// plan runs a command with --plan. The scratch copy of tracking is in a namespace of its own.
-func (w *world) plan(step Step) (outcome, error) {
-	w.plans++
-	p, err := w.start(fmt.Sprint("plan", w.plans), newFaults(Step{}))
-	if err != nil {
-		return outcome{}, err
-	}
-	defer p.exit()
-	var stage dryrun.Stage
-	defer stage.Close()
-	p.node.Wrap = func(def *definition.Destination, unused connector.Destination) connector.Destination {
-		return stage.Wrap(def, p.connect(def, unused))
-	}
-	if err := w.copyTracking(p); err != nil {
-		return outcome{}, err
-	}
-	return p.lead(step, p.serve), nil
-}
-
-func (w *world) copyTracking(to *process) error {
-	ledger, err := w.observed.Ledger(to.ctx)
-	if err != nil || ledger.Run.Number == 0 {
-		return err
-	}
-	m, err := to.node.Open(to.ctx, w.definition)
-	if err != nil {
-		return err
-	}
-	_, err = transfer.Import(to.ctx, m, ledger.Summed(), func(each func(transfer.Line) error) error {
-		_, _, err := transfer.Export(to.ctx, w.observed, each)
-		return err
-	}, transfer.Options{Scratch: true})
-	return err
-}
-
 // verify runs that command.
-func (w *world) verify() (report verify.Report, err error) {
-	p, err := w.start(namespace, newFaults(Step{}))
+func (w *world) verify() (verify.Report, error) {
+	p, err := w.start(newFaults(Step{}), engine.New)
 	if err != nil {
-		return report, err
+		return verify.Report{}, err
 	}
 	defer p.exit()
-	m, err := p.open()
+	reports, err := p.engine.Verify(p.ctx, nil, verify.Options{Show: 1000}, func(verify.Report) {})
 	if err != nil {
-		return report, err
+		return verify.Report{}, violated(ruleVerify, w.excused(), "verify gives no verdict: %v", err)
 	}
-	if report, err = verify.Run(p.ctx, m, verify.Options{Show: 1000}); err != nil {
-		return report, violated(ruleVerify, w.excused(), "verify gives no verdict: %v", err)
-	}
+	report := reports[0]
 	w.logf("  %d matching, %d changed, %d missing, %d unchecked", report.Matching, report.Changed, report.Missing, report.Unchecked)
 	return report, nil
 }

@@ -20,7 +20,7 @@ type model struct {
 	*process
 }
 
-// connect is a coord.Node.Wrap that puts a model in place of the connector.
+// connect puts a model in place of the destination connector.
 func (p *process) connect(_ *definition.Destination, unused connector.Destination) connector.Destination {
 	_ = unused.Close()
 	if p.traits.Verb == "table" {

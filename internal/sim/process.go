@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/engine"
 )
 
 const (
-	namespace = "sim"
-	lease     = 500 * time.Millisecond
+	leaseTime = 500 * time.Millisecond
 	// patience is how much fake time a command may take before it counts as hung.
 	patience = 2 * time.Minute
 )
@@ -22,40 +22,37 @@ var errHung = errors.New("the command does not end")
 type process struct {
 	*world
 	faults *faults
-	node   *coord.Node
+	engine *engine.Engine
+	// runOpened is called as each run opens, and its result as that run ends.
+	runOpened func() (ended func())
 	// ctx ends with a Ctrl-C, and alive with the process.
 	ctx, alive      context.Context
 	interrupt, kill context.CancelFunc
 }
 
-// start joins a namespace.
-func (w *world) start(namespace string, f *faults) (p *process, err error) {
-	// No fault point comes before the process has a node.
-	p = &process{world: w, faults: newFaults(Step{})}
+// start starts a process, whose engine joins NATS.
+func (w *world) start(f *faults, newEngine func(engine.Config, *definition.File) *engine.Engine) (*process, error) {
+	// No fault point comes before the process has joined.
+	p := &process{world: w, faults: newFaults(Step{}), runOpened: func() func() { return func() {} }}
 	p.alive, p.kill = context.WithCancel(context.Background())
 	p.ctx, p.interrupt = context.WithTimeoutCause(p.alive, patience, errHung)
-	if p.node, err = coord.Join(p.ctx, p.options(namespace), "sim", lease); err != nil {
-		p.kill()
+	p.engine = newEngine(engine.Config{
+		NATS: p.natsOptions(), Version: "sim", Lease: leaseTime,
+		Simulation: engine.Simulation{Source: w.source.build, Destination: p.connect, RunOpened: func() func() { return p.runOpened() }},
+	}, w.definition.File)
+	node, err := p.engine.Join(p.ctx)
+	if err != nil {
+		p.exit()
 		return nil, err
 	}
-	p.node.Wrap = p.connect
 	p.faults = f
 	// The wire already drops all that a dead process sends. This lets its goroutines end at once.
-	context.AfterFunc(p.alive, p.node.Conn.Close)
+	context.AfterFunc(p.alive, node.Conn.Close)
 	return p, nil
 }
 
-func (p *process) options(namespace string) broker.Options {
-	return broker.Options{URL: "nats://sim", Dialer: p, Name: "jetferry", Namespace: namespace}
-}
-
-// open opens the migration and connects it to the model.
-func (p *process) open() (*coord.Migration, error) {
-	m, err := p.node.Open(p.ctx, p.definition)
-	if err != nil {
-		return nil, err
-	}
-	return m, m.Connect()
+func (p *process) natsOptions() broker.Options {
+	return broker.Options{URL: "nats://sim", Dialer: p, Name: "jetferry", Namespace: "sim"}
 }
 
 func (p *process) dead() bool { return p.alive.Err() != nil }
@@ -72,6 +69,6 @@ func (p *process) suffer(f fault) {
 }
 
 func (p *process) exit() {
-	p.node.Close()
+	p.engine.Close()
 	p.kill()
 }

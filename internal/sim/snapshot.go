@@ -82,7 +82,7 @@ func (s snapshot) inDoubt(key string) bool {
 func (w *world) observe() (done func(), err error) {
 	ctx := context.Background()
 	observer := &process{world: w, faults: newFaults(Step{}), alive: ctx}
-	node, err := coord.JoinReadOnly(ctx, observer.options(namespace))
+	node, err := coord.JoinReadOnly(ctx, observer.natsOptions())
 	if err != nil {
 		return nil, err
 	}

@@ -68,8 +68,8 @@ func (s source) respell(id int) {
 
 func (s source) ids() []int { return slices.Sorted(maps.Keys(s)) }
 
-// build is a discover.Builder.
-func (s source) build(sources.Scope) (sources.Reader, error) {
+// build takes the place of the source connector.
+func (s source) build(*definition.Migration, sources.Scope) (sources.Reader, error) {
 	return sources.ReaderFunc(func(_ context.Context, emit func(connector.Row) error) error {
 		for i, id := range s.ids() {
 			data, err := item.Encode(s[id])
