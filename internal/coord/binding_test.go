@@ -11,7 +11,7 @@ import (
 
 func TestAnIdentityOfTheFirstReleasesRegexDialectNeedsARebind(t *testing.T) {
 	const stored = `.name | gsub("\\W"; "")`
-	identity, err := mapping.Compile(stored, nil)
+	identity, err := mapping.Scope{}.Compile(stored)
 	require.NoError(t, err)
 	m := &Migration{Name: "m", Def: &definition.Migration{Name: "m", Identity: identity}}
 	require.ErrorContains(t, m.checkIdentity(stored, false), "knew only ASCII")

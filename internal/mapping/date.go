@@ -31,7 +31,7 @@ func (d Date) String() string {
 	return d.Time.Format(time.DateOnly)
 }
 
-// A FormatError is a date that only a format can explain.
+// A FormatError is a date that cannot be read without a format.
 type FormatError struct {
 	// Problem says what is wrong with the text.
 	Problem string
@@ -41,7 +41,7 @@ type FormatError struct {
 
 func (e *FormatError) Error() string { return e.Problem }
 
-// Remedy offers each example in the caller's syntax, which has one %q.
+// Remedy suggests each example, written in the caller's syntax. The syntax has one %q for the format.
 func (e *FormatError) Remedy(syntax string) string {
 	offers := make([]string, len(e.Examples))
 	for i, format := range e.Examples {
@@ -50,11 +50,11 @@ func (e *FormatError) Remedy(syntax string) string {
 	return "give the format, as in " + strings.Join(offers, " or ")
 }
 
-// ParseDate reads text by a strftime format. With none, it reads what can only mean one date.
+// ParseDate reads text by a strftime format. With no format, it accepts only text that can mean just one date.
 func ParseDate(text, format string) (Date, error) {
 	text = strings.TrimSpace(text)
 	if format == "" {
-		return parseEvident(text)
+		return parseUnambiguous(text)
 	}
 	if err := CheckDateFormat(format); err != nil {
 		return Date{}, err
@@ -63,7 +63,9 @@ func ParseDate(text, format string) (Date, error) {
 	if err != nil {
 		return Date{}, err
 	}
-	if year := t.Year(); year < 0 || year > 9999 || year < 1000 && !strings.Contains(text, fmt.Sprintf("%04d", year)) {
+	year := t.Year()
+	shortYear := year < 1000 && !strings.Contains(text, fmt.Sprintf("%04d", year))
+	if year < 0 || year > 9999 || shortYear {
 		return Date{}, fmt.Errorf("%s would be in the year %d; %%Y takes four digits, and %%y two", item.Preview(text), year)
 	}
 	return Date{t, hasDirective(format, "HkIlMSTXRrcs+"), hasDirective(format, "zZs+")}, nil
@@ -80,10 +82,12 @@ func CheckDateFormat(format string) error {
 	return nil
 }
 
+// hasDirective reports whether a format has % followed by any of these letters.
 func hasDirective(format, letters string) bool {
 	for {
 		_, rest, found := strings.Cut(format, "%")
-		if rest = strings.TrimLeft(rest, ":"); !found || rest == "" {
+		rest = strings.TrimLeft(rest, ":")
+		if !found || rest == "" {
 			return false
 		}
 		if strings.Contains(letters, rest[:1]) {
@@ -99,18 +103,20 @@ func parseStrictly(text, format string) (time.Time, error) {
 	if err != nil {
 		return t, fmt.Errorf("%s does not fit the format %q", item.Preview(text), format)
 	}
-	// A day past the end of its month lands on one of the next three.
-	if t.Day() <= 3 && significant(timefmt.Format(t, format)) != significant(text) {
+	// timefmt moves a day past the end of its month to one of the first three of the next.
+	if t.Day() <= 3 && nonZeroDigits(timefmt.Format(t, format)) != nonZeroDigits(text) {
 		return t, fmt.Errorf("%s is not a day of the calendar", item.Preview(text))
 	}
-	if zone, _ := t.Zone(); hasDirective(format, "Z+") && !hasDirective(format, "z") && zone != "UTC" && zone != "GMT" {
+	zone, _ := t.Zone()
+	zoneByName := hasDirective(format, "Z+") && !hasDirective(format, "z")
+	if zoneByName && zone != "UTC" && zone != "GMT" {
 		return t, fmt.Errorf("the zone %s in %s means different things in different places; use an offset (%%z), or to_utc with a zone such as Europe/Paris", zone, item.Preview(text))
 	}
 	return t, nil
 }
 
-// significant keeps the digits that padding cannot change.
-func significant(text string) string {
+// nonZeroDigits lets two spellings of a date be compared, whatever their padding.
+func nonZeroDigits(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r < '1' || r > '9' {
 			return -1
@@ -129,7 +135,7 @@ var (
 	}
 )
 
-func parseEvident(text string) (Date, error) {
+func parseUnambiguous(text string) (Date, error) {
 	if t, err := time.Parse(time.DateOnly, text); err == nil {
 		return Date{Time: t}, nil
 	}
@@ -137,7 +143,8 @@ func parseEvident(text string) (Date, error) {
 	clock, clockFormat := time.Time{}, ""
 	if m := clockPart.FindStringSubmatch(text); m != nil {
 		var err error
-		if clock, clockFormat, err = parseClock(m[1], m[2], strings.ToUpper(m[3]), m[4]); err != nil {
+		clock, clockFormat, err = parseClock(m[1], m[2], strings.ToUpper(m[3]), m[4])
+		if err != nil {
 			return date, fmt.Errorf("%s has no valid time of day", item.Preview(text))
 		}
 		dayText, date = text[:len(text)-len(m[0])], Date{HasTime: true, HasZone: m[4] != ""}
@@ -152,22 +159,22 @@ func parseEvident(text string) (Date, error) {
 }
 
 // parseClock also gives the strftime format of the time, for a message.
-func parseClock(minutes, seconds, half, zone string) (_ time.Time, format string, _ error) {
+func parseClock(minutes, seconds, amPM, zone string) (_ time.Time, format string, _ error) {
 	layout, format := "15:04:05", " %H:%M"
-	if half != "" {
+	if amPM != "" {
 		layout, format = "3:04:05PM", " %I:%M"
 	}
 	if seconds != "" {
 		format += ":%S"
 	}
-	if half != "" {
+	if amPM != "" {
 		format += " %p"
 	}
 	offset := "+0000"
 	if strings.ContainsAny(zone, "+-") {
 		offset = (strings.ReplaceAll(zone, ":", "") + "00")[:len(offset)]
 	}
-	t, err := time.ParseInLocation(layout+"-0700", minutes+cmp.Or(seconds, ":00")+half+offset, time.UTC)
+	t, err := time.ParseInLocation(layout+"-0700", minutes+cmp.Or(seconds, ":00")+amPM+offset, time.UTC)
 	if _, seconds := t.Zone(); err == nil && (offset[3] > '5' || max(seconds, -seconds) >= 24*60*60) {
 		err = errors.New("offset out of range")
 	}

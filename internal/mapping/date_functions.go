@@ -27,7 +27,7 @@ func parseInJQ(text, format string) (Date, error) {
 	return date, err
 }
 
-// toUTC takes a time with no offset of its own to be in the named zone.
+// toUTC converts a time. One with no offset of its own is taken to be in the named zone.
 func toUTC(text, zone string) (any, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
@@ -40,7 +40,8 @@ func toUTC(text, zone string) (any, error) {
 		if zone == "" {
 			return nil, fmt.Errorf(`%s has no offset; name its zone, as in to_utc("Europe/Paris")`, item.Preview(text))
 		}
-		if date.Time, err = inZone(date.Time, zone); err != nil {
+		date.Time, err = inZone(date.Time, zone)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -78,7 +79,7 @@ func inZone(wall time.Time, name string) (time.Time, error) {
 	return wall, fmt.Errorf("clocks in %s skipped %s", name, wall.Format(time.DateTime))
 }
 
-// checkTime passes on what strptime can read without guessing.
+// checkTime fails for text that strptime would read by guessing, and otherwise gives its input.
 func checkTime(input any, args []any) any {
 	text, isText := input.(string)
 	if format, ok := args[0].(string); ok && isText {

@@ -11,14 +11,16 @@ import (
 
 const (
 	timeLimit = 5 * time.Second
-	// memoryLimit and item.MaxSize bound what an evaluation holds and what one value weighs. Both grow with the input.
+	// memoryLimit bounds an evaluation, and item.MaxSize each value in it. Both are raised for a large input.
 	memoryLimit = 128 << 20
 
-	// The clock is read every usualStride instructions, or at each of slowSteps once a stride has taken slowStride.
-	usualStride = 48
-	slowStride  = 200 * time.Microsecond
-	slowSteps   = 1000
-	largeBytes  = 64 << 10
+	// The limits are checked every checkEvery instructions. If those took longer than slowInterval,
+	// they are checked at each of the next slowChecks instructions.
+	checkEvery   = 48
+	slowInterval = 200 * time.Microsecond
+	slowChecks   = 1000
+	// A value of largeBytes causes a check at once.
+	largeBytes = 64 << 10
 )
 
 var (
@@ -36,24 +38,24 @@ type evaluation struct {
 	context.Context
 	input any
 	refs  Refs
-	// divisor shortens the limits of time and size.
-	divisor int
-	// nulls collects the parts of strings that were null, if it is set.
+	// limitDivisor lowers the limits on time and size.
+	limitDivisor int
+	// nulls, if set, collects the source text of each part of a string that was null.
 	nulls *[]string
 
-	// err ends the evaluation, whatever `try` it is in.
+	// err ends the evaluation. `try` cannot catch it.
 	err error
-	// untilCheck counts instructions down, and slowChecks the checks that come at each one.
-	untilCheck, slowChecks int
-	// started and checked are times since the program began. An evaluation that ends within a stride never reads the clock.
+	// untilCheck counts the instructions until the next check, and slowChecksLeft the checks that come at every one.
+	untilCheck, slowChecksLeft int
+	// started and checked are times since programStart. They are 0 until the first check, so a short evaluation never reads the clock.
 	started, checked time.Duration
 	heap             heapWatch
-	inputWeight      int
+	knownInputSize   int
 }
 
 var (
-	programStart = time.Now()
-	closed       = func() chan struct{} { c := make(chan struct{}); close(c); return c }()
+	programStart  = time.Now()
+	closedChannel = func() chan struct{} { c := make(chan struct{}); close(c); return c }()
 )
 
 func (e *evaluation) Err() error { return e.err }
@@ -63,7 +65,7 @@ func (e *evaluation) Done() <-chan struct{} {
 	if e.untilCheck > 0 || e.Check() == nil {
 		return nil
 	}
-	return closed
+	return closedChannel
 }
 
 // Check gives an error once the evaluation has passed a limit.
@@ -73,27 +75,28 @@ func (e *evaluation) Check() error {
 	}
 	now := time.Since(programStart)
 	if e.started == 0 {
-		e.started, e.checked, e.heap.looked = now, now, now
+		e.started, e.checked, e.heap.lastCheck = now, now, now
 	}
 	// Slow instructions handle large values, and a few of them can fill the memory.
-	if now-e.checked > slowStride {
-		e.slowChecks = slowSteps
+	if now-e.checked > slowInterval {
+		e.slowChecksLeft = slowChecks
 	}
-	e.checked, e.untilCheck = now, usualStride
-	if e.slowChecks > 0 {
-		e.slowChecks, e.untilCheck = e.slowChecks-1, 1
+	e.checked, e.untilCheck = now, checkEvery
+	if e.slowChecksLeft > 0 {
+		e.slowChecksLeft--
+		e.untilCheck = 1
 	}
-	if now-e.started > timeLimit/time.Duration(e.divisor) {
+	if now-e.started > timeLimit/time.Duration(e.limitDivisor) {
 		return e.stop(errTooSlow)
 	}
-	if now-e.heap.looked < heapInterval {
+	if now-e.heap.lastCheck < heapInterval {
 		return nil
 	}
-	fits := e.heap.look(e.allowsMemory)
+	fits := e.heap.check(e.allowsMemory)
 	// Waiting for other evaluations or for the collector is not jq's time.
-	e.heap.looked = time.Since(programStart)
-	e.started += e.heap.looked - now
-	e.checked = e.heap.looked
+	e.heap.lastCheck = time.Since(programStart)
+	e.started += e.heap.lastCheck - now
+	e.checked = e.heap.lastCheck
 	if !fits {
 		return e.stop(errMemory)
 	}
@@ -105,16 +108,16 @@ func (e *evaluation) stop(err error) error {
 	return err
 }
 
-// weighInput is needed only near a limit, and so is put off until then.
-func (e *evaluation) weighInput() int {
-	if e.inputWeight == 0 {
-		e.inputWeight, _ = weigh(e.input, maxWeight)
+// inputSize measures the input when that is first needed, which is only near a limit.
+func (e *evaluation) inputSize() int {
+	if e.knownInputSize == 0 {
+		e.knownInputSize, _ = deepSize(e.input, hugeSize)
 	}
-	return e.inputWeight
+	return e.knownInputSize
 }
 
 func (e *evaluation) allowsMemory(bytes int) bool {
-	return bytes <= memoryLimit || bytes <= memoryLimit+4*e.weighInput()
+	return bytes <= memoryLimit || bytes <= memoryLimit+4*e.inputSize()
 }
 
 // reserve stops the evaluation unless one instruction may allocate that much.
@@ -125,7 +128,7 @@ func (e *evaluation) reserve(bytes int) error {
 	return e.checkIfLarge(bytes)
 }
 
-// checkIfLarge does not wait for the end of the stride, once large values are being made.
+// checkIfLarge checks the limits at once if a large value is being made.
 func (e *evaluation) checkIfLarge(bytes int) error {
 	if bytes < largeBytes {
 		return nil
@@ -133,27 +136,28 @@ func (e *evaluation) checkIfLarge(bytes int) error {
 	return e.Check()
 }
 
-// checkSize stops the evaluation if a value of that weight is too large.
-func (e *evaluation) checkSize(weight int) error {
-	if limit := item.MaxSize / e.divisor; weight > limit && weight > limit+2*e.weighInput() {
+// checkSize stops the evaluation if a value of that size is too large.
+func (e *evaluation) checkSize(size int) error {
+	limit := item.MaxSize / e.limitDivisor
+	if size > limit && size > limit+2*e.inputSize() {
 		return e.stop(errTooLarge)
 	}
-	return e.checkIfLarge(weight)
+	return e.checkIfLarge(size)
 }
 
-// checkWhole stops the evaluation if a value is too large with all that it holds.
+// checkWhole stops the evaluation if a value, with all that it contains, is too large or too deep.
 func (e *evaluation) checkWhole(v any) error {
 	if e.started == 0 {
-		// An evaluation that was never checked has been too short to put anything large inside a value.
-		return e.checkSize(ownWeight(v))
+		// An evaluation that has had no check yet was too short to nest anything large.
+		return e.checkSize(shallowSize(v))
 	}
-	limit := item.MaxSize / e.divisor
-	weight, tooDeep := weigh(v, limit)
-	if weight > limit {
-		weight, tooDeep = weigh(v, limit+2*e.weighInput())
+	limit := item.MaxSize / e.limitDivisor
+	size, tooDeep := deepSize(v, limit)
+	if size > limit {
+		size, tooDeep = deepSize(v, limit+2*e.inputSize())
 	}
 	if tooDeep {
 		return e.stop(errTooDeep)
 	}
-	return e.checkSize(weight)
+	return e.checkSize(size)
 }

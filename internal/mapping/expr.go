@@ -1,4 +1,9 @@
-// Package mapping compiles and runs the jq expressions of a definition.
+// Package mapping compiles and runs the jq expressions of a definition, on gojq.
+//
+// Start with Scope.Compile in compile.go, and Expr in expr.go. To gojq it adds:
+//   - functions: jetferry's own (functions.go, ref.go) and those of an outside program (go_function.go);
+//   - limits on time and memory (evaluation.go, guard.go, heap.go);
+//   - a fast path for expressions that only pick fields (shortcut.go).
 package mapping
 
 import (
@@ -21,92 +26,27 @@ const maxResults = 1_000_000
 
 // An Expr is a compiled jq expression. It is safe for concurrent use.
 type Expr struct {
-	query    *gojq.Query
-	machines sync.Pool
-	shortcut shortcut
+	query *gojq.Query
 	// scope has only the functions that the expression calls.
 	scope     Scope
 	variables []string
 	targets   []string
-	regex     bool
-	overruns  atomic.Pointer[overruns]
-	// narrowed holds the expression of each field, once NullTexts has needed it.
-	narrowed sync.Map
+	usesRegex bool
+
+	// shortcut is nil if the expression always needs jq.
+	shortcut shortcut
+	// machines holds the idle *machine values.
+	machines sync.Pool
+	// overruns is nil unless the last evaluation passed a limit.
+	overruns atomic.Pointer[overruns]
+	// byField caches the result of Only for each single field, for NullTexts.
+	byField sync.Map
 }
 
-// overruns counts the evaluations in a row that passed a limit.
+// overruns counts the consecutive evaluations that passed a limit.
 type overruns struct {
 	count int
 	cause error
-}
-
-// A Scope is what a definition's expressions can use besides jq and jetferry's own functions.
-type Scope struct {
-	// Vars is the value of $vars.
-	Vars      item.Object
-	Functions []Function
-}
-
-// Compile prepares an expression. Values for its variables, which are named without the $,
-// are passed to One and All in the same order.
-func (s Scope) Compile(text string, variables ...string) (*Expr, error) {
-	query, err := gojq.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	return s.compile(query, variables)
-}
-
-// Compile is Scope.Compile with no added functions.
-func Compile(text string, vars item.Object, variables ...string) (*Expr, error) {
-	return Scope{Vars: vars}.Compile(text, variables...)
-}
-
-func (s Scope) compile(query *gojq.Query, variables []string) (*Expr, error) {
-	targets, err := targetsOf(query)
-	if err != nil {
-		return nil, err
-	}
-	s.Functions, err = calledFunctions(query, s.Functions)
-	if err != nil {
-		return nil, err
-	}
-	e := &Expr{query: query, shortcut: shortcutOf(query), scope: s, variables: variables, targets: targets, regex: usesRegex(query)}
-	checked, checks := guarded(query)
-	whole, err := withOverrides(checked, e.regex)
-	if err != nil {
-		return nil, err
-	}
-	names := []string{"$vars"}
-	for _, name := range variables {
-		names = append(names, "$"+name)
-	}
-	build := func() (_ *machine, err error) {
-		m := &machine{}
-		// With no loader or input given, jq reaches neither the environment nor files.
-		options := slices.Concat(functions(&m.run), regexFunctions(&m.run), checks.functions(&m.run))
-		for _, f := range s.Functions {
-			options = append(options, f.bind(&m.run))
-		}
-		m.code, err = gojq.Compile(whole, append(options, gojq.WithVariables(names))...)
-		return m, err
-	}
-	first, err := build()
-	if err != nil {
-		return nil, err
-	}
-	e.machines.Put(first)
-	e.machines.New = func() any {
-		m, _ := build() // It has compiled before.
-		return m
-	}
-	return e, nil
-}
-
-// A machine runs one evaluation at a time. gojq passes functions nothing from their caller, so its code is bound to its evaluation.
-type machine struct {
-	code *gojq.Code
-	run  evaluation
 }
 
 // String gives the expression without its comments and layout.
@@ -116,15 +56,15 @@ func (e *Expr) String() string { return e.query.String() }
 func (e *Expr) Query() *gojq.Query { return e.query }
 
 // UsesRegex reports whether the expression calls a function that takes a regular expression.
-func (e *Expr) UsesRegex() bool { return e.regex }
+func (e *Expr) UsesRegex() bool { return e.usesRegex }
 
 // RegexDialect changes whenever a regular expression may give another result than before.
 const RegexDialect = "regular expressions of jq 1.7"
 
-// Meaning is a text that changes whenever the expression's results may.
+// Meaning gives a text that changes whenever the expression may give other results.
 func (e *Expr) Meaning() string {
 	text := e.String()
-	if e.regex {
+	if e.usesRegex {
 		text += " # " + RegexDialect
 	}
 	for _, f := range e.Functions() {
@@ -166,7 +106,7 @@ func (e *Expr) one(input any, refs Refs, values []any) (any, error) {
 // Object runs an expression that must give exactly one object.
 func (e *Expr) Object(input any) (item.Object, error) { return e.Record(input, nil) }
 
-// Record is Object for an expression that may call `ref`. One that finds nothing gives an *item.Failure.
+// Record is Object for an expression that may call `ref`. A `ref` that finds nothing gives an *item.Failure.
 func (e *Expr) Record(input any, refs Refs) (item.Object, error) {
 	v, err := e.one(input, refs, nil)
 	if err != nil {
@@ -188,29 +128,31 @@ func (e *Expr) All(input any, values ...any) ([]any, error) {
 	return results, err
 }
 
+// run gives up to most results, and applies the limits.
 func (e *Expr) run(input any, refs Refs, values []any, most int) ([]any, error) {
-	run, streak := evaluation{input: input, refs: refs, divisor: 1}, e.overruns.Load()
-	if streak != nil && streak.count >= 2 {
-		// An expression that runs away on every item must not cost the full limits each time.
-		run.divisor = 100
+	start := evaluation{input: input, refs: refs, limitDivisor: 1}
+	previous := e.overruns.Load()
+	// An expression that runs away on every item must not cost the full limits each time.
+	lowered := previous != nil && previous.count >= 2
+	if lowered {
+		start.limitDivisor = 100
 	}
-	results, err := e.evaluate(run, values, most)
+	results, err := e.evaluate(start, values, most)
 	if errors.Is(err, errTooSlow) || errors.Is(err, regex.ErrTooSlow) {
-		// The first overrun may only mean that the process was suspended.
-		results, err = e.evaluate(run, values, most)
+		// Try once more, in case the process was only suspended.
+		results, err = e.evaluate(start, values, most)
 	}
 	overran := err != nil && slices.Contains(limitErrors, err)
 	switch {
-	case !overran && streak != nil:
-		e.overruns.Store(nil)
-	case !overran:
-	case run.divisor > 1:
-		// Which of the shortened limits came first says little.
-		err = streak.cause
-	case streak == nil:
+	case overran && lowered:
+		// Report the limit that was passed at its full size. Which lowered one comes first is chance.
+		err = previous.cause
+	case overran && previous != nil:
+		e.overruns.Store(&overruns{previous.count + 1, err})
+	case overran:
 		e.overruns.Store(&overruns{1, err})
-	default:
-		e.overruns.Store(&overruns{streak.count + 1, err})
+	case previous != nil:
+		e.overruns.Store(nil)
 	}
 	return results, err
 }
@@ -219,7 +161,7 @@ func (e *Expr) evaluate(start evaluation, values []any, most int) (results []any
 	m := e.machines.Get().(*machine)
 	run := &m.run
 	*run = start
-	run.Context, run.untilCheck = context.Background(), usualStride
+	run.Context, run.untilCheck = context.Background(), checkEvery
 	defer func() {
 		run.heap.end(run.err != nil)
 		*run = evaluation{}

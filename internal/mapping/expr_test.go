@@ -16,7 +16,7 @@ import (
 )
 
 func compiled(t testing.TB, text string) *Expr {
-	e, err := Compile(text, item.Object{"cdn": "https://cdn"})
+	e, err := Scope{Vars: item.Object{"cdn": "https://cdn"}}.Compile(text)
 	require.NoError(t, err, text)
 	return e
 }
@@ -63,7 +63,7 @@ func TestOneNeedsExactlyOneValue(t *testing.T) {
 }
 
 func TestAllTakesNamedVariablesAndIsBounded(t *testing.T) {
-	e, err := Compile("$a, $b", nil, "a", "b")
+	e, err := Scope{}.Compile("$a, $b", "a", "b")
 	require.NoError(t, err)
 	got, err := e.All(nil, 1, 2)
 	require.NoError(t, err)
@@ -76,7 +76,7 @@ func TestAllTakesNamedVariablesAndIsBounded(t *testing.T) {
 
 func TestAnEndlessExpressionIsStopped(t *testing.T) {
 	e := compiled(t, "def f: f; f")
-	_, err := e.evaluate(evaluation{divisor: 5000}, nil, 1)
+	_, err := e.evaluate(evaluation{limitDivisor: 5000}, nil, 1)
 	require.ErrorIs(t, err, errTooSlow)
 	// As after two overruns, when the limit is short.
 	e.overruns.Store(&overruns{2, errTooSlow})
@@ -88,7 +88,7 @@ func TestJQReachesNeitherEnvironmentNorFiles(t *testing.T) {
 	t.Setenv("JETFERRY_TEST_TOKEN", "hunter2")
 	expect(t, map[string]string{"env": "{}", "$ENV": "{}", "$ENV.JETFERRY_TEST_TOKEN": "null", `"${JETFERRY_TEST_TOKEN}"`: `"${JETFERRY_TEST_TOKEN}"`})
 	for _, text := range []string{"input", "[inputs]", "input_filename", `import "go" as $f; $f`, `include "m"; .`} {
-		_, err := Compile(text, nil)
+		_, err := Scope{}.Compile(text)
 		assert.Error(t, err, text)
 	}
 }

@@ -27,14 +27,15 @@ func functions(e *evaluation) []gojq.CompilerOption {
 		define("decimal_round", 1, 2, round),
 		define("parse_date", 0, 1, onText(parseDate)),
 		define("to_utc", 0, 1, onText(toUTC)),
-		define("lower", 0, 0, onText(recase(cases.Lower))),
-		define("upper", 0, 0, onText(recase(cases.Upper))),
+		define("lower", 0, 0, onText(changeCase(cases.Lower))),
+		define("upper", 0, 0, onText(changeCase(cases.Upper))),
 		gojq.WithFunction("_check_time", 1, 1, checkTime),
 		gojq.WithFunction("_keep_digits", 1, 1, keepDigits),
 		gojq.WithFunction("_ref", 2, 3, e.ref),
 	}
 }
 
+// define adds a function of fewest to most arguments, whose errors start with its name.
 func define(name string, fewest, most int, f function) gojq.CompilerOption {
 	return gojq.WithFunction(name, fewest, most, func(input any, args []any) any {
 		v, err := f(input, args)
@@ -53,22 +54,23 @@ func onText(f func(text, arg string) (any, error)) function {
 		}
 		var texts [2]string
 		for i, v := range slices.Concat([]any{input}, args) {
-			var ok bool
-			if texts[i], ok = v.(string); !ok {
+			text, ok := v.(string)
+			if !ok {
 				return nil, fmt.Errorf("%s is not a string", item.Preview(v))
 			}
+			texts[i] = text
 		}
 		return f(texts[0], texts[1])
 	}
 }
 
-func recase(caser func(language.Tag, ...cases.Option) cases.Caser) func(text, _ string) (any, error) {
+func changeCase(caser func(language.Tag, ...cases.Option) cases.Caser) func(text, _ string) (any, error) {
 	// A Caser has state, so each call takes its own.
 	return func(text, _ string) (any, error) { return caser(language.Und).String(text), nil }
 }
 
-// overrides replaces the built-in functions whose result depends on the machine's time zone,
-// since replicas must agree, and tonumber, which rounds.
+// overrides replaces built-in functions: those that depend on the machine's time zone, since replicas
+// must agree; strptime, which guesses; and tonumber, which rounds.
 const overrides = `
 	def localtime: gmtime;
 	def strflocaltime($format): strftime($format);

@@ -9,9 +9,6 @@ import (
 	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
-// gojq cannot be stopped inside an instruction, and some instructions can take gigabytes. So an
-// expression is compiled with a check at each of those. The heapWatch bounds all the others.
-
 // walksWhole lists the functions that go through all of their input, however deep, or copy it.
 var walksWhole = []string{
 	"tojson/0", "format/1", "add/0", "flatten/0", "flatten/1", "join/1", "error/0", "halt_error/0", "halt_error/1", "del/1", "delpaths/1",
@@ -25,7 +22,7 @@ var updates = map[gojq.Operator]gojq.Operator{gojq.OpUpdateAdd: gojq.OpAdd, gojq
 // A check stops the evaluation, or lets its input pass.
 type check func(e *evaluation, input any, args []any) error
 
-// checks are the functions that a guard has added, by names that cannot be written in jq.
+// checks holds the functions that a guard has added. Their names have a space, so that no user can call them.
 type checks map[string]check
 
 func (c checks) functions(e *evaluation) (options []gojq.CompilerOption) {
@@ -40,7 +37,8 @@ func (c checks) functions(e *evaluation) (options []gojq.CompilerOption) {
 	return options
 }
 
-// A guard adds the checks to an expression.
+// A guard rewrites an expression, adding a check before or after each instruction that can take gigabytes,
+// since gojq cannot be stopped inside an instruction. The heapWatch bounds all other instructions.
 type guard struct {
 	checks checks
 	// defined lists the expression's own functions, which may hide built-in ones.
@@ -48,6 +46,11 @@ type guard struct {
 	variables int
 }
 
+func (g *guard) isDefined(f *gojq.Func) bool {
+	return slices.Contains(g.defined, syntax.Signature(f.Name, len(f.Args)))
+}
+
+// check registers a check, and builds its call.
 func (g *guard) check(c check, args ...*gojq.Query) *gojq.Query {
 	name := "_check " + strconv.Itoa(len(g.checks))
 	g.checks[name] = c
@@ -58,7 +61,7 @@ func (g *guard) checkWhole() *gojq.Query {
 	return g.check(func(e *evaluation, v any, _ []any) error { return e.checkWhole(v) })
 }
 
-// checkText comes before a value is turned into text. It notes a null under the name of its source.
+// checkText goes before a value is turned into text. It also records a null for NullTexts, under source.
 func (g *guard) checkText(source string) *gojq.Query {
 	return g.check(func(e *evaluation, v any, _ []any) error {
 		if v == nil && e.nulls != nil {
@@ -68,6 +71,7 @@ func (g *guard) checkText(source string) *gojq.Query {
 	})
 }
 
+// guarded gives a copy of a query with the checks in it, and the functions that they call.
 func guarded(query *gojq.Query) (*gojq.Query, checks) {
 	g := &guard{checks: checks{}}
 	syntax.Walk(query, func(node any) {
@@ -99,11 +103,11 @@ func (g *guard) operation(q *gojq.Query) *gojq.Query {
 	switch q.Op {
 	case gojq.OpAdd:
 		if !syntax.IsBare(q.Left, number) && !syntax.IsBare(q.Right, number) {
-			return syntax.Pipe(q, g.check(func(e *evaluation, v any, _ []any) error { return e.checkSize(ownWeight(v)) }))
+			return syntax.Pipe(q, g.check(func(e *evaluation, v any, _ []any) error { return e.checkSize(shallowSize(v)) }))
 		}
 	case gojq.OpMul, gojq.OpDiv:
 		if q.Op == gojq.OpMul || !syntax.IsBare(q.Right, number) {
-			return g.costed(costs[q.Op.String()], []*gojq.Query{q.Right}, func(check *gojq.Query, args []*gojq.Query) *gojq.Query {
+			return g.withCost(costs[q.Op.String()], []*gojq.Query{q.Right}, func(check *gojq.Query, args []*gojq.Query) *gojq.Query {
 				return &gojq.Query{Left: syntax.Pipe(q.Left, check), Op: q.Op, Right: args[0]}
 			})
 		}
@@ -119,7 +123,7 @@ func (g *guard) operation(q *gojq.Query) *gojq.Query {
 		name := g.variable()
 		return syntax.Bind(q.Right, name, g.update(q.Left, updates[q.Op], syntax.Call(name)))
 	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateSub, gojq.OpUpdateMod, gojq.OpUpdateAlt:
-		q.Left = g.target(q.Left)
+		q.Left = g.checkPaths(q.Left)
 	default:
 	}
 	return q
@@ -128,47 +132,50 @@ func (g *guard) operation(q *gojq.Query) *gojq.Query {
 // update gives `paths |= . op operand`, so that the operation can be checked like any other.
 func (g *guard) update(paths *gojq.Query, op gojq.Operator, operand *gojq.Query) *gojq.Query {
 	identity := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeIdentity}}
-	return &gojq.Query{Left: g.target(paths), Op: gojq.OpModify, Right: g.operation(&gojq.Query{Left: identity, Op: op, Right: operand})}
+	return &gojq.Query{Left: g.checkPaths(paths), Op: gojq.OpModify, Right: g.operation(&gojq.Query{Left: identity, Op: op, Right: operand})}
 }
 
+// variable gives a new variable, with a name that no user can write.
 func (g *guard) variable() string {
 	g.variables++
 	return "$%guard" + strconv.Itoa(g.variables)
 }
 
-// costed gives use the check of a cost, and arguments that have been evaluated once, in gojq's own order.
-func (g *guard) costed(cost cost, args []*gojq.Query, use func(check *gojq.Query, args []*gojq.Query) *gojq.Query) *gojq.Query {
+// withCost builds an operation that first reserves its cost. It gives build the check, and arguments
+// that are evaluated only once, in gojq's own order.
+func (g *guard) withCost(cost cost, args []*gojq.Query, build func(check *gojq.Query, args []*gojq.Query) *gojq.Query) *gojq.Query {
 	if !slices.ContainsFunc(args, func(arg *gojq.Query) bool { return !syntax.IsScalar(arg) }) {
 		// A check with no arguments is a single instruction.
 		constants := make([]any, len(args))
 		for i, arg := range args {
 			constants[i], _ = arg.Run(nil).Next()
 		}
-		return use(g.check(func(e *evaluation, v any, _ []any) error { return e.reserve(cost(v, constants)) }), args)
+		return build(g.check(func(e *evaluation, v any, _ []any) error { return e.reserve(cost(v, constants)) }), args)
 	}
 	variables := make([]*gojq.Query, len(args))
 	for i := range args {
 		variables[i] = syntax.Call(g.variable())
 	}
-	q := use(g.check(func(e *evaluation, v any, args []any) error { return e.reserve(cost(v, args)) }, variables...), variables)
+	q := build(g.check(func(e *evaluation, v any, args []any) error { return e.reserve(cost(v, args)) }, variables...), variables)
 	for i, arg := range args {
 		q = syntax.Bind(arg, variables[i].Term.Func.Name, q)
 	}
 	return q
 }
 
-// target checks the paths that are about to be written, unless they can have no large index.
-func (g *guard) target(paths *gojq.Query) *gojq.Query {
+// checkPaths checks the paths that are about to be written, unless they cannot have a large index.
+func (g *guard) checkPaths(paths *gojq.Query) *gojq.Query {
 	plain := true
 	syntax.Walk(paths, func(node any) {
 		switch node := node.(type) {
 		case *gojq.Index:
 			if node.Start != nil && !node.IsSlice {
 				_, isName := syntax.ConstantText(node.Start)
-				plain = plain && (isName || syntax.IsBare(node.Start, gojq.TermTypeNumber) && len(node.Start.Term.Number) == 1)
+				isDigit := syntax.IsBare(node.Start, gojq.TermTypeNumber) && len(node.Start.Term.Number) == 1
+				plain = plain && (isName || isDigit)
 			}
 		case *gojq.Func:
-			plain = plain && node.Name != "getpath" && node.Name != "nth" && !slices.Contains(g.defined, syntax.Signature(node.Name, len(node.Args)))
+			plain = plain && node.Name != "getpath" && node.Name != "nth" && !g.isDefined(node)
 		}
 	})
 	if plain {
@@ -186,7 +193,7 @@ func (g *guard) term(t *gojq.Term) {
 		q = g.asJSON(q)
 	case t.Type == gojq.TermTypeFormat && t.Str == nil:
 		q = syntax.Pipe(g.checkText("the input of "+t.Format), q)
-	case t.Type == gojq.TermTypeFunc && !slices.Contains(g.defined, syntax.Signature(t.Func.Name, len(t.Func.Args))):
+	case t.Type == gojq.TermTypeFunc && !g.isDefined(t.Func):
 		q = g.builtin(t.Func)
 	default:
 		return
@@ -207,7 +214,7 @@ func (g *guard) builtin(f *gojq.Func) *gojq.Query {
 	case "error/1":
 		return syntax.Call(f.Name, syntax.Pipe(f.Args[0], g.checkWhole()))
 	case "pick/1":
-		return syntax.Call(f.Name, g.target(f.Args[0]))
+		return syntax.Call(f.Name, g.checkPaths(f.Args[0]))
 	case "add/1":
 		if !slices.Contains(g.defined, "add/0") {
 			list := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeArray, Array: &gojq.Array{Query: f.Args[0]}}}
@@ -215,7 +222,7 @@ func (g *guard) builtin(f *gojq.Func) *gojq.Query {
 		}
 	}
 	if costs[name] != nil {
-		q = g.costed(costs[name], f.Args, func(check *gojq.Query, args []*gojq.Query) *gojq.Query {
+		q = g.withCost(costs[name], f.Args, func(check *gojq.Query, args []*gojq.Query) *gojq.Query {
 			return syntax.Pipe(check, syntax.Call(f.Name, args...))
 		})
 	}
@@ -225,7 +232,7 @@ func (g *guard) builtin(f *gojq.Func) *gojq.Query {
 	return q
 }
 
-// interpolation checks each \(…) of a string, under the text that the user wrote for it.
+// interpolation checks each \(…) of a string. The original gives the text that the user wrote for it.
 func (g *guard) interpolation(str, original *gojq.String) {
 	for i, part := range str.Queries {
 		if written := original.Queries[i].Term; written.Str == nil {

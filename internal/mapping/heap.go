@@ -8,22 +8,23 @@ import (
 )
 
 const (
-	// heapInterval is the time between looks at the heap, so that ordinary evaluations end before the first.
+	// heapInterval is the time between checks of the heap. Ordinary evaluations end before the first.
 	heapInterval = time.Millisecond
-	// suspectGrowth is how far the heap may grow before its garbage is collected to see what remains.
+	// suspectGrowth is how far the heap may grow before garbage is collected, to measure what is live.
 	suspectGrowth = 64 << 20
 )
 
-// spotlight is held by the one long evaluation that may go on while the heap grows. The heap is
-// shared, so its growth can be laid to an evaluation only while the other long ones wait.
-var spotlight sync.RWMutex
+// soloLock is held by a long evaluation during which the heap grows, and pauses the other long ones.
+// The heap is shared, so only then can its growth be attributed to one evaluation.
+var soloLock sync.RWMutex
 
-// A heapWatch finds the evaluations that grow step by step, be it their values or gojq's own stacks.
+// A heapWatch catches an evaluation whose memory grows in small steps, in its values or in the stacks of gojq.
 type heapWatch struct {
-	looked time.Duration
-	// floor is the smallest heap seen, or 0 before the first look. At trigger the garbage is collected.
-	floor, trigger int
-	alone          bool
+	lastCheck time.Duration
+	// baseline is the smallest heap seen, or 0 before the first check. At collectAt bytes, garbage is collected.
+	baseline, collectAt int
+	// solo says that this evaluation holds soloLock.
+	solo bool
 }
 
 func heapBytes() int {
@@ -32,44 +33,44 @@ func heapBytes() int {
 	return int(sample[0].Value.Uint64())
 }
 
-// look reports whether allows accepts what the evaluation has added to the heap.
-func (w *heapWatch) look(allows func(bytes int) bool) bool {
-	if !w.alone {
-		spotlight.RLock()
-		spotlight.RUnlock() //nolint:staticcheck // It only waits for the holder.
+// check reports whether allows accepts what the evaluation has added to the heap.
+func (w *heapWatch) check(allows func(bytes int) bool) bool {
+	if !w.solo {
+		soloLock.RLock()
+		soloLock.RUnlock() //nolint:staticcheck // It only waits for the holder.
 	}
 	heap := heapBytes()
-	if w.floor == 0 || heap < w.floor {
-		w.floor, w.trigger = heap, heap+suspectGrowth
+	if w.baseline == 0 || heap < w.baseline {
+		w.baseline, w.collectAt = heap, heap+suspectGrowth
 	}
-	if heap < w.trigger || w.alone && allows(heap-w.floor) {
+	if heap < w.collectAt || (w.solo && allows(heap-w.baseline)) {
 		return true
 	}
-	if !w.alone {
-		spotlight.Lock()
+	if !w.solo {
+		soloLock.Lock()
 	}
 	runtime.GC()
 	live := heapBytes()
-	w.trigger = live + suspectGrowth
+	w.collectAt = live + suspectGrowth
 	switch {
-	case w.alone:
-		w.trigger = live + suspectGrowth/4
-		return allows(live - w.floor)
-	case live-w.floor > suspectGrowth/2:
-		w.alone, w.floor = true, live
+	case w.solo:
+		w.collectAt = live + suspectGrowth/4
+		return allows(live - w.baseline)
+	case live-w.baseline > suspectGrowth/2:
+		w.solo, w.baseline = true, live
 	default:
-		spotlight.Unlock()
+		soloLock.Unlock()
 	}
 	return true
 }
 
-// end lets the others go on, once what a failed evaluation held is no longer counted as theirs.
+// end releases soloLock. It first collects what a failed evaluation held, so that the others are not blamed for it.
 func (w *heapWatch) end(failed bool) {
-	if !w.alone {
+	if !w.solo {
 		return
 	}
 	if failed {
 		runtime.GC()
 	}
-	spotlight.Unlock()
+	soloLock.Unlock()
 }

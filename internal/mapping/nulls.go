@@ -13,29 +13,31 @@ import (
 
 // A NullText is a null that jq wrote into a record as the text "null".
 type NullText struct {
-	// Field holds the text, and Value is that field's, shortened.
+	// Field is the field that has the text, and Value is its value, shortened.
 	Field string `json:"field"`
 	Value string `json:"value"`
 	// Source is the part of the expression that was null.
 	Source string `json:"source"`
 }
 
-// String words the finding and its remedy.
+// String describes the finding and its remedy.
 func (n NullText) String() string {
 	return fmt.Sprintf(`%q is %s, since %s is null; give that a default, as with // ""`, n.Field, n.Value, n.Source)
 }
 
-// NullTexts finds them in a record that Record gave for this input. It runs the expression again if the record has such text.
+// NullTexts finds the nulls that became text in a record, which Record gave for this input.
+// It runs the expression again, but only if the record has the text "null".
 func (e *Expr) NullTexts(input any, refs Refs, record item.Object) (found []NullText) {
 	for _, field := range slices.Sorted(maps.Keys(record)) {
 		if !hasNullText(record[field]) && !hasNullText(field) {
 			continue
 		}
-		if given, _ := input.(item.Object); given[field] != nil && reflect.DeepEqual(given[field], record[field]) {
+		given, _ := input.(item.Object)
+		if copied := given[field] != nil && reflect.DeepEqual(given[field], record[field]); copied {
 			continue
 		}
 		var sources []string
-		_, err := e.onlyField(field).evaluate(evaluation{input: input, refs: refs, divisor: 1, nulls: &sources}, nil, 1)
+		_, err := e.onlyField(field).evaluate(evaluation{input: input, refs: refs, limitDivisor: 1, nulls: &sources}, nil, 1)
 		if err == nil && len(sources) > 0 {
 			found = append(found, NullText{Field: field, Value: item.Preview(record[field]), Source: item.Shorten(sources[0], 80)})
 		}
@@ -43,14 +45,14 @@ func (e *Expr) NullTexts(input any, refs Refs, record item.Object) (found []Null
 	return found
 }
 
-// onlyField keeps the nulls of other fields from being laid to this one, where the expression can be taken apart.
+// onlyField narrows an object literal to one field, so that the nulls of other fields are not reported for it.
 func (e *Expr) onlyField(field string) *Expr {
 	if _, literal := e.Fields(); !literal {
 		return e
 	}
-	narrow, ok := e.narrowed.Load(field)
+	narrow, ok := e.byField.Load(field)
 	if !ok {
-		narrow, _ = e.narrowed.LoadOrStore(field, e.Only([]string{field}))
+		narrow, _ = e.byField.LoadOrStore(field, e.Only([]string{field}))
 	}
 	return narrow.(*Expr)
 }
@@ -77,14 +79,14 @@ type NullTally struct {
 	fields []NullField
 }
 
-// A NullField is a field's first NullText, with the item that had it and the number of such items.
+// A NullField is the first NullText of a field, the item that had it, and how many items had one.
 type NullField struct {
 	NullText
 	Item  string `json:"item"`
 	Count int    `json:"count"`
 }
 
-// maxNullFields bounds a tally where the fields' names come from the items.
+// maxNullFields bounds a tally, since the names of fields may come from the items.
 const maxNullFields = 20
 
 // Add counts what was found of one item.

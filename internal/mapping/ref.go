@@ -11,7 +11,7 @@ import (
 	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
-// Refs answers `ref`: it gives the destination key of an item of a target, if there is one.
+// Refs answers `ref`. Given a target and the identity of one of its items, it gives the key of that item's record.
 type Refs func(target string, id item.Identity) (key any, found bool)
 
 const refDefinitions = `
@@ -20,8 +20,7 @@ const refDefinitions = `
 
 func (e *evaluation) ref(_ any, args []any) any {
 	target, _ := args[0].(string)
-	// An empty cell is how a file says null.
-	if args[1] == nil || args[1] == "" {
+	if missing(args[1]) {
 		return nil
 	}
 	id, err := item.NewIdentity(args[1])
@@ -39,7 +38,7 @@ func (e *evaluation) ref(_ any, args []any) any {
 	return item.Fail(item.Reference, "item %s of %s, to which it refers, is not migrated", item.Shorten(string(id), 100), target)
 }
 
-// Targets lists what the expression's calls of `ref` name.
+// Targets lists the first arguments of the expression's calls of `ref`.
 func (e *Expr) Targets() []string { return e.targets }
 
 // Referring gives an expression that makes all the calls of `ref` that e does, and little else.

@@ -38,6 +38,7 @@ var regexSignatures = []string{
 	"splits/1", "splits/2", "split/2", "sub/2", "sub/3", "gsub/2", "gsub/3",
 }
 
+// usesRegex also counts a call of a user's own function of such a name. Stored versions depend on its answer.
 func usesRegex(query *gojq.Query) (uses bool) {
 	syntax.Walk(query, func(node any) {
 		f, ok := node.(*gojq.Func)
@@ -47,7 +48,7 @@ func usesRegex(query *gojq.Query) (uses bool) {
 }
 
 func regexFunctions(e *evaluation) []gojq.CompilerOption {
-	// each makes a function that gives a value for each match, and for this many more.
+	// each makes a function that gives a value for each match, and then `more` further values.
 	each := func(name string, more int, value func(f *found, i int) any) gojq.CompilerOption {
 		return gojq.WithIterFunction(name, 0, 0, func(input any, _ []any) gojq.Iter {
 			f, ok := input.(*found)
@@ -97,7 +98,8 @@ func (e *evaluation) searching(run func(search) (any, error)) func(any, []any) a
 		v, err := run(search{e, compiled, text})
 		if errors.Is(err, regex.ErrTooSlow) {
 			return e.stop(err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		return v
@@ -213,7 +215,8 @@ func (f *found) gap(i int) string {
 	return f.text[start:max(start, end)]
 }
 
-// splice takes the replacements of each match. It gives a text for the first of each, another for the second, and so on.
+// splice takes an array of replacements for each match. It gives one text with the first replacement
+// of every match, another with the second, and so on.
 func splice(input any, args []any) any {
 	f, ok := args[0].(*found)
 	if !ok {

@@ -74,7 +74,7 @@ func TestNoTextMakesARegexHang(t *testing.T) {
 		`"a" * 50 + "!" | try test("^(?=a)(a|aa)+(a|aa)+$") catch "hid"`: "!" + regex.ErrTooSlow.Error(),
 	})
 	for _, text := range []string{`"a" * 200000 | gsub("a.*b|a"; "")`, `"a" * 500000 | test("a{0,999}[bc]")`} {
-		_, err := compiled(t, text).evaluate(evaluation{divisor: 50}, nil, 1)
+		_, err := compiled(t, text).evaluate(evaluation{limitDivisor: 50}, nil, 1)
 		assert.ErrorIs(t, err, errTooSlow, text)
 	}
 }

@@ -19,7 +19,7 @@ import (
 func readAll(t testing.TB, r io.Reader, items string) (rows []connector.Row, err error) {
 	var expr *mapping.Expr
 	if items != "" {
-		expr, err = mapping.Compile(items, nil)
+		expr, err = mapping.Scope{}.Compile(items)
 		require.NoError(t, err)
 	}
 	err = ReadDocument(r, "doc", expr, func(row connector.Row) error {

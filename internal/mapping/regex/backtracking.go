@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// A search of up to shortText bytes has hastyLimit, and any other patientLimit.
-	shortText    = 16 << 10
-	hastyLimit   = 200 * time.Millisecond
-	patientLimit = 5 * time.Second
-	// maxBacktracking is in words, so it stands for 64 MiB.
+	// A search of up to shortText bytes may take shortTextLimit, and any other longTextLimit.
+	shortText      = 16 << 10
+	shortTextLimit = 200 * time.Millisecond
+	longTextLimit  = 5 * time.Second
+	// maxBacktracking bounds the stack, in words of 8 bytes: 64 MiB.
 	maxBacktracking = 8 << 20
 )
 
@@ -25,14 +25,15 @@ func (r *Regex) compileBacktracking(pattern string, modes modes, limit time.Dura
 	}
 	text := translated.text
 	if r.notEmpty {
-		// This rules out an empty match where the search starts. The searcher starts again at any other.
+		// This rules out an empty match at the start of the search. After any other empty match, the searcher restarts there.
 		text = `(?:` + text + `)(?!\G)`
 	}
 	re, err := regexp2.Compile(text, regexp2.OptionMaxBacktrackingStackSize(maxBacktracking))
-	if refusal, ok := errors.AsType[*regexp2syntax.Error](err); ok {
-		// The message would show the translation.
-		return nil, invalid(pattern, fmt.Errorf(refusal.Code.String(), refusal.Args...))
-	} else if err != nil {
+	if syntaxErr, ok := errors.AsType[*regexp2syntax.Error](err); ok {
+		// The library's message would show the translation, not the user's pattern.
+		return nil, invalid(pattern, fmt.Errorf(syntaxErr.Code.String(), syntaxErr.Args...))
+	}
+	if err != nil {
 		return nil, err
 	}
 	re.MatchTimeout = limit
@@ -40,9 +41,9 @@ func (r *Regex) compileBacktracking(pattern string, modes modes, limit time.Dura
 }
 
 func (r *Regex) backtrackingSearcher(text string, budget Budget) (searcher, error) {
-	compile := r.hasty
+	compile := r.forShortText
 	if len(text) > shortText {
-		compile = r.patient
+		compile = r.forLongText
 	}
 	re, err := compile()
 	if err != nil {
@@ -65,7 +66,7 @@ func (r *Regex) backtrackingSearcher(text string, budget Budget) (searcher, erro
 	return func(from int) (Match, error) {
 		for {
 			match, err := search(from)
-			if match == nil || match[0] < match[1] || err != nil {
+			if match == nil || match.length() > 0 || err != nil {
 				return match, err
 			}
 			if err := budget.Check(); err != nil {

@@ -23,7 +23,8 @@ func (t *translator) class() (string, error) {
 			return "", err
 		}
 		if low >= 0 {
-			if set, err = t.rangeFrom(low); err != nil {
+			set, err = t.rangeFrom(low)
+			if err != nil {
 				return "", err
 			}
 		}
@@ -36,7 +37,7 @@ func (t *translator) class() (string, error) {
 	return bracket(set, false), err
 }
 
-// member takes a character, or else gives -1 and a set.
+// member consumes one member of a class. It gives a character, or else -1 and a set.
 func (t *translator) member() (char rune, set string, err error) {
 	if t.rest == "" {
 		return -1, "", errors.New("a [ has no ]")
@@ -91,7 +92,10 @@ func (t *translator) escapedSet(letter rune, word func() string) (set string, er
 		negated = negated != (parts[1] != "")
 		if looseName(parts[2]) == "word" {
 			set = word()
-		} else if set, err = propertySet(parts[2] + parts[3]); err != nil {
+			break
+		}
+		set, err = propertySet(parts[2] + parts[3])
+		if err != nil {
 			return "", err
 		}
 	default:

@@ -19,6 +19,7 @@ func (c *Cursor) Characters(offset int) int {
 	return c.counted
 }
 
+// bytes gives the byte offset that follows this many characters.
 func (c *Cursor) bytes(characters int) int {
 	for ; c.counted < characters; c.counted++ {
 		c.offset = next(c.Text, c.offset)

@@ -25,7 +25,7 @@ func (t *translator) escapedCharacter(inClass bool) (char rune, ok bool, err err
 		return 0, false, errors.New(`it ends with \`)
 	}
 	if number := numberEscape.FindStringSubmatch(t.rest); number != nil && !inClass {
-		// A larger number is a character in octal.
+		// This is a back-reference. A larger number would be a character in octal.
 		if group, _ := strconv.Atoi(number[1]); group <= max(9, len(t.names)) {
 			return 0, false, nil
 		}
@@ -63,13 +63,13 @@ func codePoint(parts []string, base int) (char rune, ok bool, err error) {
 	return rune(code), true, nil
 }
 
-// plainEscapes gives what an escape is for both engines. Go's refuses those that it cannot match.
+// plainEscapes gives the translations that are the same for both engines. Go's refuses those that it cannot match.
 var plainEscapes = map[rune]string{
 	'z': `(?:\z)`, 'G': `(?:\G)`, 'K': `(?<keep>(?=))`,
 	'N': `.`, 'O': `(?s:.)`, 'R': `(?:\R)`, 'X': `(?:\X)`,
 }
 
-// escape translates what follows a backslash outside a class, where that is no character.
+// escape translates what follows a backslash outside a class, unless that is a single character.
 func (t *translator) escape() (string, error) {
 	if parts := t.takeMatch(reference); parts != nil {
 		return t.backReference(parts[1] + parts[2] + parts[3])

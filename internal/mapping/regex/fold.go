@@ -28,7 +28,7 @@ func quoteAll(chars []rune) string {
 }
 
 // literal translates a run of characters. The engines fold case one character at a time,
-// so a letter that folds to several, as ß does to ss, is given both ways.
+// so a letter that folds to several, as ß does to ss, is written in both forms.
 func literal(word []rune, ignoreCase bool) string {
 	if !ignoreCase || len(word) == 0 {
 		return quoteAll(word)
@@ -51,7 +51,7 @@ func literal(word []rune, ignoreCase bool) string {
 
 const longestFold = 3
 
-// foldingTo gives, for several characters, the single letters that fold to them.
+// foldingTo maps a sequence of characters to the single letters that fold to it.
 var foldingTo = sync.OnceValue(func() map[string][]rune {
 	letters, fold := map[string][]rune{}, cases.Fold()
 	rangetable.Visit(rangetable.Merge(unicode.Lu, unicode.Ll, unicode.Lt), func(letter rune) {

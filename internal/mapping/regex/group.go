@@ -68,7 +68,7 @@ func (t *translator) groupOpening() (string, error) {
 		return "(" + parts[0], nil
 	}
 	if parts := t.takeMatch(condition); parts != nil {
-		groups, err := t.groupsCalled(parts[1] + parts[2] + parts[3])
+		groups, err := t.groupNumbers(parts[1] + parts[2] + parts[3])
 		if err != nil {
 			return "", err
 		}
@@ -84,8 +84,8 @@ func (t *translator) groupOpening() (string, error) {
 	return "(", nil
 }
 
-// groupsCalled gives the numbers of the groups that a name, a number or a negative number refers to, the latest first.
-func (t *translator) groupsCalled(name string) (groups []int, err error) {
+// groupNumbers gives the numbers of the groups that a name, a number or a negative number refers to, the latest first.
+func (t *translator) groupNumbers(name string) (groups []int, err error) {
 	number, err := strconv.Atoi(name)
 	if number < 0 {
 		number += len(t.names) + 1
@@ -105,7 +105,7 @@ func (t *translator) groupsCalled(name string) (groups []int, err error) {
 }
 
 func (t *translator) backReference(name string) (string, error) {
-	groups, err := t.groupsCalled(name)
+	groups, err := t.groupNumbers(name)
 	references := make([]string, len(groups))
 	for i, group := range groups {
 		references[i] = fmt.Sprintf(`\k<%d>`, group)

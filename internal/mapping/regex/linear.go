@@ -11,15 +11,15 @@ import (
 // A linear is a pattern compiled for Go's engine.
 type linear struct {
 	whole *regexp.Regexp
-	// afterOne takes one character and then the pattern, as a group. It starts a search in the middle of
-	// a text, which Go's engine cannot. It is nil if the pattern does not depend on what comes before it.
+	// afterOne matches one character and then the pattern, as a group. Go's engine cannot start in the middle of a text,
+	// so a search starts one character early. It is nil if a match does not depend on the character before it.
 	afterOne func() (*regexp.Regexp, error)
 	// size gives the number of instructions, each of which may have to be tried on each character.
 	size func() int
 }
 
 const (
-	// quickWork bounds the steps of a search that cannot be stopped. No pattern needs more on a text of tinyText bytes.
+	// quickWork bounds the steps of a search that cannot be stopped. No pattern exceeds it on a text of tinyText bytes.
 	quickWork = 50_000_000
 	tinyText  = 256
 )
@@ -55,7 +55,8 @@ func (l *linear) isQuickOn(text string) bool {
 func (l *linear) search(text string, from int, budget Budget) (match Match, err error) {
 	re := l.whole
 	if from > 0 && l.afterOne != nil {
-		if re, err = l.afterOne(); err != nil {
+		re, err = l.afterOne()
+		if err != nil {
 			return nil, err
 		}
 		_, width := utf8.DecodeLastRuneInString(text[:from])

@@ -2,6 +2,8 @@
 //
 // A pattern is translated for two engines. Go's takes time linear in the text, and is used wherever it gives jq's
 // result. The rest, such as look-around, goes to a backtracking engine under a time limit.
+//
+// Start with Compile, and then with translate.go.
 package regex
 
 import (
@@ -27,8 +29,8 @@ type Regex struct {
 	features                  features
 	// linear is nil if the pattern needs backtracking.
 	linear *linear
-	// A backtracking search of a short text gets less time, so that many bad items do not add up.
-	hasty, patient func() (*regexp2.Regexp, error)
+	// These compile the pattern for backtracking. A short text gets less time, so that many bad items do not add up.
+	forShortText, forLongText func() (*regexp2.Regexp, error)
 }
 
 // A Budget bounds a search.
@@ -56,7 +58,7 @@ func Compile(pattern, flags string) (*Regex, error) {
 		case 'm', 'p':
 			modes.dotAll = true
 		case 's':
-			// It keeps ^ and $ from matching at each line, as is the default.
+			// This flag keeps ^ and $ from matching at each line, which is the default anyway.
 		default:
 			return nil, fmt.Errorf("%q is not a flag of regular expressions; the flags are g, i, x, m, p, n, l and s", flag)
 		}
@@ -66,20 +68,22 @@ func Compile(pattern, flags string) (*Regex, error) {
 		return nil, err
 	}
 	r.Names, r.features = forGo.names, forGo.features
-	// Go's engine refuses what only backtracking can do.
+	// Go's engine refuses a pattern that needs backtracking, which leaves linear nil.
 	r.linear, _ = compileLinear(forGo, r.longest)
 	backtracking := func(limit time.Duration) func() (*regexp2.Regexp, error) {
 		return sync.OnceValues(func() (*regexp2.Regexp, error) { return r.compileBacktracking(pattern, modes, limit) })
 	}
-	r.hasty, r.patient = backtracking(hastyLimit), backtracking(patientLimit)
+	r.forShortText, r.forLongText = backtracking(shortTextLimit), backtracking(longTextLimit)
 	if r.linear == nil {
-		_, err = r.hasty()
+		_, err = r.forShortText()
 	}
 	return r, err
 }
 
 // A Match holds the byte offsets at which the whole match and then each group start and end. They are -1 for a group that took no part.
 type Match []int
+
+func (m Match) length() int { return m[1] - m[0] }
 
 // A searcher finds the first match that starts at or after a byte offset, or nil. Offsets never decrease.
 type searcher func(from int) (Match, error)
@@ -113,7 +117,7 @@ func (r *Regex) Find(text string, budget Budget) (matches []Match, err error) {
 			break
 		}
 		from = match[1]
-		if match[0] == match[1] {
+		if match.length() == 0 {
 			from = next(text, from)
 		}
 		if err := budget.Check(); err != nil {
@@ -145,7 +149,12 @@ func (r *Regex) searcher(text string, budget Budget) (searcher, error) {
 // suitsLinear reports whether Go's engine agrees with jq's on this text. Its \b knows only ASCII,
 // and its anchors treat a last newline as any other.
 func (r *Regex) suitsLinear(text string) bool {
-	return r.linear != nil && (!r.features.wordBoundary || isASCII(text)) && (!r.features.lineAnchor || !strings.HasSuffix(text, "\n"))
+	if r.linear == nil {
+		return false
+	}
+	boundariesAgree := !r.features.wordBoundary || isASCII(text)
+	anchorsAgree := !r.features.lineAnchor || !strings.HasSuffix(text, "\n")
+	return boundariesAgree && anchorsAgree
 }
 
 func isASCII(text string) bool {
@@ -165,8 +174,8 @@ func (r *Regex) longestSearcher(text string, budget Budget) searcher {
 			if match == nil || err != nil {
 				return best, err
 			}
-			length := match[1] - match[0]
-			if best == nil && (length > 0 || !r.notEmpty) || best != nil && length > best[1]-best[0] {
+			allowed := match.length() > 0 || !r.notEmpty
+			if allowed && (best == nil || match.length() > best.length()) {
 				best = match
 			}
 			if err := budget.Check(); err != nil {

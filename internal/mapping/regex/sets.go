@@ -42,10 +42,10 @@ func bracket(set string, negated bool) string {
 	return "[" + set + "]"
 }
 
-// normalized spares the work on large classes where each item brings its own pattern.
+// normalized caches the results of normalize. Large classes are slow, and each item may bring its own pattern.
 var normalized, _ = lru.New[string, string](64)
 
-// normalize gives the set of a class in the syntax of Go, as ranges in order.
+// normalize turns a class, written in the syntax of Go, into a set of ranges in order.
 func normalize(class string) (string, error) {
 	if set, ok := normalized.Get(class); ok {
 		return set, nil
@@ -62,7 +62,9 @@ func normalize(class string) (string, error) {
 	inst := program.Inst[program.Start]
 	if len(inst.Rune) == 1 {
 		// The parser makes a literal of one character, and of one letter in all its cases.
-		for char := inst.Rune[0]; set.Len() == 0 || char != inst.Rune[0] && inst.MatchRune(char); char = unicode.SimpleFold(char) {
+		first := inst.Rune[0]
+		set.WriteString(quote(first))
+		for char := unicode.SimpleFold(first); char != first && inst.MatchRune(char); char = unicode.SimpleFold(char) {
 			set.WriteString(quote(char))
 		}
 	}
@@ -80,7 +82,7 @@ func complementIf(negated bool, set string) (string, error) {
 	return normalize(bracket(set, true))
 }
 
-// setOf takes a class in the syntax of Go, where %s stands for the tables that it has no name for.
+// setOf gives the set of a class in the syntax of Go. In it, %s stands for the tables, which that syntax cannot name.
 func setOf(class string, tables ...*unicode.RangeTable) func() string {
 	return sync.OnceValue(func() string {
 		var more strings.Builder
@@ -116,7 +118,7 @@ func bareWord() string { return posixSets["word"]() + "²³¹¼½¾" }
 // posixAliases names the Unicode properties that are POSIX classes. Punct is the category P, and so differs from its class.
 var posixAliases = map[string]string{"alphabetic": "alpha", "uppercase": "upper", "lowercase": "lower", "whitespace": "space", "punct": ""}
 
-// scanned holds the properties for which Go's syntax has no name.
+// scanned caches the results of scanProperty.
 var scanned sync.Map
 
 // propertySet gives the set of \p{name}. Case, spaces, - and _ do not count in a name.

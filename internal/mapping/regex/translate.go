@@ -13,7 +13,7 @@ import (
 
 const (
 	maxNesting = 200
-	// maxTranslated allows some hundred uses of a class as large as \w.
+	// maxTranslated bounds a translation. It allows a few hundred uses of a class as large as \w.
 	maxTranslated = 4 << 20
 	maxRepeat     = 100_000
 )
@@ -23,7 +23,7 @@ type modes struct{ ignoreCase, extended, dotAll, multiline, lazy bool }
 
 // features lists what needs care in Go's engine.
 type features struct {
-	// wordBoundary and lineAnchor are right only on some texts.
+	// With wordBoundary or lineAnchor, it gives jq's result only on some texts. See suitsLinear.
 	wordBoundary, lineAnchor bool
 	// looksBack says that a match depends on the character before it.
 	looksBack bool
@@ -64,14 +64,14 @@ func invalid(pattern string, cause error) error {
 	return fmt.Errorf("invalid regular expression %s: %w", item.Preview(pattern), cause)
 }
 
-// take passes over a prefix, if it is there.
+// take consumes a prefix, if it is there.
 func (t *translator) take(prefix string) bool {
 	rest, found := strings.CutPrefix(t.rest, prefix)
 	t.rest = rest
 	return found
 }
 
-// takeMatch passes over a match of an anchored expression, and gives its groups.
+// takeMatch consumes a match of an anchored expression, and gives its groups.
 func (t *translator) takeMatch(re *regexp.Regexp) []string {
 	groups := re.FindStringSubmatch(t.rest)
 	if groups != nil {
@@ -86,7 +86,7 @@ func (t *translator) takeRune() rune {
 	return r
 }
 
-// skipIgnored passes over comments, the marks around quoted text, and under the flag x white space.
+// skipIgnored consumes comments, the marks around quoted text, and under the flag x white space.
 func (t *translator) skipIgnored() {
 	for t.rest != "" {
 		switch {
@@ -111,18 +111,23 @@ func (t *translator) skipIgnored() {
 // alternatives translates up to the end of the pattern or of the present group.
 func (t *translator) alternatives() (string, error) {
 	var out strings.Builder
-	// word holds the latest characters, since ignoring case can make one letter of several.
+	// word collects consecutive characters, since with case ignored several can match one letter, as ss does ß.
 	var word []rune
 	endWord := func() {
 		out.WriteString(literal(word, t.modes.ignoreCase))
 		word = word[:0]
 	}
-	for t.skipIgnored(); t.rest != "" && (t.quoting || t.rest[0] != ')'); t.skipIgnored() {
+	for {
+		t.skipIgnored()
+		if t.atGroupEnd() {
+			break
+		}
 		char, isChar, err := t.character()
 		if err != nil {
 			return "", err
 		}
-		if t.skipIgnored(); isChar && !t.atRepeat() {
+		t.skipIgnored()
+		if isChar && !t.atRepeat() {
 			word = append(word, char)
 			continue
 		}
@@ -137,11 +142,13 @@ func (t *translator) alternatives() (string, error) {
 		case t.switchModes():
 			continue
 		default:
-			if atom, err = t.atom(); err != nil {
+			atom, err = t.atom()
+			if err != nil {
 				return "", err
 			}
 		}
-		if atom, err = t.repeated(atom); err != nil {
+		atom, err = t.repeated(atom)
+		if err != nil {
 			return "", err
 		}
 		out.WriteString(atom)
@@ -153,7 +160,9 @@ func (t *translator) alternatives() (string, error) {
 	return out.String(), nil
 }
 
-// character takes one that stands for itself, if that comes next.
+func (t *translator) atGroupEnd() bool { return t.rest == "" || !t.quoting && t.rest[0] == ')' }
+
+// character consumes a literal character, if one comes next.
 func (t *translator) character() (char rune, ok bool, err error) {
 	switch {
 	case t.quoting:
@@ -212,7 +221,8 @@ func (t *translator) atRepeat() bool { return !t.quoting && repeatSyntax.MatchSt
 // repeated adds the repeats that follow an atom.
 func (t *translator) repeated(atom string) (string, error) {
 	for repeats := 0; ; repeats++ {
-		if t.skipIgnored(); !t.atRepeat() {
+		t.skipIgnored()
+		if !t.atRepeat() {
 			return atom, nil
 		}
 		parts := t.takeMatch(repeatSyntax)

@@ -77,7 +77,7 @@ var readCases = map[string]string{
 
 func TestReads(t *testing.T) {
 	for text, want := range readCases {
-		e, err := mapping.Compile(". as $r | "+text, nil)
+		e, err := mapping.Scope{}.Compile(". as $r | " + text)
 		require.NoError(t, err, text)
 		var reads Analysis
 		reads.Through(e, reads.Row())
@@ -97,7 +97,7 @@ func FuzzReads(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		e, err := mapping.Compile(text, nil)
+		e, err := mapping.Scope{}.Compile(text)
 		if err != nil {
 			return
 		}

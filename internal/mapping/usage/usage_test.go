@@ -60,7 +60,7 @@ func TestUsesAreFollowed(t *testing.T) {
 		`def deep: if .next then .next | deep else .v end; .a | deep`:                   "(a(next* v*))",
 		`{n: (if (.a | type) == "array" then .a | length else 1 end), any: (.b != [])}`: "(a[]# b[])",
 	} {
-		e, err := mapping.Compile(jq, nil)
+		e, err := mapping.Scope{}.Compile(jq)
 		require.NoError(t, err, jq)
 		var a Analysis
 		a.Evaluate(e, a.Row())

@@ -25,7 +25,7 @@ func xmlRows(t testing.TB, settings, jq string, rows ...string) sources.Reader {
 
 // mapped gives the JSON of what jq makes of each row.
 func mapped(t testing.TB, s sources.Reader, jq string) (records []string) {
-	e, err := mapping.Compile(jq, nil)
+	e, err := mapping.Scope{}.Compile(jq)
 	require.NoError(t, err)
 	rows, err := sourcetest.Collect(t, s)
 	require.NoError(t, err, jq)

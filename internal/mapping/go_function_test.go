@@ -163,7 +163,7 @@ func TestVariablesRead(t *testing.T) {
 		`foreach 1 as $a ($a; 2; $b)`:     "a b",
 		`label $a | 1, break $a`:          "",
 	} {
-		e, err := Compile(text, nil, "a", "b", "c")
+		e, err := Scope{}.Compile(text, "a", "b", "c")
 		require.NoError(t, err, text)
 		assert.Equal(t, want, strings.Join(e.VariablesRead(), " "), text)
 	}

@@ -31,11 +31,15 @@ func decimalOf(v any) (*apd.Decimal, error) {
 	}
 	if len(text) <= 2*maxDigits+len("-.") {
 		d, _, err := apd.NewFromString(strings.TrimSpace(text))
-		if err == nil && d.Form == apd.Finite && d.Exponent >= -maxDigits && d.NumDigits()+int64(d.Exponent) <= maxDigits {
+		if err == nil && withinDigits(d) {
 			return d, nil
 		}
 	}
 	return nil, fmt.Errorf("%s is not a number such as 1234.5, of at most 1,000 digits on each side of the point", item.Preview(v))
+}
+
+func withinDigits(d *apd.Decimal) bool {
+	return d.Form == apd.Finite && d.Exponent >= -maxDigits && d.NumDigits()+int64(d.Exponent) <= maxDigits
 }
 
 func numberOf(d *apd.Decimal) json.Number {
@@ -45,7 +49,7 @@ func numberOf(d *apd.Decimal) json.Number {
 	return json.Number(d.Text('f'))
 }
 
-// missing is true of null and of an empty cell. Either makes the result null, as in SQL.
+// missing reports whether v is null or an empty cell. Either makes a result null, as in SQL.
 func missing(v any) bool { return v == nil || v == "" }
 
 func toDecimal(input any, _ []any) (any, error) {
@@ -59,7 +63,7 @@ func toDecimal(input any, _ []any) (any, error) {
 	return numberOf(d), nil
 }
 
-// keepDigits gives what tonumber made of the input, unless that lost digits.
+// keepDigits takes the result of tonumber as its argument. If that lost digits of the input, it gives the exact number.
 func keepDigits(input any, args []any) any {
 	rounded, isFloat := args[0].(float64)
 	if !isFloat {
@@ -149,7 +153,8 @@ func round(input any, args []any) (any, error) {
 	rounding := apd.RoundHalfUp
 	if len(args) == 2 {
 		name, _ := args[1].(string)
-		if rounding = roundings[name]; rounding == "" {
+		rounding = roundings[name]
+		if rounding == "" {
 			return nil, fmt.Errorf("the mode is %s; give one of %q", item.Preview(args[1]), slices.Sorted(maps.Keys(roundings)))
 		}
 	}
@@ -163,7 +168,7 @@ func round(input any, args []any) (any, error) {
 	return numberOf(quantize(d, int32(-places), rounding)), nil
 }
 
-// quantize is not Context.Quantize, which gives 0 for 0.0001 at two places even when rounding up.
+// quantize rounds d to an exponent. apd's Context.Quantize gives 0 for 0.0001 at two places, even when rounding up.
 func quantize(d *apd.Decimal, exponent int32, rounding apd.Rounder) *apd.Decimal {
 	out := &apd.Decimal{Negative: d.Negative, Exponent: exponent}
 	shift := int64(exponent - d.Exponent)
