@@ -55,14 +55,13 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 // MaxInline is the size of the largest value that a message holds itself.
 func (c *Conn) MaxInline() int { return int(min(c.NATS.MaxPayload(), 1<<20)) - 4096 }
 
-// Pack encodes a value. Past limit bytes, it stores it and gives a pointer instead.
-func (l *Large) Pack(ctx context.Context, run int, value any, limit int) ([]byte, error) {
-	data, err := encode(value)
-	if err != nil || len(data) <= limit {
-		return data, err
+// Pack gives what a message should carry for some JSON: that itself, or past limit bytes a pointer to a new object.
+func (l *Large) Pack(ctx context.Context, run int, data []byte, limit int) ([]byte, error) {
+	if len(data) <= limit {
+		return data, nil
 	}
 	var name string
-	err = l.stream.Do(ctx, func(ctx context.Context) error {
+	err := l.stream.Do(ctx, func(ctx context.Context) error {
 		name = fmt.Sprintf("%s/%d/%s", l.migration, run, nuid.Next())
 		meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(l.stream.MaxInline())}}
 		_, err := l.store.Put(ctx, meta, bytes.NewReader(data))

@@ -1,11 +1,8 @@
 package events
 
 import (
-	"strings"
-
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -69,87 +66,4 @@ func (e *Entry) Size() int {
 		size += len(name) + len(key) + 10
 	}
 	return size
-}
-
-// sameTypes stands in a batch's message for the types of the entry before, which are nearly always the same.
-const sameTypes = "="
-
-func (batch *Batch) expandTypes() {
-	for i := 1; i < len(batch.Entries); i++ {
-		if batch.Entries[i].Types == sameTypes {
-			batch.Entries[i].Types = batch.Entries[i-1].Types
-		}
-	}
-}
-
-// Build implements broker.Builder.
-func (batch *Batch) Build(b *item.Builder) {
-	b.Write(format.Opening + `,"items":[`)
-	for i := range batch.Entries {
-		e := &batch.Entries[i]
-		b.Next()
-		b.Write("{")
-		b.Raw("identity", []byte(e.Identity))
-		item.Member(b, "row", e.Row != 0, e.Row)
-		b.Hash("version", e.Version)
-		b.Raw("payload", e.Payload)
-		if i > 0 && e.Types != "" && e.Types == batch.Entries[i-1].Types {
-			b.Text("types", sameTypes)
-		} else {
-			b.Text("types", string(e.Types))
-		}
-		item.Member(b, "refs", len(e.Refs) > 0, e.Refs)
-		b.Flag("known", e.Known)
-		b.Raw("tracking", e.Tracking)
-		item.Member(b, "error", e.Error != nil, e.Error)
-		b.Flag("partial", e.Partial)
-		b.Flag("drop", e.Drop)
-		b.Flag("prune", e.Prune)
-		b.Flag("draft", e.Draft)
-		b.Flag("unlink", e.Unlink)
-		b.Flag("vacate", e.Vacate)
-		b.Flag("reinstate", e.Reinstate)
-		b.Flag("recheck", e.Recheck)
-		b.Flag("again", e.Again)
-		b.Write("}")
-	}
-	b.Write("]}")
-}
-
-// Parse implements broker.Parser.
-func (batch *Batch) Parse(text string) bool {
-	list, ok := strings.CutPrefix(text, format.Opening+`,"items":`)
-	entries := make([]Entry, 0, min(len(list)/50, MaxBatch))
-	ok = ok && item.Members(strings.TrimSuffix(list, "}"), func(_, value string) bool {
-		entries = append(entries, Entry{})
-		e := &entries[len(entries)-1]
-		return item.Members(value, e.parse) || item.Into(value, e)
-	})
-	if ok {
-		batch.V, batch.Entries = format.Current, entries
-	}
-	return ok
-}
-
-func (e *Entry) parse(name, value string) bool {
-	switch name {
-	case "identity":
-		return e.Identity.Parse(value)
-	case "version":
-		return e.Version.Parse(value)
-	case "payload":
-		e.Payload = []byte(value)
-		return true
-	case "types":
-		text, ok := item.Unquote(value)
-		e.Types = item.Types(text)
-		return ok
-	case "tracking":
-		e.Tracking = []byte(value)
-		return true
-	case "known":
-		e.Known = true
-		return value == "true"
-	}
-	return false
 }

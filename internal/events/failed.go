@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -64,10 +65,15 @@ func (f *Failed) Publish(ctx context.Context, failures []*Failure) (first uint64
 	}
 	messages := make([]*nats.Msg, len(failures))
 	for i, failure := range failures {
-		messages[i] = &nats.Msg{Subject: f.Subject(failure.Error.Category, failure.Token)}
-		if messages[i].Data, err = f.large.Pack(ctx, failure.Run, failure, f.stream.MaxInline()); err != nil {
+		data, err := json.Marshal(failure)
+		if err != nil {
 			return 0, err
 		}
+		data, err = f.large.Pack(ctx, failure.Run, data, f.stream.MaxInline())
+		if err != nil {
+			return 0, err
+		}
+		messages[i] = &nats.Msg{Subject: f.Subject(failure.Error.Category, failure.Token), Data: data}
 	}
 	return f.stream.Commit(ctx, messages...)
 }

@@ -10,12 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
@@ -33,12 +31,6 @@ const (
 
 // ErrFull says that the queue has no room at the moment.
 var ErrFull = errors.New("the queue is full")
-
-// A Batch is the unit of work.
-type Batch struct {
-	V       format.Version `json:"v"`
-	Entries []Entry        `json:"items"`
-}
 
 // A Queue carries one migration's batches, either of items or of undos.
 type Queue struct {
@@ -85,7 +77,11 @@ func (q *Queue) MaxInline() int {
 
 // Pack builds the message of a batch.
 func (q *Queue) Pack(ctx context.Context, run *kv.Run, number int, entries []Entry) (*nats.Msg, error) {
-	data, err := q.large.Pack(ctx, run.Number, &Batch{Entries: entries}, q.MaxInline())
+	data, err := encodeBatch(entries)
+	if err != nil {
+		return nil, err
+	}
+	data, err = q.large.Pack(ctx, run.Number, data, q.MaxInline())
 	// An ID made of content would swallow a rerun after a rollback.
 	return &nats.Msg{Subject: q.Subject, Data: data, Header: nats.Header{jetstream.MsgIDHeader: {run.ID + "." + strconv.Itoa(number)}}}, err
 }
@@ -101,7 +97,8 @@ func (q *Queue) Publish(ctx context.Context, m *nats.Msg) error {
 // PublishReserved moves a packed batch to the object store, and queues the pointer to it in the reserve.
 func (q *Queue) PublishReserved(ctx context.Context, run *kv.Run, m *nats.Msg) (err error) {
 	if broker.ObjectOf(m.Data) == "" {
-		if m.Data, err = q.large.Pack(ctx, run.Number, new(jsontext.Value(m.Data)), 0); err != nil {
+		m.Data, err = q.large.Pack(ctx, run.Number, m.Data, 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -189,7 +186,7 @@ func (q *Queue) Delivery(m jetstream.Msg) *Delivery {
 
 // Entries reads the batch.
 func (d *Delivery) Entries(ctx context.Context) ([]Entry, error) {
-	var batch Batch
+	var batch storedBatch
 	if err := d.large.Unpack(ctx, d.Subject(), d.Data(), &batch); err != nil {
 		return nil, fmt.Errorf("batch %d: %w", d.Number, err)
 	}

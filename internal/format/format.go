@@ -13,8 +13,8 @@ type Version int
 // Current is the version of all stored formats.
 const Current Version = 1
 
-// Opening is how every stored value begins.
-const Opening = `{"v":1`
+// Prefix is how every stored value begins.
+var Prefix = `{"v":` + strconv.Itoa(int(Current))
 
 // MarshalJSON implements json.Marshaler.
 func (Version) MarshalJSON() ([]byte, error) { return strconv.AppendInt(nil, int64(Current), 10), nil }
@@ -22,7 +22,8 @@ func (Version) MarshalJSON() ([]byte, error) { return strconv.AppendInt(nil, int
 // UnmarshalJSON implements json.Unmarshaler.
 func (v *Version) UnmarshalJSON(data []byte) error {
 	n, err := strconv.Atoi(string(data))
-	if *v = Version(n); *v > Current {
+	*v = Version(n)
+	if *v > Current {
 		return NewerError(*v)
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,95 +32,132 @@ var (
 	ErrTooDeep  = errors.New("nested deeper than the limit of 1,000 levels")
 )
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
 // Decode parses one JSON value, keeping every number digit for digit. It refuses
 // invalid UTF-8 and repeated names, since either would silently change a value.
 func Decode(data []byte) (any, error) {
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
-	if len(data) <= maxQuick {
-		q := quick{text: string(data)}
-		if v, ok := q.value(0); ok && q.ended() {
-			return v, nil
-		}
-	}
-	return decodeStrictly(data)
-}
-
-func decodeStrictly(data []byte) (any, error) {
-	dec := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(dec)
-	// decodeObject finds repeated names at no cost.
-	dec.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
-	v, err := decodeValue(dec, 0)
+	d := newDecoder(data)
+	defer d.close()
+	v, err := d.value(0)
 	if errors.Is(err, io.EOF) {
 		return nil, io.ErrUnexpectedEOF
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(bytes.TrimLeft(data[dec.InputOffset():], " \t\r\n")) > 0 {
+	if len(bytes.TrimLeft(data[d.json.InputOffset():], " \t\r\n")) > 0 {
 		return nil, errors.New("more text follows the JSON value")
 	}
 	return v, nil
 }
 
-func decodeValue(dec *jsontext.Decoder, depth int) (any, error) {
-	tok, err := dec.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	switch kind := tok.Kind(); kind {
-	case '"':
-		return tok.String(), nil
-	case '0':
-		return json.Number(tok.String()), nil
-	case 't', 'f':
-		return kind == 't', nil
-	case 'n':
-		return nil, nil
-	default:
-		if depth >= MaxDepth {
-			return nil, ErrTooDeep
-		}
-		if kind == '{' {
-			return decodeObject(dec, depth+1)
-		}
-		return decodeArray(dec, depth+1)
-	}
+// maxShared bounds the texts whose strings share one allocation, since each string keeps all of it alive.
+const maxShared = 16 << 10
+
+// A decoder builds values from the tokens of a JSON text.
+type decoder struct {
+	json  jsontext.Decoder
+	input bytes.Buffer
+	// shared is a copy of a short input, from which strings are sliced.
+	shared string
 }
 
-func decodeObject(dec *jsontext.Decoder, depth int) (any, error) {
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+func newDecoder(data []byte) *decoder {
+	d := decoders.Get().(*decoder)
+	d.input, d.shared = *bytes.NewBuffer(data), ""
+	if len(data) <= maxShared {
+		d.shared = string(data)
+	}
+	// The method object finds repeated names at no cost.
+	d.json.Reset(&d.input, jsontext.AllowDuplicateNames(true))
+	return d
+}
+
+func (d *decoder) close() { decoders.Put(d) }
+
+// raw reads the next value and gives its JSON text, in memory that no other value has. Origins depends on that.
+func (d *decoder) raw() (string, error) {
+	raw, err := d.json.ReadValue()
+	if err != nil || d.shared == "" {
+		return string(raw), err
+	}
+	end := int(d.json.InputOffset())
+	return d.shared[end-len(raw) : end], nil
+}
+
+func (d *decoder) string() (string, error) {
+	quoted, err := d.raw()
+	if err != nil {
+		return "", err
+	}
+	return unquote(quoted), nil
+}
+
+// unquote reads a JSON string that is known to be valid.
+func unquote(quoted string) string {
+	if strings.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted)
+	return string(text)
+}
+
+func (d *decoder) value(depth int) (any, error) {
+	switch d.json.PeekKind() {
+	case '"':
+		return d.string()
+	case '0':
+		digits, err := d.raw()
+		return json.Number(digits), err
+	}
+	token, err := d.json.ReadToken()
+	switch kind := token.Kind(); {
+	case err != nil, kind == 'n':
+		return nil, err
+	case kind == 't', kind == 'f':
+		return kind == 't', nil
+	case depth >= MaxDepth:
+		return nil, ErrTooDeep
+	case kind == '{':
+		return d.object(depth + 1)
+	}
+	return d.array(depth + 1)
+}
+
+func (d *decoder) object(depth int) (any, error) {
 	obj := Object{}
-	for {
-		tok, err := dec.ReadToken()
+	for d.json.PeekKind() == '"' {
+		name, err := d.string()
 		if err != nil {
 			return nil, err
 		}
-		if tok.Kind() == '}' {
-			return obj, nil
-		}
-		name, size := tok.String(), len(obj)
-		if obj[name], err = decodeValue(dec, depth); err != nil {
+		size := len(obj)
+		obj[name], err = d.value(depth)
+		if err != nil {
 			return nil, err
 		}
 		if len(obj) == size {
 			return nil, fmt.Errorf("an object has the field %q twice", name)
 		}
 	}
+	// The decoder refuses anything here but the closing brace.
+	_, err := d.json.ReadToken()
+	return obj, err
 }
 
-func decodeArray(dec *jsontext.Decoder, depth int) (any, error) {
+func (d *decoder) array(depth int) (any, error) {
 	list := []any{}
-	for dec.PeekKind() != ']' {
-		v, err := decodeValue(dec, depth)
+	for d.json.PeekKind() != ']' {
+		v, err := d.value(depth)
 		if err != nil {
 			return nil, err
 		}
 		list = append(list, v)
 	}
-	_, err := dec.ReadToken()
+	_, err := d.json.ReadToken()
 	return list, err
 }

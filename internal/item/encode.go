@@ -34,6 +34,9 @@ func Preview(v any) string {
 	return Shorten(string(out), 80)
 }
 
+// Quote appends text as a JSON string. It fails on text that is not UTF-8.
+func Quote(dst []byte, text string) ([]byte, error) { return jsontext.AppendQuote(dst, text) }
+
 func appendValue(dst []byte, v any, depth int) ([]byte, error) {
 	switch v := v.(type) {
 	case nil:

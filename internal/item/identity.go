@@ -95,18 +95,14 @@ func (id Identity) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements json.Unmarshaler. It takes numbers too, as commands give them.
 func (id *Identity) UnmarshalJSON(data []byte) error {
+	// Most identities are a plain token in quotes, which needs no decoding.
+	if n := len(data); n > 2 && data[0] == '"' && data[n-1] == '"' && IsToken(string(data[1:n-1])) {
+		*id = Identity(data)
+		return nil
+	}
 	v, err := Decode(data)
 	if err == nil {
 		*id, err = NewIdentity(v)
 	}
 	return err
-}
-
-// Parse is UnmarshalJSON for a member's text.
-func (id *Identity) Parse(value string) bool {
-	if n := len(value); n > 2 && value[0] == '"' && value[n-1] == '"' && IsToken(value[1:n-1]) {
-		*id = Identity(strings.Clone(value))
-		return true
-	}
-	return id.UnmarshalJSON([]byte(value)) == nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestOriginsTellEqualStringsApart(t *testing.T) {
-	for _, padding := range []string{"", strings.Repeat("x", maxQuick)} {
+	for _, padding := range []string{"", strings.Repeat("x", maxShared)} {
 		v, err := Decode([]byte(`{"a":"AP8Q","b":"AP8Q","c":"AP8Q","doc":["AP8Q"],"list":[["AP8Q"]],"rows":[{"a":"AP8Q"},{"a":"AP8Q"}],"z":"` + padding + `"}`))
 		require.NoError(t, err)
 		rows := ListTypes([]Types{TypesOf(map[string]string{"a": "uuid"}), ""})

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/format"
-	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -17,6 +16,21 @@ import (
 type intent struct {
 	V     format.Version   `json:"v"`
 	Items []*tracking.Item `json:"items"`
+}
+
+// encodeIntent writes the JSON of an intent with the faster encoder of tracking.
+func encodeIntent(items []*tracking.Item) (data []byte, err error) {
+	data = append(make([]byte, 0, usualTrackingSize*len(items)), format.Prefix+`,"items":[`...)
+	for i, t := range items {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data, err = t.AppendJSON(data)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return append(data, "]}"...), nil
 }
 
 func (b *bucket) Claim(ctx context.Context, batch int) (*Claim, error) {
@@ -32,7 +46,11 @@ func (c *Claim) readFrom(m *broker.Message) {
 }
 
 func (b *bucket) Intend(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error {
-	packed, err := b.large.Pack(ctx, claim.Run, &intent{Items: items}, b.nats.MaxInline())
+	data, err := encodeIntent(items)
+	if err != nil {
+		return err
+	}
+	packed, err := b.large.Pack(ctx, claim.Run, data, b.nats.MaxInline())
 	if err != nil {
 		return err
 	}
@@ -85,14 +103,4 @@ func (b *bucket) commitClaim(ctx context.Context, claim *Claim, packedIntent []b
 	b.large.Discard(ctx, claim.intent)
 	claim.revision, claim.held, claim.intent = Revision{seq}, claim.Holder != nil, packedIntent
 	return nil
-}
-
-// Build implements broker.Builder.
-func (in *intent) Build(b *item.Builder) {
-	b.Write(format.Opening + `,"items":[`)
-	for _, t := range in.Items {
-		b.Next()
-		t.Build(b)
-	}
-	b.Write("]}")
 }

@@ -13,8 +13,12 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// maxInlineTracking keeps a full batch of tracking well within what one commit or read may carry.
-const maxInlineTracking = 32 << 10
+const (
+	// maxInlineTracking keeps a full batch of tracking well within what one commit or read may carry.
+	maxInlineTracking = 32 << 10
+	// usualTrackingSize is the buffer with which encoding starts.
+	usualTrackingSize = 512
+)
 
 func (b *bucket) subjectOf(t *tracking.Item) string { return b.nats.Subject(trackingKey(t.Token())) }
 
@@ -138,7 +142,11 @@ func (b *bucket) trackingMsgs(ctx context.Context, run int, items []*tracking.It
 			messages[i] = b.nats.DeleteMsg(trackingKey(t.Token()))
 			continue
 		}
-		data, err := b.large.Pack(ctx, run, t, maxInlineTracking)
+		data, err := t.AppendJSON(make([]byte, 0, usualTrackingSize))
+		if err != nil {
+			return nil, err
+		}
+		data, err = b.large.Pack(ctx, run, data, maxInlineTracking)
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -89,63 +91,57 @@ func (r *Record) KeyedIn() int { return max(r.Runs[0], r.Remade) }
 // ChangedSince is the run that began the record's latest change.
 func (r *Record) ChangedSince() int { return cmp.Or(r.Since, r.LastRun()) }
 
-func (f Fields) build(b *item.Builder) {
-	hash := func(h uint64) {
-		if h == Absent {
-			b.Write("-")
-			return
-		}
-		var bytes [8]byte
-		binary.BigEndian.PutUint64(bytes[:], h)
-		b.Out = base64.RawStdEncoding.AppendEncode(b.Out, bytes[:])
-	}
-	b.Write("{")
-	for _, field := range f {
-		b.Next()
-		b.Quote(field.Name)
-		b.Write(`:"`)
-		hash(field.Hash)
-		for _, more := range field.More {
-			b.Write(" ")
-			hash(more)
-		}
-		b.Write(`"`)
-	}
-	b.Write("}")
-}
-
-func (f *Fields) parse(text string) bool {
-	r := Record{Fields: make(Fields, 0, 8)}
-	ok := item.Members(text, func(name, value string) bool {
-		hashes, ok := item.Unquote(value)
-		for hash := range strings.SplitSeq(hashes, " ") {
-			var bytes [8]byte
-			if hash != "-" {
-				if len(hash) != 11 {
-					return false
-				}
-				n, _ := base64.RawStdEncoding.Decode(bytes[:], []byte(hash))
-				ok = ok && n == len(bytes)
-			}
-			r.Accept(name, binary.BigEndian.Uint64(bytes[:]))
-		}
-		return ok
-	})
-	*f = r.Fields
-	return ok
-}
-
 // MarshalJSON implements json.Marshaler.
 func (f Fields) MarshalJSON() ([]byte, error) {
-	var b item.Builder
-	f.build(&b)
-	return b.Out, b.Err
+	var e encoder
+	e.fields(f)
+	return e.out, e.err
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (f *Fields) UnmarshalJSON(data []byte) error {
-	if !f.parse(string(data)) {
-		return errors.New("it is not an object of hashes")
+var errFields = errors.New("it is not an object of hashes")
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (f *Fields) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+		return cmp.Or(err, errFields)
 	}
-	return nil
+	r := Record{Fields: make(Fields, 0, 8)}
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			*f = r.Fields
+			return err
+		}
+		name := token.String()
+		token, err = decoder.ReadToken()
+		if err != nil || token.Kind() != '"' {
+			return cmp.Or(err, errFields)
+		}
+		for text := range strings.SplitSeq(token.String(), " ") {
+			hash, ok := parseFieldHash(text)
+			if !ok {
+				return errFields
+			}
+			r.Accept(name, hash)
+		}
+	}
+}
+
+// appendFieldHash writes a hash in base64, and Absent as "-".
+func appendFieldHash(dst []byte, hash uint64) []byte {
+	if hash == Absent {
+		return append(dst, '-')
+	}
+	var bytes [8]byte
+	binary.BigEndian.PutUint64(bytes[:], hash)
+	return base64.RawStdEncoding.AppendEncode(dst, bytes[:])
+}
+
+func parseFieldHash(text string) (hash uint64, ok bool) {
+	var bytes [8]byte
+	if len(text) != base64.RawStdEncoding.EncodedLen(len(bytes)) {
+		return Absent, text == "-"
+	}
+	n, _ := base64.RawStdEncoding.Decode(bytes[:], []byte(text))
+	return binary.BigEndian.Uint64(bytes[:]), n == len(bytes)
 }

@@ -141,15 +141,11 @@ func (n *node) types() (types item.Types) {
 	case wrapperNode:
 		types = n.children[0].types()
 	case structNode:
-		b := item.Builder{Out: []byte("{")}
-		for _, child := range n.children {
-			if inner := child.types(); inner != "" {
-				b.Next()
-				b.Quote(child.name)
-				b.Write(":" + string(inner))
-			}
+		names, inner := make([]string, len(n.children)), make([]item.Types, len(n.children))
+		for i, child := range n.children {
+			names[i], inner[i] = child.name, child.types()
 		}
-		types = item.Types(b.Out) + "}"
+		types = item.ObjectTypes(names, inner)
 	}
 	if name, isName := strings.CutSuffix(string(types), `"`); isName && n.repeated {
 		return item.Types(strings.TrimSuffix(name, "[]") + `[]"`)

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// awkward holds what could be taken for the separators of the quick readers.
+// awkward holds what could be taken for the separators of Skim.
 var awkward = rapid.SampledFrom([]string{"a", "7", "é", `"`, `\`, "}", "{", `},`, `","key":`, `},"sent":"`, `"runs":[`, "sent", "runs", "a b"})
 
 func anyTracking(t *rapid.T) *Item {
@@ -81,23 +81,20 @@ func anyTracking(t *rapid.T) *Item {
 	return tracked
 }
 
-func TestTheQuickCodecAgreesWithTheStructTags(t *testing.T) {
+func TestAppendJSONAndSkimAgreeWithTheStructTags(t *testing.T) {
 	skims := 0
 	rapid.Check(t, func(t *rapid.T) {
 		tracked := anyTracking(t)
-		var b item.Builder
-		tracked.Build(&b)
+		data, err := tracked.AppendJSON(nil)
+		require.NoError(t, err)
 		tagged, err := json.Marshal(tracked)
 		require.NoError(t, err)
-		require.Equal(t, string(tagged), string(b.Out))
+		require.Equal(t, string(tagged), string(data))
 
 		var decoded Item
-		require.NoError(t, json.Unmarshal(b.Out, &decoded))
+		require.NoError(t, json.Unmarshal(data, &decoded))
 		require.Equal(t, tracked, &decoded)
-		decoded = Item{}
-		require.True(t, decoded.Parse(string(b.Out)) || json.Unmarshal(b.Out, &decoded) == nil)
-		require.Equal(t, tracked, &decoded)
-		if brief := Skim(b.Out); brief != nil {
+		if brief := Skim(data); brief != nil {
 			r := tracked.Records[0]
 			r.Fields, r.Altered, r.Opaque, r.Filled, r.View, r.Receipt, r.Ignored = nil, nil, nil, nil, "", "", nil
 			require.Equal(t, tracked, brief)
@@ -111,14 +108,10 @@ func FuzzStoredTracking(f *testing.F) {
 	f.Add([]byte(`{"v":1,"identity":"7","state":"migrated","version":"bc1a367aabc619723b9ba16c1d82a88a","records":[{"destination":"db","key":{"id":7},` +
 		`"sent":"c52f1b81150e2824b65adcb0687ca807","fields":{"id":"AAAAAAAAAAE -"},"runs":[1]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var quick, tagged Item
-		brief, parsed := Skim(data), quick.Parse(string(data))
+		var tagged Item
+		brief := Skim(data)
 		if json.Unmarshal(data, &tagged) != nil {
 			return
-		}
-		if parsed && len(tagged.Records) > 0 {
-			require.Equal(t, tagged.Identity, quick.Identity)
-			require.Equal(t, tagged.Records[0].Sent, quick.Records[0].Sent)
 		}
 		if brief != nil {
 			require.Equal(t, tagged.Identity, brief.Identity)
