@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // An api is a destination that keeps each record's bytes under /records/{id}.
@@ -39,8 +41,7 @@ func (c *call) refuse(status int, text string) { http.Error(c.ResponseWriter, te
 
 func newAPI(t testing.TB) *api {
 	a := &api{records: map[string]string{}, calls: map[string]int{}}
-	a.Server = httptest.NewServer(a)
-	t.Cleanup(a.Close)
+	a.Server = testserver.Start(t, a)
 	return a
 }
 
@@ -148,13 +149,12 @@ type feed struct {
 func newFeed(t testing.TB, document string) *feed {
 	f := &feed{}
 	f.set(document)
-	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	f.Server = testserver.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mu.Lock()
 		handler := f.handler
 		f.mu.Unlock()
 		handler(w, r)
 	}))
-	t.Cleanup(f.Close)
 	return f
 }
 

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func authors(n int) string {
@@ -24,7 +26,13 @@ func authors(n int) string {
 }
 
 // BenchmarkAPIToAPI times jetferry, from start to exit, beside a loop that sends the same PUTs and tracks nothing.
+// Both use TLS, with HTTP/1.1 and then with HTTP/2.
 func BenchmarkAPIToAPI(b *testing.B) {
+	b.Run(testserver.HTTPS, benchmarkAPIToAPI)
+	b.Run(testserver.HTTP2, benchmarkAPIToAPI)
+}
+
+func benchmarkAPIToAPI(b *testing.B) {
 	const items, concurrency = 100_000, 64
 	f, document := newFigures(b), authors(items)
 	rigFor := func(owned bool) rig {
@@ -65,7 +73,7 @@ func statelessLoop(b *testing.B, source, destination string, concurrency int) {
 	_, body := get(b, source)
 	var document struct{ Authors []author }
 	require.NoError(b, json.Unmarshal([]byte(body), &document))
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: concurrency}}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: concurrency, ForceAttemptHTTP2: true}}
 	defer client.CloseIdleConnections()
 	queue := make(chan author, concurrency)
 	var workers sync.WaitGroup
@@ -94,7 +102,7 @@ func statelessLoop(b *testing.B, source, destination string, concurrency int) {
 // BenchmarkReplicas times the discoverer with one processor and with several, against a destination that takes 40 ms a write.
 func BenchmarkReplicas(b *testing.B) {
 	for _, size := range []struct{ items, replicas int }{{1200, 4}, {20_000, 8}} {
-		b.Run(fmt.Sprintf("%d-items-%d-replicas", size.items, size.replicas), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%d-items-%d-replicas/%s", size.items, size.replicas, testserver.HTTPS), func(b *testing.B) {
 			f := newFigures(b)
 			for b.Loop() {
 				f.add("times-as-fast", withReplicas(b, f, "one", size.items, 1)/withReplicas(b, f, "many", size.items, size.replicas))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 var (
@@ -41,7 +44,8 @@ type crashTarget struct {
 // crashTest kills runs, updates and rollbacks at seeded moments. After each, a run must make
 // the destination equal the source, and a rollback must make it what it was.
 func crashTest(t *testing.T, target crashTarget) {
-	random := rand.New(rand.NewPCG(*seed, 0))
+	// The name gives each subtest other moments.
+	random := rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(t.Name())))))
 	original, want := target.snapshot(), map[int]string{}
 	// Few names, so that items often go from A to B and back.
 	change := func() {
@@ -110,46 +114,48 @@ func crashTest(t *testing.T, target crashTarget) {
 
 func TestCrashOverHTTP(t *testing.T) {
 	t.Parallel()
-	const items = 150
-	r := newRig(t, "", "source: {file: {path: source.jsonl}}", "to concurrency: 4", "to retries: 20")
-	for id := 3; id <= items+20; id += 3 {
-		r.api.set(strconv.Itoa(id), fmt.Sprintf(`{"id":%d,"name":"theirs","price":1.50}`, id))
-	}
-	crashTest(t, crashTarget{
-		project: r.with("TIMEOUT=1s"), items: items, rounds: 8,
-		snapshot: func() string { return fmt.Sprint(r.api.all()) },
-		names: func() map[int]string {
-			names := map[int]string{}
-			for _, text := range r.api.all() {
-				var record struct {
-					ID   int
-					Name string
-				}
-				require.NoError(t, json.Unmarshal([]byte(text), &record))
-				if record.ID <= items {
-					names[record.ID] = record.Name
-				}
-			}
-			return names
-		},
-		// Two kills in three come at a write: before it is applied, or before it is answered.
-		arm: func(random *rand.Rand, kill func()) bool {
-			r.api.on(nil)
-			if random.IntN(3) == 0 {
-				return false
-			}
-			var writes atomic.Int32
-			fatal, applied := random.Int32N(items*2/3)+1, random.IntN(2) == 0
-			r.api.on(func(c *call) {
-				if c.Method != http.MethodGet && writes.Add(1) == fatal {
-					if kill(); !applied {
-						c.refuse(http.StatusServiceUnavailable, "")
-						return
+	testserver.Each(t, func(t *testing.T) {
+		const items = 150
+		r := newRig(t, "", "source: {file: {path: source.jsonl}}", "to concurrency: 4", "to retries: 20")
+		for id := 3; id <= items+20; id += 3 {
+			r.api.set(strconv.Itoa(id), fmt.Sprintf(`{"id":%d,"name":"theirs","price":1.50}`, id))
+		}
+		crashTest(t, crashTarget{
+			project: r.with("TIMEOUT=1s"), items: items, rounds: 3,
+			snapshot: func() string { return fmt.Sprint(r.api.all()) },
+			names: func() map[int]string {
+				names := map[int]string{}
+				for _, text := range r.api.all() {
+					var record struct {
+						ID   int
+						Name string
+					}
+					require.NoError(t, json.Unmarshal([]byte(text), &record))
+					if record.ID <= items {
+						names[record.ID] = record.Name
 					}
 				}
-				c.apply()
-			})
-			return true
-		},
+				return names
+			},
+			// Two kills in three come at a write: before it is applied, or before it is answered.
+			arm: func(random *rand.Rand, kill func()) bool {
+				r.api.on(nil)
+				if random.IntN(3) == 0 {
+					return false
+				}
+				var writes atomic.Int32
+				fatal, applied := random.Int32N(items*2/3)+1, random.IntN(2) == 0
+				r.api.on(func(c *call) {
+					if c.Method != http.MethodGet && writes.Add(1) == fatal {
+						if kill(); !applied {
+							c.refuse(http.StatusServiceUnavailable, "")
+							return
+						}
+					}
+					c.apply()
+				})
+				return true
+			},
+		})
 	})
 }

@@ -71,9 +71,10 @@ func TestCrashWithAssignedKeys(t *testing.T) {
 		settings []string
 		writes   int32
 	}{
-		"token": {createByToken, nil, items / 2},
-		"find":  {createAndFind, []string{"to match: [email]"}, items / 2},
-		"batch": {createInBatch, []string{"to match: [email]"}, 3},
+		// A name ends in the protocol of its server.
+		"token/https": {createByToken, nil, items / 2},
+		"find/h2":     {createAndFind, []string{"to match: [email]"}, items / 2},
+		"batch/http":  {createInBatch, []string{"to match: [email]"}, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func TestAFailedItemIsTriedAgain(t *testing.T) {
@@ -138,11 +139,10 @@ func TestARedirectedWriteFails(t *testing.T) {
 func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 	t.Parallel()
 	var visits atomic.Int32
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	other := testserver.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Empty(t, r.Header.Get("Authorization")+r.Header.Get("X-Token")+r.Header.Get("Referer"))
 		fmt.Fprintf(w, `[{"id":"page-%d"}]`, visits.Add(1))
 	}))
-	t.Cleanup(other.Close)
 	r := newRig(t, "", `source: {http: {url: "${SOURCE}/first", auth: {bearer: s3cret}, headers: {X-Token: custom}}}`)
 	r.feed.on(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Link", "<"+other.URL+`/next>; rel="next"`)

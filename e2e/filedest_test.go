@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"runtime"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/s3/s3test"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // A fileSite is a project that writes below out/, on disk or in a bucket.
@@ -174,7 +174,7 @@ func TestJSONFilesRunRollBackAndRunAgain(t *testing.T) {
 func TestContentIsCopiedOnceAndEveryRunCanBeUndone(t *testing.T) {
 	onDiskAndInS3(t, `path: "${OUT}/{+to}", content: {http: {url: "{+url}", origins: ["${CMS}"]}}`, func(t *testing.T, s fileSite) {
 		var asked sync.Map
-		cms := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		cms := testserver.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("ETag", `"1"`)
 			if r.Header.Get("If-None-Match") == `"1"` {
 				w.WriteHeader(http.StatusNotModified)
@@ -185,7 +185,6 @@ func TestContentIsCopiedOnceAndEveryRunCanBeUndone(t *testing.T) {
 			}
 			fmt.Fprint(w, r.URL.Path)
 		}))
-		defer cms.Close()
 		s.project = s.with("CMS=" + cms.URL)
 		source := func(a, b, version string) {
 			s.write("source.jsonl", fmt.Sprintf(`{"id":1,"to":%[1]q,"url":"%[3]s/a%[4]s"}`+"\n"+`{"id":2,"to":%[2]q,"url":"%[3]s/b%[4]s"}`, a, b, cms.URL, version))

@@ -18,6 +18,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // patience bounds every wait. It only turns a hang into a failure.
@@ -25,6 +27,8 @@ var patience = 3 * time.Minute
 
 var (
 	binDir string
+	// trustEnv makes the binaries trust the certificate of the test servers.
+	trustEnv []string
 	// afterAll holds what must happen when the test binary ends, such as stopping a shared server.
 	afterAll []func()
 )
@@ -33,6 +37,9 @@ func TestMain(m *testing.M) {
 	var err error
 	if binDir, err = os.MkdirTemp("", "jetferry-bin-"); err == nil {
 		err = build("../cmd/...")
+	}
+	if err == nil {
+		trustEnv, err = testserver.TrustEnv(binDir)
 	}
 	code := 1
 	if err == nil {
@@ -127,7 +134,7 @@ func (p *project) start(program string, args ...string) *process {
 	// Nothing else is inherited, so that a developer's NATS_URL or credentials are never used.
 	proc.cmd.Env = slices.Concat([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, "TMPDIR=" + binDir, "GORACE=atexit_sleep_ms=0", "AWS_EC2_METADATA_DISABLED=true",
-	}, p.env)
+	}, trustEnv, p.env)
 	require.NoError(p.t, proc.cmd.Start())
 	go func() {
 		_ = proc.cmd.Wait()

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // killAtWrite runs a command and kills it at its first write, which the api then applies or not.
@@ -45,22 +47,24 @@ func quickRig(t *testing.T, document string, settings ...string) rig {
 
 func TestAWriteWithNoReplyIsUndone(t *testing.T) {
 	t.Parallel()
-	r := quickRig(t, `[{"id":1}]`, "to retries: 1")
-	r.api.onPut(func(c *call) {
-		r.api.set(c.id, c.body)
-		<-c.Context().Done()
-	})
-	r.jetferry("run").is(3, counts{"failed": 1}).says("unavailable", "timeout")
-	r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
-	assert.Empty(t, r.api.all())
+	testserver.Each(t, func(t *testing.T) {
+		r := quickRig(t, `[{"id":1}]`, "to retries: 1")
+		r.api.onPut(func(c *call) {
+			r.api.set(c.id, c.body)
+			<-c.Context().Done()
+		})
+		r.jetferry("run").is(3, counts{"failed": 1}).says("unavailable", "timeout")
+		r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
+		assert.Empty(t, r.api.all())
 
-	r.killAtWrite(true, "run")
-	require.Len(t, r.api.all(), 1)
-	r.jetferry("status").is(0, counts{"pending": 1})
-	r.jetferry("rollback", "m", "--plan").is(0, counts{"deleted": 1})
-	assert.Equal(t, "pending", r.items("m")[0].State)
-	r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
-	assert.Empty(t, r.api.all())
+		r.killAtWrite(true, "run")
+		require.Len(t, r.api.all(), 1)
+		r.jetferry("status").is(0, counts{"pending": 1})
+		r.jetferry("rollback", "m", "--plan").is(0, counts{"deleted": 1})
+		assert.Equal(t, "pending", r.items("m")[0].State)
+		r.jetferry("rollback", "m").is(0, counts{"deleted": 1})
+		assert.Empty(t, r.api.all())
+	})
 }
 
 func TestKillsLeaveNoFalseConflict(t *testing.T) {

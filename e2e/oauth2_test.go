@@ -3,13 +3,14 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // A login replaces its refresh token at each use, and fails the test if a spent one comes back.
@@ -25,7 +26,7 @@ func newLoginRig(t *testing.T, document string) (rig, *login) {
 	const auth = `auth: {oauth2: {token_url: "${LOGIN}", client_id: app, refresh_token: "${REFRESH}"}}`
 	r := newRig(t, document, `source: {http: {url: "${SOURCE}", `+auth+`}}`, `to http: {url: "${API}/records/{id}", `+auth+`}`)
 	l := &login{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	server := testserver.Start(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		assert.Equal(t, fmt.Sprint("refresh-", l.issued), req.FormValue("refresh_token"))
@@ -33,7 +34,6 @@ func newLoginRig(t *testing.T, document string) (rig, *login) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"access_token": "access-%d", "refresh_token": "refresh-%[1]d"}`, l.issued)
 	}))
-	t.Cleanup(server.Close)
 	r.api.on(func(c *call) {
 		l.mu.Lock()
 		defer l.mu.Unlock()

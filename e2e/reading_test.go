@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // A library answers each request URI with a body, to whoever has the token that it gives out at /token.
@@ -21,8 +23,7 @@ type library struct {
 
 func newLibrary(t *testing.T, bodies map[string]string) *library {
 	l := &library{bodies: bodies}
-	l.Server = httptest.NewServer(l)
-	t.Cleanup(l.Close)
+	l.Server = testserver.Start(t, l)
 	return l
 }
 

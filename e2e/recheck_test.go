@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // A mediaServer serves each file with its text as the ETag, and counts the downloads.
@@ -59,8 +60,7 @@ migrations:
 `
 	first, second := map[string]string{"/a": "a1", "/b": "b1"}, map[string]string{"/a": "a1", "/b": "b2"}
 	media := &mediaServer{files: first}
-	server := httptest.NewServer(media)
-	defer server.Close()
+	server := testserver.Start(t, media)
 	p := newProject(t, definition, "MEDIA="+server.URL)
 	p.write("source.jsonl", `{"id":"a"}`+"\n"+`{"id":"b"}`)
 	p.jetferry("run").is(0, counts{"created": 2})

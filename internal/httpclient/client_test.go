@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -14,11 +13,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	server := testserver.Start(t, handler)
 	return server.URL
 }
 
@@ -87,7 +87,7 @@ func TestAcceptEncodingInTheSettingsGivesPlainReplies(t *testing.T) {
 }
 
 func TestARedirectNeverLeavesHTTPS(t *testing.T) {
-	plain := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
+	plain := testserver.StartOn(t, testserver.HTTP, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })).URL
 	ca := newCA(t, "Test CA")
 	secure := ca.serve(t, &tls.Config{}, http.RedirectHandler(plain+"/rows?api_key=k", http.StatusFound).ServeHTTP)
 	_, err := get(t.Context(), clientOf(t, Settings{URL: secure, TLS: &TLS{CA: ca.file}}), secure)

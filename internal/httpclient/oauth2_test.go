@@ -16,6 +16,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/secret"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // An authority gives out tokens at /token, rotates refresh tokens, and elsewhere echoes
@@ -40,8 +41,7 @@ type authority struct {
 
 func newAuthority(t *testing.T, refreshToken string) *authority {
 	a := &authority{store: newMemoryStore()}
-	a.Server = httptest.NewServer(a)
-	t.Cleanup(a.Close)
+	a.Server = testserver.Start(t, a)
 	t.Cleanup(grants.Clear)
 	t.Cleanup(StoreTokensIn(a.store))
 	a.settings = OAuth2{TokenURL: a.URL + "/token", ClientID: "app", ClientSecret: "app-secret", RefreshToken: refreshToken}
@@ -167,8 +167,7 @@ func TestWithoutATokenNothingIsSent(t *testing.T) {
 func TestATokenStaysWithItsOrigin(t *testing.T) {
 	a := newAuthority(t, "")
 	a.burst(t)
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Authorization")) }))
-	defer other.Close()
+	other := testserver.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Authorization")) }))
 	reply, err := a.post(t, other.URL)
 	require.NoError(t, err)
 	assert.Empty(t, reply)

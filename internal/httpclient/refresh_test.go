@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 type memoryStore struct {
@@ -238,15 +239,17 @@ func TestAServiceRefillsAStoreThatWasEmptied(t *testing.T) {
 }
 
 func TestALostReplyIsNotAskedForAgainInAnotherStyle(t *testing.T) {
-	a := newAuthority(t, "refresh-0")
-	a.beforeReply = func() { panic(http.ErrAbortHandler) }
-	r := a.replica()
-	_, err := r.token(0)
-	_, transient := errors.AsType[*retry.Transient](err)
-	require.True(t, transient, err)
-	a.change(func() { assert.Zero(t, a.reused) })
-	_, err = r.token(0)
-	require.ErrorContains(t, err, "is probably lost")
+	testserver.Each(t, func(t *testing.T) {
+		a := newAuthority(t, "refresh-0")
+		a.beforeReply = func() { panic(http.ErrAbortHandler) }
+		r := a.replica()
+		_, err := r.token(0)
+		_, transient := errors.AsType[*retry.Transient](err)
+		require.True(t, transient, err)
+		a.change(func() { assert.Zero(t, a.reused) })
+		_, err = r.token(0)
+		require.ErrorContains(t, err, "is probably lost")
+	})
 }
 
 func TestARefusalGivesUpTheTurnAndSpendsNothing(t *testing.T) {

@@ -27,6 +27,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 type testCA struct {
@@ -177,7 +178,8 @@ func TestFailedHandshakesNameTheirRemedy(t *testing.T) {
 	c := clientOf(t, Settings{TLS: &TLS{CA: ca.file}})
 	_, err := get(t.Context(), c, strings.Replace(ca.serve(t, asking(), tellCaller), "127.0.0.1", "localhost", 1))
 	requireLasting(t, err, "wanted to match localhost")
-	_, err = get(t.Context(), c, strings.Replace(serve(t, tellCaller), "http:", "https:", 1))
+	plain := testserver.StartOn(t, testserver.HTTP, http.HandlerFunc(tellCaller))
+	_, err = get(t.Context(), c, strings.Replace(plain.URL, "http:", "https:", 1))
 	requireLasting(t, err, "does not speak TLS")
 }
 

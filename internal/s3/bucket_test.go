@@ -18,6 +18,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/s3/s3test"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func open(t *testing.T, path string, o Options) *Bucket {
@@ -134,34 +135,36 @@ func TestErrorsAreClassified(t *testing.T) {
 }
 
 func TestBrokenExchangesAreTransient(t *testing.T) {
-	server := s3test.Start(t)
-	transient := func(err error) *retry.Transient {
-		found, ok := errors.AsType[*retry.Transient](err)
-		require.True(t, ok, err)
-		return found
-	}
+	testserver.Each(t, func(t *testing.T) {
+		server := s3test.Start(t)
+		transient := func(err error) *retry.Transient {
+			found, ok := errors.AsType[*retry.Transient](err)
+			require.True(t, ok, err)
+			return found
+		}
 
-	server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		w.Header().Set("Content-Length", "100")
-		fmt.Fprint(w, "<ListBucketResult>")
+		server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.Header().Set("Content-Length", "100")
+			fmt.Fprint(w, "<ListBucketResult>")
+		})
+		b := open(t, server.URL(""), Options{})
+		body, _, err := b.Read(t.Context(), "k")
+		require.NoError(t, err)
+		_, err = io.ReadAll(body)
+		assert.False(t, transient(err).Unsure)
+		require.NoError(t, body.Close())
+		_, err = b.List(t.Context(), "")
+		assert.False(t, transient(err).Down)
+
+		server.Intercept(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+		err = open(t, server.URL(""), Options{Timeout: 50 * time.Millisecond}).Delete(t.Context(), "k")
+		assert.ErrorContains(t, transient(err), "timeout of 50ms")
+
+		closed := httptest.NewServer(nil)
+		closed.Close()
+		_, err = open(t, "s3://test?endpoint="+closed.URL, Options{}).Stat(t.Context(), "k")
+		assert.True(t, transient(err).Down)
 	})
-	b := open(t, server.URL(""), Options{})
-	body, _, err := b.Read(t.Context(), "k")
-	require.NoError(t, err)
-	_, err = io.ReadAll(body)
-	assert.False(t, transient(err).Unsure)
-	require.NoError(t, body.Close())
-	_, err = b.List(t.Context(), "")
-	assert.False(t, transient(err).Down)
-
-	server.Intercept(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
-	err = open(t, server.URL(""), Options{Timeout: 50 * time.Millisecond}).Delete(t.Context(), "k")
-	assert.ErrorContains(t, transient(err), "timeout of 50ms")
-
-	closed := httptest.NewServer(nil)
-	closed.Close()
-	_, err = open(t, "s3://test?endpoint="+closed.URL, Options{}).Stat(t.Context(), "k")
-	assert.True(t, transient(err).Down)
 }
 
 func TestNothingIsWrittenWithoutAPermit(t *testing.T) {

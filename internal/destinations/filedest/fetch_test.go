@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -16,11 +15,11 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func serve(t testing.TB, handler http.HandlerFunc) string {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	server := testserver.Start(t, handler)
 	return server.URL
 }
 
@@ -75,45 +74,49 @@ func TestFieldsStayTextInAFixedURL(t *testing.T) {
 }
 
 func TestACutOffDownloadNeverBecomesAFile(t *testing.T) {
-	everywhere(t, func(s site) {
-		var asked atomic.Int32
-		origin := serve(s, func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path != "/chunked" {
-				w.Header().Set("Content-Length", "5")
+	testserver.Each(t, func(t *testing.T) {
+		everywhere(t, func(s site) {
+			var asked atomic.Int32
+			origin := serve(s, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path != "/chunked" {
+					w.Header().Set("Content-Length", "5")
+				}
+				fmt.Fprint(w, "who")
+				w.(http.Flusher).Flush()
+				if r.URL.Path != "/once" || asked.Add(1) == 1 {
+					panic(http.ErrAbortHandler)
+				}
+				fmt.Fprint(w, "le")
+			})
+			d := s.content(fmt.Sprintf(`http: {url: "%s/{id}"}`, origin))
+			for _, id := range []string{"sized", "chunked"} {
+				result := d.apply(connector.Records.Write, request(item.Object{"id": id}))
+				require.NotNil(s, result.Failure)
+				assert.Equal(s, item.Unavailable, result.Failure.Category)
+				assert.False(s, result.Unsure || result.Interrupted)
 			}
-			fmt.Fprint(w, "who")
-			w.(http.Flusher).Flush()
-			if r.URL.Path != "/once" || asked.Add(1) == 1 {
-				panic(http.ErrAbortHandler)
-			}
-			fmt.Fprint(w, "le")
+			d.write(item.Object{"id": "once"})
+			assert.Equal(s, map[string]string{"out/once": "whole"}, s.files())
 		})
-		d := s.content(fmt.Sprintf(`http: {url: "%s/{id}"}`, origin))
-		for _, id := range []string{"sized", "chunked"} {
-			result := d.apply(connector.Records.Write, request(item.Object{"id": id}))
-			require.NotNil(s, result.Failure)
-			assert.Equal(s, item.Unavailable, result.Failure.Category)
-			assert.False(s, result.Unsure || result.Interrupted)
-		}
-		d.write(item.Object{"id": "once"})
-		assert.Equal(s, map[string]string{"out/once": "whole"}, s.files())
 	})
 }
 
 func TestCancellingEndsADownload(t *testing.T) {
-	s := onDisk(t)
-	ctx, cancel := context.WithCancel(t.Context())
-	origin := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		w.(http.Flusher).Flush()
-		cancel()
-		<-r.Context().Done()
+	testserver.Each(t, func(t *testing.T) {
+		s := onDisk(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		origin := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			w.(http.Flusher).Flush()
+			cancel()
+			<-r.Context().Done()
+		})
+		tx := s.content(fmt.Sprintf(`http: {url: "%s/{id}", timeout: 1h}`, origin)).staged()
+		results, err := tx.Write(ctx, []connector.Request{request(item.Object{"id": "a"})})
+		require.NoError(t, err)
+		assert.Equal(t, []connector.Result{{}}, results)
+		require.NoError(t, tx.Commit(t.Context()))
+		assert.Empty(t, s.files())
 	})
-	tx := s.content(fmt.Sprintf(`http: {url: "%s/{id}", timeout: 1h}`, origin)).staged()
-	results, err := tx.Write(ctx, []connector.Request{request(item.Object{"id": "a"})})
-	require.NoError(t, err)
-	assert.Equal(t, []connector.Result{{}}, results)
-	require.NoError(t, tx.Commit(t.Context()))
-	assert.Empty(t, s.files())
 }
 
 func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {

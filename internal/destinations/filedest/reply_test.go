@@ -16,6 +16,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func gzipped(text string) string {
@@ -112,7 +113,8 @@ func sendUnsized(t *testing.T, w http.ResponseWriter, headers, body string) {
 func TestADownloadWithNoLengthNeedsAnotherSignOfItsEnd(t *testing.T) {
 	const whole = "the whole file"
 	var cuts atomic.Int32
-	origin := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	// In HTTP/2 every reply marks its end.
+	origin := testserver.StartOn(t, testserver.HTTPS, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		sign, fate, _ := strings.Cut(r.URL.Path[1:], "-")
 		headers, body := "", whole
 		switch {
@@ -130,7 +132,7 @@ func TestADownloadWithNoLengthNeedsAnotherSignOfItsEnd(t *testing.T) {
 			body = body[:len(body)-5]
 		}
 		sendUnsized(t, w, headers, body)
-	})
+	})).URL
 	s := onDisk(t)
 	d := s.content(fmt.Sprintf(`http: {url: "%s/{id}"}`, origin))
 	for _, id := range []string{"range-cut", "head-cut", "gzip-cut"} {

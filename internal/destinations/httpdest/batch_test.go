@@ -14,6 +14,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/destinations/httpdest/apitest"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 const batchCreate = "POST /contacts/batch/create"
@@ -147,26 +148,30 @@ func TestErrorsInsideAReplyToCreates(t *testing.T) {
 
 func TestALostBatchOfCreates(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []func(*call){(*call).Lose, (*call).Drop} {
-		r, creates := batchRig(t, hubSpotBatch, byEmail), people(5)
-		r.Next(batchCreate, fault)
-		for i, got := range r.write(creates...) {
-			r.made(creates[i], got)
+	testserver.Each(t, func(t *testing.T) {
+		for _, fault := range []func(*call){(*call).Lose, (*call).Drop} {
+			r, creates := batchRig(t, hubSpotBatch, byEmail), people(5)
+			r.Next(batchCreate, fault)
+			for i, got := range r.write(creates...) {
+				r.made(creates[i], got)
+			}
+			assert.Len(t, r.All(), 5)
 		}
-		assert.Len(t, r.All(), 5)
-	}
+	})
 }
 
 func TestTheTokenOfABatchServesOnlyThatBatch(t *testing.T) {
 	t.Parallel()
-	r, creates := batchRig(t, hubSpotLags+", create: {idempotency_header: Idempotency-Key}", byEmail), people(3)
-	r.Next(batchCreate, (*call).Drop)
-	r.succeeds(r.write(creates...)...)
-	r.fails(r.trace(person("ada")), item.Ambiguous, true, "token of a batch")
-	calls := r.Calls(batchCreate)
-	require.Len(t, calls, 2)
-	assert.Len(t, calls[0].Header.Get("Idempotency-Key"), 32)
-	assert.Equal(t, calls[0].Header.Get("Idempotency-Key"), calls[1].Header.Get("Idempotency-Key"))
+	testserver.Each(t, func(t *testing.T) {
+		r, creates := batchRig(t, hubSpotLags+", create: {idempotency_header: Idempotency-Key}", byEmail), people(3)
+		r.Next(batchCreate, (*call).Drop)
+		r.succeeds(r.write(creates...)...)
+		r.fails(r.trace(person("ada")), item.Ambiguous, true, "token of a batch")
+		calls := r.Calls(batchCreate)
+		require.Len(t, calls, 2)
+		assert.Len(t, calls[0].Header.Get("Idempotency-Key"), 32)
+		assert.Equal(t, calls[0].Header.Get("Idempotency-Key"), calls[1].Header.Get("Idempotency-Key"))
+	})
 }
 
 func TestEachUpdateOfABatchHasItsOwnOutcome(t *testing.T) {

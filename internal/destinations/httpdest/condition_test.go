@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 const untagged = rest + ", if_match: false"
@@ -24,13 +25,15 @@ func TestARecordMadeBetweenReadAndWriteIsAConflict(t *testing.T) {
 
 func TestIfNoneMatchAfterAnUnansweredAttempt(t *testing.T) {
 	t.Parallel()
-	for _, settings := range []string{rest, rest + ", create: {method: PUT}"} {
-		r := newRig(t, settings)
-		r.Next("PUT /records/1", (*call).Lose)
-		r.succeeds(r.write(keyed(`{"id":1,"name":"ours"}`))...)
-		r.Next("PUT /records/2", func(c *call) { r.Set(`{"id":2,"name":"OURS"}`); c.Drop() })
-		r.fails(r.write(keyed(`{"id":2,"name":"ours"}`))[0], item.Unavailable, true, "may be the write itself")
-	}
+	testserver.Each(t, func(t *testing.T) {
+		for _, settings := range []string{rest, rest + ", create: {method: PUT}"} {
+			r := newRig(t, settings)
+			r.Next("PUT /records/1", (*call).Lose)
+			r.succeeds(r.write(keyed(`{"id":1,"name":"ours"}`))...)
+			r.Next("PUT /records/2", func(c *call) { r.Set(`{"id":2,"name":"OURS"}`); c.Drop() })
+			r.fails(r.write(keyed(`{"id":2,"name":"ours"}`))[0], item.Unavailable, true, "may be the write itself")
+		}
+	})
 }
 
 func TestAnAPIThatRefusesIfNoneMatchStillWorks(t *testing.T) {

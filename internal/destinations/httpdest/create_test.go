@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,67 +14,77 @@ import (
 	"github.com/jetferry/jetferry/internal/destinations/httpdest/apitest"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/template"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func TestAStoredCreateWhoseReplyIsLost(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]func(*call){
-		"closed": (*call).Lose, "500": masking(500, ""), "504": masking(504, ""), "no key": masking(201, "{}"), "303": masking(303, "", "Location", "/done"),
-	} {
-		t.Run(name, func(t *testing.T) {
-			for _, settings := range []string{restCreate, restFind, restSure} {
-				r, ada := newRig(t, settings), person("ada")
-				r.Next("POST /records", fault)
-				if got := r.write(ada)[0]; settings == restCreate {
-					r.fails(got, item.Ambiguous, true, "jetferry resolve")
-					r.fails(r.trace(ada), item.Ambiguous, true, "no find is set")
-				} else {
-					r.made(ada, got)
+	testserver.Each(t, func(t *testing.T) {
+		for name, fault := range map[string]func(*call){
+			"closed": (*call).Lose, "500": masking(500, ""), "504": masking(504, ""), "no key": masking(201, "{}"), "303": masking(303, "", "Location", "/done"),
+		} {
+			t.Run(name, func(t *testing.T) {
+				for _, settings := range []string{restCreate, restFind, restSure} {
+					r, ada := newRig(t, settings), person("ada")
+					r.Next("POST /records", fault)
+					if got := r.write(ada)[0]; settings == restCreate {
+						r.fails(got, item.Ambiguous, true, "jetferry resolve")
+						r.fails(r.trace(ada), item.Ambiguous, true, "no find is set")
+					} else {
+						r.made(ada, got)
+					}
+					assert.Len(t, r.Calls("POST /records"), 1)
 				}
-				assert.Len(t, r.Calls("POST /records"), 1)
-			}
-		})
-	}
+			})
+		}
+	})
 }
 
 func TestACreateThatTimesOutIsNotSentAgain(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, restCreate+", timeout: 200ms")
-	r.On(func(c *call) { <-c.Context().Done() })
-	got := r.write(person("ada"))[0]
-	r.fails(got, item.Ambiguous, true, "no answer within the timeout")
-	assert.True(t, got.Interrupted)
-	assert.LessOrEqual(t, len(r.Calls("POST /records")), 1)
+	testserver.Each(t, func(t *testing.T) {
+		r := newRig(t, restCreate+", timeout: 200ms")
+		r.On(func(c *call) { <-c.Context().Done() })
+		got := r.write(person("ada"))[0]
+		r.fails(got, item.Ambiguous, true, "no answer within the timeout")
+		assert.True(t, got.Interrupted)
+		assert.LessOrEqual(t, len(r.Calls("POST /records")), 1)
+	})
 }
 
 func TestAnEmptyFindProvesNothingUnlessConsistent(t *testing.T) {
 	t.Parallel()
-	r, ada := newRig(t, restFind), person("ada")
-	r.Next("POST /records", (*call).Drop)
-	r.fails(r.write(ada)[0], item.Ambiguous, true, "find.consistent")
-	assert.Len(t, r.Calls("POST /records"), 1)
+	testserver.Each(t, func(t *testing.T) {
+		r, ada := newRig(t, restFind), person("ada")
+		r.Next("POST /records", (*call).Drop)
+		r.fails(r.write(ada)[0], item.Ambiguous, true, "find.consistent")
+		assert.Len(t, r.Calls("POST /records"), 1)
 
-	r = newRig(t, restSure)
-	r.Next("POST /records", (*call).Drop)
-	r.made(ada, r.write(ada)[0])
-	assert.Len(t, r.All(), 1)
+		r = newRig(t, restSure)
+		r.Next("POST /records", (*call).Drop)
+		r.made(ada, r.write(ada)[0])
+		assert.Len(t, r.All(), 1)
 
-	r.Next("POST /records", slices.Repeat([]func(*call){answering(503, "")}, 3)...)
-	r.fails(r.write(person("bob"))[0], item.Unavailable, false, "503")
+		r.Next("POST /records", slices.Repeat([]func(*call){answering(503, "")}, 3)...)
+		r.fails(r.write(person("bob"))[0], item.Unavailable, false, "503")
+	})
 }
 
 func TestACreateThatLandsLateIsWaitedFor(t *testing.T) {
-	r, ada := newRig(t, restSure), person("ada")
-	r.On(func(c *call) {
-		if c.Method == http.MethodPost {
-			c.Drop()
-		}
-		reply := c.Quietly()
-		r.Set(`{"id":7,"name":"ada","email":"ada@x.test"}`)
-		c.Answer(reply.Code, reply.Body.String())
+	t.Parallel()
+	testserver.Each(t, func(t *testing.T) {
+		r, ada := newRig(t, restSure), person("ada")
+		r.On(func(c *call) {
+			if c.Method == http.MethodPost {
+				c.Drop()
+			}
+			reply := c.Quietly()
+			r.Set(`{"id":7,"name":"ada","email":"ada@x.test"}`)
+			c.Answer(reply.Code, reply.Body.String())
+		})
+		r.made(ada, r.write(ada)[0])
+		assert.Len(t, r.Calls("POST /records"), 1)
 	})
-	r.made(ada, r.write(ada)[0])
-	assert.Len(t, r.Calls("POST /records"), 1)
 }
 
 func TestAConsistentFindThatMayHideTheRecordProvesNothing(t *testing.T) {
@@ -93,35 +104,39 @@ func TestAConsistentFindThatMayHideTheRecordProvesNothing(t *testing.T) {
 
 func TestRefusalsThatProveNothingHappened(t *testing.T) {
 	t.Parallel()
-	r, ada := newRig(t, restCreate), person("ada")
-	r.Next("POST /records", answering(429, ""))
-	r.made(ada, r.write(ada)[0])
-	r.fails(r.write(person(apitest.Bad))[0], item.Rejected, false, "name is not allowed")
-	r.Next("POST /records", answering(301, "", "Location", "/v2/records"))
-	r.fails(r.write(person("bob"))[0], item.Rejected, false, "redirected")
+	testserver.Each(t, func(t *testing.T) {
+		r, ada := newRig(t, restCreate), person("ada")
+		r.Next("POST /records", answering(429, ""))
+		r.made(ada, r.write(ada)[0])
+		r.fails(r.write(person(apitest.Bad))[0], item.Rejected, false, "name is not allowed")
+		r.Next("POST /records", answering(301, "", "Location", "/v2/records"))
+		r.fails(r.write(person("bob"))[0], item.Rejected, false, "redirected")
 
-	r.Close()
-	r.d.client.Close()
-	results, err := r.d.Write(t.Context(), people(1))
-	require.ErrorContains(t, err, "cannot reach")
-	assert.Equal(t, []result{{}}, results)
+		r.Close()
+		r.d.client.Close()
+		results, err := r.d.Write(t.Context(), people(1))
+		require.ErrorContains(t, err, "cannot reach")
+		assert.Equal(t, []result{{}}, results)
+	})
 }
 
 func TestACreateIsRepeatedUnderItsToken(t *testing.T) {
 	t.Parallel()
-	r, ada := newRig(t, stripe), person("ada")
-	r.Next("POST /v1/customers", (*call).Lose, answering(409, `{"error":{"code":"idempotency_key_in_use"}}`))
-	r.made(ada, r.write(ada)[0])
-	assert.Len(t, r.All(), 1)
-	for _, c := range r.Calls("POST /v1/customers") {
-		assert.Equal(t, []string{ada.Token, "email=ada%40x.test&name=ada"}, []string{c.Header.Get("Idempotency-Key"), c.Text})
-	}
+	testserver.Each(t, func(t *testing.T) {
+		r, ada := newRig(t, stripe), person("ada")
+		r.Next("POST /v1/customers", (*call).Lose, answering(409, `{"error":{"code":"idempotency_key_in_use"}}`))
+		r.made(ada, r.write(ada)[0])
+		assert.Len(t, r.All(), 1)
+		for _, c := range r.Calls("POST /v1/customers") {
+			assert.Equal(t, []string{ada.Token, "email=ada%40x.test&name=ada"}, []string{c.Header.Get("Idempotency-Key"), c.Text})
+		}
 
-	// A refusal of the repeat says nothing of the first attempt.
-	r.Next("POST /v1/customers", (*call).Lose, answering(403, ""))
-	r.fails(r.write(person("bob"))[0], item.Ambiguous, true, "403")
-	r.Next("POST /v1/customers", answering(409, "email is in use"))
-	r.fails(r.write(person("eve"))[0], item.Rejected, false, "email is in use")
+		// A refusal of the repeat says nothing of the first attempt.
+		r.Next("POST /v1/customers", (*call).Lose, answering(403, ""))
+		r.fails(r.write(person("bob"))[0], item.Ambiguous, true, "403")
+		r.Next("POST /v1/customers", answering(409, "email is in use"))
+		r.fails(r.write(person("eve"))[0], item.Rejected, false, "email is in use")
+	})
 }
 
 func TestAStoredErrorIsNotAskedForAgainAndAgain(t *testing.T) {
@@ -203,15 +218,17 @@ func TestAKeyThatTheAPIDoesNotKeepStopsTheRun(t *testing.T) {
 
 func TestACreateWithItsOwnKeyIsSettledByThatKey(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, restCreate)
-	r.Next("POST /records", (*call).Drop, (*call).Lose, (*call).Drop)
-	r.fails(r.write(keyed(`{"id":1}`))[0], item.Ambiguous, true, "may have given it another")
-	r.succeeds(r.write(keyed(`{"id":2}`), keyed(`{"id":3}`))...)
-	assert.Len(t, r.All(), 2)
+	testserver.Each(t, func(t *testing.T) {
+		r := newRig(t, restCreate)
+		r.Next("POST /records", (*call).Drop, (*call).Lose, (*call).Drop)
+		r.fails(r.write(keyed(`{"id":1}`))[0], item.Ambiguous, true, "may have given it another")
+		r.succeeds(r.write(keyed(`{"id":2}`), keyed(`{"id":3}`))...)
+		assert.Len(t, r.All(), 2)
 
-	r = newRig(t, restCreate)
-	r.Next("POST /records", (*call).Drop)
-	r.succeeds(r.write(numbered(2)...)...)
+		r = newRig(t, restCreate)
+		r.Next("POST /records", (*call).Drop)
+		r.succeeds(r.write(numbered(2)...)...)
+	})
 }
 
 func TestThenUpdateKeepsTheKeyWhenItFails(t *testing.T) {
@@ -246,4 +263,29 @@ func TestOwnedRecordsAreNeverRead(t *testing.T) {
 	}
 	assert.Len(t, r.All(), 3)
 	assert.Empty(t, slices.Concat(r.Calls("GET /records/1001"), r.Calls("GET /records/1002"), r.Calls("GET /records/7")))
+}
+
+// Under HTTP/2 all these creates share the connection that breaks.
+func TestCreatesInFlightWhenConnectionsBreakAreMadeOnce(t *testing.T) {
+	t.Parallel()
+	testserver.Each(t, func(t *testing.T) {
+		r, creates := newRig(t, restSure), people(4)
+		r.made(person("first"), r.write(person("first"))[0])
+		var arrived atomic.Int32
+		r.On(func(c *call) {
+			if c.Method != http.MethodPost {
+				c.Apply()
+				return
+			}
+			c.Quietly()
+			if int(arrived.Add(1)) == len(creates) {
+				go r.CloseClientConnections()
+			}
+			<-c.Context().Done()
+		})
+		for i, got := range r.write(creates...) {
+			r.made(creates[i], got)
+		}
+		assert.Len(t, r.Calls("POST /records"), 1+len(creates))
+	})
 }

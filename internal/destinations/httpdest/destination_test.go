@@ -9,35 +9,42 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/connector/connectortest"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func open(t *testing.T, url string) connector.Destination { return build(t, url, `url: "${API}"`) }
 
 func TestConformance(t *testing.T) {
-	for name, settings := range map[string]string{
-		"PUT":    rest,
-		"PATCH":  rest + ", update: {method: PATCH}",
-		"create": restCreate + ", update: {method: PATCH}",
-		"batch":  restBatch,
-		"view":   rest + ", record: 'select(.active != false)'",
-	} {
-		t.Run(name, func(t *testing.T) {
-			connectortest.Destination(t, func(t *testing.T) connector.Destination { return newRig(t, settings).d })
-		})
-	}
+	t.Parallel()
+	testserver.Each(t, func(t *testing.T) {
+		for name, settings := range map[string]string{
+			"PUT":    rest,
+			"PATCH":  rest + ", update: {method: PATCH}",
+			"create": restCreate + ", update: {method: PATCH}",
+			"batch":  restBatch,
+			"view":   rest + ", record: 'select(.active != false)'",
+		} {
+			t.Run(name, func(t *testing.T) {
+				connectortest.Destination(t, func(t *testing.T) connector.Destination { return newRig(t, settings).d })
+			})
+		}
+	})
 }
 
 func TestCreatorConformance(t *testing.T) {
-	for name, settings := range map[string][]string{
-		"token": {stripe}, "find": {restSure}, "wrapped": {hubSpot, byEmail}, "batch": {hubSpotBatch, byEmail},
-	} {
-		t.Run(name, func(t *testing.T) {
-			connectortest.Creator(t, func(t *testing.T) (connector.Destination, func() int) {
-				r := newRig(t, settings[0], settings[1:]...)
-				return r.d, func() int { return len(r.All()) }
+	t.Parallel()
+	testserver.Each(t, func(t *testing.T) {
+		for name, settings := range map[string][]string{
+			"token": {stripe}, "find": {restSure}, "wrapped": {hubSpot, byEmail}, "batch": {hubSpotBatch, byEmail},
+		} {
+			t.Run(name, func(t *testing.T) {
+				connectortest.Creator(t, func(t *testing.T) (connector.Destination, func() int) {
+					r := newRig(t, settings[0], settings[1:]...)
+					return r.d, func() int { return len(r.All()) }
+				})
 			})
-		})
-	}
+		}
+	})
 }
 
 func TestKeysAreNamedByTheirURL(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/destinations/httpdest/apitest"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func TestFormsNestWithBrackets(t *testing.T) {
@@ -95,20 +96,22 @@ func TestAnEditBetweenReadAndWriteIsAConflict(t *testing.T) {
 
 func TestIfMatchAfterAnUnansweredAttempt(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, rest)
-	// write loses the first attempt, after which the API holds the given record.
-	write := func(then string) result {
-		r.Set(`{"id":1,"name":"a"}`)
-		r.Next("PUT /records/1", func(c *call) { r.Set(then); c.Drop() })
-		return r.write(r.current(`{"id":1,"name":"ours"}`))[0]
-	}
-	r.succeeds(write(`{"id":1,"name":"ours","version":2}`))
-	r.fails(write(`{"id":1,"name":"OURS"}`), item.Unavailable, true, "may be the write itself")
-	r.fails(write(`{"id":1,"name":"a","note":"edited"}`), item.Conflict, true, "changed between")
+	testserver.Each(t, func(t *testing.T) {
+		r := newRig(t, rest)
+		// write loses the first attempt, after which the API holds the given record.
+		write := func(then string) result {
+			r.Set(`{"id":1,"name":"a"}`)
+			r.Next("PUT /records/1", func(c *call) { r.Set(then); c.Drop() })
+			return r.write(r.current(`{"id":1,"name":"ours"}`))[0]
+		}
+		r.succeeds(write(`{"id":1,"name":"ours","version":2}`))
+		r.fails(write(`{"id":1,"name":"OURS"}`), item.Unavailable, true, "may be the write itself")
+		r.fails(write(`{"id":1,"name":"a","note":"edited"}`), item.Conflict, true, "changed between")
 
-	r.Next("DELETE /records/1", (*call).Lose)
-	r.succeeds(r.remove(r.current(`{"id":1}`))...)
-	assert.Empty(t, r.All())
+		r.Next("DELETE /records/1", (*call).Lose)
+		r.succeeds(r.remove(r.current(`{"id":1}`))...)
+		assert.Empty(t, r.All())
+	})
 }
 
 func TestIfMatchNeedsAStrongTagOfTheSameResource(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"sync"
@@ -15,6 +14,8 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // Bucket is the name of the one bucket that a Server has.
@@ -24,7 +25,7 @@ const Bucket = "test"
 var isolated = []string{
 	"AWS_ACCESS_KEY_ID=dummy-id", "AWS_SECRET_ACCESS_KEY=dummy-secret", "AWS_EC2_METADATA_DISABLED=true",
 	"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
-	"AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_ENDPOINT_URL_S3=",
+	"AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_ENDPOINT_URL_S3=", "AWS_CA_BUNDLE=",
 }
 
 // The variables are the same for every server and are never unset, so tests may run in parallel.
@@ -54,14 +55,13 @@ func Start(t testing.TB) *Server {
 	s := &Server{t: t, backend: s3mem.New()}
 	require.NoError(t, s.backend.CreateBucket(Bucket))
 	next := gofakes3.New(replacing{s.backend}).Server()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := testserver.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if intercept := s.interceptor.Load(); intercept != nil && *intercept != nil {
 			(*intercept)(w, r, next)
 		} else {
 			next.ServeHTTP(w, r)
 		}
 	}))
-	t.Cleanup(server.Close)
 	s.Endpoint = server.URL
 	return s
 }

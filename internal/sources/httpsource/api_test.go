@@ -3,7 +3,6 @@ package httpsource
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/filesource"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // An api is a server, and the settings of a source that reads it.
@@ -34,13 +34,12 @@ type api struct {
 // serve takes the settings as the inside of a YAML map, with ${API} for the server.
 func serve(t *testing.T, handler http.HandlerFunc, settings string) *api {
 	a := &api{t: t, settings: settings}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := testserver.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.asked = append(a.asked, r.URL.RequestURI())
 		handler(w, r)
 	}))
-	t.Cleanup(server.Close)
 	a.url = server.URL
 	return a
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 func readAll(t *testing.T, handler http.HandlerFunc) (rows []string, err error) {
@@ -50,5 +51,20 @@ func FuzzFindNext(f *testing.F) {
 			require.Contains(t, header, "<"+target+">")
 			require.Contains(t, strings.ToLower(header), "next")
 		}
+	})
+}
+
+func TestAPageThatIsCutOffIsAskedForAgain(t *testing.T) {
+	testserver.Each(t, func(t *testing.T) {
+		asked := 0
+		serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			asked++
+			fmt.Fprint(w, "1\n")
+			w.(http.Flusher).Flush()
+			if asked == 1 {
+				panic(http.ErrAbortHandler)
+			}
+			fmt.Fprint(w, "2\n")
+		}, "url: '${API}/a.jsonl'").gives("1", "2")
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/testserver"
 )
 
 // Bad is the name that every model refuses.
@@ -39,8 +40,7 @@ func New(t testing.TB) *API {
 	a.serveREST()
 	a.serveStripe()
 	a.serveHubSpot()
-	a.Server = httptest.NewServer(http.HandlerFunc(a.serve))
-	t.Cleanup(a.Close)
+	a.Server = testserver.Start(t, http.HandlerFunc(a.serve))
 	return a
 }
 

@@ -1,0 +1,105 @@
+// Package testserver starts HTTP servers on loopback for tests, over each protocol that users have.
+//
+// A test that calls Start gets one protocol, which follows from its name and so is the same in
+// every run. To cover all three, wrap the test in Each. To run all tests on one protocol, set
+// JETFERRY_TEST_PROTOCOL to http, https or h2.
+//
+// Importing this package makes the process trust the servers' certificate; see trust.go.
+package testserver
+
+import (
+	"crypto/tls"
+	"hash/crc32"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The protocols. A subtest or sub-benchmark with one of these names gets that protocol.
+const (
+	HTTP  = "http"  // HTTP/1.1 without TLS
+	HTTPS = "https" // HTTP/1.1 over TLS
+	HTTP2 = "h2"    // HTTP/2 over TLS
+)
+
+// protocols are those that this run uses.
+var protocols = []string{HTTP, HTTPS, HTTP2}
+
+func init() {
+	switch only := os.Getenv("JETFERRY_TEST_PROTOCOL"); {
+	case slices.Contains(protocols, only):
+		protocols = []string{only}
+	case only != "":
+		panic("JETFERRY_TEST_PROTOCOL must be http, https or h2")
+	case runtime.GOOS == "darwin" || runtime.GOOS == "windows":
+		// Go ignores SSL_CERT_FILE there, so the certificate cannot be trusted.
+		protocols = []string{HTTP}
+	}
+}
+
+// Each runs a test once on each protocol, in parallel subtests.
+func Each(t *testing.T, test func(*testing.T)) {
+	for _, protocol := range protocols {
+		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
+}
+
+// Protocol returns the protocol of all servers that a test starts.
+func Protocol(t testing.TB) string {
+	names := strings.Split(t.Name(), "/")
+	for _, name := range names {
+		if slices.Contains(protocols, name) {
+			return name
+		}
+	}
+	return protocols[crc32.ChecksumIEEE([]byte(names[0]))%uint32(len(protocols))]
+}
+
+// Start serves a handler over the test's protocol until the test ends.
+func Start(t testing.TB, handler http.Handler) *httptest.Server {
+	return StartOn(t, Protocol(t), handler)
+}
+
+// StartOn is Start for a test that is about one protocol.
+func StartOn(t testing.TB, protocol string, handler http.Handler) *httptest.Server {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if protocol == HTTP2 && r.ProtoMajor != 2 {
+			t.Errorf("a client used %s with a server that offers HTTP/2", r.Proto)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	server.Config.ErrorLog = log.New(panicsOnly{os.Stderr}, "", 0)
+	if protocol == HTTP {
+		server.Start()
+	} else {
+		server.EnableHTTP2 = protocol == HTTP2
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+		server.StartTLS()
+	}
+	t.Cleanup(func() {
+		server.Close()
+		if t.Failed() {
+			t.Logf("the server at %s spoke %s", server.URL, protocol)
+		}
+	})
+	return server
+}
+
+// panicsOnly logs a handler's panic, and drops the server's complaints about clients that were killed or hung up.
+type panicsOnly struct{ io.Writer }
+
+func (w panicsOnly) Write(line []byte) (int, error) {
+	if !strings.Contains(string(line), "panic") {
+		return len(line), nil
+	}
+	return w.Writer.Write(line)
+}
