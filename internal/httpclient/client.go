@@ -55,7 +55,7 @@ func New(settings Settings, idle int, origins ...*url.URL) *Client {
 	if len(origins) > 0 {
 		first = Origin(origins[0])
 	}
-	c.transports = newTransports(filesOf(settings.TLS, "tls"), first, idle)
+	c.transports = newTransports(filesOf(settings.TLS, "tls"), first, idle, settings.Timeout)
 	for name, value := range settings.Headers {
 		c.private.Set(name, value)
 	}

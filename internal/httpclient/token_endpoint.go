@@ -52,7 +52,7 @@ func newTokenEndpoint(settings OAuth2, connector *transports) *tokenEndpoint {
 		files.Cert, files.Key = "", ""
 		files.setting = "auth.oauth2.tls"
 	}
-	e.client = &Client{transports: newTransports(files, e.origin, 1), timeout: tokenTimeout, Permit: beforeDeadline}
+	e.client = &Client{transports: newTransports(files, e.origin, 1, tokenTimeout), timeout: tokenTimeout, Permit: beforeDeadline}
 	return e
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // transports keeps a client's connections, and shows its certificate to one origin only.
@@ -16,9 +17,10 @@ import (
 type transports struct {
 	files tlsFiles
 	// origin gets the client certificate.
-	origin string
-	idle   int
-	proxy  func(*http.Request) (*url.URL, error)
+	origin  string
+	idle    int
+	timeout time.Duration
+	proxy   func(*http.Request) (*url.URL, error)
 
 	mu    sync.Mutex
 	built atomic.Pointer[transportPair]
@@ -33,8 +35,8 @@ type transportPair struct {
 	cert       *tls.Certificate
 }
 
-func newTransports(files tlsFiles, origin string, idle int) *transports {
-	return &transports{files: files, origin: origin, idle: idle, proxy: http.ProxyFromEnvironment}
+func newTransports(files tlsFiles, origin string, idle int, timeout time.Duration) *transports {
+	return &transports{files: files, origin: origin, idle: idle, timeout: timeout, proxy: http.ProxyFromEnvironment}
 }
 
 // identifies reports whether a request to this URL may show the client certificate.
@@ -88,6 +90,7 @@ func (t *transports) transport(roots *x509.CertPool, cert *tls.Certificate) *htt
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = t.idle, t.idle
 	transport.DialContext, transport.Proxy, transport.TLSClientConfig = dialGuarded, t.proxy, config
+	ConfigureHTTP2(transport, t.timeout)
 	return transport
 }
 

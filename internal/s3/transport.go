@@ -33,6 +33,7 @@ func newTransport(configured awss3.HTTPClient, o Options) *transport {
 	}
 	next := client.GetTransport()
 	next.MaxIdleConns, next.MaxIdleConnsPerHost = 1024, 1024
+	httpclient.ConfigureHTTP2(next, o.Timeout)
 	return &transport{next, o}
 }
 
