@@ -40,11 +40,10 @@ type Client struct {
 // certificate goes only to the first.
 func New(settings Settings, idle int, origins ...*url.URL) *Client {
 	c := &Client{origins: map[string]bool{}, private: http.Header{}, timeout: settings.Timeout, outcome: settings.Outcome}
-	// A placeholder is never in the host, and may keep the rest from parsing.
-	fixed, _, _ := strings.Cut(settings.URL, "{")
-	if own, err := url.Parse(fixed); err == nil && len(origins) == 0 {
+	if own, err := parseTemplate(settings.URL); err == nil && len(origins) == 0 {
 		origins = append(origins, own)
-		if password, ok := own.User.Password(); ok || own.User != nil {
+		if own.User != nil {
+			password, _ := own.User.Password()
 			(&http.Request{Header: c.private}).SetBasicAuth(own.User.Username(), password)
 		}
 	}

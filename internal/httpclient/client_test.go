@@ -106,3 +106,13 @@ func TestHasCredentials(t *testing.T) {
 	assert.True(t, has(Settings{URL: address, Auth: &Auth{Bearer: new("token")}}))
 	assert.True(t, has(Settings{URL: address, Auth: &Auth{OAuth2: &OAuth2{}}}))
 }
+
+func TestSameOrigin(t *testing.T) {
+	for other, same := range map[string]bool{
+		"https://API.test:443/b?c={id}": true, "https://ada:pw@api.test": true,
+		"http://api.test/a": false, "https://api.test:8443/a": false, "https://api.test.other/a": false, "/a": false,
+	} {
+		assert.Equal(t, same, SameOrigin("https://api.test/a/{id}", other), other)
+	}
+	assert.False(t, SameOrigin("", ""))
+}

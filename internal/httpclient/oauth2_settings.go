@@ -20,7 +20,7 @@ type OAuth2 struct {
 }
 
 func (o *OAuth2) Check() error {
-	if u, err := url.Parse(o.TokenURL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+	if u, err := ParseURL(o.TokenURL); err != nil || u.User != nil {
 		return connector.BadSetting("token_url", "must be a URL that starts with https:// or http://, with no credentials in it")
 	}
 	switch {

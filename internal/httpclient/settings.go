@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,8 +54,8 @@ func (h *Settings) CheckRequest() error {
 func (h *Settings) Check() error {
 	// Parsing only the fixed part also keeps fields out of the host, where they would steer credentials.
 	prefix := template.Parse(h.URL).Prefix
-	u, err := url.Parse(prefix)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := ParseURL(prefix)
+	if err != nil {
 		return connector.BadSetting("url", "must be a valid URL that starts with http:// or https://; percent-encode any password in it")
 	}
 	if prefix != h.URL && u.Path == "" && !strings.Contains(prefix, "?") {

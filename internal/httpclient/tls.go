@@ -9,11 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/template"
 )
 
 // tlsFiles are the TLS settings of a connector or of a token URL.
@@ -47,7 +45,7 @@ func TryTLS(ctx context.Context, settings Settings, address string) error {
 	if err := checkFiles(settings); err != nil {
 		return err
 	}
-	u, err := url.Parse(template.Parse(address).Prefix)
+	u, err := parseTemplate(address)
 	if err != nil || u.Scheme != "https" {
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	"github.com/jetferry/jetferry/internal/template"
 )
 
 // ParseURL parses an absolute http or https URL. Its error does not quote the URL, which may hold a secret.
@@ -15,6 +17,16 @@ func ParseURL(address string) (*url.URL, error) {
 		return nil, errors.New("not an http:// or https:// URL")
 	}
 	return u, nil
+}
+
+// parseTemplate parses the part of a URL before its first {field}, which includes the host.
+func parseTemplate(address string) (*url.URL, error) { return ParseURL(template.Parse(address).Prefix) }
+
+// SameOrigin reports whether two URLs, which may have {fields}, are valid and have the same origin.
+func SameOrigin(a, b string) bool {
+	first, firstErr := parseTemplate(a)
+	second, secondErr := parseTemplate(b)
+	return firstErr == nil && secondErr == nil && Origin(first) == Origin(second)
 }
 
 // Origin returns a URL's scheme, host and port in canonical form.
@@ -36,7 +48,9 @@ func escapeQuery(query string) string {
 	copied := 0
 	for i := range len(query) {
 		b := query[i]
-		if b <= ' ' || b > '~' || b == '"' || b == '<' || b == '>' || b == '%' && !startsWithHexByte(query[i+1:]) {
+		forbidden := b <= ' ' || b > '~' || b == '"' || b == '<' || b == '>'
+		strayPercent := b == '%' && !startsWithHexByte(query[i+1:])
+		if forbidden || strayPercent {
 			fmt.Fprintf(&escaped, "%s%%%02X", query[copied:i], b)
 			copied = i + 1
 		}

@@ -2,7 +2,6 @@ package filedest
 
 import (
 	"cmp"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -99,8 +98,8 @@ func (h *HTTPContent) Check() error {
 		return connector.BadSetting("outcome", "judges JSON replies, and content is bytes; remove it")
 	}
 	for _, origin := range h.Origins {
-		u, err := url.Parse(origin)
-		if err != nil || u.Host == "" || strings.Contains(u.Host, "*") || u.Scheme != "http" && u.Scheme != "https" {
+		u, err := httpclient.ParseURL(origin)
+		if err != nil || strings.Contains(u.Host, "*") {
 			return connector.BadSetting("origins", "must each be like https://cdn.example.com, with a scheme and no wildcard")
 		}
 		if u.User != nil {

@@ -3,7 +3,6 @@ package httpdest
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,7 +80,7 @@ func (h *Config) complete(key string, o *Operation, method WriteMethod) error {
 	o.Method, o.URL = cmp.Or(o.Method, method), cmp.Or(o.URL, h.URL)
 	o.Format, o.Record = cmp.Or(o.Format, h.Format), cmp.Or(o.Record, h.Record)
 	switch {
-	case !strings.EqualFold(hostOf(o.URL), hostOf(h.URL)):
+	case !httpclient.SameOrigin(o.URL, h.URL):
 		return connector.BadSetting(key, "has a url at another host than the destination's, where its credentials are not sent; use one host for both")
 	case o.Method == http.MethodGet && key != "read" && key != "find" && key != "referrers" && key != "batch":
 		return connector.BadSetting(key, "cannot use GET, which caches and proxies may repeat or answer themselves; use POST")
@@ -89,14 +88,6 @@ func (h *Config) complete(key string, o *Operation, method WriteMethod) error {
 		return connector.BadSetting(key, "cannot use DELETE; leave method out, or use POST")
 	}
 	return nil
-}
-
-func hostOf(address string) string {
-	u, err := url.Parse(template.Parse(address).Prefix)
-	if err != nil {
-		return ""
-	}
-	return u.Scheme + "://" + u.Host
 }
 
 var lastSegment = regexp.MustCompile(`^([^?]*)/\{[^{}/]+\}(/?(?:\?[^{]*)?)$`)

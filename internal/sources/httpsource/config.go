@@ -47,7 +47,7 @@ func (h *Config) Check() error {
 	if h.Method = cmp.Or(h.Method, http.MethodGet); !slices.Contains([]string{http.MethodGet, http.MethodPost, "QUERY"}, h.Method) {
 		return connector.BadSetting("method", "must be GET, POST or QUERY; a source only reads, and its requests may be repeated")
 	}
-	if h.Lookup != nil && originOf(h.Lookup.URL) != originOf(h.URL) {
+	if h.Lookup != nil && !httpclient.SameOrigin(h.Lookup.URL, h.URL) {
 		return connector.BadSetting("lookup", "must have the scheme, host and port of url, since credentials go nowhere else")
 	}
 	inBody := slices.Contains(h.bodyReads, "cursor")
@@ -84,14 +84,6 @@ func (h *Config) Describe(role connector.Role, _ string) (connector.SourceInfo, 
 		return info, fmt.Errorf("has {%s} in its url, which nothing fills; write {key} for the value of `by`", unfilled[0])
 	}
 	return info, nil
-}
-
-func originOf(address string) string {
-	u, err := url.Parse(template.Parse(address).Prefix)
-	if err != nil {
-		return ""
-	}
-	return strings.ToLower(u.Scheme + "://" + u.Host)
 }
 
 // A PageType is how an API leads from one page to the next.
