@@ -38,12 +38,12 @@ type Options struct {
 	Update, Force, Rebind, NoWait, Full, Prune bool
 	MaxFailures, MaxPrune                      *int
 	coord.Hooks
-	// Company is the other migrations of the same command.
-	Company Company
+	// Scheduler orders this run among the other migrations of the same command.
+	Scheduler Scheduler
 }
 
-// Company lets migrations that run side by side wait for each other.
-type Company interface {
+// A Scheduler lets migrations that run side by side wait for each other.
+type Scheduler interface {
 	// Await says that those that need this migration may start. It then waits until those that
 	// it refers to late have come as far or, with dependents, until its dependents have finished.
 	Await(ctx context.Context, dependents bool) error

@@ -38,5 +38,5 @@ func (d *discovery) awaitMigrations(ctx context.Context, dependents bool) error 
 			return err
 		}
 	}
-	return d.opts.Company.Await(ctx, dependents)
+	return d.opts.Scheduler.Await(ctx, dependents)
 }

@@ -50,7 +50,7 @@ func (d *discovery) needsRepair(ctx context.Context, report coord.Report) (bool,
 	}
 	refersLate := slices.ContainsFunc(d.def.File.Migrations, func(def *definition.Migration) bool { return def != d.def && d.def.RefersLate(def) })
 	// A later migration that does not finish reports that itself.
-	if !refersLate || d.opts.Company.Await(ctx, false) != nil {
+	if !refersLate || d.opts.Scheduler.Await(ctx, false) != nil {
 		return d.refs.stale, ctx.Err()
 	}
 	err := d.refs.loadLate(ctx)

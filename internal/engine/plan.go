@@ -28,7 +28,7 @@ const scratchPrefix = "jetferry-plan-"
 // remember their writes. Each result has a Plan, with the first show changes.
 func NewPlan(config Config, file *definition.File, show int) *Engine {
 	e := New(config, file)
-	e.plan = &plan{stage: dryrun.Stage{Show: show}, nulls: map[*definition.Destination]*mapping.NullTally{}}
+	e.plan = &plan{overlay: dryrun.NewOverlay(show), show: show, nulls: map[*definition.Destination]*mapping.NullTally{}}
 	for _, def := range file.Migrations {
 		for _, d := range def.Destinations {
 			e.plan.nulls[d] = &mapping.NullTally{}
@@ -56,8 +56,9 @@ type NullField struct {
 
 // plan is the state of an engine that changes nothing.
 type plan struct {
-	stage dryrun.Stage
-	nulls map[*definition.Destination]*mapping.NullTally
+	overlay *dryrun.Overlay
+	show    int
+	nulls   map[*definition.Destination]*mapping.NullTally
 	// dir holds the scratch copy.
 	dir string
 	// prunes says that the command is a run with Prune.
@@ -65,7 +66,7 @@ type plan struct {
 }
 
 func (p *plan) close() {
-	p.stage.Close()
+	p.overlay.Close()
 	if p.dir != "" {
 		_ = os.RemoveAll(p.dir)
 	}
@@ -87,12 +88,13 @@ func (e *Engine) joinScratch(ctx context.Context) (*coord.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	node.InOrder, node.Nulls = p.stage.Show > 0, p.nulls
+	// The changes that are shown must be the first ones, so batches go one at a time.
+	node.InOrder, node.Nulls = p.show > 0, p.nulls
 	node.Wrap = func(def *definition.Destination, dest connector.Destination) connector.Destination {
 		if simulation.Destination != nil {
 			dest = simulation.Destination(def, dest)
 		}
-		return p.stage.Wrap(def, dest)
+		return p.overlay.Wrap(def, dest)
 	}
 	e.node = node
 	return node, nil
@@ -123,7 +125,7 @@ func (e *Engine) copyTracking(ctx context.Context, planned []*coord.Migration) e
 }
 
 func (p *plan) findings(m *coord.Migration, kind kv.Kind) *Plan {
-	found := &Plan{Changes: p.stage.Changes(m.Name)}
+	found := &Plan{Changes: p.overlay.Changes(m.Name)}
 	// A mapping may take secrets from vars.
 	for i, c := range found.Changes {
 		found.Changes[i].Record = redactJSON(c.Record)

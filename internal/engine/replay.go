@@ -36,8 +36,8 @@ func (e *Engine) Replay(ctx context.Context, names []string, o ReplayOptions) ([
 	return e.schedule(ctx, kv.Replay, migrations, func(t *task) (coord.Report, error) {
 		return discover.Replay(ctx, t.migration, filter, discover.Options{
 			Force: o.Force, Rebind: o.Rebind, MaxFailures: o.MaxFailures,
-			Hooks:   coord.Hooks{Serve: e.duringRun(ctx, t.migration, process.Serve), Progress: t.progress},
-			Company: t,
+			Hooks:     coord.Hooks{Serve: e.duringRun(ctx, t.migration, process.Serve), Progress: t.progress},
+			Scheduler: t,
 		})
 	})
 }

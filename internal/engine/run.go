@@ -89,8 +89,8 @@ func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions) (coord.Repo
 		Force: o.Force, Rebind: o.Rebind, MaxFailures: o.MaxFailures,
 		IDs: o.IDs, OnlyFailed: o.OnlyFailed, Limit: o.Limit,
 		Update: o.Update, Full: o.Full, Prune: o.Prune, MaxPrune: o.MaxPrune, NoWait: o.NoWait,
-		Hooks:   coord.Hooks{Serve: e.duringRun(ctx, m, roles...), Progress: t.progress},
-		Company: t,
+		Hooks:     coord.Hooks{Serve: e.duringRun(ctx, m, roles...), Progress: t.progress},
+		Scheduler: t,
 	})
 }
 

@@ -122,7 +122,7 @@ func (t *task) awaitWritten() bool {
 // finished reports whether a task that has ended went through to its end.
 func (t *task) finished() bool { return t.started && t.err == nil }
 
-// Await implements discover.Company. The task gives up its slot while it waits.
+// Await implements discover.Scheduler. The task gives up its slot while it waits.
 func (t *task) Await(ctx context.Context, dependents bool) error {
 	s, def := t.scheduler, t.migration.Def
 	t.markWritten()

@@ -22,7 +22,8 @@ type Change struct {
 	Record jsontext.Value `json:"record,omitzero"`
 	Diff   []Field        `json:"diff"`
 
-	slot    item.Hash
+	// id tells the record from others, and current is what it held before the dry run.
+	id      item.Hash
 	current item.Object
 	// sent is the item's output, if the change writes it.
 	sent item.Object
@@ -36,68 +37,76 @@ type Field struct {
 }
 
 // Changes gives the first changes of a migration.
-func (s *Stage) Changes(migration string) []Change {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.changes[migration]
+func (o *Overlay) Changes(migration string) []Change {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.changes[migration]
 }
 
-func (s *Stage) note(dest *definition.Destination, r connector.Request, deletes, whole bool) {
-	if s.Show == 0 {
+// addChange keeps a request for Changes, while there is room. A record that is written several
+// times shows as one change. replaces says that a write replaces the whole record, so it has no diff.
+func (o *Overlay) addChange(dest *definition.Destination, r connector.Request, deletes, replaces bool) {
+	if o.show == 0 {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := Change{Identity: r.Item, Destination: dest.Name, Action: "create", current: r.Current}
-	c.slot, _ = item.HashOf([]any{dest.Name, r.Key})
-	list := s.changes[dest.Migration]
-	// A record that is written in two passes shows as one change.
-	i := slices.IndexFunc(list, func(earlier Change) bool { return earlier.slot == c.slot })
-	retracts := false
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	id, _ := item.HashOf([]any{dest.Name, r.Key})
+	list := o.changes[dest.Migration]
+	i := slices.IndexFunc(list, func(c Change) bool { return c.id == id })
+	var earlier *Change
 	switch {
 	case i >= 0:
-		// The restore that follows an item's write takes back the fields that it no longer has.
-		retracts = r.Restore && !r.Final && list[i].Identity == r.Item && list[i].sent != nil
-		c.current, r.Tracked = list[i].current, list[i].Action != "create"
-	case len(list) < s.Show:
+		earlier = &list[i]
+	case len(list) < o.show:
 		i, list = len(list), append(list, Change{})
 	default:
 		return
 	}
-	after := r.Merged()
-	switch {
-	case deletes:
-		c.Action, after = "delete", nil
-	case retracts:
-		c.Action, c.sent = list[i].Action, connector.Request{Current: list[i].sent, Record: r.Record}.Merged()
-		r.Record = c.sent
-	case r.Restore:
-		c.Action = "restore"
-	case c.current != nil || r.Tracked && dest.Owned:
-		c.Action = "update"
-	}
-	if !deletes && !r.Restore {
-		c.sent = r.Record
-	}
-	c.Key = encoded(r.Key)
-	if !deletes {
-		c.Record = encoded(r.Record)
-	}
-	if !whole {
+	c := newChange(dest, r, earlier, deletes)
+	c.id = id
+	if !replaces {
+		var after item.Object
+		if !deletes {
+			after = r.Merged()
+		}
 		c.Diff = diff(c.current, after, dest.Info.Typed)
 	}
-	if list[i] = c; s.changes == nil {
-		s.changes = map[string][]Change{}
-	}
-	s.changes[dest.Migration] = list
+	list[i] = c
+	o.changes[dest.Migration] = list
 }
 
-func encoded(v any) jsontext.Value {
-	data, _ := item.Encode(shown(v)) // Whatever reaches a destination has been hashed, and so encodes.
+// newChange describes a request, together with the earlier change to the same record if there is one.
+func newChange(dest *definition.Destination, r connector.Request, earlier *Change, deletes bool) Change {
+	c := Change{Identity: r.Item, Destination: dest.Name, Key: encode(r.Key), current: r.Current}
+	tracked, dropsFields := r.Tracked, false
+	if earlier != nil {
+		c.current, tracked = earlier.current, earlier.Action != "create"
+		// A restore that follows the item's own write takes back the fields that the item no longer has.
+		dropsFields = r.Restore && !r.Final && earlier.Identity == r.Item && earlier.sent != nil
+	}
+	switch {
+	case deletes:
+		c.Action = "delete"
+	case dropsFields:
+		c.Action, c.sent = earlier.Action, connector.Request{Current: earlier.sent, Record: r.Record}.Merged()
+		c.Record = encode(c.sent)
+	case r.Restore:
+		c.Action, c.Record = "restore", encode(r.Record)
+	case c.current != nil || tracked && dest.Owned:
+		c.Action, c.sent, c.Record = "update", r.Record, encode(r.Record)
+	default:
+		c.Action, c.sent, c.Record = "create", r.Record, encode(r.Record)
+	}
+	return c
+}
+
+func encode(v any) jsontext.Value {
+	data, _ := item.Encode(withPlaceholderText(v)) // Whatever reaches a destination has been hashed, and so encodes.
 	return data
 }
 
-// diff lists the fields that differ. A database reads the text "7.50" as the number 7.5.
+// diff lists the fields that differ. typed says that the destination converts text to the type of its column.
 func diff(before, after item.Object, typed bool) (fields []Field) {
 	both := item.Object{}
 	maps.Copy(both, before)
@@ -105,29 +114,32 @@ func diff(before, after item.Object, typed bool) (fields []Field) {
 	for _, name := range slices.Sorted(maps.Keys(both)) {
 		from, had := before[name]
 		to, has := after[name]
-		if text, isText := to.(string); isText && typed {
-			if _, wasText := from.(string); !wasText {
-				if parsed, err := item.Decode([]byte(text)); err == nil && parsed != nil && alike(from, parsed) {
-					continue
-				}
-			}
-		}
-		if had == has && alike(from, to) {
+		if had == has && equal(from, to) || typed && parsesAs(to, from) {
 			continue
 		}
 		field := Field{Name: name}
 		if had {
-			field.From = encoded(from)
+			field.From = encode(from)
 		}
 		if has {
-			field.To = encoded(to)
+			field.To = encode(to)
 		}
 		fields = append(fields, field)
 	}
 	return fields
 }
 
-func alike(a, b any) bool {
+// parsesAs reports whether sent is a string that spells a stored value of another type, as "7.50" does 7.5.
+func parsesAs(sent, stored any) bool {
+	text, isText := sent.(string)
+	if _, wasText := stored.(string); !isText || wasText {
+		return false
+	}
+	parsed, err := item.Decode([]byte(text))
+	return err == nil && parsed != nil && equal(stored, parsed)
+}
+
+func equal(a, b any) bool {
 	x, _ := item.HashOf(a)
 	y, _ := item.HashOf(b)
 	return x == y

@@ -9,37 +9,37 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func (d *double) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+func (d *destination) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	results := slices.Repeat([]connector.Result{{Done: true}}, len(requests))
-	if vetter, ok := d.Destination.(connector.DeleteValidator); ok {
+	if validator, ok := d.Destination.(connector.DeleteValidator); ok {
 		asked := slices.Clone(requests)
 		for i := range asked {
-			// Nothing refers to a record that only the plan has made.
-			asked[i].Force = asked[i].Force || standsIn(asked[i].Key)
+			// Nothing refers to a record that only the dry run has made, so Force skips the search.
+			asked[i].Force = asked[i].Force || hasPlaceholder(asked[i].Key)
 		}
 		var err error
-		results, err = vetter.ValidateDeletes(ctx, asked, func(url string, record item.Object) bool { return d.stage.deleted(ctx, url, record) })
+		results, err = validator.ValidateDeletes(ctx, asked, func(url string, record item.Object) bool { return d.overlay.deleted(ctx, url, record) })
 		if err != nil {
 			return nil, err
 		}
 	}
-	return results, d.pretend(ctx, requests, results)
+	return results, d.remember(ctx, requests, results)
 }
 
-// deleted reports whether the plan has deleted a record that the API still lists at a URL.
+// deleted reports whether the dry run has deleted a record that the API still lists at a URL.
 // The record is taken to belong to a destination whose URL names the same collection.
-func (s *Stage) deleted(ctx context.Context, url string, record item.Object) bool {
-	return slices.ContainsFunc(s.doubles, func(d *double) bool {
-		key, _ := item.Pick(record, d.real.Key)
-		if key == nil || d.settings.Info.URL == "" || collection(d.settings.Info.URL) != collection(url) {
+func (o *Overlay) deleted(ctx context.Context, url string, record item.Object) bool {
+	return slices.ContainsFunc(o.destinations, func(d *destination) bool {
+		key, _ := item.Pick(record, d.innerTraits.Key)
+		if key == nil || d.def.Info.URL == "" || collection(d.def.Info.URL) != collection(url) {
 			return false
 		}
-		slots, err := d.slots(ctx, []item.Object{key})
+		ids, err := d.recordIDs(ctx, []item.Object{key})
 		if err != nil {
 			return false
 		}
-		stored, staged, err := s.get(slots[0])
-		return err == nil && staged && stored == nil
+		stored, found, err := o.get(ids[0])
+		return err == nil && found && stored == nil
 	})
 }
 

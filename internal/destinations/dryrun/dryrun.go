@@ -1,5 +1,5 @@
 // Package dryrun wraps a destination so that a plan takes the real code path: reads reach
-// the destination, while writes and deletes are only remembered.
+// the destination, while writes and deletes only go to an overlay. Start at Overlay.Wrap.
 package dryrun
 
 import (
@@ -14,21 +14,21 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// A double is a Creator whatever it stands in for, since it has no transactions to abort.
-type double struct {
+// A destination is a connector.Creator whatever it wraps, since it needs no transactions.
+type destination struct {
 	connector.Destination
-	stage    *Stage
-	settings *definition.Destination
-	real     connector.Traits
+	overlay     *Overlay
+	def         *definition.Destination
+	innerTraits connector.Traits
 }
 
-func (d *double) Traits() connector.Traits {
-	traits := d.real
+func (d *destination) Traits() connector.Traits {
+	traits := d.innerTraits
 	traits.WriteTimeout, traits.Traceable, traits.ReusesKeys = 0, true, false
 	return traits
 }
 
-func (d *double) Check(ctx context.Context, sample []item.Object) error {
+func (d *destination) Check(ctx context.Context, sample []item.Object) error {
 	checker, ok := d.Destination.(connector.Checker)
 	if !ok {
 		return nil
@@ -37,78 +37,86 @@ func (d *double) Check(ctx context.Context, sample []item.Object) error {
 }
 
 // Recheck is called only where the destination's traits say that it is a Rechecker.
-func (d *double) Recheck(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+func (d *destination) Recheck(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return d.Destination.(connector.Rechecker).Recheck(ctx, requests)
 }
 
-// Canonical keeps stand-ins from the destination, whose key columns might not take them.
-func (d *double) Canonical(ctx context.Context, keys []item.Object) ([]connector.Name, error) {
+// Canonical keeps placeholders from the destination, whose key columns might not take them.
+func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]connector.Name, error) {
 	names := make([]connector.Name, len(keys))
 	var asked []item.Object
-	var places []int
+	var indexes []int
 	for i, key := range keys {
-		if standsIn(key) {
+		if hasPlaceholder(key) {
 			h, _ := item.HashOf(key) // It has been encoded before.
 			names[i].Text = h.String()
 		} else {
-			asked, places = append(asked, key), append(places, i)
+			asked, indexes = append(asked, key), append(indexes, i)
 		}
 	}
 	answers, err := d.Destination.Canonical(ctx, asked)
 	for i, answer := range answers {
-		names[places[i]] = answer
+		names[indexes[i]] = answer
 	}
 	return names, err
 }
 
-// slots names the place on the stage of each key or match. It is zero for nil.
-func (d *double) slots(ctx context.Context, names []item.Object) ([]item.Hash, error) {
+// recordIDs gives the overlay's ID for each key or match, the same for all spellings that the
+// destination takes for one. It is zero for nil.
+func (d *destination) recordIDs(ctx context.Context, names []item.Object) ([]item.Hash, error) {
 	canonical, err := d.Canonical(ctx, slices.DeleteFunc(slices.Clone(names), func(name item.Object) bool { return name == nil }))
-	slots := make([]item.Hash, len(names))
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]item.Hash, len(names))
 	for i, name := range names {
-		if name != nil && err == nil {
-			slots[i], canonical = item.HashText(fmt.Sprintf("%q %q %q", d.real.Address, slices.Sorted(maps.Keys(name)), canonical[0].Text)), canonical[1:]
+		if name != nil {
+			ids[i] = item.HashText(fmt.Sprintf("%q %q %q", d.innerTraits.Address, slices.Sorted(maps.Keys(name)), canonical[0].Text))
+			canonical = canonical[1:]
 		}
 	}
-	return slots, err
+	return ids, nil
 }
 
-func (d *double) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+// Read asks the destination only for records that the overlay does not have.
+func (d *destination) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	names := make([]item.Object, len(requests))
 	for i, r := range requests {
-		if names[i] = r.Key; r.Key == nil {
+		names[i] = r.Key
+		if r.Key == nil {
 			names[i] = r.Match
 		}
 	}
-	slots, err := d.slots(ctx, names)
+	ids, err := d.recordIDs(ctx, names)
 	if err != nil {
 		return nil, err
 	}
 	results := make([]connector.Result, len(requests))
 	var asked []connector.Request
-	var places []int
+	var indexes []int
 	for i, r := range requests {
-		var staged bool
-		if results[i].Record, staged, err = d.stage.get(slots[i]); err != nil {
+		record, found, err := d.overlay.get(ids[i])
+		if err != nil {
 			return nil, err
 		}
-		results[i].Done = true
-		if !staged && !standsIn(r.Key) && !standsIn(r.Match) {
-			asked, places = append(asked, r), append(places, i)
+		results[i] = connector.Result{Done: true, Record: record}
+		if !found && !hasPlaceholder(r.Key) && !hasPlaceholder(r.Match) {
+			asked, indexes = append(asked, r), append(indexes, i)
 		}
 	}
 	if asked == nil {
 		return results, nil
 	}
+	// A Direct destination retries its own requests. A transaction must be retried whole.
 	var policy retry.Policy
 	if _, direct := d.Destination.(connector.Direct); !direct {
-		policy.Retries = d.settings.Retries
+		policy.Retries = d.def.Retries
 	}
 	err = policy.Do(ctx, func() error {
 		return connector.Inspect(ctx, d.Destination, func(records connector.Records) error {
 			answers, err := records.Read(ctx, asked)
 			for i, answer := range answers {
-				results[places[i]] = answer
+				results[indexes[i]] = answer
 			}
 			return err
 		})
@@ -119,8 +127,8 @@ func (d *double) Read(ctx context.Context, requests []connector.Request) ([]conn
 	return results, nil
 }
 
-func (d *double) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	results, err := d.vet(ctx, requests)
+func (d *destination) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	results, err := d.validate(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
@@ -129,39 +137,41 @@ func (d *double) Write(ctx context.Context, requests []connector.Request) ([]con
 		if results[i].Failure != nil {
 			continue
 		}
-		if results[i].Record = r.Merged(); r.Key == nil {
-			r.Key = d.assign(r.Record)
-			results[i].Key, results[i].Record = r.Key, maps.Clone(r.Record)
-			maps.Copy(results[i].Record, r.Key)
+		if r.Key == nil {
+			results[i].Key, results[i].Record = d.create(r.Record)
+			r.Key = results[i].Key
+		} else {
+			results[i].Record = r.Merged()
 		}
 		keyed[i], results[i].Done = r, true
 	}
-	return results, d.pretend(ctx, keyed, results)
+	return results, d.remember(ctx, keyed, results)
 }
 
-// vet asks the destination which records it can tell that it would refuse.
-func (d *double) vet(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+// validate gives a failure to each write that the destination knows it would refuse.
+func (d *destination) validate(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	results := make([]connector.Result, len(requests))
-	vetter, ok := d.Destination.(connector.Validator)
+	validator, ok := d.Destination.(connector.Validator)
 	if !ok {
 		return results, nil
 	}
-	failures, err := vetter.Validate(ctx, requests, isStandIn)
+	failures, err := validator.Validate(ctx, requests, isPlaceholder)
 	for i, failure := range failures {
 		results[i].Failure = failure
 	}
 	return results, err
 }
 
-func (d *double) pretend(ctx context.Context, requests []connector.Request, results []connector.Result) error {
+// remember puts the requests that succeeded in the overlay, under their keys and their `match` values.
+func (d *destination) remember(ctx context.Context, requests []connector.Request, results []connector.Result) error {
 	var names, records []item.Object
 	for i, r := range requests {
 		if !results[i].Done {
 			continue
 		}
-		d.stage.note(d.settings, r, results[i].Record == nil, d.real.ReplacesRecord)
+		d.overlay.addChange(d.def, r, results[i].Record == nil, d.innerTraits.ReplacesRecord)
 		names, records = append(names, r.Key), append(records, results[i].Record)
-		for _, fields := range d.stage.matches[d.real.Address] {
+		for _, fields := range d.overlay.matchFields[d.innerTraits.Address] {
 			was, _ := item.Pick(r.Current, fields)
 			now, _ := item.Pick(results[i].Record, fields)
 			names, records = append(names, was, now), append(records, nil, results[i].Record)
@@ -170,18 +180,18 @@ func (d *double) pretend(ctx context.Context, requests []connector.Request, resu
 	return d.put(ctx, names, records)
 }
 
-func (d *double) put(ctx context.Context, names, records []item.Object) error {
-	slots, err := d.slots(ctx, names)
+func (d *destination) put(ctx context.Context, names, records []item.Object) error {
+	ids, err := d.recordIDs(ctx, names)
 	for i := 0; err == nil && i < len(names); i++ {
 		if names[i] != nil {
-			err = d.stage.put(slots[i], records[i])
+			err = d.overlay.put(ids[i], records[i])
 		}
 	}
 	return err
 }
 
-// Trace cannot repeat a create, so it supposes that one which could be traced made its record.
-func (d *double) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+// Trace may not repeat a create. Where the real destination could, it assumes that the record was made.
+func (d *destination) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	results := make([]connector.Result, len(requests))
 	for i, r := range requests {
 		if r.Match != nil {
@@ -194,15 +204,14 @@ func (d *double) Trace(ctx context.Context, requests []connector.Request) ([]con
 		switch result := &results[i]; {
 		case result.Record != nil:
 			result.Key = item.Object{}
-			for _, name := range d.real.Key {
-				if result.Key[name] = result.Record[name]; result.Key[name] == nil {
+			for _, name := range d.innerTraits.Key {
+				result.Key[name] = result.Record[name]
+				if result.Key[name] == nil {
 					result.Key[name] = r.Record[name]
 				}
 			}
-		case d.real.Traceable && result.Failure == nil:
-			result.Key = d.assign(r.Record)
-			result.Record = maps.Clone(r.Record)
-			maps.Copy(result.Record, result.Key)
+		case d.innerTraits.Traceable && result.Failure == nil:
+			result.Key, result.Record = d.create(r.Record)
 			if err := d.put(ctx, []item.Object{result.Key}, []item.Object{result.Record}); err != nil {
 				return nil, err
 			}

@@ -3,73 +3,77 @@ package dryrun
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A stand-in takes the place of a key that is yet to be assigned. It is a number that no
+// A placeholder takes the place of a key that is yet to be assigned. It is a number that no
 // real key has, so that it passes through what mappings usually do to a key.
-const standInPrefix = "-9081726354"
+const placeholderPrefix = "-9081726354"
 
-var standIns = regexp.MustCompile(standInPrefix + `\d{8}`)
+var placeholderPattern = regexp.MustCompile(placeholderPrefix + `\d{8}`)
 
-// Assigned is how a stand-in is shown.
-const Assigned = "(to be assigned)"
+// placeholderText is how a placeholder is withPlaceholderText.
+const placeholderText = "(to be assigned)"
 
-// assign gives the key of a new record. An API's keys are taken for strings.
-func (d *double) assign(record item.Object) item.Object {
-	d.stage.mu.Lock()
-	d.stage.assigned++
-	text := fmt.Sprintf("%s%08d", standInPrefix, d.stage.assigned)
-	d.stage.mu.Unlock()
-	key := item.Object{}
-	for _, name := range d.real.Key {
+// create gives a new record's key, and the record with that key. A key field that the record lacks
+// gets a placeholder: a number at a destination with typed columns, and otherwise a string.
+func (d *destination) create(record item.Object) (key, created item.Object) {
+	d.overlay.mu.Lock()
+	d.overlay.placeholders++
+	text := fmt.Sprintf("%s%08d", placeholderPrefix, d.overlay.placeholders)
+	d.overlay.mu.Unlock()
+	key = item.Object{}
+	for _, name := range d.innerTraits.Key {
 		switch {
 		case record[name] != nil:
 			key[name] = record[name]
-		case d.settings.Info.Typed:
+		case d.def.Info.Typed:
 			key[name] = json.Number(text)
 		default:
 			key[name] = text
 		}
 	}
-	return key
+	created = maps.Clone(record)
+	maps.Copy(created, key)
+	return key, created
 }
 
-func isStandIn(v any) bool {
+func isPlaceholder(v any) bool {
 	text, _ := item.Text(v)
-	return strings.Contains(text, standInPrefix)
+	return strings.Contains(text, placeholderPrefix)
 }
 
-func standsIn(fields item.Object) bool {
+func hasPlaceholder(fields item.Object) bool {
 	for _, v := range fields {
-		if isStandIn(v) {
+		if isPlaceholder(v) {
 			return true
 		}
 	}
 	return false
 }
 
-// shown gives a value with its stand-ins in words.
-func shown(v any) any {
+// withPlaceholderText replaces the placeholders in a value, for showing it to the user.
+func withPlaceholderText(v any) any {
 	switch v := v.(type) {
 	case item.Object:
 		out := make(item.Object, len(v))
 		for name, field := range v {
-			out[name] = shown(field)
+			out[name] = withPlaceholderText(field)
 		}
 		return out
 	case []any:
 		out := make([]any, len(v))
 		for i, element := range v {
-			out[i] = shown(element)
+			out[i] = withPlaceholderText(element)
 		}
 		return out
 	}
-	if text, _ := item.Text(v); isStandIn(v) {
-		return standIns.ReplaceAllLiteralString(text, Assigned)
+	if text, _ := item.Text(v); isPlaceholder(v) {
+		return placeholderPattern.ReplaceAllLiteralString(text, placeholderText)
 	}
 	return v
 }
