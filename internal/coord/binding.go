@@ -18,7 +18,7 @@ func (t *Target) address() kv.Address {
 	return kv.Address{Hash: item.HashText(t.Traits.Address), Shown: item.Shorten(shown, 300)}
 }
 
-// SharesWith reports whether a state has records where this destination has.
+// SharesWith reports whether the named destination of a migration with this state is at t's address.
 func (t *Target) SharesWith(state kv.MigrationState, destination string) bool {
 	return state.Addresses[destination].Hash == t.address().Hash
 }
@@ -29,12 +29,12 @@ func (m *Migration) CheckBinding(state kv.MigrationState) error {
 }
 
 // checkBinding refuses a definition that points elsewhere than the one that made the tracking.
-// Only destinations that hold records are bound; a nil holding means that all may.
-func (m *Migration) checkBinding(state kv.MigrationState, holding map[string]*sample, rebind bool) error {
+// Only the destinations that have a sample, and so records, are bound. With nil samples, all are.
+func (m *Migration) checkBinding(state kv.MigrationState, samples map[string]*sample, rebind bool) error {
 	for _, name := range slices.Sorted(maps.Keys(state.Addresses)) {
 		was, t := state.Addresses[name], m.Target(name)
 		switch {
-		case rebind || holding != nil && holding[name] == nil:
+		case rebind || samples != nil && samples[name] == nil:
 		case t == nil:
 			return Refuse("tracking has records in destination %q, which the definition no longer has. Put it back under that name, "+
 				"or add --rebind to go on without it", name)
@@ -64,21 +64,20 @@ func (m *Migration) checkIdentity(was string, rebind bool) error {
 		"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", was, m.Def.Identity, m.Name)
 }
 
-// bind checks the definition against the tracking that a scan found, and gives the run's state with the new binding.
-func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (kv.MigrationState, error) {
-	state := run.State
-	if err := m.checkBinding(state, holding, rebind); err != nil {
-		return state, err
+// bind checks the definition against the tracking that a scan found, and binds state to it.
+func (m *Migration) bind(state *kv.MigrationState, kind kv.Kind, samples map[string]*sample, rebind bool) error {
+	if err := m.checkBinding(*state, samples, rebind); err != nil {
+		return err
 	}
 	identity := state.Identity
-	if run.Kind == kv.Migrate || run.Kind == kv.Replay {
-		if err := m.checkIdentity(identity, rebind); err != nil && len(holding) > 0 {
-			return state, err
+	if kind == kv.Migrate || kind == kv.Replay {
+		if err := m.checkIdentity(identity, rebind); err != nil && len(samples) > 0 {
+			return err
 		}
 		identity = m.Def.Identity.Meaning()
 	}
 	addresses := map[string]kv.Address{}
-	for name := range holding {
+	for name := range samples {
 		addresses[name] = state.Addresses[name]
 	}
 	for _, t := range m.Targets {
@@ -89,5 +88,5 @@ func (m *Migration) bind(run *kv.Run, holding map[string]*sample, rebind bool) (
 		addresses[t.Name] = address
 	}
 	state.Bind(identity, addresses)
-	return state, nil
+	return nil
 }

@@ -2,6 +2,8 @@ package coord
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -9,7 +11,8 @@ import (
 
 // Stop ends a run, or gives kv.ErrEnded. A rollback command that is stopped is not tried again.
 func (m *Migration) Stop(ctx context.Context, run *kv.Run) error {
-	if run.Kind == kv.Rollback && !run.Live() && run.Command.Seq > 0 && !run.State.Spent.Covers(run.Command) {
+	commandOpen := run.Kind == kv.Rollback && run.Command.Seq > 0 && !run.State.Spent.Covers(run.Command)
+	if commandOpen && !run.Live() {
 		// The command is between two tries.
 		return m.Store.SpendCommand(ctx, run)
 	}
@@ -38,9 +41,9 @@ func (m *Migration) changeAndWait(ctx context.Context, run *kv.Run, change func(
 	if err != nil {
 		return err
 	}
-	ledger := m.Store.Monitor(run)
+	monitor := m.Store.Monitor(run)
 	for {
-		if err := ledger.Sync(ctx); err != nil {
+		if err := monitor.Sync(ctx); err != nil {
 			return err
 		}
 		replicas, err := m.Heartbeat.Replicas(ctx)
@@ -48,16 +51,43 @@ func (m *Migration) changeAndWait(ctx context.Context, run *kv.Run, change func(
 			return err
 		}
 		busy := false
-		for _, claim := range ledger.Claims {
+		for _, claim := range monitor.Claims {
 			for _, r := range replicas {
 				busy = busy || claim.Holder != nil && r.WorksOn(*claim.Holder)
 			}
 		}
-		if !busy || ledger.Run.Live() && !ledger.Run.Paused {
+		resumed := monitor.Run.Live() && !monitor.Run.Paused
+		if !busy || resumed {
 			return nil
 		}
 		if err := retry.Sleep(ctx, 2*pollEvery); err != nil {
 			return err
 		}
 	}
+}
+
+// StopForError stops a run for a worker's error. Where NATS cannot store even that, a leader in
+// this process still hears of it, and does not wait for ever.
+func (m *Migration) StopForError(ctx context.Context, run *kv.Run, cause error) error {
+	err := m.Store.Stop(ctx, run.ID, cause.Error())
+	if err != nil && m.Heartbeat.Leads(run.ID) {
+		m.unstoppedErrors.LoadOrStore(run.ID, cause)
+	}
+	return err
+}
+
+// EndIfDone ends the monitor's run if all of it is settled, or too much of it has failed.
+// Whoever notices first does so.
+func (m *Migration) EndIfDone(ctx context.Context, monitor *kv.Monitor) (err error) {
+	switch run := monitor.Run; {
+	case !run.Live():
+		return nil
+	case run.MaxFailures != nil && monitor.Totals().Failed > *run.MaxFailures:
+		err = m.Store.Stop(ctx, run.ID, fmt.Sprintf("more than %d items failed, the ceiling that max_failures sets", *run.MaxFailures))
+	case monitor.Finished():
+		err = m.Store.Finish(ctx, run.ID, monitor.Totals().Counts)
+	default:
+		return nil
+	}
+	return errors.Join(err, monitor.Sync(ctx))
 }

@@ -1,8 +1,11 @@
 package coord
 
 import (
+	"context"
+
 	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -60,12 +63,13 @@ func (a *AssignedKeys) slot(r *tracking.Record) (slot item.Hash, assigned bool) 
 	return keySlot(r.Destination, r.Key), true
 }
 
+// keySlot hashes a stored key together with its destination.
 func keySlot(destination string, key []byte) item.Hash {
 	return item.HashText(destination + " " + string(key))
 }
 
-// Among reports whether some tracked key is one of these.
-func (a *AssignedKeys) Among(keys map[item.Hash]bool) bool {
+// anyOf reports whether some tracked key is one of these.
+func (a *AssignedKeys) anyOf(keys map[item.Hash]bool) bool {
 	for slot := range keys {
 		if a.newest.Get(slot) != (assignment{}) {
 			return true
@@ -77,4 +81,16 @@ func (a *AssignedKeys) Among(keys map[item.Hash]bool) bool {
 func assignmentOf(t *tracking.Item, r *tracking.Record) assignment {
 	hash := item.HashText(string(t.Identity))
 	return assignment{[8]byte(hash[:]), int32(r.KeyedIn())}
+}
+
+// KeysReused reports whether two items track one assigned key. The next run drops the lost record.
+func (m *Migration) KeysReused(ctx context.Context) (bool, error) {
+	assigned := m.AssignedKeys()
+	err := m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
+		if change.Tracking != nil {
+			assigned.Add(change.Tracking)
+		}
+		return nil
+	})
+	return assigned.Reused(), err
 }

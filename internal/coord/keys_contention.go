@@ -12,13 +12,13 @@ import (
 // A Decision is what a contender does next. Each is worse than the one before.
 type Decision int
 
-// The verdicts.
+// The decisions.
 const (
 	// Proceed says that all its keys are free.
 	Proceed Decision = iota
 	// Wait says that other contenders must move first.
 	Wait
-	// Stall says that a holder outside the contest may yet move.
+	// Stall says that a holder that is no contender may yet move.
 	Stall
 	// Collide says that it cannot have its keys.
 	Collide
@@ -27,37 +27,38 @@ const (
 // A Forecast is what may become of a holder that is no contender.
 type Forecast int
 
-// The prospects. A contender waits for a holder that moves soon, and is blocked by one that moves later.
+// The forecasts. A contender waits for a holder that moves soon, and is blocked by one that moves later.
 const (
 	Stays Forecast = iota
 	MovesSoon
 	MovesLater
 )
 
-// A Contender is an item that wants keys which other items may hold.
+// A Contender is an item that wants keys which other items may hold. Contenders that hold each other's
+// keys vacate first: they give up their old records, but only if they can then have what they want.
 type Contender struct {
 	Identity item.Identity
 	Wants    []*WantedKey
 
 	Decision Decision
-	// Failure says why it collides. One that is set beforehand stands.
+	// Failure says why it collides. The caller may set one beforehand, which is then kept.
 	Failure *item.Failure
 	// Vacate says that it must now give up its old records, and Vacated that it was told so before.
 	Vacate, Vacated bool
 
-	// successors lists the contenders that take its old keys, each with the want.
+	// successors lists the contenders that want its old keys.
 	successors []successor
-	// cause is the failure at the head of the chain that it follows.
+	// cause is the failure that began the chain of collisions that it is in.
 	cause *item.Failure
-	// probes says that others wait to see how the server takes its keys.
+	// probes says that others wait for its write, to see whether the server takes their keys for the same.
 	probes bool
-	// proceeded says that it has left the contest with its keys.
+	// proceeded says that it has got its keys.
 	proceeded bool
 }
 
 // MayReinstate reports whether it has vacated keys that no other contender has gone on to take.
 func (c *Contender) MayReinstate() bool {
-	return c.Vacated && !slices.ContainsFunc(c.successors, func(f successor) bool { return f.contender.proceeded })
+	return c.Vacated && !slices.ContainsFunc(c.successors, func(s successor) bool { return s.contender.proceeded })
 }
 
 type successor struct {
@@ -65,12 +66,13 @@ type successor struct {
 	want      *WantedKey
 }
 
-// A round is one judging of a contest.
+// A round is one call of ResolveContention.
 type round struct {
-	m          *Migration
-	leader     *Leader
+	m *Migration
+	// remedy ends the message of a collision.
+	remedy     string
 	byIdentity map[item.Identity]*Contender
-	// first gives the contender that has the first claim to each key.
+	// first gives the first contender to want each key.
 	first map[spelling]*Contender
 	// inTheWay lists, for each contender, those that cannot go on until it vacates.
 	inTheWay map[*Contender][]*Contender
@@ -81,7 +83,14 @@ type round struct {
 // The caller queues those that are ready, ends the pass, and calls again with those that are left. One that must
 // vacate is in both lists. forecast is asked about each holder of a wanted key that is no contender.
 func (l *Leader) ResolveContention(ctx context.Context, contenders []*Contender, forecast func(item.Identity) Forecast) (ready, left []*Contender, _ error) {
-	if err := l.decideAll(ctx, contenders, forecast); err != nil {
+	r := round{
+		m: l.Migration, forecast: forecast, remedy: "; check the key fields in `map`, or add --prune if the source no longer has that item",
+		byIdentity: map[item.Identity]*Contender{}, first: map[spelling]*Contender{}, inTheWay: map[*Contender][]*Contender{},
+	}
+	if l.Run.Kind == kv.Rollback {
+		r.remedy = "; first roll back the run that gave it that key"
+	}
+	if err := r.decideAll(ctx, contenders); err != nil {
 		return nil, nil, err
 	}
 	for _, c := range contenders {
@@ -96,13 +105,13 @@ func (l *Leader) ResolveContention(ctx context.Context, contenders []*Contender,
 	return ready, left, nil
 }
 
-func (l *Leader) decideAll(ctx context.Context, contenders []*Contender, prospect func(item.Identity) Forecast) error {
-	r := round{l.Migration, l, map[item.Identity]*Contender{}, map[spelling]*Contender{}, map[*Contender][]*Contender{}, prospect}
+func (r round) decideAll(ctx context.Context, contenders []*Contender) error {
 	for _, c := range contenders {
-		c.Decision, c.Vacate, c.Vacated = Proceed, false, c.Vacated || c.Vacate
-		c.probes, r.byIdentity[c.Identity] = false, c
+		c.Vacated = c.Vacated || c.Vacate
+		c.Decision, c.Vacate, c.probes = Proceed, false, false
+		r.byIdentity[c.Identity] = c
 	}
-	if err := l.Migration.findHoldersFor(ctx, contenders); err != nil {
+	if err := r.m.findHoldersFor(ctx, contenders); err != nil {
 		return err
 	}
 	for _, c := range contenders {
@@ -139,7 +148,7 @@ func (l *Leader) Contended(ctx context.Context, contenders []*Contender) ([]*Con
 	return slices.DeleteFunc(contenders, func(c *Contender) bool {
 		free := true
 		for _, w := range c.Wants {
-			free = free && !wanted[w.exact()] && !slices.ContainsFunc(w.Holders, func(h KeyHolder) bool { return !l.Migration.isItem(h, c) })
+			free = free && !wanted[w.exact()] && !l.Migration.heldByOther(w, c)
 			wanted[w.exact()] = true
 		}
 		return free
@@ -150,11 +159,8 @@ func (m *Migration) isItem(h KeyHolder, c *Contender) bool {
 	return h.Migration == m.Name && h.Identity == c.Identity
 }
 
-func (r round) remedy() string {
-	if r.leader.Run.Kind == kv.Rollback {
-		return "; first roll back the run that gave it that key"
-	}
-	return "; check the key fields in `map`, or add --prune if the source no longer has that item"
+func (m *Migration) heldByOther(w *WantedKey, c *Contender) bool {
+	return slices.ContainsFunc(w.Holders, func(h KeyHolder) bool { return !m.isItem(h, c) })
 }
 
 func (r round) decide(c *Contender) {
@@ -181,7 +187,7 @@ func (r round) considerHolder(c *Contender, w *WantedKey, holder KeyHolder) {
 	other := r.byIdentity[holder.Identity]
 	switch {
 	case holder.Unproven && (other == nil || holder.Migration != r.m.Name):
-		// It matters only that a holder which moves does so first.
+		// It may not be the same key, so it matters only for the order among contenders.
 	case holder.ReadFailure != nil:
 		c.collide(holder.ReadFailure)
 	case holder.Migration != r.m.Name:
@@ -189,14 +195,14 @@ func (r round) considerHolder(c *Contender, w *WantedKey, holder KeyHolder) {
 	case other == nil && r.forecast(holder.Identity) == MovesSoon:
 		c.Decision = max(c.Decision, Stall)
 	case other == nil:
-		failure := w.heldBy(holder.Identity, r.remedy())
+		failure := w.heldBy(holder.Identity, r.remedy)
 		if holder.Error != nil {
 			failure = w.heldBy(holder.Identity, ", and has failed: "+holder.Error.Message)
 		}
 		failure.Blocked = r.forecast(holder.Identity) == MovesLater || holder.Error != nil && holder.Error.Blocked
 		c.collide(failure)
 	case other.wants(w):
-		c.collide(w.heldBy(holder.Identity, r.remedy()))
+		c.collide(w.heldBy(holder.Identity, r.remedy))
 	case !w.Match && other.Vacated && holder.Error != nil:
 		c.collide(w.heldBy(holder.Identity, ", and cannot give it up: "+holder.Error.Message))
 	case !w.Match && other.Vacated:
@@ -213,10 +219,10 @@ func (r round) considerHolder(c *Contender, w *WantedKey, holder KeyHolder) {
 	}
 }
 
-// reserve settles between contenders that want the same key.
+// reserve gives a key to the first contender that wants it.
 func (r round) reserve(c *Contender, w *WantedKey) {
 	if first := r.first[w.exact()]; first != nil {
-		c.collide(w.heldBy(first.Identity, r.remedy()))
+		c.collide(w.heldBy(first.Identity, r.remedy))
 		return
 	}
 	r.first[w.exact()] = c
@@ -236,15 +242,17 @@ func (r round) reserve(c *Contender, w *WantedKey) {
 func propagateDecisions(contenders []*Contender) {
 	for queue := slices.Clone(contenders); len(queue) > 0; queue = queue[1:] {
 		c := queue[0]
-		for _, f := range c.successors {
-			if f.contender.Decision >= c.Decision || f.contender.probes && c.Decision == Wait {
+		for _, s := range c.successors {
+			next := s.contender
+			if next.Decision >= c.Decision || next.probes && c.Decision == Wait {
 				continue
 			}
-			f.contender.Decision, queue = c.Decision, append(queue, f.contender)
+			next.Decision = c.Decision
+			queue = append(queue, next)
 			if c.Decision == Collide {
-				f.contender.cause = cmp.Or(c.cause, c.Failure)
-				f.contender.Failure = f.want.heldBy(c.Identity, ", and cannot move: "+f.contender.cause.Message)
-				f.contender.Failure.Blocked = c.Failure.Blocked
+				next.cause = cmp.Or(c.cause, c.Failure)
+				next.Failure = s.want.heldBy(c.Identity, ", and cannot move: "+next.cause.Message)
+				next.Failure.Blocked = c.Failure.Blocked
 			}
 		}
 	}
@@ -265,7 +273,7 @@ func (w *WantedKey) heldBy(holder item.Identity, rest string) *item.Failure {
 	return item.Fail(item.Collision, "%s: item %s holds the key %s%s", w.Target.Name, item.Shorten(string(holder), 100), item.Preview(w.Values), rest)
 }
 
-// HeldByMigration is the failure of an item that wants a rival's key.
+// HeldByMigration is the failure of an item that wants a key which one of OtherOwners holds.
 func (w *WantedKey) HeldByMigration(name string) *item.Failure {
 	return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
 		w.Target.Name, name, item.Preview(w.Values))

@@ -13,10 +13,7 @@ import (
 func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error {
 	var present, absent []*Contender
 	for _, c := range contenders {
-		needsKey := slices.ContainsFunc(c.Wants, func(w *WantedKey) bool {
-			return !w.Match && slices.ContainsFunc(w.Holders, func(h KeyHolder) bool { return !r.m.isItem(h, c) })
-		})
-		if needsKey {
+		if slices.ContainsFunc(c.Wants, func(w *WantedKey) bool { return !w.Match && r.m.heldByOther(w, c) }) {
 			continue
 		}
 		switch there, err := r.m.hasAllRecords(ctx, c.Identity); {
@@ -43,6 +40,7 @@ func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error
 	return nil
 }
 
+// hasAllRecords reports whether an item has records, and each destination with `match` still has its own.
 func (m *Migration) hasAllRecords(ctx context.Context, id item.Identity) (bool, error) {
 	tracked := &tracking.Item{Identity: id}
 	if err := m.Store.Get(ctx, tracked); err != nil {

@@ -13,16 +13,8 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// KeysPerCall is how many keys a destination is asked to name at once.
+// KeysPerCall is how many keys a destination is asked to put in canonical form at once.
 const KeysPerCall = 512
-
-// OtherOwners lists the other migrations that must not write this one's records.
-// Only depends_on says in which order two writes to one record are undone.
-func (m *Migration) OtherOwners() []*definition.Migration {
-	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), func(def *definition.Migration) bool {
-		return def == m.Def || def.Needs(m.Def) || m.Def.Needs(def)
-	})
-}
 
 // A HeldKey is a key, or match values, that an item holds at one of a migration's destinations.
 type HeldKey struct {
@@ -32,7 +24,7 @@ type HeldKey struct {
 	Record *tracking.Record
 }
 
-// EachHeldKey passes on each change to the tracking of any migration, with what the item holds where m writes.
+// EachHeldKey scans the tracking of any migration, and passes on each item with the keys that it holds at m's destinations.
 func (m *Migration) EachHeldKey(ctx context.Context, def *definition.Migration, each func(kv.Change, []HeldKey) error) error {
 	other, run, err := m.OpenOther(ctx, def)
 	if err != nil {
@@ -54,30 +46,30 @@ func (m *Migration) EachHeldKey(ctx context.Context, def *definition.Migration, 
 		return fmt.Errorf("%s: %w", def.Name, ErrImporting)
 	}
 	return other.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
-		var holdings []HeldKey
+		var held []HeldKey
 		if change.Tracking != nil {
 			for _, r := range change.Tracking.Held() {
 				for _, t := range shared[r.Destination] {
-					holdings = append(holdings, t.HeldKeys(r)...)
+					held = append(held, t.HeldKeys(r)...)
 				}
 			}
 		}
 		if !own {
-			holdings = slices.DeleteFunc(holdings, HeldKey.namedOtherwise)
+			held = slices.DeleteFunc(held, HeldKey.namedOtherwise)
 		}
-		return each(change, holdings)
+		return each(change, held)
 	})
 }
 
 // HeldKeys lists a record's key and match values.
-func (t *Target) HeldKeys(r *tracking.Record) (holdings []HeldKey) {
+func (t *Target) HeldKeys(r *tracking.Record) (held []HeldKey) {
 	if r.Key != nil {
-		holdings = append(holdings, HeldKey{t, false, r.Key, r})
+		held = append(held, HeldKey{t, false, r.Key, r})
 	}
 	for _, match := range r.Matches {
-		holdings = append(holdings, HeldKey{t, true, match, r})
+		held = append(held, HeldKey{t, true, match, r})
 	}
-	return holdings
+	return held
 }
 
 // namedOtherwise reports whether another migration names its record by other fields than this destination does.
@@ -101,18 +93,19 @@ type WantedKey struct {
 	// Holders is set by FindHolders.
 	Holders []KeyHolder
 
-	// name is the canonical form.
-	name string
+	// canonical is empty until canonicalize, and for a key that no record can have.
+	canonical string
 }
 
 // A KeyHolder is a tracked item that holds a wanted key.
 type KeyHolder struct {
 	Migration string
 	Identity  item.Identity
-	// Error is the holder's failure, and Doubt why it is not known whether its key is the wanted one.
-	Error       *tracking.Error
+	// Error is the holder's own failure.
+	Error *tracking.Error
+	// ReadFailure says why it is not known whether its key is the wanted one.
 	ReadFailure *item.Failure
-	// Unproven says that its key folds alike, and that its record is gone, so that no read can tell.
+	// Unproven says that its key is the same only once normalized, and its record is gone, so that no read can tell.
 	Unproven bool
 }
 
@@ -123,12 +116,12 @@ type spelling struct {
 	text              string
 }
 
-func (w *WantedKey) exact() spelling { return spelling{w.Target, w.Match, false, w.name} }
+func (w *WantedKey) exact() spelling { return spelling{w.Target, w.Match, false, w.canonical} }
 func (w *WantedKey) normalized() spelling {
 	return spelling{w.Target, w.Match, true, NormalizeKey(w.Values)}
 }
 
-// mayBeNormalized reports whether a server might take the want for a key that is spelt otherwise.
+// mayBeNormalized reports whether a server might take w for a key that is spelt otherwise.
 func (w *WantedKey) mayBeNormalized() bool { return !w.Target.Traits.Literal && !w.Unused }
 
 // FindHolders looks through the present tracking of some migrations for those who hold the wanted keys.
@@ -137,7 +130,7 @@ func (m *Migration) FindHolders(ctx context.Context, wants []*WantedKey, among [
 		return nil
 	}
 	s := holderSearch{wanted: map[spelling][]*WantedKey{}}
-	if err := nameAll(ctx, wants); err != nil {
+	if err := canonicalize(ctx, wants); err != nil {
 		return err
 	}
 	for _, w := range wants {
@@ -155,14 +148,14 @@ func (m *Migration) FindHolders(ctx context.Context, wants []*WantedKey, among [
 	return nil
 }
 
-func nameAll(ctx context.Context, wants []*WantedKey) error {
+func canonicalize(ctx context.Context, wants []*WantedKey) error {
 	type kind struct {
 		target *Target
 		match  bool
 	}
 	groups := map[kind][]*WantedKey{}
 	for _, w := range wants {
-		if w.name == "" {
+		if w.canonical == "" {
 			groups[kind{w.Target, w.Match}] = append(groups[kind{w.Target, w.Match}], w)
 		}
 	}
@@ -177,7 +170,7 @@ func nameAll(ctx context.Context, wants []*WantedKey) error {
 				return err
 			}
 			for i, name := range names {
-				some[i].name = name.Text
+				some[i].canonical = name.Text
 			}
 		}
 	}

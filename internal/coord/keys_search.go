@@ -11,8 +11,8 @@ import (
 // A holderSearch matches the keys in tracking against those that are wanted.
 type holderSearch struct {
 	wanted map[spelling][]*WantedKey
-	// unnamed holds the keys that wait to be put in canonical form.
-	unnamed []trackedKey
+	// pending holds the keys that wait to be put in canonical form.
+	pending []trackedKey
 	hits    []hit
 }
 
@@ -22,7 +22,7 @@ type trackedKey struct {
 	record *tracking.Record
 }
 
-// A hit is a held key that is a wanted one, or with an alias may be.
+// A hit is a held key that is a wanted one. If it has an alias, only reading both can tell.
 type hit struct {
 	want  *WantedKey
 	held  trackedKey
@@ -33,19 +33,19 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 	// latest gives the last revision of each item that a lagging replica showed twice.
 	latest := map[string]kv.Revision{}
 	s.hits = nil
-	err := m.EachHeldKey(ctx, def, func(change kv.Change, holdings []HeldKey) error {
+	err := m.EachHeldKey(ctx, def, func(change kv.Change, keys []HeldKey) error {
 		if change.Was != "" {
 			latest[change.Token] = change.Revision
 		}
 		change.Data = nil
-		for _, h := range holdings {
+		for _, h := range keys {
 			values, err := DecodeKey(h.Stored)
 			if err != nil {
 				return err
 			}
-			s.unnamed = append(s.unnamed, trackedKey{&WantedKey{Target: h.Target, Match: h.Match, Values: values}, change, h.Record})
+			s.pending = append(s.pending, trackedKey{&WantedKey{Target: h.Target, Match: h.Match, Values: values}, change, h.Record})
 		}
-		if len(s.unnamed) < KeysPerCall {
+		if len(s.pending) < KeysPerCall {
 			return nil
 		}
 		return s.match(ctx)
@@ -62,11 +62,16 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 	for _, h := range s.hits {
 		t := h.held.change.Tracking
 		holder := KeyHolder{Migration: def.Name, Identity: t.Identity, Error: t.Error}
-		if h.alias != nil {
-			holder.ReadFailure, holder.Unproven = h.alias.Failure, !h.alias.Same && !h.alias.Apart && h.alias.Failure == nil
+		switch {
+		case h.alias == nil:
+		case h.alias.Failure != nil:
+			holder.ReadFailure = h.alias.Failure
+		case h.alias.Apart:
+			continue
+		default:
+			holder.Unproven = !h.alias.Same
 		}
-		same := h.alias == nil || !h.alias.Apart || holder.ReadFailure != nil
-		if same && h.held.change.Revision.Compare(latest[h.held.change.Token]) >= 0 {
+		if h.held.change.Revision.Compare(latest[h.held.change.Token]) >= 0 {
 			h.want.Holders = append(h.want.Holders, holder)
 		}
 	}
@@ -74,16 +79,15 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 }
 
 func (s *holderSearch) match(ctx context.Context) error {
-	keys := make([]*WantedKey, len(s.unnamed))
-	for i, held := range s.unnamed {
+	keys := make([]*WantedKey, len(s.pending))
+	for i, held := range s.pending {
 		keys[i] = held.key
 	}
-	if err := nameAll(ctx, keys); err != nil {
+	if err := canonicalize(ctx, keys); err != nil {
 		return err
 	}
-	for _, held := range s.unnamed {
-		// A key that no record can have has no name.
-		if held.key.name == "" {
+	for _, held := range s.pending {
+		if held.key.canonical == "" {
 			continue
 		}
 		for _, w := range s.wanted[held.key.exact()] {
@@ -93,12 +97,12 @@ func (s *holderSearch) match(ctx context.Context) error {
 			continue
 		}
 		for _, w := range s.wanted[held.key.normalized()] {
-			if w.name != held.key.name {
+			if w.canonical != held.key.canonical {
 				s.hits = append(s.hits, hit{w, held, &Alias{Values: w.Values, Match: w.Match, Of: held.record}})
 			}
 		}
 	}
-	s.unnamed = s.unnamed[:0]
+	s.pending = s.pending[:0]
 	return nil
 }
 

@@ -10,12 +10,13 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// vacantKeys gives, by destination, the counted keys that no record had before jetferry could raise the counter.
+// vacantKeys gives, by destination, the auto-increment keys that no record had before jetferry could raise the counter.
 // It asks anew only while jetferry has created nothing there, so a migration that only updates goes on adopting new records.
 func (l *Leader) vacantKeys(ctx context.Context, created map[string]bool) (map[string][][2]int64, error) {
 	earlier, vacant := l.Run.State, map[string][][2]int64{}
 	for _, t := range l.Migration.Targets {
-		if ranges := earlier.Vacant[t.Name]; ranges != nil && t.SharesWith(earlier, t.Name) && (created[t.Name] || l.afterCrash) {
+		mayHaveRaised := created[t.Name] || l.afterCrash
+		if ranges := earlier.Vacant[t.Name]; ranges != nil && mayHaveRaised && t.SharesWith(earlier, t.Name) {
 			vacant[t.Name] = ranges
 			continue
 		}
@@ -42,7 +43,7 @@ func mayHaveUntrackedWrites(run *kv.Run) bool {
 	return run.Kind != kv.Rollback && (run.Phase == kv.Discovering || run.Phase != kv.Done && run.Counts.Read > 0)
 }
 
-// MadeSince reports whether a record has a counted key that was vacant when the migration began.
+// MadeSince reports whether a record has an auto-increment key that was vacant when the migration began.
 func (t *Target) MadeSince(run *kv.Run, record item.Object) bool {
 	ranges := run.State.Vacant[t.Name]
 	if ranges == nil || len(t.Traits.Key) != 1 || slices.Contains(run.UnderParent, t.Name) {

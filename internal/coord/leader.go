@@ -17,13 +17,14 @@ import (
 
 // A Plan is a run that is about to be led.
 type Plan struct {
-	// Run gives the kind, the options and the least number. Retries asks for them where the destinations alone need none.
+	// Run gives the kind, the options and the lowest number. Its Retries has blocked items tried
+	// again even if no destination has constraints.
 	Run    kv.Run
 	Rebind bool
 	// NoWait returns once every batch is queued.
 	NoWait bool
-	// Tracked is shown all tracking but its Fields, once nothing else can change it. A lagging NATS replica
-	// may show an earlier value of a key first.
+	// Tracked is called for all tracking, without its Fields, once nothing else can change it.
+	// A lagging NATS replica may show an earlier value of an item first.
 	Tracked func(context.Context, kv.Change) error
 	// Work then finds what is to be done, and adds it to the run.
 	Work func(context.Context, *Leader) error
@@ -39,7 +40,7 @@ type Hooks struct {
 	Progress func(Report)
 }
 
-// A Report is where a run stands.
+// A Report is the progress or the result of a run.
 type Report struct {
 	Name   string
 	Run    int
@@ -53,12 +54,7 @@ type Report struct {
 	NotLookedAt []string
 }
 
-// An StoppedError error says that the run was stopped by another process or a replica.
-type StoppedError struct{ Reason string }
-
-func (e *StoppedError) Error() string { return "the run was stopped: " + e.Reason }
-
-// A Leader is the process that opened a run.
+// A Leader queues the work of the run that this process opened. Only the goroutine of Plan.Work may use it.
 type Leader struct {
 	Migration *Migration
 	// Run is the run as it was when work began.
@@ -72,23 +68,19 @@ type Leader struct {
 	queue   *events.Queue
 	batcher batcher
 	pacer   *kv.Pacer
+	blocked blockedItems
 	// passBegan is the run's revision at the start of the current pass.
 	passBegan kv.Revision
-	blocked   blockedItems
-	// finishing says that all items are found, though the run is not sealed.
-	finishing atomic.Bool
 	// afterCrash says that the previous run was cut off while it may have been writing.
 	afterCrash bool
 
-	mu sync.Mutex
-	// counts are of the items that the leader has seen.
+	// The rest is shared with supervise.
+	backlog backlog
+	// finishing says that all items are found, though the run is not sealed.
+	finishing atomic.Bool
+	mu        sync.Mutex
+	// counts are of the items that the leader has seen. The claims count what became of those that it queued.
 	counts kv.Counts
-	queued map[int]queuedBatch
-	// entries counts those of all batches so far.
-	entries     int
-	checkpoints []checkpoint
-	// settled sums the claims of the run.
-	settled kv.Counts
 }
 
 // Lead opens a run and sees it to its end. Whatever goes wrong, it leaves the run stopped
@@ -97,130 +89,123 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	run := plan.Run
 	run.ID = nuid.Next()
 	defer m.Heartbeat.Lead(run.ID)()
-	l := &Leader{Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), pacer: kv.NewPacer(), queued: map[int]queuedBatch{}}
 	previous, err := m.open(ctx, &run, plan.Rebind)
 	if err != nil {
 		return Report{Name: m.Name, Kind: run.Kind, Phase: kv.Stopped}, err
 	}
 	defer m.Heartbeat.Doing(fmt.Sprintf("leading %s run %d of %s", run.Kind, run.Number, m.Name))()
-
 	if plan.Serve != nil {
 		defer plan.Serve()()
 	}
-	l.afterCrash = mayHaveUntrackedWrites(previous)
-	opened := run
-	ledger := m.Store.MonitorAfter(&opened, previous)
-	err = l.lead(ctx, previous, ledger)
-	if ctx.Err() != nil && err != nil {
-		err = context.Cause(ctx)
+
+	l := &Leader{
+		Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), pacer: kv.NewPacer(),
+		afterCrash: mayHaveUntrackedWrites(previous), backlog: backlog{batches: map[int]queuedBatch{}},
+	}
+	// The monitor gets a copy, since it changes on another goroutine.
+	monitor := m.Store.MonitorAfter(new(run), previous)
+	err = m.takeOver(ctx, monitor, previous, run.Number)
+	if err == nil {
+		err = l.workAndSupervise(ctx, monitor)
 	}
 	if err != nil {
-		err = l.abort(ctx, ledger, err)
+		err = cmp.Or(context.Cause(ctx), err)
+		l.abort(ctx, monitor, err)
 	}
-	return l.report(ledger), err
+	return l.report(monitor), err
 }
 
-func (l *Leader) lead(ctx context.Context, previous *kv.Run, ledger *kv.Monitor) error {
-	if err := l.takeOver(ctx, previous, ledger); err != nil {
-		return err
-	}
+// workAndSupervise runs both side by side. An error of either ends the other.
+func (l *Leader) workAndSupervise(ctx context.Context, monitor *kv.Monitor) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	followed := make(chan error, 1)
+	supervised := make(chan error, 1)
 	sealed := make(chan kv.Revision, 1)
 	go func() {
-		err := l.monitor(ctx, ledger, sealed)
+		err := l.supervise(ctx, monitor, sealed)
 		cancel(err)
-		followed <- err
+		supervised <- err
 	}()
-	if err := l.fill(ctx, sealed); err != nil && !errors.Is(err, kv.ErrEnded) {
+	run, err := l.work(ctx)
+	switch {
+	case err == nil:
+		sealed <- run.Revision()
+	case !errors.Is(err, kv.ErrEnded):
+		// Why a run has ended is left for supervise to find.
 		cancel(err)
 	}
-	if <-followed == nil {
+	if <-supervised == nil {
 		return nil
 	}
 	return context.Cause(ctx)
 }
 
-// takeOver makes sure that nothing of earlier runs can still reach the destinations.
-func (l *Leader) takeOver(ctx context.Context, previous *kv.Run, ledger *kv.Monitor) error {
-	if err := l.Migration.awaitClaims(ctx, ledger); err != nil {
-		return err
-	}
-	if err := l.Migration.awaitLateWrites(ctx, ledger); err != nil || previous.Number == 0 {
-		return err
-	}
-	totals := ledger.TotalsOf(previous.Number)
-	if previous.ClaimCounts != nil {
-		totals.Counts = *previous.ClaimCounts
-	}
-	if previous.Counts.Add(totals.Counts); previous.Phase == kv.Sealed && totals.Complete == previous.Batches {
-		previous.Phase = kv.Done
-	} else if previous.Live() {
-		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", l.Run.Number)
-	}
-	previous.Counts.Read = max(previous.Counts.Read, previous.Counts.Processed())
-	return l.Migration.Store.Archive(ctx, previous)
-}
-
-// fill scans tracking, has the plan queue its work, and seals the run.
-func (l *Leader) fill(ctx context.Context, sealed chan<- kv.Revision) (err error) {
+// work queues all that the plan finds to do, and gives the sealed run.
+func (l *Leader) work(ctx context.Context) (*kv.Run, error) {
 	if err := l.prepare(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	if err := l.startBatcher(ctx); err != nil {
-		return err
+	if l.Run.Kind.Batched() {
+		if err := l.ensureVault(ctx); err != nil {
+			return nil, err
+		}
+		if err := l.startBatcher(ctx); err != nil {
+			return nil, err
+		}
 	}
-	err = l.plan.Work(ctx, l)
-	if err := cmp.Or(err, l.countBlocked()); err != nil {
-		return err
+	workErr := l.plan.Work(ctx, l)
+	// Blocked items count as failed even if the work has failed.
+	countErr := l.countBlocked()
+	if err := cmp.Or(workErr, countErr); err != nil {
+		return nil, err
 	}
 	if err := l.Flush(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	run, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) {
-		run.Phase, run.Batches, run.Counts, run.Reached = kv.Sealed, l.batcher.batches, l.Counts(), l.FinishedScan
-		if l.Skipped != nil {
-			run.State.SetSkipped(*l.Skipped)
-		}
-	})
-	if err == nil {
-		sealed <- run.Revision()
-	}
-	return err
+	return l.update(ctx, l.seal)
 }
 
-// abort stops the run, waits for what is in flight, and gives the error to report.
-func (l *Leader) abort(ctx context.Context, ledger *kv.Monitor, cause error) error {
-	reason := cause.Error()
+// seal says that every batch is in the queue. Whoever sees the last one settled then ends the run.
+func (l *Leader) seal(run *kv.Run) {
+	run.Phase, run.Batches = kv.Sealed, l.Batches()
+	run.Counts, run.Reached = l.Counts(), l.FinishedScan
+	if l.Skipped != nil {
+		run.State.SetSkipped(*l.Skipped)
+	}
+}
+
+// abort stops the run, and waits for what is in flight. It ignores errors, since the next run takes over whatever is left.
+func (l *Leader) abort(ctx context.Context, monitor *kv.Monitor, cause error) {
+	m, reason := l.Migration, cause.Error()
 	if ctx.Err() != nil {
 		reason = "interrupted"
 	}
-	// Whatever is still held after this, the next run takes over.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
 	defer cancel()
 	last, _ := l.queue.Last(ctx)
-	_, _ = l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) { run.Counts = l.Counts() })
-	if l.Migration.Store.Stop(ctx, l.Run.ID, reason) != nil {
-		return cause
+	_ = l.saveCounts(ctx)
+	if m.Store.Stop(ctx, l.Run.ID, reason) != nil || m.awaitClaims(ctx, monitor) != nil {
+		return
 	}
-	if l.Migration.awaitClaims(ctx, ledger) == nil {
-		// Only while this is still the latest run are the batches up to there its own.
-		if latest, err := l.Migration.Store.Run(ctx); err == nil && latest.ID == l.Run.ID {
-			_ = l.queue.Clear(ctx, last)
-		}
+	// The batches up to last are this run's only if it is still the latest.
+	if latest, err := m.Store.Run(ctx); err == nil && latest.ID == l.Run.ID {
+		_ = l.queue.Clear(ctx, last)
 	}
-	return cause
+}
+
+// update changes the stored run, or gives kv.ErrEnded. It leaves l.Run as it is.
+func (l *Leader) update(ctx context.Context, change func(*kv.Run)) (*kv.Run, error) {
+	return l.Migration.Store.Update(ctx, l.Run.ID, change)
 }
 
 // ChangeState stores a change to the migration's state, or gives kv.ErrEnded. It leaves l.Run as it is.
 func (l *Leader) ChangeState(ctx context.Context, change func(*kv.MigrationState)) error {
-	_, err := l.Migration.Store.Update(ctx, l.Run.ID, func(run *kv.Run) { change(&run.State) })
+	_, err := l.update(ctx, func(run *kv.Run) { change(&run.State) })
 	return err
 }
 
-// NoteKeysChanged must come before the run deletes or changes keys, so that referrers are mapped again even if it dies half way.
-func (l *Leader) NoteKeysChanged(ctx context.Context) error {
-	return l.ChangeState(ctx, func(s *kv.MigrationState) { s.NoteKeysChanged(l.Run.Number) })
+func (l *Leader) saveCounts(ctx context.Context) error {
+	_, err := l.update(ctx, func(run *kv.Run) { run.Counts = l.Counts() })
+	return err
 }
 
 // Count changes the leader's own counts.
@@ -237,9 +222,10 @@ func (l *Leader) Counts() kv.Counts {
 	return l.counts
 }
 
-func (l *Leader) report(ledger *kv.Monitor) Report {
-	r := Report{Name: l.Migration.Name, Run: ledger.Run.Number, Kind: ledger.Run.Kind, Phase: ledger.Run.Phase, Paused: ledger.Run.Paused, Counts: l.Counts()}
-	r.Add(ledger.Totals().Counts)
+func (l *Leader) report(monitor *kv.Monitor) Report {
+	run := monitor.Run
+	r := Report{Name: l.Migration.Name, Run: run.Number, Kind: run.Kind, Phase: run.Phase, Paused: run.Paused, Counts: l.Counts()}
+	r.Add(monitor.Totals().Counts)
 	if r.Phase == kv.Discovering && l.finishing.Load() {
 		r.Phase = kv.Sealed
 	}

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -13,9 +14,11 @@ import (
 )
 
 const (
-	// rounds is how many times a batch fills a destination's concurrency.
-	rounds = 16
-	// maxBufferedBytes bounds what the cutter holds back.
+	// roundsPerBatch is how many times a batch fills a destination's concurrency.
+	roundsPerBatch = 16
+	// maxBatchTime bounds how long a batch takes at a destination with a rate.
+	maxBatchTime = 2 * time.Second
+	// maxBufferedBytes bounds what the batcher holds back.
 	maxBufferedBytes = 32 << 20
 	// expectedReplicas is assumed where none is up yet.
 	expectedReplicas = 4
@@ -23,59 +26,59 @@ const (
 	assuredBatches = 2
 )
 
-// A batcher cuts entries into batches. With several replicas it holds some back and cuts the
-// last ones ever smaller, so that all replicas finish together.
+// A batcher groups entries into batches. With several replicas it holds some back and makes the
+// last batches ever smaller, so that all replicas finish together.
 type batcher struct {
 	entries []events.Entry
 	bytes   int
+	// batches counts those queued so far.
 	batches int
-	// most and least bound a batch's entries.
-	most, least int
-	// shares is into how many parts the tail is divided.
-	shares int
-	full   bool
+	// maxSize and minSize bound a batch's entries.
+	maxSize, minSize int
+	// shares is how many full batches are held back, and into how many parts a flush divides what is left.
+	shares     int
+	loggedFull bool
 }
 
+// startBatcher sizes the batches, and makes sure that the queue has its consumer.
 func (l *Leader) startBatcher(ctx context.Context) error {
-	if !l.Run.Kind.Batched() {
-		return nil
-	}
-	if err := l.ensureVault(ctx); err != nil {
-		return err
-	}
-	c := batcher{most: events.MaxBatch, least: events.MaxBatch / 4, shares: 1}
-	for _, t := range l.Migration.Targets {
-		if n := t.InFlight(); n > 0 {
-			c.most, c.least = min(c.most, n*rounds), min(c.least, n)
-			if t.Def.Rate > 0 {
-				c.most = min(c.most, max(n, int(2*time.Second/time.Duration(t.Def.Rate))*max(t.Traits.Group, 1)))
-			}
+	m := l.Migration
+	b := batcher{maxSize: events.MaxBatch, minSize: events.MaxBatch / 4, shares: 1}
+	for _, t := range m.Targets {
+		inFlight := t.InFlight()
+		if inFlight == 0 {
+			continue
+		}
+		b.maxSize, b.minSize = min(b.maxSize, inFlight*roundsPerBatch), min(b.minSize, inFlight)
+		if t.Def.Rate > 0 {
+			inTime := int(maxBatchTime/time.Duration(t.Def.Rate)) * max(t.Traits.Group, 1)
+			b.maxSize = min(b.maxSize, max(inFlight, inTime))
 		}
 	}
-	matching, _, err := l.replicas(ctx)
+	replicas, _, err := l.replicas(ctx)
 	if err != nil {
 		return err
 	}
-	if matching == 0 {
-		matching = expectedReplicas
+	replicas = cmp.Or(replicas, expectedReplicas)
+	if replicas > 1 && !m.Serial() {
+		b.shares = 2 * m.Workers() * replicas
 	}
-	if matching > 1 && !l.Migration.Serial() {
-		c.shares = 2 * l.Migration.Workers() * matching
-	}
-	l.batcher = c
-	_, err = l.queue.Consumer(ctx, l.Migration.Heartbeat.TTL, l.Migration.Serial(), true)
+	l.batcher = b
+	_, err = l.queue.Consumer(ctx, m.Heartbeat.TTL, m.Serial(), true)
 	return err
 }
 
-// Add queues an entry. It waits while the queue is full. The caller has counted it as read.
+// Add queues an entry, or holds it back until Flush. It waits while the queue is full.
+// An identity may be added only once in a pass, and the caller counts it as read.
 func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
 	if err := l.pacer.Wait(ctx, entry.Revision); err != nil {
 		return err
 	}
-	c := &l.batcher
-	c.entries, c.bytes = append(c.entries, entry), c.bytes+entry.Size()
-	for len(c.entries) >= c.most*c.shares || c.bytes > maxBufferedBytes {
-		if err := l.queueBatch(ctx, c.most); err != nil {
+	b := &l.batcher
+	b.entries = append(b.entries, entry)
+	b.bytes += entry.Size()
+	for len(b.entries) >= b.maxSize*b.shares || b.bytes > maxBufferedBytes {
+		if err := l.queueBatch(ctx, b.maxSize); err != nil {
 			return err
 		}
 	}
@@ -84,8 +87,10 @@ func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
 
 // Flush queues all that is held back.
 func (l *Leader) Flush(ctx context.Context) error {
-	for c := &l.batcher; len(c.entries) > 0; {
-		if err := l.queueBatch(ctx, min(max(len(c.entries)/c.shares, c.least), c.most)); err != nil {
+	b := &l.batcher
+	for len(b.entries) > 0 {
+		size := min(max(len(b.entries)/b.shares, b.minSize), b.maxSize)
+		if err := l.queueBatch(ctx, size); err != nil {
 			return err
 		}
 	}
@@ -95,39 +100,38 @@ func (l *Leader) Flush(ctx context.Context) error {
 // Batches is the number of batches queued so far.
 func (l *Leader) Batches() int { return l.batcher.batches }
 
-func (l *Leader) queueBatch(ctx context.Context, most int) error {
-	c := &l.batcher
-	n, bytes, limit := 1, c.entries[0].Size(), l.queue.MaxInline()
-	for ; n < min(most, len(c.entries)) && bytes+c.entries[n].Size() <= limit; n++ {
-		bytes += c.entries[n].Size()
+// queueBatch publishes as many of the first entries as fit in a message: at least one, and at most size.
+func (l *Leader) queueBatch(ctx context.Context, size int) error {
+	b := &l.batcher
+	n, bytes, maxInline := 1, b.entries[0].Size(), l.queue.MaxInline()
+	for ; n < min(size, len(b.entries)) && bytes+b.entries[n].Size() <= maxInline; n++ {
+		bytes += b.entries[n].Size()
 	}
-	// The object store has no limit of its own, so large batches are held to the queue's.
-	for bytes > limit && !l.hasRoom(bytes) {
+	// A larger batch goes to the object store, which has no limit of its own, so the queue's applies.
+	for bytes > maxInline && !l.backlog.hasRoom(bytes, l.queue.Capacity()) {
 		if err := l.waitForRoom(ctx); err != nil {
 			return err
 		}
 	}
-	number := c.batches + 1
-	message, err := l.queue.Pack(ctx, l.Run, number, c.entries[:n])
+	number := b.batches + 1
+	message, err := l.queue.Pack(ctx, l.Run, number, b.entries[:n])
 	if err != nil {
 		return err
 	}
-	l.mu.Lock()
-	l.queued[number], l.entries = queuedBatch{bytes, l.entries}, l.entries+n
-	l.mu.Unlock()
+	l.backlog.add(number, n, bytes)
 	if err := l.publish(ctx, message); err != nil {
 		return err
 	}
-	clear(c.entries[:n])
-	c.entries, c.bytes, c.batches = c.entries[n:], c.bytes-bytes, number
+	clear(b.entries[:n])
+	b.entries, b.bytes, b.batches = b.entries[n:], b.bytes-bytes, number
 	return nil
 }
 
-// publish waits until the queue takes a batch.
+// publish waits until the queue takes a batch, which is in the backlog already.
 func (l *Leader) publish(ctx context.Context, message *nats.Msg) error {
 	for {
 		err := l.queue.Publish(ctx, message)
-		if errors.Is(err, events.ErrFull) && l.unsettled() <= assuredBatches {
+		if errors.Is(err, events.ErrFull) && l.backlog.len() <= assuredBatches {
 			err = l.queue.PublishReserved(ctx, l.Run, message)
 		}
 		if !errors.Is(err, events.ErrFull) {
@@ -139,25 +143,9 @@ func (l *Leader) publish(ctx context.Context, message *nats.Msg) error {
 	}
 }
 
-// unsettled counts the batches that are out, and the one being published.
-func (l *Leader) unsettled() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.queued)
-}
-
-func (l *Leader) hasRoom(bytes int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, batch := range l.queued {
-		bytes += batch.bytes
-	}
-	return len(l.queued) == 0 || l.queue.Capacity() <= 0 || int64(bytes) <= l.queue.Capacity()
-}
-
 func (l *Leader) waitForRoom(ctx context.Context) error {
-	if !l.batcher.full {
-		l.batcher.full = true
+	if !l.batcher.loggedFull {
+		l.batcher.loggedFull = true
 		slog.Info("the queue is full; reading goes on as processors make room", "migration", l.Migration.Name)
 	}
 	return retry.Sleep(ctx, 4*pollEvery)

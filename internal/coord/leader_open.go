@@ -16,51 +16,44 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// ErrWrongDestinations says that a command is left for a rollbacker with the right definition.
-var ErrWrongDestinations = errors.New("this rollbacker's destinations are not those of the latest run")
-
-// ErrImporting refuses all else while tracking is only part of an export.
-var ErrImporting = Refuse("an import was cut off, so tracking is incomplete; import the file again")
-
-// A Refusal is an error that trying again as it is will not cure.
-type Refusal struct{ Message string }
-
-func (r *Refusal) Error() string { return r.Message }
-
-// Refuse builds a Refusal.
-func Refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
-
 // open stores a new run in place of the latest, and returns the one that it replaced.
-func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (previous *kv.Run, err error) {
+func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (*kv.Run, error) {
 	run.User, run.Definition = whoAmI(), item.Shorten(m.Def.File.Path, 300)
-	for least := run.Number; ; {
-		if previous, err = m.Store.Run(ctx); err != nil {
-			return nil, err
-		}
-		if err := m.admit(ctx, previous, run, rebind); errors.Is(err, kv.ErrConflict) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		held, err := m.Heartbeat.Acquire(ctx)
+	lowestNumber := run.Number
+	for {
+		previous, err := m.Store.Run(ctx)
 		if err != nil {
 			return nil, err
 		}
-		run.Number, run.Phase, run.Owner = max(previous.Number+1, least), kv.Discovering, held.Holder
-		run.Opened, run.Fingerprint, run.State = time.Now().UTC(), m.Fingerprint, previous.State
-		if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
-			// Refuse the rollback commands that were published before this run opened.
-			latest, err := m.Commands.Latest(ctx)
-			if err != nil {
-				return nil, err
-			}
-			run.State.SpendCommands(latest)
-		}
-		// Not cancellable: a run that may have opened has to be stopped properly.
-		if err = m.Store.Open(context.WithoutCancel(ctx), previous, run); !errors.Is(err, kv.ErrConflict) {
+		run.Number = max(previous.Number+1, lowestNumber)
+		err = m.openAfter(ctx, previous, run, rebind)
+		if !errors.Is(err, kv.ErrConflict) {
 			return previous, err
 		}
 	}
+}
+
+// openAfter gives kv.ErrConflict if previous is no longer the latest state.
+func (m *Migration) openAfter(ctx context.Context, previous, run *kv.Run, rebind bool) error {
+	if err := m.admit(ctx, previous, run, rebind); err != nil {
+		return err
+	}
+	held, err := m.Heartbeat.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	run.Phase, run.Owner, run.Opened = kv.Discovering, held.Holder, time.Now().UTC()
+	run.Fingerprint, run.State = m.Fingerprint, previous.State
+	if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
+		// Refuse the rollback commands that were published before this run opened.
+		latest, err := m.Commands.Latest(ctx)
+		if err != nil {
+			return err
+		}
+		run.State.SpendCommands(latest)
+	}
+	// Not cancellable: a run that may have opened has to be stopped properly.
+	return m.Store.Open(context.WithoutCancel(ctx), previous, run)
 }
 
 func whoAmI() string {
@@ -74,22 +67,23 @@ func whoAmI() string {
 
 // admit decides whether run may follow previous.
 func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind bool) error {
-	unbound := m.checkBinding(previous.State, nil, rebind)
+	bindingErr := m.checkBinding(previous.State, nil, rebind)
+	byCommand := run.Command.Seq > 0
 	switch {
 	case previous.State.Importing && run.Kind != kv.Import && run.Kind != kv.Forget:
 		return ErrImporting
-	case run.Command.Seq > 0 && previous.State.Spent.Covers(run.Command):
+	case byCommand && previous.State.Spent.Covers(run.Command):
 		return Refuse("the command has been served, or was published before the latest run opened; publish it again if it is still meant")
 	case run.UndoRun > previous.Number:
 		return Refuse("there is no run %d; the latest is %d", run.UndoRun, previous.Number)
-	case run.Command.Seq > 0 && unbound != nil:
-		return fmt.Errorf("%w: %s", ErrWrongDestinations, unbound.Error())
+	case byCommand && bindingErr != nil:
+		return fmt.Errorf("%w: %s", ErrWrongDestinations, bindingErr.Error())
 	case !previous.Live():
 		return nil
 	case run.Kind == kv.Rollback && previous.Kind != kv.Rollback && previous.Kind.Batched():
 		// A rollback stops a live run, but not one that would then be refused itself.
-		return unbound
-	case run.Command.Seq > 0 && previous.Command.Seq == run.Command.Seq && previous.Phase == kv.Sealed:
+		return bindingErr
+	case byCommand && previous.Command.Seq == run.Command.Seq && previous.Phase == kv.Sealed:
 		// The command came again because its owner is gone. A new run picks up what is left.
 		return nil
 	}
@@ -97,20 +91,23 @@ func (m *Migration) admit(ctx context.Context, previous, run *kv.Run, rebind boo
 	if err != nil || worker == nil {
 		return err
 	}
-	if latest, err := m.Store.Run(ctx); err != nil {
+	latest, err := m.Store.Run(ctx)
+	if err != nil {
 		return err
-	} else if latest.ID != previous.ID || !latest.Live() {
+	}
+	if latest.ID != previous.ID || !latest.Live() {
 		return kv.ErrConflict
 	}
 	return fmt.Errorf("%s run %d is live, held by %s; wait for it, or end it with `jetferry stop %s`", previous.Kind, previous.Number, worker, m.Name)
 }
 
-// liveWorker gives a live process that is taking the run forward, if there is one.
+// liveWorker gives a live process that is taking the run forward, if there is one: its owner or, once it
+// is sealed, a replica. It waits until a heartbeat has moved, or all have stood still for the lease.
 func (m *Migration) liveWorker(ctx context.Context, run *kv.Run) (*lease.Holder, error) {
 	candidates := []lease.Holder{run.Owner}
 	if run.Phase == kv.Sealed {
-		ledger := m.Store.Monitor(run)
-		if err := ledger.Sync(ctx); err != nil || ledger.Finished() {
+		monitor := m.Store.Monitor(run)
+		if err := monitor.Sync(ctx); err != nil || monitor.Finished() {
 			return nil, err
 		}
 		replicas, err := m.Heartbeat.Replicas(ctx)
@@ -134,7 +131,8 @@ func (m *Migration) liveWorker(ctx context.Context, run *kv.Run) (*lease.Holder,
 				return nil, err
 			}
 			// A service outlives its runs, so being alive is not enough for the owner.
-			if watch.Moved && !watch.Gone && (i > 0 || slices.Contains(watch.Latest.Leads, run.ID)) {
+			isOwner := i == 0
+			if watch.Moved && !watch.Gone && (!isOwner || slices.Contains(watch.Latest.Leads, run.ID)) {
 				return &candidates[i], nil
 			}
 			undecided = undecided || !watch.Gone && !watch.Moved

@@ -15,7 +15,7 @@ const (
 	sampleSize = 8
 	// Fewer records than this may all have been edited by hand.
 	leastToCompare = 3
-	// witnessesWanted leaves a rollback one if it undoes the other.
+	// witnessesWanted is two, so that a rollback that undoes one still has the other.
 	witnessesWanted = 2
 )
 
@@ -41,7 +41,8 @@ func (s *sample) offer(t *tracking.Item, r *tracking.Record) {
 	if r.State.MayBeAbsent() {
 		return
 	}
-	if s.offered++; len(s.random) < sampleSize {
+	s.offered++
+	if len(s.random) < sampleSize {
 		s.random = append(s.random, sampled{t.Identity, r})
 	} else if i := rand.N(s.offered); i < sampleSize {
 		s.random[i] = sampled{t.Identity, r}
@@ -63,19 +64,19 @@ type sampleResult struct {
 	// Of those asked for, expected counts the records that must exist, and unread those that could not be read.
 	asked, expected, unread int
 	present                 []foundRecord
-	// strange says that some "not found" did not look like the destination's own.
-	strange bool
+	// unknownAbsence says that some "not found" was unlike the destination's own.
+	unknownAbsence bool
 }
 
 type foundRecord struct {
-	sampled
-	// hashed has the record's Fields, which a survey leaves out, and edited those that differ.
+	sampled sampled
+	// hashed is the record with its Fields, which the leader's scan leaves out, and edited names those that differ.
 	hashed *tracking.Record
 	edited []string
 }
 
-// readSample reads the sample. Two records that are as they were left settle it nearly always, which spares a rate-limited API the rest.
-func (l *Leader) readSample(ctx context.Context, t *Target, list []sampled) (f sampleResult, err error) {
+// readSample stops after the first two records if they are as jetferry left them, which saves requests to a rate-limited API.
+func (l *Leader) readSample(ctx context.Context, t *Target, list []sampled) (shown sampleResult, err error) {
 	first := min(witnessesWanted, len(list))
 	for _, some := range [][]sampled{list[:first], list[first:]} {
 		records := make([]*tracking.Record, len(some))
@@ -84,34 +85,33 @@ func (l *Leader) readSample(ctx context.Context, t *Target, list []sampled) (f s
 		}
 		results, err := t.ReadTracked(ctx, records)
 		if err != nil {
-			return f, err
+			return shown, err
 		}
 		for i, result := range results {
-			f.asked++
+			shown.asked++
 			if !records[i].State.MayBeAbsent() {
-				f.expected++
+				shown.expected++
 			}
 			if !result.Done {
-				f.unread++
+				shown.unread++
 			}
 			if !l.plan.Rebind && t.UnknownAbsence(result.Absence, records[i].Absence) {
-				f.strange = true
+				shown.unknownAbsence = true
 			}
 			if result.Record == nil {
 				continue
 			}
-			seen := foundRecord{sampled: some[i]}
-			if seen.hashed, err = l.reload(ctx, some[i]); err != nil {
-				return f, err
+			hashed, err := l.reload(ctx, some[i])
+			if err != nil {
+				return shown, err
 			}
-			seen.edited = t.Edited(seen.hashed, result)
-			f.present = append(f.present, seen)
+			shown.present = append(shown.present, foundRecord{some[i], hashed, t.Edited(hashed, result)})
 		}
-		if len(f.present) == first && !slices.ContainsFunc(f.present, func(seen foundRecord) bool { return len(seen.edited) > 0 }) {
+		if len(shown.present) == first && !slices.ContainsFunc(shown.present, func(seen foundRecord) bool { return len(seen.edited) > 0 }) {
 			break
 		}
 	}
-	return f, nil
+	return shown, nil
 }
 
 func (l *Leader) reload(ctx context.Context, one sampled) (*tracking.Record, error) {
@@ -125,24 +125,25 @@ func (l *Leader) reload(ctx context.Context, one sampled) (*tracking.Record, err
 	return one.record, err
 }
 
-// recognised reports whether some records are mostly as jetferry left them. One among many, the key, and
-// fields that were the same in all the records would agree in another environment too.
-func (f sampleResult) recognised(t *Target) bool {
-	needed := 1 + min(f.expected/sampleSize, 1)
-	for _, seen := range f.present {
-		telling, agreeing := 0, 0
+// recognised reports whether some records are mostly as jetferry left them. Another environment could agree in the
+// key, in the fields that all records share, and by chance in one record of a full sample, so those do not count.
+func (shown sampleResult) recognised(t *Target) bool {
+	needed := 1 + min(shown.expected/sampleSize, 1)
+	for _, seen := range shown.present {
+		distinctive, agreeing := 0, 0
 		for _, field := range seen.hashed.Fields {
-			varies := slices.ContainsFunc(f.present, func(other foundRecord) bool {
+			varies := slices.ContainsFunc(shown.present, func(other foundRecord) bool {
 				return !slices.ContainsFunc(other.hashed.Fields, func(o tracking.Field) bool { return o.Name == field.Name && o.Hash == field.Hash })
 			})
-			if slices.Contains(t.Traits.Key, field.Name) || !varies && len(f.present) > 1 {
+			if slices.Contains(t.Traits.Key, field.Name) || !varies && len(shown.present) > 1 {
 				continue
 			}
-			if telling++; !slices.Contains(seen.edited, field.Name) {
+			distinctive++
+			if !slices.Contains(seen.edited, field.Name) {
 				agreeing++
 			}
 		}
-		if telling == 0 || 2*agreeing > telling {
+		if distinctive == 0 || 2*agreeing > distinctive {
 			needed--
 		}
 	}
@@ -150,11 +151,11 @@ func (f sampleResult) recognised(t *Target) bool {
 }
 
 // checkDestinations refuses a destination that shows none of the sampled records as jetferry left them. A run would take
-// that for "all unchanged", and a rollback for "all undone". Under --force it reports that instead.
+// that for "all unchanged", and a rollback for "all undone". Under --force it reports emptied instead.
 // It also chooses the run's witnesses.
 func (l *Leader) checkDestinations(ctx context.Context, samples map[string]*sample) (emptied bool, err error) {
 	// What a dependent has written would pass for the values of another environment.
-	rewritten, err := l.Migration.sharedWith(ctx, l.Migration.Def.Dependents())
+	rewritten, err := l.Migration.targetsSharedWith(ctx, l.Migration.Def.Dependents())
 	if err != nil {
 		return false, err
 	}
@@ -164,36 +165,45 @@ func (l *Leader) checkDestinations(ctx context.Context, samples map[string]*samp
 		if samples[t.Name] == nil {
 			continue
 		}
-		list := samples[t.Name].all()
-		for _, one := range list {
-			if _, err := t.KeyOf(one.record); err != nil {
-				return false, t.WrapError(err)
-			}
-		}
-		if len(list) == 0 {
-			continue
-		}
-		if t.Def.Owned {
-			l.chooseWitness(t, list[0])
-			continue
-		}
-		f, err := l.readSample(ctx, t, list)
+		compare := !l.plan.Rebind && !slices.Contains(rewritten, t.Name)
+		unrecognised, err := l.checkDestination(ctx, t, samples[t.Name].all(), compare)
 		if err != nil {
 			return false, err
 		}
-		for _, seen := range f.present[:min(len(f.present), witnessesWanted)] {
-			l.chooseWitness(t, seen.sampled)
-		}
-		if len(f.present) == 0 && f.strange {
-			return false, t.WrapError(ErrUnknownAbsence)
-		}
-		refusal := l.refuseUnrecognised(t, f, !l.plan.Rebind && !slices.Contains(rewritten, t.Name))
-		if refusal != nil && !l.Run.Force {
-			return false, refusal
-		}
-		emptied = emptied || refusal != nil
+		emptied = emptied || unrecognised
 	}
 	return emptied, nil
+}
+
+// checkDestination looks only at whether the records are there, unless it is to compare their fields too.
+func (l *Leader) checkDestination(ctx context.Context, t *Target, list []sampled, compare bool) (unrecognised bool, _ error) {
+	if len(list) == 0 {
+		return false, nil
+	}
+	for _, one := range list {
+		if _, err := t.KeyOf(one.record); err != nil {
+			return false, t.WrapError(err)
+		}
+	}
+	if t.Def.Owned {
+		l.chooseWitness(t, list[0])
+		return false, nil
+	}
+	shown, err := l.readSample(ctx, t, list)
+	if err != nil {
+		return false, err
+	}
+	for _, seen := range shown.present[:min(len(shown.present), witnessesWanted)] {
+		l.chooseWitness(t, seen.sampled)
+	}
+	if len(shown.present) == 0 && shown.unknownAbsence {
+		return false, t.WrapError(ErrUnknownAbsence)
+	}
+	refusal := l.refuseUnrecognised(t, shown, compare)
+	if l.Run.Force {
+		return refusal != nil, nil
+	}
+	return false, refusal
 }
 
 func (l *Leader) chooseWitness(t *Target, one sampled) {
@@ -202,21 +212,21 @@ func (l *Leader) chooseWitness(t *Target, one sampled) {
 	}
 }
 
-func (l *Leader) refuseUnrecognised(t *Target, f sampleResult, compare bool) error {
+func (l *Leader) refuseUnrecognised(t *Target, shown sampleResult, compare bool) error {
 	least, remedy := 1, "To write everything again"
 	if l.Run.Kind == kv.Rollback {
 		// A record that is the only one may have been deleted by hand, and its undo decides.
 		least, remedy = 2, "If that was done on purpose"
 	}
 	switch {
-	case f.unread > 0:
-	case len(f.present) == 0 && f.expected > 0 && f.asked >= least:
+	case shown.unread > 0:
+	case len(shown.present) == 0 && shown.expected > 0 && shown.asked >= least:
 		return Refuse("destination %s has none of the %d tracked records that were looked for: it is down, was emptied, or is another "+
-			"environment. %s, add --force; to start afresh, run `jetferry forget %s`", t.Name, f.asked, remedy, l.Migration.Name)
-	case len(f.present) > 0 && f.expected >= leastToCompare && compare && !f.recognised(t):
+			"environment. %s, add --force; to start afresh, run `jetferry forget %s`", t.Name, shown.asked, remedy, l.Migration.Name)
+	case len(shown.present) > 0 && shown.expected >= leastToCompare && compare && !shown.recognised(t):
 		return Refuse("destination %s has hardly any of the %d tracked records that were looked for as jetferry left them: they were changed, or it is "+
 			"another environment. If it is the same one, add --rebind, which keeps the changes. %s, add --force. For another, use another --namespace or --state",
-			t.Name, f.expected, remedy)
+			t.Name, shown.expected, remedy)
 	}
 	return nil
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// An Undo is the parts of an entry that undo an item, and what decides its turn.
+// An Undo is the parts of an entry that undo an item, and what decides its place in the order.
 type Undo struct {
 	Identity item.Identity
 	Row      int
 	Error    *item.Failure
-	// Revision is that of its tracking, and Tracking may hold the value, which spares a replica reading it.
+	// Revision is that of its tracking, and Tracking may hold the value, so that a replica need not read it.
 	Revision kv.Revision
 	Tracking []byte
 	// Refers lists the items of the same migration that its records refer to.
@@ -41,7 +41,7 @@ type undoOrder struct {
 
 // AddUndos queues undos so that no record is deleted while another refers to it. The newest
 // go first, since later records may refer to earlier ones without `ref`.
-// A witness goes last of all, so that the other deletes can be told from an outage.
+// A witness goes last of all, so that the other deletes can be told from an outage. newestFirst is read more than once.
 func (l *Leader) AddUndos(ctx context.Context, newestFirst iter.Seq[Undo]) error {
 	var last []Undo
 	others := 0
@@ -51,7 +51,10 @@ func (l *Leader) AddUndos(ctx context.Context, newestFirst iter.Seq[Undo]) error
 			isWitness := func(w kv.Witness) bool { return w.Identity == undo.Identity }
 			if !undo.Stays && undo.Refers == nil && slices.ContainsFunc(l.Run.Witnesses, isWitness) {
 				last = append(last, undo)
-			} else if others++; !yield(undo) {
+				continue
+			}
+			others++
+			if !yield(undo) {
 				return
 			}
 		}
@@ -81,8 +84,10 @@ func (l *Leader) addInOrder(ctx context.Context, newestFirst iter.Seq[Undo]) err
 
 func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
 	o := newUndoOrder(undos)
-	for pass, unlinked := 0, false; ; pass++ {
-		if len(o.left) > 0 && (len(o.ready) == 0 || pass == MaxOrderedPasses) && !unlinked {
+	unlinked := false
+	for pass := 0; ; pass++ {
+		cycleOrLongChain := len(o.left) > 0 && (len(o.ready) == 0 || pass == MaxOrderedPasses)
+		if cycleOrLongChain && !unlinked {
 			if err := l.unlink(ctx, undos, o); err != nil {
 				return err
 			}
@@ -138,7 +143,8 @@ func (o *undoOrder) makeReady(id item.Identity) {
 // dropReferences takes away an undo's references.
 func (o *undoOrder) dropReferences(undo *Undo) {
 	for _, id := range undo.Refers {
-		if o.referrers[id]--; o.referrers[id] == 0 {
+		o.referrers[id]--
+		if o.referrers[id] == 0 {
 			o.makeReady(id)
 		}
 	}

@@ -3,6 +3,7 @@ package coord
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -17,6 +18,28 @@ import (
 )
 
 const pollEvery = 25 * time.Millisecond
+
+// takeOver makes sure that nothing of earlier runs can still reach the destinations, and moves the previous run to the history.
+func (m *Migration) takeOver(ctx context.Context, monitor *kv.Monitor, previous *kv.Run, number int) error {
+	if err := m.awaitClaims(ctx, monitor); err != nil {
+		return err
+	}
+	if err := m.awaitLateWrites(ctx, monitor); err != nil || previous.Number == 0 {
+		return err
+	}
+	totals := monitor.TotalsOf(previous.Number)
+	if previous.ClaimCounts != nil {
+		totals.Counts = *previous.ClaimCounts
+	}
+	previous.Counts.Add(totals.Counts)
+	previous.Counts.Read = max(previous.Counts.Read, previous.Counts.Processed())
+	if previous.Phase == kv.Sealed && totals.Complete == previous.Batches {
+		previous.Phase = kv.Done
+	} else if previous.Live() {
+		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", number)
+	}
+	return m.Store.Archive(ctx, previous)
+}
 
 // AwaitClaim gives a batch's claim once no run up to the given one holds it. If its holder is
 // gone, it turns the intent into tracking.
@@ -45,6 +68,7 @@ func (m *Migration) AwaitClaim(ctx context.Context, run *kv.Run, batch int) (*kv
 	}
 }
 
+// recoverClaim waits out the requests and transactions of a holder that is gone, and settles its intent.
 func (m *Migration) recoverClaim(ctx context.Context, run *kv.Run, claim *kv.Claim, wait time.Duration) error {
 	slog.Info("taking over a batch whose replica is gone", "migration", m.Name, "run", claim.Run, "batch", claim.Batch,
 		"replica", claim.Holder.String(), "wait_for_its_requests", max(wait, 0).String())
@@ -65,7 +89,7 @@ func (m *Migration) recoverClaim(ctx context.Context, run *kv.Run, claim *kv.Cla
 				return t.WrapError(err)
 			}
 		}
-		// A plan has no transactions, and must still forget what the command would.
+		// This does not ask t.Transacts, since a dry run has no transactions and must forget the same records.
 		if t.Traits.AssignsKeys && t.Traits.Literal {
 			if err := t.dropAbsent(ctx, claim, items); err != nil {
 				return err
@@ -100,13 +124,16 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 		if result.Failure != nil {
 			return t.WrapError(result.Failure)
 		}
-		committed = committed || created(records[i]) && result.Record != nil && records[i].Edited(result.Record) == nil
+		if created(records[i]) && result.Record != nil && records[i].Edited(result.Record) == nil {
+			committed = true
+		}
 	}
 	for i, result := range results {
 		if result.Record != nil && (committed || !created(records[i])) {
 			continue
 		}
-		if owners[i].Replace(records[i], nil); len(owners[i].Records) == 0 && owners[i].Error == nil {
+		owners[i].Replace(records[i], nil)
+		if len(owners[i].Records) == 0 && owners[i].Error == nil {
 			claim.Counts.States.Move(owners[i].State, "")
 			owners[i].State = ""
 		}
@@ -114,16 +141,16 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 	return nil
 }
 
-// awaitClaims waits until the ledger shows no held claim. The fence must have moved, so that no more are taken.
-func (m *Migration) awaitClaims(ctx context.Context, ledger *kv.Monitor) error {
-	if err := ledger.Sync(ctx); err != nil {
+// awaitClaims waits until the monitor shows no held claim. The fence must have moved, so that no more are taken.
+func (m *Migration) awaitClaims(ctx context.Context, monitor *kv.Monitor) error {
+	if err := monitor.Sync(ctx); err != nil {
 		return err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	for batch, claim := range ledger.Claims {
+	for batch, claim := range monitor.Claims {
 		if claim.Holder != nil {
 			group.Go(func() error {
-				_, err := m.AwaitClaim(groupCtx, ledger.Run, batch)
+				_, err := m.AwaitClaim(groupCtx, monitor.Run, batch)
 				return err
 			})
 		}
@@ -131,13 +158,13 @@ func (m *Migration) awaitClaims(ctx context.Context, ledger *kv.Monitor) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return ledger.Sync(ctx)
+	return monitor.Sync(ctx)
 }
 
-// awaitLateWrites lets the requests land that settled batches lost sight of.
-func (m *Migration) awaitLateWrites(ctx context.Context, ledger *kv.Monitor) error {
+// awaitLateWrites waits for the requests of settled batches that got no answer, since they may still land.
+func (m *Migration) awaitLateWrites(ctx context.Context, monitor *kv.Monitor) error {
 	var wait time.Duration
-	for _, claim := range ledger.Claims {
+	for _, claim := range monitor.Claims {
 		if claim.WriteTimeoutMS > 0 {
 			wait = max(wait, claim.WriteTimeout()-max(m.Heartbeat.Now().Sub(claim.StoredAt), 0))
 		}

@@ -9,22 +9,25 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// sharedWith lists the destinations at which some other migrations have written too.
-func (m *Migration) sharedWith(ctx context.Context, others []*definition.Migration) (names []string, err error) {
-	for _, def := range others {
-		_, run, err := m.OpenOther(ctx, def)
-		if err != nil {
-			return nil, err
-		}
-		for _, t := range m.Targets {
-			for name := range run.State.Addresses {
-				if t.SharesWith(run.State, name) && !slices.Contains(names, t.Name) {
-					names = append(names, t.Name)
-				}
-			}
-		}
+// OpenOther opens another migration of the definition, and reads its latest run.
+func (m *Migration) OpenOther(ctx context.Context, def *definition.Migration) (*Migration, *kv.Run, error) {
+	other, err := m.Node.Open(ctx, def)
+	if err != nil {
+		return nil, nil, err
 	}
-	return names, nil
+	run, err := other.Store.Run(ctx)
+	return other, run, err
+}
+
+// dependsEitherWay reports whether def is m's own definition, or depends_on orders the two.
+func (m *Migration) dependsEitherWay(def *definition.Migration) bool {
+	return def == m.Def || m.Def.Needs(def) || def.Needs(m.Def)
+}
+
+// OtherOwners lists the other migrations, whose records this one must not write. It leaves out those that
+// depends_on orders with it, since that says in which order two writes to one record are undone.
+func (m *Migration) OtherOwners() []*definition.Migration {
+	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), m.dependsEitherWay)
 }
 
 // parents lists the migrations that this one depends on.
@@ -32,15 +35,53 @@ func (m *Migration) parents() []*definition.Migration {
 	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), func(def *definition.Migration) bool { return def == m.Def || !m.Def.Needs(def) })
 }
 
-// otherOwnersKeys gives the assigned keys that other migrations hold at this one's destinations.
+// ReadsTrackingOf reports whether a run of m may look at the tracking of a migration with this state.
+func (m *Migration) ReadsTrackingOf(def *definition.Migration, state kv.MigrationState) bool {
+	return m.dependsEitherWay(def) || slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.sharesAny(state) })
+}
+
+// Overlaps reports whether two connected migrations have a destination in common.
+func (m *Migration) Overlaps(other *Migration) bool {
+	return slices.ContainsFunc(m.Targets, func(t *Target) bool {
+		return slices.ContainsFunc(other.Targets, func(o *Target) bool { return o.Traits.Address == t.Traits.Address })
+	})
+}
+
+// sharesAny reports whether any destination of a migration with this state is at t's address.
+func (t *Target) sharesAny(state kv.MigrationState) bool {
+	for name := range state.Addresses {
+		if t.SharesWith(state, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// targetsSharedWith names the destinations at which some other migrations have written too.
+func (m *Migration) targetsSharedWith(ctx context.Context, others []*definition.Migration) (names []string, _ error) {
+	for _, def := range others {
+		_, run, err := m.OpenOther(ctx, def)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range m.Targets {
+			if t.sharesAny(run.State) && !slices.Contains(names, t.Name) {
+				names = append(names, t.Name)
+			}
+		}
+	}
+	return names, nil
+}
+
+// otherOwnersKeys gives the keySlot of each assigned key that other migrations hold at this one's destinations.
 func (m *Migration) otherOwnersKeys(ctx context.Context) (map[item.Hash]bool, error) {
 	keys := map[item.Hash]bool{}
 	if !slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Traits.AssignsKeys }) {
 		return keys, nil
 	}
 	for _, def := range m.OtherOwners() {
-		err := m.EachHeldKey(ctx, def, func(_ kv.Change, holdings []HeldKey) error {
-			for _, h := range holdings {
+		err := m.EachHeldKey(ctx, def, func(_ kv.Change, held []HeldKey) error {
+			for _, h := range held {
 				if !h.Match && h.Target.Traits.AssignsKeys {
 					keys[keySlot(h.Target.Name, h.Stored)] = true
 				}
@@ -54,5 +95,5 @@ func (m *Migration) otherOwnersKeys(ctx context.Context) (map[item.Hash]bool, er
 	return keys, nil
 }
 
-// HasDependents reports whether other migrations depend on the destination's own.
+// HasDependents reports whether other migrations depend on this destination's migration.
 func (t *Target) HasDependents() bool { return len(t.migration.Def.Dependents()) > 0 }

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,9 @@ type Target struct {
 	RateLimiter *lease.RateLimiter
 	// Retry repeats a whole transaction. Other connectors retry each request themselves.
 	Retry retry.Policy
-	// UntracedCreates is held by the one batch of this replica that sends creates which cannot be traced.
+	// UntracedCreates is a lock, held by the one batch of this replica that sends creates which could not be found after a crash.
 	UntracedCreates chan struct{}
-	// FirstWrite is held by the one that writes while no record is known to exist.
+	// FirstWrite is a lock, held by the one batch that writes while no record is known to exist.
 	FirstWrite chan struct{}
 	// View is what tracking keeps of Traits.View.
 	View string
@@ -43,14 +44,14 @@ type Target struct {
 }
 
 func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
-	gate, err := m.Heartbeat.RateLimiter(m.Name+"."+def.Name, time.Duration(def.Rate))
+	limiter, err := m.Heartbeat.RateLimiter(m.Name+"."+def.Name, time.Duration(def.Rate))
 	if err != nil {
 		return nil, err
 	}
 	env := connector.Env{
 		Options: def.Options(),
-		Wait:    gate.Wait,
-		Hold:    gate.Hold,
+		Wait:    limiter.Wait,
+		Hold:    limiter.Hold,
 		Retried: metrics.Retries.WithLabelValues(m.Name, def.Name).Inc,
 		Observe: func(operation string, took time.Duration) {
 			metrics.Latency.WithLabelValues(m.Name, def.Name, operation).Observe(took.Seconds())
@@ -58,14 +59,14 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 	}
 	dest, err := def.Open(env)
 	if err != nil {
-		gate.Close()
+		limiter.Close()
 		return nil, &definition.Error{Message: fmt.Sprintf("%s: destination %s: %v", m.Name, def.Name, err)}
 	}
 	converter, _ := dest.(connector.Converter)
 	if m.Node.Wrap != nil {
 		dest = m.Node.Wrap(def, dest)
 	}
-	t := &Target{Name: def.Name, Def: def, Connector: dest, Traits: dest.Traits(), RateLimiter: gate, converter: converter, migration: m}
+	t := &Target{Name: def.Name, Def: def, Connector: dest, Traits: dest.Traits(), RateLimiter: limiter, converter: converter, migration: m}
 	t.UntracedCreates, t.FirstWrite = make(chan struct{}, 1), make(chan struct{}, 1)
 	if t.Traits.View != "" {
 		t.View = item.HashText(t.Traits.View).String()[:8]
@@ -81,6 +82,7 @@ func (t *Target) close() {
 	_ = t.Connector.Close()
 }
 
+// digest changes whenever an item might be written differently here.
 func (t *Target) digest() item.Hash {
 	digest := item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Def.Map, t.Traits.Key, t.Def.Match)).With(t.writeFormat)
 	if t.Def.KeepDropped {
@@ -95,10 +97,10 @@ func (t *Target) digest() item.Hash {
 // InFlight is the most records that one replica has on their way, or 0 where they travel in bulk.
 func (t *Target) InFlight() int { return t.Traits.Concurrency * max(t.Traits.Group, 1) }
 
-// Generates reports whether keys are assigned inside a transaction, and so known before they show.
+// Generates reports whether keys are assigned inside a transaction, and so known before it commits.
 func (t *Target) Generates() bool { return t.Transacts && t.Traits.AssignsKeys }
 
-// MapFailure words an error from running the destination's map.
+// MapFailure turns an error of the destination's map into an item's failure.
 func (t *Target) MapFailure(err error) *item.Failure {
 	if failure, ok := errors.AsType[*item.Failure](err); ok {
 		return failure
@@ -106,7 +108,7 @@ func (t *Target) MapFailure(err error) *item.Failure {
 	return item.Fail(item.Mapping, "%s: map: %v", t.Name, err)
 }
 
-// Conversion gives what fits mapped records to the destination as it is now, with retries.
+// Conversion gives what converts mapped records to the destination's present types, with retries.
 func (t *Target) Conversion(ctx context.Context) (conversion connector.Conversion, err error) {
 	if t.converter == nil {
 		return connector.AsMapped{}, nil
@@ -147,7 +149,7 @@ func (t *Target) Locate(record item.Object) (key, match item.Object, failure *it
 	return key, match, nil
 }
 
-// Canonical names keys, with retries.
+// Canonical gives each key in the form in which the destination compares it, with retries.
 func (t *Target) Canonical(ctx context.Context, keys []item.Object) (names []connector.Name, err error) {
 	if len(keys) == 0 {
 		return nil, nil
@@ -166,11 +168,12 @@ func (t *Target) ReadTracked(ctx context.Context, records []*tracking.Record) (r
 	}
 	requests := make([]connector.Request, len(records))
 	for i, record := range records {
-		// These few reads say nothing of an outage.
-		requests[i].Failing, requests[i].Tracked = true, true
-		if requests[i].Key, err = t.KeyOf(record); err != nil {
+		key, err := t.KeyOf(record)
+		if err != nil {
 			return nil, t.WrapError(err)
 		}
+		// Failing keeps these few reads from counting towards an outage.
+		requests[i] = connector.Request{Key: key, Tracked: true, Failing: true}
 	}
 	err = t.Attempt(ctx, func() error {
 		return connector.Inspect(ctx, t.Connector, func(r connector.Records) (err error) {
@@ -178,10 +181,7 @@ func (t *Target) ReadTracked(ctx context.Context, records []*tracking.Record) (r
 			return err
 		})
 	})
-	if err == nil {
-		err = ctx.Err()
-	}
-	return results, t.WrapError(err)
+	return results, t.WrapError(cmp.Or(err, ctx.Err()))
 }
 
 // Attempt runs try, again after a transient error if it is a transaction.

@@ -13,7 +13,7 @@ import (
 var ErrUnknownAbsence = errors.New(`it finds no record, and its "not found" differs from the one that it gave before, ` +
 	"so it is down or a gateway has no route to it; try again once it is up, or add --rebind and --force if it was emptied and its answers have changed")
 
-// AbsenceSignature shortens an Absence, which may quote the reply, to what tracking keeps of it.
+// AbsenceSignature hashes a Result.Absence, which describes a "not found" and may quote it, for storing.
 func AbsenceSignature(absence string) string {
 	if absence == "" {
 		return ""
@@ -28,25 +28,26 @@ func (w *witnesses) confirmedSignatures() []string {
 }
 
 // UnknownAbsence reports whether a "not found" with no witness is unlike all that the destination is known to give.
-// The record's own look, if any, is one of them.
-func (t *Target) UnknownAbsence(absence, ownLook string) bool {
+// The record's own signature, if any, is one of them.
+func (t *Target) UnknownAbsence(absence, ownSignature string) bool {
 	w := &t.witnesses
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	known := slices.Concat(w.confirmed, w.stored)
-	if ownLook != "" {
-		known = append(known, ownLook)
+	if ownSignature != "" {
+		known = append(known, ownSignature)
 	}
 	return absence != "" && len(known) > 0 && !slices.Contains(known, AbsenceSignature(absence))
 }
 
-// UnknownAbsenceAfterDelete is Strange for a record that the destination has agreed to delete. Only the
-// looks of this process count, since a deleted record may look different from one that never was.
+// UnknownAbsenceAfterDelete is UnknownAbsence for a record that the destination has agreed to delete. Only the
+// signatures that this process confirmed count, since a deleted record may look different from one that never was.
 func (t *Target) UnknownAbsenceAfterDelete(absence string) bool {
-	vouched := t.witnesses.confirmedSignatures()
-	return len(vouched) > 0 && !slices.Contains(vouched, AbsenceSignature(absence))
+	confirmed := t.witnesses.confirmedSignatures()
+	return len(confirmed) > 0 && !slices.Contains(confirmed, AbsenceSignature(absence))
 }
 
+// confirmAbsence remembers a "not found" that came while a witness could be read.
 func (t *Target) confirmAbsence(ctx context.Context, absence string) error {
 	w := &t.witnesses
 	w.mu.Lock()
@@ -61,16 +62,16 @@ func (t *Target) confirmAbsence(ctx context.Context, absence string) error {
 	return t.SaveAbsence(ctx, absence)
 }
 
-// SaveAbsence stores the look of the destination's own "not found" for later runs, which may have no witness.
+// SaveAbsence stores the signature of the destination's own "not found" for later runs, which may have no witness.
 func (t *Target) SaveAbsence(ctx context.Context, absence string) error {
-	w, look := &t.witnesses, AbsenceSignature(absence)
+	w, signature := &t.witnesses, AbsenceSignature(absence)
 	w.mu.Lock()
-	runID, known := w.run, slices.Contains(w.stored, look)
+	runID, known := w.run, slices.Contains(w.stored, signature)
 	w.mu.Unlock()
-	if runID == "" || look == "" || known {
+	if runID == "" || signature == "" || known {
 		return nil
 	}
-	_, err := t.migration.Store.Update(ctx, runID, func(run *kv.Run) { run.State.AddAbsence(t.Name, look) })
+	_, err := t.migration.Store.Update(ctx, runID, func(run *kv.Run) { run.State.AddAbsence(t.Name, signature) })
 	if errors.Is(err, kv.ErrEnded) {
 		return nil
 	}

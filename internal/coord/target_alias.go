@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,17 +17,19 @@ import (
 
 var caseFolder = cases.Fold()
 
-// NormalizeKey spells a key without what servers commonly ignore: letter case, outer space, Unicode form and leading zeros.
+// NormalizeKey gives a key as text without what servers commonly ignore: letter case, outer space, Unicode form and leading zeros.
 func NormalizeKey(key item.Object) string {
-	return spell(key, func(text string) string {
+	return joinValues(key, func(text string) string {
 		return strings.TrimLeft(strings.TrimSpace(caseFolder.String(norm.NFKC.String(text))), "0")
 	})
 }
 
 // KeyText gives a key as text, so that 7 and "7" are alike.
-func KeyText(key item.Object) string { return spell(key, func(text string) string { return text }) }
+func KeyText(key item.Object) string {
+	return joinValues(key, func(text string) string { return text })
+}
 
-func spell(key item.Object, form func(string) string) string {
+func joinValues(key item.Object, form func(string) string) string {
 	var out strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(key)) {
 		text, _ := item.Text(key[name])
@@ -81,7 +84,7 @@ func (t *Target) compare(ctx context.Context, aliases []*Alias) error {
 		if reached != nil {
 			a.Failure = results[i].Failure
 		}
-		a.Same = reached != nil && current != nil && t.oneRecord(a, reached, current)
+		a.Same = reached != nil && current != nil && t.isSameRecord(a, reached, current)
 		a.Apart = current != nil && !a.Same && found[a].Absence == ""
 	}
 	return nil
@@ -117,9 +120,9 @@ func (t *Target) readAliases(ctx context.Context, aliases []*Alias) (map[*Alias]
 	return found, nil
 }
 
-// oneRecord compares what an alias reached with the tracked record. Other fields may change
+// isSameRecord compares what an alias reached with the tracked record. Other fields may change
 // from one read to the next, so the keys decide where the replies show them.
-func (t *Target) oneRecord(a *Alias, reached, current item.Object) bool {
+func (t *Target) isSameRecord(a *Alias, reached, current item.Object) bool {
 	tracked, _ := DecodeKey(a.Of.Key) // It has just been read by this key.
 	if key, _ := item.Pick(reached, t.Traits.Key); key != nil {
 		other, _ := item.Pick(current, t.Traits.Key)
@@ -132,11 +135,10 @@ func (t *Target) oneRecord(a *Alias, reached, current item.Object) bool {
 	if !a.Match && NormalizeKey(a.Values) != NormalizeKey(tracked) {
 		return false
 	}
-	hashes := [2]item.Hash{}
-	for i, record := range []item.Object{reached, current} {
-		hashes[i], _ = item.HashOf(record) // Decoded JSON always hashes.
-	}
-	return hashes[0] == hashes[1]
+	// Decoded JSON always hashes.
+	reachedHash, _ := item.HashOf(reached)
+	currentHash, _ := item.HashOf(current)
+	return reachedHash == currentHash
 }
 
 // Search reads the record that has each set of values, outside any batch.
@@ -152,8 +154,5 @@ func (t *Target) Search(ctx context.Context, matches []item.Object) (results []c
 		results, err = r.Read(ctx, requests)
 		return err
 	})
-	if err == nil {
-		err = ctx.Err()
-	}
-	return results, t.WrapError(err)
+	return results, t.WrapError(cmp.Or(err, ctx.Err()))
 }

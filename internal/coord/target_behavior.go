@@ -11,9 +11,9 @@ type behavior struct {
 	mu sync.Mutex
 	// filled lists the fields that it filled by itself in new records. It is nil until one was seen.
 	filled []string
-	// opaque lists the fields that it has altered beyond recognition.
+	// opaque lists the fields whose stored form cannot be told from what was sent.
 	opaque []string
-	// waited says that a change was read again after a wait, and lags that this has shown one.
+	// waited says that a change was read again after a wait, and lags that it was only then visible.
 	waited, lags atomic.Bool
 }
 
@@ -35,20 +35,19 @@ func (t *Target) NoteFilled(names []string) {
 	if t.Traits.Literal {
 		return
 	}
-	h := &t.behavior
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.filled = union(h.filled, names)
+	t.behavior.mu.Lock()
+	defer t.behavior.mu.Unlock()
+	t.behavior.filled = union(t.behavior.filled, names)
 }
 
-// Opaque lists the fields that the destination has altered beyond recognition.
+// Opaque lists the fields whose stored form cannot be told from what was sent, as with a hashed password.
 func (t *Target) Opaque() []string {
 	t.behavior.mu.Lock()
 	defer t.behavior.mu.Unlock()
 	return t.behavior.opaque
 }
 
-// NoteOpaque adds to those.
+// NoteOpaque adds fields to Opaque.
 func (t *Target) NoteOpaque(names []string) {
 	if len(names) == 0 {
 		return
@@ -74,7 +73,8 @@ func (t *Target) MayLag() bool { return t.behavior.lags.Load() || !t.behavior.wa
 
 // NoteLag takes in whether such a wait has helped.
 func (t *Target) NoteLag(helped bool) {
-	if t.behavior.waited.Store(true); helped {
+	t.behavior.waited.Store(true)
+	if helped {
 		t.behavior.lags.Store(true)
 	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// witnessEvery is how many reads go by between two of a witness. A shorter outage shows only by its look.
+	// witnessEvery is after how many reads a witness is read. A shorter outage shows only if its "not found" is different.
 	witnessEvery = 20
 	maxWitnesses = 4
 )
@@ -37,7 +37,8 @@ type witnesses struct {
 	run     string
 	undoing bool
 	known   []witness
-	// confirmed holds the looks of the "not found" answers that a witness has vouched for here, and stored those in the run's Standing.
+	// confirmed holds the signatures of the "not found" answers that a witness has confirmed in this process,
+	// and stored those in the migration's state.
 	confirmed, stored []string
 	// failures counts the times that a witness was not found.
 	failures int
@@ -88,7 +89,7 @@ func (w *witnesses) state() (known []witness, failures int) {
 	return slices.Clone(w.known), w.failures
 }
 
-// Read reads records, and has a witness vouch for each "not found". A result keeps its Absence
+// Read reads records, and confirms with a witness each "not found". A result keeps its Absence
 // only where there is no witness. If the witnesses are not found either, it gives ErrOutage.
 func (t *Target) Read(ctx context.Context, records connector.Records, requests []connector.Request) ([]connector.Result, error) {
 	if !t.Traits.NeedsWitness {
@@ -108,6 +109,7 @@ func (t *Target) Read(ctx context.Context, records connector.Records, requests [
 	return r.results, err
 }
 
+// A witnessedRead is one call of Read at a destination whose "not found" may be an outage.
 type witnessedRead struct {
 	target   *Target
 	records  connector.Records
@@ -119,8 +121,8 @@ type witnessedRead struct {
 
 func (r *witnessedRead) run(ctx context.Context) (err error) {
 	known, failures := r.target.witnesses.state()
-	expectsAbsence := slices.ContainsFunc(r.requests, func(q connector.Request) bool { return !q.Tracked && q.Key != nil })
-	if len(known) > 0 && expectsAbsence {
+	readsUntracked := slices.ContainsFunc(r.requests, func(q connector.Request) bool { return !q.Tracked && q.Key != nil })
+	if len(known) > 0 && readsUntracked {
 		r.results, r.watched, err = r.readBeside(ctx, known[0], r.requests)
 	} else {
 		r.results, err = r.records.Read(ctx, r.requests)
@@ -129,47 +131,58 @@ func (r *witnessedRead) run(ctx context.Context) (err error) {
 		return cmp.Or(err, ctx.Err())
 	}
 	present := 0
-	var seen []witness
 	for i, result := range r.results {
-		if q := r.requests[i]; result.Record != nil && q.Key != nil {
-			if present++; present == 1 {
-				seen = []witness{{key: q.Key}}
+		if key := r.requests[i].Key; result.Record != nil && key != nil {
+			if present == 0 {
+				// The first record that was found can serve as a witness too.
+				known = append(known, witness{key: key})
 			}
+			present++
 		}
 	}
-	// Another batch may have noticed an outage. And where most records are there, one that is not is worth a second look.
-	_, since := r.target.witnesses.state()
-	r.watched = r.watched && since == failures && 2*present <= len(r.requests)
-	// One answer of each new look is checked first, which spares the others that look the same.
+	// Another batch may have noticed an outage. And where most records are there, one that is not is worth a second read.
+	_, failuresNow := r.target.witnesses.state()
+	r.watched = r.watched && failuresNow == failures && 2*present <= len(r.requests)
+	// One answer of each new signature is checked first, which confirms the others that have the same.
 	for _, oneOfEach := range []bool{r.watched, false} {
-		doubtful := r.unconfirmed(oneOfEach)
-		if len(doubtful) == 0 {
+		r.acceptConfirmed()
+		places := r.unconfirmed(oneOfEach)
+		if len(places) == 0 {
 			return nil
 		}
-		if confirmed, err := r.confirm(ctx, slices.Concat(known, seen), doubtful); err != nil || !confirmed {
+		if confirmed, err := r.confirm(ctx, known, places); err != nil || !confirmed {
 			return err
 		}
 	}
 	return nil
 }
 
-// unconfirmed gives the places of the absences that need a second look, and accepts those that need none.
-func (r *witnessedRead) unconfirmed(oneOfEach bool) (places []int) {
-	looks, picked := r.target.witnesses.confirmedSignatures(), map[string]bool{}
+// expectsAbsence reports whether a request's "not found" is no surprise, and came while a witness was found.
+func (r *witnessedRead) expectsAbsence(i int) bool { return r.watched && !r.requests[i].Tracked }
+
+// acceptConfirmed clears the expected absences whose signature a witness has confirmed before.
+func (r *witnessedRead) acceptConfirmed() {
+	confirmed := r.target.witnesses.confirmedSignatures()
 	for i, result := range r.results {
-		expected := r.watched && !r.requests[i].Tracked
-		switch {
-		case result.Absence == "" || !result.Done:
-		case expected && slices.Contains(looks, AbsenceSignature(result.Absence)):
+		if result.Done && r.expectsAbsence(i) && slices.Contains(confirmed, AbsenceSignature(result.Absence)) {
 			r.results[i].Absence = ""
-		case !expected || !oneOfEach || !picked[result.Absence]:
+		}
+	}
+}
+
+// unconfirmed gives the places of the absences that need a second read.
+func (r *witnessedRead) unconfirmed(oneOfEach bool) (places []int) {
+	picked := map[string]bool{}
+	for i, result := range r.results {
+		covered := oneOfEach && r.expectsAbsence(i) && picked[result.Absence]
+		if result.Done && result.Absence != "" && !covered {
 			places, picked[result.Absence] = append(places, i), true
 		}
 	}
 	return places
 }
 
-// confirm reads some records again between two sightings of a witness. It reports false if there is none.
+// confirm reads some records again between two reads of a witness. It reports false if no witness is left.
 func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, places []int) (bool, error) {
 	again := make([]connector.Request, len(places))
 	for i, place := range places {
@@ -185,7 +198,7 @@ func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, place
 		if found && err == nil {
 			found, err = r.finds(ctx, w)
 		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return false, err
 		}
 		if found {
@@ -198,9 +211,11 @@ func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, place
 			}
 			return true, nil
 		}
-		if excused, err := r.forgetIfDeleted(ctx, w); err != nil {
+		deleted, err := r.forgetIfDeleted(ctx, w)
+		if err != nil {
 			return false, err
-		} else if !excused {
+		}
+		if !deleted {
 			outage = ErrOutage
 		}
 	}
@@ -213,10 +228,14 @@ func (w witness) request() connector.Request {
 
 func (r *witnessedRead) finds(ctx context.Context, w witness) (bool, error) {
 	results, err := r.records.Read(ctx, []connector.Request{w.request()})
-	return err == nil && r.target.witnesses.saw(results[0]), err
+	if err != nil {
+		return false, err
+	}
+	return r.target.witnesses.noteRead(results[0]), nil
 }
 
-func (w *witnesses) saw(result connector.Result) bool {
+// noteRead takes in the read of a witness, and reports whether it was found.
+func (w *witnesses) noteRead(result connector.Result) bool {
 	if result.Done && result.Record == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -238,7 +257,9 @@ func (r *witnessedRead) readBeside(ctx context.Context, w witness, requests []co
 	found = true
 	for some := range slices.Chunk(answers, witnessEvery+1) {
 		last := len(some) - 1
-		results, found = append(results, some[:last]...), r.target.witnesses.saw(some[last]) && found
+		results = append(results, some[:last]...)
+		witnessFound := r.target.witnesses.noteRead(some[last])
+		found = found && witnessFound
 	}
 	return results, found, err
 }
@@ -256,16 +277,16 @@ func (r *witnessedRead) forgetIfDeleted(ctx context.Context, w witness) (bool, e
 	pool := &r.target.witnesses
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
-	excused := pool.undoing
+	deleted := pool.undoing
 	for _, t := range tracked {
 		for _, record := range t.Records {
 			if record.Destination == r.target.Name && bytes.Equal(record.Key, key) {
-				excused = record.State == tracking.Deleting || record.State == tracking.Removing || record.State == tracking.Removed
+				deleted = record.State == tracking.Deleting || record.State == tracking.Removing || record.State == tracking.Removed
 			}
 		}
 	}
-	if excused {
+	if deleted {
 		pool.known = slices.DeleteFunc(pool.known, func(known witness) bool { return known.item == w.item })
 	}
-	return excused, nil
+	return deleted, nil
 }

@@ -96,7 +96,7 @@ func (d *discovery) pruneEarly(ctx context.Context, orphans map[item.Hash]bool) 
 }
 
 func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
-	if err := d.leader.NoteKeysChanged(ctx); err != nil {
+	if err := d.leader.ChangeState(ctx, func(s *kv.MigrationState) { s.NoteKeysChanged(d.leader.Run.Number) }); err != nil {
 		return err
 	}
 	slices.Reverse(undos)

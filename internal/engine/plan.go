@@ -107,7 +107,7 @@ func (e *Engine) copyTracking(ctx context.Context, planned []*coord.Migration) e
 		if err != nil || !slices.ContainsFunc(planned, func(m *coord.Migration) bool { return m.ReadsTrackingOf(original.Def, run.State) }) {
 			return err
 		}
-		monitor, err := original.Ledger(ctx)
+		monitor, err := original.Monitor(ctx)
 		if err != nil || monitor.Run.Number == 0 {
 			return err
 		}

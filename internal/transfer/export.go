@@ -43,7 +43,7 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 	if err != nil {
 		return 0, false, err
 	}
-	ledger, err := m.Ledger(ctx)
+	ledger, err := m.Monitor(ctx)
 	if err != nil || ledger.Run.Number == 0 {
 		return 0, false, err
 	}

@@ -16,7 +16,7 @@ func (m *Migration) savesFiles() bool {
 	return slices.ContainsFunc(m.Def.Destinations, func(d *definition.Destination) bool { return d.Info.UsesVault })
 }
 
-// ensureVault makes the vault before the first batch that may need it.
+// ensureVault makes the vault, which holds the key to those copies, before the first batch that may need it.
 func (l *Leader) ensureVault(ctx context.Context) error {
 	if !l.Migration.savesFiles() {
 		return nil
@@ -34,7 +34,7 @@ func (l *Leader) ensureVault(ctx context.Context) error {
 	return err
 }
 
-// WithVault lends the vault to the destinations, for a batch of the live run.
+// WithVault puts the vault in the context of a batch of the live run, for the destinations.
 func (m *Migration) WithVault(ctx context.Context) (context.Context, error) {
 	if !m.savesFiles() {
 		return ctx, nil
@@ -44,41 +44,6 @@ func (m *Migration) WithVault(ctx context.Context) (context.Context, error) {
 		err = errors.New("tracking lacks the key for saved copies; run again")
 	}
 	return connector.WithVault(ctx, vault), err
-}
-
-// Clean clears away all that was kept for undo, after a run that left no tracking.
-func (m *Migration) Clean(ctx context.Context, run int) error {
-	left, err := m.findLeftovers(ctx)
-	if err != nil {
-		return err
-	}
-	latest, err := m.Store.Run(ctx)
-	if err != nil || latest.Number != run {
-		return err
-	}
-	// Forget needs no destination, so it may have none yet.
-	if m.Targets == nil && m.Def.DestinationsReady() == nil {
-		if err := m.Connect(); err != nil {
-			return err
-		}
-	}
-	retired, err := m.retireVault(ctx, latest)
-	if errors.Is(err, kv.ErrConflict) {
-		// A later run has opened, and may count on what is there.
-		return nil
-	} else if err != nil {
-		return err
-	}
-	for _, t := range m.Targets {
-		// Where this tracking never migrated to, what is kept belongs to another --state or --namespace.
-		ours := latest.State.Identity != "" && t.SharesWith(latest.State, t.Name)
-		if tidier, ok := t.Connector.(connector.Cleaner); ok && ours {
-			if err := tidier.Clean(connector.WithVault(ctx, retired)); err != nil {
-				return t.WrapError(err)
-			}
-		}
-	}
-	return m.sweep(ctx, left, run+1)
 }
 
 // retireVault has later runs save into a new era, unless one has opened. It gives the vault as it was.

@@ -12,23 +12,23 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// Ledger gives the ledger of the latest run, which has no claims if the run has summed them up.
-func (m *Migration) Ledger(ctx context.Context) (*kv.Monitor, error) {
+// Monitor reads the latest run, and its claims unless the run has summed them up.
+func (m *Migration) Monitor(ctx context.Context) (*kv.Monitor, error) {
 	run, err := m.Store.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ledger := m.Store.Monitor(run)
+	monitor := m.Store.Monitor(run)
 	if run.ClaimCounts != nil {
-		return ledger, nil
+		return monitor, nil
 	}
-	return ledger, ledger.Sync(ctx)
+	return monitor, monitor.Sync(ctx)
 }
 
-// heldIntents gives, by key, what held claims would leave if their holders died now.
-func (m *Migration) heldIntents(ctx context.Context, ledger *kv.Monitor) (map[string]*tracking.Item, error) {
+// heldIntents gives, by token, what held claims would leave if their holders died now.
+func (m *Migration) heldIntents(ctx context.Context, monitor *kv.Monitor) (map[string]*tracking.Item, error) {
 	intents := map[string]*tracking.Item{}
-	for _, claim := range ledger.Claims {
+	for _, claim := range monitor.Claims {
 		if claim.Holder == nil {
 			continue
 		}
@@ -43,14 +43,14 @@ func (m *Migration) heldIntents(ctx context.Context, ledger *kv.Monitor) (map[st
 	return intents, nil
 }
 
-// Each passes on the wanted tracking as a crash at this moment would leave it, each key once,
+// Each passes on the wanted tracking as a crash at this moment would leave it, each item once,
 // oldest first. Beside a live run, an item may show as it was when the call began.
 func (m *Migration) Each(ctx context.Context, wanted func(*tracking.Item) bool, each func(*tracking.Item) error) error {
-	ledger, err := m.Ledger(ctx)
+	monitor, err := m.Monitor(ctx)
 	if err != nil {
 		return err
 	}
-	intents, err := m.heldIntents(ctx, ledger)
+	intents, err := m.heldIntents(ctx, monitor)
 	if err != nil {
 		return err
 	}
@@ -80,34 +80,34 @@ func (m *Migration) Each(ctx context.Context, wanted func(*tracking.Item) bool, 
 	return err
 }
 
-// Lookup gives the tracking of those of some items that have any, without a scan.
-func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) (list []*tracking.Item, err error) {
-	ledger, err := m.Ledger(ctx)
+// Lookup gives the tracking of some items, without a scan. It leaves out those that have none.
+func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) (list []*tracking.Item, _ error) {
+	monitor, err := m.Monitor(ctx)
 	if err != nil {
 		return nil, err
 	}
-	intents, err := m.heldIntents(ctx, ledger)
+	intents, err := m.heldIntents(ctx, monitor)
+	if err != nil {
+		return nil, err
+	}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		t := &tracking.Item{Identity: id}
 		if intent := intents[t.Token()]; intent != nil {
 			t = intent
-		} else if err == nil {
-			err = m.Store.Get(ctx, t)
+		} else if err := m.Store.Get(ctx, t); err != nil {
+			return list, err
 		}
 		if t.State != "" {
 			list = append(list, t)
 		}
 	}
-	return list, err
+	return list, nil
 }
 
 // Tracked lists the wanted items by identity, and then the wanted rows by number.
 func (m *Migration) Tracked(ctx context.Context, wanted func(*tracking.Item) bool) (list []*tracking.Item, err error) {
 	err = m.Each(ctx, wanted, func(t *tracking.Item) error {
-		for _, r := range t.Records {
-			// A listing has no use for values, which may be large.
-			r.Fields, r.Before, r.Previous, r.Unlinked = nil, nil, nil, nil
-		}
+		dropValues(t)
 		list = append(list, t)
 		return nil
 	})
@@ -116,6 +116,13 @@ func (m *Migration) Tracked(ctx context.Context, wanted func(*tracking.Item) boo
 		return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(len(a.Identity), len(b.Identity)), cmp.Compare(a.Identity, b.Identity))
 	})
 	return list, err
+}
+
+// dropValues frees the values of an item's records, which may be large, before it is kept in a list.
+func dropValues(t *tracking.Item) {
+	for _, r := range t.Records {
+		r.Fields, r.Before, r.Previous, r.Unlinked = nil, nil, nil, nil
+	}
 }
 
 // HasRecords reports whether the migration may have anything at a destination.
@@ -143,11 +150,11 @@ type Status struct {
 
 // Status counts the tracked items. It needs no scan where the latest run has kept a tally.
 func (m *Migration) Status(ctx context.Context) (s Status, err error) {
-	ledger, err := m.Ledger(ctx)
+	monitor, err := m.Monitor(ctx)
 	if err != nil {
 		return s, err
 	}
-	s.Run = ledger.Summed()
+	s.Run = monitor.Summed()
 	tally := s.Run.Counts.States
 	if !s.Run.Tallied {
 		tally = kv.Tally{}
@@ -157,8 +164,9 @@ func (m *Migration) Status(ctx context.Context) (s Status, err error) {
 		})
 	}
 	s.Migrated, s.Skipped, s.Failed = tally.Migrated, s.Run.State.Skipped, tally.Failed
-	// The items that a run has yet to settle include those that it left pending.
-	if s.Pending = tally.Pending; s.Run.Live() || s.Run.Kind == kv.Migrate {
+	s.Pending = tally.Pending
+	// The items that a run has not come to include those that tracking has as pending.
+	if s.Run.Live() || s.Run.Kind == kv.Migrate {
 		s.Pending = max(s.Pending, s.Run.Counts.Pending())
 	}
 	return s, err
@@ -166,12 +174,12 @@ func (m *Migration) Status(ctx context.Context) (s Status, err error) {
 
 // Runs lists all runs, oldest first, each with the counts of its claims added.
 func (m *Migration) Runs(ctx context.Context) ([]*kv.Run, error) {
-	ledger, err := m.Ledger(ctx)
-	if err != nil || ledger.Run.Number == 0 {
+	monitor, err := m.Monitor(ctx)
+	if err != nil || monitor.Run.Number == 0 {
 		return nil, err
 	}
 	runs, err := m.Store.History(ctx)
-	runs = slices.DeleteFunc(runs, func(run *kv.Run) bool { return run.Number >= ledger.Run.Number })
+	runs = slices.DeleteFunc(runs, func(run *kv.Run) bool { return run.Number >= monitor.Run.Number })
 	slices.SortFunc(runs, func(a, b *kv.Run) int { return a.Number - b.Number })
-	return append(runs, ledger.Summed()), err
+	return append(runs, monitor.Summed()), err
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// ShowKeptKeys tells the connector if a witness was made under a mapped key. A create
-// that got no answer and is not under its key can then be sent again.
+// ShowKeptKeys tells the connector if a witness shows that the destination keeps the keys that it is sent.
+// A create that got no answer and is not under its key can then be sent again.
 func (t *Target) ShowKeptKeys(ctx context.Context) error {
 	keeper, ok := t.Connector.(connector.KeyKeeper)
 	if !ok || !t.Traits.AssignsKeys {
