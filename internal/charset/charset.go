@@ -16,6 +16,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// Remedy tells a user what to do about text that is not UTF-8.
+const Remedy = "save the file as UTF-8, or set `encoding`, such as windows-1252 or utf-16le"
+
 // An Encoding turns a file's bytes into UTF-8. The zero Encoding is none that was named, and reads as UTF-8.
 type Encoding struct {
 	name string

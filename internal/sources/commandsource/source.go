@@ -72,7 +72,7 @@ func (s *source) readFile(ctx context.Context, emit func(connector.Row) error) e
 	if err != nil {
 		return err
 	}
-	file := formats.Held("the output of "+s.name, output)
+	file := formats.FromSection("the output of "+s.name, output)
 	file.Format = s.Implied()
 	return formats.New(&s.Decoding, s.env).Read(ctx, []formats.File{file}, emit)
 }

@@ -56,7 +56,7 @@ func local(ctx context.Context, dir, name string, copies *spool.Stash) (formats.
 		return onDisk(name, place, info), nil
 	}
 	data, err := drain(ctx, place, copies)
-	return formats.Held(name, data), err
+	return formats.FromSection(name, data), err
 }
 
 // drain copies a pipe. Opening or reading one may block in a way that nothing interrupts.

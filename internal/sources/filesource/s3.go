@@ -38,7 +38,7 @@ func download(ctx context.Context, location s3.Location, copies *spool.Stash) ([
 			if err != nil {
 				return fmt.Errorf("download %s: %w", location, err)
 			}
-			files[i] = formats.Held(location.String(), data)
+			files[i] = formats.FromSection(location.String(), data)
 			return nil
 		})
 		if err != nil {

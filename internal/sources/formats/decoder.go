@@ -1,6 +1,10 @@
 // Package formats turns bytes into rows, whether they come from a file, S3, a URL or a command.
 //
-// It reads everything twice: once to find what is wrong with a file as a whole, and then for the rows.
+// It reads each file twice: first to find what is wrong with the file as a whole, and then for the rows.
+// In the first pass, every emit function is nil.
+//
+// Start with Decoder.Read. CSV (csv_*.go) and XLSX (xlsx_*.go) each give records, which a table (table*.go)
+// turns into rows. XML and Parquet have packages of their own.
 package formats
 
 import (
@@ -21,17 +25,17 @@ import (
 
 // A File can be read any number of times, with the same bytes or an error.
 type File struct {
-	// Name is what messages call it. Its extension tells the format if nothing else does.
+	// Name is used in messages. Its extension gives the format, if nothing else does.
 	Name string
-	// Format and Encoding are what a server declared, if anything. The definition goes before them.
+	// Format and Encoding are what a server declared, if anything. The definition overrides them.
 	Format   FileFormat
 	Encoding charset.Encoding
 	// Use opens the file for one reading.
 	Use func(read func(*io.SectionReader) error) error
 }
 
-// Held makes a File of bytes that are at hand.
-func Held(name string, data *io.SectionReader) File {
+// FromSection makes a File of bytes that are already in memory or on disk.
+func FromSection(name string, data *io.SectionReader) File {
 	return File{Name: name, Use: func(read func(*io.SectionReader) error) error { return read(data) }}
 }
 
@@ -40,12 +44,14 @@ type Decoder struct {
 	*Decoding
 	wanted wanted
 	usage  func() *usage.Field
-	toSQL  bool
+	// typed says that rows must carry the types of their strings.
+	typed bool
 }
 
 // New builds the decoder of a source.
 func New(settings *Decoding, in connector.SourceEnv) *Decoder {
-	return &Decoder{settings, newWanted(in.Reads, in.Mentions, slices.Sorted(maps.Keys(settings.Columns))), in.Usage, in.Typed}
+	columns := newWanted(in.Reads, in.Mentions, slices.Sorted(maps.Keys(settings.Columns)))
+	return &Decoder{Decoding: settings, wanted: columns, usage: in.Usage, typed: in.Typed}
 }
 
 // Read checks every file to its end, and then emits their rows in order.
@@ -61,7 +67,7 @@ func (d *Decoder) Read(ctx context.Context, given []File, emit func(connector.Ro
 	}
 	for i, f := range files {
 		format, err := d.formatOf(f)
-		// A document is checked anyway before its own rows, and no rows come before the first.
+		// A JSON document is checked before its own rows anyway, so the first file needs no separate pass.
 		if err == nil && (i > 0 || format != JSON) {
 			err = d.read(ctx, f, nil)
 		}
@@ -87,7 +93,7 @@ func (d *Decoder) read(ctx context.Context, f File, emit func(connector.Row) err
 		if data.Size() == 0 {
 			return fmt.Errorf("%s is empty (0 bytes), as a failed export would be; export it again, or remove it", f.Name)
 		}
-		in := &input{ctx, f.Name, data, data.Size()}
+		in := &input{ctx, f.Name, data}
 		encoding := cmp.Or(d.Encoding, f.Encoding)
 		switch format {
 		case XLSX:
@@ -127,5 +133,5 @@ func (d *Decoder) readParquet(in *input, emit func(connector.Row) error) error {
 	if err != nil {
 		return err
 	}
-	return parquetfile.Read(in.ctx, data, parquetfile.Options{Name: in.name, Required: d.wanted.required, Usage: d.usage(), Typed: d.toSQL}, emit)
+	return parquetfile.Read(in.ctx, data, parquetfile.Options{Name: in.name, Required: d.wanted.required, Usage: d.usage(), Typed: d.typed}, emit)
 }

@@ -32,7 +32,7 @@ func sourcesOf(t testing.TB, name, settings, jq string) func(data string) source
 	in := file.Migrations[0].Input()
 	return func(data string) sources.Reader {
 		return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
-			held := Held(name, io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
+			held := FromSection(name, io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
 			return New(&in.Source.Connector.Config.(*fileConfig).Decoding, in.Env).Read(ctx, []File{held}, emit)
 		})
 	}

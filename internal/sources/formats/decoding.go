@@ -31,17 +31,3 @@ func (d *Decoding) Implied() FileFormat {
 	}
 	return ""
 }
-
-// FileFormat says how a file holds its rows.
-type FileFormat string
-
-// The formats.
-const (
-	CSV       FileFormat = "csv"
-	TSV       FileFormat = "tsv"
-	XLSX      FileFormat = "xlsx"
-	JSON      FileFormat = "json"
-	JSONLines FileFormat = "jsonl"
-	XML       FileFormat = "xml"
-	Parquet   FileFormat = "parquet"
-)

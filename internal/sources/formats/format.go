@@ -7,6 +7,20 @@ import (
 	"strings"
 )
 
+// FileFormat says how a file holds its rows.
+type FileFormat string
+
+// The formats.
+const (
+	CSV       FileFormat = "csv"
+	TSV       FileFormat = "tsv"
+	XLSX      FileFormat = "xlsx"
+	JSON      FileFormat = "json"
+	JSONLines FileFormat = "jsonl"
+	XML       FileFormat = "xml"
+	Parquet   FileFormat = "parquet"
+)
+
 var extensions = map[string]FileFormat{
 	".csv": CSV, ".txt": CSV, ".tsv": TSV, ".tab": TSV,
 	".xlsx": XLSX, ".xlsm": XLSX,
@@ -15,7 +29,7 @@ var extensions = map[string]FileFormat{
 	".parquet": Parquet,
 }
 
-// ByName gives the format that a file's name tells, if any.
+// ByName gives the format of a file name's extension, or "".
 func ByName(name string) FileFormat {
 	return extensions[path.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))]
 }
@@ -25,7 +39,7 @@ func (d *Decoder) formatOf(f File) (FileFormat, error) {
 	if format == "" {
 		return "", fmt.Errorf("%s: the name tells no format; set `format` to csv, tsv, xlsx, json, jsonl, xml or parquet, or save the file as one of these", name)
 	}
-	// A setting that changes what values mean must not be ignored in silence.
+	// Refuse a setting for another format, since ignoring it would change what values mean.
 	table := format == CSV || format == TSV || format == XLSX
 	switch {
 	case format != XML && (d.Element != "" || d.Lists != nil || d.Objects != nil):

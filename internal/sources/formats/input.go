@@ -18,8 +18,7 @@ const bufferSize = 256 << 10
 type input struct {
 	ctx  context.Context
 	name string
-	data io.ReaderAt
-	size int64
+	data *io.SectionReader
 }
 
 func (in *input) ReadAt(p []byte, offset int64) (int, error) {
@@ -27,8 +26,8 @@ func (in *input) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	n, err := in.data.ReadAt(p, offset)
-	if errors.Is(err, io.EOF) && offset+int64(n) < in.size {
-		// What was read of the last row must not pass for all of it.
+	if errors.Is(err, io.EOF) && offset+int64(n) < in.data.Size() {
+		// Return no bytes, so that a part of the last row is not taken for all of it.
 		return 0, errors.New("the file shrank while it was being read; run again once it is complete")
 	}
 	return n, err
@@ -36,7 +35,7 @@ func (in *input) ReadAt(p []byte, offset int64) (int, error) {
 
 // bytes reads the file, unpacked if it is gzip.
 func (in *input) bytes() (_ io.Reader, packed bool, _ error) {
-	raw := bufio.NewReaderSize(io.NewSectionReader(in, 0, in.size), int(min(in.size, bufferSize)))
+	raw := bufio.NewReaderSize(io.NewSectionReader(in, 0, in.data.Size()), int(min(in.data.Size(), bufferSize)))
 	magic, err := raw.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, false, fmt.Errorf("%s: %w", in.name, err)
@@ -55,7 +54,7 @@ func (in *input) bytes() (_ io.Reader, packed bool, _ error) {
 func (in *input) section(stash *spool.Stash) (*io.SectionReader, error) {
 	r, packed, err := in.bytes()
 	if err != nil || !packed {
-		return io.NewSectionReader(in, 0, in.size), err
+		return io.NewSectionReader(in, 0, in.data.Size()), err
 	}
 	data, err := stash.Add(r)
 	if err != nil {
@@ -64,11 +63,13 @@ func (in *input) section(stash *spool.Stash) (*io.SectionReader, error) {
 	return data, nil
 }
 
+// text reads the file as UTF-8.
 func (in *input) text(encoding charset.Encoding) (io.Reader, error) {
 	r, _, err := in.bytes()
 	return encoding.NewReader(r), err
 }
 
+// A gzipReader adds a remedy to the errors of gzip.
 type gzipReader struct{ io.Reader }
 
 func (g gzipReader) Read(p []byte) (int, error) {

@@ -7,11 +7,10 @@ import (
 	"io"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 )
-
-const setEncoding = "save the file as UTF-8, or set `encoding`, such as windows-1252 or utf-16le"
 
 func (d *Decoder) readDocument(r io.Reader, name string, emit func(connector.Row) error) error {
 	return sources.ReadDocument(r, name, d.Items, func(row connector.Row) error {
@@ -24,7 +23,7 @@ func (d *Decoder) readDocument(r io.Reader, name string, emit func(connector.Row
 
 func withRemedy(row connector.Row) connector.Row {
 	if errors.Is(row.Err, sources.ErrNotUTF8) {
-		row.Err = fmt.Errorf("%w; %s", row.Err, setEncoding)
+		row.Err = fmt.Errorf("%w; %s", row.Err, charset.Remedy)
 	}
 	return row
 }
@@ -36,7 +35,7 @@ func readLines(r io.Reader, name string, emit func(connector.Row) error) error {
 	return sources.ReadLines(r, func(line sources.Line) error { return emit(withRemedy(line.Row(name))) })
 }
 
-// checkLines tells a file with some bad lines from one that is cut off, or not JSON Lines at all.
+// checkLines refuses a file that is cut off, or not JSON Lines at all. A few bad lines fail only their own rows.
 func checkLines(r io.Reader, name string) error {
 	var firstBad *connector.Row
 	anyGood := false
@@ -49,7 +48,7 @@ func checkLines(r io.Reader, name string) error {
 		case anyGood:
 			return nil
 		case firstBad == nil && bytes.HasPrefix(line.Text, []byte("{\x00")):
-			return errors.New("the text is not UTF-8; " + setEncoding)
+			return errors.New("the text is not UTF-8; " + charset.Remedy)
 		}
 		row := withRemedy(line.Row(name))
 		anyGood = row.Err == nil || line.TooLarge || errors.Is(row.Err, item.ErrTooMany)

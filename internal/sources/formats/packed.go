@@ -7,7 +7,7 @@ func IsPacked(start []byte) bool {
 	return startsAsGzip(start) || startsAsZip(start)
 }
 
-// startsAsZip knows the first entry, and the end of a zip that has none.
+// startsAsZip looks for the first entry, or for the end of an empty zip.
 func startsAsZip(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("PK\x03\x04")) || bytes.HasPrefix(start, []byte("PK\x05\x06"))
 }

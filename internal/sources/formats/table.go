@@ -11,20 +11,20 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A table turns the records under a header into rows.
+// A table turns the records below a header into rows.
 type table struct {
 	*Decoder
 	name string
-	// style is zero for a sheet.
-	style  dialect
-	header header
+	// dialect is zero for a sheet.
+	dialect dialect
+	header  header
 	// width counts the cells of the header, or the names that replace them.
 	width int
 	// columns end with the last one that has a name.
 	columns []column
 	known   knownNames
 	footer  footer
-	// mayBeTitle holds until the first item, where only `column_names` says that there is no header.
+	// mayBeTitle is true until the first item, in a table that has `column_names` and no `header_row`.
 	mayBeTitle bool
 }
 
@@ -36,14 +36,15 @@ type column struct {
 }
 
 // readTable only checks the records if emit is nil.
-func (d *Decoder) readTable(rows records, name string, style dialect, emit func(connector.Row) error) error {
+func (d *Decoder) readTable(rows recordReader, name string, style dialect, emit func(connector.Row) error) error {
 	h, err := d.findHeader(rows)
 	if errors.Is(err, io.EOF) {
 		return d.noHeader(name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	t := &table{Decoder: d, name: name, style: style, footer: footer{setting: d.Totals, emit: emit}}
+	t := &table{Decoder: d, name: name, dialect: style, footer: footer{setting: d.Totals, emit: emit}}
 	t.mayBeTitle = d.Headerless() && d.HeaderRow == 0 && len(d.ColumnNames) > 1
 	if err := t.setHeader(h); err != nil {
 		return err
@@ -76,7 +77,7 @@ func (t *table) setHeader(h header) error {
 		return fmt.Errorf("%s:%d: %w", t.name, h.line, err)
 	}
 	t.width, t.columns = len(names), nil
-	if t.style.trailing {
+	if t.dialect.trailing {
 		t.width++
 	}
 	for len(names) > 0 && names[len(names)-1] == "" {
@@ -87,9 +88,12 @@ func (t *table) setHeader(h header) error {
 		taken[name] = true
 	}
 	for i, field := range names {
-		c := column{t.Columns[field], field, field == ""}
-		for suffix := ""; c.name == "" || c.unnamed && taken[c.name]; suffix += "_" {
-			c.name = nameAt(i+1) + suffix
+		c := column{Column: t.Columns[field], name: field, unnamed: field == ""}
+		if c.unnamed {
+			c.name = nameAt(i + 1)
+			for taken[c.name] {
+				c.name += "_"
+			}
 		}
 		t.columns = append(t.columns, c)
 	}
@@ -123,21 +127,22 @@ func (t *table) add(row *record) error {
 		row.err = errTitle
 	}
 	short := row.err == nil && t.isShort(row)
-	role := t.footer.judge(row, len(t.columns), short)
-	if short && row.unended && (role != noteRow || len(row.cells) > 1) {
+	kind := t.footer.classify(row, len(t.columns), short)
+	loneNote := kind == noteRow && len(row.cells) <= 1
+	if short && row.unended && !loneNote {
 		return fmt.Errorf("%s:%d: the file ends after %d of this row's %d cells, so it seems to be cut off; export it again, or remove the line if it is a footer",
 			t.name, row.line, len(row.cells), len(t.columns))
 	}
 	var out connector.Row
 	if t.footer.emit != nil {
-		out = t.row(row)
+		out = t.toRow(row)
 	}
-	return t.footer.add(out, role)
+	return t.footer.add(out, kind)
 }
 
 var errTitle = errors.New("this row reads like a title; set `header_row` to the title's last row, or to `none` if it is an item")
 
-// isTitle is true of text that is alone in its row.
+// isTitle reports whether a row has only one filled cell, with a letter in it.
 func isTitle(cells []string) bool {
 	first := slices.IndexFunc(cells, filled)
 	return first >= 0 && hasLetter(cells[first]) && !slices.ContainsFunc(cells[first+1:], filled)
@@ -147,8 +152,8 @@ func (t *table) isShort(row *record) bool {
 	return len(row.cells) < len(t.columns) && !row.ragged && !t.PadRows
 }
 
-// misfit reports a row whose cells may stand under the wrong names.
-func (t *table) misfit(row *record) error {
+// checkWidth fails a row whose cells may be under the wrong names.
+func (t *table) checkWidth(row *record) error {
 	have, named := len(row.cells), len(t.columns)
 	switch {
 	case have == named:
@@ -166,25 +171,26 @@ func (t *table) misfit(row *record) error {
 }
 
 func (t *table) wrongWidth(row *record, have, want int, remedy string) error {
-	model := "the header"
+	standard := "the header"
 	if t.ColumnNames != nil {
-		model = "`column_names`"
+		standard = "`column_names`"
 	} else if t.Headerless() {
-		model = "the first row"
+		standard = "the first row"
 	}
 	if !row.ragged && t.Escape == "" && slices.ContainsFunc(row.cells, func(cell string) bool { return strings.HasSuffix(cell, `\`) }) {
 		remedy = "if a backslash escapes the next character, set `escape: backslash`"
 	}
-	return fmt.Errorf("row has %d cells, %s has %d; %s", have, model, want, remedy)
+	return fmt.Errorf("row has %d cells, %s has %d; %s", have, standard, want, remedy)
 }
 
-func (t *table) row(row *record) connector.Row {
+// toRow gives the cells their names and types.
+func (t *table) toRow(row *record) connector.Row {
 	if row.merges != nil {
-		t.spread(row)
+		t.fillMerged(row)
 	}
 	out := connector.Row{At: connector.Position{Name: t.name, Line: row.line}, Err: row.err}
 	if out.Err == nil {
-		out.Err = t.misfit(row)
+		out.Err = t.checkWidth(row)
 	}
 	if len(row.cells) == 0 {
 		return out

@@ -80,6 +80,7 @@ const (
 // NoQuote is the setting of quote that makes quotation marks ordinary text.
 const NoQuote = "none"
 
+// Check refuses settings that make no sense, and turns `delimiter: tab` into the character.
 func (t *Table) Check() error {
 	if t.Delimiter == "tab" || t.Delimiter == `\t` {
 		t.Delimiter = "\t"

@@ -172,7 +172,7 @@ func TestARowLikeTheHeaderCanBeAnItem(t *testing.T) {
 // byPosition reads a table under `header_row: none`.
 func byPosition(t *testing.T, data string, format FileFormat, reads ...string) []string {
 	d := New(&Decoding{Format: format, Table: Table{HeaderRow: NoHeader}}, connector.SourceEnv{Reads: reads})
-	file := Held("a", io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
+	file := FromSection("a", io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
 	return sourcetest.Shown(t, sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		return d.Read(ctx, []File{file}, emit)
 	}))

@@ -33,9 +33,9 @@ func (d *Decoder) unzip(ctx context.Context, f File) ([]File, error) {
 			return nil
 		}
 		var err error
-		entries, err = a.list(&input{ctx: ctx, name: f.Name, data: data, size: data.Size()})
+		entries, err = a.list(&input{ctx, f.Name, data})
 		if err != nil && ctx.Err() == nil && ByName(f.Name) == XLSX {
-			// The reader of workbooks has a better remedy.
+			// Leave a damaged workbook to the XLSX reader, whose error has a better remedy.
 			isZip, err = false, nil
 		}
 		return err
@@ -45,14 +45,14 @@ func (d *Decoder) unzip(ctx context.Context, f File) ([]File, error) {
 	case err != nil:
 		return nil, err
 	case isZip && !isWorkbook:
-		return d.choose(ctx, a, entries)
+		return d.chooseMembers(ctx, a, entries)
 	case strings.EqualFold(path.Ext(f.Name), ".zip") && !isZip:
 		return nil, fmt.Errorf("%s is not a zip, despite its name; copy or download it again", f.Name)
 	}
 	return []File{f}, nil
 }
 
-// entryName has slashes, although some Windows programs write backslashes.
+// entryName gives a name with slashes, although some Windows programs write backslashes.
 func entryName(entry *zip.File) string {
 	name := strings.ReplaceAll(strings.ToValidUTF8(entry.Name, "?"), `\`, "/")
 	return strings.TrimPrefix(name, "./")
@@ -60,12 +60,12 @@ func entryName(entry *zip.File) string {
 
 var documentation = regexp.MustCompile(`(?i)(^|/)(readme|licen[cs]e|thumbs\.db|desktop\.ini)(\.txt)?$|\.(md|pdf|html?|xsd|dtd)$`)
 
-func (d *Decoder) choose(ctx context.Context, a *archive, entries []*zip.File) ([]File, error) {
+func (d *Decoder) chooseMembers(ctx context.Context, a *archive, entries []*zip.File) ([]File, error) {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *zip.File) bool {
 		return strings.HasSuffix(entryName(e), "/") || strings.Contains("/"+entryName(e), "/__MACOSX/")
 	})
 	slices.SortStableFunc(entries, func(a, b *zip.File) int { return strings.Compare(entryName(a), entryName(b)) })
-	wanted, err := d.memberTest(entries)
+	wanted, err := d.memberFilter(entries)
 	if err != nil {
 		return nil, fmt.Errorf("%s: member: %w", a.file.Name, err)
 	}
@@ -91,8 +91,8 @@ func (d *Decoder) choose(ctx context.Context, a *archive, entries []*zip.File) (
 	return chosen, nil
 }
 
-// memberTest tells the files that `member` names or, without it, all that may hold data.
-func (d *Decoder) memberTest(entries []*zip.File) (func(name string) bool, error) {
+// memberFilter selects the files that `member` names or, without it, all that may hold data.
+func (d *Decoder) memberFilter(entries []*zip.File) (func(name string) bool, error) {
 	if d.Member == "" {
 		return func(name string) bool {
 			return glob.Match([]string{"**", "*"}, name) && !documentation.MatchString(name)
@@ -106,16 +106,16 @@ func (d *Decoder) memberTest(entries []*zip.File) (func(name string) bool, error
 	return func(name string) bool { return glob.Match(parts, name) }, err
 }
 
-// An archive lets one list of a zip's files serve every reading of it.
+// An archive is a zip. Its directory is read once, and serves each later opening of the file.
 type archive struct {
 	file File
-	// data reads the file while it is open.
-	data rationed
+	// data is what the entries of the directory read from. It is pointed at the file each time that is opened.
+	data limitedReaderAt
 }
 
 func (a *archive) list(in *input) ([]*zip.File, error) {
-	a.data = rationed{in, maxDirectory}
-	directory, err := zip.NewReader(&a.data, in.size)
+	a.data = limitedReaderAt{in, maxDirectory}
+	directory, err := zip.NewReader(&a.data, in.data.Size())
 	switch {
 	case a.data.left < 0:
 		return nil, fmt.Errorf("%s: its list of files is larger than the limit of 16 MiB; unpack it first", in.name)
@@ -139,10 +139,24 @@ func (a *archive) member(ctx context.Context, entry *zip.File) File {
 			return fmt.Errorf("%s is not a regular file", name)
 		}
 		return a.file.Use(func(data *io.SectionReader) error {
-			a.data = rationed{&input{ctx: ctx, name: name, data: data, size: data.Size()}, math.MaxInt64}
+			a.data = limitedReaderAt{&input{ctx, name, data}, math.MaxInt64}
 			unpacked := &unpacker{entry: entry}
 			defer unpacked.close()
 			return read(io.NewSectionReader(unpacked, 0, int64(entry.UncompressedSize64)))
 		})
 	}}
+}
+
+// A limitedReaderAt bounds the size of a zip's directory, which archive/zip reads into memory.
+type limitedReaderAt struct {
+	io.ReaderAt
+	left int64
+}
+
+func (r *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	r.left -= int64(len(p))
+	if r.left < 0 {
+		return 0, limitError("the list of the workbook's parts is larger than the limit of 16 MiB")
+	}
+	return r.ReaderAt.ReadAt(p, offset)
 }

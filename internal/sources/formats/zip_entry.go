@@ -8,8 +8,8 @@ import (
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
-// An unpacker reads one file of a zip. It streams while it is read in order, and
-// copies the file to disk once it is not, as for a workbook.
+// An unpacker reads one file of a zip. It streams as long as the reads are in order. At the first that is not,
+// as for a workbook, it copies the file to disk.
 type unpacker struct {
 	entry *zip.File
 
@@ -71,6 +71,6 @@ func (u *unpacker) close() {
 }
 
 func unpackError(err error) error {
-	// Wrapping an EOF would let the fault pass for the end of the file.
+	// It does not wrap err, since an io.EOF would be taken for the end of the file.
 	return fmt.Errorf("it cannot be unpacked (%s); if the zip is damaged, copy or download it again", err.Error())
 }

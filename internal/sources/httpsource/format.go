@@ -88,7 +88,7 @@ func (s *scan) decode(ctx context.Context, p *page) (rows sources.Document, err 
 	if p.size == 0 && (p.format == formats.JSONLines || p.at.Page > 1) {
 		return rows, nil
 	}
-	file := formats.Held(p.name, p.body())
+	file := formats.FromSection(p.name, p.body())
 	file.Format, file.Encoding = p.format, p.encoding
 	rows.Emit = func(emit func(connector.Row) error) error {
 		return formats.New(&s.Decoding, s.input).Read(ctx, []formats.File{file}, emit)

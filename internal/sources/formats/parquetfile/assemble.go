@@ -9,8 +9,8 @@ import (
 
 // An assembler puts one row together from the next entries of every column.
 type assembler struct {
-	// dry is set while nothing is built: in a check, and once the row is past a limit.
-	dry bool
+	// discard says that values are read and not built: in a check, and once the row is past a limit.
+	discard bool
 	// rowErr fails the row, and fileErr the file.
 	rowErr, fileErr error
 	// What the row holds so far.
@@ -21,7 +21,7 @@ func inColumn(n *node, err error) error {
 	return fmt.Errorf("column %q: %w", item.Shorten(n.name, 60), err)
 }
 
-// failRow lets the rest be built, so that the failure can be put down to its item.
+// failRow lets the rest of the row be built, so that the failure can be reported with the item's identity.
 func (a *assembler) failRow(err error) {
 	if a.rowErr == nil {
 		a.rowErr = err
@@ -30,21 +30,21 @@ func (a *assembler) failRow(err error) {
 
 func (a *assembler) failFile(c *column, err error) {
 	if a.fileErr == nil {
-		a.dry, a.fileErr = true, inColumn(c.node, err)
+		a.discard, a.fileErr = true, inColumn(c.node, err)
 	}
 }
 
-// count holds a row to the limits of one from JSON, and reports whether it is still being built.
+// count adds to the size of the row, under the same limits as for JSON. It reports whether the row is still being built.
 func (a *assembler) count(size, objects, values int) bool {
 	a.size, a.objects, a.values = a.size+size, a.objects+objects, a.values+values
 	switch {
-	case a.dry:
+	case a.discard:
 	case a.size > item.MaxSize:
-		a.dry, a.rowErr = true, fmt.Errorf("the row is %w", item.ErrTooLarge)
+		a.discard, a.rowErr = true, fmt.Errorf("the row is %w", item.ErrTooLarge)
 	case a.objects > item.MaxObjects || a.values > item.MaxValues:
-		a.dry, a.rowErr = true, fmt.Errorf("the row is %w", item.ErrTooMany)
+		a.discard, a.rowErr = true, fmt.Errorf("the row is %w", item.ErrTooMany)
 	}
-	return !a.dry
+	return !a.discard
 }
 
 // field reads a field that may be null or repeated. Its first entries have this repetition level.
@@ -60,12 +60,16 @@ func (a *assembler) field(n *node, repetition byte) any {
 		return a.content(n, repetition)
 	}
 	var list []any
-	for more := true; more; more, repetition = a.repeats(n), n.repetition {
-		if element := a.content(n, repetition); a.count(0, 0, 1) {
+	for {
+		element := a.content(n, repetition)
+		if a.count(0, 0, 1) {
 			list = append(list, element)
 		}
+		if !a.repeats(n) {
+			return list
+		}
+		repetition = n.repetition
 	}
-	return list
 }
 
 // skipAbsent moves past a field that is null or empty, and reports whether it was.
@@ -116,7 +120,7 @@ func (a *assembler) content(n *node, repetition byte) any {
 	case leafNode:
 		return a.leaf(n.columns[0], repetition)
 	case wrapperNode:
-		// The two are one value.
+		// A wrapper and its child count as one value.
 		a.values--
 		return a.field(n.children[0], repetition)
 	case mapNode:
@@ -134,7 +138,8 @@ func (a *assembler) content(n *node, repetition byte) any {
 		fields = make(item.Object, len(n.children))
 	}
 	for _, child := range n.children {
-		if v := a.field(child, repetition); a.count(len(child.name), 0, 0) {
+		v := a.field(child, repetition)
+		if a.count(len(child.name), 0, 0) {
 			fields[child.name] = v
 		}
 	}
@@ -143,7 +148,7 @@ func (a *assembler) content(n *node, repetition byte) any {
 
 func (a *assembler) leaf(c *column, repetition byte) any {
 	stored := a.take(c, repetition, c.definition)
-	if c.class == sqldb.ClassJSON && !a.dry {
+	if c.class == sqldb.ClassJSON && !a.discard {
 		objects, values := item.Count(stored)
 		a.count(0, objects, values)
 	}

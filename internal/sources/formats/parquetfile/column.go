@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxHeld bounds the current page and the dictionary of all columns together.
-	maxHeld = 512 << 20
+	// maxMemory bounds the current pages and the dictionaries of all columns together.
+	maxMemory = 512 << 20
 	// bytesPerEntry is the most that decoding adds for each value or null: two levels, and a number twice.
 	bytesPerEntry = 18
 
@@ -35,8 +35,8 @@ type column struct {
 	unread     int64
 	dictionary *values
 	page       page
-	// held is shared by all columns, and pageCost is the part of it that goes with the page.
-	held     *int64
+	// memory counts the bytes that all columns hold. pageCost is the part that is freed with this column's page.
+	memory   *int64
 	pageCost int64
 }
 
@@ -68,19 +68,21 @@ func newColumn(e *format.SchemaElement, n *node) (*column, error) {
 }
 
 // open moves to the column's part of another row group.
-func (c *column) open(data *io.SectionReader, part chunk, held *int64) error {
+func (c *column) open(data *io.SectionReader, part chunk, memory *int64) error {
 	meta, start := part.Meta, part.Meta.DataOffset
 	if meta.DictionaryOffset > 0 && (meta.DictionaryOffset < start || start == 0) {
 		start = meta.DictionaryOffset
 	}
+	inFile := start >= 0 && meta.Size >= 0 && meta.Size <= data.Size()-start
 	switch {
 	case part.File != "":
 		return refusal("its data is in other files; read those, with a glob such as *.parquet")
-	case meta.Type != c.physical || meta.Entries < 0 || start < 0 || meta.Size < 0 || meta.Size > data.Size()-start:
+	case meta.Type != c.physical || meta.Entries < 0 || !inFile:
 		return errors.New("its place or type in a row group is wrong")
 	}
 	c.in.Reset(io.NewSectionReader(data, start, meta.Size))
-	c.codec, c.unread, c.dictionary, c.page, c.held, c.pageCost = meta.Codec, meta.Entries, nil, page{}, held, 0
+	c.codec, c.unread, c.memory = meta.Codec, meta.Entries, memory
+	c.dictionary, c.page, c.pageCost = nil, page{}, 0
 	return nil
 }
 
@@ -128,11 +130,11 @@ func (c *column) take(repetition, definition byte) ([]byte, error) {
 	return p.values.at(p.value - 1), nil
 }
 
-// reserve comes before the memory for a page is taken.
+// reserve counts memory for the current page. Call it before allocating.
 func (c *column) reserve(size int64) error {
 	c.pageCost += size
-	*c.held += size
-	if *c.held > maxHeld {
+	*c.memory += size
+	if *c.memory > maxMemory {
 		return errTooLarge
 	}
 	return nil
@@ -140,7 +142,7 @@ func (c *column) reserve(size int64) error {
 
 func (c *column) readPage() (err error) {
 	defer recoverAs(&err)
-	*c.held -= c.pageCost
+	*c.memory -= c.pageCost
 	c.page, c.pageCost = page{}, 0
 	var header pageHeader
 	if err := decodeThrift(c.in, &header); err != nil {
@@ -189,13 +191,15 @@ func (c *column) readDictionary(header *format.DictionaryPageHeader, body []byte
 		return err
 	}
 	dictionary, err := c.decodeValues(format.Plain, data, int(header.NumValues))
-	// Its memory stays taken until the row group ends.
+	// The dictionary's memory stays counted until the row group ends.
 	c.dictionary, c.pageCost = &dictionary, 0
 	return err
 }
 
 func (c *column) readData(header *format.DataPageHeader, body []byte, size int) error {
-	if c.repetition > 0 && header.RepetitionLevelEncoding != format.RLE || c.definition > 0 && header.DefinitionLevelEncoding != format.RLE {
+	oldRepetitions := c.repetition > 0 && header.RepetitionLevelEncoding != format.RLE
+	oldDefinitions := c.definition > 0 && header.DefinitionLevelEncoding != format.RLE
+	if oldRepetitions || oldDefinitions {
 		return refusal("its levels have the obsolete BIT_PACKED encoding; write it again with a newer program")
 	}
 	if err := c.reserveEntries(header.NumValues); err != nil {

@@ -21,7 +21,7 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true))
 })
 
-// unpack never writes more than size bytes. The codecs of parquet-go grow their buffer without bound.
+// unpack decompresses a page into at most size bytes. The codecs of parquet-go would grow their buffer without bound.
 func unpack(codec format.CompressionCodec, packed []byte, size int) ([]byte, error) {
 	if codec == format.Uncompressed || size == 0 && len(packed) == 0 {
 		return packed, nil

@@ -11,7 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// The parts of Parquet's metadata that are needed. Statistics can be large, and are passed over.
+// The parts of Parquet's metadata that are needed. Statistics can be large, and are skipped.
 type (
 	footer struct {
 		Schema     []format.SchemaElement `thrift:"2,required"`
@@ -52,7 +52,7 @@ const (
 	maxFooter = 64 << 20
 )
 
-// A refusal is an error that does not mean that the file is damaged.
+// A refusal is an error about a file that is not damaged. It has its own remedy.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
@@ -115,7 +115,7 @@ type thriftReader = thrift.Reader
 // A thriftGuard refuses the sizes and the nesting for which the decoder would allocate without bound.
 type thriftGuard struct {
 	thriftReader
-	// open counts the structs that have been announced and have not ended, and listed all list elements.
+	// open counts the structs that were declared and have not ended. listed counts the elements of all lists.
 	open, listed int
 }
 

@@ -1,7 +1,9 @@
 // Package parquetfile streams the rows of a Parquet file.
 //
-// It uses the metadata and the encodings of parquet-go, but walks the pages itself. That library's
-// own reader takes as much memory as a damaged file announces, and knows nothing of a row's limits.
+// It uses the metadata and the encodings of parquet-go, but walks the pages itself. That library's own reader
+// allocates as much memory as a damaged file declares, and cannot limit the size of a row.
+//
+// Start with Read. Each column streams its pages, and an assembler builds a row from the columns.
 package parquetfile
 
 import (
@@ -19,18 +21,18 @@ import (
 
 // Options say how to read one file.
 type Options struct {
-	// Name is what messages call it.
+	// Name is used in messages.
 	Name string
 	// Required are the columns that the file must have.
 	Required []string
 	// Usage tells how the definition uses a row.
 	Usage *usage.Field
-	// Typed says that a destination has use for the types of a row's strings.
+	// Typed says that rows must carry the types of their strings.
 	Typed bool
 }
 
-// Read emits each row in turn. A fault of the file comes only when it is reached,
-// so check it first with a nil emit.
+// Read emits each row in turn. A fault in the file is found only when it is reached,
+// so check the file first with a nil emit.
 func Read(ctx context.Context, data *io.SectionReader, options Options, emit func(connector.Row) error) error {
 	f, err := open(data, options)
 	if err != nil {
@@ -42,14 +44,14 @@ func Read(ctx context.Context, data *io.SectionReader, options Options, emit fun
 	}
 	index := 0
 	for _, group := range f.footer.Groups {
-		if err := f.start(group); err != nil {
+		if err := f.startGroup(group); err != nil {
 			return explain(ctx, options.Name, err)
 		}
 		for range group.Rows {
 			index++
-			a := assembler{dry: emit == nil}
+			a := assembler{discard: emit == nil}
 			row := connector.Row{Value: a.content(f.root, 0), Types: types, At: connector.Position{Name: options.Name, Index: index}}
-			// A page may hold millions of rows, so reading alone does not notice the end of ctx.
+			// Check ctx here, since a page may give millions of rows with no further read.
 			if a.fileErr != nil || ctx.Err() != nil {
 				return explain(ctx, options.Name, a.fileErr)
 			}
@@ -68,6 +70,7 @@ func Read(ctx context.Context, data *io.SectionReader, options Options, emit fun
 	return nil
 }
 
+// explain adds the name of the file and, for a damaged one, a remedy.
 func explain(ctx context.Context, name string, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -124,10 +127,10 @@ func checkColumns(root *node, options Options) error {
 	return nil
 }
 
-func (f *file) start(group rowGroup) error {
-	held := new(int64)
+func (f *file) startGroup(group rowGroup) error {
+	memory := new(int64)
 	for i, c := range f.root.columns {
-		if err := c.open(f.data, group.Chunks[i], held); err != nil {
+		if err := c.open(f.data, group.Chunks[i], memory); err != nil {
 			return inColumn(c.node, err)
 		}
 	}

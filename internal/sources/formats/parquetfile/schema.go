@@ -32,7 +32,7 @@ type node struct {
 	name               string
 	kind               nodeKind
 	optional, repeated bool
-	// definition and repetition are the levels that say that this field is there, and that it repeats.
+	// definition and repetition are Parquet's levels at which this field is present, and at which it repeats.
 	definition, repetition byte
 	children               []*node
 	// columns are the leaves under it.
@@ -89,7 +89,9 @@ func (p *schemaParser) parse(parent *node, depth int) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		n.children, n.columns, n.variant = append(n.children, child), append(n.columns, child.columns...), n.variant || child.variant
+		n.children = append(n.children, child)
+		n.columns = append(n.columns, child.columns...)
+		n.variant = n.variant || child.variant
 	}
 	return n, n.classify(e)
 }
@@ -99,19 +101,22 @@ func (n *node) classify(e *format.SchemaElement) error {
 	_, isList := e.LogicalType.Value.(*format.ListType)
 	_, isMap := e.LogicalType.Value.(*format.MapType)
 	if old := e.ConvertedType; old.Valid {
-		isList, isMap = isList || old.V == deprecated.List, isMap || old.V == deprecated.Map || old.V == deprecated.MapKeyValue
+		isList = isList || old.V == deprecated.List
+		isMap = isMap || old.V == deprecated.Map || old.V == deprecated.MapKeyValue
 	}
 	n.kind = structNode
 	if len(n.children) != 1 || !n.children[0].repeated || !isList && !isMap {
 		return n.checkNames()
 	}
 	inner := n.children[0]
+	// In older files, the repeated group is itself the element.
+	isElement := len(inner.children) != 1 || inner.children[0].repeated || inner.name == "array" || inner.name == n.name+"_tuple"
 	switch {
 	case isMap && (len(inner.children) == 1 || len(inner.children) == 2):
 		n.kind, inner.kind = mapNode, entryNode
 	case isMap:
 		return fmt.Errorf("the map %q has no key and value", item.Shorten(n.name, 60))
-	case len(inner.children) == 1 && !inner.children[0].repeated && inner.name != "array" && inner.name != n.name+"_tuple":
+	case !isElement:
 		n.kind, inner.kind = wrapperNode, wrapperNode
 	default:
 		n.kind = wrapperNode

@@ -2,8 +2,8 @@ package parquetfile
 
 import "encoding/binary"
 
-// A few bytes can announce billions of values, which the decoders of parquet-go would make room for.
-// The functions here walk the headers first.
+// A few bytes can declare billions of values, for which the decoders of parquet-go would allocate memory.
+// The functions here check the headers first.
 
 // maxPadding is how many values a writer may add to fill up its last run or block.
 const maxPadding = 1 << 16
@@ -33,19 +33,19 @@ func firstRuns(data []byte, width, n int) ([]byte, error) {
 // maxWidth bits, and gives their size.
 func deltasSize(data []byte, n int, maxWidth byte) (int, error) {
 	end, ok := 0, true
-	number := func() uint64 {
+	readNumber := func() uint64 {
 		value, size := binary.Uvarint(data[min(end, len(data)):])
 		end, ok = end+max(size, 0), ok && size > 0
 		return value
 	}
-	perBlock, miniblocks, count := number(), number(), number()
-	number() // The first value.
+	perBlock, miniblocks, count := readNumber(), readNumber(), readNumber()
+	readNumber() // The first value.
 	if !ok || count != uint64(n) || perBlock > maxPadding || miniblocks == 0 || miniblocks > perBlock {
 		return 0, errCount
 	}
 	perMiniblock := int(perBlock / miniblocks)
 	for left := n - 1; left > 0; {
-		number() // The block's smallest delta.
+		readNumber() // The block's smallest delta.
 		if !ok || end+int(miniblocks) > len(data) {
 			return 0, errCount
 		}

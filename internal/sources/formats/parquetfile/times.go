@@ -36,7 +36,8 @@ func sinceEpoch(count int64, unit time.Duration) time.Time {
 	return time.Unix(count/perSecond, count%perSecond*int64(unit)).UTC()
 }
 
-// infinity knows the largest and smallest value, which DuckDB and PostgreSQL's exporters use for it.
+// infinity gives the text for the largest and the smallest value, which DuckDB and the exporters of PostgreSQL
+// use for infinity. It gives "" for any other.
 func infinity(count, largest int64) string {
 	switch {
 	case count == largest:
@@ -52,8 +53,8 @@ func date(b []byte) (any, error) {
 		return text, nil
 	}
 	day := time.Unix(signed(b)*secondsPerDay, 0).UTC()
-	if isFar(day) {
-		return far(day, ""), nil
+	if outsideISO(day) {
+		return extendedText(day, ""), nil
 	}
 	return day.Format(time.DateOnly), nil
 }
@@ -63,31 +64,31 @@ func timestamp(unit time.Duration, utc bool) converter {
 		if text := infinity(signed(b), math.MaxInt64); text != "" {
 			return text, nil
 		}
-		return moment(sinceEpoch(signed(b), unit), utc), nil
+		return timestampText(sinceEpoch(signed(b), unit), utc), nil
 	}
 }
 
-// int96 reads the nanoseconds of a day, and then its Julian day. Nothing tells the zone.
+// int96 reads the nanoseconds of a day, and then its Julian day. The type has no zone.
 func int96(b []byte) (any, error) {
-	return moment(time.Unix((signed(b[8:])-unixJulianDay)*secondsPerDay, signed(b[:8])).UTC(), false), nil
+	return timestampText(time.Unix((signed(b[8:])-unixJulianDay)*secondsPerDay, signed(b[:8])).UTC(), false), nil
 }
 
-func moment(t time.Time, utc bool) string {
+func timestampText(t time.Time, utc bool) string {
 	switch {
-	case isFar(t) && utc:
-		return far(t, " "+t.Format(clockLayout)+"+00")
-	case isFar(t):
-		return far(t, " "+t.Format(clockLayout))
+	case outsideISO(t) && utc:
+		return extendedText(t, " "+t.Format(clockLayout)+"+00")
+	case outsideISO(t):
+		return extendedText(t, " "+t.Format(clockLayout))
 	case utc:
 		return t.Format(time.RFC3339Nano)
 	}
 	return t.Format(time.DateOnly + "T" + clockLayout)
 }
 
-func isFar(t time.Time) bool { return t.Year() < 1 || t.Year() > 9999 }
+func outsideISO(t time.Time) bool { return t.Year() < 1 || t.Year() > 9999 }
 
-// far writes a day outside the years 1 to 9999 as PostgreSQL does.
-func far(t time.Time, clock string) string {
+// extendedText writes a day outside the years 1 to 9999 as PostgreSQL does.
+func extendedText(t time.Time, clock string) string {
 	year, era := t.Year(), ""
 	if year < 1 {
 		year, era = 1-year, " BC"
@@ -95,7 +96,7 @@ func far(t time.Time, clock string) string {
 	return fmt.Sprintf("%04d-%s%s%s", year, t.Format("01-02"), clock, era)
 }
 
-// timeOfDay ignores the mark for UTC, which Arrow has long put on every time.
+// timeOfDay ignores the UTC flag, which Arrow has long set on every time.
 func timeOfDay(unit time.Duration) converter {
 	return func(b []byte) (any, error) {
 		switch count, day := signed(b), int64(24*time.Hour/unit); {

@@ -25,7 +25,7 @@ import (
 // Its error fails one row.
 type converter func(stored []byte) (any, error)
 
-// logicalType gives a column's annotation, or the equal of the one that older files have.
+// logicalType gives a column's annotation. Older files have only a converted type, which it translates.
 func logicalType(e *format.SchemaElement) any {
 	if e.LogicalType.Value != nil || !e.ConvertedType.Valid {
 		return e.LogicalType.Value
@@ -67,7 +67,7 @@ type valueType struct {
 	class   sqldb.Class
 }
 
-// typeOf takes the size of a stored value, or 0 if that varies.
+// typeOf gives a column's valueType. width is the size of a stored value, or 0 if that varies.
 func typeOf(e *format.SchemaElement, width int) (valueType, error) {
 	integer := e.Type.V == format.Int32 || e.Type.V == format.Int64
 	found, fits := physical(e.Type.V), true

@@ -1,67 +1,14 @@
 package xmlfile
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/item"
 )
-
-const setEncoding = "save the file as UTF-8, or set `encoding`, such as windows-1252 or utf-16le"
-
-// headSize is how far into a file its declaration may end.
-const headSize = 1024
-
-var (
-	declaration      = regexp.MustCompile(`^\s*<\?xml\s[^>]*\?>`)
-	declaredEncoding = regexp.MustCompile(`^\s*<\?xml\s[^>]*\bencoding\s*=\s*["']([^"'>]+)["']`)
-)
-
-// decode gives a document as UTF-8, without its declaration. A byte order mark goes before
-// the given encoding, and that before the declared one.
-func decode(r io.Reader, given charset.Encoding) (io.Reader, error) {
-	raw, head, err := peek(r)
-	if err != nil {
-		return nil, err
-	}
-	var declared charset.Encoding
-	match := declaredEncoding.FindSubmatch(head)
-	// .NET declares UTF-16 in text that is then saved as UTF-8. Real UTF-16 would not have matched.
-	if match != nil && given == (charset.Encoding{}) && !strings.HasPrefix(strings.ToLower(string(match[1])), "utf-16") {
-		if declared.UnmarshalText(match[1]) != nil {
-			return nil, fmt.Errorf("it declares the unknown encoding %q; %s", match[1], setEncoding)
-		}
-	}
-	text, head, err := peek(cmp.Or(given, declared).NewReader(raw))
-	if err != nil {
-		return nil, err
-	}
-	if bytes.HasPrefix(head, []byte("<\x00")) || bytes.HasPrefix(head, []byte("\x00<")) {
-		return nil, errors.New("the text is not UTF-8; " + setEncoding)
-	}
-	// encoding/xml would decode the text a second time, and refuse version 1.1.
-	dropped := declaration.Find(head)
-	breaks := strings.Repeat("\n", bytes.Count(dropped, []byte("\n")))
-	_, err = text.Discard(len(dropped))
-	return io.MultiReader(strings.NewReader(breaks), text), err
-}
-
-func peek(r io.Reader) (*bufio.Reader, []byte, error) {
-	buffered := bufio.NewReader(r)
-	head, err := buffered.Peek(headSize)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return buffered, head, err
-}
 
 // An input feeds encoding/xml, and keeps the current token as it was written.
 //
@@ -74,7 +21,7 @@ type input struct {
 	buffer      []byte
 	offset      int64
 	start, next int
-	// pending is what r returned after the buffer's last byte, and err what the decoder was told.
+	// pending is the error that r returned after the last byte of the buffer. err is the one that the decoder got.
 	pending, err error
 }
 
@@ -91,10 +38,10 @@ func (in *input) ReadByte() (byte, error) {
 	b := in.buffer[in.next]
 	in.next++
 	switch {
-	case b == '&' || b < ' ' && b != '\n' && b != '\t' && b != '\r':
+	case b == '&', b < ' ' && b != '\n' && b != '\t' && b != '\r':
 		return '?', nil
 	case b|1 == 0xBF && bytes.HasSuffix(in.buffer[:in.next-1], []byte("\xef\xbf")):
-		// U+FFFE and U+FFFF are refused as well.
+		// The decoder refuses U+FFFE and U+FFFF too, so it gets U+FFFD.
 		return 0xBD, nil
 	}
 	return b, nil
@@ -111,7 +58,7 @@ func (in *input) fill() error {
 		return fmt.Errorf("a tag or text is %w", item.ErrTooLarge)
 	}
 	if cap(in.buffer)-len(in.buffer) < readSize/2 {
-		// The decoder takes fifty bytes for an attribute of five.
+		// The decoder needs fifty bytes of memory for an attribute of five.
 		isTag := len(in.buffer) > 1 && in.buffer[0] == '<' && in.buffer[1] != '!'
 		if isTag && bytes.Count(in.buffer, []byte("=")) > item.MaxObjects {
 			return errors.New("a tag is past the limit of 1,000,000 attributes")

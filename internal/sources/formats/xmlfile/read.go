@@ -1,4 +1,7 @@
 // Package xmlfile streams the rows of an XML document.
+//
+// Start with Read. A scanner gives tokens, a tree collects those of one row, and a builder (value.go) turns
+// the tree into JSON. The shapes (shape.go) decide which elements become arrays and objects.
 package xmlfile
 
 import (
@@ -15,17 +18,17 @@ import (
 
 // Options say how to read one document.
 type Options struct {
-	// Name is what messages call it.
+	// Name is used in messages.
 	Name     string
 	Settings *Settings
-	// Encoding goes before the one that the document declares.
+	// Encoding overrides the one that the document declares.
 	Encoding charset.Encoding
 	// Usage tells how the definition uses a row.
 	Usage *usage.Field
 }
 
-// Read emits each row as soon as it ends. A fault of the document comes only when it is
-// reached, so check it first with a nil emit.
+// Read emits each row as soon as it ends. A fault in the document is found only when it is
+// reached, so check the document first with a nil emit.
 func Read(data io.Reader, options Options, emit func(connector.Row) error) error {
 	text, err := decode(data, options.Encoding)
 	if err != nil {
@@ -53,10 +56,10 @@ type reader struct {
 	Options
 	scanner *scanner
 	emit    func(connector.Row) error
-	// path is the name of a row's element, after those of any that it must be in.
+	// path is the setting `element`, split at each /. Its last part names the element of a row.
 	path   []string
 	shapes *shapes
-	// nilAttribute is xsi:nil under the prefix that the document has chosen, if that is another.
+	// nilAttribute is the name of xsi:nil, if the document gives that namespace another prefix.
 	nilAttribute string
 
 	// The row being read: its depth in the document, or 0 between rows.
@@ -64,9 +67,9 @@ type reader struct {
 	tree        tree
 
 	foundRow bool
-	census   census
-	// foundHolder and holderFilled tell whether the element that should hold the rows is there, and holds anything.
-	foundHolder, holderFilled bool
+	tally    tally
+	// foundContainer says that the element that should hold the rows is there, and containerFilled that it holds anything.
+	foundContainer, containerFilled bool
 }
 
 func endsWith(open, path []string) bool {
@@ -76,7 +79,7 @@ func endsWith(open, path []string) bool {
 func (r *reader) take(tok *token) error {
 	open := r.scanner.open
 	if tok.kind == startTag {
-		e := element{name: open[len(open)-1], line: tok.line, isRow: endsWith(open, r.path), isNil: r.dropMarks(tok)}
+		e := element{name: open[len(open)-1], line: tok.line, isRow: endsWith(open, r.path), isNil: r.dropMetaAttributes(tok)}
 		if e.isRow && r.depth == 0 {
 			r.depth, r.line, r.foundRow = len(open), tok.line, true
 			r.tree.reset()
@@ -88,7 +91,7 @@ func (r *reader) take(tok *token) error {
 		r.tree.add(tok)
 	}
 	if !r.foundRow {
-		r.survey(tok)
+		r.noteOutsideRows(tok)
 	}
 	if len(open) >= r.depth {
 		return nil
@@ -99,8 +102,8 @@ func (r *reader) take(tok *token) error {
 
 const schemaInstance = "http://www.w3.org/2001/XMLSchema-instance"
 
-// dropMarks removes the attributes that are no data: namespace declarations and xsi:nil.
-func (r *reader) dropMarks(tag *token) (isNil bool) {
+// dropMetaAttributes removes the attributes that are not data: namespace declarations and xsi:nil.
+func (r *reader) dropMetaAttributes(tag *token) (isNil bool) {
 	for _, a := range tag.attributes {
 		if prefix, ok := strings.CutPrefix(a.name, "@xmlns:"); ok && a.value == schemaInstance {
 			r.nilAttribute = "@" + prefix + ":nil"
@@ -142,26 +145,28 @@ func (r *reader) send(row connector.Row) error {
 	return r.emit(row)
 }
 
-// survey gathers what tells a document with no rows from one whose rows have another name.
-func (r *reader) survey(tok *token) {
+// noteOutsideRows gathers what is needed to tell an empty document from one whose rows have another name.
+func (r *reader) noteOutsideRows(tok *token) {
 	open := r.scanner.open
 	switch tok.kind {
 	case startTag:
 		around := open[:len(open)-1]
-		r.foundHolder, r.holderFilled = r.foundHolder || r.isHolder(open), r.holderFilled || r.isHolder(around)
+		r.foundContainer = r.foundContainer || r.isContainer(open)
+		r.containerFilled = r.containerFilled || r.isContainer(around)
 		if len(around) > 0 {
-			r.census.of(around[len(around)-1]).parts++
+			r.tally.counter(around[len(around)-1]).parts++
 		}
-		counted := r.census.of(open[len(open)-1])
+		counted := r.tally.counter(open[len(open)-1])
 		counted.all++
 		counted.parts += len(tok.attributes)
 	case characters:
-		r.holderFilled = r.holderFilled || r.isHolder(open) && !blank(string(tok.text))
+		r.containerFilled = r.containerFilled || r.isContainer(open) && !blank(string(tok.text))
 	}
 }
 
-// isHolder is true for the element that `element` names before the row's, or else for the document's own.
-func (r *reader) isHolder(open []string) bool {
+// isContainer reports whether the innermost open element should hold the rows.
+// That is the one before the last / in `element`, or else the document's root.
+func (r *reader) isContainer(open []string) bool {
 	if len(r.path) == 1 {
 		return len(open) == 1
 	}
@@ -171,9 +176,9 @@ func (r *reader) isHolder(open []string) bool {
 func (r *reader) finish() error {
 	var err error
 	if r.foundRow {
-		err = r.shapes.misfits()
-	} else if r.Settings.Element == "" || !r.foundHolder || r.holderFilled {
-		err = r.census.explain(r.Settings.Element)
+		err = r.shapes.check()
+	} else if r.Settings.Element == "" || !r.foundContainer || r.containerFilled {
+		err = r.tally.explain(r.Settings.Element)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.Name, err)

@@ -14,13 +14,13 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// entities holds the text of the entities that a document declares. One that is not just text
-// is nil: it is in another file, or has markup or other entities in it.
+// entities holds the text of the entities that a document declares. It has nil for one that is
+// not plain text: one that is in another file, or has markup or other entities in it.
 type entities map[string][]byte
 
 const maxDoctype = 1 << 20
 
-// The first alternative passes over comments.
+// The first alternative of entityDeclaration skips comments.
 var entityDeclaration = regexp.MustCompile(`(?s)<!--.*?-->|<!ENTITY\s+([^\s%]+)\s+("[^"]*"|'[^']*')?`)
 
 func (e entities) declare(doctype []byte) error {

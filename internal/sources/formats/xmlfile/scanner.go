@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -56,7 +57,7 @@ func newScanner(text io.Reader) *scanner {
 func (s *scanner) next() (*token, error) {
 	line, _ := s.decoder.InputPos()
 	parsed, err := s.decoder.RawToken()
-	// The decoder gives the text before a failed read as if it were whole.
+	// After a failed read, the decoder gives the text so far with no error, so check the input's own.
 	if err != nil || s.in.err != nil && len(s.open) > 0 {
 		return nil, s.explain(err, line)
 	}
@@ -77,6 +78,7 @@ func (s *scanner) next() (*token, error) {
 	return &s.token, nil
 }
 
+// explain turns an error of the decoder or of the input into one for the user. It gives io.EOF after a whole document.
 func (s *scanner) explain(err error, line int) error {
 	ended := errors.Is(s.in.err, io.EOF)
 	syntax, isSyntax := errors.AsType[*xml.SyntaxError](err)
@@ -90,14 +92,14 @@ func (s *scanner) explain(err error, line int) error {
 	case ended && !s.seenRoot:
 		return errors.New("it has no XML element, as a failed export would; export it again, or remove it")
 	case isSyntax && syntax.Msg == "invalid UTF-8":
-		return fmt.Errorf("line %d: the text is not UTF-8; %s", syntax.Line, setEncoding)
+		return fmt.Errorf("line %d: the text is not UTF-8; %s", syntax.Line, charset.Remedy)
 	case isSyntax:
 		return fmt.Errorf("line %d: not XML: %s", syntax.Line, item.Shorten(syntax.Msg, 200))
 	}
 	return err
 }
 
-func written(name xml.Name) string {
+func qualifiedName(name xml.Name) string {
 	if name.Space == "" {
 		return name.Local
 	}
@@ -105,7 +107,7 @@ func written(name xml.Name) string {
 }
 
 func (s *scanner) start(tag xml.StartElement) error {
-	name := written(tag.Name)
+	name := qualifiedName(tag.Name)
 	switch {
 	case len(name) > maxName:
 		return errors.New("an element's name is longer than the limit of 1,000 bytes")
@@ -128,13 +130,13 @@ func (s *scanner) start(tag xml.StartElement) error {
 		if size > item.MaxSize {
 			return fmt.Errorf("a tag with its entities is %w", item.ErrTooLarge)
 		}
-		s.token.attributes = append(s.token.attributes, attribute{"@" + written(attr.Name), string(s.scratch)})
+		s.token.attributes = append(s.token.attributes, attribute{"@" + qualifiedName(attr.Name), string(s.scratch)})
 	}
 	return nil
 }
 
 func (s *scanner) end(tag xml.EndElement) error {
-	last, name := len(s.open)-1, written(tag.Name)
+	last, name := len(s.open)-1, qualifiedName(tag.Name)
 	switch {
 	case last < 0:
 		return fmt.Errorf("not XML: </%s> closes nothing", item.Shorten(name, 40))
@@ -172,5 +174,5 @@ func (s *scanner) unescape(text []byte) (err error) {
 	return err
 }
 
-// blank is true for what XML calls white space, which a no-break space is not.
+// blank reports whether text is only what XML calls white space. A no-break space is not.
 func blank(text string) bool { return strings.TrimLeft(text, " \t\r\n") == "" }

@@ -70,7 +70,7 @@ func (s *shapes) add(name string, use *usage.Field, copied bool) *shape {
 	return made
 }
 
-// under gives the shape of a child.
+// under gives the shape of a child, and makes it if it is new.
 func (s *shapes) under(parent *shape, name string) *shape {
 	if child := parent.children[name]; child != nil {
 		return child
@@ -86,25 +86,30 @@ func (s *shapes) under(parent *shape, name string) *shape {
 	return parent.children[name]
 }
 
-func note(first *int, e *element) {
+// noteLine keeps the line of the first element that has some form.
+func noteLine(first *int, e *element) {
 	if *first == 0 {
 		*first = e.line
 	}
 }
 
-// misfits reports every element whose value would depend on a guess, each with its remedy.
-func (s *shapes) misfits() error {
+// check reports every element whose value would depend on a guess, each with its remedy.
+func (s *shapes) check() error {
 	if len(s.all) > maxShapes {
 		return errors.New("the rows have more than the limit of 100,000 kinds of element; read only some of them in `map`")
 	}
 	lists, objects := slices.Clone(s.settings.Lists), slices.Clone(s.settings.Objects)
 	var findings []string
 	for _, sh := range s.all[1:] {
-		tag, field, plain := "<"+sh.name+">", ".["+strconv.Quote(sh.name)+"]", sh.use.Whole && !sh.copied && !sh.object
+		tag, field := "<"+sh.name+">", ".["+strconv.Quote(sh.name)+"]"
+		readAsText := sh.use.Whole && !sh.copied && !sh.object
+		readAsOne := sh.copied || sh.object || sh.use.Whole || sh.use.Measured
+		textAndObject := sh.asText > 0 && sh.asObject > 0
 		switch {
 		case sh.list:
-		case sh.repeated > 0 && (sh.copied || sh.object || sh.use.Whole || sh.use.Measured):
-			findings, lists = append(findings, fmt.Sprintf("%s repeats in line %d, but is read as one value", tag, sh.repeated)), append(lists, sh.name)
+		case sh.repeated > 0 && readAsOne:
+			findings = append(findings, fmt.Sprintf("%s repeats in line %d, but is read as one value", tag, sh.repeated))
+			lists = append(lists, sh.name)
 		case sh.use.Measured:
 			findings = append(findings, fmt.Sprintf("the length of %s could count elements or characters: write `[%s[]] | length` or `%[2]s[\"#text\"] | length`", tag, field))
 		}
@@ -112,12 +117,13 @@ func (s *shapes) misfits() error {
 		case sh.use.Whole && sh.object && sh.textBesideAttributes > 0 && !slices.Contains(s.settings.Objects, sh.name):
 			findings = append(findings, fmt.Sprintf("%s is read both for a field and as one value, which would be an object and not its text: "+
 				"read `%s[\"#text\"]`, or name it in `objects`", tag, field))
-		case plain && (sh.mixed > 0 || sh.asText > 0 && sh.asObject > 0):
+		case readAsText && (sh.mixed > 0 || textAndObject):
 			findings = append(findings, fmt.Sprintf("%s holds text, and in line %d other elements: read `%s[\"#xml\"]` for its markup, or `%[3]s[\"#text\"]` for only the text", tag, sh.asObject, field))
-		case plain && sh.onlyAttributes > 0 && sh.asText == 0 && sh.asObject == 0:
+		case readAsText && sh.onlyAttributes > 0 && sh.asText == 0 && sh.asObject == 0:
 			findings = append(findings, fmt.Sprintf("%s has attributes in line %d, and never any text: read an attribute as `%s[\"@name\"]`, or the empty text as `%[3]s[\"#text\"]`", tag, sh.onlyAttributes, field))
-		case sh.copied && sh.asText > 0 && sh.asObject > 0:
-			findings, objects = append(findings, fmt.Sprintf("%s is only text in line %d, but has attributes or children in line %d", tag, sh.asText, sh.asObject)), append(objects, sh.name)
+		case sh.copied && textAndObject:
+			findings = append(findings, fmt.Sprintf("%s is only text in line %d, but has attributes or children in line %d", tag, sh.asText, sh.asObject))
+			objects = append(objects, sh.name)
 		}
 	}
 	if len(findings) == 0 {
@@ -126,6 +132,7 @@ func (s *shapes) misfits() error {
 	return errors.New(strings.Join(findings[:min(len(findings), 10)], "; ") + remedy("lists", s.settings.Lists, lists, "arrays") + remedy("objects", s.settings.Objects, objects, "objects"))
 }
 
+// remedy suggests a value for `lists` or `objects`, if it needs more names than it has.
 func remedy(setting string, have, need []string, kind string) string {
 	if len(need) == len(have) {
 		return ""

@@ -17,7 +17,7 @@ var (
 // A span is a part of a slice.
 type span struct{ from, to int }
 
-// An element refers to the tree that it is in.
+// An element holds indexes into its tree.
 type element struct {
 	name string
 	line int
@@ -36,9 +36,9 @@ type tree struct {
 	markup     []byte
 	// open has the indexes of the elements that have not ended.
 	open []int
-	// attributeBytes counts with the text.
+	// attributeBytes counts towards the limit on the text.
 	attributeBytes int
-	// err tells of a limit that the row has passed. Nothing more is kept after that.
+	// err is the limit that the row has passed, if any. Nothing more is kept after that.
 	err error
 }
 
@@ -46,7 +46,8 @@ func (t *tree) reset() {
 	*t = tree{elements: t.elements[:0], attributes: t.attributes[:0], markup: t.markup[:0], open: t.open[:0]}
 }
 
-func (t *tree) fits(tok *token) bool {
+// reserve counts a token, and reports whether the row is still within its limits.
+func (t *tree) reserve(tok *token) bool {
 	for _, a := range tok.attributes {
 		t.attributeBytes += len(a.value)
 	}
@@ -62,7 +63,7 @@ func (t *tree) fits(tok *token) bool {
 
 // start adds an element, of which only the name, line and flags are set.
 func (t *tree) start(e element, tag *token) {
-	if !t.fits(tag) {
+	if !t.reserve(tag) {
 		return
 	}
 	t.markup = append(t.markup, tag.raw...)
@@ -74,7 +75,7 @@ func (t *tree) start(e element, tag *token) {
 
 // add takes any token but a start tag.
 func (t *tree) add(tok *token) {
-	if !t.fits(tok) {
+	if !t.reserve(tok) {
 		return
 	}
 	if tok.kind == endTag {

@@ -17,12 +17,12 @@ type builder struct {
 
 func (b *builder) value(e *element, s *shape) any {
 	keepsAttributes := s.copied || !s.use.Whole
-	if s.object || e.hasChildren() || e.hasAttributes() && keepsAttributes {
+	if s.object || e.hasChildren() || (e.hasAttributes() && keepsAttributes) {
 		if e.isNil && !e.hasAttributes() && !e.hasChildren() {
 			return nil
 		}
 		if !s.object {
-			note(&s.asObject, e)
+			noteLine(&s.asObject, e)
 		}
 		return b.object(e, s)
 	}
@@ -31,9 +31,9 @@ func (b *builder) value(e *element, s *shape) any {
 	case e.isNil && blank(text):
 		return nil
 	case !blank(text):
-		note(&s.asText, e)
+		noteLine(&s.asText, e)
 	case e.hasAttributes():
-		note(&s.onlyAttributes, e)
+		noteLine(&s.onlyAttributes, e)
 	}
 	return text
 }
@@ -49,17 +49,18 @@ func (b *builder) object(e *element, s *shape) item.Object {
 	hasText := b.hasOwnText(e)
 	mixed := hasText && e.hasChildren()
 	if mixed {
-		note(&s.mixed, e)
+		noteLine(&s.mixed, e)
 	} else if hasText {
-		note(&s.textBesideAttributes, e)
+		noteLine(&s.textBesideAttributes, e)
 	}
-	if s.use.Fields[markupField] != nil || mixed && (s.copied || s.use.Whole || s == b.shapes.unread) {
+	keptWhole := s.copied || s.use.Whole || s == b.shapes.unread
+	if s.use.Fields[markupField] != nil || (mixed && keptWhole) {
 		fields[markupField] = b.markupOf(e)
 	}
 	if mixed && s == b.shapes.unread {
 		return fields
 	}
-	// White space is text beside attributes, but layout where children belong.
+	// White space is text in an element with only attributes, but layout in one that should have children.
 	onlySpace := e.text.to > e.text.from && !e.hasChildren() && len(s.lists) == 0
 	if hasText || onlySpace || s.use.Fields[textField] != nil {
 		fields[textField] = b.textOf(e, hasText)
@@ -81,7 +82,7 @@ func (b *builder) addChild(fields item.Object, e *element, s *shape) {
 	case isList || s.list:
 		fields[e.name] = append(list, v)
 	case repeats:
-		note(&s.repeated, e)
+		noteLine(&s.repeated, e)
 		fields[e.name] = []any{earlier, v}
 	default:
 		fields[e.name] = v
@@ -90,21 +91,21 @@ func (b *builder) addChild(fields item.Object, e *element, s *shape) {
 
 // textOf gives all the text inside e, that of its children too.
 func (b *builder) textOf(e *element, hasText bool) any {
-	if e.isNil && !hasText || e.hasChildren() && !b.repeat(e.text) {
+	if (e.isNil && !hasText) || (e.hasChildren() && !b.reserve(e.text)) {
 		return nil
 	}
 	return b.textIn(e.text)
 }
 
 func (b *builder) markupOf(e *element) any {
-	if !b.repeat(e.markup) {
+	if !b.reserve(e.markup) {
 		return nil
 	}
 	return string(b.markup[e.markup.from:e.markup.to])
 }
 
-// repeat reports whether the row has room for this once more.
-func (b *builder) repeat(s span) bool {
+// reserve counts text that is given a second time, and reports whether the row is still within its limit.
+func (b *builder) reserve(s span) bool {
 	b.repeatedBytes += s.to - s.from
 	if b.repeatedBytes > item.MaxSize {
 		b.err = errRowTooLarge

@@ -12,43 +12,19 @@ import (
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
-// A kind is what a file says of a cell beside its text. It is zero for plain text.
-type kind uint8
-
-const (
-	// A quotedCell is not subject to `nulls`, and a nullCell is null without it.
-	quotedCell kind = iota + 1
-	nullCell
-	// A numberCell has a point as its decimal mark, whatever the settings say.
-	numberCell
-	// A timestampCell is ISO 8601. So is a dayCell, of which the sheet shows only the day.
-	timestampCell
-	dayCell
-	// An errorCell holds what the sheet shows in place of a value, such as #N/A.
-	errorCell
-	// An unsavedCell holds a formula that was never calculated.
-	unsavedCell
-)
-
-// A detail is what is known of a cell beside its text. Most cells of a CSV file have the zero value.
-type detail struct {
-	kind kind
-	// exact is set where a sheet shows something else: the number behind a code, or a day with its hidden time.
-	exact string
-}
-
+// value converts a cell to its column's type.
 func (t *table) value(c *column, text string, d detail) (any, error) {
-	k := d.kind
-	isNull := func(text string) bool { return k != quotedCell && slices.Contains(t.Nulls, text) }
-	if d.exact != "" && !isNull(text) && takesExact(c.Type, k) {
+	kind := d.kind
+	isNull := func(text string) bool { return kind != quotedCell && slices.Contains(t.Nulls, text) }
+	if d.exact != "" && !isNull(text) && takesExact(c.Type, kind) {
 		text = d.exact
 	}
 	switch {
-	case k == nullCell || isNull(text):
+	case kind == nullCell || isNull(text):
 		return nil, nil
-	case k == errorCell:
+	case kind == errorCell:
 		return nil, fmt.Errorf("the cell shows %s in place of a value; correct it, or add it to `nulls`", item.Preview(text))
-	case k == unsavedCell:
+	case kind == unsavedCell:
 		return nil, fmt.Errorf("the formula %s was saved without its result; open the file in a spreadsheet program, "+
 			"recalculate it (Ctrl+Shift+F9 in LibreOffice) and save it", item.Preview(text))
 	case c.Type == "" || c.Type == StringColumn:
@@ -61,7 +37,7 @@ func (t *table) value(c *column, text string, d detail) (any, error) {
 	switch c.Type {
 	case IntegerColumn, DecimalColumn:
 		mark := t.Decimal
-		if k == numberCell {
+		if kind == numberCell {
 			mark = "."
 		}
 		return numberValue(text, mark, c.Type == IntegerColumn)
@@ -71,19 +47,20 @@ func (t *table) value(c *column, text string, d detail) (any, error) {
 		v, err := item.DecodeInput([]byte(text))
 		if errors.Is(err, item.ErrTooMany) {
 			return nil, fmt.Errorf("the JSON is %w", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s is not JSON: %w", item.Preview(text), err)
 		}
 		return v, nil
 	default:
-		return dateValue(c, text, k)
+		return dateValue(c, text, kind)
 	}
 }
 
 // takesExact reports whether a column wants a cell's value and not what the sheet shows.
 // A column with no type gets whichever of the two loses nothing.
-func takesExact(column ColumnType, k kind) bool {
-	if k == dayCell {
+func takesExact(column ColumnType, kind cellKind) bool {
+	if kind == dayCell {
 		return column == "" || column == TimestampColumn
 	}
 	return column != "" && column != StringColumn
@@ -114,15 +91,16 @@ func booleanValue(text string) (any, error) {
 	return nil, fmt.Errorf("%s is not true, false, yes, no, 1 or 0; leave the column a string, and compare it in `map`", item.Preview(text))
 }
 
-func dateValue(c *column, text string, k kind) (any, error) {
+func dateValue(c *column, text string, kind cellKind) (any, error) {
 	format := c.Format
-	if k == timestampCell || k == dayCell {
+	if kind == timestampCell || kind == dayCell {
 		format = ""
 	}
 	date, err := mapping.ParseDate(text, format)
 	if unclear, ok := errors.AsType[*mapping.FormatError](err); ok {
 		return nil, fmt.Errorf("%w; under `columns`, %s", err, unclear.Remedy("{"+string(c.Type)+": %q}"))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if c.Type == TimestampColumn {

@@ -8,10 +8,10 @@ import (
 
 // checkQuotes refuses a row in which a stray quote may have swallowed the rows after it.
 func (t *table) checkQuotes(row *record) error {
-	if row.holdsRows && cmp.Or(row.err, t.misfit(row)) != nil {
+	if row.mayHoldRows && cmp.Or(row.err, t.checkWidth(row)) != nil {
 		return fmt.Errorf("%s:%d: this row does not fit the header, and a quote in it seems to swallow the rows after it; %s", t.name, row.line, fixQuote)
 	}
-	if t.style.quote == "" || t.Quote != "" || row.quotesEscaped {
+	if quotesAreCertain := t.Quote != "" || row.quotesEscaped; quotesAreCertain || t.dialect.quote == "" {
 		return nil
 	}
 	for i, cell := range row.cells {
@@ -25,7 +25,7 @@ func (t *table) checkQuotes(row *record) error {
 // readsAsRows reports whether most lines of a cell would fit the header if its quotes were text.
 // Its row has the given numbers of cells before and after it.
 func (t *table) readsAsRows(cell string, before, after int) bool {
-	delimiter := t.style.delimiter
+	delimiter := t.dialect.delimiter
 	if !strings.ContainsAny(cell, "\r\n") {
 		return false
 	}
@@ -33,7 +33,7 @@ func (t *table) readsAsRows(cell string, before, after int) bool {
 		return t.width == 1
 	}
 	// A comma in a sentence has a space after it, and one between cells has none.
-	sentences := delimiter != "\t" && !t.style.padded
+	mayBeProse := delimiter != "\t" && !t.dialect.padded
 	lines, rows, split := 0, 0, false
 	for rest, more := cell, true; more; before = 0 {
 		line := rest
@@ -48,8 +48,10 @@ func (t *table) readsAsRows(cell string, before, after int) bool {
 		if !more {
 			width += after
 		}
-		fits := width >= len(t.columns) && width <= t.width || t.PadRows && width > 1 && width < t.width
-		if prose := sentences && inside > 0 && strings.Count(line, delimiter+" ") == inside; fits && !prose {
+		full := width >= len(t.columns) && width <= t.width
+		paddable := t.PadRows && width > 1 && width < t.width
+		prose := mayBeProse && inside > 0 && strings.Count(line, delimiter+" ") == inside
+		if (full || paddable) && !prose {
 			rows++
 			split = split || inside > 0
 		}

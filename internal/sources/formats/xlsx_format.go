@@ -42,7 +42,7 @@ func (b *workbook) loadFormats(name string) error {
 	return err
 }
 
-// A numberFormat is as much of a cell's format as changes what its number means.
+// A numberFormat is the part of a cell's format that changes what its number means.
 type numberFormat struct {
 	day, clock, elapsed bool
 	// regional formats show a day in some countries and a time in others.
@@ -51,12 +51,14 @@ type numberFormat struct {
 	sections []section
 }
 
+// builtinFormat knows the formats that have a fixed number in the XLSX standard.
 func builtinFormat(id int) numberFormat {
+	between := func(low, high int) bool { return low <= id && id <= high }
 	return numberFormat{
-		day:      id >= 14 && id <= 17 || id == 22,
-		clock:    id >= 18 && id <= 22 || id == 45 || id == 47,
+		day:      between(14, 17) || id == 22,
+		clock:    between(18, 22) || id == 45 || id == 47,
 		elapsed:  id == 46,
-		regional: id >= 27 && id <= 36 || id >= 50 && id <= 58 || id >= 71 && id <= 81,
+		regional: between(27, 36) || between(50, 58) || between(71, 81),
 	}
 }
 
@@ -161,8 +163,8 @@ func showDuration(days int, clock time.Duration) string {
 }
 
 func (f numberFormat) showNumber(value string, number float64, calculated bool) (string, detail) {
-	// Excel writes 17 digits, so 19.99 is stored as 19.989999999999998. Whole numbers,
-	// and more digits than that, come from a program that meant them.
+	// Excel writes 17 digits, so 19.99 is stored as 19.989999999999998, and needs rounding. Whole numbers,
+	// and those with more digits, were written exactly by another program, and stay as they are.
 	significant := strings.TrimLeft(strings.Replace(value, ".", "", 1), "-0")
 	if strings.ContainsAny(value, ".eE") && (len(significant) <= 17 || !isDigits(significant)) {
 		if calculated && number != math.Trunc(number) {

@@ -18,16 +18,16 @@ import (
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
-// A workbook is an XLSX file. It is read here because the row iterator of excelize gives a cell
-// either rounded by its format or with no type, so that a date cannot be told from a number.
+// A workbook is an XLSX file. excelize does not serve here: its row iterator gives a cell either rounded
+// by its format or with no type, so that a date cannot be told from a number.
 type workbook struct {
 	archive  *zip.Reader
 	sheets   []sheet
 	texts    sharedTexts
 	formats  []numberFormat
 	date1904 bool
-	// stale says that the writer did not calculate the formulas.
-	stale bool
+	// uncalculated says that the program that wrote it did not calculate the formulas.
+	uncalculated bool
 }
 
 type sheet struct {
@@ -40,7 +40,7 @@ func (d *Decoder) readWorkbook(in *input, emit func(connector.Row) error) error 
 	defer unpacked.Close()
 	book, err := openWorkbook(in, &unpacked)
 	if err != nil {
-		return fmt.Errorf("%s: %w", in.name, damaged(err))
+		return workbookError(in.name, err)
 	}
 	chosen, err := d.chooseSheet(book, in.name)
 	if err != nil {
@@ -51,21 +51,23 @@ func (d *Decoder) readWorkbook(in *input, emit func(connector.Row) error) error 
 		return err
 	}
 	defer rows.Close()
-	if rows.merges, err = book.mergesOf(chosen); err != nil {
-		return fmt.Errorf("%s: %w", in.name, damaged(err))
+	rows.merges, err = book.mergesOf(chosen)
+	if err != nil {
+		return workbookError(in.name, err)
 	}
 	err = d.readTable(rows, in.name, dialect{}, emit)
-	if _, lacks := errors.AsType[lackError](err); lacks && len(book.sheets) > 1 {
+	if _, lacks := errors.AsType[missingColumnError](err); lacks && len(book.sheets) > 1 {
 		return fmt.Errorf("%w. This is the sheet %q; `sheet` may be any of %q", err, chosen.name, book.names())
 	}
 	return err
 }
 
-func damaged(err error) error {
+// workbookError adds the file's name and a remedy.
+func workbookError(name string, err error) error {
 	if limit, ok := errors.AsType[limitError](err); ok {
-		return fmt.Errorf("%w; split the workbook, or save the sheet as CSV", limit)
+		return fmt.Errorf("%s: %w; split the workbook, or save the sheet as CSV", name, limit)
 	}
-	return fmt.Errorf("not a whole XLSX workbook (%w); save it again as .xlsx, with no password", err)
+	return fmt.Errorf("%s: not a whole XLSX workbook (%w); save it again as .xlsx, with no password", name, err)
 }
 
 func openWorkbook(in *input, unpacked *spool.Stash) (*workbook, error) {
@@ -73,7 +75,7 @@ func openWorkbook(in *input, unpacked *spool.Stash) (*workbook, error) {
 	if err != nil {
 		return nil, err
 	}
-	directory := &rationed{data, maxDirectory}
+	directory := &limitedReaderAt{data, maxDirectory}
 	archive, err := zip.NewReader(directory, data.Size())
 	if err != nil {
 		return nil, err
@@ -98,7 +100,7 @@ func (b *workbook) load() error {
 		case name == "workbookPr" && parent == "workbook":
 			b.date1904, _ = strconv.ParseBool(attribute(element, "date1904"))
 		case name == "calcPr":
-			b.stale, _ = strconv.ParseBool(attribute(element, "fullCalcOnLoad"))
+			b.uncalculated, _ = strconv.ParseBool(attribute(element, "fullCalcOnLoad"))
 		case name == "sheet" && parent == "sheets":
 			state := attribute(element, "state")
 			b.sheets = append(b.sheets, sheet{attribute(element, "name"), parts["#"+attribute(element, "id")], state != "" && state != "visible"})
@@ -113,7 +115,7 @@ func (b *workbook) load() error {
 	return err
 }
 
-// relations gives the parts that a part refers to, by the last word of their type and by "#" and their id.
+// relations gives the parts that a part refers to. Each is under two keys: the last word of its type, and "#" with its id.
 func (b *workbook) relations(part string) (map[string]string, error) {
 	dir, name := path.Split(part)
 	if len(dir) > maxName {
@@ -153,13 +155,13 @@ func (b *workbook) openPart(part string) (io.ReadCloser, error) {
 	return f.Open()
 }
 
-// readPart passes on each element of a part of up to limit bytes. each may read the element to its end.
+// readPart calls each for every element of a part of up to limit bytes. each may read the element to its end.
 func (b *workbook) readPart(name string, limit uint64, each func(*part, xml.StartElement) error) error {
 	f, err := b.find(name)
 	if err != nil {
 		return err
 	}
-	// archive/zip gives no more than this size.
+	// archive/zip never unpacks more than the declared size.
 	if f.UncompressedSize64 > limit {
 		return limitError(fmt.Sprintf("%s unpacks to more than the limit of %d MiB", name, limit>>20))
 	}

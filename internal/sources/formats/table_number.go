@@ -9,8 +9,8 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// parseNumber gives the JSON text of a number as people write it. With no mark given,
-// it takes the decimal mark that the text allows, if that is only one.
+// parseNumber gives the JSON text of a number as people write it. If no decimal mark is given,
+// the text must have only one reading.
 func parseNumber(text, mark string) (string, error) {
 	if mark != "" {
 		if digits, ok := readNumber(text, mark); ok {
@@ -29,12 +29,15 @@ func parseNumber(text, mark string) (string, error) {
 	return cmp.Or(point, comma), nil
 }
 
+// readNumber gives the JSON text of a number that has this decimal mark.
 func readNumber(text, mark string) (string, bool) {
 	sign, text := cutSign(text)
 	exponent := ""
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
 		text, exponent = text[:i], text[i:]
-		if power := strings.TrimLeft(exponent[1:], "+-"); !isDigits(power) || len(power) > 4 || len(exponent) > len(power)+2 {
+		power := strings.TrimLeft(exponent[1:], "+-")
+		signs := len(exponent) - len("e") - len(power)
+		if !isDigits(power) || len(power) > 4 || signs > 1 {
 			return "", false
 		}
 	}
@@ -79,7 +82,14 @@ func ungroup(whole string) string {
 		size = 2
 	}
 	for i, group := range groups {
-		if !isDigits(group) || i == 0 && len(group) > size || i == last && len(group) != 3 || i > 0 && i < last && len(group) != size {
+		fits := len(group) == size
+		switch i {
+		case last:
+			fits = len(group) == 3
+		case 0:
+			fits = len(group) <= size
+		}
+		if !fits || !isDigits(group) {
 			return ""
 		}
 	}

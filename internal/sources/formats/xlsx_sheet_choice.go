@@ -37,8 +37,8 @@ func (d *Decoder) chooseSheet(book *workbook, file string) (sheet, error) {
 			return sheet{}, err
 		case chosen == nil || best.matched == 0 && h.matched > 0:
 			chosen, best = &candidate, h
-		case d.Headerless(), h.matched == len(d.wanted.required) && slices.EqualFunc(h.cells, best.cells, func(a, b string) bool { return loose(a) == loose(b) }):
-			// Reading one of January and February would pass for reading the workbook.
+		case d.Headerless(), h.matched == len(d.wanted.required) && sameNames(h.cells, best.cells):
+			// With a sheet for each month, reading only the first would silently leave out the others.
 			return sheet{}, fmt.Errorf("%s: the sheets %q and %q have the same columns; set `sheet` to the one to read", file, chosen.name, candidate.name)
 		}
 	}

@@ -41,13 +41,14 @@ type merge struct {
 
 // merges follows the merged ranges of a sheet from row to row.
 type merges struct {
-	// waiting is sorted by the top row, and active crosses the row that was read last, which is at line.
+	// waiting has the ranges that start below, sorted by their top row. active has those that cross the last row, at line.
 	waiting []area
 	active  []merge
 	line    int
-	// listed is how many ranges were found ahead of the rows, and met how many after them.
-	listed, met int
-	searched    bool
+	// listed counts the ranges that mergesOf found before the rows were read, and parsed those that the XML parser met after them.
+	listed, parsed int
+	// searched is false for a sheet that is opened only to find its header.
+	searched bool
 }
 
 var mergeListStart = regexp.MustCompile(`<([\w.-]+:)?mergeCells[\s>]`)
@@ -105,16 +106,16 @@ func skipToMergeList(in *bufio.Reader) (found bool, _ error) {
 	}
 }
 
-// finish makes sure that the search found what the parser has since met.
-func (m *merges) finish() error {
-	if m.searched && m.met != m.listed {
+// checkCount makes sure that the search by bytes found every range that the XML parser met.
+func (m *merges) checkCount() error {
+	if m.searched && m.parsed != m.listed {
 		return errors.New("its list of merged ranges cannot be found")
 	}
 	return nil
 }
 
 func (m *merges) activate(next merge) error {
-	// Ranges that do not overlap have a column each, and so have arrays.
+	// Without overlap, a column has at most one merged range and one array formula.
 	if len(m.active) == 2*maxColumns {
 		return errors.New("its merged ranges overlap")
 	}
@@ -156,9 +157,9 @@ func (m *merges) apply(row *record) error {
 			row.set(column, "", detail{})
 		}
 	}
-	// A row with nothing of its own is only the lower part of the row above.
-	starts := func(a merge) bool { return a.top == row.line || a.detail.kind == unsavedCell }
-	if !slices.ContainsFunc(row.cells, filled) && !slices.ContainsFunc(m.active, func(a merge) bool { return starts(a) && filled(a.text) }) {
+	// A row with no value of its own is only the lower part of the row above, and stays empty.
+	ownValue := func(a merge) bool { return (a.top == row.line || a.detail.kind == unsavedCell) && filled(a.text) }
+	if !slices.ContainsFunc(row.cells, filled) && !slices.ContainsFunc(m.active, ownValue) {
 		return nil
 	}
 	for _, a := range m.active {
@@ -168,11 +169,11 @@ func (m *merges) apply(row *record) error {
 	return nil
 }
 
-// spread gives every named column under a merged range its value.
-func (t *table) spread(row *record) {
+// fillMerged gives every named column under a merged range its value.
+func (t *table) fillMerged(row *record) {
 	for _, m := range row.merges {
 		if m.top <= t.header.line && t.header.first == nil {
-			// The lower part of a header's cell is no value.
+			// This is the lower part of a merged header cell, not a value.
 			row.set(m.left, "", detail{})
 			continue
 		}

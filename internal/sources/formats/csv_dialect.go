@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/charset"
 )
 
 // A dialect is how a file separates and quotes its cells.
@@ -33,10 +34,11 @@ type escapes uint8
 
 const (
 	noEscapes escapes = iota
-	// foundEscapes is not set but found, so any backslash but that of \" is an error.
-	foundEscapes
+	// detectedEscapes come from the file and not from a setting, so any backslash but that of \" is an error.
+	detectedEscapes
 	// quotedEscapes are \" and \\ inside quotes.
 	quotedEscapes
+	// allEscapes are those of MySQL, inside and outside quotes.
 	allEscapes
 )
 
@@ -46,8 +48,9 @@ func (d *Decoder) readDelimited(r io.Reader, name string, format FileFormat, emi
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	// UTF-16 and binary files have a zero byte before their first line break.
 	if first := bytes.IndexAny(sample, "\x00\r\n"); first >= 0 && sample[first] == 0 {
-		return fmt.Errorf("%s: this is not UTF-8 text; %s. For a workbook, set `format: xlsx`", name, setEncoding)
+		return fmt.Errorf("%s: this is not UTF-8 text; %s. For a workbook, set `format: xlsx`", name, charset.Remedy)
 	}
 	style, err := d.dialectOf(sample, format)
 	if err != nil {
@@ -62,7 +65,7 @@ func (d *Decoder) csvReader(in *bufio.Reader, name string, style dialect) *csvRe
 	return c
 }
 
-// sampleReader reads the start of a file. Whatever fault ends it is met again by the real reader.
+// sampleReader reads the start of a file. Its errors can be ignored, since the real reader meets them again.
 func (d *Decoder) sampleReader(sample []byte, style dialect) *csvReader {
 	return d.csvReader(bufio.NewReader(bytes.NewReader(sample)), "", style)
 }
@@ -90,13 +93,13 @@ func (d *Decoder) dialectOf(sample []byte, format FileFormat) (style dialect, er
 		candidates[i] = style
 		candidates[i].delimiter = delimiter
 		if d.Escape == "" && d.needsQuoteEscapes(sample, candidates[i]) {
-			candidates[i].escapes = foundEscapes
+			candidates[i].escapes = detectedEscapes
 		}
 	}
 	if d.Headerless() {
-		style, err = d.fitRows(sample, candidates)
+		style, err = d.dialectByRows(sample, candidates)
 	} else {
-		style = d.fitHeader(sample, candidates)
+		style = d.dialectByHeader(sample, candidates)
 	}
 	// Databases write tabs and backslashes with no quotes, unless they are told to.
 	style.quoteInDoubt = style.escapes == allEscapes && style.delimiter == "\t" && d.Quote == ""
@@ -126,8 +129,8 @@ func (d *Decoder) needsQuoteEscapes(sample []byte, style dialect) bool {
 	return broken(style) && !broken(escaped)
 }
 
-// fitHeader takes the dialect that gives the header most of the wanted columns, and then most columns.
-func (d *Decoder) fitHeader(sample []byte, candidates []dialect) (best dialect) {
+// dialectByHeader picks the dialect whose header has most of the required columns, and then most columns.
+func (d *Decoder) dialectByHeader(sample []byte, candidates []dialect) (best dialect) {
 	var bestHeader header
 	for i, style := range candidates {
 		h, _ := d.findHeader(d.sampleReader(sample, style))
@@ -144,33 +147,35 @@ func (d *Decoder) fitHeader(sample []byte, candidates []dialect) (best dialect) 
 	return best
 }
 
-// fitRows takes the dialect that splits most of the first rows into the named columns, or else into equally many.
-func (d *Decoder) fitRows(sample []byte, candidates []dialect) (dialect, error) {
-	const enough = 50
-	best, most, rival := candidates[0], 0, ""
+// dialectByRows is for a file with no header. It picks the dialect that splits most of the first rows into
+// as many cells as `column_names` has, or else as the first row has.
+func (d *Decoder) dialectByRows(sample []byte, candidates []dialect) (dialect, error) {
+	const sampleRows = 50
+	best, most, tied := candidates[0], 0, ""
 	for _, style := range candidates {
-		style.padded = style.isPadded(firstRows(d.sampleReader(sample, style), enough))
-		rows, fitting := firstRows(d.sampleReader(sample, style), enough), 0
+		style.padded = style.isPadded(firstRows(d.sampleReader(sample, style), sampleRows))
+		rows, fitting := firstRows(d.sampleReader(sample, style), sampleRows), 0
 		style.trailing = len(rows) > 1 && d.ColumnNames != nil && !slices.ContainsFunc(rows, func(cells []string) bool {
 			return len(cells) != len(d.ColumnNames)+1 || filled(cells[len(cells)-1])
 		})
 		for _, cells := range rows {
-			if style.trailing || len(cells) > 1 && len(cells) == cmp.Or(len(d.ColumnNames), len(rows[0])) {
+			width := cmp.Or(len(d.ColumnNames), len(rows[0]))
+			if style.trailing || (width > 1 && len(cells) == width) {
 				fitting++
 			}
 		}
-		// Only the delimiter that the format is named for is believed on a minority of rows.
+		// Any delimiter but the format's own must fit most of the rows.
 		if style.delimiter != candidates[0].delimiter && 2*fitting <= len(rows) {
 			continue
 		}
 		if fitting > most {
-			best, most, rival = style, fitting, ""
+			best, most, tied = style, fitting, ""
 		} else if fitting == most && most > 0 {
-			rival = style.delimiter
+			tied = style.delimiter
 		}
 	}
-	if rival != "" && best.delimiter != "\t" {
-		return best, fmt.Errorf("with no header, both %q and %q could stand between the cells; set `delimiter`", best.delimiter, rival)
+	if tied != "" && best.delimiter != "\t" {
+		return best, fmt.Errorf("with no header, both %q and %q could stand between the cells; set `delimiter`", best.delimiter, tied)
 	}
 	return best, nil
 }

@@ -10,26 +10,26 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A part is one XML file of a workbook. It is read in bounded memory, whereas
-// encoding/xml alone holds a token of any size, and any number of open elements.
+// A part is one XML file of a workbook. It bounds the memory of encoding/xml, which would hold
+// a token of any size, and any number of open elements.
 type part struct {
 	io.Closer
-	ration ration
-	in     *bufio.Reader
-	dec    *xml.Decoder
+	limit limitedReader
+	in    *bufio.Reader
+	dec   *xml.Decoder
 	// open holds the names of the elements that have not ended.
 	open    []string
 	started bool
 }
 
-// A ration gives its error once a token has taken what is left.
-type ration struct {
+// A limitedReader fails with err once left bytes are read. It is reset for each token.
+type limitedReader struct {
 	io.Reader
 	left int
 	err  limitError
 }
 
-func (r *ration) Read(p []byte) (int, error) {
+func (r *limitedReader) Read(p []byte) (int, error) {
 	if r.left <= 0 {
 		return 0, r.err
 	}
@@ -39,8 +39,8 @@ func (r *ration) Read(p []byte) (int, error) {
 }
 
 func newPart(r io.ReadCloser) *part {
-	p := &part{Closer: r, ration: ration{Reader: r}}
-	p.in = bufio.NewReaderSize(&p.ration, 32<<10)
+	p := &part{Closer: r, limit: limitedReader{Reader: r}}
+	p.in = bufio.NewReaderSize(&p.limit, 32<<10)
 	p.dec = xml.NewDecoder(p.in)
 	return p
 }
@@ -49,7 +49,7 @@ func (p *part) token() (xml.Token, error) { return p.tokenWithin(maxTag, errLarg
 
 // tokenWithin gives io.EOF only at the end of a whole part, after its checksum has been compared.
 func (p *part) tokenWithin(limit int, tooLarge limitError) (xml.Token, error) {
-	p.ration.left, p.ration.err = limit, tooLarge
+	p.limit.left, p.limit.err = limit, tooLarge
 	token, err := p.dec.RawToken()
 	switch token := token.(type) {
 	case xml.StartElement:
@@ -119,8 +119,8 @@ func (p *part) skip() error {
 // content reads the text of the element just opened.
 func (p *part) content() (string, error) {
 	limit, tooLarge := maxCellText, errLargeText
-	p.ration.left = maxTag
-	// A tag gets less than text does, since its attributes take ten times their size.
+	p.limit.left = maxTag
+	// A tag has a lower limit than text, since its attributes take ten times their size in memory.
 	next, err := p.in.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
@@ -128,7 +128,7 @@ func (p *part) content() (string, error) {
 	if len(next) == 2 && next[0] == '<' && next[1] != '!' {
 		limit, tooLarge = maxTag, errLargeTag
 	}
-	var text joined
+	var text cellText
 	for {
 		token, err := p.tokenWithin(limit, tooLarge)
 		switch token := token.(type) {
@@ -145,26 +145,6 @@ func (p *part) content() (string, error) {
 		limit, tooLarge = maxTag, errLargeTag
 	}
 }
-
-// joined is a cell's text, which mostly comes in one piece and is then not copied.
-type joined struct {
-	first string
-	rest  []byte
-}
-
-func (j *joined) add(piece string) error {
-	if len(j.first)+len(j.rest)+len(piece) > maxCellText {
-		return errLargeText
-	}
-	if j.first == "" {
-		j.first = piece
-	} else {
-		j.rest = append(j.rest, piece...)
-	}
-	return nil
-}
-
-func (j *joined) String() string { return j.first + string(j.rest) }
 
 func attribute(element xml.StartElement, name string) string {
 	for _, a := range element.Attr {

@@ -2,43 +2,42 @@ package formats
 
 import (
 	"fmt"
-	"slices"
 )
 
-// knownNames tells quickly whether a row is a header again.
+// knownNames holds the names of a header, to detect quickly a row that repeats it.
 type knownNames struct {
 	// names holds the loose form of each name.
 	names map[string]bool
-	// lengths has, for each first byte, a bit for each length. It rules out nearly every cell at no cost.
+	// lengths is a filter that rules out nearly every cell cheaply. For each first byte, it has a bit for each length of a name.
 	lengths [256]uint64
 }
 
 func newKnownNames(cells []string) knownNames {
 	k := knownNames{names: map[string]bool{}}
 	for _, cell := range cells {
-		if cell := tidy(cell); cell != "" {
-			initial, length := outline(cell)
-			k.names[loose(cell)] = true
+		if cell := trimCell(cell); cell != "" {
+			initial, length := filterKey(cell)
+			k.names[looseName(cell)] = true
 			k.lengths[initial] |= length
 		}
 	}
 	return k
 }
 
-// outline gives the first byte of a text, in lower case, and the bit for its length.
-func outline(text string) (initial byte, length uint64) {
+// filterKey gives the first byte of a text, in lower case, and the bit for its length.
+func filterKey(text string) (initial byte, length uint64) {
 	return text[0] | 0x20, 1 << (len(text) % 64)
 }
 
-// most reports whether the cells hold two or more of the names and more than half of them, and whether all.
-func (k *knownNames) most(cells []string) (most, all bool) {
+// match reports whether the cells have most of the names, which must be two or more, and whether they have all.
+func (k *knownNames) match(cells []string) (most, all bool) {
 	needed, alike := max(2, len(k.names)/2+1), 0
 	for i, cell := range cells {
 		if alike+len(cells)-i < needed {
 			return false, false
 		}
-		if cell := tidy(cell); cell != "" {
-			if initial, length := outline(cell); k.lengths[initial]&length != 0 {
+		if cell := trimCell(cell); cell != "" {
+			if initial, length := filterKey(cell); k.lengths[initial]&length != 0 {
 				alike++
 			}
 		}
@@ -48,21 +47,21 @@ func (k *knownNames) most(cells []string) (most, all bool) {
 	}
 	found := map[string]bool{}
 	for _, cell := range cells {
-		if name := loose(cell); k.names[name] {
+		if name := looseName(cell); k.names[name] {
 			found[name] = true
 		}
 	}
 	return len(found) >= needed, len(found) == len(k.names)
 }
 
-// followHeader reports whether a row is a header, as where exports were joined or broken into pages.
-// The rows below it are then read by its names.
+// followHeader takes a row that repeats the header, as where exports were concatenated or paginated,
+// and reports whether it was one. The rows below it are then read by its names.
 func (t *table) followHeader(row *record) (bool, error) {
-	most, all := t.known.most(row.cells)
-	if !most || !all && t.HeaderRow != 0 {
+	most, all := t.known.match(row.cells)
+	if !most || (!all && t.HeaderRow != 0) {
 		return false, nil
 	}
-	same := slices.EqualFunc(row.cells, t.header.cells, func(a, b string) bool { return loose(a) == loose(b) })
+	same := sameNames(row.cells, t.header.cells)
 	if !all {
 		setting := "none"
 		if !t.Headerless() {
@@ -76,5 +75,5 @@ func (t *table) followHeader(row *record) (bool, error) {
 	if err := t.footer.finish(); err != nil || same {
 		return true, err
 	}
-	return true, t.setHeader(t.wanted.rate(row))
+	return true, t.setHeader(t.wanted.asHeader(row))
 }

@@ -63,10 +63,13 @@ func parseSections(format string) (sections []section) {
 	return sections
 }
 
-// isCode reports whether a section makes more of a number than an amount: it adds digits, or hyphens between them.
+// isCode reports whether a section shows a number as a code, such as a postcode: it adds digits, or hyphens between them.
 func (s section) isCode() bool {
 	first, last := strings.IndexAny(s.mask, placeholders), strings.LastIndexAny(s.mask, placeholders)
-	return first >= 0 && (strings.ContainsAny(s.mask[first:last], alwaysDigit+"-") || strings.ContainsAny(s.mask[:last], "0123456789"))
+	if first < 0 {
+		return false
+	}
+	return strings.ContainsAny(s.mask[first:last], alwaysDigit+"-") || strings.ContainsAny(s.mask[:last], "0123456789")
 }
 
 // sectionFor gives the section that shows a number, which is not negative.
@@ -79,14 +82,23 @@ func sectionFor(sections []section, number float64) section {
 		return sections[0]
 	}
 	for _, s := range sections {
-		if s.operator == "" ||
-			number < s.bound && strings.Contains(s.operator, "<") ||
-			number > s.bound && strings.Contains(s.operator, ">") ||
-			number == s.bound && strings.Contains(s.operator, "=") {
+		if s.appliesTo(number) {
 			return s
 		}
 	}
 	return section{}
+}
+
+func (s section) appliesTo(number float64) bool {
+	switch {
+	case s.operator == "":
+		return true
+	case number < s.bound:
+		return strings.Contains(s.operator, "<")
+	case number > s.bound:
+		return strings.Contains(s.operator, ">")
+	}
+	return strings.Contains(s.operator, "=")
 }
 
 // show fills the placeholders from the right. The first takes all digits that are left.

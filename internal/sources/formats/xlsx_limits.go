@@ -1,8 +1,6 @@
 package formats
 
 import (
-	"io"
-
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -33,7 +31,7 @@ var (
 	maxMerges   = 1_000_000
 )
 
-// A limitError refuses a workbook that may be sound.
+// A limitError refuses a workbook that is past a limit, and need not be damaged.
 type limitError string
 
 func (e limitError) Error() string { return string(e) }
@@ -43,17 +41,3 @@ var (
 	errLargeText = limitError("a cell is " + item.ErrTooLarge.Error())
 	errLargeTag  = limitError("an XML tag is larger than the limit of 2 MiB")
 )
-
-// rationed fails once the zip's list of parts has taken what is left.
-type rationed struct {
-	io.ReaderAt
-	left int64
-}
-
-func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
-	r.left -= int64(len(p))
-	if r.left < 0 {
-		return 0, limitError("the list of the workbook's parts is larger than the limit of 16 MiB")
-	}
-	return r.ReaderAt.ReadAt(p, offset)
-}
