@@ -48,3 +48,36 @@ func TestColumnsOfARelatedRowAreMentionedHoweverTheyAreReached(t *testing.T) {
 		assert.Equal(t, []string{"id"}, env.Reads, jq)
 	}
 }
+
+func TestShapesFollowEachChildrenAndJoins(t *testing.T) {
+	m := migrationOf(t, `
+migrations:
+  m:
+    source: {file: {path: a.xml}}
+    children: {file: {path: "{id}.xml"}}
+    each: '.line[] as $line | {$line, parent}'
+    join: {j: {by: .line.code, key: '.["@code"]', many: true, file: {path: j.xml}}}
+    identity: .line.id
+    destinations: {d: {map: '{id: 1, a: [.parent.tag[]], b: [.j[].name[]]}', file: {path: 'out/{id}.json'}}}`, nil)
+	parent, child, joined := m.Input().Env.Usage(), m.ChildInput().Env.Usage(), m.JoinInput(m.Join[0]).Env.Usage()
+	assert.True(t, parent.Fields["id"].Whole && parent.Fields["tag"].List && !parent.Whole)
+	assert.True(t, child.Fields["line"].List && child.Fields["line"].Fields["code"].Whole && !child.Fields["line"].Whole)
+	assert.True(t, joined.Fields["@code"].Whole && joined.Fields["name"].List && !joined.Whole)
+}
+
+func TestOnlyAPlainPathRequiresAJoinedColumn(t *testing.T) {
+	const join = `source: {file: {path: a.csv}}, join: {p: {file: {path: p.csv}, by: .id, key: .id}}`
+	for jq, want := range map[string][]string{
+		`.price = .p.x`:                         {"x", "id"},
+		`.p.x -= 1`:                             {"x", "id"},
+		`select(.p != null) | {id, x: .p["x"]}`: {"x", "id"},
+		`{id, x: ".p.x"}`:                       {"id"},
+		`{id, x: (if .p["x"] then .p.y end)}`:   {"id"},
+		`{id, x: (if .p then .p.x end)}`:        {"id"},
+		`.p as $p | {id, x: $p.x}`:              {"id"},
+		`.p += {x: 1} | {id, x: .p.x}`:          {"id"},
+	} {
+		m := migrationOf(t, reading(join, jq), nil)
+		assert.Equal(t, want, m.JoinInput(m.Join[0]).Env.Reads, jq)
+	}
+}

@@ -67,3 +67,14 @@ func TestUsesAreFollowed(t *testing.T) {
 		assert.Equal(t, want, describe(&a.Field), jq)
 	}
 }
+
+func TestAGoFunctionUsesItsWholeInputAndArguments(t *testing.T) {
+	pad, err := mapping.NewFunction("pad", "v1", func(v, _ any) any { return v })
+	require.NoError(t, err)
+	e, err := mapping.Scope{Functions: []mapping.Function{pad}}.Compile(`pad(.a.b) | .c`)
+	require.NoError(t, err)
+	var a Analysis
+	a.Evaluate(e, a.Row())
+	assert.Equal(t, "*(a(b*))", describe(&a.Field))
+	assert.Equal(t, []string{"a"}, a.Required())
+}

@@ -3,7 +3,6 @@ package formats
 import (
 	"encoding/xml"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -117,24 +116,6 @@ func TestAnElementThatDoesNotFitItsUseIsAnError(t *testing.T) {
 	} {
 		sourcetest.Refused(t, xmlRows(t, "", c.jq, "<t>x</t>", c.second), "a.xml: ", c.want)
 	}
-}
-
-func TestShapesFollowEachChildrenAndJoins(t *testing.T) {
-	file, err := registry.Parse("jetferry.yaml", []byte(`
-migrations:
-  m:
-    source: {file: {path: a.xml}}
-    children: {file: {path: "{id}.xml"}}
-    each: '.line[] as $line | {$line, parent}'
-    join: {j: {by: .line.code, key: '.["@code"]', many: true, file: {path: j.xml}}}
-    identity: .line.id
-    destinations: {d: {map: '{id: 1, a: [.parent.tag[]], b: [.j[].name[]]}', file: {path: 'out/{id}.json'}}}`), os.LookupEnv)
-	require.NoError(t, err)
-	m := file.Migrations[0]
-	parent, child, joined := m.Input().Env.Usage(), m.ChildInput().Env.Usage(), m.JoinInput(m.Join[0]).Env.Usage()
-	assert.True(t, parent.Fields["id"].Whole && parent.Fields["tag"].List && !parent.Whole)
-	assert.True(t, child.Fields["line"].List && child.Fields["line"].Fields["code"].Whole && !child.Fields["line"].Whole)
-	assert.True(t, joined.Fields["@code"].Whole && joined.Fields["name"].List && !joined.Whole)
 }
 
 func TestElementChoosesTheRows(t *testing.T) {
