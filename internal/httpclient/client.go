@@ -1,5 +1,8 @@
-// Package httpclient is the HTTP that sources and destinations share: credentials that
-// stay with their origin, safe redirects, and errors that are classified and free of secrets.
+// Package httpclient is the HTTP client of sources and destinations. It sends credentials only to
+// their own origin, follows only safe redirects, and returns errors that are classified for
+// package retry and hold no secrets. It does not retry a request that the server may have applied.
+//
+// Start with Client.Call. A request passes through follow (redirects), authorized (OAuth2) and send.
 package httpclient
 
 import (
@@ -23,15 +26,16 @@ const maxRedirects = 10
 // A Client sends requests, with credentials and custom headers only to its own origins.
 type Client struct {
 	transports *transports
+	// origins are those that get ownHeaders and the OAuth2 token.
 	origins    map[string]bool
-	private    http.Header
+	ownHeaders http.Header
 	timeout    time.Duration
 	outcome    *mapping.Expr
 	grant      *grant
 
-	// Allow, if set, vets the URL of every request and redirect.
+	// Allow, if set, checks the URL of every request and redirect.
 	Allow func(*url.URL) error
-	// Permit, if set, is asked just before the bytes of a request leave the process.
+	// Permit, if set, is called just before the bytes of a request leave the process.
 	Permit func(context.Context) error
 }
 
@@ -39,12 +43,12 @@ type Client struct {
 // Credentials go to the given origins, or else to that of the settings' URL. A client
 // certificate goes only to the first.
 func New(settings Settings, idle int, origins ...*url.URL) *Client {
-	c := &Client{origins: map[string]bool{}, private: http.Header{}, timeout: settings.Timeout, outcome: settings.Outcome}
+	c := &Client{origins: map[string]bool{}, ownHeaders: http.Header{}, timeout: settings.Timeout, outcome: settings.Outcome}
 	if own, err := parseTemplate(settings.URL); err == nil && len(origins) == 0 {
 		origins = append(origins, own)
 		if own.User != nil {
 			password, _ := own.User.Password()
-			(&http.Request{Header: c.private}).SetBasicAuth(own.User.Username(), password)
+			c.setBasicAuth(own.User.Username(), password)
 		}
 	}
 	for _, origin := range origins {
@@ -56,20 +60,26 @@ func New(settings Settings, idle int, origins ...*url.URL) *Client {
 	}
 	c.transports = newTransports(filesOf(settings.TLS, "tls"), first, idle, settings.Timeout)
 	for name, value := range settings.Headers {
-		c.private.Set(name, value)
+		c.ownHeaders.Set(name, value)
 	}
-	// net/http asks for gzip by itself, and unpacks a reply only if it was the one to ask.
-	if encoding := c.private.Get("Accept-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
-		c.private.Del("Accept-Encoding")
+	// net/http requests gzip by itself, and decompresses a reply only if it set this header.
+	if encoding := c.ownHeaders.Get("Accept-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		c.ownHeaders.Del("Accept-Encoding")
 	}
-	if auth := settings.Auth; auth != nil && auth.Basic != nil {
-		(&http.Request{Header: c.private}).SetBasicAuth(auth.Basic.User, auth.Basic.Password)
-	} else if auth != nil && auth.OAuth2 != nil {
+	switch auth := settings.Auth; {
+	case auth == nil:
+	case auth.Basic != nil:
+		c.setBasicAuth(auth.Basic.User, auth.Basic.Password)
+	case auth.OAuth2 != nil:
 		c.grant = grantFor(newTokenEndpoint(*auth.OAuth2, c.transports))
-	} else if auth != nil {
-		c.private.Set("Authorization", "Bearer "+*auth.Bearer)
+	default:
+		c.ownHeaders.Set("Authorization", "Bearer "+*auth.Bearer)
 	}
 	return c
+}
+
+func (c *Client) setBasicAuth(user, password string) {
+	(&http.Request{Header: c.ownHeaders}).SetBasicAuth(user, password)
 }
 
 // Close drops idle connections.
@@ -78,7 +88,7 @@ func (c *Client) Close() { c.transports.close() }
 // HasCredentials reports whether requests carry anything that may authenticate them and
 // that goes only to the client's own origins. A key in a URL's query does not count.
 func (c *Client) HasCredentials() bool {
-	for name := range c.private {
+	for name := range c.ownHeaders {
 		if !IsPlainHeader(name) {
 			return true
 		}
@@ -86,16 +96,16 @@ func (c *Client) HasCredentials() bool {
 	return c.grant != nil || c.transports.files.Cert != ""
 }
 
-// A Request is what differs from call to call.
+// A Request is one call. The client's settings supply the rest.
 type Request struct {
 	Method, URL string
 	Body        []byte
-	// Header goes over the defaults, which ask for JSON and send it. The settings' headers go over both.
+	// Header overrides the defaults, which ask for JSON and send it. The settings' headers override both.
 	Header http.Header
 }
 
-// Call makes a request whose whole exchange must fit in the timeout, and reads up to limit
-// bytes of the reply. The response's status is not an error; see Judge.
+// Call makes a request and reads up to limit bytes of the reply, all within the timeout.
+// No status is an error here; pass the reply to Evaluate.
 func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Response, []byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
 	defer cancel()
@@ -106,12 +116,12 @@ func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Respon
 	defer func() { _ = resp.Body.Close() }()
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, limit))
 	if err != nil {
-		return nil, nil, c.broken(ctx, resp.Request, err, true)
+		return nil, nil, c.networkError(ctx, resp.Request, err, true)
 	}
 	return resp, reply, nil
 }
 
-// Open makes a request whose reply may be of any length: the timeout bounds each wait for more of it.
+// Open makes a request and streams the reply. The timeout limits each wait for more bytes, not the whole reply.
 func (c *Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 	ctx, stall := WithStallTimer(ctx, c.timeout)
 	resp, err := c.follow(ctx, r)
@@ -119,12 +129,12 @@ func (c *Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 		stall.Close()
 		return nil, err
 	}
-	resp.Body = stall.Body(resp.Body, func(err error) error { return c.broken(ctx, resp.Request, err, true) })
+	resp.Body = stall.Body(resp.Body, func(err error) error { return c.networkError(ctx, resp.Request, err, true) })
 	return resp, nil
 }
 
-// follow repeats a GET wherever it is sent, and a write only at its own origin and under
-// 307 or 308, the redirects that keep the method and the body. It never leaves https for http.
+// follow sends a request and follows redirects. A GET may go anywhere. Any other method stays at the
+// client's origins and needs a 307 or 308, which keep the method and the body. None goes from https to http.
 func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) {
 	for hops := 0; ; hops++ {
 		resp, err := c.authorized(ctx, r)
@@ -144,6 +154,7 @@ func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) 
 	}
 }
 
+// send makes one request, with no redirect and no retry.
 func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
@@ -160,11 +171,9 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 		req.Header["Content-Type"] = []string{"application/json"}
 	}
 	maps.Copy(req.Header, r.Header)
-	if len(c.private) > 0 && c.origins[Origin(req.URL)] {
-		for name, values := range c.private {
-			req.Header[name] = values
-		}
-		if host := c.private.Get("Host"); host != "" {
+	if len(c.ownHeaders) > 0 && c.origins[Origin(req.URL)] {
+		maps.Copy(req.Header, c.ownHeaders)
+		if host := c.ownHeaders.Get("Host"); host != "" {
 			req.Host = host
 		}
 	}
@@ -177,27 +186,28 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 	}
 	resp, connected, err := c.roundTrip(ctx, transport, req)
 	if err != nil {
-		return nil, c.broken(ctx, req, err, connected)
+		return nil, c.networkError(ctx, req, err, connected)
 	}
 	if resp.TLS != nil {
 		c.transports.answered.Store(true)
 	}
-	if err := c.transports.refusalIn(resp); err != nil {
+	if err := c.transports.nginxRefusal(resp); err != nil {
 		_ = resp.Body.Close()
 		return nil, err
 	}
 	return resp, nil
 }
 
+// roundTrip guards each connection that net/http tries. If it never connected, nothing was sent.
 func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *http.Request) (resp *http.Response, connected bool, err error) {
-	// net/http may try several connections.
 	var guards []func(answered bool)
-	resp, err = transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		connected = true
 		if c.Permit != nil {
 			guards = append(guards, guard(info.Conn, func() error { return c.Permit(ctx) }))
 		}
-	}})))
+	}}
+	resp, err = transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	for _, end := range guards {
 		end(err == nil)
 	}

@@ -35,7 +35,7 @@ func get(ctx context.Context, c *Client, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return string(body), c.Judge(resp, body)
+	return string(body), c.Evaluate(resp, body)
 }
 
 func TestAPastedQueryArrivesAsText(t *testing.T) {

@@ -17,21 +17,21 @@ import (
 // A StatusError is a reply that refuses the request.
 type StatusError struct {
 	Status int
-	// Declared says that `outcome` gave this status, whatever the reply had.
+	// Declared says that the status comes from the `outcome` expression, not from the reply.
 	Declared bool
-	// message is put together only if asked for, since every new record is first read as a 404.
+	// message is built lazily: every new record is first read as a 404, whose text nobody needs.
 	message func() string
 }
 
 func (e *StatusError) Error() string { return e.message() }
 
-// Describe names a request in a message. It leaves out the query, where tokens travel.
+// Describe names a request in a message. It leaves out the query, which may hold a token.
 func Describe(req *http.Request) string {
 	return req.Method + " " + item.Shorten(req.URL.EscapedPath(), 200)
 }
 
-// Classify turns an unwanted reply into a *StatusError, wrapped in a *retry.Transient
-// if another try may go better.
+// Classify turns a reply that is not a success into a *StatusError, wrapped in a *retry.Transient
+// if another try may succeed.
 func Classify(resp *http.Response, body []byte) error {
 	status := resp.StatusCode
 	err := &StatusError{Status: status, message: func() string { return refusalText(resp, detailOf(resp, body)) }}
@@ -39,7 +39,7 @@ func Classify(resp *http.Response, body []byte) error {
 	case status == http.StatusTooManyRequests, status == http.StatusForbidden:
 		wait, throttled := Throttle(resp.Header)
 		// GitHub's secondary limits may come with no header, and its docs then ask for a minute.
-		if !throttled && strings.Contains(explain(body), "secondary rate limit") {
+		if !throttled && strings.Contains(errorText(body), "secondary rate limit") {
 			wait, throttled = time.Minute, true
 		}
 		if throttled || status == http.StatusTooManyRequests {
@@ -50,7 +50,7 @@ func Classify(resp *http.Response, body []byte) error {
 		return &retry.Transient{Err: err, After: after}
 	case status >= 500 && status != http.StatusNotImplemented:
 		after, _ := retryAfter(resp.Header)
-		// A gateway that gave up says nothing of the server behind it.
+		// The server behind a gateway that gave up may still be working on the request.
 		gateway := status == http.StatusBadGateway || status == http.StatusGatewayTimeout
 		return &retry.Transient{Err: err, After: after, Unsure: true, Interrupted: gateway}
 	}
@@ -61,8 +61,9 @@ func refusalText(resp *http.Response, detail string) string {
 	return fmt.Sprintf("%s: %d: %s", Describe(resp.Request), resp.StatusCode, item.Shorten(detail, 300))
 }
 
+// detailOf explains a refusal by its redirect, its body or its status.
 func detailOf(resp *http.Response, body []byte) string {
-	detail := explain(body)
+	detail := errorText(body)
 	if next, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		detail = fmt.Sprintf("redirected to %s%s; if that is the right address, put it in url", Origin(next), next.EscapedPath())
 		if Downgrades(resp.Request.URL, next) {
@@ -71,7 +72,7 @@ func detailOf(resp *http.Response, body []byte) string {
 	} else if detail == "" {
 		detail = http.StatusText(resp.StatusCode)
 	}
-	// A next link may carry a token that the definition never showed.
+	// A next link may hold a token that is not in the definition, and so is not a known secret.
 	for _, values := range resp.Request.URL.Query() {
 		if value := values[0]; len(value) >= 8 {
 			detail = strings.NewReplacer(value, "[redacted]", url.QueryEscape(value), "[redacted]").Replace(detail)
@@ -80,8 +81,8 @@ func detailOf(resp *http.Response, body []byte) string {
 	return detail
 }
 
-// explain prefers the message of a JSON error to its envelope.
-func explain(body []byte) string {
+// errorText returns a reply's body on one line, without secrets. Of {"error": "text"} it returns only the text.
+func errorText(body []byte) string {
 	text := string(body)
 	v, _ := item.DecodeInput(body)
 	if obj, ok := v.(item.Object); ok && len(obj) == 1 {
@@ -94,22 +95,22 @@ func explain(body []byte) string {
 	return strings.Join(strings.Fields(secret.Redact(text)), " ")
 }
 
-// broken classifies an exchange that ended with no complete reply.
-func (c *Client) broken(ctx context.Context, req *http.Request, err error, connected bool) error {
+// networkError classifies a request that ended with no complete reply.
+func (c *Client) networkError(ctx context.Context, req *http.Request, err error, connected bool) error {
 	timedOut := TimedOut(ctx)
-	lasting := c.transports.explain(req.URL, err)
-	if lasting == nil {
-		lasting = c.transports.lostAlert(ctx, req)
+	tlsErr := c.transports.tlsError(req.URL, err)
+	if tlsErr == nil {
+		tlsErr = c.transports.findLostAlert(ctx, req)
 	}
 	switch {
 	case timedOut:
 		err = fmt.Errorf("no answer within the timeout of %s", c.timeout)
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case lasting != nil:
-		return lasting
+	case tlsErr != nil:
+		return tlsErr
 	}
-	// The cause is kept as text only: a cut connection must not pass for the EOF of a document.
+	// Keep only the cause's text, so that a cut connection is never mistaken for the EOF of a document.
 	message := Describe(req) + ": " + err.Error()
 	if !connected {
 		message = "cannot reach " + Origin(req.URL) + ": " + err.Error()

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// A guardedConn asks before each write to the socket. A process that was frozen with a
-// request queued inside net/http thus drops it on waking, rather than sending it late.
+// A guardedConn checks its requests' permits before each write to the socket. If the process
+// was frozen with a request queued inside net/http, the request fails on waking and is not sent late.
 type guardedConn struct {
 	net.Conn
 
@@ -45,7 +45,7 @@ func (c *guardedConn) permitted() error {
 	return nil
 }
 
-// guard has a connection ask check before each write, until the request ends.
+// guard makes a connection call check before each write, until end is called.
 func guard(conn net.Conn, check func() error) (end func(answered bool)) {
 	switch c := conn.(type) {
 	case *tls.Conn:
@@ -55,7 +55,7 @@ func guard(conn net.Conn, check func() error) (end func(answered bool)) {
 		defer c.mu.Unlock()
 		c.checks = append(c.checks, &check)
 		return func(answered bool) {
-			// A request that timed out during a freeze may still be queued.
+			// A request that timed out during a freeze may still be queued, so its failing check stays.
 			if !answered && check() != nil {
 				return
 			}

@@ -21,7 +21,7 @@ const expiryMargin = 30 * time.Second
 // grants holds a *grant for each set of credentials, so that all connectors of a process share its token.
 var grants sync.Map
 
-// A grant keeps one OAuth2 client supplied with access tokens.
+// A grant caches the access token of one OAuth2 client, and renews it.
 type grant struct {
 	endpoint *tokenEndpoint
 	// refresher is nil for client credentials.
@@ -38,8 +38,8 @@ type accessToken struct {
 	renew time.Time
 	// generation orders the tokens of one refresh token.
 	generation uint64
-	// adopted says that it comes from the store, and not straight from the server.
-	adopted bool
+	// fromStore says that another renewal got it, so that it may be old.
+	fromStore bool
 }
 
 func (t *accessToken) usable() bool {
@@ -63,15 +63,15 @@ func grantFor(endpoint *tokenEndpoint) *grant {
 	return shared.(*grant)
 }
 
-// refused drops a token, unless another request has replaced it already.
-func (g *grant) refused(t *accessToken) {
+// invalidate drops a token that the API invalidate, unless another request has replaced it already.
+func (g *grant) invalidate(t *accessToken) {
 	if g.current.Load() == t {
 		g.lastRefused.Store(t.generation)
 		g.current.CompareAndSwap(t, nil)
 	}
 }
 
-// token gives a usable token. Its errors say that the caller's request was not sent.
+// token returns a usable token. After an error, the caller's request counts as not sent.
 func (g *grant) token(ctx context.Context) (*accessToken, error) {
 	if t := g.current.Load(); t.usable() {
 		return t, nil
@@ -85,16 +85,16 @@ func (g *grant) token(ctx context.Context) (*accessToken, error) {
 	case !TimedOut(ctx):
 		return nil, ctx.Err()
 	case g.refresher != nil && g.refresher.waiting.Load():
-		// As a throttle, the wait outlasts a dead process's turn whatever the timeout and the retries.
-		return nil, &retry.Transient{Err: g.endpoint.errorf("another process is renewing it"), After: turnLimit / 8, Down: true}
+		// With After set, the retries last until a dead process's lock expires, whatever `timeout` and `retries` are.
+		return nil, &retry.Transient{Err: g.endpoint.errorf("another process is renewing it"), After: lockLimit / 8, Down: true}
 	}
 	return nil, &retry.Transient{Err: g.endpoint.errorf("%w", errTimeout), Down: true}
 }
 
-// renew outlives the request that began it, since its reply may hold the only valid refresh token.
+// renew takes no context, since it must not be cancelled: its reply may hold the only valid refresh token.
 func (g *grant) renew() (t *accessToken, err error) {
-	if t = g.current.Load(); t.usable() {
-		return t, nil
+	if current := g.current.Load(); current.usable() {
+		return current, nil
 	}
 	if g.refresher != nil {
 		t, err = g.refresher.token(tokenStore.Load(), g.lastRefused.Load())
@@ -115,8 +115,8 @@ func (g *grant) withClientCredentials() (*accessToken, error) {
 	return &accessToken{header: "Bearer " + token.AccessToken, renew: renewalTime(token)}, nil
 }
 
-// authorized sends a request, and once more with a new token if the server refuses the first.
-// If that one came from the store, it may be old too, and so there is a third try.
+// authorized sends a request with the OAuth2 token, if its origin gets one. After a 401 it sends
+// it again with a new token, and a third time if that token came from the store and may be old too.
 func (c *Client) authorized(ctx context.Context, r Request) (*http.Response, error) {
 	if u, err := url.Parse(r.URL); c.grant == nil || err != nil || !c.origins[Origin(u)] {
 		return c.send(ctx, r, nil)
@@ -127,11 +127,11 @@ func (c *Client) authorized(ctx context.Context, r Request) (*http.Response, err
 			return nil, err
 		}
 		resp, err := c.send(ctx, r, token)
-		again := try == 1 || try == 2 && token.adopted
+		again := try == 1 || try == 2 && token.fromStore
 		if err != nil || resp.StatusCode != http.StatusUnauthorized || !again {
 			return resp, err
 		}
 		_ = resp.Body.Close()
-		c.grant.refused(token)
+		c.grant.invalidate(token)
 	}
 }

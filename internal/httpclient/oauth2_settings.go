@@ -35,7 +35,7 @@ func (o *OAuth2) Check() error {
 		}
 	}
 	if o.ClientSecret != "" {
-		(&BasicAuth{url.QueryEscape(o.ClientID), url.QueryEscape(o.ClientSecret)}).hide()
+		(&BasicAuth{url.QueryEscape(o.ClientID), url.QueryEscape(o.ClientSecret)}).addSecrets()
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func (a *authority) post(t *testing.T, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return string(reply), c.Judge(resp, reply)
+	return string(reply), c.Evaluate(resp, reply)
 }
 
 func (a *authority) burst(t *testing.T) {

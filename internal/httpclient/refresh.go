@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// turnLimit is how long a turn must stand still before another process takes it over. A turn
-	// sends nothing after tokenTimeout, and the rest is for storing the reply.
-	turnLimit = tokenTimeout + 10*time.Second
-	turnPoll  = 50 * time.Millisecond
-	// slowTurn is the wait that is worth a line in the log.
-	slowTurn = 3 * time.Second
+	// lockLimit is how long a lock must be unchanged before another process takes it over. The holder
+	// sends nothing after tokenTimeout, and the remainder is for storing the reply.
+	lockLimit = tokenTimeout + 10*time.Second
+	lockPoll  = 50 * time.Millisecond
+	// slowLock is the wait for the lock after which a warning is logged.
+	slowLock = 3 * time.Second
 
 	authorizeAgain = "authorize again, and put the new token in refresh_token"
 )
@@ -24,18 +24,18 @@ const (
 // A refresher gets access tokens with a refresh token, for one caller at a time.
 //
 // Some servers replace a refresh token at each use, and revoke all its successors if it is sent
-// again. So the processes that share one take turns through a TokenStore: one marks the stored
-// state as renewing, asks the server, and stores the result before it or any other uses it.
+// again. So the processes that share one use a lock in the TokenStore: one marks the stored state
+// as Renewing, asks the server, and stores the result before any process uses it.
 type refresher struct {
 	endpoint *tokenEndpoint
-	// latest is the newest state that this process has seen or made. unstored says that no other has it.
+	// latest is the newest state that this process has seen or made. unstored says that it is not in the store yet.
 	latest   tokenState
 	unstored bool
-	// waiting says that another process has the turn.
+	// waiting says that another process holds the lock.
 	waiting atomic.Bool
 }
 
-// token gives a usable token of a generation after refused, from the store or else from the server.
+// token returns a usable token whose generation is later than refused, from the store or else from the server.
 func (r *refresher) token(store *storeInUse, refused uint64) (*accessToken, error) {
 	if store == nil {
 		return nil, r.endpoint.errorf("there is no store for refresh tokens")
@@ -47,7 +47,7 @@ func (r *refresher) token(store *storeInUse, refused uint64) (*accessToken, erro
 	if err != nil {
 		return nil, err
 	}
-	var watch turnWatch
+	var watch lockWatch
 	for {
 		// A token that only this process has is stored even if the process is ending.
 		ctx := store.ctx
@@ -61,8 +61,8 @@ func (r *refresher) token(store *storeInUse, refused uint64) (*accessToken, erro
 			return nil, r.endpoint.errorf("%w", err)
 		}
 		if state.Generation < r.latest.Generation {
-			// An earlier attempt to store it failed, its turn was taken over, or the store was restored from a backup.
-			r.latest.Turn = max(r.latest.Turn, state.Turn)
+			// Saving it failed earlier, or our lock was taken over, or the store was restored from a backup.
+			r.latest.Renewals = max(r.latest.Renewals, state.Renewals)
 			if _, err := r.save(ctx, slot, store, revision); err != nil {
 				return nil, err
 			}
@@ -70,7 +70,7 @@ func (r *refresher) token(store *storeInUse, refused uint64) (*accessToken, erro
 		}
 		r.latest, r.unstored = state, false
 		if t := state.accessToken(); state.Generation > refused && t.usable() {
-			t.adopted = true
+			t.fromStore = true
 			return t, nil
 		}
 		r.waiting.Store(state.Renewing)
@@ -78,24 +78,24 @@ func (r *refresher) token(store *storeInUse, refused uint64) (*accessToken, erro
 			continue
 		}
 		r.waiting.Store(false)
-		if t, err := r.takeTurn(slot, store, state, revision); t != nil || err != nil {
+		if t, err := r.lockAndRenew(slot, store, state, revision); t != nil || err != nil {
 			return t, err
 		}
 	}
 }
 
-// takeTurn renews the tokens. It gives neither a token nor an error if another process got in between.
-func (r *refresher) takeTurn(slot tokenSlot, store *storeInUse, state tokenState, revision uint64) (*accessToken, error) {
+// lockAndRenew takes the lock and renews the tokens. It returns nil, nil if another process changed the state first.
+func (r *refresher) lockAndRenew(slot tokenSlot, store *storeInUse, state tokenState, revision uint64) (*accessToken, error) {
 	if err := store.ctx.Err(); err != nil {
 		return nil, err
 	}
 	ctx := context.WithoutCancel(store.ctx)
-	// This starts before others can see the turn, so it runs out before they take over.
-	turn, cancel := context.WithTimeoutCause(ctx, tokenTimeout, errTimeout)
+	// This deadline starts before others can see the lock, so it passes before they take the lock over.
+	locked, cancel := context.WithTimeoutCause(ctx, tokenTimeout, errTimeout)
 	defer cancel()
-	// After a turn that was abandoned, only the server can tell whether the token is spent.
+	// If the last holder died, only the server knows whether the refresh token was used.
 	state.InDoubt = state.InDoubt || state.Renewing
-	state.Turn, state.Renewing = state.Turn+1, true
+	state.Renewals, state.Renewing = state.Renewals+1, true
 	revision, err := slot.swap(ctx, store, state, revision)
 	if err != nil {
 		return nil, r.endpoint.errorf("the refresh token was not used, since its successor could not be stored: %w", err)
@@ -104,18 +104,18 @@ func (r *refresher) takeTurn(slot tokenSlot, store *storeInUse, state tokenState
 		return nil, nil
 	}
 
-	token, failure := r.endpoint.request(turn, state.Refresh)
+	token, failure := r.endpoint.request(locked, state.Refresh)
 	if failure != nil {
 		remedy := remedyFor(state)
 		state.Renewing, state.InDoubt = false, state.InDoubt || mayHaveIssued(failure)
-		// If this fails, the turn runs out by itself.
+		// Release the lock. If this fails, the lock expires by itself.
 		if revision, err := slot.swap(ctx, store, state, revision); revision == 0 && err == nil {
 			return nil, nil
 		}
 		return nil, r.endpoint.classify(failure, remedy)
 	}
 
-	r.latest = tokenState{Turn: state.Turn, Generation: state.Turn, Refresh: token.RefreshToken, Access: token.AccessToken, Renew: renewalTime(token)}
+	r.latest = tokenState{Renewals: state.Renewals, Generation: state.Renewals, Refresh: token.RefreshToken, Access: token.AccessToken, Renew: renewalTime(token)}
 	r.unstored = true
 	if saved, err := r.save(ctx, slot, store, revision); !saved {
 		return nil, err
@@ -165,25 +165,25 @@ func mayHaveIssued(err error) bool {
 	return !unsent && !isRefusal(err)
 }
 
-// A turnWatch times another process's turn. It counts only its own pauses, so it needs no shared
-// clock, and an outage of the store, which holds up the other process too, does not count.
-type turnWatch struct {
+// A lockWatch times another process's lock. It adds up its own sleeps, so it needs no shared
+// clock, and does not count an outage of the store, which delays the holder too.
+type lockWatch struct {
 	revision uint64
 	waited   time.Duration
 }
 
-// wait pauses and reports true, unless the state has stood still at this revision for turnLimit.
-func (w *turnWatch) wait(ctx context.Context, revision uint64) bool {
+// wait sleeps and reports true, unless the state has been at this revision for lockLimit.
+func (w *lockWatch) wait(ctx context.Context, revision uint64) bool {
 	if revision != w.revision {
-		*w = turnWatch{revision: revision}
+		*w = lockWatch{revision: revision}
 	}
-	if w.waited >= turnLimit {
+	if w.waited >= lockLimit {
 		return false
 	}
-	if w.waited == slowTurn {
-		slog.Warn("waiting for another process to renew an OAuth2 token; if it has died, this one takes over", "after", turnLimit)
+	if w.waited == slowLock {
+		slog.Warn("waiting for another process to renew an OAuth2 token; if it has died, this one takes over", "after", lockLimit)
 	}
-	w.waited += turnPoll
-	_ = retry.Sleep(ctx, turnPoll) // The caller sees that ctx has ended.
+	w.waited += lockPoll
+	_ = retry.Sleep(ctx, lockPoll) // The caller sees that ctx has ended.
 	return true
 }

@@ -167,7 +167,7 @@ func TestAKillBeforeTheRequestCostsOnlyAWait(t *testing.T) {
 			_, err := get(t.Context(), c, a.URL)
 			return err
 		}))
-		assert.GreaterOrEqual(t, time.Since(start), turnLimit)
+		assert.GreaterOrEqual(t, time.Since(start), lockLimit)
 	})
 	assert.Zero(t, a.reused)
 }

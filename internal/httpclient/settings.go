@@ -41,7 +41,7 @@ func (h *Settings) CheckRequest() error {
 	for name, value := range h.Headers {
 		if !IsPlainHeader(name) {
 			secret.Add(value)
-			// An echo may leave out a scheme such as "Token".
+			// An error message may quote the value without a scheme such as "Token".
 			secret.Add(value[strings.LastIndexByte(value, ' ')+1:])
 		}
 		if !headerName.MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
@@ -52,7 +52,7 @@ func (h *Settings) CheckRequest() error {
 }
 
 func (h *Settings) Check() error {
-	// Parsing only the fixed part also keeps fields out of the host, where they would steer credentials.
+	// Parsing only the fixed part also keeps fields out of the host, where they could redirect credentials.
 	prefix := template.Parse(h.URL).Prefix
 	u, err := ParseURL(prefix)
 	if err != nil {
@@ -65,7 +65,7 @@ func (h *Settings) Check() error {
 		return connector.BadSetting("url", "has a #, and what follows it is never sent; write it as %%23")
 	}
 	if password, ok := u.User.Password(); ok {
-		(&BasicAuth{u.User.Username(), password}).hide()
+		(&BasicAuth{u.User.Username(), password}).addSecrets()
 	}
 	return h.CheckRequest()
 }
@@ -86,7 +86,7 @@ type Auth struct {
 func (a *Auth) Check() error {
 	switch {
 	case a.Basic != nil:
-		a.Basic.hide()
+		a.Basic.addSecrets()
 	case a.Bearer != nil && (*a.Bearer == "" || strings.ContainsAny(*a.Bearer, "\r\n\x00")):
 		return connector.BadSetting("bearer", "is empty or holds a line break")
 	}
@@ -99,7 +99,8 @@ type BasicAuth struct {
 	Password string `yaml:"password" secret:"value" doc:"The password."`
 }
 
-func (b *BasicAuth) hide() {
+// addSecrets has the credentials redacted from messages, in the form in which they are sent.
+func (b *BasicAuth) addSecrets() {
 	secret.Add(base64.StdEncoding.EncodeToString([]byte(b.User + ":" + b.Password)))
 	if b.Password == "" {
 		secret.Add(b.User)

@@ -8,19 +8,19 @@ import (
 	"time"
 )
 
-// A reset past these is a Unix time, in seconds or in milliseconds, rather than a wait.
+// A reset value above these is a Unix time, in seconds or in milliseconds, and not a duration.
 const (
 	firstEpochSecond = 1e9
 	firstEpochMilli  = 1e12
 )
 
-// The parameters of the one-field form of RateLimit, in its two drafts.
+// These match the RateLimit header, in both of its IETF drafts.
 var (
 	noneRemain = regexp.MustCompile(`(?:^|[;,])\s*(?:r|remaining)=0\s*(?:[;,]|$)`)
 	resetsIn   = regexp.MustCompile(`(?:^|[;,])\s*(?:t|reset)=(\d+)`)
 )
 
-// Throttle reports whether a refusal's headers blame a rate limit, and how long they say to wait.
+// Throttle reports whether a refusal's headers say that a rate limit was reached, and how long to wait.
 func Throttle(header http.Header) (wait time.Duration, throttled bool) {
 	if wait, told := retryAfter(header); told {
 		return wait, true
@@ -37,8 +37,9 @@ func Throttle(header http.Header) (wait time.Duration, throttled bool) {
 	}
 	for _, policy := range policies {
 		if noneRemain.MatchString(policy) {
-			if throttled = true; resetsIn.MatchString(policy) {
-				wait = max(wait, untilReset(header, resetsIn.FindStringSubmatch(policy)[1]))
+			throttled = true
+			if reset := resetsIn.FindStringSubmatch(policy); reset != nil {
+				wait = max(wait, untilReset(header, reset[1]))
 			}
 		}
 	}
@@ -46,10 +47,11 @@ func Throttle(header http.Header) (wait time.Duration, throttled bool) {
 }
 
 func untilReset(header http.Header, reset string) time.Duration {
-	n, ok := number(reset)
 	if at, err := time.Parse(time.RFC3339, reset); err == nil {
 		return until(header, at)
-	} else if !ok || n < firstEpochSecond {
+	}
+	n, ok := number(reset)
+	if !ok || n < firstEpochSecond {
 		return seconds(n)
 	}
 	if n < firstEpochMilli {
@@ -70,7 +72,7 @@ func retryAfter(header http.Header) (time.Duration, bool) {
 	return until(header, at), true
 }
 
-// until goes by the server's own clock, where it gives it, so that the wait is right despite skew.
+// until measures from the reply's Date if it has one, so that clock skew does not change the wait.
 func until(header http.Header, at time.Time) time.Duration {
 	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 // tlsFiles are the TLS settings of a connector or of a token URL.
 type tlsFiles struct {
 	TLS
-	// setting is their name in messages. caSetting is that of CA, which a token URL may take from its connector.
+	// setting is their name in messages. caSetting is the name for CA alone, which a token URL may inherit from its connector.
 	setting, caSetting string
 }
 
@@ -25,7 +25,7 @@ func filesOf(settings *TLS, setting string) tlsFiles {
 	return tlsFiles{*cmp.Or(settings, &TLS{}), setting, setting + ".ca"}
 }
 
-// checkFiles reads all the files that a connector's settings name, and reports those that are unfit.
+// checkFiles reads all the files that a connector's settings name, and reports each that cannot be used.
 func checkFiles(settings Settings) error {
 	all := []tlsFiles{filesOf(settings.TLS, "tls")}
 	if auth := settings.Auth; auth != nil && auth.OAuth2 != nil {
@@ -39,8 +39,8 @@ func checkFiles(settings Settings) error {
 	return errors.Join(errs...)
 }
 
-// TryTLS checks the files of a connector that must not be read. If the address is https, it also sends
-// OPTIONS / there, with no credentials but the client certificate. It reports only what TLS is to blame for.
+// TryTLS checks a connector's TLS without reading its data. It loads the files and, if the address is https,
+// sends OPTIONS / with no credentials but the client certificate. It returns only errors that TLS caused.
 func TryTLS(ctx context.Context, settings Settings, address string) error {
 	if err := checkFiles(settings); err != nil {
 		return err
@@ -59,7 +59,7 @@ func TryTLS(ctx context.Context, settings Settings, address string) error {
 	return nil
 }
 
-// load gives nil for what is not set.
+// load returns nil for what is not set.
 func (f tlsFiles) load() (*x509.CertPool, *tls.Certificate, error) {
 	roots, rootsErr := f.roots()
 	cert, certErr := f.certificate()
@@ -107,7 +107,7 @@ func (f tlsFiles) certificate() (*tls.Certificate, error) {
 	return &cert, nil
 }
 
-// readPEM gives a file that has a PEM block of this kind.
+// readPEM reads a file, which must have a PEM block of this kind.
 func readPEM(setting string, path connector.Path, kind string) ([]byte, error) {
 	data, err := os.ReadFile(string(path))
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 
 const alertTimeout = 3 * time.Second
 
-// A TLSError is a failure that no further try can cure. The server has not acted on the request.
+// A TLSError is a TLS failure that a retry cannot fix. The server has not acted on the request.
 type TLSError struct{ message string }
 
 func (e *TLSError) Error() string { return e.message }
@@ -33,8 +33,8 @@ var (
 	handshakeAlert   = regexp.MustCompile(`remote error: tls: (protocol version not supported|insufficient security level|unrecognized name)`)
 )
 
-// explain gives a *TLSError if that is what ended a request, and otherwise nil.
-func (t *transports) explain(u *url.URL, err error) error {
+// tlsError returns a *TLSError if TLS caused err, and otherwise nil.
+func (t *transports) tlsError(u *url.URL, err error) error {
 	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return t.untrusted(u, failed.Err)
 	}
@@ -43,7 +43,7 @@ func (t *transports) explain(u *url.URL, err error) error {
 	}
 	text := err.Error()
 	if alert := certificateAlert.FindStringSubmatch(text); alert != nil {
-		return t.turnedAway(u, alert[1])
+		return t.certRefused(u, alert[1])
 	}
 	if alert := handshakeAlert.FindStringSubmatch(text); alert != nil {
 		return tlsErrorf(u, "the server refuses the TLS handshake (%s)", alert[1])
@@ -55,10 +55,10 @@ func (t *transports) explain(u *url.URL, err error) error {
 	return nil
 }
 
-// lostAlert looks for the cause of a broken first connection. Under TLS 1.3 a server refuses a certificate
-// after the client has begun to send, and net/http may then report the failed write and not the alert.
-func (t *transports) lostAlert(ctx context.Context, req *http.Request) error {
-	if !t.asked.Load() || t.answered.Load() || req.URL.Scheme != "https" {
+// findLostAlert dials again to learn why the first connection broke. Under TLS 1.3 a server refuses a
+// certificate after the client has begun to send, and net/http may then report the failed write and not the alert.
+func (t *transports) findLostAlert(ctx context.Context, req *http.Request) error {
+	if !t.certRequested.Load() || t.answered.Load() || req.URL.Scheme != "https" {
 		return nil
 	}
 	transport, err := t.to(req)
@@ -73,7 +73,7 @@ func (t *transports) lostAlert(ctx context.Context, req *http.Request) error {
 	defer conn.Close()
 	_ = conn.SetReadDeadline(time.Now().Add(alertTimeout))
 	if _, err := conn.Read(make([]byte, 1)); err != nil {
-		return t.explain(req.URL, err)
+		return t.tlsError(req.URL, err)
 	}
 	return nil
 }
@@ -89,8 +89,8 @@ func (t *transports) untrusted(u *url.URL, cause error) error {
 	return tlsErrorf(u, "the server's certificate is from an unknown authority; add that authority, and any intermediate that the server leaves out, to the file of %s", t.files.caSetting)
 }
 
-func (t *transports) turnedAway(u *url.URL, reason string) error {
-	if t.identifies(u) {
+func (t *transports) certRefused(u *url.URL, reason string) error {
+	if t.sendsCert(u) {
 		return tlsErrorf(u, "the server refuses the client certificate (%s); %s", reason, t.certificateRemedy(u))
 	}
 	return tlsErrorf(u, "the server requires a client certificate (%s); %s", reason, t.certificateRemedy(u))
@@ -101,7 +101,7 @@ func (t *transports) certificateRemedy(u *url.URL) string {
 	switch {
 	case t.files.Cert == "":
 		return fmt.Sprintf("set %s.cert and %[1]s.key", setting)
-	case !t.identifies(u):
+	case !t.sendsCert(u):
 		return fmt.Sprintf("that of %s.cert goes only to %s", setting, t.origin)
 	}
 	leaf := t.built.Load().cert.Leaf
@@ -111,12 +111,12 @@ func (t *transports) certificateRemedy(u *url.URL) string {
 	return fmt.Sprintf("check that it trusts %s, which issued %s.cert, and that the file has any intermediates", leaf.Issuer, setting)
 }
 
-// nginxRefusals are the titles of the pages with which nginx turns a client away. It completes
-// the handshake and answers 400, which would otherwise be held against each record.
+// nginxRefusals are the titles of the pages with which nginx refuses a client certificate. It completes
+// the handshake and answers 400, which would otherwise fail each record in turn.
 var nginxRefusals = []string{"No required SSL certificate was sent", "The SSL certificate error"}
 
-// refusalIn gives a *TLSError for a reply that is such a page, and leaves any reply readable.
-func (t *transports) refusalIn(resp *http.Response) error {
+// nginxRefusal returns a *TLSError if the reply is such a page. The body can still be read afterwards.
+func (t *transports) nginxRefusal(resp *http.Response) error {
 	if resp.StatusCode != http.StatusBadRequest || resp.TLS == nil {
 		return nil
 	}
@@ -129,7 +129,7 @@ func (t *transports) refusalIn(resp *http.Response) error {
 	start, _ := body.Peek(128)
 	for _, title := range nginxRefusals {
 		if bytes.Contains(start, []byte("<title>400 "+title)) {
-			return t.turnedAway(resp.Request.URL, title)
+			return t.certRefused(resp.Request.URL, title)
 		}
 	}
 	return nil

@@ -36,7 +36,7 @@ type tokenEndpoint struct {
 	styles []oauth2.AuthStyle
 }
 
-// newTokenEndpoint takes the connector's TLS settings, unless the token URL has its own.
+// newTokenEndpoint uses the connector's TLS settings, unless the token URL has its own.
 func newTokenEndpoint(settings OAuth2, connector *transports) *tokenEndpoint {
 	e := &tokenEndpoint{settings: settings, styles: []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams}}
 	if settings.ClientSecret == "" {
@@ -56,19 +56,19 @@ func newTokenEndpoint(settings OAuth2, connector *transports) *tokenEndpoint {
 	return e
 }
 
-// beforeDeadline keeps a process that was frozen or suspended from sending a token after its turn.
+// beforeDeadline keeps a process that was frozen or suspended from sending a refresh token after its lock expired.
 func beforeDeadline(ctx context.Context) error {
 	deadline, _ := ctx.Deadline()
-	// The monotonic clock stands still in a suspended machine, and Round leaves only the wall clock.
+	// The monotonic clock stops in a suspended machine, so compare the wall clock too. Round(0) selects it.
 	if now := time.Now(); now.After(deadline) || now.Round(0).After(deadline.Round(0)) {
 		return errTimeout
 	}
 	return nil
 }
 
-// request uses a refresh token, or without one the client's credentials. Its error is for classify.
+// request gets a token with a refresh token or, if that is empty, with client credentials. Pass its error to classify.
 func (e *tokenEndpoint) request(ctx context.Context, refreshToken string) (*oauth2.Token, error) {
-	// A kept connection that turns out to be closed would leave it open whether a token was spent.
+	// Reuse no connection. If a reused one turned out to be closed, we could not tell whether the refresh token was used.
 	defer e.client.Close()
 	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{
 		Transport:     e,
@@ -89,7 +89,7 @@ func (e *tokenEndpoint) request(ctx context.Context, refreshToken string) (*oaut
 			slices.Reverse(e.styles)
 			return nil, err
 		}
-		// A server that objects to the grant has accepted the client, so that is the answer to show.
+		// invalid_grant means that the server accepted the client, so that is the error to show.
 		if first, ok := errors.AsType[*oauth2.RetrieveError](failure); !ok || first.ErrorCode != "invalid_grant" {
 			failure = err
 		}
@@ -113,7 +113,7 @@ func (e *tokenEndpoint) requestAs(ctx context.Context, style oauth2.AuthStyle, r
 	return config.Token(ctx)
 }
 
-// RoundTrip sends the library's request as any other is sent, with the same TLS and the same errors.
+// RoundTrip sends the oauth2 library's request through a Client, for its TLS settings and its errors.
 func (e *tokenEndpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer req.Body.Close()
 	form, err := io.ReadAll(req.Body)
@@ -131,7 +131,7 @@ func (e *tokenEndpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 // causeOf turns an error of the library into one of this package.
 func causeOf(err error) error {
 	if reply, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		// The body of what passes for a success may hold a token.
+		// The body of a 2xx may hold a token, so leave it out of the message.
 		if reply.Response.StatusCode/100 == 2 {
 			return Classify(reply.Response, []byte(reply.ErrorCode+" "+reply.ErrorDescription))
 		}
@@ -143,15 +143,15 @@ func causeOf(err error) error {
 	return err
 }
 
-// isRefusal reports whether the server has answered a request for a token with a lasting no.
+// isRefusal reports whether the server refused a request for a token in a way that a retry cannot fix.
 func isRefusal(err error) bool {
 	_, answered := errors.AsType[*oauth2.RetrieveError](err)
 	_, transient := errors.AsType[*retry.Transient](causeOf(err))
 	return answered && !transient
 }
 
-// classify gives an error that says that the request which needed the token was not sent.
-// A refusal gets the remedy, and keeps no status, which would be held against one record.
+// classify returns an error under which the request that needed the token counts as not sent.
+// A refusal gets the remedy. It loses its status, which would make it the failure of one record.
 func (e *tokenEndpoint) classify(err error, remedy string) error {
 	cause := causeOf(err)
 	if t, transient := errors.AsType[*retry.Transient](cause); transient {

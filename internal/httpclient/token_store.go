@@ -18,27 +18,27 @@ import (
 // A TokenStore keeps small values for all processes that may share a refresh token.
 // It sees only ciphertext, under keys of hex digits. It is safe for concurrent use.
 type TokenStore interface {
-	// Load gives the latest value, never a stale one, and its revision. The value is empty if there is none.
+	// Load returns the latest value, never a stale one, and its revision. The value is empty if there is none.
 	Load(ctx context.Context, key string) (value []byte, revision uint64, err error)
-	// Swap stores a value for good if the key is still at a revision, and gives the new revision.
-	// It gives 0 if the key has changed. An error means that the outcome is not known.
+	// Swap durably stores a value if the key is still at a revision, and returns the new revision.
+	// It returns 0 if the key has changed. An error means that the outcome is not known.
 	Swap(ctx context.Context, key string, value []byte, revision uint64) (uint64, error)
 }
 
-// A storeInUse is a TokenStore until it is released.
+// A storeInUse is the TokenStore given to StoreTokensIn.
 type storeInUse struct {
 	TokenStore
 	// ctx ends at the release.
 	ctx context.Context
-	// renewals is locked for reading by each renewal.
+	// renewals is read-locked during each renewal, so that release can wait for them.
 	renewals sync.RWMutex
 }
 
 // tokenStore is process-wide, as grants is.
 var tokenStore atomic.Pointer[storeInUse]
 
-// StoreTokensIn names the store without which no refresh token is used. Call release before
-// the process ends: it waits for any renewal whose result is not yet stored.
+// StoreTokensIn sets the process's store, without which no refresh token is used. Call release
+// before the process ends: it waits for any renewal whose result is not yet stored.
 func StoreTokensIn(store TokenStore) (release func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	inUse := &storeInUse{TokenStore: store, ctx: ctx}
@@ -51,19 +51,19 @@ func StoreTokensIn(store TokenStore) (release func()) {
 	}
 }
 
-// A tokenState is what has become of one configured refresh token.
+// A tokenState holds the current successors of one configured refresh token.
 type tokenState struct {
-	// Turn counts the renewals that were begun. Generation is the turn that gave these tokens.
-	Turn       uint64 `json:"turn"`
+	// Renewals counts the renewals that were begun. Generation is the number of the one that gave these tokens.
+	Renewals   uint64 `json:"turn"`
 	Generation uint64 `json:"generation"`
 
 	Refresh string    `json:"refresh"`
 	Access  string    `json:"access,omitzero"`
 	Renew   time.Time `json:"renew,omitzero"`
 
-	// Renewing says that a process has taken the turn, and may have sent Refresh.
+	// Renewing is the lock. Its holder may have sent Refresh.
 	Renewing bool `json:"renewing,omitzero"`
-	// InDoubt says that Refresh may have been spent in a turn whose reply was lost.
+	// InDoubt says that Refresh may have been used in a renewal whose reply was lost.
 	InDoubt bool `json:"in_doubt,omitzero"`
 }
 
@@ -72,15 +72,15 @@ type sealedState struct {
 	Sealed []byte         `json:"sealed"`
 }
 
-// A tokenSlot is the place of one tokenState in a store.
+// A tokenSlot is the key and the cipher of one tokenState in a store.
 type tokenSlot struct {
 	key        string
 	aead       cipher.AEAD
 	configured string
 }
 
-// slotFor leaves the client's secret and the token URL out of the keys. They may change, or differ
-// between replicas, and starting afresh would then send a refresh token that is spent.
+// slotFor derives the slot without the client's secret and the token URL. They may change, or differ
+// between replicas, and a new slot would then send a refresh token that was already used.
 func slotFor(settings OAuth2) (tokenSlot, error) {
 	secrets := []byte(settings.ClientID + "\x00" + settings.RefreshToken)
 	name, err := secret.Derive(secrets, "jetferry token name")
@@ -119,7 +119,7 @@ func (s tokenSlot) open(value []byte) (state tokenState, err error) {
 	return state, nil
 }
 
-// swap gives the new revision, or 0 if another process has changed the state.
+// swap returns the new revision, or 0 if another process has changed the state.
 func (s tokenSlot) swap(ctx context.Context, store TokenStore, state tokenState, revision uint64) (uint64, error) {
 	plain, err := json.Marshal(state)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// transports keeps a client's connections, and shows its certificate to one origin only.
-// It reads its files at the first request.
+// transports holds a client's connections. Only one origin gets the client certificate, so that
+// origin has a transport of its own. The TLS files are read at the first request.
 type transports struct {
 	files tlsFiles
 	// origin gets the client certificate.
@@ -24,36 +24,36 @@ type transports struct {
 
 	mu    sync.Mutex
 	built atomic.Pointer[transportPair]
-	// asked says that a server has asked for a client certificate, and answered that one has replied.
-	asked, answered atomic.Bool
+	// certRequested says that a server has certRequested for a client certificate, and answered that one has replied.
+	certRequested, answered atomic.Bool
 }
 
 type transportPair struct {
-	anonymous *http.Transport
-	// identified and cert are nil without a client certificate.
-	identified *http.Transport
-	cert       *tls.Certificate
+	withoutCert *http.Transport
+	// withCert and cert are nil if there is no client certificate.
+	withCert *http.Transport
+	cert     *tls.Certificate
 }
 
 func newTransports(files tlsFiles, origin string, idle int, timeout time.Duration) *transports {
 	return &transports{files: files, origin: origin, idle: idle, timeout: timeout, proxy: http.ProxyFromEnvironment}
 }
 
-// identifies reports whether a request to this URL may show the client certificate.
-func (t *transports) identifies(u *url.URL) bool { return t.files.Cert != "" && Origin(u) == t.origin }
+// sendsCert reports whether a request to this URL may present the client certificate.
+func (t *transports) sendsCert(u *url.URL) bool { return t.files.Cert != "" && Origin(u) == t.origin }
 
 func (t *transports) to(req *http.Request) (*http.Transport, error) {
 	pair, err := t.pair()
 	if err != nil {
 		return nil, err
 	}
-	if t.identifies(req.URL) {
-		return pair.identified, nil
+	if t.sendsCert(req.URL) {
+		return pair.withCert, nil
 	}
-	return pair.anonymous, nil
+	return pair.withoutCert, nil
 }
 
-// pair keeps no error, so that a service need not restart once a missing file is there.
+// pair builds the transports once. It caches no error, so that a service need not restart once a missing file is there.
 func (t *transports) pair() (*transportPair, error) {
 	if pair := t.built.Load(); pair != nil {
 		return pair, nil
@@ -67,14 +67,14 @@ func (t *transports) pair() (*transportPair, error) {
 	if err != nil {
 		return nil, err
 	}
-	pair := &transportPair{anonymous: t.transport(roots, &tls.Certificate{}), cert: cert}
+	pair := &transportPair{withoutCert: t.transport(roots, &tls.Certificate{}), cert: cert}
 	if cert != nil {
-		pair.identified = t.transport(roots, cert)
-		// Under TLS 1.2, a server that guards only some paths asks in a second handshake.
-		pair.identified.TLSClientConfig.Renegotiation = tls.RenegotiateFreelyAsClient
+		pair.withCert = t.transport(roots, cert)
+		// Under TLS 1.2, a server that protects only some paths asks for the certificate in a second handshake.
+		pair.withCert.TLSClientConfig.Renegotiation = tls.RenegotiateFreelyAsClient
 		if t.behindTLSProxy() {
-			// net/http would use the same configuration for the proxy as for the server behind it.
-			pair.identified.DialTLSContext = tlsDialer(&tls.Config{RootCAs: roots})
+			// Otherwise net/http would present the client certificate to the proxy too.
+			pair.withCert.DialTLSContext = tlsDialer(&tls.Config{RootCAs: roots})
 		}
 	}
 	t.built.Store(pair)
@@ -82,9 +82,9 @@ func (t *transports) pair() (*transportPair, error) {
 }
 
 func (t *transports) transport(roots *x509.CertPool, cert *tls.Certificate) *http.Transport {
-	// With Certificates, one from an issuer that the server did not list would be left out in silence.
+	// Config.Certificates would silently omit a certificate whose issuer the server did not list.
 	config := &tls.Config{RootCAs: roots, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		t.asked.Store(true)
+		t.certRequested.Store(true)
 		return cert, nil
 	}}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -103,7 +103,7 @@ func (t *transports) behindTLSProxy() bool {
 	return proxy != nil && proxy.Scheme == "https"
 }
 
-// tlsDialer leaves the handshake to net/http.
+// tlsDialer returns TLS connections whose handshake net/http will make.
 func tlsDialer(base *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dialGuarded(ctx, network, address)
@@ -121,8 +121,8 @@ func (t *transports) close() {
 	if pair == nil {
 		return
 	}
-	pair.anonymous.CloseIdleConnections()
-	if pair.identified != nil {
-		pair.identified.CloseIdleConnections()
+	pair.withoutCert.CloseIdleConnections()
+	if pair.withCert != nil {
+		pair.withCert.CloseIdleConnections()
 	}
 }

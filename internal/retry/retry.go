@@ -1,4 +1,5 @@
-// Package retry repeats what failed for a passing reason.
+// Package retry decides when a failed request is sent again. An operation returns a *Transient
+// for a failure that may pass, and Policy.Do retries it with backoff. Start with Policy.Do.
 package retry
 
 import (
@@ -12,7 +13,7 @@ import (
 const (
 	firstDelay = 200 * time.Millisecond
 	maxDelay   = 30 * time.Second
-	// A server that says when to come back is working, so it gets more patience.
+	// A server that sends Retry-After is working, so such waits have limits of their own.
 	maxThrottles = 10
 	maxThrottle  = time.Hour
 )
@@ -36,12 +37,13 @@ func (t *Transient) Unwrap() error { return t.Err }
 // A Policy bounds retries. Its functions are optional.
 type Policy struct {
 	Retries int
-	// Hold passes a server's request to wait on to others.
-	Hold    func(context.Context, time.Duration)
+	// Hold is told of a server's request to wait, so that other requests can wait too.
+	Hold func(context.Context, time.Duration)
+	// Retried is called before each retry.
 	Retried func()
 }
 
-// Do calls try until it gives anything but a *Transient, or the retries run out.
+// Do calls try until it returns anything but a *Transient, or the retries run out.
 func (p Policy) Do(ctx context.Context, try func() error) error {
 	for retries, throttles := 0, 0; ; {
 		err := try()
@@ -72,7 +74,7 @@ func (p Policy) Do(ctx context.Context, try func() error) error {
 	}
 }
 
-// Backoff gives the jittered wait before the nth retry.
+// Backoff returns the wait before the nth retry. It doubles from first up to most, with jitter.
 func Backoff(n int, first, most time.Duration) time.Duration {
 	d := min(first<<min(max(n-1, 0), 20), most)
 	return d/2 + rand.N(d/2+1)

@@ -135,7 +135,7 @@ func (d *destination) call(ctx context.Context, r httpclient.Request) (reply, er
 	if err != nil {
 		return reply{}, err
 	}
-	return reply{resp.StatusCode, resp.Header, body}, d.client.Judge(resp, body)
+	return reply{resp.StatusCode, resp.Header, body}, d.client.Evaluate(resp, body)
 }
 
 // decode gives the reply's JSON. Its error continues "the reply …".

@@ -44,7 +44,8 @@ func (h *Config) Check() error {
 	if h.Body != nil {
 		h.Method, h.bodyReads = cmp.Or(h.Method, http.MethodPost), h.Body.VariablesRead()
 	}
-	if h.Method = cmp.Or(h.Method, http.MethodGet); !slices.Contains([]string{http.MethodGet, http.MethodPost, "QUERY"}, h.Method) {
+	h.Method = cmp.Or(h.Method, http.MethodGet)
+	if !slices.Contains([]string{http.MethodGet, http.MethodPost, "QUERY"}, h.Method) {
 		return connector.BadSetting("method", "must be GET, POST or QUERY; a source only reads, and its requests may be repeated")
 	}
 	if h.Lookup != nil && !httpclient.SameOrigin(h.Lookup.URL, h.URL) {
@@ -57,7 +58,7 @@ func (h *Config) Check() error {
 		}
 		return nil
 	}
-	return h.Paginate.place(h.URL, inBody)
+	return h.Paginate.setDefaults(h.URL, inBody)
 }
 
 // Doc implements connector.Documented.
@@ -136,8 +137,8 @@ func (p *Paginate) Check() error {
 	return nil
 }
 
-// place settles where the position goes, and where counting starts.
-func (p *Paginate) place(address string, inBody bool) error {
+// setDefaults chooses the query parameter that carries the position, and the first page or offset.
+func (p *Paginate) setDefaults(address string, inBody bool) error {
 	if !inBody {
 		p.Param = cmp.Or(p.Param, string(p.Type))
 	}

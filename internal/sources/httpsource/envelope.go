@@ -14,7 +14,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// An envelope keeps no more than this of a reply.
+// These limit how much of a reply an envelope keeps.
 const (
 	maxFields    = 1000
 	maxDepth     = 8
@@ -25,27 +25,27 @@ const (
 type envelope struct {
 	// fields are the plain values beside the rows and in objects that are about paging.
 	fields []field
-	// others counts the objects and arrays that were passed over.
+	// others counts the objects and arrays that were skipped.
 	others int
-	// listed says that there is an array where `items` looks. length is that of the one that it goes through, if that is known.
-	listed bool
-	length int
-	// complaint is the first entry of a top-level `errors`, as GraphQL has them, and failure any other top-level `error`.
-	complaint, failure string
-	// whole says that the JSON is sound to its end. What is wrong is left for the reader of the rows to report.
-	whole bool
+	// hasList says that there is an array where `items` looks. length is the length of the array that `items` iterates over, if known.
+	hasList bool
+	length  int
+	// firstError is the first entry of a top-level `errors` array, as in GraphQL. otherError is any other top-level `error` or `errors`.
+	firstError, otherError string
+	// wellFormed says that the JSON is valid to its end. If not, the reader of the rows reports why.
+	wellFormed bool
 }
 
 // A field is a value in an envelope, or a header.
 type field struct {
 	path  []string
 	value any
-	// expr is the jq that gives the value, where the path does not tell it.
+	// expr is the jq that selects the value, where path alone does not.
 	expr string
 }
 
-// has reports whether there is a field at this path, and gives its value.
-func (e *envelope) has(path ...string) (any, bool) {
+// get returns the value of the field at this path, and whether there is one.
+func (e *envelope) get(path ...string) (any, bool) {
 	i := slices.IndexFunc(e.fields, func(f field) bool { return slices.Equal(f.path, path) })
 	if i < 0 {
 		return nil, false
@@ -53,9 +53,9 @@ func (e *envelope) has(path ...string) (any, bool) {
 	return e.fields[i].value, true
 }
 
-// inRecord reports whether a field belongs to an object with an id. An order's total is no count of its lines.
+// inRecord reports whether a field belongs to an object with an id. An order's `total`, say, is not a count of rows.
 func (e *envelope) inRecord(f field) bool {
-	_, found := e.has(append(slices.Clone(f.path[:len(f.path)-1]), "id")...)
+	_, found := e.get(append(slices.Clone(f.path[:len(f.path)-1]), "id")...)
 	return found
 }
 
@@ -64,12 +64,12 @@ type envelopeReader struct {
 	dec sources.Scanner
 	// program is the text of `items` if it is not a plain path.
 	program string
-	// path is that of the array that `items` is or goes through, if hasPath.
+	// path leads to the array that `items` selects or iterates over, if hasPath.
 	path    []string
 	hasPath bool
 }
 
-// iteration matches an expression that begins by going through an array, as `[.rows[] | …]` and `.rows | map(…)` do.
+// iteration matches an expression that begins by iterating over an array, as `[.rows[] | …]` and `.rows | map(…)` do.
 var iteration = regexp.MustCompile(`^(?:\[((?:\.\w+)+|\.)\[\](?: \||\.|\])|(?:((?:\.\w+)+) \| )?(?:map\(|\[\.\[\] \|))`)
 
 func readEnvelope(r io.Reader, items *mapping.Expr) *envelope {
@@ -81,11 +81,11 @@ func readEnvelope(r io.Reader, items *mapping.Expr) *envelope {
 			e.path, e.hasPath = strings.FieldsFunc(match[1]+match[2], func(r rune) bool { return r == '.' }), true
 		}
 	} else if len(e.path) == 0 && e.dec.PeekKind() == '[' {
-		return &envelope{listed: true}
+		return &envelope{hasList: true}
 	}
 	if e.value(nil) == nil {
 		_, err := e.dec.ReadToken()
-		e.whole = errors.Is(err, io.EOF)
+		e.wellFormed = errors.Is(err, io.EOF)
 	}
 	return &e.envelope
 }
@@ -98,6 +98,7 @@ func (e *envelopeReader) leadsToRows(path []string) bool {
 	return len(path) <= len(e.path) && slices.Equal(path, e.path[:len(path)])
 }
 
+// value reads the next value, which is at path.
 func (e *envelopeReader) value(path []string) error {
 	name := ""
 	if len(path) > 0 {
@@ -118,13 +119,13 @@ func (e *envelopeReader) value(path []string) error {
 		e.others++
 		return e.dec.SkipValue()
 	}
-	v, err := e.small()
+	v, err := e.readSmall()
 	e.fields = append(e.fields, field{path: path, value: v})
 	return err
 }
 
-// small decodes the next value, or gives true for one that is too large to be worth it.
-func (e *envelopeReader) small() (any, error) {
+// readSmall decodes the next value. One above maxFieldSize is not kept, and reads as true.
+func (e *envelopeReader) readSmall() (any, error) {
 	raw, err := e.dec.ReadValue()
 	if len(raw) > maxFieldSize {
 		return true, err
@@ -137,7 +138,8 @@ func (e *envelopeReader) object(path []string) error {
 	_, err := e.dec.ReadToken()
 	for err == nil && e.dec.PeekKind() != '}' {
 		var name jsontext.Token
-		if name, err = e.dec.ReadToken(); err == nil {
+		name, err = e.dec.ReadToken()
+		if err == nil {
 			err = e.value(append(slices.Clip(path), item.Shorten(name.String(), 200)))
 		}
 	}
@@ -156,15 +158,15 @@ func (e *envelopeReader) list(path []string) error {
 	if err == nil {
 		_, err = e.dec.ReadToken()
 	}
-	e.listed = true
+	e.hasList = true
 	if e.hasPath && slices.Equal(path, e.path) {
 		e.length = length
 	}
 	return err
 }
 
-func (e *envelopeReader) errors(isComplaint bool) error {
-	v, err := e.small()
+func (e *envelopeReader) errors(isErrorsArray bool) error {
+	v, err := e.readSmall()
 	if list, isList := v.([]any); isList {
 		v = nil
 		if len(list) > 0 {
@@ -178,17 +180,17 @@ func (e *envelopeReader) errors(isComplaint bool) error {
 	if !isText && !blank(v) {
 		text = item.Preview(v)
 	}
-	if isComplaint {
-		e.complaint = item.Shorten(text, 300)
+	if isErrorsArray {
+		e.firstError = item.Shorten(text, 300)
 	} else if !slices.Contains([]string{"", "ok", "none", "success"}, strings.ToLower(text)) {
-		e.failure = item.Shorten(text, 300)
+		e.otherError = item.Shorten(text, 300)
 	}
 	return err
 }
 
 // links notes the next link in a list such as [{"rel": "next", "href": "…"}].
 func (e *envelopeReader) links(path []string) error {
-	v, err := e.small()
+	v, err := e.readSmall()
 	list, _ := v.([]any)
 	for _, entry := range list {
 		link, _ := entry.(item.Object)

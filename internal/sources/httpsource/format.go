@@ -18,7 +18,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources/formats"
 )
 
-// mediaTypes gives the names of each format. The first is the one to ask for.
+// mediaTypes lists the media types of each format. The first is the one to ask for.
 var mediaTypes = map[formats.FileFormat][]string{
 	formats.JSON:      {"application/json", "text/json"},
 	formats.JSONLines: {"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"},
@@ -38,7 +38,7 @@ func byMediaType(mediaType string) formats.FileFormat {
 	return ""
 }
 
-// byName gives the format that the end of a URL or the name of a download tells. A .txt may as well hold JSON.
+// byName returns the format that a file name or a URL's path implies. A .txt implies none, since it may hold JSON.
 func byName(name string) formats.FileFormat {
 	if strings.HasSuffix(strings.ToLower(name), ".txt") {
 		return ""
@@ -46,7 +46,7 @@ func byName(name string) formats.FileFormat {
 	return formats.ByName(name)
 }
 
-// accept gives the Accept header, or "" for the client's own, which asks for JSON.
+// accept returns the Accept header, or "" for the client's default, which asks for JSON.
 func (s *source) accept() string {
 	path, _, _ := strings.Cut(s.address, "?")
 	format := cmp.Or(s.Implied(), byName(path), formats.JSON)
@@ -56,8 +56,8 @@ func (s *source) accept() string {
 	return mediaTypes[format][0] + ", */*;q=0.1"
 }
 
-// identify settles a reply's format and encoding.
-func (s *source) identify(r *reply) {
+// detectFormat sets a reply's format and encoding, and decodes its head.
+func (s *source) detectFormat(r *reply) {
 	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	_, download, _ := mime.ParseMediaType(r.Header.Get("Content-Disposition"))
 	r.format = cmp.Or(s.Implied(), byMediaType(mediaType), byName(download["filename"]), byName(r.Request.URL.Path))
@@ -65,19 +65,22 @@ func (s *source) identify(r *reply) {
 	if r.format == "" && !packed {
 		r.format = formats.JSON
 	}
-	// The decoder refuses settings that JSON would ignore.
+	// With settings for tables, go through the file decoder, which refuses them for JSON.
 	r.isDocument = r.format == formats.JSON && !packed && s.Columns == nil && s.Nulls == nil && s.Decimal == ""
 	r.encoding = s.Encoding
-	if declaredCharset := params["charset"]; s.Encoding == (charset.Encoding{}) && !packed && declaredCharset != "" && !strings.EqualFold(declaredCharset, "utf-8") && !r.isUTF8() {
+	declaredCharset := params["charset"]
+	declaresOther := declaredCharset != "" && !strings.EqualFold(declaredCharset, "utf-8")
+	if s.Encoding == (charset.Encoding{}) && !packed && declaresOther && !r.isUTF8() {
 		// An unknown charset leaves the bytes to fail as UTF-8.
 		_ = r.encoding.UnmarshalText([]byte(declaredCharset))
 	}
 	text := bytes.NewBuffer(make([]byte, 0, len(r.head)+bytes.MinRead))
 	_, r.badBytes = text.ReadFrom(r.encoding.NewReader(bytes.NewReader(r.head)))
-	r.preview = text.Bytes()
+	r.headText = text.Bytes()
 }
 
-// isUTF8 finds the many servers that send UTF-8 under a default of ISO-8859-1. UTF-16 and ISO-2022 have those control bytes.
+// isUTF8 reports whether the body is UTF-8, which many servers send under a default of ISO-8859-1.
+// UTF-16 and ISO-2022 can be valid UTF-8 too, but they have NUL or ESC bytes.
 func (r *reply) isUTF8() bool {
 	_, err := io.Copy(io.Discard, transform.NewReader(r.body(), encoding.UTF8Validator))
 	return err == nil && !bytes.ContainsAny(r.head, "\x00\x1b")
@@ -91,13 +94,13 @@ func (s *scan) decode(ctx context.Context, p *page) (rows sources.Document, err 
 	file := formats.FromSection(p.name, p.body())
 	file.Format, file.Encoding = p.format, p.encoding
 	rows.Emit = func(emit func(connector.Row) error) error {
-		return formats.New(&s.Decoding, s.input).Read(ctx, []formats.File{file}, emit)
+		return formats.New(&s.Decoding, s.env).Read(ctx, []formats.File{file}, emit)
 	}
 	if s.Paginate == nil && p.at.Page == 1 && p.links() == "" && len(p.hints) == 0 {
 		return rows, nil
 	}
 	err = rows.Emit(func(row connector.Row) error {
-		rows.Count, rows.Hash = rows.Count+1, rows.Hash.With(content(row))
+		rows.Count, rows.Hash = rows.Count+1, rows.Hash.With(rowHash(row))
 		return nil
 	})
 	return rows, err

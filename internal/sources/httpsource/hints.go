@@ -26,7 +26,7 @@ type hint struct {
 type hintKind int
 
 const (
-	// moreFlag is true while there is more, and lastFlag once there is not.
+	// A moreFlag is true while there are more pages, and a lastFlag is true on the last.
 	moreFlag hintKind = iota + 1
 	lastFlag
 	// nextPointer leads to the next page. A cursor may too, but some APIs also give one on the last page.
@@ -45,13 +45,13 @@ var (
 	totalName  = regexp.MustCompile(`^(total(count|results?|resultscount|size|elements|items|entries|rows|records|hits)?|(odata)?count|numfound)$`)
 	pagesName  = regexp.MustCompile(`^(totalpages|pagecount|lastpage|pages|nbpages|numpages)$`)
 	holderName = regexp.MustCompile(`^((response)?meta(data)?|pagina.*|paging|page(s|context)?|(page|result)?info|links|view|cursor|continue|total|additionaldata|lastevaluatedkey)$`)
-	// headerPrefix is what headers put before those names.
+	// headerPrefix matches what header names have before those names, as in X-WP-Total.
 	headerPrefix = regexp.MustCompile(`^x?(wp|ms|pagination)?`)
 )
 
 const headersRoot = "$headers"
 
-// plainName also drops a prefix such as hydra:.
+// plainName returns a name's letters in lower case, without a namespace such as hydra:.
 func plainName(name string) string {
 	name = name[strings.LastIndexByte(name, ':')+1:]
 	return strings.Map(func(r rune) rune {
@@ -68,8 +68,8 @@ func holdsHints(name string) bool {
 	return holderName.MatchString(name) || nextName.MatchString(name)
 }
 
-// findHints gives the hints of a reply, except those that the definition says to ignore.
-// A reply that is asked for by a parent or a key may be a record, whose own fields are no hints.
+// findHints returns the hints of a reply, except those that the definition says to ignore.
+// A reply for a parent or a key may be a record, whose own fields are not hints.
 func findHints(e *envelope, header http.Header, ignored []string, related bool) (hints []hint) {
 	for _, f := range slices.Concat(e.fields, headerFields(header)) {
 		if len(f.path) == 0 || ignores(ignored, f.path...) {
@@ -102,6 +102,7 @@ func headerFields(header http.Header) (fields []field) {
 	return fields
 }
 
+// classify returns a field as a hint, whose kind is 0 if it is none.
 func classify(f field) hint {
 	name, holder := plainName(f.path[len(f.path)-1]), ""
 	if len(f.path) > 1 {
@@ -131,14 +132,14 @@ func classify(f field) hint {
 		h.kind = rowCount
 	case isNumber && pagesName.MatchString(name):
 		h.kind = pageCount
-	// A number here is where this page began.
+		// A number under such a name is the offset of this page, not of the next.
 	case !isNumber && cursorName.MatchString(name):
 		h.kind = cursorPointer
 	}
 	return h
 }
 
-// String gives the hint as jq.
+// String returns the jq that selects the hint.
 func (h hint) String() string {
 	if h.path[0] == headersRoot {
 		return fmt.Sprintf(`'$headers[%q]'`, h.path[1])

@@ -19,7 +19,7 @@ var (
 	linkParam = regexp.MustCompile(parameter)
 )
 
-// findNext gives the target of the rel="next" link in a Link header (RFC 8288).
+// findNext returns the target of the rel="next" link in a Link header (RFC 8288).
 func findNext(header string) (target string, found bool, err error) {
 	for {
 		m := linkValue.FindStringSubmatch(header)
@@ -34,15 +34,15 @@ func findNext(header string) (target string, found bool, err error) {
 		}
 		header = header[len(m[0]):]
 	}
-	// Ignoring it would pass the first page off as the whole source.
+	// Ignoring a malformed next link would make the first page look like the whole source.
 	if strings.Contains(strings.ToLower(header), "next") {
 		return "", false, errors.New(`the Link header mentions a next page but is not of the form <URL>; rel="next"`)
 	}
 	return "", false, nil
 }
 
-// link puts a next link into a position. It keeps the target out of its errors, since it may hold a token.
-func (s *source) link(next *position, r *reply, target string) error {
+// setNextLink checks a next setNextLink and puts it into a position. Its errors leave out the link, which may hold a token.
+func (s *source) setNextLink(next *position, r *reply, target string) error {
 	u, err := r.Request.URL.Parse(target)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("the next link is not an http or https URL")
@@ -52,8 +52,10 @@ func (s *source) link(next *position, r *reply, target string) error {
 		return errors.Unwrap(err)
 	}
 	if httpclient.Downgrades(r.Request.URL, u) {
-		// A server behind a proxy that ends TLS does not know its own scheme.
-		if !strings.EqualFold(u.Hostname(), r.Request.URL.Hostname()) || u.Port() != "" && u.Port() != "80" && u.Port() != r.Request.URL.Port() {
+		// A server behind a proxy that terminates TLS writes http:// in its own links. Those are upgraded.
+		sameHost := strings.EqualFold(u.Hostname(), r.Request.URL.Hostname())
+		samePort := u.Port() == "" || u.Port() == "80" || u.Port() == r.Request.URL.Port()
+		if !sameHost || !samePort {
 			return fmt.Errorf("the next link leads from https to %s, where it would travel in clear; correct the server's own address", httpclient.Origin(u))
 		}
 		u.Scheme, u.Host = r.Request.URL.Scheme, r.Request.URL.Host

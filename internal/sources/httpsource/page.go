@@ -15,7 +15,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// A page is a reply in which nothing was found wrong. It must be closed.
+// A page is a reply that passed its checks. It must be closed.
 type page struct {
 	*reply
 	name string
@@ -23,13 +23,13 @@ type page struct {
 	// next is nil for the last page.
 	next *position
 	rows sources.Document
-	// served is how many rows the server put on the page, before a computed `items` picked from them or took them apart.
+	// served is how many rows the server sent, before an `items` expression filtered or split them.
 	served int
 	hints  []hint
-	// names has an entry for each row where pages are counted.
-	names []item.Hash
-	// lineup stands for all the names in their order.
-	lineup item.Hash
+	// ids has the rowID of each row, if the scan watches for drift.
+	ids []item.Hash
+	// idsHash is the hash of ids, in order.
+	idsHash item.Hash
 }
 
 func (p *page) emit(emit func(connector.Row) error) error {
@@ -42,26 +42,27 @@ func (p *page) emit(emit func(connector.Row) error) error {
 // rowsToEnd counts the rows from the start of the source to the end of this page.
 func (p *page) rowsToEnd() int { return p.at.Rows + max(p.served, p.rows.Count) }
 
-func (p *page) first() (name item.Hash) {
-	if len(p.names) > 0 {
-		name = p.names[0]
+func (p *page) first() (id item.Hash) {
+	if len(p.ids) > 0 {
+		id = p.ids[0]
 	}
-	return name
+	return id
 }
 
-func (p *page) last() (name item.Hash) {
-	if len(p.names) > 0 {
-		name = p.names[len(p.names)-1]
+func (p *page) last() (id item.Hash) {
+	if len(p.ids) > 0 {
+		id = p.ids[len(p.ids)-1]
 	}
-	return name
+	return id
 }
 
-func (s *scan) page(ctx context.Context, at position) (*page, error) {
+// readPage fetches and checks the readPage at a position.
+func (s *scan) readPage(ctx context.Context, at position) (*page, error) {
 	request, err := s.request(at)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.exchange(ctx, request, s.settings.Retries, func(r *reply) error { return s.judge(r, at) })
+	r, err := s.fetch(ctx, request, s.settings.Retries, func(r *reply) error { return s.checkReply(r, at) })
 	if err != nil && at.Page > 1 {
 		return nil, fmt.Errorf("page %d: %w", at.Page, err)
 	} else if err != nil {
@@ -78,24 +79,28 @@ func (s *scan) page(ctx context.Context, at position) (*page, error) {
 		r.close()
 		return nil, err
 	}
-	if err := s.place(p); err != nil {
+	if err := s.findNextPage(p); err != nil {
 		r.close()
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
 	return p, nil
 }
 
-// judge gives an error for a reply that is neither a page nor a sure sign that there are no rows.
-func (s *source) judge(r *reply, at position) error {
-	s.identify(r)
-	vouched, err := s.client.JudgeDocument(r.Response, r.preview)
+// checkReply returns an error unless the reply is a page, or clearly says that there are no rows.
+func (s *source) checkReply(r *reply, at position) error {
+	s.detectFormat(r)
+	declaredOK, err := s.client.EvaluateDocument(r.Response, r.headText)
 	if refusal, refused := errors.AsType[*httpclient.StatusError](err); refused {
-		missing, pastEnd := refusal.Status == http.StatusNotFound, at.Page > 1 && s.Paginate != nil && s.Paginate.Counts()
+		missing := refusal.Status == http.StatusNotFound
+		noContent := refusal.Status == http.StatusNoContent && !refusal.Declared
+		pastEnd := at.Page > 1 && s.Paginate != nil && s.Paginate.Counts()
+		byParent := s.related && at.Page == 1 && len(s.Values)+len(s.Parent) > 0
 		switch {
 		case s.ByKey && at.Page == 1:
-			r.empty = missing || refusal.Status == http.StatusNoContent && !refusal.Declared
-		case s.related && at.Page == 1 && len(s.Values)+len(s.Parent) > 0, pastEnd:
-			r.empty = missing && refusal.Declared || refusal.Status == http.StatusNoContent && !refusal.Declared
+			r.empty = missing || noContent
+		case byParent, pastEnd:
+			// A plain 404 here may be a wrong URL, so only `outcome` can call it empty.
+			r.empty = missing && refusal.Declared || noContent
 		}
 		if r.empty {
 			return nil
@@ -107,37 +112,38 @@ func (s *source) judge(r *reply, at position) error {
 	if err != nil {
 		return err
 	}
-	r.empty = vouched && len(r.head) == 0
+	r.empty = declaredOK && len(r.head) == 0
 	if r.isDocument {
 		r.envelope = readEnvelope(r.text(), s.Items)
 	}
-	complaint := cmp.Or(r.envelope.complaint, s.failure(r.envelope))
-	if vouched || complaint == "" {
+	message := cmp.Or(r.envelope.firstError, s.reportedError(r.envelope))
+	if declaredOK || message == "" {
 		return nil
 	}
-	err = fmt.Errorf("%s: the reply has errors: %s; if its rows are whole all the same, let `outcome` give \"ok\"", httpclient.Describe(r.Request), complaint)
+	err = fmt.Errorf("%s: the reply has errors: %s; if its rows are whole all the same, let `outcome` give \"ok\"", httpclient.Describe(r.Request), message)
 	if wait, throttled := httpclient.Throttle(r.Header); throttled {
 		return &retry.Transient{Err: err, After: wait}
 	}
 	return err
 }
 
-// failure gives what a reply says if it calls itself a failure. A reply that is itself the row may have any fields.
-func (s *source) failure(e *envelope) string {
-	_, isRecord := e.has("id")
+// reportedError returns the error that a successful reply reports in its body, if any.
+// A reply that is itself the row is exempt, since a row may have any fields.
+func (s *source) reportedError(e *envelope) string {
+	_, isRecord := e.get("id")
 	mayBeRow := s.ByKey || s.Items != nil && s.Items.String() == "[.]"
-	if isRecord || mayBeRow && !e.listed {
+	if isRecord || mayBeRow && !e.hasList {
 		return ""
 	}
 	for _, flag := range []string{"ok", "success"} {
-		if v, _ := e.has(flag); v == false {
-			return cmp.Or(e.failure, fmt.Sprintf("`%s` is false", flag))
+		if v, _ := e.get(flag); v == false {
+			return cmp.Or(e.otherError, fmt.Sprintf("`%s` is false", flag))
 		}
 	}
 	if e.length > 0 {
 		return ""
 	}
-	return e.failure
+	return e.otherError
 }
 
 // readRows checks the rows of a page, and finds its hints.
@@ -157,53 +163,56 @@ func (s *scan) readRows(ctx context.Context, p *page) (err error) {
 		err = fmt.Errorf("%w; the reply is %q, so check the url and the credentials, or set `format`", err, p.Header.Get("Content-Type"))
 	}
 	p.served = cmp.Or(p.envelope.length, p.rows.Count)
-	if p.isDocument && !p.envelope.listed && p.served == 1 {
+	if p.isDocument && !p.envelope.hasList && p.served == 1 {
 		// The reply may itself be the row.
 		p.hints = slices.DeleteFunc(p.hints, func(h hint) bool { return s.ByKey || h.kind != moreFlag })
 	}
 	return err
 }
 
-// nullIsEmpty reports whether a reply has null for its rows, as Go writes an empty list, and is a page in all else.
-// Beside only a message, or alone on the first page, null may as well be a failure.
+// nullIsEmpty reports whether null in place of the rows means an empty page, as Go servers write it.
+// That needs another sign of paging, since null beside a message, or alone on page 1, may be a failure.
 func (s *scan) nullIsEmpty(p *page) bool {
 	path, plain := sources.PathOf(s.Items)
-	if rows, written := p.envelope.has(path...); !plain || !written || rows != nil || !p.envelope.whole {
+	if rows, written := p.envelope.get(path...); !plain || !written || rows != nil || !p.envelope.wellFormed {
 		return false
 	}
 	if s.Paginate != nil && s.Paginate.Next != nil {
 		next, plain := s.Paginate.Next.Path()
-		if _, written := p.envelope.has(next...); plain && written {
+		if _, written := p.envelope.get(next...); plain && written {
 			return true
 		}
 	}
 	inBody := func(h hint) bool { return h.path[0] != headersRoot }
-	return slices.ContainsFunc(p.hints, inBody) || p.at.Page > 1 && len(p.envelope.fields)+p.envelope.others == 1
+	nullAlone := len(p.envelope.fields)+p.envelope.others == 1
+	return slices.ContainsFunc(p.hints, inBody) || p.at.Page > 1 && nullAlone
 }
 
-// place finds what follows a page, and refuses it as the last if there is more.
-func (s *scan) place(p *page) (err error) {
+// findNextPage sets p.next, and the row ids that drift detection needs.
+// It fails if there is no next page although the reply says that there is more.
+func (s *scan) findNextPage(p *page) (err error) {
 	if h, found := total(p.hints); found {
-		s.tally.add(h.number)
+		s.totals.add(h.number)
 	}
 	s.noteLength(p)
-	if p.next, err = s.after(p); err != nil {
+	p.next, err = s.nextPosition(p)
+	if err != nil {
 		return err
 	}
 	if p.next == nil {
 		err = s.checkEnd(p)
-	} else if !s.Stable && s.counts(*p.next) {
+	} else if !s.Stable && s.isCounted(*p.next) {
 		s.counted = true
 	}
 	if err == nil && s.counted {
-		p.names, err = s.nameRows(p)
+		p.ids, err = s.rowIDs(p)
 	}
-	for _, name := range p.names {
-		p.lineup = p.lineup.With(name)
+	for _, id := range p.ids {
+		p.idsHash = p.idsHash.With(id)
 	}
-	if s.counted && s.input.Identify != nil {
-		// A page that comes again is a loop even if something in its rows differs each time.
-		p.rows.Hash = p.lineup
+	if s.counted && s.env.Identify != nil {
+		// A page with the same identities is a loop, even if other fields differ each time.
+		p.rows.Hash = p.idsHash
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-// A position is what it takes to ask for a page.
+// A position identifies a page to request. Resume points store it as JSON.
 type position struct {
 	// Page counts from 1.
 	Page int
@@ -38,13 +38,13 @@ func (s *source) first() position {
 	if s.Paginate != nil && s.Paginate.Counts() {
 		at.Count = *s.Paginate.Start
 	} else if s.Paginate == nil || s.Paginate.Type == PageByURL {
-		at.URL = s.sized()
+		at.URL = s.urlWithSize()
 	}
 	return at
 }
 
-// sized is the source's address with the page size.
-func (s *source) sized() string {
+// urlWithSize returns the source's address with the page size.
+func (s *source) urlWithSize() string {
 	if s.Paginate == nil || s.Paginate.SizeParam == "" {
 		return s.address
 	}
@@ -52,7 +52,7 @@ func (s *source) sized() string {
 }
 
 func (s *source) request(at position) (r httpclient.Request, err error) {
-	r = httpclient.Request{Method: s.Method, URL: cmp.Or(at.URL, s.sized())}
+	r = httpclient.Request{Method: s.Method, URL: cmp.Or(at.URL, s.urlWithSize())}
 	if accept := s.accept(); accept != "" {
 		r.Header = http.Header{"Accept": {accept}}
 	}
@@ -60,12 +60,13 @@ func (s *source) request(at position) (r httpclient.Request, err error) {
 	if s.Paginate != nil && s.Paginate.Counts() {
 		cursor = at.Count
 	} else if at.Cursor != "" {
-		if cursor, err = item.Decode([]byte(at.Cursor)); err != nil {
+		cursor, err = item.Decode([]byte(at.Cursor))
+		if err != nil {
 			return r, err
 		}
 	}
 	if cursor != nil && s.Paginate.Param != "" {
-		// A number goes back digit for digit.
+		// A number is sent back with exactly the digits that it came with.
 		text, isText := cursor.(string)
 		if !isText {
 			text, _ = item.NumberText(cursor)
@@ -102,8 +103,8 @@ var (
 	numberName = regexp.MustCompile(`^(p|(current|sysparm)?paged?|page(number|num|no|index))$`)
 )
 
-// counts reports whether a position is a page's number or offset, also inside a link or as a cursor.
-func (s *source) counts(at position) bool {
+// isCounted reports whether a position is a page number or an offset, even inside a link or a cursor.
+func (s *source) isCounted(at position) bool {
 	if s.Paginate != nil && s.Paginate.Counts() {
 		return true
 	}
@@ -114,21 +115,22 @@ func (s *source) counts(at position) bool {
 	}
 	for name := range params {
 		_, err := strconv.Atoi(params.Get(name))
-		if name = plainName(name); err == nil && (offsetName.MatchString(name) || numberName.MatchString(name)) {
+		plain := plainName(name)
+		if err == nil && (offsetName.MatchString(plain) || numberName.MatchString(plain)) {
 			return true
 		}
 	}
 	return false
 }
 
-// overlaps reports whether the page after this one is to begin with its last row.
+// overlaps reports whether the next page should be asked to begin with this page's last row.
 func (s *scan) overlaps(current *page) bool {
 	_, plain := sources.PathOf(s.Items)
-	return !s.Stable && !s.noOverlap && plain && current.isDocument && current.served > 1 && !s.short(current)
+	return !s.Stable && !s.noOverlap && plain && current.isDocument && current.served > 1 && !s.isShort(current)
 }
 
-// after gives the position that follows a page, or nil at the end.
-func (s *scan) after(current *page) (*position, error) {
+// nextPosition returns the position that follows a page, or nil at the end.
+func (s *scan) nextPosition(current *page) (*position, error) {
 	at, r, rows := current.at, current.reply, current.served
 	next, p := &position{Page: at.Page + 1, Rows: current.rowsToEnd()}, s.Paginate
 	if p == nil {
@@ -136,14 +138,14 @@ func (s *scan) after(current *page) (*position, error) {
 		if !found {
 			return nil, err
 		}
-		return next, s.link(next, r, target)
+		return next, s.setNextLink(next, r, target)
 	}
-	ask, err := asker(r, p)
+	evaluate, err := evaluator(r, p)
 	if err != nil {
 		return nil, err
 	}
 	if p.More != nil {
-		more, err := ask("more", p.More)
+		more, err := evaluate("more", p.More)
 		if _, isBool := more.(bool); err == nil && !isBool {
 			err = fmt.Errorf("paginate.more: `%s` gives %s; it must give true or false", p.More, item.Preview(more))
 		}
@@ -158,14 +160,14 @@ func (s *scan) after(current *page) (*position, error) {
 		next.Count = at.Count + 1
 		return next, nil
 	case p.Type == PageByOffset:
-		// Not by the size asked for, which the server may have capped.
+		// Advance by the rows that came, since the server may cap the page size.
 		next.Count = at.Count + rows
 		if s.overlaps(current) {
 			next.Count, next.Rows, next.Overlaps = next.Count-1, next.Rows-1, true
 		}
 		return next, nil
 	}
-	found, err := ask("next", p.Next)
+	found, err := evaluate("next", p.Next)
 	if err != nil {
 		return nil, err
 	}
@@ -175,18 +177,19 @@ func (s *scan) after(current *page) (*position, error) {
 		}
 		return nil, err
 	}
-	return next, s.follow(next, r, found)
+	return next, s.setNext(next, r, found)
 }
 
-// asker runs the expressions of paginate on a reply.
-func asker(r *reply, p *Paginate) (func(key string, e *mapping.Expr) (any, error), error) {
+// evaluator returns a function that runs an expression of `paginate` on a reply, which it decodes once.
+func evaluator(r *reply, p *Paginate) (func(key string, e *mapping.Expr) (any, error), error) {
 	if p.Next == nil && p.More == nil {
 		return nil, nil
 	}
 	var doc any
 	if r.isDocument {
 		var err error
-		if doc, err = sources.DecodeDocument(r.text()); err != nil {
+		doc, err = sources.DecodeDocument(r.text())
+		if err != nil {
 			return nil, fmt.Errorf("paginate needs the whole reply: %w", err)
 		}
 	}
@@ -207,13 +210,13 @@ func asker(r *reply, p *Paginate) (func(key string, e *mapping.Expr) (any, error
 	}, nil
 }
 
-// follow puts what `next` gave into a position.
-func (s *source) follow(next *position, r *reply, found any) error {
+// setNext puts the value of `next` into a position.
+func (s *source) setNext(next *position, r *reply, found any) error {
 	text, isText := found.(string)
 	_, isNumber := item.NumberText(found)
 	switch p := s.Paginate; {
 	case p.Type == PageByURL && isText:
-		return s.link(next, r, text)
+		return s.setNextLink(next, r, text)
 	case p.Type == PageByURL:
 		return fmt.Errorf("paginate.next: `%s` gives %s, not a URL", p.Next, item.Preview(found))
 	case found == true || p.Param != "" && !isText && !isNumber:

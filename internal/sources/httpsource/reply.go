@@ -20,20 +20,20 @@ const inMemory = 8 << 20
 // A reply is a response whose body has arrived.
 type reply struct {
 	*http.Response
-	// head is the body, or the start of one that is in file.
+	// head is the whole body, or only its start if the body is in file.
 	head []byte
 	file *spool.File
 	size int64
-	// empty marks a reply that stands for no rows.
+	// empty says that the reply means "no rows".
 	empty bool
 
 	format   formats.FileFormat
 	encoding charset.Encoding
-	// isDocument says that the body is JSON as it stands. Any other has an empty envelope.
+	// isDocument says that the body is plain JSON. Any other body has an empty envelope.
 	isDocument bool
 	envelope   *envelope
-	// preview is head in UTF-8. It ends before bytes that the encoding lacks, and badBytes is the error for those.
-	preview  []byte
+	// headText is head in UTF-8. It stops at bytes that are not valid in the encoding, and badBytes is the error for those.
+	headText []byte
 	badBytes error
 }
 
@@ -53,7 +53,8 @@ func download(ctx context.Context, client *httpclient.Client, request httpclient
 	if err != nil {
 		return nil, err
 	}
-	if r.size, err = io.Copy(spoolWriter{file}, io.MultiReader(bytes.NewReader(r.head), resp.Body)); err != nil {
+	r.size, err = io.Copy(spoolWriter{file}, io.MultiReader(bytes.NewReader(r.head), resp.Body))
+	if err != nil {
 		file.Close()
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (w spoolWriter) Write(p []byte) (int, error) {
 	return n, sources.SpoolError(err)
 }
 
-// body gives the bytes as they came.
+// body returns the bytes as they came.
 func (r *reply) body() *io.SectionReader {
 	if r.file != nil {
 		return io.NewSectionReader(r.file, 0, r.size)
@@ -76,10 +77,10 @@ func (r *reply) body() *io.SectionReader {
 	return io.NewSectionReader(bytes.NewReader(r.head), 0, r.size)
 }
 
-// text gives the body in UTF-8.
+// text returns the body in UTF-8.
 func (r *reply) text() io.Reader {
 	if r.file == nil {
-		return bytes.NewBuffer(r.preview)
+		return bytes.NewBuffer(r.headText)
 	}
 	return r.encoding.NewReader(r.body())
 }

@@ -1,4 +1,8 @@
 // Package httpsource reads items from an API, page by page, or from a file at a URL.
+//
+// It fails rather than return part of a source: it refuses a last page whose reply says that there is
+// more (hints.go, last_page.go), and reads again when rows move between numbered pages (drift.go).
+// Start with source.Read in scan.go.
 package httpsource
 
 import (
@@ -19,15 +23,16 @@ import (
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-// lookups is how many connections are kept for a source that is read once, but may be looked up in.
-const lookups = 4
+// minIdleConns is how many connections are kept at least, since minIdleConns by id run in parallel.
+const minIdleConns = 4
 
+// An endpoint is the connector. It holds what all its queries share.
 type endpoint struct {
 	settings *Config
 	client   *httpclient.Client
 	limiter  *rate.Limiter
-	input    connector.SourceEnv
-	// related says that the source is one of children or of a join.
+	env      connector.SourceEnv
+	// related says that the source supplies children or a join, and not the items themselves.
 	related bool
 	// countsFromOne says that page 0 was found to have no rows of its own.
 	countsFromOne atomic.Bool
@@ -44,9 +49,9 @@ type endpoint struct {
 func New(config Config, env connector.SourceEnv) (connector.Source, error) {
 	return &endpoint{
 		settings: &config,
-		client:   httpclient.New(config.Settings, max(env.Concurrency, lookups)),
+		client:   httpclient.New(config.Settings, max(env.Concurrency, minIdleConns)),
 		limiter:  rate.NewLimiter(rate.Every(time.Duration(config.Rate)), 1),
-		input:    env,
+		env:      env,
 		related:  env.Role != connector.MainSource,
 	}, nil
 }
@@ -76,30 +81,36 @@ func (c *endpoint) source(q connector.Query) (*source, error) {
 	return &source{endpoint: c, Config: settings, Query: q, address: address}, err
 }
 
-// exchange makes a request until it has a whole reply, within the rate. The reply must be closed.
-// No row is emitted before then, so a download can be repeated.
-func (c *endpoint) exchange(ctx context.Context, request httpclient.Request, retries int, check func(*reply) error) (r *reply, err error) {
-	policy := retry.Policy{Retries: retries, Hold: c.hold}
+// fetch makes a request, within the rate, until it has a whole reply that passes check. The reply
+// must be closed. No row is emitted before then, so a download can be repeated.
+func (c *endpoint) fetch(ctx context.Context, request httpclient.Request, retries int, check func(*reply) error) (r *reply, err error) {
 	var last error
-	err = policy.Do(ctx, func() error {
-		if last = c.wait(ctx); last != nil {
-			return last
-		}
-		if r, last = download(ctx, c.client, request); last != nil {
-			return last
-		}
-		if last = check(r); last != nil {
-			r.close()
-		}
+	err = retry.Policy{Retries: retries, Hold: c.hold}.Do(ctx, func() error {
+		r, last = c.fetchOnce(ctx, request, check)
 		return last
 	})
-	if _, passing := errors.AsType[*retry.Transient](last); passing && err != nil {
+	if _, transient := errors.AsType[*retry.Transient](last); transient && err != nil {
 		err = outage{err}
 	}
 	return r, err
 }
 
-// An outage is a failure that says nothing about the request.
+func (c *endpoint) fetchOnce(ctx context.Context, request httpclient.Request, check func(*reply) error) (*reply, error) {
+	if err := c.wait(ctx); err != nil {
+		return nil, err
+	}
+	r, err := download(ctx, c.client, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := check(r); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// An outage is a transient failure that outlasted the retries. It does not mean that the request was wrong.
 type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
@@ -116,7 +127,7 @@ func (c *endpoint) wait(ctx context.Context) error {
 	return retry.Sleep(ctx, c.limiter.Reserve().Delay())
 }
 
-// A source is a connector with its placeholders filled.
+// A source is one query of an endpoint, with the URL's placeholders filled in.
 type source struct {
 	*endpoint
 	*Config

@@ -7,29 +7,30 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// maxEmptyPages ends a run of empty pages that all promise more.
+// maxEmptyPages is how many empty pages in a row may each say that there is more.
 const maxEmptyPages = 10_000
 
-// A history notices paging that would never end.
-type history struct {
+// A loopDetector notices paging that would never end.
+type loopDetector struct {
 	paginate *Paginate
-	// positions gives the number of the page that each stood for.
+	// positions holds the page number of each position so far, and contents each page's rows by their hash.
 	positions map[item.Hash]int
-	contents  map[item.Hash]sighting
+	contents  map[item.Hash]occurrences
 	empty     int
 }
 
-type sighting struct{ page, times int }
+type occurrences struct{ page, times int }
 
-func newHistory(start position, paginate *Paginate) *history {
-	return &history{paginate: paginate, positions: map[item.Hash]int{start.place(): start.Page}, contents: map[item.Hash]sighting{}}
+func newLoopDetector(start position, paginate *Paginate) *loopDetector {
+	return &loopDetector{paginate: paginate, positions: map[item.Hash]int{start.hash(): start.Page}, contents: map[item.Hash]occurrences{}}
 }
 
-func (at position) place() item.Hash {
+func (at position) hash() item.Hash {
 	return item.HashText(fmt.Sprint(at.URL, at.Cursor, " ", at.Count))
 }
 
-func (h *history) add(p *page) error {
+// add records a page, and fails if paging on from it would loop.
+func (h *loopDetector) add(p *page) error {
 	at := p.at
 	lead, remedy := "next link", "the server's links are at fault"
 	if h.paginate != nil && h.paginate.Type != PageByURL {
@@ -41,7 +42,7 @@ func (h *history) add(p *page) error {
 		seen := h.contents[p.rows.Hash]
 		seen.page, seen.times = cmp.Or(seen.page, at.Page), seen.times+1
 		h.contents[p.rows.Hash] = seen
-		// Where the server leads the way, a page may come twice because rows have moved.
+		// With cursors or links, the same rows may come twice because rows have moved, so allow one repeat.
 		counts := h.paginate != nil && h.paginate.Counts()
 		if counts && seen.times > 1 || seen.times > 2 && p.next != nil {
 			if counts {
@@ -56,9 +57,9 @@ func (h *history) add(p *page) error {
 	if h.empty >= maxEmptyPages {
 		return fmt.Errorf("%s: %d pages in a row are empty and promise more, so paging would loop; %s", p.name, h.empty, remedy)
 	}
-	if earlier, seen := h.positions[p.next.place()]; seen {
+	if earlier, seen := h.positions[p.next.hash()]; seen {
 		return fmt.Errorf("%s: the %s of page %d leads back to page %d, so paging would loop; %s", p.name, lead, at.Page, earlier, remedy)
 	}
-	h.positions[p.next.place()] = p.next.Page
+	h.positions[p.next.hash()] = p.next.Page
 	return nil
 }

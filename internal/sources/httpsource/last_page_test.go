@@ -169,11 +169,11 @@ func TestANextLinkNeverLeavesHTTPS(t *testing.T) {
 	r := &reply{Response: &http.Response{Request: httptest.NewRequestWithContext(t.Context(), http.MethodGet, settings.URL, nil)}}
 
 	var next position
-	require.NoError(t, s.link(&next, r, "http://api.example.com/a?api_key=k&page=2"))
+	require.NoError(t, s.setNextLink(&next, r, "http://api.example.com/a?api_key=k&page=2"))
 	assert.Equal(t, "https://api.example.com/a?api_key=k&page=2", next.URL)
 	for _, host := range []string{"backend.example.com", "api.example.com:8080"} {
 		target := url.URL{Scheme: "http", Host: host, RawQuery: "api_key=k"}
-		require.ErrorContains(t, s.link(&next, r, target.String()), "in clear")
+		require.ErrorContains(t, s.setNextLink(&next, r, target.String()), "in clear")
 	}
 }
 

@@ -11,23 +11,23 @@ import (
 	"github.com/jetferry/jetferry/internal/mapping"
 )
 
-// A tally follows the total that the pages of one scan claim.
-type tally struct {
+// totals tracks the total number of rows that the pages of one scan report. Resume points store it as JSON.
+type totals struct {
 	Seen          bool
 	Least, Latest int
-	// Slack is by how much the total has changed on the way. So many rows may have come and gone.
+	// Slack is the sum of all changes to the total, and so how many rows may have come or gone.
 	Slack int
 }
 
-func (t *tally) add(total int) {
+func (t *totals) add(total int) {
 	if !t.Seen {
-		*t = tally{Seen: true, Least: total, Latest: total}
+		*t = totals{Seen: true, Least: total, Latest: total}
 	}
 	t.Slack += max(total-t.Latest, t.Latest-total)
 	t.Least, t.Latest = min(t.Least, total), total
 }
 
-// total gives the largest count of rows among the hints.
+// total returns the largest count of rows among the hints.
 func total(hints []hint) (largest hint, found bool) {
 	for _, h := range hints {
 		if h.kind == rowCount && (!found || h.number > largest.number) {
@@ -42,31 +42,36 @@ func (s *scan) checkEnd(p *page) error {
 	ended := slices.ContainsFunc(p.hints, func(h hint) bool {
 		return h.kind == moreFlag && h.value == false || h.kind == lastFlag && h.value == true
 	})
-	// A pointer comes first, since it tells how to page.
+	// Report a pointer first, since its remedy says exactly how to page.
 	for _, h := range p.hints {
-		if !ended && s.pointsOn(h, p) {
-			return s.notTheEnd(p, h, "gives a next page")
+		if !ended && s.leadsToMissedPage(h, p) {
+			return s.moreError(p, h, "gives a next page")
 		}
 	}
 	for _, h := range p.hints {
 		switch {
 		case h.kind == moreFlag && h.value == true, h.kind == lastFlag && h.value == false:
-			return s.notTheEnd(p, h, fmt.Sprintf("is %v", h.value))
+			return s.moreError(p, h, fmt.Sprintf("is %v", h.value))
 		case h.kind == pageCount && s.fromStart() && p.rowsToEnd() > 0 && h.number > s.filledPages(p):
-			return s.notTheEnd(p, h, fmt.Sprintf("counts %d pages, and %d were read", h.number, s.filledPages(p)))
+			return s.moreError(p, h, fmt.Sprintf("counts %d pages, and %d were read", h.number, s.filledPages(p)))
 		}
 	}
-	if h, found := total(p.hints); found && s.fromStart() && p.rowsToEnd() < s.tally.Least-s.tally.Slack {
-		return s.notTheEnd(p, h, fmt.Sprintf("counts %d rows, and %d were read", h.number, p.rowsToEnd()))
+	if h, found := total(p.hints); found && s.fromStart() && p.rowsToEnd() < s.totals.Least-s.totals.Slack {
+		return s.moreError(p, h, fmt.Sprintf("counts %d rows, and %d were read", h.number, p.rowsToEnd()))
 	}
-	if _, linked, _ := findNext(p.links()); linked && !ended && p.served > 0 && s.Paginate.More == nil && !s.reads("link") && !ignores(s.IgnoreHints, "link") {
+	_, linked, _ := findNext(p.links())
+	if !linked || ended || p.served == 0 {
+		return nil
+	}
+	linkHandled := s.Paginate.More != nil || s.mentions("link") || ignores(s.IgnoreHints, "link")
+	if !linkHandled {
 		return errors.New("the Link header gives a next page, but `paginate` finds none; remove `paginate` to follow that header, " +
 			"or add `ignore_hints: [link]` if it leads nowhere")
 	}
 	return nil
 }
 
-// filledPages leaves out the empty page that ends paging by number.
+// filledPages counts the pages up to p, without the empty page that ends paging by number.
 func (s *scan) filledPages(p *page) int {
 	if p.served == 0 && s.Paginate != nil && s.Paginate.Counts() && s.Paginate.More == nil {
 		return p.at.Page - 1
@@ -74,8 +79,8 @@ func (s *scan) filledPages(p *page) int {
 	return p.at.Page
 }
 
-// pointsOn reports whether a hint leads to a page that the settings have overlooked.
-func (s *scan) pointsOn(h hint, p *page) bool {
+// leadsToMissedPage reports whether a hint points to a page that `paginate` does not find.
+func (s *scan) leadsToMissedPage(h hint, p *page) bool {
 	settings := s.Paginate
 	switch {
 	case h.kind != nextPointer && h.kind != cursorPointer, blank(h.value):
@@ -85,21 +90,21 @@ func (s *scan) pointsOn(h hint, p *page) bool {
 	case settings == nil:
 		return h.kind == nextPointer && p.at.Page == 1 || p.served > 0
 	case settings.Counts() && settings.More != nil:
-		return p.at.Page == 1 && h.kind == nextPointer && p.served > 0 && !s.reads(h.path...)
+		return p.at.Page == 1 && h.kind == nextPointer && p.served > 0 && !s.mentions(h.path...)
 	case settings.More != nil || settings.Counts() || p.at.Page > 1 && p.served == 0:
-		// Many APIs give a pointer on every page, and these are the ways to stop.
+		// Many APIs give a pointer even on the last page, and each of these marks the end in another way.
 		return false
 	}
 	path, plain := settings.Next.Path()
 	if plain {
-		_, written := p.envelope.has(path...)
+		_, written := p.envelope.get(path...)
 		return h.kind == nextPointer || !written
 	}
-	return p.at.Page == 1 && !s.reads(h.path...)
+	return p.at.Page == 1 && !s.mentions(h.path...)
 }
 
-// reads reports whether `next` or `more` names all of a path, and so has had its say on that hint.
-func (s *scan) reads(path ...string) bool {
+// mentions reports whether the text of `next` or `more` has every name in a path, so that the user has considered that hint.
+func (s *scan) mentions(path ...string) bool {
 	programs := fmt.Sprint(s.Paginate.Next, s.Paginate.More)
 	return !slices.ContainsFunc(path, func(name string) bool { return !strings.Contains(programs, name) })
 }
@@ -114,8 +119,8 @@ func (s *scan) fromStart() bool {
 	return s.Paginate == nil || values.Get(s.Paginate.Param) == ""
 }
 
-// notTheEnd leaves a pointer's value out, since it may be a token.
-func (s *scan) notTheEnd(p *page, h hint, says string) error {
+// moreError says that the source has more pages. It leaves out a pointer's value, which may be a token.
+func (s *scan) moreError(p *page, h hint, says string) error {
 	return fmt.Errorf("the source has more: %s %s. %s. If that is not about paging, add `ignore_hints: [%s]`",
 		h, says, s.remedy(p, h), mapping.PathText(h.path[len(h.path)-1:])[1:])
 }
