@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -182,7 +182,7 @@ func TestChinookFromSQLiteToPostgreSQLToMariaDB(t *testing.T) {
 	var created, undone []counts
 	for i, db := range chain[1:] {
 		for _, table := range chinookTables {
-			name, quoted := fmt.Sprint(db.Dialect, "-", table.name), sqldb.SQLite.Quote(table.name)
+			name, quoted := fmt.Sprint(db.Pick("postgres", "mysql", "sqlite"), "-", table.name), sqlite.Dialect.Quote(table.name)
 			db.Exec("CREATE TABLE "+quoted+" ("+table.columns+")", "INSERT INTO "+quoted+" VALUES ("+table.theirs+")")
 			before[name] = db.Dump(table.name)
 			definition += fmt.Sprintf("\t%s:\n\t\tsource: {sql: {url: %q, table: %s}}\n\t\tidentity: '%s'\n\t\tdepends_on: [%s]\n", name, chain[i].URL, table.name, table.identity, previous)
@@ -195,7 +195,7 @@ func TestChinookFromSQLiteToPostgreSQLToMariaDB(t *testing.T) {
 	p := newProject(t, definition)
 	p.jetferry("run").is(0, created...)
 	for _, table := range chinookTables {
-		all := "SELECT * FROM " + sqldb.SQLite.Quote(table.name) + " ORDER BY 1, 2"
+		all := "SELECT * FROM " + sqlite.Dialect.Quote(table.name) + " ORDER BY 1, 2"
 		want := chain[0].Rows(all)
 		require.Len(t, want, table.rows)
 		for _, db := range chain[1:] {
@@ -205,7 +205,7 @@ func TestChinookFromSQLiteToPostgreSQLToMariaDB(t *testing.T) {
 	p.jetferry("rollback", "--all").is(0, undone...)
 	for _, db := range chain[1:] {
 		for _, table := range chinookTables {
-			assert.Equal(t, before[fmt.Sprint(db.Dialect, "-", table.name)], db.Dump(table.name))
+			assert.Equal(t, before[fmt.Sprint(db.Pick("postgres", "mysql", "sqlite"), "-", table.name)], db.Dump(table.name))
 		}
 	}
 }

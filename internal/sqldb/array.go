@@ -10,14 +10,15 @@ import (
 
 const maxDimensions = 6
 
-// parseArray reads an array as PostgreSQL prints it, into nested lists of strings and nil.
+// parseArray reads an array in braces, into nested lists of strings and nil.
 func parseArray(text string) ([]any, bool) {
 	list, rest, ok := parseDimension(text, 1)
 	return list, ok && rest == ""
 }
 
 func parseDimension(text string, depth int) (list []any, rest string, ok bool) {
-	if rest, ok = strings.CutPrefix(text, "{"); !ok || depth > maxDimensions {
+	rest, ok = strings.CutPrefix(text, "{")
+	if !ok || depth > maxDimensions {
 		return nil, "", false
 	}
 	if after, empty := strings.CutPrefix(rest, "}"); empty {
@@ -33,7 +34,8 @@ func parseDimension(text string, depth int) (list []any, rest string, ok bool) {
 		if !ok || rest == "" || rest[0] != ',' && rest[0] != '}' {
 			return nil, "", false
 		}
-		if list = append(list, element); rest[0] == '}' {
+		list = append(list, element)
+		if rest[0] == '}' {
 			return list, rest[1:], true
 		}
 		rest = strings.TrimLeft(rest[1:], " ")
@@ -70,7 +72,7 @@ func parseElement(text string) (element any, rest string, ok bool) {
 func (c *Column) decodeArray(text string, fidelity Fidelity) any {
 	list, ok := parseArray(text)
 	if !ok || c.Element.holdsLists() && strings.HasPrefix(text, "{{") {
-		return mark(markText, text, fidelity)
+		return MarkText(text, fidelity)
 	}
 	var convert func(list []any)
 	convert = func(list []any) {
@@ -86,16 +88,8 @@ func (c *Column) decodeArray(text string, fidelity Fidelity) any {
 	return list
 }
 
-// Leaf gives the column's elements if it is an array, and else the column.
-func (c *Column) Leaf() *Column {
-	if c.Kind == Array {
-		return c.Element.Leaf()
-	}
-	return c
-}
-
-// listIn reads an array from PostgreSQL's text for one, or from JSON.
-func listIn(text string) ([]any, bool) {
+// parseList reads an array from text in braces, or from JSON.
+func parseList(text string) ([]any, bool) {
 	if list, ok := parseArray(text); ok {
 		return list, true
 	}
@@ -104,7 +98,7 @@ func listIn(text string) ([]any, bool) {
 	return list, ok
 }
 
-func errInElement(i int, element any, err error) error {
+func elementError(i int, element any, err error) error {
 	return fmt.Errorf("element %d is %s, and %w", i+1, item.Preview(element), err)
 }
 
@@ -118,7 +112,7 @@ func (c *Column) encodeArray(v any, restore bool) (Cell, error) {
 		if _, parses := parseArray(text); parses && c.Element.holdsLists() {
 			return text, nil
 		}
-		list, ok = listIn(text)
+		list, ok = parseList(text)
 	}
 	if !ok {
 		return nil, errors.New("it is not an array; build one in the mapping, as with split(\",\")")
@@ -142,7 +136,7 @@ func (c *Column) writeList(out *strings.Builder, list []any, restore bool) error
 		}
 		cell, err := c.encode(element, restore)
 		if err != nil {
-			return errInElement(i, element, err)
+			return elementError(i, element, err)
 		}
 		if cell == nil {
 			out.WriteString("NULL")

@@ -7,22 +7,26 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/google/uuid"
-
-	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A Spelling says how text stands for bytes.
-type Spelling string
+// An Encoding says how text stands for bytes.
+type Encoding string
 
-// The spellings, as `bytes` in a definition names them.
+// The encodings, as `bytes` in a definition names them.
 const (
-	Base64 Spelling = "base64"
-	Hex    Spelling = "hex"
-	UTF8   Spelling = "text"
+	Base64 Encoding = "base64"
+	Hex    Encoding = "hex"
+	UTF8   Encoding = "text"
 )
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (e *Encoding) UnmarshalText(text []byte) error {
+	*e = Encoding(text)
+	if *e != Base64 && *e != Hex && *e != UTF8 {
+		return errors.New("it must be base64, hex or text")
+	}
+	return nil
+}
 
 var (
 	toBase64   = base64.StdEncoding.EncodeToString
@@ -30,17 +34,17 @@ var (
 )
 
 // apply reads text as bytes for a binary column, and writes bytes as text for any other.
-func (s Spelling) apply(v value, to *Column) (value, error) {
+func (e Encoding) apply(v value, to *Column) (value, error) {
 	text, isText := v.json.(string)
 	switch {
 	case to.Kind == Bytes && isText && v.class != ClassBytes:
-		data, err := s.decode(text)
+		data, err := e.decode(text)
 		return value{json: toBase64(data), class: ClassBytes}, err
 	case to.Kind == Bytes || v.class != ClassBytes:
 		return v, nil
-	case s == Base64:
+	case e == Base64:
 		return value{json: text, class: ClassText}, nil
-	case s == Hex:
+	case e == Hex:
 		data, err := Base64.decode(text)
 		return value{json: hex.EncodeToString(data), class: ClassText}, err
 	}
@@ -48,8 +52,8 @@ func (s Spelling) apply(v value, to *Column) (value, error) {
 	return value{json: decoded, class: ClassText}, err
 }
 
-func (s Spelling) decode(text string) (data []byte, err error) {
-	switch s {
+func (e Encoding) decode(text string) (data []byte, err error) {
+	switch e {
 	case Base64:
 		data, err = fromBase64(text)
 	case Hex:
@@ -59,25 +63,27 @@ func (s Spelling) decode(text string) (data []byte, err error) {
 		data = []byte(text)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("it is not %s; correct it, or correct `bytes`", s)
+		return nil, fmt.Errorf("it is not %s; correct it, or correct `bytes`", e)
 	}
 	return data, nil
 }
 
-func (c *Column) spellingRemedy() string {
+func (c *Column) encodingRemedy() string {
 	return fmt.Sprintf("say how text stands for bytes in this column, with `bytes: {%s: base64}`, `hex` or `text` under sql", c.Name)
 }
 
-// ErrUnspelled says, with the remedy, why text is not taken for base64.
-func (c *Column) ErrUnspelled(why string) error { return fmt.Errorf("%s; %s", why, c.spellingRemedy()) }
+// NeedsEncoding returns the error for text that is not taken for base64, with the remedy.
+func (c *Column) NeedsEncoding(why string) error {
+	return fmt.Errorf("%s; %s", why, c.encodingRemedy())
+}
 
-// SpellsBytes reports whether untyped text is base64, or hex after \x.
-func SpellsBytes(text string) bool {
+// IsEncodedBytes reports whether untyped text is base64, or hex after \x.
+func IsEncodedBytes(text string) bool {
 	_, err := untypedBytes(text)
 	return err == nil
 }
 
-// IsEscapedHex reports whether text starts as PostgreSQL's spelling of bytes does, and base64 cannot.
+// IsEscapedHex reports whether text starts with \x, as PostgreSQL's hex does. Base64 never does.
 func IsEscapedHex(text string) bool { return strings.HasPrefix(text, `\x`) }
 
 func untypedBytes(text string) ([]byte, error) {
@@ -89,57 +95,11 @@ func untypedBytes(text string) ([]byte, error) {
 
 var prefixedHex = regexp.MustCompile(`^0x([0-9A-Fa-f]{2})+$`)
 
-// looksLikeHex is true of digests and ids. Of base64 for six random bytes, one text in 30,000 looks so too.
+// looksLikeHex is true of digests and ids. It is also true of the base64 of six random bytes, once in 30,000.
 func looksLikeHex(text string) bool {
-	return len(text) >= 8 && (strings.Trim(text, "0123456789abcdef") == "" || strings.Trim(text, "0123456789ABCDEF") == "") &&
-		strings.Trim(text, "A") != "" // That is how base64 spells zeros.
-}
-
-// untypedToBytes takes base64, which is how JSON holds bytes.
-func untypedToBytes(v value, to *Column) (any, error) {
-	if looksLikeHex(v.text()) || prefixedHex.MatchString(v.text()) {
-		return nil, to.ErrUnspelled("it could be hex, base64 or plain text")
-	}
-	if _, err := untypedBytes(v.text()); err != nil {
-		return nil, to.ErrUnspelled(`it is neither base64 nor hex after \x`)
-	}
-	return v.json, nil
-}
-
-func textToBytes(v value, _ *Column) (any, error) { return toBase64([]byte(v.text())), nil }
-
-func bytesToText(v value, to *Column) (any, error) {
-	data, err := Base64.decode(v.text())
-	if err == nil && !utf8.Valid(data) {
-		err = fmt.Errorf("it holds bytes that are not UTF-8 text; use a binary column, or set `bytes: {%s: base64}` or `hex` under sql", to.Name)
-	}
-	return string(data), err
-}
-
-func bytesToBlob(v value, _ *Column) (any, error) { return MarkBytes(v.text()), nil }
-
-// bytesToUUID takes the bytes in the order in which a UUID is written, as MySQL's UUID_TO_BIN does by default.
-func bytesToUUID(v value, to *Column) (any, error) {
-	data, _ := fromBase64(v.text()) // What is not base64 has no 16 bytes.
-	id, err := uuid.FromBytes(data)
-	if err != nil {
-		return nil, fmt.Errorf("it has %d bytes, and a UUID has 16; if they are its text, set `bytes: {%s: text}` under sql", len(data), to.Name)
-	}
-	return id.String(), nil
-}
-
-func uuidToBytes(v value, _ *Column) (any, error) {
-	id, err := uuid.Parse(v.text())
-	return toBase64(id[:]), err
-}
-
-// MarkBytes wraps base64 so that it stands for bytes wherever it goes.
-func MarkBytes(text string) any { return item.Object{markBytes: text} }
-
-// IsBytes reports whether a value is from MarkBytes.
-func IsBytes(v any) bool {
-	name, _, _ := markOf(v)
-	return name == markBytes
+	onlyHex := strings.Trim(text, "0123456789abcdef") == "" || strings.Trim(text, "0123456789ABCDEF") == ""
+	zerosInBase64 := strings.Trim(text, "A") == ""
+	return len(text) >= 8 && onlyHex && !zerosInBase64
 }
 
 func (c *Column) encodeBytes(v any) (Cell, error) {
@@ -152,12 +112,8 @@ func (c *Column) encodeBytes(v any) (Cell, error) {
 }
 
 func (c *Column) bytesCell(data []byte) (Cell, error) {
-	switch {
-	case c.Padded && len(data) != c.Size:
+	if c.Padded && len(data) != c.Size {
 		return nil, fmt.Errorf("it has %d bytes, and the column holds exactly %d", len(data), c.Size)
-	case c.Dialect == Postgres:
-		return `\x` + hex.EncodeToString(data), nil
-	default:
-		return append([]byte{}, data...), nil
 	}
+	return c.Dialect.EncodeBytes(data), nil
 }

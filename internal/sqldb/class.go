@@ -7,11 +7,11 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A Class is what a value means, whichever database holds it. The table of conversions goes by it.
+// A Class is what a value means, whichever database holds it. It picks the rule in the table of conversions.
 // Its text is stored with queued and failed items, as their item.Types.
 type Class string
 
-// The classes. The comments give the JSON in which a value of each travels.
+// The classes. The comments show a value of each as JSON.
 const (
 	// ClassUntyped is a string from a file, an API or jq.
 	ClassUntyped   Class = "untyped text"
@@ -31,53 +31,53 @@ const (
 	ClassInterval  Class = "interval" // ISO 8601, such as "P1DT2H"
 	ClassArray     Class = "array"    // only of columns; its values are documents
 	ClassOther     Class = "other"    // the server's text
-	ClassAny       Class = "any"      // only of SQLite's columns whose type promises nothing
+	ClassAny       Class = "any"      // only of columns of the kind Any
 )
 
 var classOfKind = map[Kind]Class{
 	Text: ClassText, Integer: ClassNumber, Decimal: ClassNumber, Float: ClassNumber, Boolean: ClassBoolean, Bytes: ClassBytes, Bits: ClassBits,
 	JSON: ClassJSON, UUID: ClassUUID, Date: ClassDate, Time: ClassTime, Timestamp: ClassTimestamp, Instant: ClassInstant,
-	Array: ClassArray, Loose: ClassAny, Other: ClassOther,
+	Array: ClassArray, Any: ClassAny, Other: ClassOther,
 }
 
-// Class gives the class of the column's type.
+// Class returns the class of the column's type.
 func (c *Column) Class() Class {
-	if c.class != "" {
-		return c.class
+	if c.OwnClass != "" {
+		return c.OwnClass
 	}
 	return classOfKind[c.Kind]
 }
 
-// TypeName names, for item.Types, the class of the strings that Decode gives for the column.
+// TypeName names, for item.Types, the class of the strings that Decode returns for the column.
 // An array has [] after it, and money its decimal places, as in money(2).
 func (c *Column) TypeName() string {
 	switch {
-	case c.Dialect == SQLite && c.Kind == Float:
+	case c.dynamic() && c.Kind == Float:
 		return string(ClassNumber)
-	case c.Dialect == SQLite && c.Kind != Bytes:
+	case c.dynamic() && c.Kind != Bytes:
 		return string(ClassText)
 	case c.Kind == Array && c.Element.holdsLists():
 		// Its strings cannot be told from those inside an element.
 		return ""
 	case c.Kind == Array:
 		return c.Element.TypeName() + "[]"
-	case c.class == ClassMoney:
+	case c.OwnClass == ClassMoney:
 		return fmt.Sprintf("%s(%d)", ClassMoney, c.Scale)
 	}
 	return string(c.Class())
 }
 
-// OddTypeName gives the name for a cell that is not of its column's class, or else "".
-func (c *Column) OddTypeName(cell Cell, decoded any) string {
+// CellTypeName returns the name for a decoded cell that is not of its column's class, or else "".
+func (c *Column) CellTypeName(cell Cell, decoded any) string {
 	if _, isString := decoded.(string); !isString {
 		return ""
 	}
 	text, isText := cell.(string)
 	_, isBlob := cell.([]byte)
 	switch {
-	case c.Dialect == SQLite && isBlob && c.Kind != Bytes:
+	case isBlob && c.Kind != Bytes:
 		return string(ClassBytes)
-	case c.Dialect == SQLite && isText && (c.Kind == Bytes || c.Kind == Float):
+	case isText && (c.Kind == Bytes || c.Kind == Float) && c.dynamic():
 		return string(ClassText)
 	case c.Kind == JSON && text == decoded, c.Kind == Array:
 		// Decode has left the server's text as it is.

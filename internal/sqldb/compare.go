@@ -1,8 +1,6 @@
 package sqldb
 
 import (
-	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,80 +16,48 @@ func (c *Column) Same(a, b Cell) bool {
 	if text, ok := a.(string); ok && b == text {
 		return true
 	}
-	return c.Normal(a) == c.Normal(b)
+	return c.Dialect.Normal(c, a) == c.Dialect.Normal(c, b)
 }
 
-// ServerSpelled reports whether the type has spellings that Same does not know, and the server does.
-func (c *Column) ServerSpelled() bool {
-	return c.Dialect == Postgres && slices.Contains([]Kind{Other, Array, JSON, Date, Timestamp, Instant}, c.Kind)
-}
-
-// Cuts reports whether only the server can tell if the column would cut a cell, as interval day cuts off hours.
-func (c *Column) Cuts() bool { return c.Leaf().modified && c.Leaf().class == ClassInterval }
-
-// MayAlter reports whether the column's type has a modifier whose effect is unknown, as an extension's may have.
-func (c *Column) MayAlter() bool { return c.Leaf().modified && c.Leaf().Class() == ClassOther }
-
-// Normal gives one text for the usual spellings of a value that is not NULL.
-func (c *Column) Normal(cell Cell) string {
-	text := CellText(cell)
-	_, isText := cell.(string)
-	if c.Dialect == SQLite {
-		if _, isBlob := cell.([]byte); isBlob || isText && c.Kind != Decimal {
-			return "'" + text
-		}
-		return normalNumber(text)
-	}
+// NormalText is Values.Normal for the kinds that all servers print alike.
+func NormalText(c *Column, text string) string {
 	switch c.Kind {
 	case Text:
-		return c.normalText(text)
+		if c.Padded {
+			return strings.TrimRight(text, " ")
+		}
 	case Integer, Decimal:
-		return normalNumber(text)
+		return NormalNumber(text)
 	case Float:
 		f, _ := strconv.ParseFloat(text, c.Size) // Encode and the server give only numbers.
-		return normalNumber(strconv.FormatFloat(f, 'e', -1, c.Size))
-	case Boolean:
-		return strconv.FormatBool(text == "t" || text == "1")
-	case Bits:
-		if isText {
-			return CellText(c.Decode(cell, Plain))
-		}
+		return NormalNumber(strconv.FormatFloat(f, 'e', -1, c.Size))
 	case Time:
-		text, _ = c.Canonical(cell)
+		return CanonicalText(c, text)
 	case Timestamp, Instant:
-		return c.decodeMoment(text)
+		return CellText(c.Decode(text, Plain))
 	case JSON:
-		if hash, err := item.HashOf(c.Decode(cell, Marked)); err == nil {
+		if hash, err := item.HashOf(c.Decode(text, Marked)); err == nil {
 			return hash.String()
 		}
 	case Array:
 		if list, ok := parseArray(text); ok {
 			return c.Element.normalList(list)
 		}
-	case Other:
-		// MariaDB's INET4 and INET6.
-		if address, err := netip.ParseAddr(text); err == nil && c.Dialect == MySQL {
-			return address.String()
-		}
 	}
 	return text
 }
 
-func normalNumber(text string) string {
-	if n, ok := parseNumber(text); ok {
-		return n.String()
-	}
-	return text
-}
-
-func (c *Column) normalText(text string) string {
-	if c.Dialect == MySQL && c.listsMembers() {
-		members := strings.Split(strings.ToLower(strings.TrimRight(text, " ")), ",")
-		slices.Sort(members)
-		return strings.Join(slices.Compact(members), ",")
-	}
-	if c.Padded {
-		return strings.TrimRight(text, " ")
+// CanonicalText is Values.Canonical for the kinds that all servers compare alike.
+func CanonicalText(c *Column, text string) string {
+	switch {
+	case c.Kind == Decimal || c.Kind == Float:
+		return NormalNumber(text)
+	case c.Kind == Instant:
+		return CellText(c.Decode(text, Plain))
+	case c.Kind == Time && strings.Count(text, ":") == 1:
+		return strings.TrimLeft(text, "0") + ":00"
+	case c.Kind == Time:
+		return strings.TrimLeft(trimFraction(text), "0")
 	}
 	return text
 }
@@ -103,7 +69,7 @@ func (c *Column) normalList(list []any) string {
 		case []any:
 			parts[i] = c.normalList(element)
 		case string:
-			parts[i] = strconv.Quote(c.Normal(element))
+			parts[i] = strconv.Quote(c.Dialect.Normal(c, element))
 		default:
 			parts[i] = "NULL"
 		}

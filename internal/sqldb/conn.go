@@ -2,114 +2,98 @@ package sqldb
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
-const connectTimeout = 10 * time.Second
-
-// A Cell is a value as a driver takes or gives it; nil is NULL. PostgreSQL and MySQL give
-// every value as a string. SQLite gives a string, []byte, int64 or float64.
-type Cell = any
-
-// A Conn is one connection, for one goroutine at a time. The slice that holds a row is reused.
-// Errors are a *Refusal, a *retry.Transient, or final.
+// A Conn is one connection, for one goroutine at a time. errors.go lists the errors that it returns.
 type Conn interface {
+	Session
+	Catalog
+	Transactions
+	Statements
+}
+
+// A Session runs SQL. The slice that it passes to a callback is reused for the next row.
+type Session interface {
 	// Exec runs statements that take no arguments.
 	Exec(ctx context.Context, statements ...string) error
-	// Query runs one statement. On PostgreSQL, an argument that is a []Cell is a text[].
+	// Query runs one statement, and calls each for every row of its result. Where there is none, each may be nil.
 	Query(ctx context.Context, statement string, args []Cell, each func(row []Cell)) error
-	// Change runs one UPDATE or DELETE, and gives the number of rows that it touched.
-	// MySQL counts only those whose values changed.
-	Change(ctx context.Context, statement string, args []Cell) (int, error)
-	// Repeat runs a statement once per list of arguments, and says which run gave each row.
-	// On MySQL a run's one row is the AUTO_INCREMENT value that it assigned.
-	Repeat(ctx context.Context, statement string, runs [][]Cell, each func(run int, row []Cell)) error
-	// Stream runs a user's query in constant memory. After an error only Close may follow.
-	Stream(ctx context.Context, query string, args []Cell, header func([]*Column) error, each func(row []Cell) error) error
-	// Describe gives the table or view of that name, or ErrNoTable.
-	Describe(ctx context.Context, name string) (*Table, error)
-	// Referrers lists the foreign keys that point at rows of a table. It may give a *HiddenKeys.
-	Referrers(ctx context.Context, table *Table) ([]ForeignKey, error)
-	// Begin starts a transaction in which values are written and read as Column expects.
-	Begin(ctx context.Context) error
-	// Mark starts a step of the transaction, during which constraints wait where they can.
-	Mark(ctx context.Context) error
-	// Keep ends the step, unless it breaks a constraint that would otherwise fail the commit.
-	Keep(ctx context.Context) error
-	// Discard undoes the step.
-	Discard(ctx context.Context) error
+	// Stream runs a source's query in constant memory. After an error only Close may follow.
+	Stream(ctx context.Context, query Query, header func([]*Column) error, each func(row []Cell) error) error
 	Close()
 }
 
-// Access says what a connection is for.
-type Access struct {
-	// Write allows changes.
-	Write bool
-	// Patience bounds a wait for a lock, and how long the server lets a writer stand idle.
-	Patience time.Duration
+// A Query is what a source reads.
+type Query struct {
+	SQL  string
+	Args []Cell
+	// AllRows asks for ErrRowsHidden if row security applies to any table that the query reads.
+	AllRows bool
 }
 
-// Connect opens a connection. It never creates a database.
-func (t Target) Connect(ctx context.Context, access Access) (conn Conn, err error) {
-	switch t.Dialect {
-	case Postgres:
-		conn, err = connectPostgres(ctx, t, access)
-	case MySQL:
-		conn, err = connectMySQL(ctx, t, access)
-	default:
-		conn, err = connectSQLite(ctx, t, access)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", t.Address, err)
-	}
-	return conn, nil
+// A Catalog describes tables. It changes nothing.
+type Catalog interface {
+	// Describe returns the table or view of that name, or ErrNoTable. On a connection that cannot write,
+	// it leaves out what only writers need, such as the server's time zone.
+	Describe(ctx context.Context, name string) (*Table, error)
+	// Referrers lists every foreign key that points at rows of a table, or returns a *HiddenKeys.
+	// If it misses one, a delete can cascade to rows that jetferry does not own.
+	Referrers(ctx context.Context, table *Table) ([]ForeignKey, error)
+	// MissingPrivileges says, with the remedy, what the user lacks to write these columns and to undo that.
+	// It returns nothing where the database cannot tell in advance.
+	MissingPrivileges(ctx context.Context, table *Table, columns []string) ([]string, error)
 }
 
-// Texts gives the whole result of a small query as text, with "" for NULL.
-func Texts(ctx context.Context, conn Conn, statement string, args ...Cell) (rows [][]string, err error) {
-	err = conn.Query(ctx, statement, args, func(row []Cell) {
-		texts := make([]string, len(row))
-		for i, cell := range row {
-			texts[i] = CellText(cell)
-		}
-		rows = append(rows, texts)
-	})
-	return rows, err
+// Transactions starts transactions, and holds the locks by which one process waits for those of another.
+// Inside one, cells are as the Dialect's Values expects them. The caller ends it with COMMIT or ROLLBACK.
+type Transactions interface {
+	// BeginRead starts a transaction that only reads.
+	BeginRead(ctx context.Context) error
+	// BeginWrite starts a transaction that writes to a table, and takes the lock that Quiesce waits for.
+	// The caller runs the unlock statements once the transaction has ended, or else closes the connection.
+	BeginWrite(ctx context.Context, table *Table) (unlock []string, err error)
+	// Quiesce returns once every transaction that BeginWrite has started for the table has ended, in any process.
+	// It ends those that outlast the timeout, or fails.
+	Quiesce(ctx context.Context, table *Table, timeout time.Duration) error
+
+	// Savepoint sets a savepoint, and defers the constraints that can be deferred. Savepoints do not nest.
+	Savepoint(ctx context.Context) error
+	// ReleaseSavepoint keeps the changes since the savepoint, or returns a *Refusal if they would fail the commit.
+	ReleaseSavepoint(ctx context.Context) error
+	// RollbackSavepoint undoes the changes since the savepoint, and releases it.
+	RollbackSavepoint(ctx context.Context) error
 }
 
-// CellText shows a cell as text, with "" for NULL.
-func CellText(cell Cell) string {
-	switch cell := cell.(type) {
-	case nil:
-		return ""
-	case string:
-		return cell
-	case []byte:
-		return string(cell)
-	default:
-		return fmt.Sprint(cell)
-	}
+// Statements reads and changes rows in bulk. After a *Refusal from Insert, Update or Delete,
+// the caller rolls back to the savepoint and tries again with fewer rows.
+type Statements interface {
+	// Join returns a FROM clause that pairs each row of cells with the table's rows that have those cells in
+	// those columns. It calls the table t and the cells k; k.n numbers their rows from 1.
+	Join(table *Table, columns []*Column, cells [][]Cell) (from string, args []Cell)
+	// Insert adds rows, and returns one result for each. It never replaces a row that exists.
+	Insert(ctx context.Context, rows Rows) ([]Written, error)
+	// Update changes the rows under the keys, and returns one result for each.
+	Update(ctx context.Context, rows Rows) ([]Written, error)
+	// Delete removes the rows under the keys, however many they are. No other row refers to them.
+	// It may return ErrNotDeleted.
+	Delete(ctx context.Context, rows Rows, references References) error
+	// InServerZone calls change, which calls the three methods above. Defaults and triggers must see the server's
+	// own time zone there, as they do for the application, and deferred triggers must have run when it returns.
+	InServerZone(ctx context.Context, table *Table, change func() error) error
+
+	// Canonical is Values.Canonical for the cells that only the server can compare.
+	Canonical(ctx context.Context, c *Column, cells []Cell) ([]string, error)
+	// Respell returns cells as the server would print them. It may leave those that Values.Normal understands.
+	Respell(ctx context.Context, c *Column, cells []Cell) ([]Cell, error)
+	// Explain returns the message of a row's refusal, and adds the constraint if the database has not named it.
+	Explain(ctx context.Context, table *Table, refusal *Refusal, cell func(*Column) Cell) (string, error)
 }
 
-// A Refusal is the database's objection to the data of a statement; other data may pass.
-type Refusal struct {
-	Message string
-	// Detail may show the whole row, so it says nothing about which column is at fault.
-	Detail string
-	Cause  Cause
+// A Sequence fills a column. Unlike AUTO_INCREMENT, it does not follow the values that rows are given.
+type Sequence interface {
+	// Last returns the value that was handed out last, or 0 if that is unknown.
+	Last(ctx context.Context, conn Session) (int64, error)
+	// Advance moves the sequence past a value, inside a transaction. It never moves it back.
+	Advance(ctx context.Context, conn Session, past int64) error
 }
-
-func (r *Refusal) Error() string { return r.Message }
-
-// Cause tells the refusals that depend on other rows from the rest.
-type Cause int
-
-// The causes of a Refusal.
-const (
-	BadValue Cause = iota
-	NotUnique
-	BrokenReference
-	// HiddenReference says that rows which the user cannot see may refer to the row.
-	HiddenReference
-)

@@ -1,12 +1,9 @@
 package sqldb
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -15,8 +12,8 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// Encode gives the cell for a JSON value, or says why the column would refuse or change it.
-// With restore, the value is one that Decode gave as Restorable, and becomes the same cell again.
+// Encode returns the cell for a JSON value, or says why the column would refuse or change it.
+// With restore, the value is one that Decode returned as Restorable, and becomes the same cell again.
 func (c *Column) Encode(v any, restore bool) (Cell, error) {
 	cell, err := c.encode(v, restore)
 	if err != nil {
@@ -25,7 +22,33 @@ func (c *Column) Encode(v any, restore bool) (Cell, error) {
 	return cell, nil
 }
 
-// CannotTake words the reason why a value is rejected.
+// EncodeKey returns the cells by which a row with these fields is found.
+func EncodeKey(columns []*Column, fields item.Object) ([]Cell, error) {
+	cells := make([]Cell, len(columns))
+	for i, c := range columns {
+		v := fields[c.Name]
+		if v == nil {
+			return nil, NullKeyError(c.Name)
+		}
+		// 7 and 7.0 are one key, also as text.
+		if text, ok := item.Text(v); ok && c.Kind == Text {
+			v = text
+		}
+		cell, err := c.Encode(v, false)
+		if err != nil {
+			return nil, err
+		}
+		cells[i] = cell
+	}
+	return cells, nil
+}
+
+// NullKeyError is the error for a key that has no value in a column.
+func NullKeyError(column string) error {
+	return fmt.Errorf("column %q is null, so it cannot name a row; give it a value in `map`", column)
+}
+
+// CannotTake adds the column and the value to the reason why the value is rejected.
 func (c *Column) CannotTake(v any, err error) error {
 	if v == "" {
 		err = errors.New("it is empty; map it to null, or set `nulls: [\"\"]` under a file source")
@@ -34,8 +57,7 @@ func (c *Column) CannotTake(v any, err error) error {
 }
 
 func (c *Column) encode(v any, restore bool) (Cell, error) {
-	if v == nil && c.NotNull && c.Dialect == MySQL && c.Kind == Instant {
-		// MariaDB would store the current time.
+	if v == nil && c.NullMeansNow {
 		return nil, errors.New("the column is NOT NULL; give it a time, or leave the field out to take the default")
 	}
 	if v == nil {
@@ -45,206 +67,87 @@ func (c *Column) encode(v any, restore bool) (Cell, error) {
 		return c.encodeMark(name, text, restore)
 	}
 	if restore {
-		if cell, ok := c.asStored(v); ok {
+		if cell, ok := c.Dialect.Restore(c, v); ok {
 			return cell, nil
 		}
 	}
 	switch c.Kind {
-	case Integer, Bits:
-		return c.encodeInteger(v)
-	case Decimal, Float:
-		return c.encodeFraction(v)
-	case Boolean:
-		flag, err := flagOf(v)
-		return c.flagCell(flag), err
+	case Text:
+		return c.Dialect.EncodeText(c, v)
 	case Bytes:
 		return c.encodeBytes(v)
-	case JSON:
-		return c.encodeJSON(v)
 	case UUID:
-		text, _ := v.(string)
-		id, err := uuid.Parse(text)
-		if err != nil || len(text) == 38 && (text[0] != '{' || text[37] != '}') {
-			return nil, errors.New("it is not a UUID")
-		}
-		return id.String(), nil
+		return encodeUUID(v)
 	case Time:
-		return c.encodeClock(v)
-	case Date, Timestamp, Instant:
-		return c.encodeMoment(v)
+		text, _ := v.(string)
+		return v, c.CheckTime(text)
 	case Array:
 		return c.encodeArray(v, restore)
-	case Loose:
-		return c.encodeLoose(v)
 	default:
-		return c.encodeOther(v)
+		return c.Dialect.Encode(c, v)
 	}
 }
 
-// asStored skips the checks that a value which was there before need not pass.
-func (c *Column) asStored(v any) (Cell, bool) {
+func encodeUUID(v any) (Cell, error) {
+	text, _ := v.(string)
+	id, err := uuid.Parse(text)
+	// uuid.Parse takes any two characters for the braces.
+	falseBraces := len(text) == 38 && (text[0] != '{' || text[37] != '}')
+	if err != nil || falseBraces {
+		return nil, errors.New("it is not a UUID")
+	}
+	return id.String(), nil
+}
+
+// ParseText returns a string as it is, and any other value as its JSON. Text that is too long is returned with the error.
+func (c *Column) ParseText(v any) (string, error) {
 	text, isText := v.(string)
-	digits, isNumber := item.NumberText(v)
-	switch {
-	case c.Kind == Instant && strings.HasSuffix(text, "Z") && c.Dialect == MySQL:
-		// It is a valid time, which must be shifted to the session's offset.
-		return nil, false
-	case c.Dialect == MySQL && isText && (c.Kind == Date || c.Kind == Timestamp || c.Kind == Instant):
-		return strings.Replace(text, "T", " ", 1), true
-	case c.Dialect != SQLite:
-		return text, isText && (c.Kind == Text || c.class == ClassMoney)
-	case isNumber && (c.Kind != Decimal || !c.Verbatim):
-		if i, err := strconv.ParseInt(digits, 10, 64); err == nil {
-			return i, true
-		}
-		f, _ := strconv.ParseFloat(digits, 64) // Out of range is the infinity that was read.
-		return f, true
-	default:
-		return text, isText && c.Kind != Bytes
-	}
-}
-
-func (c *Column) encodeMark(name, text string, restore bool) (Cell, error) {
-	if name != markText {
-		data, err := base64.StdEncoding.DecodeString(text)
-		if err != nil {
-			return nil, errors.New("it is not base64")
-		}
-		if name == markBytes && (c.Kind == Bytes || c.Dialect == SQLite) {
-			return c.bytesCell(data)
-		}
-		text = string(data)
-	}
-	switch {
-	case restore || c.Dialect == SQLite:
-		return text, nil
-	case c.Kind == Bytes:
-		return c.bytesCell([]byte(text))
-	case !utf8.ValidString(text):
-		return nil, errors.New("it holds bytes that are not UTF-8 text; use a binary column")
-	case c.Kind == JSON || c.Kind == Array:
-		return c.encodeText(text)
-	default:
-		return c.encode(text, false)
-	}
-}
-
-// encodeText gives any other value than a string as its JSON.
-func (c *Column) encodeText(v any) (Cell, error) {
-	text, ok := v.(string)
-	if !ok {
+	if !isText {
 		data, err := item.Encode(v)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		text = string(data)
 	}
 	if c.Padded {
 		text = strings.TrimRight(text, " ")
 	}
-	switch {
-	case c.Dialect == Postgres && strings.Contains(text, "\x00"):
-		return nil, errors.New(`PostgreSQL cannot store a NUL character; remove it in the mapping, as with gsub("\u0000"; "")`)
-	case c.Size > 0 && len(text) > c.Size && utf8.RuneCountInString(text) > c.Size:
-		return nil, fmt.Errorf("it has %d characters; shorten it in the mapping, or widen the column", utf8.RuneCountInString(text))
-	case c.Dialect == MySQL && c.listsMembers() && text != "" && allDigits(strings.Trim(text, " +")) && !strings.Contains(c.Type, "'"+text+"'"):
-		return nil, errors.New("it is no member, and MySQL would take it as the position of one")
-	case c.Cast == "name" && len(text) > c.Size, c.Cast == `"char"` && len(text) > 1 && !octalByte.MatchString(text):
-		return nil, fmt.Errorf("it has %d bytes, and PostgreSQL would cut it; shorten it in the mapping, or use a text column", len(text))
-	default:
-		return text, nil
+	if c.Size > 0 && len(text) > c.Size && utf8.RuneCountInString(text) > c.Size {
+		return text, fmt.Errorf("it has %d characters; shorten it in the mapping, or widen the column", utf8.RuneCountInString(text))
 	}
+	return text, nil
 }
 
-// octalByte is how PostgreSQL prints a "char" that is not ASCII.
-var octalByte = regexp.MustCompile(`^\\[23][0-7][0-7]$`)
-
-func (c *Column) listsMembers() bool {
-	return strings.HasPrefix(c.Type, "enum(") || strings.HasPrefix(c.Type, "set(")
-}
-
-func flagOf(v any) (bool, error) {
-	if flag, ok := v.(bool); ok {
-		return flag, nil
-	}
+// ParseBoolean returns 1 for a value that means true, and 0 for one that means false.
+func ParseBoolean(v any) (int64, error) {
 	text, _ := item.Text(v)
+	switch v {
+	case true:
+		return 1, nil
+	case false:
+		return 0, nil
+	}
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "1", "true", "t", "yes", "y", "on":
-		return true, nil
+		return 1, nil
 	case "0", "false", "f", "no", "n", "off":
-		return false, nil
+		return 0, nil
 	default:
-		return false, errors.New("it is neither true nor false")
+		return 0, errors.New("it is neither true nor false")
 	}
 }
 
-func (c *Column) flagCell(flag bool) Cell {
-	var n int64
-	if flag {
-		n = 1
+// JSONText returns a value's JSON. A string that holds an object or an array, as a CSV cell would, is taken for that.
+func JSONText(v any) (string, error) {
+	if text, ok := v.(string); ok && isDocument(text) {
+		return text, nil
 	}
-	if c.Dialect == Postgres {
-		return strconv.FormatInt(n, 10)
-	}
-	return n
+	data, err := item.Encode(v)
+	return string(data), err
 }
 
 // isDocument reports whether text is the JSON of an object or an array.
 func isDocument(text string) bool {
 	text = strings.TrimSpace(text)
 	return (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && json.Valid([]byte(text))
-}
-
-// encodeJSON takes the text of a document, as a CSV cell would hold it, for that document.
-func (c *Column) encodeJSON(v any) (Cell, error) {
-	text, ok := v.(string)
-	if !ok || !isDocument(text) {
-		data, err := item.Encode(v)
-		if err != nil {
-			return nil, err
-		}
-		text = string(data)
-	}
-	switch {
-	case c.Verbatim:
-	case c.Dialect == Postgres && strings.Contains(strings.ReplaceAll(text, `\\`, ""), `\u0000`):
-		return nil, errors.New("jsonb cannot store a NUL character; remove it in the mapping")
-	case c.Dialect == MySQL:
-		return text, checkMySQLNumbers(text)
-	}
-	return text, nil
-}
-
-// checkMySQLNumbers finds numbers that MySQL's binary JSON would round.
-func checkMySQLNumbers(document string) error {
-	tokens := json.NewDecoder(strings.NewReader(document))
-	tokens.UseNumber()
-	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
-		if digits, ok := token.(json.Number); ok {
-			_, signedErr := digits.Int64()
-			_, unsignedErr := strconv.ParseUint(string(digits), 10, 64)
-			if signedErr != nil && unsignedErr != nil && !FitsDouble(string(digits)) {
-				return fmt.Errorf("MySQL would round the number %s in it; make that a string in the mapping", digits)
-			}
-		}
-	}
-	return nil
-}
-
-func (c *Column) encodeLoose(v any) (Cell, error) {
-	if flag, ok := v.(bool); ok {
-		return c.flagCell(flag), nil
-	}
-	n, digits, err := numberOf(v)
-	text, isText := v.(string)
-	if err != nil || isText && c.Verbatim {
-		return c.encodeText(v)
-	}
-	if isText && text != n.String() {
-		return nil, fmt.Errorf("SQLite would store it as the number %s; declare the column as TEXT", n)
-	}
-	if f, exact := n.float(64); exact && c.Verbatim && strings.ContainsAny(digits, ".eE") {
-		return f, nil
-	}
-	return sqliteNumber(n)
 }

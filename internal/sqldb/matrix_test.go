@@ -22,7 +22,8 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/compose"
-	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -133,7 +134,7 @@ func (db *database) cells(table string, column int) map[int]cell {
 		id, _ := strconv.Atoi(parts[0])
 		found := cell{c.family, parts[1], parts[2]}
 		switch {
-		case db.Dialect == sqldb.MySQL:
+		case db.Dialect == mysql.Dialect:
 			found.cast = "\x00"
 		case c.name == "DECIMAL TEXT":
 			digits, _ := hex.DecodeString(parts[1])
@@ -141,7 +142,7 @@ func (db *database) cells(table string, column int) map[int]cell {
 			if parts[2] == "blob" {
 				found = cell{bytes, parts[1], "\x00"}
 			}
-		case db.Dialect == sqldb.SQLite:
+		case db.Dialect == sqlite.Dialect:
 			found = cell{map[string]family{"integer": number, "real": number, "text": text, "blob": bytes}[parts[2]], parts[1], "\x00"}
 		}
 		cells[id] = found
@@ -172,7 +173,7 @@ func (db *database) samples(t *testing.T) (samples []sample) {
 		s := &samples[row.At.Index-1]
 		s.item.Types = row.Types
 		s.item.Value, err = item.Decode(payload)
-		if db.Dialect == sqldb.SQLite {
+		if db.Dialect == sqlite.Dialect {
 			s.class = map[family]string{text: "text", bytes: "bytes"}[s.cell.family]
 		}
 		s.classify()

@@ -13,27 +13,28 @@ type Query struct {
 	texts, fields []string
 }
 
-const (
-	sqlShared = `"(?:[^"]|"")*"|` + "`[^`]*`" + `|(?s:/\*.*?\*/)|\{[^{}'"]*\}`
-	escaping  = `'(?s:[^'\\]|\\.|'')*'`
-)
+// A QuerySyntax has regular expressions for the parts of SQL in which a brace is not a placeholder.
+type QuerySyntax struct {
+	// Strings matches a string literal, or the opening tag of one in dollar quotes.
+	Strings string
+	// Ignored matches a comment or a quoted identifier.
+	Ignored string
+}
 
-var (
-	standardToken = regexp.MustCompile(`\b[eE]` + escaping + `|'(?:[^']|'')*'|--.*|\B\$(?:[\pL_]\w*)?\$|` + sqlShared)
-	mysqlToken    = regexp.MustCompile(escaping + `|"(?s:[^"\\]|\\.|"")*"|(?:--[ \t]|#).*|` + sqlShared)
-)
+// StandardSQL takes a backslash for an escape only in E'…'.
+var StandardSQL = QuerySyntax{
+	Strings: `\b[eE]'(?s:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\B\$(?:[\pL_]\w*)?\$`,
+	Ignored: `"(?:[^"]|"")*"|` + "`[^`]*`" + `|--.*|(?s:/\*.*?\*/)`,
+}
 
 // ParseQuery finds the placeholders of SQL whose names are wanted. One that is a whole quoted
 // string, as in '{since}', counts too. One in a comment does not.
-func ParseQuery(sql string, mysql bool, wanted func(field string) bool) (Query, error) {
-	token := standardToken
-	if mysql {
-		token = mysqlToken
-	}
+func ParseQuery(sql string, syntax QuerySyntax, wanted func(field string) bool) (Query, error) {
+	token := regexp.MustCompile("(" + syntax.Ignored + ")|" + syntax.Strings + `|\{[^{}'"]*\}`)
 	var q Query
 	kept := 0
 	for at := 0; ; {
-		found := token.FindStringIndex(sql[at:])
+		found := token.FindStringSubmatchIndex(sql[at:])
 		if found == nil {
 			q.texts = append(q.texts, sql[kept:])
 			return q, nil
@@ -47,7 +48,7 @@ func ParseQuery(sql string, mysql bool, wanted func(field string) bool) (Query, 
 			}
 			text = sql[start:at]
 		}
-		if strings.IndexByte("-#/`", text[0]) >= 0 || text[0] == '"' && !mysql {
+		if ignored := found[2] >= 0; ignored {
 			continue
 		}
 		for _, m := range placeholder.FindAllStringSubmatch(text, -1) {

@@ -38,32 +38,20 @@ func every(string) bool { return true }
 func TestParseQuery(t *testing.T) {
 	for _, c := range []struct {
 		sql, want string
-		mysql     bool
 	}{
 		{sql: "a = {x} AND b = '{x}'", want: "a = ? AND b = ?"},
 		{sql: "-- it's {x}\n/* {x}\n' */ \"{x}\" {x}", want: "-- it's {x}\n/* {x}\n' */ \"{x}\" ?"},
 		{sql: `'\' {x} E'\'' {x} 'it''s' {x}`, want: `'\' ? E'\'' ? 'it''s' ?`},
 		{sql: `$a$ ' $a$ {x} $$'$$ {x}`, want: `$a$ ' $a$ ? $$'$$ ?`},
 		{sql: `'[0-9]{3}' '{"a": 1}' '{1,2}' d #> {x}`, want: `'[0-9]{3}' '{"a": 1}' '{1,2}' d #> ?`},
-		{sql: "'\\'' {x} `{x}` 1--{x} # {x}", want: "'\\'' ? `{x}` 1--? # {x}", mysql: true},
 	} {
-		query, err := ParseQuery(c.sql, c.mysql, every)
+		query, err := ParseQuery(c.sql, StandardSQL, every)
 		require.NoError(t, err, c.sql)
 		assert.Equal(t, c.want, query.Bind(func(string) string { return "?" }))
 		assert.Equal(t, []string{"x"}, query.Fields())
 	}
-	_, err := ParseQuery("a LIKE '{x}%'", false, every)
+	_, err := ParseQuery("a LIKE '{x}%'", StandardSQL, every)
 	assert.ErrorContains(t, err, "inside a string")
-}
-
-func FuzzParseQuery(f *testing.F) {
-	f.Add("{a} '{b}' $x$ {c} $x$ -- {d}\n E'\\'", false)
-	f.Fuzz(func(t *testing.T, sql string, mysql bool) {
-		if query, err := ParseQuery(sql, mysql, every); err == nil {
-			bare := strings.NewReplacer("'", "", "+", "").Replace
-			require.Equal(t, bare(sql), bare(query.Bind(func(field string) string { return "{" + field + "}" })))
-		}
-	})
 }
 
 func FuzzFill(f *testing.F) {

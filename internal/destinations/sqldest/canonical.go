@@ -8,19 +8,20 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// A question is a cell whose canonical form only the database knows.
-type question struct {
-	cell    sqldb.Cell
-	answer  *sqldb.Cell
-	failure **item.Failure
+// A lookup is a cell of a key whose canonical form only the database knows, and where to put the outcome.
+type lookup struct {
+	cell      sqldb.Cell
+	canonical *sqldb.Cell
+	failure   **item.Failure
 }
 
 func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]connector.Name, error) {
-	table, err := d.known(ctx)
-	// Check, which comes later, has more to say about a missing table or column.
+	table, err := d.lastTable(ctx)
+	// Check, which comes later, reports a missing table or column.
 	if isMissing(err) {
 		table = &sqldb.Table{}
 	} else if err != nil {
@@ -28,7 +29,7 @@ func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]conn
 	}
 	names := make([]connector.Name, len(keys))
 	parts := make([][]sqldb.Cell, len(keys))
-	questions := map[*sqldb.Column][]question{}
+	lookups := map[*sqldb.Column][]lookup{}
 	var fields []string
 	for i, key := range keys {
 		if len(key) != len(fields) || slices.ContainsFunc(fields, func(name string) bool { return key[name] == nil }) {
@@ -37,81 +38,76 @@ func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]conn
 		parts[i] = make([]sqldb.Cell, len(key))
 		for j, field := range fields {
 			c := table.Column(field)
-			if c == nil {
-				c = &sqldb.Column{Name: field, Kind: sqldb.Text}
-			}
-			cells, err := encodeKey([]*sqldb.Column{c}, key)
+			cell, canonical, err := canonicalCell(c, field, key)
 			if err != nil {
-				names[i].Failure = item.Fail(item.Rejected, "%v", err)
+				names[i].Failure = rejected(err)
 				break
 			}
-			var ok bool
-			if parts[i][j], ok = c.Canonical(cells[0]); !ok {
-				questions[c] = append(questions[c], question{cells[0], &parts[i][j], &names[i].Failure})
+			parts[i][j] = cell
+			if !canonical {
+				lookups[c] = append(lookups[c], lookup{cell, &parts[i][j], &names[i].Failure})
 			}
 		}
 	}
-	for c, all := range questions {
+	for c, all := range lookups {
 		for some := range slices.Chunk(all, 500) {
-			if err := d.borrow(ctx, func(conn sqldb.Conn) error { return d.ask(ctx, conn, c, some) }); err != nil {
+			if err := d.withConn(ctx, func(conn sqldb.Conn) error { return d.lookUp(ctx, conn, c, some) }); err != nil {
 				return nil, err
 			}
 		}
 	}
 	for i := range names {
 		if names[i].Failure == nil {
-			names[i].Text = exactly(parts[i])
+			names[i].Text = sqldb.ExactText(parts[i])
 		}
 	}
 	return names, nil
 }
 
-// known gives the table as last described, so that the names of one run agree.
-func (d *destination) known(ctx context.Context) (table *sqldb.Table, err error) {
-	table, _ = d.recent()
-	if table == nil {
-		err = d.borrow(ctx, func(conn sqldb.Conn) (err error) {
-			table, err = d.describe(ctx, conn)
-			return err
-		})
+// canonicalCell encodes one field of a key, in canonical form if that needs no query. c is nil for a field with no column.
+func canonicalCell(c *sqldb.Column, field string, key item.Object) (_ sqldb.Cell, canonical bool, _ error) {
+	if c == nil {
+		if key[field] == nil {
+			return nil, false, sqldb.NullKeyError(field)
+		}
+		if text, ok := item.Text(key[field]); ok {
+			return text, true, nil
+		}
+		text, err := item.Encode(key[field])
+		return string(text), true, err
 	}
-	return table, err
+	cells, err := sqldb.EncodeKey([]*sqldb.Column{c}, key)
+	if err != nil {
+		return nil, false, err
+	}
+	if text, ok := c.Dialect.Canonical(c, cells[0]); ok {
+		return text, true, nil
+	}
+	return cells[0], false, nil
 }
 
-// ask halves the questions for as long as the database cannot read one of them.
-func (d *destination) ask(ctx context.Context, conn sqldb.Conn, c *sqldb.Column, questions []question) error {
-	cells := make([][]sqldb.Cell, len(questions))
-	for i, q := range questions {
-		cells[i] = []sqldb.Cell{q.cell}
+// lookUp halves the lookups for as long as the database cannot read one of the cells.
+func (d *destination) lookUp(ctx context.Context, conn sqldb.Conn, c *sqldb.Column, lookups []lookup) error {
+	cells := make([]sqldb.Cell, len(lookups))
+	for i, l := range lookups {
+		cells[i] = l.cell
 	}
 	if err := d.env.Wait(ctx); err != nil {
 		return err
 	}
-	answers, err := d.dialect.fold(ctx, conn, c, cells)
+	texts, err := conn.Canonical(ctx, c, cells)
 	refusal, refused := errors.AsType[*sqldb.Refusal](err)
-	switch half := len(questions) / 2; {
-	case !refused:
-		for i, answer := range answers {
-			*questions[i].answer = answer
-		}
-		return err
-	case half == 0:
-		*questions[0].failure = item.Fail(item.Rejected, "column %q (%s) cannot take %s: %s", c.Name, c.Type, item.Preview(sqldb.CellText(cells[0][0])), refusal)
+	switch {
+	case refused && len(lookups) > 1:
+		return retry.InHalves(lookups, func(half []lookup) error { return d.lookUp(ctx, conn, c, half) })
+	case refused:
+		*lookups[0].failure = item.Fail(item.Rejected, "column %q (%s) cannot take %s: %s", c.Name, c.Type, item.Preview(sqldb.CellText(cells[0])), refusal)
 		return nil
-	default:
-		if err := d.ask(ctx, conn, c, questions[:half]); err != nil {
-			return err
-		}
-		return d.ask(ctx, conn, c, questions[half:])
+	case err != nil:
+		return err
 	}
-}
-
-func firstColumn(rows [][]string, err error) (texts []string, _ error) {
-	if err != nil {
-		return nil, err
+	for i, text := range texts {
+		*lookups[i].canonical = text
 	}
-	for _, row := range rows {
-		texts = append(texts, row[0])
-	}
-	return texts, nil
+	return nil
 }

@@ -103,7 +103,7 @@ func TestKeysFromADefault(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
 		db.Exec("CREATE TABLE r (id " + db.Pick("uuid DEFAULT gen_random_uuid()", "char(36) DEFAULT (uuid())", "blob DEFAULT (randomblob(16))") + " PRIMARY KEY, n int)")
 		s := open(t, db.URL, "r", generated)
-		if err := s.d.Check(t.Context(), nil); !s.d.table.Returning {
+		if err := s.d.Check(t.Context(), nil); !s.d.cache.table.Returning {
 			assert.ErrorContains(t, err, "AUTO_INCREMENT")
 			return
 		}

@@ -16,15 +16,15 @@ import (
 // copiedField matches the mapping of one field that only passes a value on.
 var copiedField = regexp.MustCompile(`^\{ \w+(: (\.\w+)+)? \}$|^\{\}$|^\.$`)
 
-// computedFields are those that jq may compute from bytes. A plain copy of bytes arrives as their text,
-// so a mapping easily takes them for text, while jq works on their base64.
+// computedFields are the fields that jq may compute from bytes. Bytes that are copied to a text column arrive as
+// their text, so the author of a mapping may expect jq to see text too. But jq sees their base64.
 type computedFields struct {
 	table   *sqldb.Table
 	columns []*sqldb.Column
 	expr    *mapping.Expr
 }
 
-// computedFor compiles an expression for each column, so its result is kept for as long as the table is.
+// computedFor compiles an expression for each column, so its result is cached until the table is described again.
 func (d *destination) computedFor(table *sqldb.Table, fields []field) *computedFields {
 	if c := d.computed.Load(); c != nil && c.table == table {
 		return c
@@ -36,9 +36,9 @@ func (d *destination) computedFor(table *sqldb.Table, fields []field) *computedF
 	var names []string
 	for _, f := range fields {
 		own := d.env.Map.Only([]string{f.Name})
-		// A key from `ref` cannot be worked out here.
+		// A key from `ref` cannot be computed here.
 		exempt := copiedField.MatchString(own.String()) || strings.Contains(own.String(), "@base64") || len(own.Targets()) > 0
-		if f.binary == nil && f.spelling == "" && !exempt {
+		if f.binary == nil && f.encoding == "" && !exempt {
 			c.columns, names = append(c.columns, f.Column), append(names, f.Name)
 		}
 	}
@@ -47,7 +47,7 @@ func (d *destination) computedFor(table *sqldb.Table, fields []field) *computedF
 	return c
 }
 
-// check rejects a record that would be another if the mapping had seen the text that the item's bytes spell.
+// check rejects a record that would differ if the mapping had seen the item's bytes as text.
 func (c *computedFields) check(record item.Object, o *origins) error {
 	var asText, again item.Object
 	for _, column := range c.columns {
@@ -74,7 +74,7 @@ func (c *computedFields) check(record item.Object, o *origins) error {
 		if again == nil {
 			again, _ = c.expr.Object(o.Value)
 		}
-		// A clock differs in any case.
+		// A value that differs on every call, such as the current time, proves nothing.
 		if reflect.DeepEqual(mapped, again[column.Name]) {
 			return column.CannotTake(mapped, errors.New("the mapping has computed it from bytes, which jq sees as base64; "+
 				"pass them through @base64d first, or set `bytes: {"+column.Name+": base64}` under sql to keep the base64"))
@@ -83,7 +83,7 @@ func (c *computedFields) check(record item.Object, o *origins) error {
 	return nil
 }
 
-// decode gives a value with the item's bytes as text, where they are UTF-8.
+// decode returns a value with the item's bytes as text, where they are UTF-8.
 func (o *origins) decode(v any) (decoded any, changed bool) {
 	inner := func(v any) any {
 		decoded, isChanged := o.decode(v)

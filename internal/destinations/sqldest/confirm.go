@@ -10,55 +10,38 @@ import (
 
 var errVanished = &sqldb.Refusal{Message: "the row was not there under its key after it was written; look for a trigger, rule or policy that drops it, hides it or changes the key"}
 
-// canSkip reports whether a statement may pass over a row with no error.
-func (t *tx) canSkip() bool { return t.table.Triggers || t.table.RowSecurity }
-
-// canRewrite reports whether any column may end up with another value than was sent.
-func (t *tx) canRewrite() bool { return t.table.Triggers || t.table.HidesTriggers }
-
-// needsComparing reports whether the row may not be stored as it was sent.
-func (t *tx) needsComparing(r *row) bool {
-	if r.skipped || t.canRewrite() {
-		return true
-	}
-	for i, c := range r.columns {
-		// A null that such a column accepts has become the counter's next number.
-		if c.MayAlter() || r.cells[i] == nil && (c.NotNull || c.Counter) {
-			return true
-		}
-	}
-	return false
-}
-
-// confirm reads back the rows that need it, and finds the fields that are not stored as they were sent.
+// confirm reads back the written rows that need it, and finds the fields that are not stored as they were sent.
 func (t *tx) confirm(ctx context.Context, rows []*row) error {
-	var unread, compared []*row
+	var toRead, toCompare []*row
 	for _, r := range rows {
 		if r.key == nil {
 			return errVanished
 		}
-		compare := t.needsComparing(r)
-		if compare {
-			compared = append(compared, r)
+		mayDiffer := t.mayDiffer(r)
+		if mayDiffer {
+			toCompare = append(toCompare, r)
 		}
-		if (r.stored == nil || t.table.Triggers || t.needsRereading(r.stored)) && (r.shown || compare) {
-			unread = append(unread, r)
+		// A trigger may have changed the row after the write returned it.
+		known := r.stored != nil && !t.table.Triggers
+		if !known && (r.wantStored || mayDiffer) {
+			toRead = append(toRead, r)
 		}
 	}
-	found, err := t.wholeRows(ctx, unread)
+	found, err := t.wholeRows(ctx, toRead)
 	if err != nil {
 		return err
 	}
-	for i, r := range unread {
-		if r.stored = found[i]; r.stored == nil {
+	for i, r := range toRead {
+		r.stored = found[i]
+		if r.stored == nil {
 			return errVanished
 		}
 	}
-	if err := t.compare(ctx, compared); err != nil {
+	if err := t.compare(ctx, toCompare); err != nil {
 		return err
 	}
-	for _, r := range compared {
-		// A trigger may skip an update because it would change nothing, and then the row holds what was sent.
+	for _, r := range toCompare {
+		// A skipped update is fine if nothing differs: a trigger may skip those that would change nothing.
 		if r.skipped && len(r.differing) > 0 {
 			return &sqldb.Refusal{Message: `the database ignored the write to "` + strings.Join(r.differing, `", "`) +
 				`"; look for a trigger, rule or policy that keeps the row from being updated`}
@@ -67,38 +50,25 @@ func (t *tx) confirm(ctx context.Context, rows []*row) error {
 	return nil
 }
 
-// wholeRows gives each row as it is stored now, or nil.
-func (t *tx) wholeRows(ctx context.Context, rows []*row) ([][]sqldb.Cell, error) {
-	copies := make([]*row, len(rows))
-	for i, r := range rows {
-		copies[i] = &row{by: t.key, key: r.key}
+// mayDiffer reports whether the row may not be stored as it was sent.
+func (t *tx) mayDiffer(r *row) bool {
+	if r.skipped || t.table.CanRewriteRows() {
+		return true
 	}
-	err := t.fetch(ctx, copies, t.table.Columns, "")
-	return gather(copies, func(r *row) []sqldb.Cell { return r.stored }), err
-}
-
-// recall sets before on rows that have not been written yet.
-func (t *tx) recall(ctx context.Context, rows []*row) error {
-	return t.isolate(ctx, "read", alone(rows), func(rows []*row) error {
-		found, err := t.wholeRows(ctx, rows)
-		for i, r := range rows {
-			r.before = found[i]
+	for i, c := range r.columns {
+		// If such a column accepted a null, it has put a value of its own in its place.
+		nullReplaced := r.cells[i] == nil && (c.NotNull || c.AutoIncrement)
+		if nullReplaced || c.MayAlter() {
+			return true
 		}
-		return err
-	})
+	}
+	return false
 }
 
 // compare sets differing.
 func (t *tx) compare(ctx context.Context, rows []*row) error {
 	for at, c := range t.table.Columns {
-		var differing []*row
-		for _, r := range rows {
-			// A row that was found under its key holds that key, in whatever spelling.
-			if i := slices.Index(r.columns, c); i >= 0 && !c.Same(r.cells[i], r.stored[at]) && (r.assign || !slices.Contains(t.key, c)) {
-				differing = append(differing, r)
-			}
-		}
-		differing, err := t.dropRespelled(ctx, differing, at)
+		changed, err := t.notAsSent(ctx, rows, at)
 		if err != nil {
 			return err
 		}
@@ -106,29 +76,38 @@ func (t *tx) compare(ctx context.Context, rows []*row) error {
 		if err != nil {
 			return err
 		}
-		for _, r := range slices.Concat(differing, kept) {
+		for _, r := range slices.Concat(changed, kept) {
 			r.differing = append(r.differing, c.Name)
 		}
 	}
 	return nil
 }
 
-// dropRespelled leaves out the rows whose column at that position holds the server's spelling of what was sent.
-func (t *tx) dropRespelled(ctx context.Context, rows []*row, at int) (differing []*row, err error) {
+// notAsSent returns the rows whose column at that position holds another value than was sent.
+func (t *tx) notAsSent(ctx context.Context, rows []*row, at int) (differing []*row, err error) {
 	c := t.table.Columns[at]
-	if len(rows) == 0 || !c.ServerSpelled() {
-		return rows, nil
+	var suspects []*row
+	for _, r := range rows {
+		// A row that was found under its key holds that key, in whatever spelling.
+		foundBy := !r.generated && slices.Contains(t.key, c)
+		if i := slices.Index(r.columns, c); i >= 0 && !foundBy && !c.Same(r.cells[i], r.stored[at]) {
+			suspects = append(suspects, r)
+		}
 	}
-	spelled, err := postgres{}.respell(ctx, t.conn, c, gather(rows, func(r *row) []sqldb.Cell { return []sqldb.Cell{r.cell(c)} }))
-	for i, text := range spelled {
-		if r := rows[i]; r.cell(c) == nil || !c.Same(text, r.stored[at]) {
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	// The server may only have spelled the value in another way.
+	respelled, err := t.conn.Respell(ctx, c, collect(suspects, func(r *row) sqldb.Cell { return r.cell(c) }))
+	for i, cell := range respelled {
+		if r := suspects[i]; r.cell(c) == nil || !c.Same(cell, r.stored[at]) {
 			differing = append(differing, r)
 		}
 	}
 	return differing, err
 }
 
-// notUnset gives the rows that were to unset the column at that position, and kept a value that is not its default.
+// notUnset returns the rows that were to unset the column at that position, and kept a value that is not its default.
 func (t *tx) notUnset(ctx context.Context, rows []*row, at int) (kept []*row, err error) {
 	c := t.table.Columns[at]
 	for _, r := range rows {
@@ -139,16 +118,17 @@ func (t *tx) notUnset(ctx context.Context, rows []*row, at int) (kept []*row, er
 	if len(kept) == 0 {
 		return nil, nil
 	}
-	if c.Filled && c.Default == "" {
+	if c.HasDefault && c.Default == "" {
 		// With no default to compare with, only a skipped update is sure to have failed.
 		return slices.DeleteFunc(kept, func(r *row) bool { return !r.skipped }), nil
 	}
-	var standard sqldb.Cell
+	var byDefault sqldb.Cell
 	if c.Default != "" {
-		err = t.conn.Query(ctx, "SELECT "+c.Default+" FROM "+t.table.SQL+" t LIMIT 1", nil, func(found []sqldb.Cell) { standard = found[0] })
+		err = t.conn.Query(ctx, "SELECT "+c.Default+" FROM "+t.table.SQL+" t LIMIT 1", nil, func(found []sqldb.Cell) { byDefault = found[0] })
 	}
-	// SQLite converts a default to the column's type only when it stores it.
 	return slices.DeleteFunc(kept, func(r *row) bool {
-		return c.Same(standard, r.stored[at]) || standard != nil && r.stored[at] != nil && sqldb.CellText(standard) == sqldb.CellText(r.stored[at])
+		// A database may convert a default to the column's type only when it stores it.
+		sameText := byDefault != nil && r.stored[at] != nil && sqldb.CellText(byDefault) == sqldb.CellText(r.stored[at])
+		return sameText || c.Same(byDefault, r.stored[at])
 	}), err
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -18,7 +18,7 @@ import (
 func trigger(db *sqltest.DB, table, when, body string) string {
 	name := table + "_" + strings.ReplaceAll(when, " ", "_")
 	head := fmt.Sprintf("CREATE TRIGGER %s %s ON %s FOR EACH ROW ", name, when, table)
-	if db.Dialect == sqldb.Postgres {
+	if db.Dialect == postgres.Dialect {
 		return fmt.Sprintf("CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN %s; END $$; %sEXECUTE FUNCTION %[1]s()", name, body, head)
 	}
 	return head + "BEGIN " + body + "; END"
@@ -157,7 +157,7 @@ func TestUnsetGivesAColumnItsDefault(t *testing.T) {
 			s.fail(s.unset([]string{"e"}, `{"id":1}`), `rejected: column "e"`)
 
 			db.Exec("UPDATE "+table+" SET a = 'x', b = 1, c = 'x' WHERE id = 1", rewrite(db, table, "UPDATE", "a", "OLD.a"))
-			s.d.doubt()
+			s.d.cache.expire()
 			assert.Equal(t, [][]string{{"a"}, nil}, differing(s.unset(columns, `{"id":1}`, `{"id":2}`)))
 		}
 	})
@@ -171,7 +171,7 @@ func TestAMatchOnAnyColumnIsNoError(t *testing.T) {
 		results := s.send(connector.Records.Read, []connector.Request{
 			{Match: item.Object{"doc": 1}}, {Match: item.Object{"place": db.Pick("(1,2)", "AAAA", "x")}}, {Match: item.Object{"v": "a"}},
 		})
-		if db.Dialect == sqldb.Postgres {
+		if db.Dialect == postgres.Dialect {
 			s.fail(results, "rejected…operator", "rejected…operator", "")
 		}
 		assert.True(t, results[0].Failure != nil || results[0].Record != nil, "a row that is there is never absent")

@@ -17,7 +17,7 @@ type conversion struct {
 	fields []field
 	// types are those of the item that was converted last. Successive items nearly always have the same.
 	types item.Types
-	// computed is nil unless those have bytes.
+	// computed is nil unless those types include bytes.
 	computed *computedFields
 	d        *destination
 }
@@ -25,54 +25,48 @@ type conversion struct {
 // A field is a column, and what is known of the values that go into it.
 type field struct {
 	*sqldb.Column
-	spelling sqldb.Spelling
-	// binary is set for a binary column that has no spelling.
+	encoding sqldb.Encoding
+	// binary is set for a binary column that has no encoding.
 	binary *binaryField
 
-	// These say what the column takes as it is: a number, true or false, any string of an item with the present types,
-	// and the string in such an item's field of the same name. Most values then need no look at the table.
-	takesNumbers, takesFlags, takesStrings, takesNamesake bool
+	// These say what the column takes as it is: a number, true or false, any string of an item with the current types,
+	// and the string in such an item's field of the same name. They let most values skip the table of conversions.
+	takesNumbers, takesBooleans, takesStrings, takesSameField bool
 }
 
 func (d *destination) Conversion(ctx context.Context) (connector.Conversion, error) {
-	table, fresh := d.recent()
-	if !fresh {
-		err := d.borrow(ctx, func(conn sqldb.Conn) (err error) {
-			table, err = d.describe(ctx, conn)
-			return err
-		})
-		// Check and Begin have more to say about a missing table.
-		if isMissing(err) {
-			table = &sqldb.Table{}
-		} else if err != nil {
-			return nil, err
-		}
+	table, err := d.freshTable(ctx)
+	// Check and Begin report a missing table.
+	if isMissing(err) {
+		table = &sqldb.Table{}
+	} else if err != nil {
+		return nil, err
 	}
 	v := &conversion{table: table, d: d}
 	for _, c := range table.Columns {
-		f := field{Column: c, spelling: sqldb.Spelling(d.settings.Bytes[c.Name])}
-		f.takesNumbers, f.takesFlags = c.TakesAsIs(string(sqldb.ClassNumber)), c.TakesAsIs(string(sqldb.ClassBoolean))
-		if c.Leaf().Kind == sqldb.Bytes && f.spelling == "" {
-			f.binary = &binaryField{encoded: d.encodes(c.Name)}
+		f := field{Column: c, encoding: d.config.Bytes[c.Name]}
+		f.takesNumbers, f.takesBooleans = c.TakesAsIs(string(sqldb.ClassNumber)), c.TakesAsIs(string(sqldb.ClassBoolean))
+		if c.Leaf().Kind == sqldb.Bytes && f.encoding == "" {
+			f.binary = &binaryField{encoded: d.mapsToBase64(c.Name)}
 		}
 		v.fields = append(v.fields, f)
 	}
-	v.expect("")
+	v.setTypes("")
 	return v, nil
 }
 
-// expect prepares for items with these types.
-func (v *conversion) expect(types item.Types) {
+// setTypes prepares for items with these types.
+func (v *conversion) setTypes(types item.Types) {
 	v.types = types
-	names, namesakes := append(types.Names(), string(sqldb.ClassUntyped)), types.Fields()
+	names, typeOfField := append(types.Names(), string(sqldb.ClassUntyped)), types.Fields()
 	v.computed = nil
 	if slices.Contains(names, string(sqldb.ClassBytes)) {
 		v.computed = v.d.computedFor(v.table, v.fields)
 	}
 	for i := range v.fields {
 		f := &v.fields[i]
-		f.takesStrings = f.spelling == "" && !slices.ContainsFunc(names, func(name string) bool { return !f.TakesAsIs(name) })
-		f.takesNamesake = f.spelling == "" && f.TakesAsIs(namesakes[f.Name])
+		f.takesStrings = f.encoding == "" && !slices.ContainsFunc(names, func(name string) bool { return !f.TakesAsIs(name) })
+		f.takesSameField = f.encoding == "" && f.TakesAsIs(typeOfField[f.Name])
 	}
 }
 
@@ -96,12 +90,12 @@ func (o *origins) typeOf(text string) string {
 
 func (v *conversion) Convert(record item.Object, from item.Typed) (item.Object, *item.Failure) {
 	if from.Types != v.types {
-		v.expect(from.Types)
+		v.setTypes(from.Types)
 	}
 	o, changes, known := origins{Typed: from}, item.Object{}, 0
 	if v.computed != nil {
 		if err := v.computed.check(record, &o); err != nil {
-			return nil, item.Fail(item.Rejected, "%v", err)
+			return nil, rejected(err)
 		}
 	}
 	for i := 0; i < len(v.fields) && known < len(record); i++ {
@@ -115,12 +109,12 @@ func (v *conversion) Convert(record item.Object, from item.Typed) (item.Object, 
 		}
 		converted, err := f.convert(mapped, &o)
 		if err != nil {
-			return nil, item.Fail(item.Rejected, "%v", err)
+			return nil, rejected(err)
 		}
 		changes[f.Name] = converted
 	}
 	if known < len(record) {
-		v.markHomeless(record, &o, changes)
+		v.markBytesWithNoColumn(record, &o, changes)
 	}
 	if len(changes) > 0 {
 		record = maps.Clone(record)
@@ -136,9 +130,9 @@ func (f *field) takesAsIs(mapped any, from item.Typed) bool {
 	case json.Number:
 		return f.takesNumbers
 	case bool:
-		return f.takesFlags
+		return f.takesBooleans
 	case string:
-		return (f.takesStrings || f.takesNamesake && from.Holds(f.Name, mapped)) && !f.MayBeAmbiguous(mapped)
+		return (f.takesStrings || f.takesSameField && from.Holds(f.Name, mapped)) && !f.MayBeAmbiguous(mapped)
 	}
 	return false
 }
@@ -147,11 +141,11 @@ func (f *field) convert(mapped any, o *origins) (any, error) {
 	if f.binary != nil && !f.isArrayText(mapped) {
 		return f.convertBinary(mapped, o)
 	}
-	return f.Convert(mapped, o.typeOf, f.spelling)
+	return f.Convert(mapped, o.typeOf, f.encoding)
 }
 
-// markHomeless marks the bytes that have no column yet, so that Check suggests the right type.
-func (v *conversion) markHomeless(record item.Object, o *origins, changes item.Object) {
+// markBytesWithNoColumn lets Check suggest a binary type for the missing column.
+func (v *conversion) markBytesWithNoColumn(record item.Object, o *origins, changes item.Object) {
 	for name, mapped := range record {
 		if text, isText := mapped.(string); isText && v.table.Column(name) == nil && o.typeOf(text) == string(sqldb.ClassBytes) {
 			changes[name] = sqldb.MarkBytes(text)

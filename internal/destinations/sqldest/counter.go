@@ -6,26 +6,19 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// Vacant gives the numbers above the highest key, and any that a PostgreSQL sequence has left below its next row.
+// Vacant returns the numbers above the highest key, and those between a sequence and the next key above it.
 func (d *destination) Vacant(ctx context.Context) (vacant [][2]int64, err error) {
 	if len(d.env.Key) != 1 {
 		return nil, nil
 	}
-	err = d.borrow(ctx, func(conn sqldb.Conn) error {
-		table, err := d.describe(ctx, conn)
-		if err != nil {
-			return err
+	err = d.withTable(ctx, func(conn sqldb.Conn, table *sqldb.Table) (err error) {
+		if c := table.Column(d.env.Key[0]); c != nil && c.Kind == sqldb.Integer && isNumbered(c) {
+			vacant, err = vacantKeys(ctx, conn, table, c)
 		}
-		c := table.Column(d.env.Key[0])
-		if c == nil || c.Kind != sqldb.Integer || !c.Counter && c.Sequence == "" {
-			return nil
-		}
-		vacant, err = vacantKeys(ctx, conn, table, c)
 		return err
 	})
 	if isMissing(err) {
@@ -34,43 +27,37 @@ func (d *destination) Vacant(ctx context.Context) (vacant [][2]int64, err error)
 	return vacant, err
 }
 
+// isNumbered reports whether the database counts up the column's values.
+func isNumbered(c *sqldb.Column) bool { return c.AutoIncrement || c.Sequence != nil }
+
+func highestIn(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, c *sqldb.Column) (int64, error) {
+	return sqldb.QueryInt(ctx, conn, "SELECT max("+c.SQL()+") FROM "+table.SQL)
+}
+
 func vacantKeys(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, c *sqldb.Column) (vacant [][2]int64, err error) {
-	name := c.Dialect.Quote(c.Name)
-	highest, err := wholeNumber(ctx, conn, "SELECT max("+name+") FROM "+table.SQL)
+	highest, err := highestIn(ctx, conn, table, c)
 	if err != nil || highest == math.MaxInt64 {
 		return nil, err
 	}
 	vacant = [][2]int64{{highest + 1, math.MaxInt64}}
-	if c.Sequence == "" {
+	if c.Sequence == nil {
 		return vacant, nil
 	}
-	// A sequence does not follow the ids that rows were given, so it may stand below some.
-	last, err := wholeNumber(ctx, conn, "SELECT CASE WHEN has_sequence_privilege($1::text, 'SELECT') THEN pg_sequence_last_value($1::text::regclass) END", c.Sequence)
+	last, err := c.Sequence.Last(ctx, conn)
 	if err != nil || last >= highest {
 		return vacant, err
 	}
-	next, err := wholeNumber(ctx, conn, fmt.Sprintf("SELECT min(%[1]s) FROM %[2]s WHERE %[1]s > %[3]d", name, table.SQL, last))
+	next, err := sqldb.QueryInt(ctx, conn, fmt.Sprintf("SELECT min(%[1]s) FROM %[2]s WHERE %[1]s > %[3]d", c.SQL(), table.SQL, last))
 	if next > last+1 {
 		vacant = append(vacant, [2]int64{last + 1, next - 1})
 	}
 	return vacant, err
 }
 
-// wholeNumber runs a query for one number, and cuts off its fraction. NULL gives 0, and a number out of range the nearest.
-func wholeNumber(ctx context.Context, conn sqldb.Conn, query string, args ...sqldb.Cell) (int64, error) {
-	found, err := sqldb.Texts(ctx, conn, query, args...)
-	if err != nil {
-		return 0, err
-	}
-	whole, _, _ := strings.Cut(found[0][0], ".")
-	n, _ := strconv.ParseInt(whole, 10, 64) // It gives just that beside an error.
-	return n, nil
-}
-
-// advance moves each sequence past the values that rows gave its column. It never lowers one.
-func advance(ctx context.Context, t *tx, rows []*row) error {
+// advanceSequences moves each sequence past the values that the written rows gave its column.
+func (t *tx) advanceSequences(ctx context.Context, rows []*row) error {
 	for _, c := range t.table.Columns {
-		if c.Sequence == "" {
+		if c.Sequence == nil {
 			continue
 		}
 		highest := int64(math.MinInt64)
@@ -85,14 +72,8 @@ func advance(ctx context.Context, t *tx, rows []*row) error {
 		if highest == math.MinInt64 {
 			continue
 		}
-		// The lock keeps batches from overtaking each other, and ends with the savepoint; setval stays.
-		err := t.conn.Exec(ctx, "SAVEPOINT counter",
-			fmt.Sprintf("SELECT pg_advisory_xact_lock(%d, %d)", sequenceLocks, lockID(c.Sequence)),
-			fmt.Sprintf(`SELECT setval(seqrelid, greatest(least(%[1]d, seqmax), nextval(seqrelid))) FROM %[2]s s JOIN pg_sequence ON seqrelid = s.tableoid
-				WHERE least(%[1]d, seqmax) > last_value OR %[1]d >= last_value AND NOT is_called`, highest, c.Sequence),
-			"ROLLBACK TO counter", "RELEASE counter")
-		if err != nil {
-			return fmt.Errorf("advance the sequence %s: %w", c.Sequence, err)
+		if err := c.Sequence.Advance(ctx, t.conn, highest); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -17,7 +17,7 @@ func TestVacantGivesTheKeysThatTheCounterMayComeTo(t *testing.T) {
 		db.Exec("CREATE TABLE r (id "+db.Pick("serial PRIMARY KEY", db.Serial(), db.Serial())+", v text)", "CREATE TABLE plain (id int PRIMARY KEY)",
 			"INSERT INTO r (v) VALUES ('a'), ('b')", "INSERT INTO r VALUES (50, 'c')")
 		want := map[string][][2]int64{"r": {{51, math.MaxInt64}}, "plain": nil, "missing": nil}
-		if db.Dialect == sqldb.Postgres {
+		if db.Dialect == postgres.Dialect {
 			want["r"] = append(want["r"], [2]int64{3, 49})
 		}
 		for table, ranges := range want {

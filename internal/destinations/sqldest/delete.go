@@ -12,27 +12,24 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-var (
-	errKept     = &sqldb.Refusal{Message: "a trigger, rule or policy keeps it; change that, or connect as a user to whom it does not apply"}
-	errUnlocked = &sqldb.Refusal{Message: "row security lets this user read it but not lock it; add a policy that allows UPDATE and DELETE"}
-)
+var errUnlocked = &sqldb.Refusal{Message: "row security lets this user read it but not lock it; add a policy that allows UPDATE and DELETE"}
 
 func (t *tx) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.serve("delete from", len(requests), func(results []connector.Result) error {
-		// The lock keeps new rows from referring to these while we look for such rows.
-		located := t.locate(requests, results)
-		if err := t.find(ctx, located, t.key, true); err != nil {
+		// The lock keeps new rows from referring to these between findReferrers and the delete.
+		sought := t.rowsToFind(requests, results)
+		if err := t.fetchLocked(ctx, sought, t.key, t.traits().DeleteLock); err != nil {
 			return err
 		}
 		var rows []*row
-		for _, r := range located {
+		for _, r := range sought {
 			switch {
 			case r.refusal != nil || r.matches > 1:
-				results[r.index].Failure = t.notFound(r)
+				results[r.index].Failure = t.readFailure(r)
 			case r.matches == 0:
-				results[r.index].Failure = t.perhapsHidden(r, requests[r.index])
+				results[r.index].Failure = t.failIfHidden(r, requests[r.index])
 			case r.unlocked:
-				results[r.index].Failure = notDeleted(errUnlocked, requests[r.index].Key)
+				results[r.index].Failure = deleteFailure(errUnlocked, requests[r.index].Key)
 			default:
 				rows = append(rows, r)
 			}
@@ -40,66 +37,85 @@ func (t *tx) Delete(ctx context.Context, requests []connector.Request) ([]connec
 		if len(rows) == 0 {
 			return nil
 		}
-		if err := t.request(ctx, "read", func() error { return t.findReferrers(ctx, rows) }); err != nil {
-			return err
-		}
-		var free [][]*row
-		for _, unit := range ordered(rows) {
-			if refusal := t.held(unit); refusal == nil {
-				free = append(free, unit)
-			} else {
-				for _, r := range unit {
-					r.refusal = refusal
-				}
-			}
-		}
-		err := t.isolate(ctx, "delete", free, func(rows []*row) error {
-			if refusal := t.held(rows); refusal != nil {
-				return refusal
-			}
-			return t.remove(ctx, rows)
-		})
+		err := t.deleteUnreferenced(ctx, rows)
 		for _, r := range rows {
 			if r.refusal != nil {
-				results[r.index].Failure = notDeleted(r.refusal, requests[r.index].Key)
+				results[r.index].Failure = deleteFailure(r.refusal, requests[r.index].Key)
 			}
 		}
 		return err
 	})
 }
 
-// remove looks again afterwards, since a trigger or a policy can skip a row without an error.
-func (t *tx) remove(ctx context.Context, rows []*row) error {
-	if err := t.inServerZone(ctx, func() error { return t.d.dialect.remove(ctx, t, rows) }); err != nil || !t.table.Triggers {
+// deleteUnreferenced deletes children before their parents, and refuses the rows to which a remaining row refers.
+func (t *tx) deleteUnreferenced(ctx context.Context, rows []*row) error {
+	if err := t.request(ctx, "read", func() error { return t.findReferrers(ctx, rows) }); err != nil {
+		return err
+	}
+	var free []unit
+	for _, u := range sortIntoUnits(rows) {
+		if refusal := t.reasonToStay(u); refusal != nil {
+			refuse(u, refusal)
+		} else {
+			free = append(free, u)
+		}
+	}
+	return t.isolate(ctx, "delete", free, func(rows []*row) error {
+		// A child may have been refused in an earlier half.
+		if refusal := t.reasonToStay(rows); refusal != nil {
+			return refusal
+		}
+		return t.deleteAll(ctx, rows)
+	})
+}
+
+// deleteAll looks for the rows again afterwards, since a trigger can skip one without an error.
+func (t *tx) deleteAll(ctx context.Context, rows []*row) error {
+	err := t.conn.InServerZone(ctx, t.table, func() error { return t.conn.Delete(ctx, t.forStatement(rows), referencesAmong(rows)) })
+	if err != nil || !t.table.Triggers {
 		return err
 	}
 	if err := t.fetch(ctx, rows, t.key, ""); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(rows, func(r *row) bool { return r.matches > 0 }) {
-		return errKept
+		return sqldb.ErrNotDeleted
 	}
 	return nil
 }
 
-func notDeleted(refusal *sqldb.Refusal, key item.Object) *item.Failure {
-	if refusal.Cause == sqldb.HiddenReference {
-		return item.Fail(item.Conflict, "the row %s stays: %s", item.Preview(key), refusal)
+func referencesAmong(rows []*row) sqldb.References {
+	references := sqldb.NoReferences
+	for _, r := range rows {
+		if len(r.cycle) > 1 || slices.Contains(r.after, r) {
+			return sqldb.Cyclic
+		}
+		if len(r.after) > 0 {
+			references = sqldb.ChildrenFirst
+		}
 	}
-	if refusal.Cause != sqldb.BrokenReference {
+	return references
+}
+
+func deleteFailure(refusal *sqldb.Refusal, key item.Object) *item.Failure {
+	switch refusal.Cause {
+	case sqldb.HiddenReference:
+		return item.Fail(item.Conflict, "the row %s stays: %s", item.Preview(key), refusal)
+	case sqldb.BrokenReference:
+		failure := item.Fail(item.Conflict, "the row %s stays: %s; remove those rows or point them elsewhere, then try again", item.Preview(key), refusal)
+		failure.Blocked = true
+		return failure
+	default:
 		return item.Fail(item.Rejected, "the row %s cannot be deleted: %s", item.Preview(key), refusal)
 	}
-	failure := item.Fail(item.Conflict, "the row %s stays: %s; remove those rows or point them elsewhere, then try again", item.Preview(key), refusal)
-	failure.Blocked = true
-	return failure
 }
 
 func referredToBy(child string) *sqldb.Refusal {
 	return &sqldb.Refusal{Message: "rows of " + child + " refer to it", Cause: sqldb.BrokenReference}
 }
 
-// held gives the reason why one of these rows must stay, which may be that its child does.
-func (t *tx) held(rows []*row) *sqldb.Refusal {
+// reasonToStay returns why one of these rows cannot be deleted, which may be that its child cannot.
+func (t *tx) reasonToStay(rows []*row) *sqldb.Refusal {
 	for _, r := range rows {
 		if r.refusal != nil {
 			return r.refusal
@@ -111,39 +127,35 @@ func (t *tx) held(rows []*row) *sqldb.Refusal {
 	return nil
 }
 
-// findReferrers refuses the rows that others refer to, and orders those that refer to each other.
-// It asks for the foreign keys each time, since missing a new one could destroy rows.
+// findReferrers refuses the rows that others refer to, and sets after where the other row is one of these.
+// It asks for the foreign keys each time, since a delete could cascade through a new one.
 func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
 	keys, err := t.conn.Referrers(ctx, t.table)
 	if hidden, ok := errors.AsType[*sqldb.HiddenKeys](err); ok {
-		for _, r := range rows {
-			r.refusal = &sqldb.Refusal{Message: hidden.Error(), Cause: sqldb.HiddenReference}
-		}
+		refuse(rows, &sqldb.Refusal{Message: hidden.Error(), Cause: sqldb.HiddenReference})
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	going := make(map[string]*row, len(rows))
+	byKey := make(map[string]*row, len(rows))
 	for _, r := range rows {
-		going[exactly(r.stored)] = r
+		byKey[sqldb.ExactText(r.stored)] = r
 	}
 	for _, key := range keys {
 		if key.Hidden {
-			// The database itself refuses a delete that would not spread.
-			for _, r := range rows {
-				if key.Spreads {
-					r.refusal = &sqldb.Refusal{Cause: sqldb.HiddenReference, Message: "rows of " + key.Child +
-						", which this user cannot all see, may refer to it; connect as a user who may SELECT all of them, or ask for that grant"}
-				}
+			// If the key does not cascade, the database itself refuses the delete of a parent.
+			if key.Cascades {
+				refuse(rows, &sqldb.Refusal{Cause: sqldb.HiddenReference, Message: "rows of " + key.Child +
+					", which this user cannot all see, may refer to it; connect as a user who may SELECT all of them, or ask for that grant"})
 			}
 			continue
 		}
 		for some := range statements(rows) {
-			from, args := t.referred(key, some)
-			err := t.conn.Query(ctx, t.referrersQuery(key, from), args, func(found []sqldb.Cell) {
-				r := some[ordinal(found[0])]
-				if child := going[exactly(found[1:])]; child != nil {
+			from, args := t.joinParents(key, some)
+			err := t.conn.Query(ctx, t.childrenQuery(key, from), args, func(found []sqldb.Cell) {
+				r := some[sqldb.RowIndex(found[0])]
+				if child := byKey[sqldb.ExactText(found[1:])]; child != nil {
 					r.after = append(r.after, child)
 				} else {
 					r.refusal = referredToBy(key.Child)
@@ -157,35 +169,33 @@ func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
 	return nil
 }
 
-// referred joins k with those of the rows that a foreign key can point at.
-func (t *tx) referred(key sqldb.ForeignKey, rows []*row) (from string, args []sqldb.Cell) {
-	if slices.Contains(columnsOf(t.table, key.Targets), nil) {
-		// The key points at columns that only an heir of the table has.
-		return t.d.dialect.join(&sqldb.Table{SQL: key.Parent}, t.key, gather(rows, rowKey))
+// joinParents is sqldb.Statements.Join for those of the rows that a foreign key can point at.
+func (t *tx) joinParents(key sqldb.ForeignKey, rows []*row) (from string, args []sqldb.Cell) {
+	if slices.Contains(t.table.ColumnsNamed(key.Targets), nil) {
+		// The key points at columns that only an inheriting table has.
+		return t.conn.Join(&sqldb.Table{SQL: key.Parent}, t.key, keysOf(rows))
 	}
-	from, args = t.d.dialect.join(t.table, t.key, gather(rows, rowKey))
-	if key.Part != "" {
-		// Reading through the table needs no privilege on its partitions.
-		from += fmt.Sprintf(" AND t.tableoid IN (SELECT %[1]s::oid UNION SELECT relid FROM pg_partition_tree(%[1]s::oid))", key.Part)
+	from, args = t.conn.Join(t.table, t.key, keysOf(rows))
+	if key.Filter != "" {
+		from += " AND " + key.Filter
 	}
 	return from, args
 }
 
-// referrersQuery gives k.n for each row with children, and their keys if they are in the same table.
-func (t *tx) referrersQuery(key sqldb.ForeignKey, from string) string {
-	quote := t.table.Dialect.Quote
+// childrenQuery selects k.n for each row that has children, and each child's key if it is in the same table.
+func (t *tx) childrenQuery(key sqldb.ForeignKey, from string) string {
+	dialect := t.table.Dialect
 	pairs, targets := make([]string, len(key.Columns)), make([]string, len(key.Columns))
 	for i, name := range key.Columns {
-		targets[i] = "t." + quote(key.Targets[i])
-		pairs[i] = targets[i] + " = c." + quote(name)
+		targets[i] = "t." + dialect.Quote(key.Targets[i])
+		pairs[i] = targets[i] + " = c." + dialect.Quote(name)
 	}
 	on := strings.Join(pairs, " AND ")
 	switch {
 	case key.Self():
-		return fmt.Sprintf("SELECT k.n, %s FROM %s JOIN %s c ON %s", selection("c", t.key), from, key.Child, on)
-	case t.table.Dialect == sqldb.SQLite:
-		// Without an index on the child, SQLite would scan it once per row for EXISTS.
-		return fmt.Sprintf("SELECT k.n FROM %s WHERE (%s) IN (SELECT %s FROM %s)", from, strings.Join(targets, ", "), sqldb.SQLite.QuoteAll(key.Columns), key.Child)
+		return fmt.Sprintf("SELECT k.n, %s FROM %s JOIN %s c ON %s", sqldb.SelectList("c", t.key), from, key.Child, on)
+	case t.traits().SlowExists:
+		return fmt.Sprintf("SELECT k.n FROM %s WHERE (%s) IN (SELECT %s FROM %s)", from, strings.Join(targets, ", "), sqldb.QuoteAll(dialect, key.Columns), key.Child)
 	default:
 		return fmt.Sprintf("SELECT k.n FROM %s WHERE EXISTS (SELECT 1 FROM %s c WHERE %s)", from, key.Child, on)
 	}

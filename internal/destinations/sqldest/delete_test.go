@@ -76,7 +76,7 @@ func limitedUser(db *sqltest.DB) (url, role string) {
 	role = "user_" + db.Rows(db.Pick("SELECT current_database()", "SELECT DATABASE()", ""))[0]
 	db.Exec(db.Pick("CREATE ROLE "+role+" LOGIN PASSWORD", "CREATE USER "+role+" IDENTIFIED BY", "") + " 'limited'")
 	_, address, _ := strings.Cut(db.URL, "@")
-	return string(db.Dialect) + "://" + role + ":limited@" + address, role
+	return db.Dialect.Traits().URLPrefixes[0] + role + ":limited@" + address, role
 }
 
 func TestDeleteNeverSpreadsThroughAPartitionOrHeir(t *testing.T) {

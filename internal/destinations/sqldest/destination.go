@@ -1,187 +1,66 @@
-// Package sqldest keeps each record in a row of PostgreSQL, MySQL or SQLite.
+// Package sqldest keeps each record in a row of a SQL table. What differs between databases is behind sqldb.Dialect.
+//
+// Start at Begin in destination.go. It returns a tx, whose Read, Write and Delete are in the files of those names.
+// Each sends a batch in a few statements, and isolate.go halves the batch to find the rows that the database refuses.
 package sqldest
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/dialects"
 )
 
-const (
-	// patience outlasts a NATS election, during which a transaction stands idle.
-	patience = time.Minute
-	// A processor outlives runs, between which users alter tables.
-	describeAfterPause = time.Second
-	describeEvery      = 10 * time.Second
-	idleFor            = time.Second
-)
+// lockTimeout is longer than a NATS election, during which a transaction stands idle.
+const lockTimeout = time.Minute
 
 type destination struct {
-	computed atomic.Pointer[computedFields]
-	settings Config
-	env      connector.Env
-	target   sqldb.Target
-	dialect  dialect
-	patience time.Duration
-	// turns admits transactions. SQLite has one writer, and its own way of waiting is to poll.
-	turns chan struct{}
+	config Config
+	env    connector.Env
+	target sqldb.Target
+	// timeout is lockTimeout, except in tests.
+	timeout time.Duration
+	// writers holds a token for each open transaction.
+	writers chan struct{}
 
-	mu              sync.Mutex
-	closed          bool
-	idle            []sqldb.Conn
-	trimmer         *time.Timer
-	table           *sqldb.Table
-	described, used time.Time
-	// yields counts how often a batch has stood back for another; see yield.
-	yields map[item.Hash]int
+	pool      pool
+	cache     tableCache
+	postponed postponements
+	computed  atomic.Pointer[computedFields]
 }
 
-// New builds a destination that is Transactional, a Checker, a Converter, a Vetter, a Counter and a Quiescer.
-func New(settings Config, env connector.Env) (connector.Destination, error) {
-	target, err := sqldb.Parse(settings.URL, env.Dir)
+// New builds a destination that is Transactional, a Checker, a Converter, a Validator, a Counter and a Quiescer.
+func New(config Config, env connector.Env) (connector.Destination, error) {
+	target, err := dialects.Parse(config.URL, env.Dir)
 	if err != nil {
 		return nil, err
 	}
-	d := &destination{settings: settings, env: env, target: target, patience: patience, yields: map[item.Hash]int{}}
-	switch target.Dialect {
-	case sqldb.Postgres:
-		d.dialect, d.turns = postgres{}, make(chan struct{}, 16)
-	case sqldb.MySQL:
-		d.dialect, d.turns = mysql{}, make(chan struct{}, 16)
-	default:
-		d.dialect, d.turns = sqlite{}, make(chan struct{}, 1)
-	}
+	writers := make(chan struct{}, target.Dialect.Traits().MaxWriters)
+	d := &destination{config: config, env: env, target: target, timeout: lockTimeout, writers: writers}
+	d.postponed.counts = map[item.Hash]int{}
 	return d, nil
 }
 
 func (d *destination) Traits() connector.Traits {
-	generated, shape := d.settings.Generated, "sql"
-	if spellings := d.settings.Bytes; len(spellings) > 0 {
-		// Maps print in the order of their keys.
-		shape += fmt.Sprintf(" %q", spellings)
+	format := "sql"
+	if len(d.config.Bytes) > 0 {
+		// A map prints in the order of its keys.
+		format += fmt.Sprintf(" %q", d.config.Bytes)
 	}
 	return connector.Traits{
 		Key:         d.env.Key,
-		Address:     d.target.Address + " table " + d.settings.Table,
-		WriteFormat: shape,
+		Address:     d.target.Address + " table " + d.config.Table,
+		WriteFormat: format,
 		Literal:     true,
-		AssignsKeys: generated,
-		ReusesKeys:  generated && d.target.Dialect == sqldb.SQLite,
+		AssignsKeys: d.config.Generated,
+		ReusesKeys:  d.config.Generated && d.target.Dialect.Traits().ReusesKeys,
 	}
-}
-
-func (d *destination) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, conn := range d.idle {
-		conn.Close()
-	}
-	d.idle, d.closed = nil, true
-	return nil
-}
-
-// acquire gives a connection on which first has succeeded. An idle one may have been closed
-// by the server, so a passing failure on it is followed by a try on a new one.
-func (d *destination) acquire(ctx context.Context, first func(sqldb.Conn) error) (conn sqldb.Conn, err error) {
-	d.mu.Lock()
-	if last := len(d.idle) - 1; last >= 0 {
-		conn, d.idle = d.idle[last], d.idle[:last]
-	}
-	d.mu.Unlock()
-	if conn != nil {
-		if err = first(conn); err == nil {
-			return conn, nil
-		}
-		conn.Close()
-		if !isTransient(err) || d.target.Dialect == sqldb.SQLite {
-			return nil, err
-		}
-	}
-	if conn, err = d.target.Connect(ctx, sqldb.Access{Write: true, Patience: d.patience}); err != nil {
-		return nil, err
-	}
-	if err = first(conn); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
-}
-
-func (d *destination) release(conn sqldb.Conn) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
-		conn.Close()
-	} else {
-		d.idle = append(d.idle, conn)
-	}
-	if d.trimmer == nil {
-		d.trimmer = time.AfterFunc(idleFor, d.trim)
-	}
-	d.trimmer.Reset(idleFor)
-}
-
-// trim keeps one idle connection, since a server has few and a process may serve many migrations.
-func (d *destination) trim() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for ; len(d.idle) > 1; d.idle = d.idle[1:] {
-		d.idle[0].Close()
-	}
-}
-
-// borrow runs work that can be repeated, outside any batch.
-func (d *destination) borrow(ctx context.Context, work func(sqldb.Conn) error) error {
-	conn, err := d.acquire(ctx, work)
-	if err == nil {
-		d.release(conn)
-	}
-	return err
-}
-
-func isTransient(err error) bool {
-	_, ok := errors.AsType[*connector.Transient](err)
-	return ok
-}
-
-func isMissing(err error) bool {
-	return errors.Is(err, sqldb.ErrNoTable) || errors.Is(err, sqldb.ErrNoFile)
-}
-
-// describe gives the table as it is now, or as it was a moment ago while batches keep coming.
-func (d *destination) describe(ctx context.Context, conn sqldb.Conn) (*sqldb.Table, error) {
-	if table, fresh := d.recent(); fresh {
-		return table, nil
-	}
-	table, err := conn.Describe(ctx, d.settings.Table)
-	if err != nil {
-		return nil, fmt.Errorf("table %q in %s: %w", d.settings.Table, d.target.Address, err)
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.table, d.described, d.used = table, time.Now(), time.Now()
-	return table, nil
-}
-
-// recent gives the table as last described, and whether that can still be relied on.
-func (d *destination) recent() (_ *sqldb.Table, fresh bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.table, time.Since(d.described) < describeEvery && time.Since(d.used) < describeAfterPause
-}
-
-// doubt makes the next describe ask the database.
-func (d *destination) doubt() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.described = time.Time{}
 }
 
 func (d *destination) Begin(ctx context.Context) (connector.Tx, error) {
@@ -189,52 +68,45 @@ func (d *destination) Begin(ctx context.Context) (connector.Tx, error) {
 		return nil, err
 	}
 	select {
-	case d.turns <- struct{}{}:
+	case d.writers <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	t := &tx{d: d}
-	var err error
-	t.conn, err = d.acquire(ctx, func(conn sqldb.Conn) (err error) {
-		if t.table, err = d.describe(ctx, conn); err != nil {
-			return err
-		}
-		if findings := d.unsafe(t.table); len(findings) > 0 {
-			return d.report(findings)
-		}
-		if err := conn.Begin(ctx); err != nil {
-			return err
-		}
-		t.leave, err = d.dialect.enter(ctx, conn, t.table)
-		return err
-	})
-	if err != nil {
-		<-d.turns
-		d.doubt()
-		return nil, err
-	}
-	t.key = columnsOf(t.table, d.env.Key)
-	return t, nil
-}
-
-func (d *destination) Quiesce(ctx context.Context) error {
-	err := d.borrow(ctx, func(conn sqldb.Conn) error {
+	conn, err := d.acquire(ctx, func(conn sqldb.Conn) error {
 		table, err := d.describe(ctx, conn)
 		if err != nil {
 			return err
 		}
-		return d.dialect.quiesce(ctx, conn, table, d.patience)
+		if findings := d.tableFindings(table); len(findings) > 0 {
+			return d.notReady(findings)
+		}
+		t.table, t.key = table, table.ColumnsNamed(d.env.Key)
+		t.unlock, err = conn.BeginWrite(ctx, table)
+		return err
 	})
+	if err != nil {
+		<-d.writers
+		d.cache.expire()
+		return nil, err
+	}
+	t.conn = conn
+	return t, nil
+}
+
+func (d *destination) Quiesce(ctx context.Context) error {
+	err := d.withTable(ctx, func(conn sqldb.Conn, table *sqldb.Table) error { return conn.Quiesce(ctx, table, d.timeout) })
 	if isMissing(err) {
 		return nil
 	}
 	return err
 }
 
-func columnsOf(table *sqldb.Table, names []string) []*sqldb.Column {
-	columns := make([]*sqldb.Column, len(names))
-	for i, name := range names {
-		columns[i] = table.Column(name)
-	}
-	return columns
+func (d *destination) Close() error {
+	d.pool.close()
+	return nil
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, sqldb.ErrNoTable) || errors.Is(err, sqldb.ErrNoFile)
 }

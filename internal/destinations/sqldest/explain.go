@@ -13,30 +13,23 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// Where a message names a foreign key's own columns, its other words would only mislead.
+// foreignColumns matches the list of a foreign key's own columns. The rest of such a message names the parent's.
 var foreignColumns = regexp.MustCompile(`FOREIGN KEY \([^)]*\)`)
 
-// explain words a refusal with the columns that it is about, and their values.
+// explain turns a refusal into a failure that names the columns at fault and their values.
 // Databases name a column, a constraint or a value, but seldom both column and value.
 func (t *tx) explain(ctx context.Context, r *row, request connector.Request) (failure *item.Failure, blamed []string, err error) {
-	message := r.refusal.Message
-	if t.table.Dialect == sqldb.SQLite && r.refusal.Cause == sqldb.BrokenReference {
-		keys, err := brokenReferences(ctx, t, r)
-		if err != nil {
-			return nil, nil, err
-		}
-		if keys != "" {
-			message += ":" + keys
-		}
+	message, err := t.conn.Explain(ctx, t.table, r.refusal, r.cell)
+	if err != nil {
+		return nil, nil, err
 	}
 	value := func(c *sqldb.Column) string {
-		v, given := request.Record[c.Name]
-		if !given {
-			if v, given = request.Key[c.Name]; !given {
-				return "not in the record"
+		for _, fields := range []item.Object{request.Record, request.Key} {
+			if v, given := fields[c.Name]; given {
+				return item.Preview(v)
 			}
 		}
-		return item.Preview(v)
+		return "not in the record"
 	}
 	var subjects []string
 	for _, c := range t.suspects(r, message) {
@@ -46,19 +39,19 @@ func (t *tx) explain(ctx context.Context, r *row, request connector.Request) (fa
 		record, _ := item.Encode(request.Record)
 		subjects = []string{"the record is " + item.Shorten(string(record), 300)}
 	}
-	if detail := r.refusal.Detail; detail != "" && !strings.HasPrefix(detail, "Failing row") {
+	if detail := r.refusal.Detail; detail != "" {
 		message += " (" + strings.TrimSuffix(detail, ".") + ")"
 	}
 	if len(r.cycle) > 1 {
 		message += fmt.Sprintf("; it is one of %d rows that refer to each other, and any of them may be the cause", len(r.cycle))
 	}
-	if r.swap != "" && r.refusal.Cause == sqldb.NotUnique {
-		message += "; " + r.swap
+	if r.swapFailure != "" && r.refusal.Cause == sqldb.NotUnique {
+		message += "; " + r.swapFailure
 	}
 	return item.Fail(item.Rejected, "%s: %s", strings.Join(subjects, ", "), message), blamed, nil
 }
 
-// suspects goes from the surest clue to the least sure.
+// suspects returns the columns that a message seems to be about. It tries the surest clue first.
 func (t *tx) suspects(r *row, message string) (found []*sqldb.Column) {
 	var constrained strings.Builder
 	for name, columns := range t.table.Constraints {
@@ -92,12 +85,13 @@ func (t *tx) suspects(r *row, message string) (found []*sqldb.Column) {
 
 // lacksCharacters reports whether a message is about a narrow character set that the text may exceed.
 func lacksCharacters(c *sqldb.Column, text, message string) bool {
-	return c.Charset != "" && c.Charset != "utf8mb4" && strings.Contains(message, c.Charset) && utf8.RuneCountInString(text) < len(text)
+	return c.Charset != "" && strings.Contains(message, c.Charset) && utf8.RuneCountInString(text) < len(text)
 }
 
+// quotes reports whether a message has the text in quotes.
 func quotes(message, text string) bool {
-	for _, mark := range []string{`"`, "'", "`"} {
-		if len(text) < len(message) && strings.Contains(message, mark+text+mark) {
+	for _, quote := range []string{`"`, "'", "`"} {
+		if len(text) < len(message) && strings.Contains(message, quote+text+quote) {
 			return true
 		}
 	}
@@ -112,7 +106,8 @@ func mentions(text, name string) bool {
 		if i < 0 {
 			break
 		}
-		if i += from; !inWord(utf8.DecodeLastRuneInString(text[:i])) && !inWord(utf8.DecodeRuneInString(text[i+len(name):])) {
+		i += from
+		if !inWord(utf8.DecodeLastRuneInString(text[:i])) && !inWord(utf8.DecodeRuneInString(text[i+len(name):])) {
 			return true
 		}
 		from = i + 1

@@ -6,58 +6,71 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// isolate applies attempt to all rows at once, and halves them for as long as the database
-// refuses. It leaves the refusal on the rows of each unit that is refused by itself.
-func (t *tx) isolate(ctx context.Context, operation string, units [][]*row, attempt func([]*row) error) error {
+// A unit is rows that are accepted or refused together: one row, or all the rows of a cycle.
+type unit = []*row
+
+// isolate calls attempt with all rows at once, and halves them for as long as the database refuses.
+// It sets the refusal on the rows of each unit that is refused by itself, and clears it on the others.
+func (t *tx) isolate(ctx context.Context, operation string, units []unit, attempt func([]*row) error) error {
 	if len(units) == 0 {
 		return nil
 	}
 	rows := slices.Concat(units...)
 	var refusal *sqldb.Refusal
-	err := t.request(ctx, operation, func() error {
-		if err := t.conn.Mark(ctx); err != nil {
-			return err
-		}
-		err := attempt(rows)
-		if err == nil {
-			err = t.conn.Keep(ctx)
-		}
-		var refused bool
-		if refusal, refused = errors.AsType[*sqldb.Refusal](err); !refused {
-			return err
-		}
-		if err := t.conn.Discard(ctx); err != nil {
-			return fmt.Errorf("%v, which ended the whole transaction (%w)", refusal, err) //nolint:errorlint // It is no longer about one row.
-		}
-		return nil
+	err := t.request(ctx, operation, func() (err error) {
+		refusal, err = t.inSavepoint(ctx, func() error { return attempt(rows) })
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	if refusal == nil || len(units) == 1 {
-		for _, r := range rows {
-			r.refusal = refusal
-		}
-		return nil
+	if refusal != nil && len(units) > 1 {
+		return retry.InHalves(units, func(half []unit) error { return t.isolate(ctx, operation, half, attempt) })
 	}
-	if err := t.isolate(ctx, operation, units[:len(units)/2], attempt); err != nil {
-		return err
-	}
-	return t.isolate(ctx, operation, units[len(units)/2:], attempt)
+	refuse(rows, refusal)
+	return nil
 }
 
-func alone(rows []*row) [][]*row {
-	return slices.AppendSeq(make([][]*row, 0, len(rows)), slices.Chunk(rows, 1))
+// inSavepoint runs attempt, and undoes it if the database refuses it.
+func (t *tx) inSavepoint(ctx context.Context, attempt func() error) (*sqldb.Refusal, error) {
+	if err := t.conn.Savepoint(ctx); err != nil {
+		return nil, err
+	}
+	err := attempt()
+	if err == nil {
+		err = t.conn.ReleaseSavepoint(ctx)
+	}
+	refusal, refused := errors.AsType[*sqldb.Refusal](err)
+	if !refused {
+		return nil, err
+	}
+	if err := t.conn.RollbackSavepoint(ctx); err != nil {
+		return nil, fmt.Errorf("%v, which ended the whole transaction (%w)", refusal, err) //nolint:errorlint // It is no longer about one row.
+	}
+	return refusal, nil
 }
 
-// ordered puts each row behind those in its after, and the rows of a cycle into one unit.
+func refuse(rows []*row, refusal *sqldb.Refusal) {
+	for _, r := range rows {
+		r.refusal = refusal
+	}
+}
+
+// singly makes each row a unit of its own.
+func singly(rows []*row) []unit {
+	return slices.AppendSeq(make([]unit, 0, len(rows)), slices.Chunk(rows, 1))
+}
+
+// sortIntoUnits puts each row behind those in its after, and the rows of a cycle into one unit. It sets cycle.
 // This is Tarjan's algorithm for strongly connected components.
-func ordered(rows []*row) (units [][]*row) {
+func sortIntoUnits(rows []*row) (units []unit) {
 	var stack []*row
 	depth := make(map[*row]int, len(rows))
+	// visit returns the lowest position on the stack that can be reached from r.
 	var visit func(r *row) int
 	visit = func(r *row) int {
 		if r.cycle != nil {
@@ -73,11 +86,11 @@ func ordered(rows []*row) (units [][]*row) {
 			lowest = min(lowest, visit(other))
 		}
 		if lowest == at {
-			unit := slices.Clone(stack[at:])
-			for _, member := range unit {
-				member.cycle = unit
+			members := slices.Clone(stack[at:])
+			for _, member := range members {
+				member.cycle = members
 			}
-			units, stack = append(units, unit), stack[:at]
+			units, stack = append(units, members), stack[:at]
 		}
 		return lowest
 	}

@@ -2,6 +2,7 @@ package sqldest
 
 import (
 	"context"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -169,4 +170,9 @@ func TestConformance(t *testing.T) {
 			return open(t, db.URL, "records").d
 		})
 	})
+}
+
+func isTransient(err error) bool {
+	_, ok := errors.AsType[*connector.Transient](err)
+	return ok
 }

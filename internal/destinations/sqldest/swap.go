@@ -9,39 +9,39 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// A tangle is the updates that a unique index refused, arranged by who holds whose new value.
-type tangle struct {
+// A swapPlan orders the updates that a unique index refused. In a swap, each row wants a value that another still holds.
+type swapPlan struct {
 	// units has each row behind the one that holds its value. The rows of a swap are one unit.
-	units [][]*row
-	// traded gives, for each row of a swap, the columns that it must give up first.
-	traded map[*row][]*sqldb.Column
+	units []unit
+	// swapped has, for each row of a swap, the columns that it must give up first.
+	swapped map[*row][]*sqldb.Column
 }
 
-// untangle writes the refused rows whose unique values are held by each other.
-func (t *tx) untangle(ctx context.Context, units [][]*row) error {
-	var stuck []*row
-	for _, unit := range units {
-		if r := unit[0]; len(unit) == 1 && r.exists && r.refusal != nil && r.refusal.Cause == sqldb.NotUnique {
-			stuck = append(stuck, r)
+// writeSwaps tries again the refused updates that need a unique value from each other.
+func (t *tx) writeSwaps(ctx context.Context, units []unit) error {
+	var refused []*row
+	for _, u := range units {
+		if r := u[0]; len(u) == 1 && r.exists && r.refusal != nil && r.refusal.Cause == sqldb.NotUnique {
+			refused = append(refused, r)
 		}
 	}
-	if len(stuck) < 2 {
+	if len(refused) < 2 {
 		return nil
 	}
-	// Each row keeps its own refusal unless it gets written, since the attempts here are refused as a whole.
-	refusals := make(map[*row]*sqldb.Refusal, len(stuck))
-	for _, r := range stuck {
+	// A row that is still not written gets its first refusal back, which says more than one for the whole swap.
+	refusals := make(map[*row]*sqldb.Refusal, len(refused))
+	for _, r := range refused {
 		refusals[r] = r.refusal
 	}
-	err := t.recall(ctx, stuck)
+	err := t.readBefore(ctx, refused)
 	for r, refusal := range refusals {
 		r.refusal = refusal
 	}
 	if err != nil {
 		return err
 	}
-	knot := t.tangleOf(slices.DeleteFunc(stuck, func(r *row) bool { return r.before == nil }))
-	err = t.swap(ctx, knot)
+	plan := t.planSwaps(slices.DeleteFunc(refused, func(r *row) bool { return r.before == nil }))
+	err = t.trySwaps(ctx, plan)
 	for r, refusal := range refusals {
 		if r.refusal != nil {
 			r.refusal = refusal
@@ -50,25 +50,25 @@ func (t *tx) untangle(ctx context.Context, units [][]*row) error {
 	return err
 }
 
-// swap first writes the rows together, which a deferrable constraint allows, and then by way of temporary values.
-func (t *tx) swap(ctx context.Context, knot tangle) error {
-	units := knot.units
+// trySwaps first writes the rows of each swap together, which a deferrable constraint allows, and then by way of temporary values.
+func (t *tx) trySwaps(ctx context.Context, plan swapPlan) error {
+	units := plan.units
 	try := func(attempt func([]*row) error) error {
 		err := t.isolate(ctx, "write", units, attempt)
-		units = slices.DeleteFunc(units, func(unit []*row) bool { return unit[0].refusal == nil || len(unit) == 1 })
+		units = slices.DeleteFunc(units, func(u unit) bool { return u[0].refusal == nil || len(u) == 1 })
 		return err
 	}
 	if err := try(func(rows []*row) error { return t.apply(ctx, rows) }); err != nil || len(units) == 0 {
 		return err
 	}
-	obstacle, err := t.parkingObstacle(ctx, knot)
+	obstacle, err := t.obstacleToTemporaryValues(ctx, plan)
 	if err != nil {
 		return err
 	}
 	if obstacle == "" {
 		for _, nulls := range []bool{false, true} {
 			err := try(func(rows []*row) error {
-				if err := t.park(ctx, rows, knot, nulls); err != nil {
+				if err := t.writeTemporaryValues(ctx, rows, plan, nulls); err != nil {
 					return err
 				}
 				return t.apply(ctx, rows)
@@ -78,34 +78,34 @@ func (t *tx) swap(ctx context.Context, knot tangle) error {
 			}
 		}
 	}
-	for _, unit := range units {
+	for _, u := range units {
 		why, remedy := obstacle, "free one of the values by hand"
 		if why == "" {
-			why = "by way of a temporary value that failed too (" + unit[0].refusal.Message + ")"
+			why = "by way of a temporary value that failed too (" + u[0].refusal.Message + ")"
 		}
-		if t.table.Dialect == sqldb.Postgres {
+		if t.traits().DeferrableUnique {
 			remedy += ", or make the constraint DEFERRABLE"
 		}
-		for _, r := range unit {
-			r.swap = fmt.Sprintf("%d rows swap their unique values, which the constraint rules out, and %s; %s", len(unit), why, remedy)
+		for _, r := range u {
+			r.swapFailure = fmt.Sprintf("%d rows swap their unique values, which the constraint rules out, and %s; %s", len(u), why, remedy)
 		}
 	}
 	return nil
 }
 
-// tangleOf leaves out the rows that neither wait for another nor are waited for.
-func (t *tx) tangleOf(rows []*row) tangle {
+// planSwaps leaves out the rows that neither want another's value nor hold one that is wanted.
+func (t *tx) planSwaps(rows []*row) swapPlan {
 	// The graph has nodes of its own, since after and cycle of the rows are about references.
 	nodes := make([]*row, len(rows))
 	for i := range rows {
 		nodes[i] = &row{index: i}
 	}
-	traded, waiting := map[*row][]*sqldb.Column{}, map[*row]bool{}
-	for _, index := range t.table.Exclusive {
+	swapped, involved := map[*row][]*sqldb.Column{}, map[*row]bool{}
+	for _, index := range t.table.UniqueTexts {
 		columns := slices.DeleteFunc(slices.Clone(t.table.Columns), func(c *sqldb.Column) bool { return !mentions(index, c.Name) })
 		holders := map[string][]int{}
 		for i, r := range rows {
-			held := looseName(columns, t.pick(r.before, columns))
+			held := foldedText(columns, t.table.Pick(r.before, columns))
 			holders[held] = append(holders[held], i)
 		}
 		for i, r := range rows {
@@ -113,34 +113,32 @@ func (t *tx) tangleOf(rows []*row) tangle {
 			if slices.Contains(wanted, nil) || len(t.changed(r, columns)) == 0 {
 				continue
 			}
-			for _, holder := range holders[looseName(columns, wanted)] {
+			for _, holder := range holders[foldedText(columns, wanted)] {
 				if holder != i {
 					other := rows[holder]
-					nodes[i].after, waiting[r], waiting[other] = append(nodes[i].after, nodes[holder]), true, true
-					traded[other] = append(traded[other], t.changed(other, columns)...)
+					nodes[i].after = append(nodes[i].after, nodes[holder])
+					involved[r], involved[other] = true, true
+					swapped[other] = append(swapped[other], t.changed(other, columns)...)
 				}
 			}
 		}
 	}
-	knot := tangle{traded: traded}
-	for _, members := range ordered(nodes) {
-		unit := make([]*row, len(members))
-		for i, node := range members {
-			unit[i] = rows[node.index]
+	plan := swapPlan{swapped: swapped}
+	for _, members := range sortIntoUnits(nodes) {
+		u := collect(members, func(node *row) *row { return rows[node.index] })
+		if len(u) == 1 {
+			delete(swapped, u[0])
 		}
-		if len(unit) == 1 {
-			delete(traded, unit[0])
-		}
-		if waiting[unit[0]] {
-			knot.units = append(knot.units, unit)
+		if involved[u[0]] {
+			plan.units = append(plan.units, u)
 		}
 	}
-	return knot
+	return plan
 }
 
-// wanted gives what the row is to have in these columns.
+// wanted returns what the row is to have in these columns.
 func (t *tx) wanted(r *row, columns []*sqldb.Column) []sqldb.Cell {
-	cells := t.pick(r.before, columns)
+	cells := t.table.Pick(r.before, columns)
 	for i, c := range columns {
 		if at := slices.Index(r.columns, c); at >= 0 {
 			cells[i] = r.cells[at]
@@ -149,10 +147,10 @@ func (t *tx) wanted(r *row, columns []*sqldb.Column) []sqldb.Cell {
 	return cells
 }
 
-// changed gives those of the columns, keys aside, in which the row is to get another value.
+// changed returns those of the columns, keys aside, in which the row is to get another value.
 func (t *tx) changed(r *row, columns []*sqldb.Column) (changed []*sqldb.Column) {
 	wanted := t.wanted(r, columns)
-	for i, was := range t.pick(r.before, columns) {
+	for i, was := range t.table.Pick(r.before, columns) {
 		if c := columns[i]; !c.Same(was, wanted[i]) && !slices.Contains(t.key, c) {
 			changed = append(changed, c)
 		}
@@ -160,13 +158,13 @@ func (t *tx) changed(r *row, columns []*sqldb.Column) (changed []*sqldb.Column) 
 	return changed
 }
 
-// looseName gives one text for cells that an index may take as equal. Taking too many as equal only makes a unit larger.
-func looseName(columns []*sqldb.Column, cells []sqldb.Cell) string {
+// foldedText returns one text for cells that an index may take as equal. Taking too many as equal is safe, and only makes a unit larger.
+func foldedText(columns []*sqldb.Column, cells []sqldb.Cell) string {
 	parts := make([]sqldb.Cell, len(cells))
 	for i, cell := range cells {
 		if cell != nil {
-			parts[i] = strings.ToLower(strings.TrimSpace(columns[i].Normal(cell)))
+			parts[i] = strings.ToLower(strings.TrimSpace(columns[i].Dialect.Normal(columns[i], cell)))
 		}
 	}
-	return exactly(parts)
+	return sqldb.ExactText(parts)
 }

@@ -11,20 +11,24 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
+// A tx is one transaction. It implements connector.Tx.
 type tx struct {
 	d *destination
 	// conn is nil once the transaction has ended.
 	conn  sqldb.Conn
 	table *sqldb.Table
 	key   []*sqldb.Column
-	leave []string
-	// broken is the error after which the transaction may hold half a write, or none of it.
+	// unlock must run after the transaction, before the connection is used again.
+	unlock []string
+	// broken is set after an error that may have left half a write, so that nothing is committed.
 	broken error
 }
 
 var errEnded = errors.New("the transaction has ended")
 
-// serve runs one method of Records, which sets the results.
+func (t *tx) traits() *sqldb.Traits { return t.table.Dialect.Traits() }
+
+// serve runs the work of Read, Write or Delete, which sets the records and failures of the results.
 func (t *tx) serve(operation string, count int, work func([]connector.Result) error) ([]connector.Result, error) {
 	if t.conn == nil {
 		return nil, errEnded
@@ -35,12 +39,12 @@ func (t *tx) serve(operation string, count int, work func([]connector.Result) er
 	results := make([]connector.Result, count)
 	if err := work(results); err != nil {
 		t.broken = fmt.Errorf("%s table %q: %w", operation, t.table.Name, err)
-	}
-	if t.broken != nil || slices.ContainsFunc(results, func(r connector.Result) bool { return r.Failure != nil }) {
-		t.d.doubt()
-	}
-	if t.broken != nil {
+		t.d.cache.expire()
 		return nil, t.broken
+	}
+	// The table may have been altered since it was described.
+	if slices.ContainsFunc(results, func(r connector.Result) bool { return r.Failure != nil }) {
+		t.d.cache.expire()
 	}
 	for i := range results {
 		results[i].Done = results[i].Failure == nil
@@ -48,7 +52,7 @@ func (t *tx) serve(operation string, count int, work func([]connector.Result) er
 	return results, nil
 }
 
-// request runs what counts as one request, within the rate.
+// request waits for the rate limiter, and then runs and times one request.
 func (t *tx) request(ctx context.Context, operation string, run func() error) error {
 	if err := t.d.env.Wait(ctx); err != nil {
 		return err
@@ -66,7 +70,7 @@ func (t *tx) Commit(ctx context.Context) error {
 	if t.broken != nil {
 		return t.broken
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*t.d.patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*t.d.timeout)
 	defer cancel()
 	start := time.Now()
 	if err := connector.Permit(ctx); err != nil {
@@ -91,17 +95,20 @@ func (t *tx) Rollback() {
 	}
 }
 
+// end runs COMMIT or ROLLBACK, and gives up the connection.
 func (t *tx) end(ctx context.Context, statement string) error {
 	err := t.conn.Exec(ctx, statement)
-	if err == nil && t.broken == nil && (len(t.leave) == 0 || t.conn.Exec(ctx, t.leave...) == nil) {
-		t.d.release(t.conn)
+	reusable := err == nil && t.broken == nil
+	if reusable && len(t.unlock) > 0 {
+		reusable = t.conn.Exec(ctx, t.unlock...) == nil
+	}
+	if reusable {
+		t.d.pool.put(t.conn)
 	} else {
 		t.conn.Close()
 	}
 	t.conn = nil
-	t.d.mu.Lock()
-	t.d.used = time.Now()
-	t.d.mu.Unlock()
-	<-t.d.turns
+	t.d.cache.markUsed()
+	<-t.d.writers
 	return err
 }

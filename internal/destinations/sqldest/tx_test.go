@@ -50,8 +50,8 @@ func TestAFrozenTransactionIsEnded(t *testing.T) {
 			sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
 				db.Exec("CREATE TABLE r (id int PRIMARY KEY)")
 				writer, waiter := open(t, db.URL, "r"), open(t, db.URL, "r")
-				if writer.d.patience, waiter.d.patience = time.Hour, time.Second; by == "the server" {
-					writer.d.patience, waiter.d.patience = waiter.d.patience, writer.d.patience
+				if writer.d.timeout, waiter.d.timeout = time.Hour, time.Second; by == "the server" {
+					writer.d.timeout, waiter.d.timeout = waiter.d.timeout, writer.d.timeout
 				}
 				// On a slow machine the server may end it even sooner, which is as good.
 				var tx connector.Tx
@@ -75,12 +75,12 @@ func TestAHeldSQLiteFileIsAPassingFailure(t *testing.T) {
 	db := sqltest.SQLite(t)
 	db.Exec("CREATE TABLE r (id int PRIMARY KEY)", "BEGIN IMMEDIATE")
 	s := open(t, db.URL, "r")
-	s.d.patience = 10 * time.Millisecond
+	s.d.timeout = 10 * time.Millisecond
 	_, err := s.d.Begin(t.Context())
 	assert.True(t, isTransient(err), err)
 	assert.ErrorContains(t, s.d.Quiesce(t.Context()), "end the program")
 	db.Exec("ROLLBACK")
-	s.d.patience = patience
+	s.d.timeout = lockTimeout
 	s.succeed(s.write(`{"id":1}`))
 }
 

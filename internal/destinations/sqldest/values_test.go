@@ -15,6 +15,9 @@ import (
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
+	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -44,7 +47,7 @@ var onServers = []typeCase{
 }
 
 var typeCases = map[sqldb.Dialect][]typeCase{
-	sqldb.Postgres: {
+	postgres.Dialect: {
 		{"numeric", []string{"1.10", "123456789012345678901234567890.000000000000000000001", `"NaN"`, `"-Infinity"`}, nil},
 		{"numeric(2, -3)", []string{"12000", "12500 ✗ rounded"}, nil},
 		{"real", []string{"0.1", "3.1415927", `"Infinity"`, "16777217 ✗ round"}, []string{"'-0'", "'NaN'", "1e-45"}},
@@ -75,7 +78,7 @@ var typeCases = map[sqldb.Dialect][]typeCase{
 		{"money", []string{`1.5 → "$1.50"`, "1.505 ✗ rounded", `"$1,234.50"`, `"-$5" → "-$5.00"`, `"19,99" ✗ lc_monetary`, `"$1.505" ✗ lc_monetary`, `"1.200" ✗ thousands`}, []string{"-1234567.89"}},
 		{"tstzrange", nil, []string{"'[2024-07-01,2024-08-01)'"}},
 	},
-	sqldb.MySQL: {
+	mysql.Dialect: {
 		{"bigint unsigned", []string{"18446744073709551615", "0", "-1 ✗ range"}, nil},
 		{"int(5) zerofill", []string{"7"}, nil},
 		{"decimal(6, 2) zerofill", []string{"7.50"}, nil},
@@ -97,7 +100,7 @@ var typeCases = map[sqldb.Dialect][]typeCase{
 		{"time", []string{`"-838:59:59"`, `"839:00:00" ✗ Incorrect`}, nil},
 		{"point", nil, []string{"Point(1.5, 2)"}},
 	},
-	sqldb.SQLite: {
+	sqlite.Dialect: {
 		{"numeric(10, 2)", []string{"0.99", "0.000123", `"1.0" → 1`, "12345678901234567.89 ✗ DECIMAL TEXT"}, anyClass},
 		{"decimal text", []string{"12345678901234567.89", "0.10", `".8" → 0.8`}, anyClass},
 		{"", []string{"1", "1.0", `"1"`, `"007"`, "true → 1", `{"jetferry:bytes":"AP8Q"}`, "12345678901234567890123 ✗ round"}, anyClass},
@@ -120,7 +123,7 @@ func TestValuesArriveAndComeBackExactly(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
 		db.Exec(db.Pick("CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN cents AS numeric(5, 2) CHECK (VALUE > 0)", "DO 0", "SELECT 0"))
 		cases := slices.Concat(typeCases[db.Dialect], everywhere)
-		if db.Dialect != sqldb.SQLite {
+		if db.Dialect != sqlite.Dialect {
 			cases = append(cases, onServers...)
 		}
 		for i, c := range cases {
@@ -211,7 +214,7 @@ func TestRandomValuesOfMixedLengthsSurviveOneBatch(t *testing.T) {
 }
 
 func TestMySQLsOwnJSONWouldRoundLongNumbers(t *testing.T) {
-	c := sqldb.Column{Name: "v", Dialect: sqldb.MySQL, Kind: sqldb.JSON}
+	c := sqldb.Column{Name: "v", Dialect: mysql.Dialect, Kind: sqldb.JSON}
 	_, err := c.Encode(objects(`{"a":[18446744073709551615,0.1,12345678901234567.89]}`)[0], false)
 	assert.ErrorContains(t, err, "round the number 12345678901234567.89")
 }
@@ -220,7 +223,7 @@ func TestCanonicalAgreesWithTheDatabase(t *testing.T) {
 	t.Parallel()
 	// Each case is a key's type, and groups of spellings that name one row. A ✗ marks an impossible key.
 	cases := map[sqldb.Dialect]map[string][]string{
-		sqldb.Postgres: {
+		postgres.Dialect: {
 			"text":                  {`"ab"`, `"AB"`, `"ab "`, `7|"7"|7.0`, `"007"`},
 			"citext":                {`"ab"|"AB"`, `"ab "`},
 			"text COLLATE caseless": {`"äb"|"ÄB"`, `"ab"`},
@@ -231,7 +234,7 @@ func TestCanonicalAgreesWithTheDatabase(t *testing.T) {
 			"timestamptz":           {`"2024-07-01T12:00:00Z"|"2024-07-01 14:00+02"`, `"2024-07-01T14:00:00Z"`},
 			"time":                  {`"9:30"|"09:30:00.0"`, `"09:30:01"`},
 		},
-		sqldb.MySQL: {
+		mysql.Dialect: {
 			"varchar(9) COLLATE utf8mb4_general_ci": {`"ab"|"AB"|"áb  "`, `"abc"`, `"007"`, `7|"7"`},
 			"varchar(9) COLLATE utf8mb4_unicode_ci": {`"ss"|"ß"|"SS "`, `"s"`},
 			"varchar(9) COLLATE utf8mb4_bin":        {`"ab"|"ab "`, `"AB"`},
@@ -242,7 +245,7 @@ func TestCanonicalAgreesWithTheDatabase(t *testing.T) {
 			"decimal(30, 2)":                        {`12345678901234567890.10|"12345678901234567890.1"`, `12345678901234567890.11`},
 			"datetime(3)":                           {`"2024-07-01T12:00:00Z"|"2024-07-01 14:00+02"`, `"2024-07-01T12:00:00.001"`},
 		},
-		sqldb.SQLite: {
+		sqlite.Dialect: {
 			"text":                {`"ab"`, `"AB"`, `7|"7"`, `"007"`},
 			"text COLLATE NOCASE": {`"ab"|"AB"`, `"é"`, `"É"`},
 			"text COLLATE RTRIM":  {`"ab"|"ab "`, `"AB"`},
@@ -254,7 +257,7 @@ func TestCanonicalAgreesWithTheDatabase(t *testing.T) {
 		all := maps.Clone(cases[db.Dialect])
 		all["bigint"] = []string{`7|"007"|7.0|" 7"`, "9007199254740992", "9007199254740993", `✗"seven"`}
 		for column, groups := range all {
-			if db.Dialect == sqldb.MySQL {
+			if db.Dialect == mysql.Dialect {
 				column = strings.Replace(column, "NO PAD", db.Rows("SELECT IF(VERSION() LIKE '%MariaDB%', 'utf8mb4_general_nopad_ci', 'utf8mb4_0900_ai_ci')")[0], 1)
 			}
 			db.Exec("DROP TABLE IF EXISTS named", "CREATE TABLE named (id "+column+" PRIMARY KEY, n int)")

@@ -3,9 +3,8 @@ package sqldest
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
+	"sync"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -14,112 +13,69 @@ import (
 
 func (t *tx) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.serve("write to", len(requests), func(results []connector.Result) error {
-		present, err := t.present(ctx, requests, results)
+		keyed, generated, err := t.rowsToWrite(ctx, requests, results)
 		if err != nil {
 			return err
 		}
-		var keyed, keyless []*row
-		for i, request := range requests {
-			r := &row{index: i, by: t.key, exists: present[i], assign: request.Key == nil}
-			r.shown = r.assign || !t.d.env.Owned || request.Current != nil
-			if results[i].Failure == nil {
-				results[i].Failure = t.encode(r, request)
-			}
-			if results[i].Failure != nil {
-				continue
-			}
-			if r.assign {
-				keyless = append(keyless, r)
-			} else {
-				keyed = append(keyed, r)
-			}
-		}
-		if t.canRewrite() {
+		if t.table.CanRewriteRows() {
+			// confirm needs the old values to tell whether a column was unset.
 			unsetting := slices.DeleteFunc(slices.Clone(keyed), func(r *row) bool { return len(r.unset) == 0 })
-			if err := t.recall(ctx, unsetting); err != nil {
+			if err := t.readBefore(ctx, unsetting); err != nil {
 				return err
 			}
 		}
-		// Given keys go first, so that none of them is assigned to another row.
-		for _, rows := range [][]*row{keyed, keyless} {
+		// Rows with keys go first, so that the database assigns none of those keys to another row.
+		for _, rows := range [][]*row{keyed, generated} {
 			if err := t.store(ctx, rows); err != nil {
 				return err
 			}
-			if err := advance(ctx, t, rows); err != nil {
+			if err := t.advanceSequences(ctx, rows); err != nil {
 				return err
 			}
 		}
-		return t.conclude(ctx, slices.Concat(keyed, keyless), requests, results)
+		return t.setResults(ctx, slices.Concat(keyed, generated), requests, results)
 	})
 }
 
-// present tells which requests are about a row that exists. For an owned table nothing was read.
-func (t *tx) present(ctx context.Context, requests []connector.Request, results []connector.Result) ([]bool, error) {
-	present := make([]bool, len(requests))
-	if !t.d.env.Owned {
-		for i, request := range requests {
-			present[i] = request.Current != nil && request.Key != nil
+// rowsToWrite returns a row for each request that can be encoded, and sets the failure of the others.
+func (t *tx) rowsToWrite(ctx context.Context, requests []connector.Request, results []connector.Result) (keyed, generated []*row, err error) {
+	exists, err := t.existing(ctx, requests, results)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, request := range requests {
+		r := &row{index: i, by: t.key, exists: exists[i], generated: request.Key == nil}
+		r.wantStored = r.generated || !t.d.env.Owned || request.Current != nil
+		if results[i].Failure == nil {
+			results[i].Failure = t.encode(r, request)
 		}
-		return present, nil
+		if results[i].Failure != nil {
+			continue
+		}
+		if r.generated {
+			generated = append(generated, r)
+		} else {
+			keyed = append(keyed, r)
+		}
 	}
-	rows := t.locate(requests, results)
-	err := t.find(ctx, rows, t.key, false)
-	for _, r := range rows {
-		present[r.index] = r.matches > 0
-	}
-	return present, err
+	return keyed, generated, nil
 }
 
-// encode fills in the row's key and cells, the latter in the order of the table's columns.
-func (t *tx) encode(r *row, request connector.Request) *item.Failure {
-	var err error
-	if !r.assign {
-		if r.key, err = encodeKey(t.key, request.Key); err != nil {
-			return item.Fail(item.Rejected, "%v", err)
+// existing reports for each request whether its row exists. For an owned table the engine has read nothing, so it asks.
+func (t *tx) existing(ctx context.Context, requests []connector.Request, results []connector.Result) ([]bool, error) {
+	exists := make([]bool, len(requests))
+	if !t.d.env.Owned {
+		for i, request := range requests {
+			exists[i] = request.Current != nil && request.Key != nil
 		}
+		return exists, nil
 	}
-	r.columns, r.cells = make([]*sqldb.Column, 0, len(request.Record)), make([]sqldb.Cell, 0, len(request.Record))
-	known := 0
-	for _, c := range t.table.Columns {
-		v, given := request.Record[c.Name]
-		if given {
-			known++
-		}
-		var cell sqldb.Cell
-		switch at := slices.Index(t.key, c); {
-		case at >= 0 && !r.assign:
-			cell = r.key[at]
-			if r.exists {
-				// Only another spelling of the same key is worth a write.
-				if _, isText := v.(string); !isText || c.Kind != sqldb.Text || request.Current == nil || request.Current[c.Name] == v {
-					continue
-				}
-				cell, err = c.Encode(v, request.Restore)
-			}
-		case at >= 0 && v == nil, c.Computed && request.Restore:
-			continue
-		case !given:
-			if r.exists && !c.Computed && slices.Contains(request.Unset, c.Name) {
-				r.unset = append(r.unset, c)
-			}
-			continue
-		case c.Computed:
-			err = fmt.Errorf("column %q is computed by the database, so it cannot take %s; leave it out of `map`", c.Name, item.Preview(v))
-		default:
-			cell, err = c.Encode(v, request.Restore)
-		}
-		if err != nil {
-			return item.Fail(item.Rejected, "%v", err)
-		}
-		r.columns, r.cells = append(r.columns, c), append(r.cells, cell)
+	rows := t.rowsToFind(requests, results)
+	err := t.fetchLocked(ctx, rows, t.key, t.traits().UpdateLock)
+	for _, r := range rows {
+		exists[r.index] = r.matches > 0
 	}
-	if known < len(request.Record) {
-		return t.unknown(slices.Sorted(maps.Keys(request.Record))...)
-	}
-	if limit := t.table.MaxRow; limit > 0 && r.size() > limit {
-		return item.Fail(item.Rejected, "the row has %d bytes, more than the server takes at once; raise its max_allowed_packet", r.size())
-	}
-	return nil
+	return exists, err
 }
 
 // store writes all rows that the database accepts in some order.
@@ -130,46 +86,47 @@ func (t *tx) store(ctx context.Context, rows []*row) error {
 			return err
 		}
 		if pass == 0 {
-			if err := t.untangle(ctx, units); err != nil {
+			if err := t.writeSwaps(ctx, units); err != nil {
 				return err
 			}
 		}
-		// A row may have waited for a unique value or a parent that a later row has brought about.
-		var again [][]*row
+		// A later row may have freed a unique value, or added a parent, that a refused row needs.
+		var again []unit
 		progress := false
-		for _, unit := range slices.Backward(units) {
-			if refusal := unit[0].refusal; refusal == nil {
+		for _, u := range slices.Backward(units) {
+			if refusal := u[0].refusal; refusal == nil {
 				progress = true
 			} else if refusal.Cause != sqldb.BadValue {
-				again = append(again, unit)
+				again = append(again, u)
 			}
 		}
-		if units = again; !progress {
+		if !progress {
 			break
 		}
+		units = again
 	}
 	return nil
 }
 
 // arrange puts parents before their children, or else rows that are alike side by side.
-func (t *tx) arrange(rows []*row) [][]*row {
-	references := selfReferences(t.table)
+func (t *tx) arrange(rows []*row) []unit {
+	references := t.table.SelfReferences()
 	for _, key := range references {
-		columns, targets := columnsOf(t.table, key.Columns), columnsOf(t.table, key.Targets)
+		columns, targets := t.table.ColumnsNamed(key.Columns), t.table.ColumnsNamed(key.Targets)
 		parents := map[string]*row{}
 		for _, r := range rows {
-			if name, ok := r.name(targets); ok && !r.exists {
-				parents[name] = r
+			if text, ok := r.textIn(targets); ok && !r.exists {
+				parents[text] = r
 			}
 		}
 		for _, r := range rows {
-			if name, ok := r.name(columns); ok && parents[name] != nil {
-				r.after = append(r.after, parents[name])
+			if text, ok := r.textIn(columns); ok && parents[text] != nil {
+				r.after = append(r.after, parents[text])
 			}
 		}
 	}
 	if len(references) > 0 {
-		return ordered(rows)
+		return sortIntoUnits(rows)
 	}
 	var groups [][]*row
 	for _, r := range rows {
@@ -179,11 +136,11 @@ func (t *tx) arrange(rows []*row) [][]*row {
 			groups = append(groups, []*row{r})
 		}
 	}
-	return alone(slices.Concat(groups...))
+	return singly(slices.Concat(groups...))
 }
 
-// name gives what the row has in these columns, unless one of them is null.
-func (r *row) name(columns []*sqldb.Column) (string, bool) {
+// textIn returns the row's cells in these columns as one text, unless one of them is null.
+func (r *row) textIn(columns []*sqldb.Column) (string, bool) {
 	cells := make([]sqldb.Cell, len(columns))
 	for i, c := range columns {
 		if r.cell(c) == nil {
@@ -191,80 +148,54 @@ func (r *row) name(columns []*sqldb.Column) (string, bool) {
 		}
 		cells[i] = sqldb.CellText(r.cell(c))
 	}
-	return exactly(cells), true
-}
-
-func selfReferences(table *sqldb.Table) []sqldb.ForeignKey {
-	return slices.DeleteFunc(slices.Clone(table.References), func(key sqldb.ForeignKey) bool { return !key.Self() })
+	return sqldb.ExactText(cells), true
 }
 
 // apply is one attempt to write rows and learn how they are stored.
 func (t *tx) apply(ctx context.Context, rows []*row) error {
 	for _, r := range rows {
 		r.stored, r.differing = nil, nil
-		if r.assign {
+		if r.generated {
 			r.key = nil
 		}
 	}
-	if err := t.refuseCuts(ctx, rows); err != nil {
-		return err
-	}
-	if err := t.inServerZone(ctx, func() error { return t.change(ctx, rows) }); err != nil {
+	if err := t.conn.InServerZone(ctx, t.table, func() error { return t.insertOrUpdate(ctx, rows) }); err != nil {
 		return err
 	}
 	return t.confirm(ctx, rows)
 }
 
-// refuseCuts asks PostgreSQL whether a column would store less than it is given.
-func (t *tx) refuseCuts(ctx context.Context, rows []*row) error {
-	for _, c := range t.table.Columns {
-		if !c.Cuts() {
-			continue
-		}
-		cut, err := postgres{}.cuts(ctx, t.conn, c, gather(rows, func(r *row) []sqldb.Cell { return []sqldb.Cell{r.cell(c)} }))
-		if err != nil {
-			return err
-		}
-		if cut {
-			return &sqldb.Refusal{Message: fmt.Sprintf("column %q (%s) would cut or round it; round it in the mapping, or widen the column", c.Name, c.Type)}
-		}
-	}
-	return nil
-}
-
-// change inserts or updates each row.
-func (t *tx) change(ctx context.Context, rows []*row) error {
+func (t *tx) insertOrUpdate(ctx context.Context, rows []*row) error {
 	for some := range statements(rows) {
-		var err error
-		if !some[0].exists {
-			err = t.d.dialect.insert(ctx, t, some)
-		} else if len(some[0].columns)+len(some[0].unset) > 0 {
-			err = t.d.dialect.update(ctx, t, some)
+		write := t.conn.Insert
+		if first := some[0]; first.exists {
+			if len(first.columns)+len(first.unset) == 0 {
+				continue
+			}
+			write = t.conn.Update
 		}
+		written, err := write(ctx, t.forStatement(some))
 		if err != nil {
 			return err
+		}
+		for i, r := range some {
+			r.stored, r.skipped = written[i].Stored, written[i].Skipped
+			if r.generated {
+				r.key = written[i].Key
+			}
 		}
 	}
 	return nil
 }
 
-// assigned takes the whole row that an insert returned.
-func (t *tx) assigned(r *row, stored []sqldb.Cell) {
-	r.stored = slices.Clone(stored)
-	fields := item.Object{}
-	for i, cell := range t.pick(stored, t.key) {
-		fields[t.key[i].Name] = t.key[i].Decode(cell, sqldb.Restorable)
-	}
-	// A key that could not be used again leaves the row without one, which apply refuses.
-	r.key, _ = encodeKey(t.key, fields)
-}
-
-func (t *tx) conclude(ctx context.Context, rows []*row, requests []connector.Request, results []connector.Result) error {
-	var orphan *row
+// setResults returns a transient error if the whole batch should be tried again later.
+func (t *tx) setResults(ctx context.Context, rows []*row, requests []connector.Request, results []connector.Result) error {
+	var parentless *row
 	for _, r := range rows {
+		result := &results[r.index]
 		if r.refusal == nil {
 			if r.stored != nil {
-				results[r.index].Record, results[r.index].Differing = t.record(r.stored), r.differing
+				result.Record, result.Differing = t.record(r.stored), r.differing
 			}
 			continue
 		}
@@ -273,28 +204,33 @@ func (t *tx) conclude(ctx context.Context, rows []*row, requests []connector.Req
 			return err
 		}
 		failure.Blocked = r.refusal.Cause == sqldb.NotUnique
-		results[r.index].Failure = failure
-		for _, key := range selfReferences(t.table) {
-			if orphan == nil && r.refusal.Cause == sqldb.BrokenReference && slices.Contains(blamed, key.Columns[0]) {
-				orphan = r
-			}
+		result.Failure = failure
+		isBlamed := func(key sqldb.ForeignKey) bool { return slices.Contains(blamed, key.Columns[0]) }
+		if parentless == nil && r.refusal.Cause == sqldb.BrokenReference && slices.ContainsFunc(t.table.SelfReferences(), isBlamed) {
+			parentless = r
 		}
 	}
-	if orphan != nil && t.d.yield(item.HashText(exactly(orphan.cells))) {
+	// Batches run side by side, so this one may have overtaken the one that has the parent.
+	if parentless != nil && t.d.postponed.add(item.HashText(sqldb.ExactText(parentless.cells)), min(3, t.d.env.Retries-2)) {
 		return &connector.Transient{Err: errors.New("a row refers to another of its table, which a batch under way may hold")}
 	}
 	return nil
 }
 
-// yield tells a batch to stand back a few times when it lacks a parent in its own table:
-// batches run side by side, so it may have overtaken the one with that parent.
-func (d *destination) yield(orphan item.Hash) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.yields[orphan] >= min(3, d.env.Retries-2) {
-		delete(d.yields, orphan)
+// postponements counts how often a batch has been put off, by the hash of the row that lacked its parent.
+type postponements struct {
+	mu     sync.Mutex
+	counts map[item.Hash]int
+}
+
+// add counts one more. At the limit it returns false, and forgets the row.
+func (p *postponements) add(row item.Hash, limit int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.counts[row] >= limit {
+		delete(p.counts, row)
 		return false
 	}
-	d.yields[orphan]++
+	p.counts[row]++
 	return true
 }

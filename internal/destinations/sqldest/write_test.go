@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
+	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -42,7 +44,7 @@ func TestBadRowsFailAlone(t *testing.T) {
 			`rejected: column "born"…"0000-00-00"`, `"born"…"03/04/2024"…order of day and month…columns: {born: {date:`, `"age"…"many"`, `"age"…nulls: [""]`,
 			`column "name" is not in the record`, `no column "colour"`, `"id"…"x"`, `rejected: column "home" is 98: `, db.Pick(`"name"…"a\u0000b"…NUL`, "", ""))
 		assert.Equal(t, []string{"1", "3", "5"}, db.Rows("SELECT id FROM people WHERE id < 15 ORDER BY id"))
-		if db.Dialect != sqldb.Postgres {
+		if db.Dialect != postgres.Dialect {
 			assert.Equal(t, "a\x00b", s.read(`{"id":15}`)[0].Record["name"])
 		}
 
@@ -99,7 +101,7 @@ func TestAwkwardNamesAreQuoted(t *testing.T) {
 	t.Parallel()
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
 		for _, table := range []string{"order", "User", `a"b`, "t", "k", "x.y`?'"} {
-			quoted := sqldb.SQLite.Quote(table)
+			quoted := sqlite.Dialect.Quote(table)
 			db.Exec("CREATE TABLE " + quoted + ` ("order" int, "User" varchar(9), "a""b" text, "n" int, "c0" int, "?$1'` + "`" + `" text, PRIMARY KEY ("order", "User"))`)
 			s := open(t, db.URL, table, keyed("order", "User"))
 			for _, text := range []string{"first", "'); DROP TABLE t; --"} {
@@ -118,7 +120,7 @@ func TestGeneratedKeysPairWithTheirRecords(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
 		db.Exec("CREATE TABLE g (id " + db.Serial() + ", n int CHECK (n <> 13), note text)")
 		s := open(t, db.URL, "g", generated)
-		assert.Equal(t, db.Dialect == sqldb.SQLite, s.d.Traits().ReusesKeys)
+		assert.Equal(t, db.Dialect == sqlite.Dialect, s.d.Traits().ReusesKeys)
 		records := []string{`{}`, `{"id":null,"n":-1}`, `{"id":3,"n":-2}`}
 		for n := range 100 {
 			records = append(records, fmt.Sprintf([]string{`{"n":%d}`, `{"n":%d,"note":"x"}`}[n%2], n))
@@ -246,7 +248,7 @@ func TestLargeBatchesAndValues(t *testing.T) {
 			assert.True(t, stored[7]["body"] == records[7]["body"])
 			assert.Equal(t, []string{"420"}, db.Rows("SELECT count(*) FROM wide WHERE c79 = 79"))
 		}
-		if db.Dialect == sqldb.MySQL {
+		if db.Dialect == mysql.Dialect {
 			s.fail(s.put(false, []item.Object{{"id": 1, "body": strings.Repeat("x", 17<<20)}, {"id": 2}}), "max_allowed_packet", "")
 		}
 	})

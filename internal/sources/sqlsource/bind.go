@@ -3,7 +3,6 @@ package sqlsource
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -16,12 +15,13 @@ import (
 // A binder collects the parameters of a query. No value ever becomes part of the SQL.
 type binder struct {
 	dialect sqldb.Dialect
-	decodes bool
-	args    []sqldb.Cell
-	err     error
+	// decodesBase64 says that the query mentions base64, and so is taken to decode bytes by itself.
+	decodesBase64 bool
+	args          []sqldb.Cell
+	err           error
 }
 
-// bind gives the marks for a value: several for a list, and a row of them for a composite key.
+// bind returns the placeholders for a value: several for a list, and a row of them for a composite key.
 func (b *binder) bind(field string, value any) string {
 	switch value := value.(type) {
 	case template.List:
@@ -29,21 +29,17 @@ func (b *binder) bind(field string, value any) string {
 	case []any:
 		return "(" + b.list(field, value) + ")"
 	}
-	if b.args = append(b.args, b.cell(field, value)); b.dialect == sqldb.Postgres {
-		return "$" + strconv.Itoa(len(b.args))
-	}
-	return "?"
+	b.args = append(b.args, b.cell(field, value))
+	return b.dialect.Placeholder(len(b.args))
 }
 
 func (b *binder) list(field string, values []any) string {
-	marks := make([]string, len(values))
+	placeholders := make([]string, len(values))
 	for i, value := range values {
-		marks[i] = b.bind(field, value)
+		placeholders[i] = b.bind(field, value)
 	}
-	return strings.Join(marks, ", ")
+	return strings.Join(placeholders, ", ")
 }
-
-var utcMoment = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)T([\d:.]+)Z?$`)
 
 func (b *binder) cell(field string, value any) sqldb.Cell {
 	switch value := value.(type) {
@@ -55,16 +51,15 @@ func (b *binder) cell(field string, value any) sqldb.Cell {
 		}
 		return int64(0)
 	case connector.Bytes:
-		if b.decodes {
+		if b.decodesBase64 {
 			return string(value)
 		}
 		cell, err := (&sqldb.Column{Name: field, Dialect: b.dialect, Kind: sqldb.Bytes}).Encode(string(value), false)
 		b.err = cmp.Or(b.err, err)
 		return cell
 	case string:
-		if field == connector.Since && b.dialect == sqldb.MySQL {
-			// MySQL knows no Z, and the session is in UTC. As text this form is never the later one.
-			return utcMoment.ReplaceAllString(value, "$1 $2")
+		if field == connector.Since {
+			return b.dialect.SinceArg(value)
 		}
 		return value
 	}
@@ -75,8 +70,8 @@ func (b *binder) cell(field string, value any) sqldb.Cell {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n
 	}
-	// SQLite would take any text for greater than every number.
-	if f, err := strconv.ParseFloat(text, 64); err == nil && b.dialect == sqldb.SQLite && strings.Contains(text, ".") {
+	// Such a database would not convert text, and takes it for greater than every number.
+	if f, err := strconv.ParseFloat(text, 64); err == nil && b.dialect.Traits().DynamicTypes && strings.Contains(text, ".") {
 		return f
 	}
 	return text

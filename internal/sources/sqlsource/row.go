@@ -10,20 +10,25 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// A longRow is encoded at once, so that whatever holds it back knows its size.
+// A row of more than longRow bytes is encoded at once if it is to be buffered, so that the buffer knows its size.
 const longRow = 16 << 10
 
 // A rowDecoder turns the rows of one result into items.
 type rowDecoder struct {
-	*database
-	columns []*sqldb.Column
-	types   item.Types
-	count   int
+	source   *source
+	fidelity sqldb.Fidelity
+	columns  []*sqldb.Column
+	types    item.Types
+	count    int
 }
 
-func (c *database) newRowDecoder(columns []*sqldb.Column) *rowDecoder {
-	d := &rowDecoder{database: c, columns: columns}
-	if c.typed {
+func (s *source) newRowDecoder(columns []*sqldb.Column) *rowDecoder {
+	d := &rowDecoder{source: s, columns: columns}
+	if s.env.OnlyTyped {
+		// Only a SQL destination understands marks.
+		d.fidelity = sqldb.Marked
+	}
+	if s.env.Typed {
 		names := map[string]string{}
 		for _, column := range columns {
 			if name := column.TypeName(); name != "" {
@@ -38,7 +43,7 @@ func (c *database) newRowDecoder(columns []*sqldb.Column) *rowDecoder {
 func (d *rowDecoder) next(cells []sqldb.Cell) connector.Row {
 	d.count++
 	value := make(item.Object, len(cells))
-	row := connector.Row{Value: value, Types: d.types, At: connector.Position{Name: d.name, Index: d.count}}
+	row := connector.Row{Value: value, Types: d.types, At: connector.Position{Name: d.source.name, Index: d.count}}
 	size, longest := d.measure(cells)
 	if size > item.MaxSize {
 		row.Err = fmt.Errorf("the row is %w, and its longest column is %q; leave that out with a query, or select a part of it", item.ErrTooLarge, longest)
@@ -48,23 +53,23 @@ func (d *rowDecoder) next(cells []sqldb.Cell) connector.Row {
 			// The short cells may still name the item.
 			continue
 		}
-		if text, ok := cells[i].(string); ok && !c.Binary() && !utf8.ValidString(text) {
+		if text, ok := cells[i].(string); ok && !c.Binary && !utf8.ValidString(text) {
 			row.Err = fmt.Errorf("column %q holds %s, which is not UTF-8; repair it, or select it as bytes in a query", c.Name, item.Preview(text))
 			continue
 		}
 		decoded := c.Decode(cells[i], d.fidelity)
 		value[c.Name] = decoded
-		if name := c.OddTypeName(cells[i], decoded); name != "" && d.typed {
+		if name := c.CellTypeName(cells[i], decoded); name != "" && d.source.env.Typed {
 			row.Types = row.Types.With(c.Name, item.Types(strconv.Quote(name)))
 		}
 	}
-	if size > longRow && row.Err == nil && d.target.Dialect == sqldb.SQLite {
+	if size > longRow && row.Err == nil && d.source.buffersRows() {
 		row.Raw, row.Err = item.Encode(value)
 	}
 	return row
 }
 
-// measure gives about the size of a row's JSON, and the name of its longest column.
+// measure returns about the size of a row's JSON, and the name of its longest column.
 func (d *rowDecoder) measure(cells []sqldb.Cell) (total int, longest string) {
 	most := 0
 	for i, c := range d.columns {
@@ -77,6 +82,7 @@ func (d *rowDecoder) measure(cells []sqldb.Cell) (total int, longest string) {
 	return total, longest
 }
 
+// sizeOf returns about the size of a cell's JSON, in which bytes are base64.
 func sizeOf(c *sqldb.Column, cell sqldb.Cell) int {
 	switch cell := cell.(type) {
 	case []byte:
@@ -85,10 +91,9 @@ func sizeOf(c *sqldb.Column, cell sqldb.Cell) int {
 		switch {
 		case cell == sqldb.TooLong:
 			return item.MaxSize + 1
-		case c.Binary():
+		case c.Binary:
 			return len(cell) / 3 * 4
-		case c.Dialect == sqldb.Postgres && c.Leaf().Kind == sqldb.Bytes:
-			// It is hex.
+		case c.Leaf().Kind == sqldb.Bytes && c.Dialect.Traits().HexBytes:
 			return len(cell) / 3 * 2
 		}
 		return len(cell)

@@ -1,47 +1,79 @@
-// Package sqlsource reads items from a table or a query of PostgreSQL, MySQL or SQLite.
+// Package sqlsource reads items from a SQL table or query. What differs between databases is behind sqldb.Dialect.
+//
+// Start at Read in source.go. bind.go binds the query's parameters, scan.go runs it, and row.go decodes its rows.
 package sqlsource
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
-	"github.com/jetferry/jetferry/internal/suggest"
+	"github.com/jetferry/jetferry/internal/sqldb/dialects"
+	"github.com/jetferry/jetferry/internal/template"
 )
 
-// A source is a connector with its parameters bound.
 type source struct {
-	*database
-	sql  string
-	args []sqldb.Cell
+	config Config
+	env    connector.SourceEnv
+	target sqldb.Target
+	query  template.Query
+	// name is what messages call the source.
+	name string
+	// idle holds connections between the reads for parents or keys.
+	idle chan sqldb.Conn
 }
 
-func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
-	if s.target.Dialect != sqldb.SQLite {
-		return s.read(ctx, emit)
+// New builds a SQL source.
+func New(config Config, env connector.SourceEnv) (connector.Source, error) {
+	target, err := dialects.Parse(config.URL, env.Dir)
+	if err != nil {
+		return nil, err
 	}
-	// A reader of a SQLite file keeps every writer from committing, this migration's own destination included.
+	query, err := config.parse(env.Role.Fills)
+	if err != nil {
+		return nil, err
+	}
+	name := "the query"
+	if config.Table != "" {
+		name = fmt.Sprintf("table %q", config.Table)
+	}
+	return &source{config: config, env: env, target: target, query: query, name: name, idle: make(chan sqldb.Conn, env.Concurrency)}, nil
+}
+
+func (s *source) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
+	b := binder{dialect: s.target.Dialect, decodesBase64: strings.Contains(strings.ToLower(s.config.Query), "base64")}
+	text := s.query.Bind(func(field string) string { return b.bind(field, q.Values[field]) })
+	if b.err != nil {
+		return connector.BadQuery(b.err)
+	}
+	query := sqldb.Query{SQL: text, Args: b.args}
+	if !s.buffersRows() {
+		return s.readWithRetries(ctx, query, emit)
+	}
 	var held sources.Hold
 	defer held.Close()
-	if err := s.read(ctx, held.Add); err != nil {
+	if err := s.readWithRetries(ctx, query, held.Add); err != nil {
 		return err
 	}
 	return held.Release(ctx, emit)
 }
 
-// read tries again after a passing failure, but only until the first row has gone out.
-func (s *source) read(ctx context.Context, emit func(connector.Row) error) error {
+// buffersRows reports whether all rows are read before the first is emitted. An open read of an embedded
+// database keeps every writer from committing, this migration's own destination included.
+func (s *source) buffersRows() bool { return s.target.Dialect.Traits().Embedded }
+
+// readWithRetries tries again after a transient failure, but only until the first row has been emitted.
+func (s *source) readWithRetries(ctx context.Context, query sqldb.Query, emit func(connector.Row) error) error {
 	var started bool
-	var final, emitErr error
+	var readErr, emitErr error
 	err := retry.Policy{Retries: connector.DefaultRetries}.Do(ctx, func() error {
-		final = s.inTransaction(ctx, func(conn sqldb.Conn) error {
-			return s.scan(ctx, conn, func(row connector.Row) error {
+		readErr = s.inTransaction(ctx, func(conn sqldb.Conn) error {
+			return s.scan(ctx, conn, query, func(row connector.Row) error {
 				started, emitErr = true, emit(row)
 				return emitErr
 			})
@@ -49,13 +81,13 @@ func (s *source) read(ctx context.Context, emit func(connector.Row) error) error
 		if started {
 			return nil
 		}
-		return final
+		return readErr
 	})
 	if emitErr != nil {
 		return emitErr
 	}
 	if started {
-		err = final
+		err = readErr
 	}
 	if err != nil {
 		return fmt.Errorf("read %s: %w", s.name, err)
@@ -63,72 +95,43 @@ func (s *source) read(ctx context.Context, emit func(connector.Row) error) error
 	return nil
 }
 
-func (s *source) scan(ctx context.Context, conn sqldb.Conn, emit func(connector.Row) error) error {
-	query, table, err := s.plan(ctx, conn)
+// inTransaction calls use with a connection that is in a read-only transaction.
+func (s *source) inTransaction(ctx context.Context, use func(sqldb.Conn) error) error {
+	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
-	if s.target.Dialect == sqldb.Postgres && !s.settings.RowSecurity && (table == nil || !table.RowSecurity || table.HidesRows) {
-		// The server then refuses a query to which a policy applies, also through a view.
-		if err := conn.Exec(ctx, "SET LOCAL row_security = off"); err != nil {
-			return err
+	err = conn.BeginRead(ctx)
+	if err == nil {
+		err = use(conn)
+	}
+	if err == nil && cap(s.idle) > 0 && conn.Exec(ctx, "ROLLBACK") == nil {
+		select {
+		case s.idle <- conn:
+			return nil
+		default:
 		}
 	}
-	var rows *rowDecoder
-	err = conn.Stream(ctx, query, s.args, func(columns []*sqldb.Column) error {
-		if table != nil {
-			// The catalogue knows more of them than a result does.
-			columns = table.Columns
-		}
-		rows = s.newRowDecoder(columns)
-		return s.checkColumns(sqldb.Names(columns))
-	}, func(cells []sqldb.Cell) error { return emit(rows.next(cells)) })
-	if sqldb.HidesRows(err) {
-		return fmt.Errorf("%w, which may hide rows from this user, and --prune would delete their records; "+
-			"connect as a user with BYPASSRLS, or set `row_security: true` under sql to read only the rows that it shows", err)
-	}
+	conn.Close()
 	return err
 }
 
-// plan gives the query, and the table if the source is one.
-func (s *source) plan(ctx context.Context, conn sqldb.Conn) (string, *sqldb.Table, error) {
-	if s.settings.Table == "" {
-		return s.sql, nil, nil
+func (s *source) connect(ctx context.Context) (sqldb.Conn, error) {
+	select {
+	case conn := <-s.idle:
+		return conn, nil
+	default:
+		return s.target.Connect(ctx, sqldb.Access{Timeout: time.Minute})
 	}
-	table, err := conn.Describe(ctx, s.settings.Table)
-	if errors.Is(err, sqldb.ErrNoTable) {
-		return "", nil, fmt.Errorf("%s has no such table, or this user may not see it; check the name and the url", s.target.Address)
-	} else if err != nil {
-		return "", nil, err
-	}
-	cells := make([]string, len(table.Columns))
-	for i, c := range table.Columns {
-		cells[i] = c.Bounded(table.Dialect.Quote(c.Name))
-	}
-	query := "SELECT " + strings.Join(cells, ", ") + " FROM " + table.SQL
-	if table.Primary != nil {
-		query += " ORDER BY " + table.Dialect.QuoteAll(table.Primary)
-	}
-	return query, table, nil
 }
 
-func (s *source) checkColumns(names []string) error {
-	if len(names) == 0 {
-		return errors.New("it gives no columns; it must be one SELECT")
-	}
-	for i, name := range names {
-		if slices.Contains(names[:i], name) {
-			return fmt.Errorf("it has two columns named %q; rename one with AS", name)
+func (s *source) Close() error {
+	for {
+		select {
+		case conn := <-s.idle:
+			conn.Close()
+		default:
+			return nil
 		}
 	}
-	var findings []error
-	for _, name := range s.reads {
-		if !slices.Contains(names, name) {
-			findings = append(findings, fmt.Errorf("it has no column %q, which the migration reads; did you mean %q?", name, suggest.Nearest(name, names)))
-		}
-	}
-	if len(findings) > 0 {
-		return fmt.Errorf("%w The columns are %s", errors.Join(findings...), strings.Join(names, ", "))
-	}
-	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/sourcetest"
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -88,7 +89,7 @@ func TestJSONAndArrays(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, []string{`{"doc":{"n":9007199254740993},"id":1}`, `{"doc":` + odd[0] + `,"id":2}`, `{"doc":null,"id":3}`, `{"doc":` + odd[1] + `,"id":4}`}, lines)
 		}
-		if db.Dialect == sqldb.Postgres {
+		if db.Dialect == postgres.Dialect {
 			lines, err := read(t, db.URL, query("SELECT 1 id, ARRAY[1.50, NULL, 'NaN'] a, ARRAY[date '2024-07-01'] d, true b"), toFile)
 			require.NoError(t, err)
 			assert.Equal(t, []string{`{"a":[1.50,null,"NaN"],"b":true,"d":["2024-07-01"],"id":1}`}, lines)

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/dialects"
 )
 
 // A server is started by the first test that needs it.
@@ -40,9 +41,9 @@ type server struct {
 }
 
 var (
-	postgres = &server{find: findPostgres, prepare: preparePostgres, admin: "postgres"}
-	mariaDB  = &server{find: func() string { return findProgram("mariadbd", "/usr/sbin/mariadbd") }, prepare: prepareMariaDB, admin: "mysql"}
-	mySQL    = &server{find: findMySQL, prepare: prepareMySQL, admin: "mysql"}
+	postgreSQL = &server{find: findPostgres, prepare: preparePostgres, admin: "postgres"}
+	mariaDB    = &server{find: func() string { return findProgram("mariadbd", "/usr/sbin/mariadbd") }, prepare: prepareMariaDB, admin: "mysql"}
+	mySQL      = &server{find: findMySQL, prepare: prepareMySQL, admin: "mysql"}
 )
 
 // mysqlVariable names a mysqld of Oracle's MySQL that is not on the PATH.
@@ -64,7 +65,7 @@ func findMySQL() string {
 
 // Stop ends the servers and removes their folders. Call it when the tests have run.
 func Stop() {
-	for _, s := range []*server{postgres, mariaDB, mySQL} {
+	for _, s := range []*server{postgreSQL, mariaDB, mySQL} {
 		if s.watchdog != nil {
 			_ = s.lifeline.Close()
 			_ = s.watchdog.Wait()
@@ -213,9 +214,9 @@ func (s *server) administer(statement string) error {
 }
 
 func connect(url string) (sqldb.Conn, error) {
-	target, err := sqldb.Parse(url, "")
+	target, err := dialects.Parse(url, "")
 	if err != nil {
 		return nil, err
 	}
-	return target.Connect(context.Background(), sqldb.Access{Write: true, Patience: 10 * time.Minute})
+	return target.Connect(context.Background(), sqldb.Access{Write: true, Timeout: 10 * time.Minute})
 }

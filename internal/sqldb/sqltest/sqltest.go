@@ -16,6 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/dialects"
+	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
+	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
 )
 
 // A DB is an empty database, and one session in it.
@@ -52,26 +56,26 @@ func each(t *testing.T, kinds map[string]func(testing.TB) *DB, test func(t *test
 	}
 }
 
-// Postgres gives a database on PostgreSQL.
-func Postgres(t testing.TB) *DB { return postgres.database(t, "postgresql", "") }
+// Postgres returns a database on PostgreSQL.
+func Postgres(t testing.TB) *DB { return postgreSQL.database(t, "postgresql", "") }
 
-// MariaDB gives a database on MariaDB.
+// MariaDB returns a database on MariaDB.
 func MariaDB(t testing.TB) *DB {
 	return mariaDB.database(t, "mariadb-server", " CHARACTER SET utf8mb4")
 }
 
-// PostgresWith gives one that is created with these options.
+// PostgresWith returns one that is created with these options.
 func PostgresWith(t testing.TB, options string) *DB {
-	return postgres.database(t, "postgresql", " "+options)
+	return postgreSQL.database(t, "postgresql", " "+options)
 }
 
-// MySQL gives a database on Oracle's MySQL, whose mysqld is on the PATH or named by JETFERRY_TEST_MYSQLD.
+// MySQL returns a database on Oracle's MySQL, whose mysqld is on the PATH or named by JETFERRY_TEST_MYSQLD.
 func MySQL(t testing.TB) *DB { return mySQL.database(t, "mysql-server 8.4", " CHARACTER SET utf8mb4") }
 
-// SQLite gives a database in a file whose name needs escaping.
+// SQLite returns a database in a file whose name needs escaping.
 func SQLite(t testing.TB) *DB { return sqliteWith(t, nil) }
 
-// SQLiteCopy gives a copy of a SQLite file.
+// SQLiteCopy returns a copy of a SQLite file.
 func SQLiteCopy(t testing.TB, original string) *DB {
 	data, err := os.ReadFile(original)
 	require.NoError(t, err)
@@ -81,7 +85,7 @@ func SQLiteCopy(t testing.TB, original string) *DB {
 func sqliteWith(t testing.TB, data []byte) *DB {
 	path := filepath.Join(t.TempDir(), "a test?%41.db")
 	require.NoError(t, os.WriteFile(path, data, 0o644))
-	return open(t, sqldb.SQLite, "sqlite:"+path)
+	return open(t, "sqlite:"+path)
 }
 
 // Lacking skips a test for want of something, or fails it if CI is true.
@@ -97,7 +101,8 @@ var databases atomic.Int32
 
 func (s *server) database(t testing.TB, packageName, options string) *DB {
 	s.once.Do(func() {
-		if s.program = s.find(); s.program != "" {
+		s.program = s.find()
+		if s.program != "" {
 			s.err = s.start()
 		}
 	})
@@ -107,11 +112,11 @@ func (s *server) database(t testing.TB, packageName, options string) *DB {
 	require.NoError(t, s.err)
 	name := fmt.Sprint("test", databases.Add(1))
 	require.NoError(t, s.administer("CREATE DATABASE "+name+options))
-	scheme, _, _ := strings.Cut(s.base, ":")
-	return open(t, sqldb.Dialect(scheme), s.base+name)
+	return open(t, s.base+name)
 }
 
-func open(t testing.TB, dialect sqldb.Dialect, url string) *DB {
+func open(t testing.TB, url string) *DB {
+	dialect, _ := dialects.Of(url)
 	conn, err := connect(url)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
@@ -121,23 +126,23 @@ func open(t testing.TB, dialect sqldb.Dialect, url string) *DB {
 	return db
 }
 
-// InZone gives the URL with which the server's time zone is this many hours east of UTC.
+// InZone returns the URL with which the server's time zone is this many hours east of UTC.
 func (db *DB) InZone(hours int) string {
 	return db.URL + db.Pick("?timezone="+url.QueryEscape(fmt.Sprintf("Etc/GMT%+d", -hours)), "?time_zone="+url.QueryEscape(fmt.Sprintf("'%+03d:00'", hours)), "")
 }
 
-// Locale builds a locale such as de_DE for PostgreSQL, and gives its full name.
+// Locale builds a locale such as de_DE for PostgreSQL, and returns its full name.
 func (db *DB) Locale(name string) string {
 	if _, err := os.Stat("/usr/share/i18n/locales/" + name); err != nil {
 		Lacking(db.t, "the package locales is not installed")
 	}
-	require.NoError(db.t, postgres.run("localedef", "-i", name, "-f", "UTF-8", postgres.path(name+".UTF-8")))
+	require.NoError(db.t, postgreSQL.run("localedef", "-i", name, "-f", "UTF-8", postgreSQL.path(name+".UTF-8")))
 	return name + ".UTF-8"
 }
 
 // Disconnect ends every other session in this database.
 func (db *DB) Disconnect() {
-	if db.Dialect == sqldb.Postgres {
+	if db.Dialect == postgres.Dialect {
 		db.Exec("SELECT pg_terminate_backend(pid, 200) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
 		return
 	}
@@ -147,8 +152,8 @@ func (db *DB) Disconnect() {
 }
 
 // Pick chooses a text by dialect.
-func (db *DB) Pick(postgres, mysql, sqlite string) string {
-	return map[sqldb.Dialect]string{sqldb.Postgres: postgres, sqldb.MySQL: mysql, sqldb.SQLite: sqlite}[db.Dialect]
+func (db *DB) Pick(forPostgres, forMySQL, forSQLite string) string {
+	return map[sqldb.Dialect]string{postgres.Dialect: forPostgres, mysql.Dialect: forMySQL, sqlite.Dialect: forSQLite}[db.Dialect]
 }
 
 // Serial declares a primary key that the database assigns.
@@ -164,13 +169,14 @@ func (db *DB) Exec(statements ...string) {
 	}
 }
 
-// Rows gives the result of a query, with | between cells and NULL spelled out.
+// Rows returns the result of a query, with | between cells and NULL spelled out.
 func (db *DB) Rows(query string) (lines []string) {
 	db.t.Helper()
 	require.NoError(db.t, db.conn.Query(context.Background(), query, nil, func(row []sqldb.Cell) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = sqldb.CellText(cell); cell == nil {
+			cells[i] = sqldb.CellText(cell)
+			if cell == nil {
 				cells[i] = "NULL"
 			}
 		}
@@ -179,12 +185,12 @@ func (db *DB) Rows(query string) (lines []string) {
 	return lines
 }
 
-// Dump gives all rows of a table, sorted, and on SQLite with their storage classes.
+// Dump returns all rows of a table, sorted, and on SQLite with their storage classes.
 func (db *DB) Dump(table string) []string {
 	db.t.Helper()
 	columns := "*"
-	if db.Dialect == sqldb.SQLite {
+	if db.Dialect == sqlite.Dialect {
 		columns = db.Rows(`SELECT group_concat(format('quote("%w"), hex("%w")', name, name)) FROM pragma_table_info('` + table + `')`)[0]
 	}
-	return slices.Sorted(slices.Values(db.Rows("SELECT " + columns + " FROM " + sqldb.SQLite.Quote(table))))
+	return slices.Sorted(slices.Values(db.Rows("SELECT " + columns + " FROM " + sqlite.Dialect.Quote(table))))
 }

@@ -1,0 +1,185 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/jetferry/jetferry/internal/sqldb"
+)
+
+type conn struct {
+	pg     *pgconn.PgConn
+	access sqldb.Access
+	row    []sqldb.Cell
+}
+
+func (dialect) Connect(ctx context.Context, t sqldb.Target, access sqldb.Access) (sqldb.Conn, error) {
+	config, err := pgconn.ParseConfig(t.URL.String())
+	if err != nil {
+		// The outer error quotes the URL.
+		return nil, fmt.Errorf("check the url's parameters: %w", cmp.Or(errors.Unwrap(err), sqldb.ErrBadURL))
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, sqldb.ConnectTimeout)
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "jetferry")
+	if !access.Write {
+		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+			return pgproto3.NewFrontend(newRowLimiter(r, maxWireRow), w)
+		}
+	}
+	pg, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, sqldb.Unreachable(classify(ctx, err))
+	}
+	return &conn{pg: pg, access: access}, nil
+}
+
+func (c *conn) Exec(ctx context.Context, statements ...string) error {
+	return classify(ctx, c.pg.Exec(ctx, strings.Join(statements, "; ")).Close())
+}
+
+// wireArgs sends an argument that is a []sqldb.Cell as a text[], and any other as text.
+func wireArgs(args []sqldb.Cell) (values [][]byte, formats []int16) {
+	values, formats = make([][]byte, len(args)), make([]int16, len(args))
+	for i, arg := range args {
+		if list, ok := arg.([]sqldb.Cell); ok {
+			values[i], formats[i] = binaryTextArray(list), pgtype.BinaryFormatCode
+		} else if arg != nil {
+			values[i] = append([]byte{}, sqldb.CellText(arg)...)
+		}
+	}
+	return values, formats
+}
+
+// binaryTextArray returns a text[] in the wire format, which needs no escaping.
+func binaryTextArray(cells []sqldb.Cell) []byte {
+	out := make([]byte, 0, 20+24*len(cells))
+	for _, word := range []uint32{1, 1, pgtype.TextOID, uint32(len(cells)), 1} {
+		out = binary.BigEndian.AppendUint32(out, word)
+	}
+	for _, cell := range cells {
+		if cell == nil {
+			out = binary.BigEndian.AppendUint32(out, ^uint32(0))
+			continue
+		}
+		text := sqldb.CellText(cell)
+		out = append(binary.BigEndian.AppendUint32(out, uint32(len(text))), text...)
+	}
+	return out
+}
+
+func (c *conn) cells(values [][]byte) []sqldb.Cell {
+	c.row = c.row[:0]
+	// One string for the whole row saves an allocation for each cell.
+	var whole strings.Builder
+	size := 0
+	for _, value := range values {
+		size += len(value)
+	}
+	whole.Grow(size)
+	for _, value := range values {
+		whole.Write(value)
+		if value == nil {
+			c.row = append(c.row, nil)
+		} else {
+			c.row = append(c.row, whole.String()[whole.Len()-len(value):])
+		}
+	}
+	return c.row
+}
+
+func (c *conn) Query(ctx context.Context, statement string, args []sqldb.Cell, each func([]sqldb.Cell)) error {
+	values, formats := wireArgs(args)
+	result := c.pg.ExecParams(ctx, statement, values, nil, formats, nil)
+	for each != nil && result.NextRow() {
+		each(c.cells(result.Values()))
+	}
+	_, err := result.Close()
+	return classify(ctx, err)
+}
+
+// change runs an UPDATE or DELETE, and returns the number of rows that it touched.
+func (c *conn) change(ctx context.Context, statement string, args []sqldb.Cell) (int, error) {
+	values, formats := wireArgs(args)
+	tag, err := c.pg.ExecParams(ctx, statement, values, nil, formats, nil).Close()
+	return int(tag.RowsAffected()), classify(ctx, err)
+}
+
+// queryEach runs a statement once for each list of arguments, in one round trip, and says which run gave each row.
+func (c *conn) queryEach(ctx context.Context, statement string, runs [][]sqldb.Cell, each func(int, []sqldb.Cell)) error {
+	if _, err := c.pg.Prepare(ctx, "", statement, nil); err != nil {
+		return classify(ctx, err)
+	}
+	var batch pgconn.Batch
+	for _, args := range runs {
+		values, formats := wireArgs(args)
+		batch.ExecPrepared("", values, formats, nil)
+	}
+	results := c.pg.ExecBatch(ctx, &batch)
+	for run := 0; results.NextResult(); run++ {
+		result := results.ResultReader()
+		for result.NextRow() {
+			each(run, c.cells(result.Values()))
+		}
+		_, _ = result.Close() // results.Close returns the same error.
+	}
+	return classify(ctx, results.Close())
+}
+
+func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sqldb.Column) error, each func([]sqldb.Cell) error) error {
+	if query.AllRows {
+		// The server then refuses a query to which a policy applies, also through a view.
+		if err := c.Exec(ctx, "SET LOCAL row_security = off"); err != nil {
+			return err
+		}
+	}
+	described, err := c.pg.Prepare(ctx, "", query.SQL, nil)
+	if err != nil {
+		return classify(ctx, err)
+	}
+	var oids []sqldb.Cell
+	for _, f := range described.Fields {
+		oids = append(oids, f.DataTypeOID)
+	}
+	types, err := c.types(ctx, oids)
+	if err != nil {
+		return err
+	}
+	columns := make([]*sqldb.Column, len(oids))
+	for i, f := range described.Fields {
+		columns[i] = types.column(sqldb.CellText(oids[i]), int(f.TypeModifier))
+		columns[i].Name = f.Name
+	}
+	if err := header(columns); err != nil {
+		return err
+	}
+	values, formats := wireArgs(query.Args)
+	result := c.pg.ExecParams(ctx, query.SQL, values, nil, formats, nil)
+	for result.NextRow() {
+		if err := each(c.cells(result.Values())); err != nil {
+			return err
+		}
+	}
+	_, err = result.Close()
+	return classify(ctx, err)
+}
+
+func (c *conn) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = c.pg.Close(ctx)
+	select {
+	case <-c.pg.CleanupDone():
+	case <-ctx.Done():
+	}
+}
