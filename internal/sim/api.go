@@ -8,10 +8,10 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// The looks of a 404.
+// The kinds of 404, as connector.Result.Absence gives them.
 const (
-	ownLook     = "404 application/json"
-	gatewayLook = "404 text/plain"
+	ownAbsence     = "404 application/json"
+	gatewayAbsence = "404 text/plain"
 )
 
 // An api is a Direct destination that takes one request for each record.
@@ -30,8 +30,8 @@ func (a api) Canonical(_ context.Context, keys []item.Object) ([]connector.Name,
 	return names(keys, func(key item.Object) string { return item.Preview(key["key"]) }), nil
 }
 
-// An endpoint answers one request. During an outage, look is that of the 404 that answers everything.
-type endpoint func(request connector.Request, look string) connector.Result
+// An endpoint answers one request. During an outage, absence is the kind of 404 that every request gets.
+type endpoint func(request connector.Request, absence string) connector.Result
 
 // serve sends the requests one by one, each through a fault point.
 func (a api) serve(ctx context.Context, name string, requests []connector.Request, answer endpoint) ([]connector.Result, error) {
@@ -40,7 +40,7 @@ func (a api) serve(ctx context.Context, name string, requests []connector.Reques
 		if ctx.Err() != nil {
 			break
 		}
-		if err := a.travel(ctx, request.Item); err != nil {
+		if err := a.startRequest(ctx, request.Item); err != nil {
 			return results, err
 		}
 		fault := a.faults.next(calls)
@@ -49,11 +49,11 @@ func (a api) serve(ctx context.Context, name string, requests []connector.Reques
 		}
 		a.mu.Lock()
 		if fault != fail {
-			results[i] = answer(request, a.faults.outage())
+			results[i] = answer(request, a.faults.applyOutage())
 		}
 		a.logRequest(name, request, results[i], fault)
 		a.mu.Unlock()
-		a.suffer(fault)
+		a.applyFault(fault)
 		if fault == fail || fault == lose || fault == die {
 			results[i] = unanswered(name, request)
 		}
@@ -69,21 +69,21 @@ func unanswered(name string, request connector.Request) connector.Result {
 	return connector.Result{Unsure: name != "read", Failure: item.Fail(category, "the request got no answer")}
 }
 
-// notFound answers with a 404. If there is a row all the same, an outage hides it.
-func (a api) notFound(r *row, look string) connector.Result {
+// notFound answers with a 404. If the row exists, it notes that an outage has hidden it.
+func (a api) notFound(r *row, absence string) connector.Result {
 	if r != nil {
-		a.seen.hidden[r.key()] = look
+		a.replies.hidden[r.key()] = absence
 	}
-	return connector.Result{Done: true, Absence: cmp.Or(look, ownLook)}
+	return connector.Result{Done: true, Absence: cmp.Or(absence, ownAbsence)}
 }
 
 func (a api) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return a.serve(ctx, "read", requests, func(request connector.Request, look string) connector.Result {
+	return a.serve(ctx, "read", requests, func(request connector.Request, absence string) connector.Result {
 		r, failure := a.store.find(request)
 		switch {
-		case look != "" || r == nil && request.Key != nil:
-			a.seen.ownLook = a.seen.ownLook || look == ""
-			return a.notFound(r, look)
+		case absence != "" || r == nil && request.Key != nil:
+			a.replies.own404 = a.replies.own404 || absence == ""
+			return a.notFound(r, absence)
 		case failure != nil:
 			return connector.Result{Failure: failure}
 		}
@@ -92,15 +92,17 @@ func (a api) Read(ctx context.Context, requests []connector.Request) ([]connecto
 }
 
 func (a api) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return a.serve(ctx, "write", requests, func(request connector.Request, look string) connector.Result {
+	return a.serve(ctx, "write", requests, func(request connector.Request, absence string) connector.Result {
 		exists := request.Key != nil && a.store.rows[a.store.keyOf(request.Key)] != nil
-		if look == "" && a.traits.has("assigns") && !exists && request.Key != nil && request.Token == "" {
-			look = ownLook
+		updatesMissing := !exists && request.Key != nil && request.Token == ""
+		if absence == "" && a.traits.has("assigns") && updatesMissing {
+			absence = ownAbsence
 		}
-		if look != "" {
-			return connector.Result{Failure: item.Fail(item.Rejected, "404 Not Found"), Absence: look}
+		if absence != "" {
+			return connector.Result{Failure: item.Fail(item.Rejected, "404 Not Found"), Absence: absence}
 		}
-		if a.traits.has("conditional") && !a.traits.has("owned") && exists && request.Current == nil {
+		ifNoneMatch := a.traits.has("conditional") && !a.traits.has("owned") && request.Current == nil
+		if ifNoneMatch && exists {
 			return connector.Result{Failure: item.Fail(item.Conflict, "412 Precondition Failed")}
 		}
 		result := a.store.write([]connector.Request{request})[0]
@@ -114,20 +116,20 @@ func (a api) Write(ctx context.Context, requests []connector.Request) ([]connect
 }
 
 func (a api) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return a.serve(ctx, "delete", requests, func(request connector.Request, look string) connector.Result {
+	return a.serve(ctx, "delete", requests, func(request connector.Request, absence string) connector.Result {
 		r, _ := a.store.find(request)
-		if look != "" || r == nil {
-			return a.notFound(r, look)
+		if absence != "" || r == nil {
+			return a.notFound(r, absence)
 		}
-		a.seen.deleted[r.key()] = true
+		a.replies.deleted[r.key()] = true
 		return a.store.delete(request)
 	})
 }
 
 // Trace gives a record as its create left it.
 func (a api) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return a.serve(ctx, "trace", requests, func(request connector.Request, look string) connector.Result {
-		if look != "" || a.traits.has("untraceable") {
+	return a.serve(ctx, "trace", requests, func(request connector.Request, absence string) connector.Result {
+		if absence != "" || a.traits.has("untraceable") {
 			return connector.Result{Unsure: true, Failure: item.Fail(item.Ambiguous, "the record may or may not have been created")}
 		}
 		for _, r := range a.store.rows {

@@ -26,8 +26,8 @@ type outcome struct {
 	coord.Report
 	err  error
 	exit int
-	// struck says that a fault or an outage met the command.
-	struck bool
+	// faulted says that a fault or an outage hit the command.
+	faulted bool
 }
 
 func (o outcome) finished() bool { return o.exit == exitOK || o.exit == exitFailed }
@@ -95,7 +95,7 @@ func (p *process) serve(step Step) (stop func()) {
 // lead runs a command to its end, and gives it the exit code that the CLI would.
 func (p *process) lead(step Step) outcome {
 	results, err := p.call(step)
-	o := outcome{err: err, struck: p.faults.hasStruck()}
+	o := outcome{err: err, faulted: p.faults.anyInjected()}
 	if len(results) > 0 {
 		o.Report = results[0].Report
 	}
@@ -142,7 +142,7 @@ func (w *world) verify() (verify.Report, error) {
 	defer p.exit()
 	reports, err := p.engine.Verify(p.ctx, nil, verify.Options{Show: 1000}, func(verify.Report) {})
 	if err != nil {
-		return verify.Report{}, violated(ruleVerify, w.excused(), "verify gives no verdict: %v", err)
+		return verify.Report{}, violated(ruleVerify, w.rowWithException(), "verify gives no verdict: %v", err)
 	}
 	report := reports[0]
 	w.logf("  %d matching, %d changed, %d missing, %d unchecked", report.Matching, report.Changed, report.Missing, report.Unchecked)

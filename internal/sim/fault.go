@@ -35,13 +35,13 @@ type faults struct {
 
 	mu     sync.Mutex
 	passed map[pointKind]int
-	// struck says that a fault or an outage has met a request.
-	struck bool
+	// injected says that a fault or an outage has hit a request.
+	injected bool
 }
 
 func newFaults(step Step) *faults { return &faults{step: step, passed: map[pointKind]int{}} }
 
-// next passes a fault point.
+// next counts a fault point, and gives the fault that the step puts there.
 func (f *faults) next(kind pointKind) fault {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -49,31 +49,33 @@ func (f *faults) next(kind pointKind) fault {
 	point := fmt.Sprint(kind, ":", f.passed[kind])
 	for _, candidate := range []fault{fail, lose, die, interrupt, stop} {
 		if f.step.value(string(candidate)) == point {
-			f.struck = true
+			f.injected = true
 			return candidate
 		}
 	}
 	return none
 }
 
-// outage gives the look of the 404 that the latest call gets, if it falls into an outage.
-func (f *faults) outage() (look string) {
+// applyOutage gives the kind of 404 that the latest call gets, or "" if that call is not in an outage.
+func (f *faults) applyOutage() (absence string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	span, asked := f.step.lookup("outage")
 	first, last, _ := strings.Cut(span, "-")
-	if n := f.passed[calls]; !asked || n < atoi(first) || last != "" && n > atoi(last) {
+	call := f.passed[calls]
+	ended := last != "" && call > atoi(last)
+	if !asked || call < atoi(first) || ended {
 		return ""
 	}
-	f.struck = true
+	f.injected = true
 	if f.step.has("gateway") {
-		return gatewayLook
+		return gatewayAbsence
 	}
-	return ownLook
+	return ownAbsence
 }
 
-func (f *faults) hasStruck() bool {
+func (f *faults) anyInjected() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.struck
+	return f.injected
 }

@@ -7,25 +7,28 @@ import (
 )
 
 // checkLiveness demands that every command ends, and with exit 0 if nothing stands in its way.
-func (w *world) checkLiveness(c played) error {
+func (w *world) checkLiveness(c endedCommand) error {
 	if c.hung() {
 		return violated(ruleLiveness, nil, "the command does not end")
 	}
-	if !c.due || c.struck || c.exit == exitOK || w.deadlocked(c) || c.mixedRing() || w.keepsSaved(c) {
+	if !c.mustSucceed || c.faulted || c.exit == exitOK {
 		return nil
 	}
-	return violated(ruleLiveness, w.excused(), "nothing is in the way, and the "+c.Verb+" gives %s", c.counts())
+	if w.deadlocked(c) || c.mixedRing() || w.keepsSaved(c) {
+		return nil
+	}
+	return violated(ruleLiveness, w.rowWithException(), "nothing is in the way, and the "+c.Verb+" gives %s", c.counts())
 }
 
-// obedient reports whether the destination does what it says, and can always say what it did.
-func (w *world) obedient() bool {
+// reliable reports whether the destination does what it says, and can always say what it did.
+func (w *world) reliable() bool {
 	return !w.traits.has("ignores", "keeps", "trashes", "untraceable") && len(w.store.rejected) == 0
 }
 
-// due reports whether a command that meets no fault must end with exit 0.
-func (w *world) due(step Step) bool {
+// mustSucceed reports whether a command that meets no fault must end with exit 0.
+func (w *world) mustSucceed(step Step) bool {
 	overrides := step.has("--force") && !w.traits.has("unique", "matches")
-	if !whole(step) || !w.obedient() || w.meddled && !overrides {
+	if !whole(step) || !w.reliable() || w.othersChanged && !overrides {
 		return false
 	}
 	return step.Verb == "rollback" || w.fits(step.has("--prune"))

@@ -51,8 +51,9 @@ func names(keys []item.Object, spell func(item.Object) string) []connector.Name 
 	return list
 }
 
-// travel takes the time of a request. Items differ in it, so that batches that start together keep one order.
-func (m model) travel(ctx context.Context, id item.Identity) error {
+// startRequest waits for the latency of a request, and checks that it may be sent. The latency
+// depends on the item, so that batches which start together always interleave in the same way.
+func (m model) startRequest(ctx context.Context, id item.Identity) error {
 	time.Sleep(100*time.Microsecond + time.Duration(item.HashText(string(id))[0])*100*time.Nanosecond)
 	if m.dead() {
 		return errDead

@@ -30,8 +30,8 @@ type Violation struct {
 	Rule    Rule
 	Message string
 	// Kind is Message without its particulars.
-	Kind   string
-	excuse string
+	Kind      string
+	exception string
 }
 
 func (v *Violation) Error() string { return string(v.Rule) + ": " + v.Message }
@@ -40,13 +40,13 @@ func (v *Violation) Error() string { return string(v.Rule) + ": " + v.Message }
 func violated(rule Rule, r *row, format string, args ...any) error {
 	v := &Violation{Rule: rule, Message: fmt.Sprintf(format, args...), Kind: format}
 	if r != nil {
-		v.excuse = r.excuse
+		v.exception = r.exception
 	}
 	return v
 }
 
-func (w *world) judge(c played) error {
-	for _, check := range []func(played) error{w.checkOthers, w.checkUndo, w.checkHolders, w.checkMapped, w.checkPlan, w.checkLiveness} {
+func (w *world) checkRules(c endedCommand) error {
+	for _, check := range []func(endedCommand) error{w.checkOthers, w.checkUndo, w.checkHolders, w.checkMapped, w.checkPlan, w.checkLiveness} {
 		if err := check(c); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func checkExit(step Step, exit int) error {
 }
 
 // checkUndo demands that every row is tracked or as it was before jetferry, and that a full rollback leaves tracked only what it reports.
-func (w *world) checkUndo(c played) error {
+func (w *world) checkUndo(c endedCommand) error {
 	for _, r := range w.store.sorted() {
 		if r.writer == "" || len(w.tracking.holders(r.key())) > 0 {
 			continue
@@ -89,15 +89,15 @@ func (w *world) checkUndo(c played) error {
 }
 
 // checkHolders demands that no key has two holders, and that no item changes the record of another.
-func (w *world) checkHolders(c played) error {
+func (w *world) checkHolders(c endedCommand) error {
 	for _, h := range w.tracking.all() {
-		taken := slices.Contains(w.store.taken, claim{h.item.Identity, h.key})
-		if taken && h.item.State == tracking.Migrated && !w.takenUnseen(c) {
+		taken := slices.Contains(w.store.takenOver, itemKey{h.item.Identity, h.key})
+		if taken && h.item.State == tracking.Migrated && !w.takenOverUnseen(c) {
 			return violated(ruleHolder, w.store.rows[h.key], "another item changed the record %s of item %s", h.key, h.item.Identity)
 		}
-		for _, rival := range w.tracking.holders(h.key) {
-			if h.key != "" && rival.item != h.item && !w.rivalryOpen(c, h, rival) {
-				return violated(ruleHolder, w.store.rows[h.key], "items %s and %s both hold the key %s", h.item.Identity, rival.item.Identity, h.key)
+		for _, other := range w.tracking.holders(h.key) {
+			if h.key != "" && other.item != h.item && !w.mayShareKey(c, h, other) {
+				return violated(ruleHolder, w.store.rows[h.key], "items %s and %s both hold the key %s", h.item.Identity, other.item.Identity, h.key)
 			}
 		}
 	}
@@ -105,7 +105,7 @@ func (w *world) checkHolders(c played) error {
 }
 
 // checkMapped demands that after exit 0 of a whole run the destination equals the mapped source.
-func (w *world) checkMapped(c played) error {
+func (w *world) checkMapped(c endedCommand) error {
 	if c.Verb != "run" || !whole(c.Step) || c.exit != exitOK {
 		return nil
 	}
@@ -148,17 +148,17 @@ func (w *world) checkItem(id int, rewritten bool) error {
 }
 
 // orphans lists the records of items that the source no longer has.
-func (w *world) orphans() []holding {
+func (w *world) orphans() []trackedRecord {
 	present := map[item.Identity]bool{}
 	for id := range w.source {
 		present[identity(id)] = true
 	}
-	return w.tracking.held(func(h holding) bool { return !present[h.item.Identity] })
+	return w.tracking.held(func(h trackedRecord) bool { return !present[h.item.Identity] })
 }
 
 // checkPlan demands that a plan gave the exit code and the counts of its command.
-func (w *world) checkPlan(c played) error {
-	if c.planned == nil || c.struck || !w.predictable(c) || c.planned.counts() == c.counts() {
+func (w *world) checkPlan(c endedCommand) error {
+	if c.planned == nil || c.faulted || !w.predictable(c) || c.planned.counts() == c.counts() {
 		return nil
 	}
 	return violated(rulePlan, nil, "the plan gave %s, and the command %s", c.planned.counts(), c.counts())

@@ -37,21 +37,21 @@ func (w *world) othersMake(step Step) {
 		r.fields["note"] = s.theirValue("note")
 	}
 	s.touch(r)
-	r.released = w.tracking.released(key)
+	r.givenUp = w.tracking.givenUp(key)
 	holders := w.tracking.holders(key)
 	if len(holders) == 0 {
 		r.base = maps.Clone(r.fields)
 		return
 	}
 	// Under a key that jetferry holds, a new record is an edit of the old.
-	w.meddled, r.squats = true, holders[0].item.Identity
-	for _, old := range s.graves {
+	w.othersChanged, r.keyHeldBy = true, holders[0].item.Identity
+	for _, old := range s.deletedByOthers {
 		if old.key() == key && (old.writer != "" || holders[0].record.Before != nil) {
 			r.base = maps.Clone(old.base)
 		}
 	}
 	for _, name := range r.names() {
-		r.guard(name)
+		r.protect(name)
 	}
 }
 
@@ -63,14 +63,14 @@ func (w *world) othersEdit(key, name string) {
 	}
 	r.fields[name] = w.store.theirValue(name)
 	w.store.touch(r)
-	r.released = r.released || w.tracking.released(key)
-	w.meddled = true
+	r.givenUp = r.givenUp || w.tracking.givenUp(key)
+	w.othersChanged = true
 	if r.base != nil && !w.tracking.covers(key, name) {
 		r.base[name] = r.fields[name]
-		delete(r.guarded, name)
+		delete(r.protected, name)
 	} else {
-		r.guard(name)
-		w.excuseFill(r, name)
+		r.protect(name)
+		w.markFilledRow(r, name)
 	}
 }
 
@@ -80,9 +80,9 @@ func (w *world) othersDelete(key string) {
 		return
 	}
 	delete(w.store.rows, key)
-	w.store.graves = append(w.store.graves, r)
+	w.store.deletedByOthers = append(w.store.deletedByOthers, r)
 	w.store.changes++
-	w.meddled = true
+	w.othersChanged = true
 	for _, h := range w.tracking.holders(key) {
 		if h.item.Identity == r.writer || h.record.Create != nil {
 			w.store.gone[h.item.Identity] = r
@@ -99,13 +99,13 @@ func (w *world) othersTruncate() {
 }
 
 // checkOthers demands that what others made, edited or filled in is still there, unless --force took it.
-func (w *world) checkOthers(c played) error {
+func (w *world) checkOthers(c endedCommand) error {
 	for _, r := range w.store.removed {
 		if r.base != nil {
 			return violated(ruleOthers, r, "the record %s of someone else was deleted", r.key())
 		}
-		if len(r.guarded)+len(r.displaced) > 0 && !c.has("--force") {
-			return violated(ruleOthers, r, "the record %s was deleted with the edits %s %s", r.key(), brief(r.guarded), brief(r.displaced))
+		if len(r.protected)+len(r.displaced) > 0 && !c.has("--force") {
+			return violated(ruleOthers, r, "the record %s was deleted with the edits %s %s", r.key(), brief(r.protected), brief(r.displaced))
 		}
 	}
 	for _, r := range w.store.sorted() {
@@ -113,21 +113,21 @@ func (w *world) checkOthers(c played) error {
 			// It was made under a key that jetferry has now given up.
 			r.base = maps.Clone(r.fields)
 		}
-		if err := cmp.Or(w.checkGuarded(c, r), w.checkDisplaced(c, r)); err != nil {
+		if err := cmp.Or(w.checkProtected(c, r), w.checkDisplaced(c, r)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *world) checkGuarded(c played, r *row) error {
-	for _, name := range slices.Sorted(maps.Keys(r.guarded)) {
-		kept, forced := same(r.fields[name], r.guarded[name]), c.has("--force")
+func (w *world) checkProtected(c endedCommand, r *row) error {
+	for _, name := range slices.Sorted(maps.Keys(r.protected)) {
+		kept, forced := same(r.fields[name], r.protected[name]), c.has("--force")
 		switch {
 		case !kept && forced, forced && w.tracking.inDoubt(r.key()):
 			// A forced write that is in doubt is finished by any later command.
 		case !c.before.covers(r.key(), name) && w.tracking.covers(r.key(), name) && r.base == nil:
-			r.displaced[name] = r.guarded[name]
+			r.displaced[name] = r.protected[name]
 		case !kept:
 			return violated(ruleOthers, r, "the edit of %s in the record %s was written over", name, r.key())
 		case r.base != nil && !w.tracking.covers(r.key(), name):
@@ -136,20 +136,20 @@ func (w *world) checkGuarded(c played, r *row) error {
 		default:
 			continue
 		}
-		delete(r.guarded, name)
+		delete(r.protected, name)
 	}
 	return nil
 }
 
 // checkDisplaced demands that a field which jetferry no longer writes has a value of others again.
-func (w *world) checkDisplaced(c played, r *row) error {
+func (w *world) checkDisplaced(c endedCommand, r *row) error {
 	for _, name := range slices.Sorted(maps.Keys(r.displaced)) {
 		if w.tracking.covers(r.key(), name) {
 			continue
 		}
 		delete(r.displaced, name)
 		if r.edited(name) {
-			r.guarded[name] = r.fields[name]
+			r.protected[name] = r.fields[name]
 		} else if !c.has("--force") {
 			return violated(ruleOthers, r, "what someone filled into %s of the record %s was not put back", name, r.key())
 		}

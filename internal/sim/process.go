@@ -12,8 +12,8 @@ import (
 
 const (
 	leaseTime = 500 * time.Millisecond
-	// patience is how much fake time a command may take before it counts as hung.
-	patience = 2 * time.Minute
+	// commandLimit is how much fake time a command may take before it counts as hung.
+	commandLimit = 2 * time.Minute
 )
 
 var errHung = errors.New("the command does not end")
@@ -35,7 +35,7 @@ func (w *world) start(f *faults, newEngine func(engine.Config, *definition.File)
 	// No fault point comes before the process has joined.
 	p := &process{world: w, faults: newFaults(Step{}), runOpened: func() func() { return func() {} }}
 	p.alive, p.kill = context.WithCancel(context.Background())
-	p.ctx, p.interrupt = context.WithTimeoutCause(p.alive, patience, errHung)
+	p.ctx, p.interrupt = context.WithTimeoutCause(p.alive, commandLimit, errHung)
 	p.engine = newEngine(engine.Config{
 		NATS: p.natsOptions(), Version: "sim", Lease: leaseTime,
 		Simulation: engine.Simulation{Source: w.source.build, Destination: p.connect, RunOpened: func() func() { return p.runOpened() }},
@@ -46,7 +46,7 @@ func (w *world) start(f *faults, newEngine func(engine.Config, *definition.File)
 		return nil, err
 	}
 	p.faults = f
-	// The wire already drops all that a dead process sends. This lets its goroutines end at once.
+	// A faultyConn already drops all that a dead process sends. Closing lets its goroutines end at once.
 	context.AfterFunc(p.alive, node.Conn.Close)
 	return p, nil
 }
@@ -57,8 +57,8 @@ func (p *process) natsOptions() broker.Options {
 
 func (p *process) dead() bool { return p.alive.Err() != nil }
 
-// suffer applies a fault that is about the whole process.
-func (p *process) suffer(f fault) {
+// applyFault kills or interrupts the process. Other faults are about one request, and do nothing here.
+func (p *process) applyFault(f fault) {
 	switch f {
 	case die:
 		p.kill()

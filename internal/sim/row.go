@@ -15,21 +15,21 @@ type row struct {
 	base item.Object
 	// edits lists the values that others gave to each field while jetferry tracked it.
 	edits map[string][]any
-	// guarded holds those edits that only --force may take away.
-	guarded item.Object
+	// protected holds those edits that only --force may take away.
+	protected item.Object
 	// displaced holds what others filled in and jetferry then wrote over, which it must keep.
 	displaced item.Object
 	// writer is the item that last wrote the row.
 	writer item.Identity
-	// squats is the item that held the key when others made the row.
-	squats item.Identity
+	// keyHeldBy is the item that tracked this key when others made the row.
+	keyHeldBy item.Identity
 	// token and created are the token and the outcome of the create that made it.
 	token   string
 	created item.Object
-	// released says that others changed it while tracking kept its key only to undo a run.
-	released bool
-	// excuse is why the oracle cannot judge the row any more.
-	excuse string
+	// givenUp says that others changed the row after jetferry had given it up, and tracked it only to undo a run.
+	givenUp bool
+	// exception is why the oracle cannot judge the row any more.
+	exception string
 }
 
 func (r *row) key() string { return r.fields["key"].(string) }
@@ -37,7 +37,7 @@ func (r *row) key() string { return r.fields["key"].(string) }
 func (r *row) clone() *row {
 	c := *r
 	c.fields, c.base, c.edits = maps.Clone(r.fields), maps.Clone(r.base), maps.Clone(r.edits)
-	c.guarded, c.displaced = maps.Clone(r.guarded), maps.Clone(r.displaced)
+	c.protected, c.displaced = maps.Clone(r.protected), maps.Clone(r.displaced)
 	return &c
 }
 
@@ -55,8 +55,9 @@ func (r *row) names() []string {
 // same compares the values of two fields, where nil stands for both null and absent.
 func same(a, b any) bool { return reflect.DeepEqual(a, b) }
 
-func (r *row) guard(name string) {
-	r.guarded[name] = r.fields[name]
+// protect notes the present value of a field as an edit by others.
+func (r *row) protect(name string) {
+	r.protected[name] = r.fields[name]
 	r.edits[name] = append(slices.Clip(r.edits[name]), r.fields[name])
 }
 

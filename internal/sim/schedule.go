@@ -1,5 +1,7 @@
 // Package sim runs the real engine and a NATS server in fake time, against model destinations and
 // with injected faults, and checks every command against an oracle. docs/simulator.md describes it.
+//
+// Start at Play in world.go. command.go calls the engine, oracle.go has the rules, and api.go and table.go the models.
 package sim
 
 import (

@@ -43,12 +43,12 @@ func TestRandomSchedules(t *testing.T) {
 	if count == 0 {
 		count = map[bool]int{false: 150, true: 60}[testing.Short()]
 	}
-	dir, failures, excuses := t.TempDir(), 0, map[string]int{}
+	dir, failures, exceptions := t.TempDir(), 0, map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
-		schedule := Draw(seed)
+		schedule := Generate(seed)
 		result := play(t, dir, schedule)
-		if result.Excuse != "" {
-			excuses[result.Excuse]++
+		if result.Exception != "" {
+			exceptions[result.Exception]++
 		}
 		if result.Violation == nil {
 			continue
@@ -68,7 +68,7 @@ func TestRandomSchedules(t *testing.T) {
 		})
 		t.Errorf("seed %d: %v\nreplay: go test ./internal/sim -run Random -schedules 1 -seed %[1]d\n\n%[3]s\n%s", seed, result.Violation, schedule, result.Transcript)
 	}
-	t.Logf("%d schedules from seed %d; ended early by an exception: %v", count, *firstSeed, excuses)
+	t.Logf("%d schedules from seed %d; ended early by an exception: %v", count, *firstSeed, exceptions)
 }
 
 func TestNamedSchedules(t *testing.T) {
@@ -84,8 +84,8 @@ func TestNamedSchedules(t *testing.T) {
 			schedule, err := Parse(string(text))
 			require.NoError(t, err)
 			result := play(t, t.TempDir(), schedule)
-			if result.Violation != nil || result.Excuse != "" {
-				t.Errorf("%v %s\n%s", result.Violation, result.Excuse, result.Transcript)
+			if result.Violation != nil || result.Exception != "" {
+				t.Errorf("%v %s\n%s", result.Violation, result.Exception, result.Transcript)
 			} else if *script != "" {
 				fmt.Print(result.Transcript)
 			}

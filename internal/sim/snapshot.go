@@ -12,11 +12,11 @@ import (
 // A snapshot is tracking as a crash at one moment would leave it.
 type snapshot struct {
 	items   []*tracking.Item
-	records []holding
+	records []trackedRecord
 }
 
-// A holding is a tracked record, and the key of the row that it is about. That is empty for a create that made none.
-type holding struct {
+// A trackedRecord is a record in tracking, with the key of its row. The key is empty for a create that made no row.
+type trackedRecord struct {
 	item   *tracking.Item
 	record *tracking.Record
 	key    string
@@ -30,7 +30,7 @@ func (w *world) readTracking() (s snapshot, err error) {
 			if err != nil {
 				return err
 			}
-			s.records = append(s.records, holding{t, record, key})
+			s.records = append(s.records, trackedRecord{t, record, key})
 		}
 		return nil
 	})
@@ -50,32 +50,32 @@ func (w *world) rowKey(record *tracking.Record) (string, error) {
 	return "", nil
 }
 
-// held lists the wanted records that are not released.
-func (s snapshot) held(wanted func(holding) bool) []holding {
-	return slices.DeleteFunc(slices.Clone(s.records), func(h holding) bool { return !h.record.State.Held() || !wanted(h) })
+// held lists the wanted records that are not given up.
+func (s snapshot) held(wanted func(trackedRecord) bool) []trackedRecord {
+	return slices.DeleteFunc(slices.Clone(s.records), func(h trackedRecord) bool { return !h.record.State.Held() || !wanted(h) })
 }
 
-func (s snapshot) all() []holding { return s.held(func(holding) bool { return true }) }
+func (s snapshot) all() []trackedRecord { return s.held(func(trackedRecord) bool { return true }) }
 
-func (s snapshot) holders(key string) []holding {
-	return s.held(func(h holding) bool { return h.key == key })
+func (s snapshot) holders(key string) []trackedRecord {
+	return s.held(func(h trackedRecord) bool { return h.key == key })
 }
 
-func (s snapshot) of(id item.Identity) []holding {
-	return s.held(func(h holding) bool { return h.item.Identity == id })
+func (s snapshot) of(id item.Identity) []trackedRecord {
+	return s.held(func(h trackedRecord) bool { return h.item.Identity == id })
 }
 
-func (s snapshot) released(key string) bool {
-	return slices.ContainsFunc(s.records, func(h holding) bool { return h.key == key && !h.record.State.Held() })
+func (s snapshot) givenUp(key string) bool {
+	return slices.ContainsFunc(s.records, func(h trackedRecord) bool { return h.key == key && !h.record.State.Held() })
 }
 
 // covers reports whether jetferry may have written a field, and has not undone that.
 func (s snapshot) covers(key, name string) bool {
-	return slices.ContainsFunc(s.holders(key), func(h holding) bool { return h.record.Fields.Has(name) })
+	return slices.ContainsFunc(s.holders(key), func(h trackedRecord) bool { return h.record.Fields.Has(name) })
 }
 
 func (s snapshot) inDoubt(key string) bool {
-	return slices.ContainsFunc(s.holders(key), func(h holding) bool { return h.record.State.InDoubt() })
+	return slices.ContainsFunc(s.holders(key), func(h trackedRecord) bool { return h.record.State.InDoubt() })
 }
 
 // observe opens the migration for the oracle, with no heartbeat and no faults.
@@ -86,7 +86,8 @@ func (w *world) observe() (done func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.observed, err = node.Open(ctx, w.definition); err != nil {
+	w.observed, err = node.Open(ctx, w.definition)
+	if err != nil {
 		node.Close()
 		return nil, err
 	}

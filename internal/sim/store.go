@@ -11,8 +11,8 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A claim is an item and the key of a row that it wrote.
-type claim struct {
+// An itemKey is an item and the key of a row that it wrote.
+type itemKey struct {
 	item item.Identity
 	key  string
 }
@@ -23,10 +23,10 @@ type store struct {
 	rows   map[string]*row
 	// removed lists the rows that jetferry deleted during the latest command.
 	removed []*row
-	// graves lists the rows that others deleted.
-	graves []*row
-	// taken lists the keys whose row another item wrote or deleted during the latest command.
-	taken []claim
+	// deletedByOthers lists the rows that others deleted.
+	deletedByOthers []*row
+	// takenOver lists the rows that another item than their writer wrote or deleted during the latest command.
+	takenOver []itemKey
 	// gone holds, for each item, its row that others deleted, until the item is written again.
 	gone map[item.Identity]*row
 	// rejected lists the items whose writes and deletes are refused for now.
@@ -43,7 +43,7 @@ func newStore(traits Step) *store {
 func (s *store) clone() *store {
 	c := *s
 	c.rows, c.gone, c.removed = map[string]*row{}, maps.Clone(s.gone), slices.Clone(s.removed)
-	c.taken = slices.Clone(s.taken)
+	c.takenOver = slices.Clone(s.takenOver)
 	for key, r := range s.rows {
 		c.rows[key] = r.clone()
 	}
@@ -98,7 +98,7 @@ func (s *store) assignKey() string {
 
 // insert adds a row that has only its key.
 func (s *store) insert(key string) *row {
-	r := &row{fields: item.Object{"key": key}, edits: map[string][]any{}, guarded: item.Object{}, displaced: item.Object{}}
+	r := &row{fields: item.Object{"key": key}, edits: map[string][]any{}, protected: item.Object{}, displaced: item.Object{}}
 	s.rows[key] = r
 	if s.traits.has("fills") {
 		r.fields["created"] = s.stamp()

@@ -24,7 +24,7 @@ func (t table) Canonical(_ context.Context, keys []item.Object) ([]connector.Nam
 
 func (t table) Begin(ctx context.Context) (connector.Tx, error) {
 	select {
-	case t.turn <- struct{}{}:
+	case t.txLock <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -49,7 +49,7 @@ func (tx *transaction) call(ctx context.Context, name string, requests []connect
 	if len(requests) == 0 {
 		return nil, nil
 	}
-	if err := tx.travel(ctx, requests[0].Item); err != nil {
+	if err := tx.startRequest(ctx, requests[0].Item); err != nil {
 		return nil, err
 	}
 	fault := tx.faults.next(calls)
@@ -59,7 +59,7 @@ func (tx *transaction) call(ctx context.Context, name string, requests []connect
 		tx.logRequest(name, request, results[i], fault)
 	}
 	tx.mu.Unlock()
-	tx.suffer(fault)
+	tx.applyFault(fault)
 	switch fault {
 	case fail, lose:
 		return nil, &connector.Transient{Err: errInjected}
@@ -111,7 +111,7 @@ func (tx *transaction) Delete(ctx context.Context, requests []connector.Request)
 
 func (tx *transaction) Commit(ctx context.Context) error {
 	defer tx.Rollback()
-	if err := tx.travel(ctx, ""); err != nil {
+	if err := tx.startRequest(ctx, ""); err != nil {
 		return err
 	}
 	fault := tx.faults.next(calls)
@@ -121,7 +121,7 @@ func (tx *transaction) Commit(ctx context.Context) error {
 	}
 	tx.logf("    commit %s", fault)
 	tx.mu.Unlock()
-	tx.suffer(fault)
+	tx.applyFault(fault)
 	if fault != none && fault != interrupt {
 		return errInjected
 	}
@@ -131,6 +131,6 @@ func (tx *transaction) Commit(ctx context.Context) error {
 func (tx *transaction) Rollback() {
 	if tx.draft != nil {
 		tx.draft = nil
-		<-tx.turn
+		<-tx.txLock
 	}
 }

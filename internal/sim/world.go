@@ -16,13 +16,13 @@ import (
 type Result struct {
 	// Violation is nil if the oracle found none.
 	Violation *Violation
-	// Excuse is the exception that ended the schedule early, if any.
-	Excuse string
+	// Exception is the exception that ended the schedule early, if any.
+	Exception string
 	// Transcript gives each step, and after each command the source, the destination and tracking.
 	Transcript string
 }
 
-// A world is all that outlives a process.
+// A world is what outlives a process: the source, the destination, NATS, and what the oracle knows.
 type world struct {
 	traits     Step
 	source     source
@@ -32,29 +32,31 @@ type world struct {
 	observed *coord.Migration
 	tracking snapshot
 	plans    int
-	// meddled says that others have changed or deleted a record.
-	meddled bool
-	// unsettled says that a command has met a fault since the last whole one that finished without.
-	unsettled bool
-	// lookShown says that the API has given a 404 of its own beside a witness, from which a gateway's can be told.
-	lookShown bool
-	// turn is held by the table's one transaction.
-	turn chan struct{}
+	// othersChanged says that others have changed or deleted a record.
+	othersChanged bool
+	// faultSinceCleanRun says that a command was hit by a fault, and no whole command has finished without one since.
+	faultSinceCleanRun bool
+	// own404Known says that the API gave a 404 of its own while it was known to be up, so that a gateway's can be told from it.
+	own404Known bool
+	// txLock is held by the table's one transaction.
+	txLock chan struct{}
 
 	mu         sync.Mutex
 	store      *store
-	seen       sightings
+	replies    apiReplies
 	transcript strings.Builder
 }
 
 // Play takes a schedule's steps up to the first violation. It must be called in a testing/synctest
 // bubble. The server gets dir, and stores nothing in it. An error is a fault of the simulator.
 func Play(schedule Schedule, dir string) (result Result, err error) {
-	w := &world{traits: schedule[0], source: source{}, store: newStore(schedule[0]), turn: make(chan struct{}, 1)}
-	if w.definition, err = define(w.traits, Step{}); err != nil {
+	w := &world{traits: schedule[0], source: source{}, store: newStore(schedule[0]), txLock: make(chan struct{}, 1)}
+	w.definition, err = define(w.traits, Step{})
+	if err != nil {
 		return result, err
 	}
-	if w.server, err = startServer(dir); err != nil {
+	w.server, err = startServer(dir)
+	if err != nil {
 		return result, err
 	}
 	defer w.server.WaitForShutdown()
@@ -67,22 +69,22 @@ func Play(schedule Schedule, dir string) (result Result, err error) {
 
 	for i := 0; err == nil && i < len(schedule); i++ {
 		w.logf("%s", schedule[i])
-		err = w.take(schedule[i])
+		err = w.playStep(schedule[i])
 	}
 	result.Transcript = w.transcript.String()
 	violation, violated := errors.AsType[*Violation](err)
 	switch {
 	case !violated:
 		return result, err
-	case violation.excuse != "":
-		result.Excuse = violation.excuse
+	case violation.exception != "":
+		result.Exception = violation.exception
 	default:
 		result.Violation = violation
 	}
 	return result, nil
 }
 
-func (w *world) take(step Step) (err error) {
+func (w *world) playStep(step Step) (err error) {
 	switch step.Verb {
 	case "item":
 		w.source.set(step)
@@ -118,22 +120,22 @@ func (w *world) take(step Step) (err error) {
 	return err
 }
 
-// A played command is one that has ended, with what the oracle needs to judge it.
-type played struct {
+// An endedCommand is a command with all that the oracle needs to judge it.
+type endedCommand struct {
 	Step
 	outcome
 	// before is tracking as the command found it.
 	before snapshot
 	// planned is the outcome of its plan, if it had one.
 	planned *outcome
-	// due says that nothing stood in the way of exit 0.
-	due bool
+	// mustSucceed says that nothing stood in the way of exit 0.
+	mustSucceed bool
 }
 
 // command plays a run, a replay or a rollback, and judges it.
-func (w *world) command(step Step) (c played, err error) {
-	c = played{Step: step, before: w.tracking, due: w.due(step)}
-	w.store.removed, w.store.taken, w.seen = nil, nil, sightings{hidden: map[string]string{}, deleted: map[string]bool{}}
+func (w *world) command(step Step) (c endedCommand, err error) {
+	c = endedCommand{Step: step, before: w.tracking, mustSucceed: w.mustSucceed(step)}
+	w.store.removed, w.store.takenOver, w.replies = nil, nil, apiReplies{hidden: map[string]string{}, deleted: map[string]bool{}}
 	if step.has("--plan") {
 		changes := w.store.changes
 		planned, err := w.plan(step)
@@ -146,18 +148,26 @@ func (w *world) command(step Step) (c played, err error) {
 		}
 		c.planned = &planned
 	}
-	if c.outcome, err = w.execute(step); err != nil {
+	c.outcome, err = w.execute(step)
+	if err != nil {
 		return c, err
 	}
-	if w.tracking, err = w.readTracking(); err != nil {
+	w.tracking, err = w.readTracking()
+	if err != nil {
 		return c, err
 	}
 	w.logOutcome("", c.outcome)
 	w.logState()
-	w.excuseHidden(c)
-	w.lookShown = w.lookShown || w.seen.ownLook && !c.struck && len(w.tracking.all()) > 0
-	w.unsettled = c.struck || w.unsettled && (!c.finished() || !whole(step))
-	return c, w.judge(c)
+	w.markHiddenRows(c)
+	if w.replies.own404 && !c.faulted && len(w.tracking.all()) > 0 {
+		w.own404Known = true
+	}
+	if c.faulted {
+		w.faultSinceCleanRun = true
+	} else if c.finished() && whole(step) {
+		w.faultSinceCleanRun = false
+	}
+	return c, w.checkRules(c)
 }
 
 // mapped gives the record of an item, as the destination would store it.

@@ -66,20 +66,21 @@ func (s *store) writeOne(request connector.Request) connector.Result {
 		key = s.assignKey()
 	}
 	r := s.rows[key]
-	s.excuseWrite(r, request)
-	if r != nil && r.writer == "" && r.squats != "" && r.squats != request.Item {
-		// To any other item it is a record to adopt.
-		r.base, r.guarded = maps.Clone(r.fields), item.Object{}
+	s.markWrittenRow(r, request)
+	madeUnderHeldKey := r != nil && r.writer == "" && r.keyHeldBy != ""
+	if madeUnderHeldKey && r.keyHeldBy != request.Item {
+		// To the key's holder the row is an edit, but any other item adopts it.
+		r.base, r.protected = maps.Clone(r.fields), item.Object{}
 	}
 	creates := r == nil
 	if creates {
 		r = s.insert(key)
-		s.excuseRecreate(r, request)
+		s.markRecreatedRow(r, request)
 	}
 	ignored := func(name string) bool { return name == "key" || !creates && name == s.traits.value("ignores") }
 	for name, v := range request.Record {
 		if request.Force {
-			delete(r.guarded, name)
+			delete(r.protected, name)
 		}
 		if !ignored(name) {
 			r.fields[name] = s.normal(name, v)
@@ -91,7 +92,7 @@ func (s *store) writeOne(request connector.Request) connector.Result {
 		}
 	}
 	s.touch(r)
-	s.take(r, request.Item)
+	s.setWriter(r, request.Item)
 	delete(s.gone, request.Item)
 	if creates {
 		r.token, r.created = request.Token, s.show(r)
@@ -99,10 +100,10 @@ func (s *store) writeOne(request connector.Request) connector.Result {
 	return connector.Result{Done: true, Record: s.show(r)}
 }
 
-func (s *store) take(r *row, writer item.Identity) {
-	s.taken = slices.DeleteFunc(s.taken, func(c claim) bool { return c == claim{writer, r.key()} })
+func (s *store) setWriter(r *row, writer item.Identity) {
+	s.takenOver = slices.DeleteFunc(s.takenOver, func(c itemKey) bool { return c == itemKey{writer, r.key()} })
 	if r.writer != writer && r.writer != "" {
-		s.taken = append(s.taken, claim{r.writer, r.key()})
+		s.takenOver = append(s.takenOver, itemKey{r.writer, r.key()})
 	}
 	r.writer = writer
 }
@@ -118,7 +119,7 @@ func (s *store) delete(request connector.Request) connector.Result {
 		s.touch(r)
 	default:
 		delete(s.rows, r.key())
-		s.take(r, request.Item)
+		s.setWriter(r, request.Item)
 		s.removed = append(s.removed, r)
 		s.changes++
 	}

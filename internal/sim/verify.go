@@ -13,7 +13,7 @@ func (w *world) checkVerify(step Step) error {
 	if err != nil {
 		return err
 	}
-	if err := w.checkVerdict(report); err != nil {
+	if err := w.checkReport(report); err != nil {
 		return err
 	}
 	exit := exitOK
@@ -26,7 +26,7 @@ func (w *world) checkVerify(step Step) error {
 	return w.checkRepair()
 }
 
-func (w *world) checkVerdict(report verify.Report) error {
+func (w *world) checkReport(report verify.Report) error {
 	for _, t := range w.tracking.items {
 		if report.Clean() && (t.State == tracking.Failed || t.State == tracking.Pending) {
 			return violated(ruleVerify, nil, "item %s is %s, and verify exits 0", t.Identity, t.State)
@@ -36,25 +36,26 @@ func (w *world) checkVerdict(report verify.Report) error {
 		if h.item.State != tracking.Migrated || h.record.State.InDoubt() {
 			continue
 		}
-		r, harmed := w.store.rows[h.key], w.harmed(h)
+		r, changedOrMissing := w.store.rows[h.key], w.changedOrMissing(h)
 		named := slices.ContainsFunc(report.Differences, func(d verify.Difference) bool { return d.Identity == h.item.Identity })
-		if harmed && !named {
+		if changedOrMissing && !named {
 			return violated(ruleVerify, r, "the record of item %s is changed or missing, and verify does not say so", h.item.Identity)
 		}
-		if named && !harmed && (r == nil || len(r.edits) == 0) && w.obedient() && !w.opaque() {
+		untouched := !changedOrMissing && (r == nil || len(r.edits) == 0)
+		if named && untouched && w.reliable() && !w.verifyCannotCompare() {
 			return violated(ruleVerify, r, "verify names item %s, whose record is as jetferry left it", h.item.Identity)
 		}
 	}
 	return nil
 }
 
-// harmed reports whether a record is gone, or has an edit in a field that jetferry wrote.
-func (w *world) harmed(h holding) bool {
+// changedOrMissing reports whether a record is gone, or has an edit in a field that jetferry wrote.
+func (w *world) changedOrMissing(h trackedRecord) bool {
 	r := w.store.rows[h.key]
 	if r == nil || r.writer != h.item.Identity {
 		return true
 	}
-	for name := range r.guarded {
+	for name := range r.protected {
 		if h.record.Fields.Has(name) {
 			return true
 		}
@@ -74,8 +75,8 @@ func (w *world) checkRepair() error {
 		return err
 	}
 	report, err := w.verify()
-	if err == nil && !report.Clean() && !w.opaque() {
-		return violated(ruleVerify, w.excused(), "the advice exits 0, and verify still finds differences")
+	if err == nil && !report.Clean() && !w.verifyCannotCompare() {
+		return violated(ruleVerify, w.rowWithException(), "the advice exits 0, and verify still finds differences")
 	}
 	return err
 }

@@ -30,12 +30,12 @@ func startServer(dir string) (*server.Server, error) {
 // Dial implements nats.CustomDialer.
 func (p *process) Dial(string, string) (net.Conn, error) {
 	conn, err := p.server.InProcessConn()
-	return &wire{Conn: conn, process: p}, err
+	return &faultyConn{Conn: conn, process: p}, err
 }
 
-// A wire is a connection to NATS with a fault point at each commit. It must not sleep:
+// A faultyConn is a connection to NATS with a fault point at each commit. It must not sleep:
 // the client holds a mutex while it writes, and fake time stands still while anyone waits for one.
-type wire struct {
+type faultyConn struct {
 	net.Conn
 	process *process
 	unsent  []byte
@@ -47,10 +47,10 @@ type publication struct {
 	header, body   []byte
 }
 
-func (w *wire) Write(data []byte) (int, error) {
+func (w *faultyConn) Write(data []byte) (int, error) {
 	w.unsent = append(w.unsent, data...)
 	var out []byte
-	var suffered []fault
+	var pending []fault
 	for !w.process.dead() {
 		frame, p := cutFrame(w.unsent)
 		if frame == nil {
@@ -61,8 +61,8 @@ func (w *wire) Write(data []byte) (int, error) {
 			out = append(out, frame...)
 			continue
 		}
-		fault := w.tamper(p)
-		out, suffered = p.appendTo(out), append(suffered, fault)
+		fault := w.intercept(p)
+		out, pending = p.appendTo(out), append(pending, fault)
 		if fault == die {
 			break
 		}
@@ -72,14 +72,14 @@ func (w *wire) Write(data []byte) (int, error) {
 			return 0, err
 		}
 	}
-	for _, fault := range suffered {
-		w.process.suffer(fault)
+	for _, fault := range pending {
+		w.process.applyFault(fault)
 	}
 	return len(data), nil
 }
 
-// tamper applies the fault of a commit. It also keeps streams in memory, which is several times as fast.
-func (w *wire) tamper(p *publication) fault {
+// intercept applies the fault of a commit. It also keeps streams in memory, which is several times as fast.
+func (w *faultyConn) intercept(p *publication) fault {
 	if strings.HasPrefix(p.subject, "$JS.API.STREAM.CREATE.") {
 		p.body = bytes.Replace(p.body, []byte(`"storage":"file"`), []byte(`"storage":"memory"`), 1)
 	}
