@@ -227,3 +227,56 @@ func TestDashboardGuards(t *testing.T) {
 	assert.Contains(t, unset.answers(200, "GET", item, ""), "API is not set")
 	assert.Contains(t, unset.answers(409, "POST", "/api/migrations/m/plan", `{}`), "API is not set")
 }
+
+func TestASignalInterruptsTheDashboardsRollback(t *testing.T) {
+	t.Parallel()
+	document, _ := people(100, "a")
+	r := newRig(t, document, "to concurrency: 2")
+	r.project = r.with("TIMEOUT=3m")
+	r.jetferry("run").exits(0)
+	d := r.dashboard()
+	planned := d.plan(0)
+	release := r.api.holdAfter(10)
+	defer release()
+	d.answers(200, "POST", "/api/migrations/m/rollback", planned)
+	await(t, "deletes", func() bool { return r.api.count(http.MethodDelete) > 10 })
+
+	// Others see the command as a replica, and so does the dashboard itself.
+	await(t, "the replica", func() bool { return strings.Contains(d.answers(200, "GET", "/api/overview", ""), "leading rollback run 2") })
+	assert.Empty(t, r.latestRun().Reason)
+
+	d.signal(syscall.SIGINT)
+	d.awaitLog("settling what is in flight")
+	release()
+	d.wait().exits(0)
+	require.NotEmpty(t, r.api.all())
+	run := r.latestRun()
+	assert.Equal(t, "stopped interrupted", run.State+" "+run.Reason)
+	assert.Empty(t, r.status().Replicas)
+	// A delete counts only once a read has confirmed it, so the next rollback counts the rest.
+	r.jetferry("rollback", "m").is(0, counts{"deleted": 100 - int(run.Counts["deleted"].(float64))})
+	assert.Empty(t, r.api.all())
+}
+
+func TestTheDashboardKeepsTheTokensOfItsPlansAndCommands(t *testing.T) {
+	t.Parallel()
+	r, login := newLoginRig(t, `[{"id":1},{"id":2}]`)
+	r.jetferry("run").exits(0)
+	d := r.dashboard()
+
+	// Each step must renew the token. The login fails the test if it gets a spent one.
+	require.Equal(t, 1, login.expire())
+	planned := d.plan(0)
+	require.Equal(t, 2, login.expire())
+	r.jetferry("verify").exits(0)
+	require.Equal(t, 3, login.expire())
+	d.answers(200, "POST", "/api/migrations/m/rollback", planned)
+	await(t, "the rollback", func() bool { return strings.Contains(d.answers(200, "GET", "/api/overview", ""), `"running":false`) })
+	assert.Empty(t, r.api.all())
+	require.Equal(t, 4, login.expire())
+
+	r.jetferry("run").is(0, counts{"created": 2})
+	require.Equal(t, 5, login.expire())
+	assert.Contains(t, d.answers(200, "GET", "/api/migrations/m/item?id=1", ""), `"now":"1"`)
+	assert.Equal(t, 6, login.expire())
+}
