@@ -63,7 +63,8 @@ func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion connec
 		}
 		// Under `owned` a write replaces the whole record.
 		if !same || t.Def.Owned {
-			if image.Values[name], err = item.Encode(bare[name]); err != nil {
+			image.Values[name], err = item.Encode(bare[name])
+			if err != nil {
 				return nil
 			}
 		}

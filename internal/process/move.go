@@ -18,8 +18,8 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 		return err
 	}
 	moving := map[*batch.Item]bool{}
-	for _, step := range planned {
-		step.step.Item.Changed, moving[step.step.Item] = true, true
+	for _, r := range planned {
+		r.item.Changed, moving[r.item] = true, true
 	}
 	var moves []batch.Step
 	for _, step := range writes {
@@ -36,11 +36,12 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 		return err
 	}
 
-	// The old record may have a unique value that the new one needs.
+	// The old record may have a unique value that the new one needs, so a blocked write is tried again after the release.
 	moves = slices.DeleteFunc(moves, func(step batch.Step) bool { return !step.Item.Blocked() })
 	var blocked []*batch.Item
 	for _, step := range moves {
-		step.Item.Failure, blocked = nil, append(blocked, step.Item)
+		step.Item.Failure = nil
+		blocked = append(blocked, step.Item)
 	}
 	for _, steps := range [][]batch.Step{releases, moves} {
 		if err := b.Apply(ctx, t, steps); err != nil {
@@ -50,7 +51,7 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 	return reinstate(ctx, b, blocked)
 }
 
-// reinstate puts back what this run released of those items that have failed, wherever they have no other record.
+// reinstate puts back the records that failed items gave up in this run, wherever they have no other. They stay failed.
 func reinstate(ctx context.Context, b *batch.Batch, items []*batch.Item) error {
 	failures := map[*batch.Item]*item.Failure{}
 	var steps []batch.Step
@@ -76,54 +77,50 @@ func reinstate(ctx context.Context, b *batch.Batch, items []*batch.Item) error {
 	return err
 }
 
-// withoutRewritten leaves out the releases whose key reaches the record that was just written.
+// withoutRewritten gives the steps of the releases, but for those whose key reaches the record that was just written.
 // That shows only now if the old record was gone, or hidden by an outage.
-func withoutRewritten(ctx context.Context, t *coord.Target, writes []batch.Step, planned []release) (releases []batch.Step, _ error) {
-	for _, r := range planned {
-		releases = append(releases, r.step)
+func withoutRewritten(ctx context.Context, t *coord.Target, writes []batch.Step, planned []release) (steps []batch.Step, _ error) {
+	if len(planned) == 0 {
+		return nil, nil
 	}
-	if len(releases) == 0 || t.Traits.Literal {
-		return releases, nil
-	}
-	outputs := map[*batch.Item]item.Hash{}
+	sent := map[*batch.Item]item.Hash{}
 	for _, step := range writes {
-		outputs[step.Item] = step.Sent
+		sent[step.Item] = step.Sent
 	}
 	var aliases []*coord.Alias
-	written := map[*tracking.Record]*tracking.Record{}
-	for _, step := range planned {
-		for _, r := range step.step.Item.Tracking.Held() {
-			sent, wrote := outputs[step.step.Item]
-			if !wrote || step.apart || !step.step.Item.Going() || r.Destination != t.Name || r.Sent != sent || r == step.step.Prior {
+	// Both are by the old record.
+	aliasOf, written := map[*tracking.Record]*coord.Alias{}, map[*tracking.Record]*tracking.Record{}
+	for _, rel := range planned {
+		hash, wrote := sent[rel.item]
+		if t.Traits.Literal || !wrote || rel.apart || !rel.item.Going() {
+			continue
+		}
+		for _, r := range rel.item.Tracking.Held() {
+			if r.Destination != t.Name || r.Sent != hash || r == rel.old {
 				continue
 			}
 			key, err := coord.DecodeKey(r.Key)
 			if err != nil {
 				return nil, err
 			}
-			if alias := (&coord.Alias{Values: key, Of: step.step.Prior}); mayBeSameKey(t, alias) {
-				aliases, written[step.step.Prior] = append(aliases, alias), r
+			if alias := (&coord.Alias{Values: key, Of: rel.old}); mayBeSameKey(t, alias) {
+				aliases = append(aliases, alias)
+				aliasOf[rel.old], written[rel.old] = alias, r
 			}
 		}
 	}
 	if err := t.CompareAliases(ctx, aliases); err != nil {
 		return nil, err
 	}
-	compared := map[*tracking.Record]*coord.Alias{}
-	for _, alias := range aliases {
-		compared[alias.Of] = alias
-	}
-	return slices.DeleteFunc(releases, func(step batch.Step) bool {
-		switch alias := compared[step.Prior]; {
-		case alias == nil:
-			return false
-		case alias.Failure != nil:
-			step.Item.Failure = alias.Failure
-		case alias.Same:
-			step.Item.Tracking.Merge(step.Prior, written[step.Prior])
+	for _, rel := range planned {
+		switch alias := aliasOf[rel.old]; {
+		case alias != nil && alias.Failure != nil:
+			rel.item.Failure = alias.Failure
+		case alias != nil && alias.Same:
+			rel.item.Tracking.Merge(rel.old, written[rel.old])
 		default:
-			return false
+			steps = append(steps, batch.Step{Item: rel.item, Action: batch.Release, Prior: rel.old})
 		}
-		return true
-	}), nil
+	}
+	return steps, nil
 }

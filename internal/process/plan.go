@@ -13,7 +13,7 @@ import (
 )
 
 // plan pairs each output with its tracked record, leaves out those that are as last sent,
-// and releases the item's other records.
+// and lists the item's other records for release.
 func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.Step) (writes []batch.Step, releases []release, err error) {
 	var moves []move
 	for i := range outputs {
@@ -36,7 +36,8 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 			}
 		}
 	}
-	if releases, err = releasesFor(ctx, t, moves); err != nil {
+	releases, err = releasesFor(ctx, t, moves)
+	if err != nil {
 		return nil, nil, err
 	}
 	asLastSent := func(step batch.Step) bool {
@@ -59,23 +60,24 @@ type move struct {
 	alias *coord.Alias
 }
 
-// A release gives up an old record.
+// A release is an item's old record, which it is to give up.
 type release struct {
-	step batch.Step
+	item *batch.Item
+	old  *tracking.Record
 	// apart says that the new key is known not to reach it.
 	apart bool
 }
 
 // mayBeSameKey reports whether the server might take both keys for one.
-func mayBeSameKey(t *coord.Target, m *coord.Alias) bool {
-	if t.Traits.Literal || m.Values == nil || m.Of.Create != nil {
+func mayBeSameKey(t *coord.Target, a *coord.Alias) bool {
+	if t.Traits.Literal || a.Values == nil || a.Of.Create != nil {
 		return false
 	}
-	old, _ := coord.DecodeKey(m.Of.Key) // sameRecord has decoded it.
-	return !t.Def.Owned || coord.NormalizeKey(old) == coord.NormalizeKey(m.Values)
+	old, _ := coord.DecodeKey(a.Of.Key) // sameRecord has decoded it.
+	return !t.Def.Owned || coord.NormalizeKey(old) == coord.NormalizeKey(a.Values)
 }
 
-// releasesFor releases the old records. Where the new key reaches the old record, that is updated instead.
+// releasesFor lists the old records to give up. Where the new key reaches the old record, that is updated instead.
 func releasesFor(ctx context.Context, t *coord.Target, moves []move) (releases []release, err error) {
 	var aliases []*coord.Alias
 	for _, m := range moves {
@@ -91,7 +93,7 @@ func releasesFor(ctx context.Context, t *coord.Target, moves []move) (releases [
 		case m.alias.Failure != nil:
 			m.step.Item.Failure = m.alias.Failure
 		case !m.alias.Same:
-			releases = append(releases, release{batch.Step{Item: m.step.Item, Action: batch.Release, Prior: m.alias.Of}, m.alias.Apart})
+			releases = append(releases, release{m.step.Item, m.alias.Of, m.alias.Apart})
 		case m.step.Prior == nil:
 			m.step.Prior = m.alias.Of
 		default:
@@ -101,6 +103,7 @@ func releasesFor(ctx context.Context, t *coord.Target, moves []move) (releases [
 	return releases, nil
 }
 
+// sameRecord reports whether an output is for a tracked record, as far as their keys tell.
 func sameRecord(ctx context.Context, t *coord.Target, step batch.Step, r *tracking.Record) (bool, error) {
 	key := step.Key
 	if r.Create != nil || key == nil && len(t.Traits.Key) == 1 {

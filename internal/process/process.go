@@ -1,4 +1,7 @@
 // Package process is the processor: it maps queued items and writes them to their destinations.
+//
+// Start at work, which handles one batch: mapItem makes each item's records, plan compares them with
+// tracking, and write has package batch apply what differs.
 package process
 
 import (
@@ -68,7 +71,7 @@ func work(ctx context.Context, b *batch.Batch) error {
 	return nil
 }
 
-// conversionsFor gives one for each destination, unless the batch has nothing to map.
+// conversionsFor gives the conversion of each destination, unless the batch has nothing to map.
 func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []connector.Conversion, _ error) {
 	if !slices.ContainsFunc(b.Items, func(it *batch.Item) bool { return it.Error == nil && !it.Drop && !it.Prune && !it.Unlink }) {
 		return nil, nil
@@ -83,6 +86,7 @@ func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []connecto
 	return conversions, nil
 }
 
+// mapItem adds to outputs, for each destination, the step that writes the item there.
 func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion, outputs [][]batch.Step) *item.Failure {
 	value, err := item.Decode(it.Payload)
 	if err != nil {
@@ -94,7 +98,6 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 		refs = recordingRefs(b, it)
 	}
 	for i, t := range b.Targets {
-		step := batch.Step{Item: it, Action: batch.Write}
 		mapped, err := t.Def.Map.Record(value, refs)
 		if err != nil {
 			return t.MapFailure(err)
@@ -102,21 +105,24 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 		if err := t.Def.Schema.Validate(mapped); err != nil {
 			return item.Fail(item.Invalid, "%s: the record %v", t.Name, err)
 		}
-		var failure *item.Failure
-		if step.Record, failure = conversions[i].Convert(mapped, typed); failure != nil {
+		record, failure := conversions[i].Convert(mapped, typed)
+		if failure != nil {
 			return t.WrapFailure(failure)
 		}
-		if step.Sent, err = t.HashRecord(step.Record); err != nil {
+		hash, err := t.HashRecord(record)
+		if err != nil {
 			return t.MapFailure(err)
 		}
-		step.Sent = b.Run.Stamp(step.Sent)
-		if step.Key, step.Match, failure = t.Locate(step.Record); failure != nil {
+		key, match, failure := t.Locate(record)
+		if failure != nil {
 			return failure
 		}
+		step := batch.Step{Item: it, Action: batch.Write, Record: record, Sent: b.Run.Stamp(hash), Key: key, Match: match}
 		if it.Refs != nil && b.Def.InPasses() {
 			step.Unlinked = unlinked(b, t, it, conversions[i], typed, step.Record)
 		}
-		if tally := b.Node.Nulls[t.Def]; tally != nil && !it.Draft && !it.Vacate && !it.Again {
+		countsOnce := !it.Draft && !it.Vacate && !it.Again
+		if tally := b.Node.Nulls[t.Def]; tally != nil && countsOnce {
 			tally.Add(it.Identity.String(), t.Def.Map.NullTexts(value, refs, step.Record))
 		}
 		if !it.Recheck || t.Traits.Fetches {
@@ -128,9 +134,11 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 	return nil
 }
 
+// finish gives an item that has not failed its outcome and its new state.
 func finish(it *batch.Item) {
 	t := it.Tracking
 	outcome := batch.Updated
+	wasMigrated := t.State == tracking.Migrated || t.Error != nil && t.Error.Undo
 	switch {
 	case it.Draft || it.Vacate:
 		it.Outcome = batch.Cleared
@@ -144,7 +152,7 @@ func finish(it *batch.Item) {
 		return
 	case t.New && !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Before != nil }):
 		outcome = batch.Created
-	case !t.New && !it.Changed && (t.State == tracking.Migrated || t.Error != nil && t.Error.Undo):
+	case !t.New && !it.Changed && wasMigrated:
 		outcome = batch.Unchanged
 	}
 	t.New, t.Version, t.Refers, t.Uses = false, it.Version, it.Refers, it.Uses

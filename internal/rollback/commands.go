@@ -14,16 +14,18 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// maxOffers is how often a command is offered before it counts as refused by all rollbackers.
+// maxOffers is how often a command is offered to rollbackers with other destinations before it counts as refused.
 // Until then, later commands wait behind it.
 const maxOffers = 12
 
 // CheckDependents refuses a rollback while migrations that depend on m still have records.
 func CheckDependents(ctx context.Context, m *coord.Migration, dependents []*coord.Migration) error {
 	for _, dependent := range dependents {
-		if holds, err := dependent.HasRecords(ctx); err != nil {
+		hasRecords, err := dependent.HasRecords(ctx)
+		if err != nil {
 			return err
-		} else if holds {
+		}
+		if hasRecords {
 			return coord.Refuse("%s depends on %s and still has records; roll it back too, or use `jetferry rollback --ignore-dependents`", dependent.Name, m.Name)
 		}
 	}
@@ -46,7 +48,8 @@ func (c Commander) Serve(ctx, accepting context.Context) {
 		consumer, err := m.Commands.Consumer(accepting, m.Heartbeat.TTL)
 		for err == nil && accepting.Err() == nil {
 			var message jetstream.Msg
-			if message, err = events.Next(accepting, consumer); message != nil {
+			message, err = events.Next(accepting, consumer)
+			if message != nil {
 				c.handle(ctx, message)
 			}
 		}
@@ -73,7 +76,7 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 		log.Warn("rollback command refused", "reason", err)
 		fallthrough
 	case err == nil:
-		// Nothing is lost with this: a command that comes again is found spent.
+		// If this fails, the command comes again and is refused.
 		_ = message.Ack()
 	case ctx.Err() != nil:
 		_ = message.Nak()
@@ -84,16 +87,17 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	}
 }
 
-func (c Commander) serve(ctx context.Context, data []byte, mark kv.CommandPosition) error {
+func (c Commander) serve(ctx context.Context, data []byte, position kv.CommandPosition) error {
 	command, err := events.ParseCommand(data)
 	if err != nil {
 		return coord.Refuse("%v", err)
 	}
-	if err = CheckDependents(ctx, c.Migration, c.Dependents); err == nil {
-		var report coord.Report
-		if report, err = Run(ctx, c.Migration, Options{Command: command, mark: mark}); report.Run > 0 {
-			c.Done(report)
-		}
+	if err := CheckDependents(ctx, c.Migration, c.Dependents); err != nil {
+		return err
+	}
+	report, err := Run(ctx, c.Migration, Options{Command: command, position: position})
+	if report.Run > 0 {
+		c.Done(report)
 	}
 	return err
 }

@@ -11,16 +11,18 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// A contest is the items that get a released record back, whose key another item may have taken since.
-type contest map[item.Identity]*coord.Contender
+// putBacks holds the items that get a released record back, whose key another item may have taken since.
+type putBacks map[item.Identity]*coord.Contender
 
-func putsBack(step batch.Step) bool { return step.Action == batch.Revert && !step.Prior.State.Held() }
+func putsRecordBack(step batch.Step) bool {
+	return step.Action == batch.Revert && !step.Prior.State.Held()
+}
 
 // note replaces what is known of an item.
-func (c contest) note(m *coord.Migration, t *tracking.Item, steps []batch.Step) error {
+func (c putBacks) note(m *coord.Migration, t *tracking.Item, steps []batch.Step) error {
 	delete(c, t.Identity)
 	for _, step := range steps {
-		if !putsBack(step) {
+		if !putsRecordBack(step) {
 			continue
 		}
 		for _, h := range m.Target(step.Prior.Destination).HeldKeys(step.Prior) {
@@ -39,7 +41,7 @@ func (c contest) note(m *coord.Migration, t *tracking.Item, steps []batch.Step) 
 }
 
 // addUndos queues the undos. Those that want another item's key come last, once its holder has been undone if it is to be.
-func (c contest) addUndos(ctx context.Context, l *coord.Leader, undos iter.Seq[coord.Undo]) error {
+func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos iter.Seq[coord.Undo]) error {
 	if len(c) == 0 {
 		return l.AddUndos(ctx, undos)
 	}

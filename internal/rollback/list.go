@@ -17,10 +17,11 @@ type undoList struct {
 	texts   compact.Texts
 	carried int
 	refers  map[int][]item.Identity
-	// outdated gives, for a key that a lagging replica showed twice, the place before which it does not count.
+	// outdated gives, for the token of an item that a lagging replica showed twice, the index before which its undos do not count.
 	outdated map[string]int
 }
 
+// A listed is a coord.Undo without pointers, which the garbage collector need not scan.
 type listed struct {
 	identity, tracking compact.Text
 	row                int
@@ -36,14 +37,15 @@ func (l *undoList) add(u coord.Undo) {
 	if u.Refers != nil {
 		l.refers[l.undos.Len()] = u.Refers
 	}
-	if l.carried += len(u.Tracking); l.carried > carriedBytes {
+	l.carried += len(u.Tracking)
+	if l.carried > carriedBytes {
 		u.Tracking = nil
 	}
 	l.undos.Add(listed{l.texts.Add([]byte(u.Identity)), l.texts.Add(u.Tracking), u.Row, u.Revision, u.Stays, u.Drop})
 }
 
-// withdraw takes back the undo that was added for a key.
-func (l *undoList) withdraw(key string) { l.outdated[key] = l.undos.Len() }
+// withdraw takes back the undo that was added for an item.
+func (l *undoList) withdraw(token string) { l.outdated[token] = l.undos.Len() }
 
 func (l *undoList) newestFirst(yield func(coord.Undo) bool) {
 	for i := l.undos.Len() - 1; i >= 0; i-- {

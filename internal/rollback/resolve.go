@@ -21,7 +21,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			if t := change.Tracking; t != nil && t.Identity != id && key != nil {
 				for _, r := range t.Held() {
 					held, _ := coord.DecodeKey(r.Key)
-					holders[spelling(r.Destination, held)] = t.Identity
+					holders[keyHash(r.Destination, held)] = t.Identity
 				}
 			}
 			return nil
@@ -36,7 +36,8 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			}
 			var found *tracking.Record
 			if key != nil {
-				if found, err = adopt(ctx, m, tracked.Records[i], key, holders); err != nil {
+				found, err = adopt(ctx, m, tracked.Records[i], key, holders)
+				if err != nil {
 					return err
 				}
 			}
@@ -46,16 +47,17 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			} else if e != nil {
 				e.Message = "resolved; the next run, replay or rollback finishes it"
 			}
-			if err = m.Store.Put(ctx, l.Run, tracked); err == nil {
-				l.Count(func(c *kv.Counts) { c.Read, c.Updated = 1, 1 })
+			if err := m.Store.Put(ctx, l.Run, tracked); err != nil {
+				return err
 			}
-			return err
+			l.Count(func(c *kv.Counts) { c.Read, c.Updated = 1, 1 })
+			return nil
 		},
 	})
 }
 
-// spelling hashes a key so that 7 and "7" are alike.
-func spelling(destination string, key item.Object) item.Hash {
+// keyHash hashes a key so that 7 and "7" are alike.
+func keyHash(destination string, key item.Object) item.Hash {
 	return item.HashText(destination + " " + coord.KeyText(key))
 }
 
@@ -70,7 +72,7 @@ func adopt(ctx context.Context, m *coord.Migration, r *tracking.Record, given an
 	if key == nil {
 		return nil, coord.Refuse("--key lacks %q; give a JSON object with the fields %q", lacking, t.Traits.Key)
 	}
-	if holder, held := holders[spelling(t.Name, key)]; held {
+	if holder, held := holders[keyHash(t.Name, key)]; held {
 		return nil, coord.Refuse("the record %s is that of item %s", item.Preview(key), holder)
 	}
 	keyed, err := r.Keyed(key)

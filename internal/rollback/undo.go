@@ -24,7 +24,7 @@ func work(ctx context.Context, b *batch.Batch) error {
 	}
 	err := b.Undo(ctx, all)
 	if err == nil {
-		err = unblock(ctx, b)
+		err = retryMoved(ctx, b)
 	}
 	for _, it := range b.Items {
 		switch {
@@ -38,6 +38,10 @@ func work(ctx context.Context, b *batch.Batch) error {
 		}
 	}
 	return err
+}
+
+func hasAction(steps []batch.Step, action batch.Action) bool {
+	return slices.ContainsFunc(steps, func(step batch.Step) bool { return step.Action == action })
 }
 
 func hasSteps(b *batch.Batch, it *batch.Item) bool {
@@ -57,16 +61,18 @@ func plan(b *batch.Batch, it *batch.Item, vacate bool) (steps []batch.Step) {
 	return slices.DeleteFunc(steps, func(step batch.Step) bool { return vacate && step.Action != batch.Undo })
 }
 
-// unblock undoes the new record of an item that moved before it puts the old one back, since the two may share a unique value.
-func unblock(ctx context.Context, b *batch.Batch) error {
+// retryMoved tries the blocked items that had moved again. It undoes the new record before it puts
+// the old one back, since the two may share a unique value.
+func retryMoved(ctx context.Context, b *batch.Batch) error {
 	var moved []*batch.Item
 	for _, it := range b.Items {
 		if !it.Blocked() || it.Vacate || it.Unlink {
 			continue
 		}
 		steps, _ := stepsFor(b.Migration, it.Tracking, b.Run.UndoRun)
-		if slices.ContainsFunc(steps, putsBack) && slices.ContainsFunc(steps, func(step batch.Step) bool { return step.Action == batch.Undo }) {
-			it.Failure, moved = nil, append(moved, it)
+		if slices.ContainsFunc(steps, putsRecordBack) && hasAction(steps, batch.Undo) {
+			it.Failure = nil
+			moved = append(moved, it)
 		}
 	}
 	if len(moved) == 0 {
@@ -84,6 +90,7 @@ func unblock(ctx context.Context, b *batch.Batch) error {
 	return nil
 }
 
+// finish gives an item that is undone its outcome and its new state.
 func finish(it *batch.Item, undoRun int) {
 	outcome, state := batch.Deleted, tracking.State("")
 	if it.Restored {
@@ -105,7 +112,7 @@ func finish(it *batch.Item, undoRun int) {
 	it.Finish(outcome, state)
 }
 
-// stepsFor plans the undo of an item: of all of it, or of what one run did to it.
+// stepsFor plans the undo of an item: of all of it if run is 0, or else of what that run did to it.
 func stepsFor(m *coord.Migration, t *tracking.Item, run int) (steps []batch.Step, failure *item.Failure) {
 	if run > 0 && !slices.ContainsFunc(t.Records, func(r *tracking.Record) bool { return mayHaveWritten(r, run) }) {
 		return nil, nil
@@ -118,6 +125,7 @@ func stepsFor(m *coord.Migration, t *tracking.Item, run int) (steps []batch.Step
 		case m.Target(r.Destination) == nil:
 			return nil, item.Fail(item.Conflict, "it has a record in destination %q, which the definition no longer has; put that back", r.Destination)
 		case run == 0, r.LastRun() == run && r.ChangedSince() == r.Runs[0]:
+			// It goes back to how it was before jetferry.
 		case r.LastRun() > run:
 			return nil, item.Fail(item.Conflict, "run %d wrote it again, so it is left; roll that run back first", r.LastRun())
 		case r.Previous == nil:
@@ -131,6 +139,7 @@ func stepsFor(m *coord.Migration, t *tracking.Item, run int) (steps []batch.Step
 	return steps, nil
 }
 
+// mayHaveWritten allows for a record of many runs, where a 0 stands for those that are no longer listed.
 func mayHaveWritten(r *tracking.Record, run int) bool {
 	return slices.Contains(r.Runs, run) || r.Runs[0] == 0 && (len(r.Runs) == 1 || run < r.Runs[1])
 }

@@ -9,13 +9,13 @@ type Store struct {
 	size   int64
 }
 
-// A Ref is where a value is on a shelf.
+// A Ref is where a value is in a Store.
 type Ref struct {
 	offset int64
 	size   int
 }
 
-// Put stores a value. The zero Shelf creates its file at the first.
+// Put stores a value. The zero Store creates its file for the first one.
 func (s *Store) Put(data []byte) (_ Ref, err error) {
 	if s.writer == nil {
 		if s.file, err = New(); err != nil {
@@ -23,19 +23,19 @@ func (s *Store) Put(data []byte) (_ Ref, err error) {
 		}
 		s.writer = bufio.NewWriterSize(s.file, 64<<10)
 	}
-	place := Ref{s.size, len(data)}
+	ref := Ref{s.size, len(data)}
 	s.size += int64(len(data))
 	_, err = s.writer.Write(data)
-	return place, err
+	return ref, err
 }
 
 // Get reads a value back.
-func (s *Store) Get(place Ref) ([]byte, error) {
+func (s *Store) Get(ref Ref) ([]byte, error) {
 	if err := s.writer.Flush(); err != nil {
 		return nil, err
 	}
-	data := make([]byte, place.size)
-	_, err := s.file.ReadAt(data, place.offset)
+	data := make([]byte, ref.size)
+	_, err := s.file.ReadAt(data, ref.offset)
 	return data, err
 }
 

@@ -1,4 +1,4 @@
-// Package verify reads a migration's records back and compares them with tracking.
+// Package verify reads a migration's records back and compares them with tracking. Start at Run.
 package verify
 
 import (
@@ -59,7 +59,7 @@ type Difference struct {
 	NotStored []string `json:"not_stored"`
 }
 
-// A verdict is worse than those before it.
+// A verdict is what was found of a record. Each is worse than those before it.
 type verdict int
 
 const (
@@ -68,6 +68,9 @@ const (
 	changed
 	missing
 )
+
+// chunkSize is how many items are read back at once.
+const chunkSize = 512
 
 type verifier struct {
 	m        *coord.Migration
@@ -102,7 +105,8 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (Report, error) {
 	}
 	if err == nil {
 		err = m.Each(ctx, holds, func(t *tracking.Item) error {
-			if v.chunk = append(v.chunk, t); len(v.chunk) < 512 {
+			v.chunk = append(v.chunk, t)
+			if len(v.chunk) < chunkSize {
 				return nil
 			}
 			return v.flush(ctx)
@@ -114,52 +118,65 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (Report, error) {
 	return v.report, err
 }
 
+// flush checks the chunk, and counts each item by its worst verdict.
 func (v *verifier) flush(ctx context.Context) error {
 	verdicts := make([]verdict, len(v.chunk))
 	for _, t := range v.m.Targets {
-		var records []*tracking.Record
-		var owners []int
-		for i, tracked := range v.chunk {
-			for _, r := range tracked.Held() {
-				if r.Destination == t.Name && r.State.InDoubt() {
-					verdicts[i] = max(verdicts[i], unchecked)
-				} else if r.Destination == t.Name {
-					records, owners = append(records, r), append(owners, i)
-				}
-			}
-		}
-		results, err := t.ReadTracked(ctx, records)
-		if err != nil {
+		if err := v.checkAt(ctx, t, verdicts); err != nil {
 			return err
-		}
-		for i, result := range results {
-			if result.Failure != nil {
-				return t.WrapError(result.Failure)
-			}
-			if t.UnknownAbsence(result.Absence, "") {
-				return t.WrapError(coord.ErrUnknownAbsence)
-			}
-			owner := v.chunk[owners[i]]
-			if key, _ := t.KeyOf(records[i]); result.Record != nil {
-				t.NoteWitness(owner.Identity, key)
-			}
-			if v.assigned.Lost(owner, records[i]) {
-				result.Record = nil
-			}
-			v.report.Unwitnessed = v.report.Unwitnessed || result.Absence != ""
-			verdicts[owners[i]] = max(verdicts[owners[i]], v.compare(t, owner.Identity, records[i], result))
 		}
 	}
 	r := &v.report
+	counts := [...]*int{matching: &r.Matching, unchecked: &r.Unchecked, changed: &r.Changed, missing: &r.Missing}
 	for _, verdict := range verdicts {
-		*[]*int{&r.Matching, &r.Unchecked, &r.Changed, &r.Missing}[verdict]++
+		*counts[verdict]++
 	}
-	if v.chunk = v.chunk[:0]; v.opts.Progress != nil {
+	v.chunk = v.chunk[:0]
+	if v.opts.Progress != nil {
 		v.opts.Progress(*r)
 	}
 	return nil
 }
 
+// checkAt reads the chunk's records at one destination, and raises the verdicts of their items.
+func (v *verifier) checkAt(ctx context.Context, t *coord.Target, verdicts []verdict) error {
+	var records []*tracking.Record
+	var owners []int
+	for i, tracked := range v.chunk {
+		for _, r := range tracked.Held() {
+			if r.Destination == t.Name && r.State.InDoubt() {
+				verdicts[i] = max(verdicts[i], unchecked)
+			} else if r.Destination == t.Name {
+				records, owners = append(records, r), append(owners, i)
+			}
+		}
+	}
+	results, err := t.ReadTracked(ctx, records)
+	if err != nil {
+		return err
+	}
+	for i, result := range results {
+		if result.Failure != nil {
+			return t.WrapError(result.Failure)
+		}
+		if t.UnknownAbsence(result.Absence, "") {
+			return t.WrapError(coord.ErrUnknownAbsence)
+		}
+		owner := v.chunk[owners[i]]
+		if key, _ := t.KeyOf(records[i]); result.Record != nil {
+			t.NoteWitness(owner.Identity, key)
+		}
+		if v.assigned.Lost(owner, records[i]) {
+			// What is there is another item's record.
+			result.Record = nil
+		}
+		v.report.Unwitnessed = v.report.Unwitnessed || result.Absence != ""
+		verdicts[owners[i]] = max(verdicts[owners[i]], v.compare(t, owner.Identity, records[i], result))
+	}
+	return nil
+}
+
+// compare gives a record's verdict, and adds what differs to the report.
 func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record, read connector.Result) verdict {
 	current := read.Record
 	d := Difference{Identity: id, Destination: t.Name, Key: r.Key, Missing: current == nil}
@@ -168,7 +185,8 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record
 	case d.Missing:
 		found = missing
 	case len(r.Fields) == 0:
-		if found = v.compareOwned(t, r, current); found != changed {
+		found = v.compareOwned(t, r, current)
+		if found != changed {
 			return found
 		}
 	default:
@@ -177,7 +195,8 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record
 		d.NotStored = slices.DeleteFunc(r.StillIgnored(current), ignored)
 		for _, name := range r.AlteredFields() {
 			// What seemed altered under another view may be as it was sent.
-			if r.View == t.View && !ignored(name) && !slices.Contains(d.Changed, name) && !slices.Contains(d.NotStored, name) {
+			reported := slices.Contains(d.Changed, name) || slices.Contains(d.NotStored, name)
+			if r.View == t.View && !ignored(name) && !reported {
 				v.report.Altered = v.report.Altered.With(kv.Alteration{
 					Destination: t.Name, Field: name, Count: 1, Item: id.String(), Stored: coord.Preview(current, name),
 				})
@@ -196,7 +215,7 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record
 	return found
 }
 
-// compareOwned has only the hash of all that was sent, so it must work out which fields those were.
+// compareOwned is for `owned`, where tracking has only the hash of the record as sent, and not the names of its fields.
 func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current item.Object) verdict {
 	names, known := t.Def.Map.Fields()
 	ours := item.Object{}
@@ -209,7 +228,8 @@ func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current ite
 		}
 	}
 	// A database converts values, and a record may have fields that the destination added.
-	if t.Transacts || !known && !t.Traits.Literal || r.Sent == (item.Hash{}) || t.Traits.ReplacesRecord {
+	mayDiffer := t.Transacts || t.Traits.ReplacesRecord || !known && !t.Traits.Literal
+	if mayDiffer || r.Sent == (item.Hash{}) {
 		return unchecked
 	}
 	return changed
