@@ -13,7 +13,8 @@ import (
 // send makes n requests one after another, of which the first few are denied. It gives how many were made.
 func send(t *testing.T, s *Pool, operation string, n, denied int) (made int, err error) {
 	_, err = s.All(t.Context(), operation, func(context.Context, Request) (Object, error) {
-		if made++; made <= denied {
+		made++
+		if made <= denied {
 			return nil, Denied{Fail(item.Rejected, "403")}
 		}
 		return nil, nil

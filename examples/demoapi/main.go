@@ -172,7 +172,8 @@ func (a *api) one(c call) (int, any) {
 		}
 		return http.StatusOK, records[i]
 	case c.Method == http.MethodDelete:
-		if a.collections[c.collection] = slices.Delete(records, i, i+1); len(records) == 1 {
+		a.collections[c.collection] = slices.Delete(records, i, i+1)
+		if len(records) == 1 {
 			delete(a.collections, c.collection)
 		}
 		return http.StatusNoContent, nil

@@ -30,7 +30,8 @@ func TestATableAgreesWithAMap(t *testing.T) {
 	for range 20_000 {
 		n := random.IntN(10_000)
 		require.Equal(t, want[n], table.Get(key(n)))
-		if want[n]++; want[n] == 1 {
+		want[n]++
+		if want[n] == 1 {
 			order = append(order, n)
 		}
 		*table.At(key(n))++

@@ -37,7 +37,8 @@ func (t *Table[V]) find(key item.Hash) *slot {
 func (t *Table[V]) home(tag uint32) int { return int(uint64(tag) * uint64(len(t.slots)) >> 32) }
 
 func (t *Table[V]) after(i int) int {
-	if i++; i == len(t.slots) {
+	i++
+	if i == len(t.slots) {
 		return 0
 	}
 	return i

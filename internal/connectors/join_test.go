@@ -109,8 +109,10 @@ func together(w *world, path string, n int) (most *int) {
 			return
 		}
 		mu.Lock()
-		if open++; open > *most {
-			if *most = open; open == n {
+		open++
+		if open > *most {
+			*most = open
+			if open == n {
 				close(full)
 			}
 		}

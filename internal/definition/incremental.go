@@ -39,7 +39,8 @@ type Overlap struct {
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (o *Overlap) UnmarshalText(text []byte) (err error) {
-	if o.Amount, err = json.Number(text).Int64(); err != nil {
+	o.Amount, err = json.Number(text).Int64()
+	if err != nil {
 		o.Time, err = time.ParseDuration(string(text))
 	}
 	if err != nil || o.Amount < 0 || o.Time < 0 {

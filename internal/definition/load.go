@@ -62,7 +62,8 @@ func (r Registry) Salvage(path string) (*File, error) {
 
 func (r Registry) salvage(path string, data []byte, getenv func(string) (string, bool)) (file *File, err error) {
 	file = &File{Path: path}
-	if file.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+	file.Dir, err = filepath.Abs(filepath.Dir(path))
+	if err != nil {
 		return file, err
 	}
 	return file, locate(path, file.decode(r, path, data, getenv))

@@ -73,7 +73,8 @@ func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 	// Maps print in the order of their keys.
 	m.ResolvedDigest = item.HashText(fmt.Sprintf("%q", d.resolved))
 	var err error
-	if m.JQDigest, err = item.HashOf(d.vars); err != nil {
+	m.JQDigest, err = item.HashOf(d.vars)
+	if err != nil {
 		return m, errorAt(p.line, "vars: %v", err)
 	}
 	// The order of destinations matters, and a hash of objects would not see it.
@@ -81,7 +82,8 @@ func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 	for _, dest := range m.Destinations {
 		order = append(order, dest.Name)
 	}
-	if m.Digest, err = item.HashOf([]any{p.value.value(asWritten), order, d.schemas, d.vars}); err != nil {
+	m.Digest, err = item.HashOf([]any{p.value.value(asWritten), order, d.schemas, d.vars})
+	if err != nil {
 		return m, errorAt(p.line, "%s: %v", m.Name, err)
 	}
 	if d.usesRegex {

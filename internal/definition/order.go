@@ -75,7 +75,8 @@ func (m *Migration) link(all []*Migration, text string) error {
 		return errorAt(m.line, "%s refers to %q; name one destination of %s, as in \"%[3]s.%s\"", m.Name, text, name, target.Destinations[0].Name)
 	}
 	ref := Ref{target, target.Destinations[i], target == m || target.Needs(m)}
-	if m.Refs[text] = ref; !ref.Late && !slices.Contains(m.Before, target) {
+	m.Refs[text] = ref
+	if !ref.Late && !slices.Contains(m.Before, target) {
 		m.Before = append(m.Before, target)
 	}
 	return nil

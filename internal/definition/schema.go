@@ -90,7 +90,8 @@ func (s *Schema) Validate(v any) error {
 	if err != nil {
 		return err
 	}
-	if err = s.compiled.Validate(v); err == nil {
+	err = s.compiled.Validate(v)
+	if err == nil {
 		return nil
 	}
 	// The first line only names the schema's file.

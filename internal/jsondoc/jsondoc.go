@@ -61,10 +61,12 @@ func (d Document) split() (head string, members []member, tail string, err error
 	}
 	for dec.PeekKind() != '}' {
 		var m member
-		if m.lead, m.quoted, err = next(); err != nil {
+		m.lead, m.quoted, err = next()
+		if err != nil {
 			return "", nil, "", err
 		}
-		if m.colon, m.value, err = next(); err != nil {
+		m.colon, m.value, err = next()
+		if err != nil {
 			return "", nil, "", err
 		}
 		if len(members) > 0 {
@@ -107,7 +109,8 @@ func (d Document) Edit(set item.Object, unset []string) ([]byte, error) {
 			continue
 		}
 		if value, ok := set[m.name]; ok {
-			if m.value, err = m.spell(value, d.Record[m.name]); err != nil {
+			m.value, err = m.spell(value, d.Record[m.name])
+			if err != nil {
 				return nil, err
 			}
 		}

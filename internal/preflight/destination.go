@@ -75,7 +75,8 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 func sampleFor(ctx context.Context, dest connector.Destination, records []mapped) (sample []item.Object, err error) {
 	var conversion connector.Conversion = connector.AsMapped{}
 	if converter, ok := dest.(connector.Converter); ok {
-		if conversion, err = converter.Conversion(ctx); err != nil {
+		conversion, err = converter.Conversion(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

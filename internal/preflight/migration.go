@@ -19,7 +19,8 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 	var items []discover.Preview
 	if m.SourceReady() == nil {
 		rows, finding := o.read(ctx, m)
-		if findings = append(findings, finding); len(rows) > 0 {
+		findings = append(findings, finding)
+		if len(rows) > 0 {
 			items, finding = sift(m, rows)
 			findings = append(findings, finding)
 		}
@@ -99,7 +100,8 @@ func mapAll(m *definition.Migration, d *definition.Destination, items []discover
 		finding = failing(subject, failures, len(items), "item")
 	}
 	if len(d.Map.Targets()) > 0 {
-		if finding.Message += " (ref gave stand-in keys)"; finding.Status == Invalid {
+		finding.Message += " (ref gave stand-in keys)"
+		if finding.Status == Invalid {
 			// The real keys may fare better.
 			finding.Status = Warning
 		}

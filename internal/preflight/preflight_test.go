@@ -63,7 +63,8 @@ func TestAnAPIGetsOneRead(t *testing.T) {
 
 func TestAnAPIThatAssignsKeysIsSearchedOrAskedForAMadeUpKey(t *testing.T) {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if assert.Equal(t, http.MethodGet, r.Method); r.URL.RequestURI() == "/r?name=a" {
+		assert.Equal(t, http.MethodGet, r.Method)
+		if r.URL.RequestURI() == "/r?name=a" {
 			fmt.Fprint(w, "[]")
 		} else {
 			w.WriteHeader(http.StatusBadRequest)

@@ -52,7 +52,8 @@ func CheckSingle(r io.Reader, name string, items *mapping.Expr) (Document, error
 	}
 	selected := doc
 	if items != nil {
-		if selected, err = items.One(doc); err != nil {
+		selected, err = items.One(doc)
+		if err != nil {
 			return Document{}, fmt.Errorf("%s: items: %w", name, err)
 		}
 	}

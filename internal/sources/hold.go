@@ -48,7 +48,8 @@ func (h *Hold) Add(row connector.Row) (err error) {
 		return nil
 	}
 	if h.encoder == nil {
-		if h.file, err = spool.New(); err != nil {
+		h.file, err = spool.New()
+		if err != nil {
 			return err
 		}
 		h.out = bufio.NewWriterSize(h.file, 64<<10)
@@ -56,11 +57,13 @@ func (h *Hold) Add(row connector.Row) (err error) {
 	}
 	spooled := spooledRow{JSON: row.Raw, Types: row.Types, At: row.At, Unjoined: row.Unjoined}
 	if row.Raw == nil && (row.Value != nil || row.Err == nil) {
-		if spooled.JSON, err = item.Encode(row.Value); row.Err == nil {
+		spooled.JSON, err = item.Encode(row.Value)
+		if row.Err == nil {
 			row.Err = err
 		}
 	}
-	if spooled.Failure, _ = errors.AsType[*item.Failure](row.Err); row.Err != nil {
+	spooled.Failure, _ = errors.AsType[*item.Failure](row.Err)
+	if row.Err != nil {
 		spooled.Err = row.Err.Error()
 	}
 	h.spooled++

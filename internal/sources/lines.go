@@ -55,7 +55,8 @@ func ReadLines(r io.Reader, each func(Line) error) error {
 			long = append(long[:0], text...)
 			for errors.Is(err, bufio.ErrBufferFull) {
 				text, err = in.ReadSlice('\n')
-				if size += len(text); size <= maxLine {
+				size += len(text)
+				if size <= maxLine {
 					long = append(long, text...)
 				}
 			}

@@ -43,7 +43,8 @@ func FuzzReadLines(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data string) {
 		want, got := map[int]string{}, map[int]string{}
 		for i, line := range strings.Split(data, "\n") {
-			if line = strings.TrimSpace(line); line != "" {
+			line = strings.TrimSpace(line)
+			if line != "" {
 				want[i+1] = line
 			}
 		}

@@ -44,7 +44,8 @@ func Has(v any, path []string) (any, bool) {
 	for _, name := range path {
 		obj, _ := v.(item.Object)
 		var ok bool
-		if v, ok = obj[name]; !ok {
+		v, ok = obj[name]
+		if !ok {
 			return nil, false
 		}
 	}

@@ -11,7 +11,8 @@ type Stash struct {
 // Add copies r to its end.
 func (s *Stash) Add(r io.Reader) (_ *io.SectionReader, err error) {
 	if s.file.File == nil {
-		if s.file, err = New(); err != nil {
+		s.file, err = New()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -18,7 +18,8 @@ type Ref struct {
 // Put stores a value. The zero Store creates its file for the first one.
 func (s *Store) Put(data []byte) (_ Ref, err error) {
 	if s.writer == nil {
-		if s.file, err = New(); err != nil {
+		s.file, err = New()
+		if err != nil {
 			return Ref{}, err
 		}
 		s.writer = bufio.NewWriterSize(s.file, 64<<10)

@@ -86,7 +86,8 @@ func (t *tap) message(row connector.Row) error {
 		t.seen = append(t.seen, stream)
 	}
 	// The specification makes a message's type case-insensitive.
-	switch kind = strings.ToUpper(kind); {
+	kind = strings.ToUpper(kind)
+	switch {
 	case kind == "" || kind == "RECORD" && !named:
 		return fmt.Errorf("%s: %s is no Singer message; for plain JSON Lines, remove `singer`", row.At, item.Preview(row.Value))
 	case stream != t.stream:

@@ -77,7 +77,8 @@ func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
 		if text, _ := item.Text(k.value); !p.Info.Typed {
 			length = len(template.EscapeURL(text)) + len(",")
 		}
-		if size += length; len(groups) == 0 || len(groups[len(groups)-1]) == p.MaxKeys || size > maxListBytes {
+		size += length
+		if len(groups) == 0 || len(groups[len(groups)-1]) == p.MaxKeys || size > maxListBytes {
 			groups, size = append(groups, nil), length
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], k)
@@ -117,7 +118,8 @@ func (p *perKey) match(ctx context.Context, keys []key) (matches, error) {
 	var unknown [][]key
 	for i, k := range keys {
 		var known bool
-		if found[k.id], known = p.cache.Get(k.id); !known {
+		found[k.id], known = p.cache.Get(k.id)
+		if !known {
 			unknown = append(unknown, keys[i:i+1])
 		}
 	}

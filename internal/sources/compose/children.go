@@ -58,7 +58,8 @@ func (c children) of(row connector.Row) (sources.Reader, error) {
 		if field == connector.Since {
 			continue
 		}
-		if values[field], ok = parent[field]; !ok {
+		values[field], ok = parent[field]
+		if !ok {
 			values[field], ok = sources.Has(parent, strings.Split(field, "."))
 		}
 		if !ok {

@@ -30,7 +30,8 @@ type extent struct{ offset, size uint64 }
 const extentSize = 16
 
 func (c *collection) load(ctx context.Context) (err error) {
-	if c.file, err = spool.New(); err != nil {
+	c.file, err = spool.New()
+	if err != nil {
 		return err
 	}
 	c.last = &compact.Table[extent]{}

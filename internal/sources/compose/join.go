@@ -93,7 +93,8 @@ func (j join) parse(row connector.Row) (k key, data []byte, err error) {
 
 // pack gives a row's JSON, and then its types if it has any, after a byte that no JSON holds.
 func pack(row connector.Row) (data []byte, err error) {
-	if data = row.Raw; data == nil {
+	data = row.Raw
+	if data == nil {
 		data, err = item.Encode(row.Value)
 	}
 	if row.Types != "" {

@@ -75,11 +75,13 @@ func inOrder(ctx context.Context, width int, feed func(context.Context, *line) e
 		default:
 			err = t.held.Release(ctx, emit)
 		}
-		if t.held.Close(); err != nil {
+		t.held.Close()
+		if err != nil {
 			stop()
 		}
 	}
-	if l.running.Wait(); err != nil {
+	l.running.Wait()
+	if err != nil {
 		return err
 	}
 	return fed

@@ -29,7 +29,8 @@ func (s *source) find(ctx context.Context, copies *spool.Stash) (files []formats
 	names := []string{s.path}
 	// A name such as report[1].csv means itself if that file is there.
 	if _, err := os.Lstat(connector.Resolve(s.dir, s.path)); err != nil && strings.ContainsAny(s.path, wildcards) {
-		if names, err = matchingFiles(s.dir, s.path); err != nil {
+		names, err = matchingFiles(s.dir, s.path)
+		if err != nil {
 			return nil, err
 		}
 	}
