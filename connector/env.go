@@ -2,7 +2,6 @@ package connector
 
 import (
 	"context"
-	"maps"
 	"time"
 )
 
@@ -11,8 +10,8 @@ type Env struct {
 	Options
 	// Wait blocks until the rate shared by all replicas allows one more request.
 	Wait func(ctx context.Context) error
-	// Hold makes every replica's Wait block for d.
-	Hold func(ctx context.Context, d time.Duration)
+	// Throttle makes every replica's Wait block for d, as after a Retry-After.
+	Throttle func(ctx context.Context, d time.Duration)
 	// Observe records how long one request took.
 	Observe func(operation string, took time.Duration)
 	// Retried counts one retry.
@@ -22,11 +21,11 @@ type Env struct {
 // Standalone is the Env of a destination outside any run, which shares no rate and records no metrics.
 func Standalone(options Options) Env {
 	return Env{
-		Options: options,
-		Wait:    func(ctx context.Context) error { return ctx.Err() },
-		Hold:    func(context.Context, time.Duration) {},
-		Observe: func(string, time.Duration) {},
-		Retried: func() {},
+		Options:  options,
+		Wait:     func(ctx context.Context) error { return ctx.Err() },
+		Throttle: func(context.Context, time.Duration) {},
+		Observe:  func(string, time.Duration) {},
+		Retried:  func() {},
 	}
 }
 
@@ -44,17 +43,4 @@ func Permit(ctx context.Context) error {
 		return check()
 	}
 	return nil
-}
-
-// Merged is the whole record as the request leaves it, for destinations that replace records.
-func (r Request) Merged() Object {
-	if r.Current == nil {
-		return r.Record
-	}
-	merged := maps.Clone(r.Current)
-	maps.Copy(merged, r.Record)
-	for _, name := range r.Unset {
-		delete(merged, name)
-	}
-	return merged
 }

@@ -12,10 +12,10 @@ const (
 	outageStreak = 20
 	// denialStreak is the same for denials. It is longer, since the records of one parent are often denied together.
 	denialStreak = 64
-	// roundsBetweenReads covers the writes of the two batches that a replica works on at once.
+	// roundsBetweenReads times the concurrency is about how many writes a replica makes between the reads of two batches.
 	roundsBetweenReads = 32
-	// verdictLasts lets the other batches of a run stop at once, and a later run start afresh.
-	verdictLasts = time.Second
+	// stopLasts is how long a streak keeps stopping requests: long enough for the run's other batches, and not for a later run.
+	stopLasts = time.Second
 )
 
 // health tells failures that are about their records from a destination that refuses everything.
@@ -57,7 +57,7 @@ func (h *health) answered(operation string) {
 func (h *health) failed(operation string, denied bool, cause error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.stopped.IsZero() && time.Since(h.stopped) > verdictLasts {
+	if !h.stopped.IsZero() && time.Since(h.stopped) > stopLasts {
 		for _, s := range h.operations {
 			s.denied, s.unavailable = 0, 0
 		}
@@ -89,9 +89,9 @@ func (h *health) denials() int {
 	return h.unanswered
 }
 
-// refusedAll judges a batch that is shorter than denialStreak: it gives an error if many
-// requests were denied since denials gave before, and nothing has ever worked.
-func (h *health) refusedAll(before int) error {
+// checkAllDenied is for a batch that is shorter than denialStreak. It gives an error if nothing has ever
+// worked, and the count of denials has risen by outageStreak from before.
+func (h *health) checkAllDenied(before int) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.worked || h.unanswered-before < outageStreak {

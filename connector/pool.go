@@ -27,7 +27,7 @@ type Pool struct {
 func NewPool(env Env) *Pool {
 	return &Pool{
 		env:    env,
-		policy: retry.Policy{Retries: env.Retries, Hold: env.Hold, Retried: env.Retried},
+		policy: retry.Policy{Retries: env.Retries, Throttle: env.Throttle, Retried: env.Retried},
 		slots:  make(chan struct{}, env.Concurrency),
 		health: health{concurrency: env.Concurrency, operations: map[string]*streak{}},
 	}
@@ -55,7 +55,7 @@ func (s *Pool) Times(ctx context.Context, n int, do func(ctx context.Context, i 
 		})
 	}
 	workers.Wait()
-	return cmp.Or(first, s.health.refusedAll(denialsBefore))
+	return cmp.Or(first, s.health.checkAllDenied(denialsBefore))
 }
 
 // Each runs do for every request, several at a time, until one returns an error.
@@ -103,7 +103,7 @@ func (s *Pool) One(ctx context.Context, name string, op Operation, request Reque
 	default:
 		return result, err
 	}
-	if request.Failing {
+	if request.FailedBefore {
 		return result, nil
 	}
 	return result, s.health.failed(name, isDenied, err)

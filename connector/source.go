@@ -81,8 +81,8 @@ type Row struct {
 	At Position
 	// Err fails this row: as invalid, unless it is an *Failure.
 	Err error
-	// Unjoined fails this row's item although the row is sound, because a join found nothing for it.
-	Unjoined *Failure
+	// JoinFailure fails this row's item although the row is sound, because a join found nothing for it.
+	JoinFailure *Failure
 
 	// PageEnd marks a row that has no value, and says that a page ends here.
 	PageEnd bool

@@ -81,13 +81,13 @@ type SourceEnv struct {
 	// Mentions adds those that it reads only if they are there.
 	Reads, Mentions []string
 	// Usage tells how the migration uses a row, at any depth.
-	Usage func() *usage.Field
+	Usage *usage.Field
 	// Identify tells rows apart. It is nil unless a row alone has what that takes.
 	Identify func(row any) (name string, ok bool)
-	// Strict says that two different rows with one name must both be given, since they end the run.
-	Strict bool
-	// Gathered says that rows go into arrays, where one that came twice would stay unnoticed.
-	Gathered bool
+	// DuplicatesEndRun says that two different rows with one name must both be given, since they end the run.
+	DuplicatesEndRun bool
+	// IntoArrays says that rows go into arrays, where one that came twice would stay unnoticed.
+	IntoArrays bool
 	// Typed says that values may go on to a database, as a record or in a query, and so need Row.Types.
 	Typed bool
 	// OnlyTyped says that every destination is such a database.

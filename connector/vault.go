@@ -2,7 +2,8 @@ package connector
 
 import "context"
 
-// A Vault names and locks what one migration's tracking keeps at its destinations for the sake of undo.
+// A Vault is for a destination that saves copies of what it replaces at the destination itself.
+// It tells one migration's copies from those of others, and encrypts them. See DestinationInfo.UsesVault.
 type Vault struct {
 	// Key is random, and is stored with the tracking alone.
 	Key []byte `json:"key"`

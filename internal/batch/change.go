@@ -56,7 +56,7 @@ func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 	c = &change{Step: step, run: run, target: t, tracked: step.Prior}
 	c.request = connector.Request{
 		Item: step.Item.Identity, Key: step.Key, Tracked: step.Prior != nil, Force: run.Force,
-		Failing: step.Item.was != nil, Final: step.Action == Undo || step.Action == Revert,
+		FailedBefore: step.Item.was != nil, Final: step.Action == Undo || step.Action == Revert,
 		Expected: step.Prior != nil && !step.Prior.State.MayBeAbsent(),
 	}
 	if step.Key == nil && step.Prior != nil {

@@ -139,7 +139,7 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 }
 
 func traceRequest(r *tracking.Record) (request connector.Request, err error) {
-	request = connector.Request{Token: r.Create.Token, Sent: r.Create.Sent, Failing: true}
+	request = connector.Request{Token: r.Create.Token, Sent: r.Create.Sent, FailedBefore: true}
 	if request.Record, err = coord.DecodeKey(r.Create.Record); err == nil && len(r.Matches) > 0 {
 		request.Match, err = coord.DecodeKey(r.Matches[len(r.Matches)-1])
 	}

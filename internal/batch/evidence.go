@@ -74,7 +74,7 @@ func lookAgain(ctx context.Context, t *coord.Target, records connector.Records, 
 		if key == nil {
 			key = c.request.Key
 		}
-		asking, requests = append(asking, c), append(requests, connector.Request{Item: c.request.Item, Key: key, Failing: c.request.Failing})
+		asking, requests = append(asking, c), append(requests, connector.Request{Item: c.request.Item, Key: key, FailedBefore: c.request.FailedBefore})
 	}
 	if len(asking) == 0 {
 		return nil

@@ -70,7 +70,7 @@ func scout(ctx context.Context, t *coord.Target, records connector.Records, step
 			key, _ = t.KeyOf(step.Prior)
 		}
 		if key != nil {
-			requests = append(requests, connector.Request{Item: step.Item.Identity, Key: key, Failing: true})
+			requests = append(requests, connector.Request{Item: step.Item.Identity, Key: key, FailedBefore: true})
 		}
 	}
 	if len(requests) < 2 || t.HasWitness() {

@@ -18,7 +18,7 @@ func (b *Batch) Recheck(ctx context.Context, t *coord.Target, steps []Step, asLa
 			continue
 		}
 		asked = append(asked, step)
-		requests = append(requests, connector.Request{Key: step.Key, Record: step.Record, Receipt: step.Prior.Receipt, Failing: step.Item.was != nil})
+		requests = append(requests, connector.Request{Key: step.Key, Record: step.Record, Receipt: step.Prior.Receipt, FailedBefore: step.Item.was != nil})
 	}
 	results, err := t.Connector.(connector.Rechecker).Recheck(ctx, requests)
 	if err != nil {

@@ -28,7 +28,7 @@ func (a *app) checkCommand() *cobra.Command {
 		if o.Rows < 1 || o.Timeout <= 0 {
 			return usagef("--rows and --timeout must be more than 0")
 		}
-		file, faults := a.registry.Salvage(a.configPath)
+		file, faults := a.registry.LoadPartial(a.configPath)
 		closeEngine := a.openEngine(file)
 		defer closeEngine()
 		findings, err := a.engine.Check(ctx, names, faults, o)

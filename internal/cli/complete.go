@@ -67,7 +67,7 @@ func (a *app) completeNames(cmd *cobra.Command, given []string, _ string) ([]str
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	// A definition that is being edited still has names.
-	file, _ := a.registry.Salvage(a.configPath)
+	file, _ := a.registry.LoadPartial(a.configPath)
 	return slices.DeleteFunc(file.Names(), func(name string) bool {
 		return slices.Contains(given, name) || !item.IsToken(name)
 	}), cobra.ShellCompDirectiveNoFileComp

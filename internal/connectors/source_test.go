@@ -106,8 +106,8 @@ func (w *world) read(settings string) (string, error) {
 			text = string(failure.Category)
 		case row.Err != nil:
 			text = "invalid"
-		case row.Unjoined != nil:
-			text += string(row.Unjoined.Category)
+		case row.JoinFailure != nil:
+			text += string(row.JoinFailure.Category)
 		}
 		shown = append(shown, text)
 		return nil

@@ -49,10 +49,10 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 		return nil, err
 	}
 	env := connector.Env{
-		Options: def.Options(),
-		Wait:    limiter.Wait,
-		Hold:    limiter.Hold,
-		Retried: metrics.Retries.WithLabelValues(m.Name, def.Name).Inc,
+		Options:  def.Options(),
+		Wait:     limiter.Wait,
+		Throttle: limiter.Throttle,
+		Retried:  metrics.Retries.WithLabelValues(m.Name, def.Name).Inc,
 		Observe: func(operation string, took time.Duration) {
 			metrics.Latency.WithLabelValues(m.Name, def.Name, operation).Observe(took.Seconds())
 		},
@@ -71,7 +71,7 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 	if t.Traits.View != "" {
 		t.View = item.HashText(t.Traits.View).String()[:8]
 	}
-	t.Retry = retry.Policy{Retries: def.Retries, Hold: env.Hold, Retried: env.Retried}
+	t.Retry = retry.Policy{Retries: def.Retries, Throttle: env.Throttle, Retried: env.Retried}
 	_, t.Transacts = dest.(connector.Transactional)
 	t.writeFormat = item.HashText(t.Traits.WriteFormat)
 	return t, nil
@@ -173,7 +173,7 @@ func (t *Target) ReadTracked(ctx context.Context, records []*tracking.Record) (r
 			return nil, t.WrapError(err)
 		}
 		// Failing keeps these few reads from counting towards an outage.
-		requests[i] = connector.Request{Key: key, Tracked: true, Failing: true}
+		requests[i] = connector.Request{Key: key, Tracked: true, FailedBefore: true}
 	}
 	err = t.Attempt(ctx, func() error {
 		return connector.Inspect(ctx, t.Connector, func(r connector.Records) (err error) {

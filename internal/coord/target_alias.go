@@ -148,7 +148,7 @@ func (t *Target) Search(ctx context.Context, matches []item.Object) (results []c
 	}
 	requests := make([]connector.Request, len(matches))
 	for i, match := range matches {
-		requests[i] = connector.Request{Match: match, Failing: true}
+		requests[i] = connector.Request{Match: match, FailedBefore: true}
 	}
 	err = connector.Inspect(ctx, t.Connector, func(r connector.Records) (err error) {
 		results, err = r.Read(ctx, requests)

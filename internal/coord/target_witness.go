@@ -223,7 +223,7 @@ func (r *witnessedRead) confirm(ctx context.Context, candidates []witness, place
 }
 
 func (w witness) request() connector.Request {
-	return connector.Request{Item: w.item, Key: w.key, Tracked: true, Failing: true}
+	return connector.Request{Item: w.item, Key: w.key, Tracked: true, FailedBefore: true}
 }
 
 func (r *witnessedRead) finds(ctx context.Context, w witness) (bool, error) {

@@ -7,7 +7,6 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
-	"github.com/jetferry/jetferry/internal/mapping/usage"
 )
 
 // An Input is one of a migration's sources, with all that its connector needs to know.
@@ -30,7 +29,7 @@ func (in Input) Open() (connector.Source, error) {
 func (m *Migration) Input() Input {
 	in := m.input(Related{Source: m.Source})
 	if m.Children == nil && m.Each == nil && !m.readsJoin(m.Identity) && !m.WhereReadsJoin() {
-		in.Env.Strict = m.Duplicates == FailSource
+		in.Env.DuplicatesEndRun = m.Duplicates == FailSource
 		in.Env.Identify = func(row any) (string, bool) {
 			name, ok := nameBy(m.Identity, row)
 			// A skipped row may share its identity with an item.
@@ -46,7 +45,7 @@ func (m *Migration) ChildInput() Input { return m.input(*m.Children) }
 // JoinInput describes one of its joins.
 func (m *Migration) JoinInput(j *Join) Input {
 	in := m.input(j.Related)
-	in.Env.Gathered = j.Many
+	in.Env.IntoArrays = j.Many
 	if !j.Many && j.Key != nil {
 		in.Env.Identify = func(row any) (string, bool) { return nameBy(j.Key, row) }
 	}
@@ -70,7 +69,7 @@ func (m *Migration) input(r Related) Input {
 	return Input{Source: &r.Source, Env: connector.SourceEnv{
 		Name: r.path, Dir: m.Dir, Role: r.role, Concurrency: r.Concurrency,
 		Reads: reads.Required(), Mentions: reads.Mentioned(),
-		Usage:     func() *usage.Field { return &reads.Field },
+		Usage:     &reads.Field,
 		Typed:     m.needsTypes(),
 		OnlyTyped: !slices.ContainsFunc(m.Destinations, func(d *Destination) bool { return !d.Info.Typed }),
 	}}

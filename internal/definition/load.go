@@ -1,4 +1,5 @@
-// Package definition reads and checks jetferry.yaml.
+// Package definition reads and checks jetferry.yaml. Start at Registry.Load, which parses the YAML into
+// nodes (node.go) and fills a Migration from them by its struct tags (settings.go and decode.go).
 package definition
 
 import (
@@ -26,7 +27,7 @@ type File struct {
 	Dir string
 	// Migrations come after those that they depend on, and otherwise as written.
 	Migrations []*Migration
-	// Faulty names the migrations that Salvage left out.
+	// Faulty names the migrations that LoadPartial left out.
 	Faulty []string
 }
 
@@ -37,30 +38,30 @@ type Document struct {
 }
 
 // Load reads the definition at path, with variables from the environment.
-func (r Registry) Load(path string) (*File, error) { return whole(r.Salvage(path)) }
+func (r Registry) Load(path string) (*File, error) { return unlessFaulty(r.LoadPartial(path)) }
 
 // Parse reads a definition as if it were stored at path.
 func (r Registry) Parse(path string, data []byte, getenv func(string) (string, bool)) (*File, error) {
-	return whole(r.salvage(path, data, getenv))
+	return unlessFaulty(r.parsePartial(path, data, getenv))
 }
 
-func whole(file *File, err error) (*File, error) {
+func unlessFaulty(file *File, err error) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
 	return file, nil
 }
 
-// Salvage is Load for looking and not for running: beside an error, it gives the migrations that are sound.
-func (r Registry) Salvage(path string) (*File, error) {
+// LoadPartial is Load for commands that run nothing. Beside an error, it gives the migrations that have no fault.
+func (r Registry) LoadPartial(path string) (*File, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return &File{}, &Error{Message: fmt.Sprintf("%v; name the definition with --config, or start one with `jetferry init`", err)}
 	}
-	return r.salvage(path, data, os.LookupEnv)
+	return r.parsePartial(path, data, os.LookupEnv)
 }
 
-func (r Registry) salvage(path string, data []byte, getenv func(string) (string, bool)) (file *File, err error) {
+func (r Registry) parsePartial(path string, data []byte, getenv func(string) (string, bool)) (file *File, err error) {
 	file = &File{Path: path}
 	file.Dir, err = filepath.Abs(filepath.Dir(path))
 	if err != nil {

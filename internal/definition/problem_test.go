@@ -30,7 +30,7 @@ func TestEveryFaultIsReportedOnceInTheOrderOfLines(t *testing.T) {
     destinations: {d: {map: '{id: ref("a"; .id)}', file: {path: "{id}"}}}
 var: {}
 `), 0o644))
-	file, err := connectors.BuiltIn().Salvage(path)
+	file, err := connectors.BuiltIn().LoadPartial(path)
 	var faults *definition.Error
 	require.ErrorAs(t, err, &faults)
 	var lines []int

@@ -59,7 +59,7 @@ migrations:
     join: {j: {by: .line.code, key: '.["@code"]', many: true, file: {path: j.xml}}}
     identity: .line.id
     destinations: {d: {map: '{id: 1, a: [.parent.tag[]], b: [.j[].name[]]}', file: {path: 'out/{id}.json'}}}`, nil)
-	parent, child, joined := m.Input().Env.Usage(), m.ChildInput().Env.Usage(), m.JoinInput(m.Join[0]).Env.Usage()
+	parent, child, joined := m.Input().Env.Usage, m.ChildInput().Env.Usage, m.JoinInput(m.Join[0]).Env.Usage
 	assert.True(t, parent.Fields["id"].Whole && parent.Fields["tag"].List && !parent.Whole)
 	assert.True(t, child.Fields["line"].List && child.Fields["line"].Fields["code"].Whole && !child.Fields["line"].Whole)
 	assert.True(t, joined.Fields["@code"].Whole && joined.Fields["name"].List && !joined.Whole)

@@ -2,8 +2,8 @@ package definition
 
 import "errors"
 
-// Verdict reports whether `where` skips an item.
-func (m *Migration) Verdict(value any) (skipped bool, err error) {
+// EvaluateWhere reports whether `where` skips an item.
+func (m *Migration) EvaluateWhere(value any) (skipped bool, err error) {
 	if m.Where == nil {
 		return false, nil
 	}
@@ -18,8 +18,8 @@ func (m *Migration) Verdict(value any) (skipped bool, err error) {
 	return len(verdicts) == 0 || verdicts[0] == nil || verdicts[0] == false, nil
 }
 
-// Skips is Verdict for callers that leave its error to be reported with the item.
+// Skips is EvaluateWhere for callers that leave its error to be reported with the item.
 func (m *Migration) Skips(value any) bool {
-	skipped, _ := m.Verdict(value)
+	skipped, _ := m.EvaluateWhere(value)
 	return skipped
 }

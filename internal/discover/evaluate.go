@@ -57,8 +57,8 @@ func evaluate(def *definition.Migration, row connector.Row) candidate {
 	}
 	c.applyDefinition(def, row.Err)
 	// If `where` reads a join that found nothing, skipping the item would wrongly make it an orphan.
-	if row.Unjoined != nil && (!c.skipped || def.WhereReadsJoin()) {
-		c.entry.Error, c.entry.Partial = row.Unjoined, true
+	if row.JoinFailure != nil && (!c.skipped || def.WhereReadsJoin()) {
+		c.entry.Error, c.entry.Partial = row.JoinFailure, true
 		c.skipped = false
 		c.rowOnly = c.rowOnly || c.entry.Identity == ""
 	}
@@ -75,7 +75,7 @@ func (c *candidate) applyDefinition(def *definition.Migration, rowErr error) {
 		c.entry.Error, c.rowOnly = item.Fail(item.Invalid, "%s: %v", c.at, rowErr), true
 		return
 	}
-	skipped, whereErr := def.Verdict(c.value)
+	skipped, whereErr := def.EvaluateWhere(c.value)
 	if skipped && whereErr == nil {
 		c.skipped = true
 		return

@@ -86,7 +86,7 @@ func refuseLost(fields []watchedField) error {
 }
 
 func (w *fieldWatch) count(row connector.Row) {
-	if row.PageEnd || row.Err != nil || row.Unjoined != nil {
+	if row.PageEnd || row.Err != nil || row.JoinFailure != nil {
 		return
 	}
 	w.items++

@@ -14,7 +14,7 @@ import (
 // It runs on the source's goroutine.
 func (d *discovery) guard(source sources.Reader) sources.Reader {
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
-		var held sources.Hold
+		var held sources.Buffer
 		defer held.Close()
 		var seen index
 		mustBeUnique := d.def.Duplicates == definition.FailSource
@@ -35,7 +35,7 @@ func (d *discovery) guard(source sources.Reader) sources.Reader {
 					return held.Add(row)
 				}
 				holding = false
-				if err := held.Release(ctx, emit); err != nil {
+				if err := held.Flush(ctx, emit); err != nil {
 					return err
 				}
 			}
@@ -47,6 +47,6 @@ func (d *discovery) guard(source sources.Reader) sources.Reader {
 		if err := d.fields.findLost(); err != nil {
 			return err
 		}
-		return held.Release(ctx, emit)
+		return held.Flush(ctx, emit)
 	})
 }

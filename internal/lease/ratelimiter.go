@@ -68,8 +68,8 @@ func (l *RateLimiter) Sync(ctx context.Context) error {
 	return err
 }
 
-// Hold makes every replica wait for d, as a Retry-After asks.
-func (l *RateLimiter) Hold(ctx context.Context, d time.Duration) {
+// Throttle makes every replica wait for d, as a Retry-After asks.
+func (l *RateLimiter) Throttle(ctx context.Context, d time.Duration) {
 	until := l.heartbeat.Now().Add(d)
 	if l.pause.Extend(until) > slack {
 		// If this is lost, the others are told by the destination itself.

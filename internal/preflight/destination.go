@@ -96,5 +96,5 @@ func firstRequest(d *definition.Destination, traits connector.Traits, records []
 			return connector.Request{Match: match}, false
 		}
 	}
-	return connector.Request{Key: standInKey(traits.Key)}, true
+	return connector.Request{Key: placeholderKey(traits.Key)}, true
 }

@@ -21,7 +21,7 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 		rows, finding := o.read(ctx, m)
 		findings = append(findings, finding)
 		if len(rows) > 0 {
-			items, finding = sift(m, rows)
+			items, finding = keepItems(m, rows)
 			findings = append(findings, finding)
 		}
 	}
@@ -60,8 +60,8 @@ func (o Options) read(ctx context.Context, m *definition.Migration) (rows []disc
 	return rows, found(OK, subject, "read %s", counted(len(rows), "row"))
 }
 
-// sift keeps the rows that would be mapped.
-func sift(m *definition.Migration, rows []discover.Preview) (items []discover.Preview, _ Finding) {
+// keepItems keeps the rows that would be mapped.
+func keepItems(m *definition.Migration, rows []discover.Preview) (items []discover.Preview, _ Finding) {
 	subject := m.Name + ".identity"
 	var failures []string
 	for _, row := range rows {
@@ -113,8 +113,8 @@ func mapAll(m *definition.Migration, d *definition.Destination, items []discover
 func nullTexts(m *definition.Migration, d *definition.Destination, items []discover.Preview, subject string) (findings []Finding) {
 	var tally mapping.NullTally
 	for _, it := range items {
-		if record, err := d.Map.Record(it.Value, standIns(m)); err == nil {
-			tally.Add(it.At.String(), d.Map.NullTexts(it.Value, standIns(m), record))
+		if record, err := d.Map.Record(it.Value, placeholderRefs(m)); err == nil {
+			tally.Add(it.At.String(), d.Map.NullTexts(it.Value, placeholderRefs(m), record))
 		}
 	}
 	for _, field := range tally.Fields() {
@@ -124,7 +124,7 @@ func nullTexts(m *definition.Migration, d *definition.Destination, items []disco
 }
 
 func mapOne(m *definition.Migration, d *definition.Destination, value any) (item.Object, error) {
-	record, err := d.Map.Record(value, standIns(m))
+	record, err := d.Map.Record(value, placeholderRefs(m))
 	if err != nil {
 		return nil, err
 	}
@@ -137,23 +137,23 @@ func mapOne(m *definition.Migration, d *definition.Destination, value any) (item
 	return record, nil
 }
 
-// standIns answers every ref with a key of the right shape, since the real ones are in tracking.
-func standIns(m *definition.Migration) mapping.Refs {
+// placeholderRefs answers every ref with a key of the right shape, since the real ones are in tracking.
+func placeholderRefs(m *definition.Migration) mapping.Refs {
 	return func(target string, _ item.Identity) (any, bool) {
 		if d := m.Refs[target].Destination; d != nil && len(d.Key) > 1 {
-			return standInKey(d.Key), true
+			return placeholderKey(d.Key), true
 		}
-		return standIn, true
+		return placeholder, true
 	}
 }
 
-// standIn is a number, which fits a column of text as well as one of integers.
-const standIn = json.Number("1")
+// placeholder is a number, which fits a column of text as well as one of integers.
+const placeholder = json.Number("1")
 
-func standInKey(fields []string) item.Object {
+func placeholderKey(fields []string) item.Object {
 	key := item.Object{}
 	for _, field := range fields {
-		key[field] = standIn
+		key[field] = placeholder
 	}
 	return key
 }

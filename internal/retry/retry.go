@@ -37,8 +37,8 @@ func (t *Transient) Unwrap() error { return t.Err }
 // A Policy bounds retries. Its functions are optional.
 type Policy struct {
 	Retries int
-	// Hold is told of a server's request to wait, so that other requests can wait too.
-	Hold func(context.Context, time.Duration)
+	// Throttle is told of a server's request to wait, so that other requests can wait too.
+	Throttle func(context.Context, time.Duration)
 	// Retried is called before each retry.
 	Retried func()
 }
@@ -54,8 +54,8 @@ func (p Policy) Do(ctx context.Context, try func() error) error {
 		if t.After > maxThrottle {
 			return fmt.Errorf("%w; the server asks for a wait of %s, so run again after that", t.Err, t.After.Round(time.Second))
 		}
-		if t.After > 0 && p.Hold != nil {
-			p.Hold(ctx, t.After)
+		if t.After > 0 && p.Throttle != nil {
+			p.Throttle(ctx, t.After)
 		}
 		if t.After > 0 {
 			throttles++

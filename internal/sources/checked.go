@@ -66,7 +66,7 @@ func CheckSingle(r io.Reader, name string, items *mapping.Expr) (Document, error
 		// Only a null that the server wrote means none. A wrong path must not.
 		path, _ := PathOf(items)
 		for depth := range len(path) + 1 {
-			if v, found := Has(doc, path[:depth]); !found {
+			if v, found := FieldAt(doc, path[:depth]); !found {
 				return Document{}, fmt.Errorf("%s: items: the reply has no `%s`; it is %s", name, items, item.Preview(doc))
 			} else if v == nil {
 				break

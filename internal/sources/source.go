@@ -39,8 +39,8 @@ type Scope struct {
 	Sample bool
 }
 
-// Has reports whether a value has the field at the end of path, even if that is null, and gives it.
-func Has(v any, path []string) (any, bool) {
+// FieldAt reports whether a value has the field at the end of path, even if that is null, and gives it.
+func FieldAt(v any, path []string) (any, bool) {
 	for _, name := range path {
 		obj, _ := v.(item.Object)
 		var ok bool

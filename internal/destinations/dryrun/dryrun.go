@@ -195,7 +195,7 @@ func (d *destination) Trace(ctx context.Context, requests []connector.Request) (
 	results := make([]connector.Result, len(requests))
 	for i, r := range requests {
 		if r.Match != nil {
-			found, err := d.Read(ctx, []connector.Request{{Match: r.Match, Failing: true}})
+			found, err := d.Read(ctx, []connector.Request{{Match: r.Match, FailedBefore: true}})
 			if err != nil {
 				return nil, err
 			}

@@ -147,7 +147,7 @@ func (d *destination) createAgain(ctx context.Context, jobs []*job, p posting, d
 	}
 	for _, j := range jobs {
 		// Each record counts once toward an outage.
-		j.Failing = true
+		j.FailedBefore = true
 	}
 	round++
 	d.retried()

@@ -48,7 +48,7 @@ func serve(requests []connector.Request, work func([]*job) error) ([]connector.R
 
 // lookup is a job that reads a record on behalf of this one.
 func (j *job) lookup(key item.Object) *job {
-	return &job{Request: connector.Request{Key: key, Failing: j.Failing}}
+	return &job{Request: connector.Request{Key: key, FailedBefore: j.FailedBefore}}
 }
 
 // lookups gives a read of each job's record.
@@ -97,10 +97,10 @@ func (d *destination) try(ctx context.Context, name string, jobs []*job, attempt
 	if jobs[0].nested {
 		return d.tryNested(ctx, attempt)
 	}
-	failing := !slices.ContainsFunc(jobs, func(j *job) bool { return !j.Failing })
+	failing := !slices.ContainsFunc(jobs, func(j *job) bool { return !j.FailedBefore })
 	return d.spread.One(ctx, name, func(ctx context.Context, _ connector.Request) (item.Object, error) {
 		return nil, attempt(ctx)
-	}, connector.Request{Failing: failing})
+	}, connector.Request{FailedBefore: failing})
 }
 
 // A step takes a group of jobs as far as it can. Its error stops the run.

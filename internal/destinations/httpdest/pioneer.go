@@ -62,11 +62,11 @@ func (d *destination) pioneer(ctx context.Context, j *job) (tried bool, err erro
 func (d *destination) clearResent(ctx context.Context, jobs []*job) ([]*job, error) {
 	// A process that did not know either sent only its first create, so the last is the one to try.
 	// An item that has failed was sent for certain.
-	unsent := only(jobs, func(j *job) bool { return !j.Failing })
-	order := slices.Concat(only(jobs, func(j *job) bool { return j.Failing }), unsent)
+	unsent := only(jobs, func(j *job) bool { return !j.FailedBefore })
+	order := slices.Concat(only(jobs, func(j *job) bool { return j.FailedBefore }), unsent)
 	var waiting []*job
 	for _, j := range slices.Backward(order) {
-		safe := j.Force || !j.Failing && (j != unsent[0] || d.owned || d.keys.tracked.Load())
+		safe := j.Force || !j.FailedBefore && (j != unsent[0] || d.owned || d.keys.tracked.Load())
 		tried, err := d.tryResent(ctx, j, safe)
 		if err != nil && j.result.Key != nil && !d.keepsKeys() && len(jobs) > 1 {
 			return nil, fmt.Errorf("%w. An earlier create with no answer, such as that of %s, may have left a record that is not tracked; delete that first",

@@ -50,7 +50,7 @@ func TestCreatesWithTheirOwnKeysGoOnAfterAKill(t *testing.T) {
 	assert.Len(t, r.All(), 3)
 
 	r, failed := newRig(t, restCreate), resent(2)
-	failed[0].Failing, failed[1].Failing = true, true
+	failed[0].FailedBefore, failed[1].FailedBefore = true, true
 	r.fails(r.write(failed...)[1], item.Ambiguous, true, "may have given it another")
 	failed[0].Force = true
 	r.succeeds(r.write(failed...)...)

@@ -19,7 +19,7 @@ func (d *destination) Read(ctx context.Context, requests []connector.Request) ([
 			d.keepTag(j.Key, j)
 			d.spellings.saw(d.match, nil, j.result.Record)
 			// A witness, which comes as Failing, may be a record under a key that the API assigned.
-			if j.Tracked && !j.Failing && j.result.Record != nil {
+			if j.Tracked && !j.FailedBefore && j.result.Record != nil {
 				d.keys.tracked.Store(true)
 			}
 		}

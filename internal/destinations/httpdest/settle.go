@@ -93,7 +93,7 @@ func (d *destination) sees(ctx context.Context, w *witness, byFind bool) bool {
 	if w == nil {
 		return false
 	}
-	probe := &job{Request: connector.Request{Key: w.key, Match: w.match, Failing: true}}
+	probe := &job{Request: connector.Request{Key: w.key, Match: w.match, FailedBefore: true}}
 	if !byFind && !d.owned {
 		return d.read(ctx, []*job{probe}) == nil && probe.result.Record != nil
 	}

@@ -24,7 +24,7 @@ type tap struct {
 
 // readTap emits the last record of each key. A tap sends a record again when it changes during the sync.
 func (s *source) readTap(ctx context.Context, emit func(connector.Row) error) error {
-	var held sources.Hold
+	var held sources.Buffer
 	defer held.Close()
 	// remaining counts the held records of each key.
 	var remaining compact.Table[uint32]
@@ -44,7 +44,7 @@ func (s *source) readTap(ctx context.Context, emit func(connector.Row) error) er
 	if err := t.finish(s.name); err != nil {
 		return err
 	}
-	return held.Release(ctx, func(row connector.Row) error {
+	return held.Flush(ctx, func(row connector.Row) error {
 		if key, ok := t.keyOf(row); ok && remaining.Get(key) > 1 {
 			*remaining.At(key)--
 			return nil

@@ -22,7 +22,7 @@ type children struct {
 }
 
 func (c children) Read(ctx context.Context, emit func(connector.Row) error) error {
-	return inOrder(ctx, c.settings.Concurrency, func(ctx context.Context, l *line) error {
+	return inOrder(ctx, c.settings.Concurrency, func(ctx context.Context, l *orderedReads) error {
 		return c.parents.Read(ctx, func(row connector.Row) error {
 			if row.PageEnd {
 				return l.pass(ctx, row)
@@ -60,7 +60,7 @@ func (c children) of(row connector.Row) (sources.Reader, error) {
 		}
 		values[field], ok = parent[field]
 		if !ok {
-			values[field], ok = sources.Has(parent, strings.Split(field, "."))
+			values[field], ok = sources.FieldAt(parent, strings.Split(field, "."))
 		}
 		if !ok {
 			return nil, fmt.Errorf("it has no field for {%s}", field)

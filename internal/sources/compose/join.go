@@ -64,7 +64,7 @@ func (j join) scan(ctx context.Context, selection connector.Query, each func(id 
 			// It may be the match of any item.
 			return fmt.Errorf("%s: %w", row.At, err)
 		}
-		_, has := sources.Has(row.Value, path)
+		_, has := sources.FieldAt(row.Value, path)
 		rows, keyed = rows+1, keyed || has
 		return each(k.id, data, row.At)
 	})
@@ -120,7 +120,7 @@ func (j join) apply(ctx context.Context, m matcher, rows []connector.Row) error 
 	asked := map[item.Identity]bool{"": true}
 	for i := range rows {
 		row := &rows[i]
-		if row.Err != nil || row.Unjoined != nil {
+		if row.Err != nil || row.JoinFailure != nil {
 			continue
 		}
 		v, err := j.By.One(row.Value)
@@ -131,21 +131,21 @@ func (j join) apply(ctx context.Context, m matcher, rows []connector.Row) error 
 			keys[i].value = withBytes(keys[i].value, *row)
 		}
 		if err != nil {
-			row.Unjoined = item.Fail(item.Mapping, "%s: join %s: by: %v", row.At, j.Name, err)
+			row.JoinFailure = item.Fail(item.Mapping, "%s: join %s: by: %v", row.At, j.Name, err)
 		} else if !asked[keys[i].id] {
 			asked[keys[i].id], distinct = true, append(distinct, keys[i])
 		}
 	}
 	found, err := m.match(ctx, distinct)
 	for i := 0; i < len(rows) && err == nil; i++ {
-		if rows[i].Err == nil && rows[i].Unjoined == nil {
-			err = j.settle(&rows[i], keys[i], found[keys[i].id])
+		if rows[i].Err == nil && rows[i].JoinFailure == nil {
+			err = j.attachMatches(&rows[i], keys[i], found[keys[i].id])
 		}
 	}
 	return err
 }
 
-func (j join) settle(row *connector.Row, k key, found [][]byte) error {
+func (j join) attachMatches(row *connector.Row, k key, found [][]byte) error {
 	if len(found) == 0 && j.Missing != definition.MissingAllowed {
 		cause := fmt.Sprintf("no row has the key %s", k.id)
 		if k.id == "" {
@@ -154,7 +154,7 @@ func (j join) settle(row *connector.Row, k key, found [][]byte) error {
 		if j.Missing == definition.MissingFailsSource {
 			return fmt.Errorf("%s: %s; to go on without a match, set `missing` to fail_item or allow", row.At, cause)
 		}
-		row.Unjoined = item.Fail(item.Reference, "%s: join %s: %s; add it to the joined source, or set `missing: allow`", row.At, j.Name, cause)
+		row.JoinFailure = item.Fail(item.Reference, "%s: join %s: %s; add it to the joined source, or set `missing: allow`", row.At, j.Name, cause)
 		return nil
 	}
 	list, err := sorted(found)

@@ -26,9 +26,9 @@ func lookUp(m *definition.Migration, scope sources.Scope, from input, scan sourc
 		return scan
 	}
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
-		var found sources.Hold
+		var found sources.Buffer
 		defer found.Close()
-		err := inOrder(ctx, lookupsAtOnce, func(ctx context.Context, l *line) error {
+		err := inOrder(ctx, lookupsAtOnce, func(ctx context.Context, l *orderedReads) error {
 			for _, id := range scope.IDs {
 				if err := l.read(ctx, find(m, from, id)); err != nil {
 					return err
@@ -44,7 +44,7 @@ func lookUp(m *definition.Migration, scope sources.Scope, from input, scan sourc
 		} else if err != nil {
 			return fmt.Errorf("lookup: %w", err)
 		}
-		return found.Release(ctx, emit)
+		return found.Flush(ctx, emit)
 	})
 }
 

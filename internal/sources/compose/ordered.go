@@ -8,42 +8,42 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// A turn is one source's place in the order.
-type turn struct {
-	// row stands in for a source, where there is nothing to wait for.
+// A pendingRead is one source's place in the order of the output.
+type pendingRead struct {
+	// row, if set, goes out in place of a read.
 	row  *connector.Row
-	held sources.Hold
+	rows sources.Buffer
 	err  error
 	done chan struct{}
 }
 
-// A line reads sources side by side.
-type line struct {
-	turns   chan *turn
+// orderedReads reads sources side by side, and keeps their order.
+type orderedReads struct {
+	pending chan *pendingRead
 	running sync.WaitGroup
 }
 
 // read starts a source once there is room. None of its rows goes out unless it is read to its end.
-func (l *line) read(ctx context.Context, source sources.Reader) error {
-	t := &turn{done: make(chan struct{})}
-	if err := l.enter(ctx, t); err != nil {
+func (l *orderedReads) read(ctx context.Context, source sources.Reader) error {
+	t := &pendingRead{done: make(chan struct{})}
+	if err := l.enqueue(ctx, t); err != nil {
 		return err
 	}
 	l.running.Go(func() {
 		defer close(t.done)
-		t.err = source.Read(ctx, t.held.Add)
+		t.err = source.Read(ctx, t.rows.Add)
 	})
 	return nil
 }
 
 // pass emits a row after those of the sources before it.
-func (l *line) pass(ctx context.Context, row connector.Row) error {
-	return l.enter(ctx, &turn{row: &row})
+func (l *orderedReads) pass(ctx context.Context, row connector.Row) error {
+	return l.enqueue(ctx, &pendingRead{row: &row})
 }
 
-func (l *line) enter(ctx context.Context, t *turn) error {
+func (l *orderedReads) enqueue(ctx context.Context, t *pendingRead) error {
 	select {
-	case l.turns <- t:
+	case l.pending <- t:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -52,17 +52,17 @@ func (l *line) enter(ctx context.Context, t *turn) error {
 
 // inOrder reads up to width of the sources that feed gives it at once, and emits their rows in
 // the order of the sources. What was fed before an error still goes out.
-func inOrder(ctx context.Context, width int, feed func(context.Context, *line) error, emit func(connector.Row) error) (err error) {
+func inOrder(ctx context.Context, width int, feed func(context.Context, *orderedReads) error, emit func(connector.Row) error) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	// One more turn is being waited for.
-	l := &line{turns: make(chan *turn, width-1)}
+	// The loop below holds one more.
+	l := &orderedReads{pending: make(chan *pendingRead, width-1)}
 	var fed error
 	l.running.Go(func() {
-		defer close(l.turns)
+		defer close(l.pending)
 		fed = feed(ctx, l)
 	})
-	for t := range l.turns {
+	for t := range l.pending {
 		if t.row == nil {
 			<-t.done
 		}
@@ -73,9 +73,9 @@ func inOrder(ctx context.Context, width int, feed func(context.Context, *line) e
 		case t.err != nil:
 			err = t.err
 		default:
-			err = t.held.Release(ctx, emit)
+			err = t.rows.Flush(ctx, emit)
 		}
-		t.held.Close()
+		t.rows.Close()
 		if err != nil {
 			stop()
 		}

@@ -43,7 +43,7 @@ func FromSection(name string, data *io.SectionReader) File {
 type Decoder struct {
 	*Decoding
 	wanted wanted
-	usage  func() *usage.Field
+	usage  *usage.Field
 	// typed says that rows must carry the types of their strings.
 	typed bool
 }
@@ -123,7 +123,7 @@ func (d *Decoder) readXML(in *input, encoding charset.Encoding, emit func(connec
 	if err != nil {
 		return err
 	}
-	return xmlfile.Read(data, xmlfile.Options{Name: in.name, Settings: &d.XMLSettings, Encoding: encoding, Usage: d.usage()}, emit)
+	return xmlfile.Read(data, xmlfile.Options{Name: in.name, Settings: &d.XMLSettings, Encoding: encoding, Usage: d.usage}, emit)
 }
 
 func (d *Decoder) readParquet(in *input, emit func(connector.Row) error) error {
@@ -133,5 +133,5 @@ func (d *Decoder) readParquet(in *input, emit func(connector.Row) error) error {
 	if err != nil {
 		return err
 	}
-	return parquetfile.Read(in.ctx, data, parquetfile.Options{Name: in.name, Required: d.wanted.required, Usage: d.usage(), Typed: d.typed}, emit)
+	return parquetfile.Read(in.ctx, data, parquetfile.Options{Name: in.name, Required: d.wanted.required, Usage: d.usage, Typed: d.typed}, emit)
 }

@@ -201,7 +201,7 @@ func FuzzXML(f *testing.F) {
 			strings.Contains(inner, "\r") || strings.ContainsRune(want.T, utf8.RuneError) {
 			return
 		}
-		got, _ := sources.Has(rows[0].Value, []string{"t", "#text"})
+		got, _ := sources.FieldAt(rows[0].Value, []string{"t", "#text"})
 		require.Equal(t, want.T, got)
 	})
 }

@@ -101,7 +101,7 @@ func (s *scan) backtrack(ctx context.Context, again, next *page) (back *page, er
 	if !s.moved {
 		slog.Info("rows moved while the pages were read; looking for those that were passed over", "page", again.name)
 	}
-	if s.env.Gathered && !s.idsAreUnique() {
+	if s.env.IntoArrays && !s.idsAreUnique() {
 		again.close()
 		return nil, fmt.Errorf("%s: the page changed while the others were read, and its rows have no id to tell which were read already; "+
 			"run again, or page by a cursor. If they do stay in place, set `stable: true`", again.name)

@@ -173,7 +173,7 @@ func (e *envelopeReader) errors(isErrorsArray bool) error {
 			v = list[0]
 		}
 	}
-	if message, _ := sources.Has(v, []string{"message"}); message != nil {
+	if message, _ := sources.FieldAt(v, []string{"message"}); message != nil {
 		v = message
 	}
 	text, isText := v.(string)

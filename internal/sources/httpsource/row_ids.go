@@ -61,7 +61,7 @@ func (s *scan) chooseID(p *page) error {
 }
 
 func idOf(row connector.Row, field string) (id item.Hash, has bool) {
-	v, _ := sources.Has(row.Value, []string{field})
+	v, _ := sources.FieldAt(row.Value, []string{field})
 	id, _ = item.HashOf([]any{field, v}) // A row that is no JSON value fails later, by itself.
 	return id, v != nil
 }
@@ -89,9 +89,9 @@ func (s *scan) markSeen(row connector.Row, id item.Hash) (repeat bool) {
 		s.repeats = true
 	}
 	// idField is a guess. Rely on it only for gathered rows, where a row that came twice would not show as a duplicate item.
-	idIsReliable := s.env.Identify != nil || s.env.Gathered && !s.repeats
+	idIsReliable := s.env.Identify != nil || s.env.IntoArrays && !s.repeats
 	key := id
-	if s.env.Strict || !idIsReliable {
+	if s.env.DuplicatesEndRun || !idIsReliable {
 		key = rowHash(row)
 	}
 	repeat = s.seen[key]

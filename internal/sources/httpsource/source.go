@@ -85,7 +85,7 @@ func (c *endpoint) source(q connector.Query) (*source, error) {
 // must be closed. No row is emitted before then, so a download can be repeated.
 func (c *endpoint) fetch(ctx context.Context, request httpclient.Request, retries int, check func(*reply) error) (r *reply, err error) {
 	var last error
-	err = retry.Policy{Retries: retries, Hold: c.hold}.Do(ctx, func() error {
+	err = retry.Policy{Retries: retries, Throttle: c.hold}.Do(ctx, func() error {
 		r, last = c.fetchOnce(ctx, request, check)
 		return last
 	})

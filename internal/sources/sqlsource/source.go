@@ -55,12 +55,12 @@ func (s *source) Read(ctx context.Context, q connector.Query, emit func(connecto
 	if !s.buffersRows() {
 		return s.readWithRetries(ctx, query, emit)
 	}
-	var held sources.Hold
+	var held sources.Buffer
 	defer held.Close()
 	if err := s.readWithRetries(ctx, query, held.Add); err != nil {
 		return err
 	}
-	return held.Release(ctx, emit)
+	return held.Flush(ctx, emit)
 }
 
 // buffersRows reports whether all rows are read before the first is emitted. An open read of an embedded

@@ -32,7 +32,7 @@ func (j joined) Read(ctx context.Context, emit func(connector.Row) error) error 
 	ctx, stop := context.WithCancelCause(ctx)
 	var loading errgroup.Group
 	p := &pageJoiner{joins: j.joins, emit: emit}
-	var whole []*collection
+	var whole []*wholeJoin
 	p.loaded = sync.OnceValue(func() error {
 		if err := loading.Wait(); err != nil || j.report == nil {
 			return err
@@ -46,14 +46,14 @@ func (j joined) Read(ctx context.Context, emit func(connector.Row) error) error 
 	for _, join := range j.joins {
 		switch {
 		case join.Uses(connector.Key):
-			p.matchers, p.careful = append(p.matchers, newPerKey(join)), true
+			p.matchers, p.buffersPage = append(p.matchers, newJoinByKey(join)), true
 		case join.Uses(connector.Keys):
-			p.matchers, p.careful = append(p.matchers, perPage{join}), true
+			p.matchers, p.buffersPage = append(p.matchers, joinByKeys{join}), true
 		default:
-			c := &collection{join: join}
+			c := &wholeJoin{join: join}
 			defer c.close()
 			whole = append(whole, c)
-			p.matchers, p.careful = append(p.matchers, c), p.careful || join.Missing == definition.MissingFailsSource
+			p.matchers, p.buffersPage = append(p.matchers, c), p.buffersPage || join.Missing == definition.MissingFailsSource
 			loading.Go(func() error {
 				if err := c.load(ctx); err != nil {
 					stop(join.blame(err))
@@ -86,14 +86,14 @@ type pageJoiner struct {
 	joins    []join
 	matchers []matcher
 	emit     func(connector.Row) error
-	// loaded waits for the whole collections.
+	// loaded waits for the joins that are read whole.
 	loaded func() error
-	// careful says that a later row may cause a source error, so that a page waits for its end.
-	careful bool
+	// buffersPage says that a later row may cause a source error, so that a page waits for its end.
+	buffersPage bool
 
 	part  []connector.Row
 	bytes int
-	page  sources.Hold
+	page  sources.Buffer
 }
 
 func (p *pageJoiner) add(ctx context.Context, row connector.Row) error {
@@ -104,7 +104,7 @@ func (p *pageJoiner) add(ctx context.Context, row connector.Row) error {
 		return p.emit(row)
 	}
 	p.part, p.bytes = append(p.part, row), p.bytes+row.Size()
-	if !p.careful || len(p.part) >= partRows || p.bytes >= partBytes {
+	if !p.buffersPage || len(p.part) >= partRows || p.bytes >= partBytes {
 		return p.joinPart(ctx)
 	}
 	return nil
@@ -120,7 +120,7 @@ func (p *pageJoiner) joinPart(ctx context.Context) error {
 		}
 	}
 	next := p.emit
-	if p.careful {
+	if p.buffersPage {
 		next = p.page.Add
 	}
 	for _, row := range p.part {
@@ -136,5 +136,5 @@ func (p *pageJoiner) endPage(ctx context.Context) error {
 	if err := p.joinPart(ctx); err != nil {
 		return err
 	}
-	return p.page.Release(ctx, p.emit)
+	return p.page.Flush(ctx, p.emit)
 }

@@ -21,8 +21,8 @@ const (
 	cachedBytes  = 64 << 20
 )
 
-// ask reads the joined source once for each group of keys, several groups at a time.
-func (j join) ask(ctx context.Context, groups [][]key, selection func([]key) connector.Query) (matches, error) {
+// readGroups reads the joined source once for each group of keys, several groups at a time.
+func (j join) readGroups(ctx context.Context, groups [][]key, selection func([]key) connector.Query) (matches, error) {
 	var mu sync.Mutex
 	all := matches{}
 	reads, ctx := errgroup.WithContext(ctx)
@@ -32,7 +32,7 @@ func (j join) ask(ctx context.Context, groups [][]key, selection func([]key) con
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			found, err := j.gather(ctx, keys, selection(keys))
+			found, err := j.readGroup(ctx, keys, selection(keys))
 			mu.Lock()
 			defer mu.Unlock()
 			maps.Copy(all, found)
@@ -42,8 +42,8 @@ func (j join) ask(ctx context.Context, groups [][]key, selection func([]key) con
 	return all, reads.Wait()
 }
 
-// gather gives an entry for each of the keys, and ignores rows that have another.
-func (j join) gather(ctx context.Context, keys []key, selection connector.Query) (matches, error) {
+// readGroup gives an entry for each of the keys, and ignores rows that have another.
+func (j join) readGroup(ctx context.Context, keys []key, selection connector.Query) (matches, error) {
 	found := make(matches, len(keys))
 	for _, k := range keys {
 		found[k.id] = nil
@@ -66,10 +66,10 @@ func (j join) gather(ctx context.Context, keys []key, selection connector.Query)
 	return found, err
 }
 
-// perPage asks a source with {keys}.
-type perPage struct{ join }
+// joinByKeys asks a source with {keys}.
+type joinByKeys struct{ join }
 
-func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
+func (p joinByKeys) match(ctx context.Context, keys []key) (matches, error) {
 	var groups [][]key
 	size := 0
 	for _, k := range keys {
@@ -83,7 +83,7 @@ func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], k)
 	}
-	return p.ask(ctx, groups, func(keys []key) connector.Query {
+	return p.readGroups(ctx, groups, func(keys []key) connector.Query {
 		list := make(template.List, len(keys))
 		for i, k := range keys {
 			list[i] = k.value
@@ -92,15 +92,15 @@ func (p perPage) match(ctx context.Context, keys []key) (matches, error) {
 	})
 }
 
-// perKey asks a source with {key}, and remembers the answers that were last of use.
-type perKey struct {
+// joinByKey asks a source with {key}, and remembers the answers that were last of use.
+type joinByKey struct {
 	join
 	cache *simplelru.LRU[item.Identity, [][]byte]
 	bytes int
 }
 
-func newPerKey(j join) *perKey {
-	p := &perKey{join: j}
+func newJoinByKey(j join) *joinByKey {
+	p := &joinByKey{join: j}
 	p.cache, _ = simplelru.NewLRU(cachedKeys, func(id item.Identity, rows [][]byte) { p.bytes -= weight(id, rows) })
 	return p
 }
@@ -113,7 +113,7 @@ func weight(id item.Identity, rows [][]byte) int {
 	return total
 }
 
-func (p *perKey) match(ctx context.Context, keys []key) (matches, error) {
+func (p *joinByKey) match(ctx context.Context, keys []key) (matches, error) {
 	found := make(matches, len(keys))
 	var unknown [][]key
 	for i, k := range keys {
@@ -123,7 +123,7 @@ func (p *perKey) match(ctx context.Context, keys []key) (matches, error) {
 			unknown = append(unknown, keys[i:i+1])
 		}
 	}
-	fetched, err := p.ask(ctx, unknown, func(keys []key) connector.Query {
+	fetched, err := p.readGroups(ctx, unknown, func(keys []key) connector.Query {
 		return connector.Query{Values: item.Object{connector.Key: keys[0].value}, ByKey: true}
 	})
 	if err != nil {

@@ -14,13 +14,13 @@ import (
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
-// A collection is a joined source that is read whole. Its rows are on disk, each after the
+// A wholeJoin is a joined source that is read whole. Its rows are on disk, each after the
 // extent of the previous row with its key, so memory holds only the last extent of each key.
-type collection struct {
+type wholeJoin struct {
 	join
 	file spool.File
 	last *compact.Table[extent]
-	// sums stands for the rows, in whatever order they came.
+	// sums is a digest of the rows that does not depend on their order.
 	sums [2]uint64
 }
 
@@ -29,7 +29,7 @@ type extent struct{ offset, size uint64 }
 
 const extentSize = 16
 
-func (c *collection) load(ctx context.Context) (err error) {
+func (c *wholeJoin) load(ctx context.Context) (err error) {
 	c.file, err = spool.New()
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (c *collection) load(ctx context.Context) (err error) {
 	return sources.SpoolError(out.Flush())
 }
 
-func (c *collection) match(_ context.Context, keys []key) (matches, error) {
+func (c *wholeJoin) match(_ context.Context, keys []key) (matches, error) {
 	found := make(matches, len(keys))
 	for _, k := range keys {
 		for at := c.last.Get(item.HashText(string(k.id))); at.size > 0; {
@@ -74,7 +74,7 @@ func (c *collection) match(_ context.Context, keys []key) (matches, error) {
 	return found, nil
 }
 
-func (c *collection) close() {
+func (c *wholeJoin) close() {
 	if c.last != nil {
 		c.file.Close()
 	}

@@ -12,15 +12,15 @@ import (
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
-// A Hold keeps this much in memory.
+// A Buffer keeps this much in memory.
 const (
-	heldRows  = 256
-	heldBytes = 4 << 20
+	bufferedRows  = 256
+	bufferedBytes = 4 << 20
 )
 
-// A Hold keeps rows back, on disk once they are many, until it is known that they may go out.
+// A Buffer keeps rows back, on disk once they are many, until it is known that they may go out.
 // It leaves out the ends of pages. Its zero value is empty, and it must be closed.
-type Hold struct {
+type Buffer struct {
 	rows  []connector.Row
 	bytes int
 
@@ -31,31 +31,31 @@ type Hold struct {
 }
 
 type spooledRow struct {
-	JSON              []byte
-	Types             item.Types
-	At                connector.Position
-	Err               string
-	Failure, Unjoined *item.Failure
+	JSON                 []byte
+	Types                item.Types
+	At                   connector.Position
+	Err                  string
+	Failure, JoinFailure *item.Failure
 }
 
 // Add keeps a row.
-func (h *Hold) Add(row connector.Row) (err error) {
+func (b *Buffer) Add(row connector.Row) (err error) {
 	if row.PageEnd {
 		return nil
 	}
-	if len(h.rows) < heldRows && h.bytes < heldBytes {
-		h.rows, h.bytes = append(h.rows, row), h.bytes+row.Size()
+	if len(b.rows) < bufferedRows && b.bytes < bufferedBytes {
+		b.rows, b.bytes = append(b.rows, row), b.bytes+row.Size()
 		return nil
 	}
-	if h.encoder == nil {
-		h.file, err = spool.New()
+	if b.encoder == nil {
+		b.file, err = spool.New()
 		if err != nil {
 			return err
 		}
-		h.out = bufio.NewWriterSize(h.file, 64<<10)
-		h.encoder = gob.NewEncoder(h.out)
+		b.out = bufio.NewWriterSize(b.file, 64<<10)
+		b.encoder = gob.NewEncoder(b.out)
 	}
-	spooled := spooledRow{JSON: row.Raw, Types: row.Types, At: row.At, Unjoined: row.Unjoined}
+	spooled := spooledRow{JSON: row.Raw, Types: row.Types, At: row.At, JoinFailure: row.JoinFailure}
 	if row.Raw == nil && (row.Value != nil || row.Err == nil) {
 		spooled.JSON, err = item.Encode(row.Value)
 		if row.Err == nil {
@@ -66,26 +66,26 @@ func (h *Hold) Add(row connector.Row) (err error) {
 	if row.Err != nil {
 		spooled.Err = row.Err.Error()
 	}
-	h.spooled++
-	return SpoolError(h.encoder.Encode(spooled))
+	b.spooled++
+	return SpoolError(b.encoder.Encode(spooled))
 }
 
-// Release emits the rows in order, and leaves the Hold empty.
-func (h *Hold) Release(ctx context.Context, emit func(connector.Row) error) error {
-	defer h.Close()
-	for _, row := range h.rows {
+// Flush emits the rows in order, and leaves the Buffer empty.
+func (b *Buffer) Flush(ctx context.Context, emit func(connector.Row) error) error {
+	defer b.Close()
+	for _, row := range b.rows {
 		if err := emit(row); err != nil {
 			return err
 		}
 	}
-	if h.spooled == 0 {
+	if b.spooled == 0 {
 		return nil
 	}
-	if err := SpoolError(h.out.Flush()); err != nil {
+	if err := SpoolError(b.out.Flush()); err != nil {
 		return err
 	}
-	decoder := gob.NewDecoder(h.file.Reader())
-	for range h.spooled {
+	decoder := gob.NewDecoder(b.file.Reader())
+	for range b.spooled {
 		var spooled spooledRow
 		if err := errors.Join(ctx.Err(), SpoolError(decoder.Decode(&spooled))); err != nil {
 			return err
@@ -98,7 +98,7 @@ func (h *Hold) Release(ctx context.Context, emit func(connector.Row) error) erro
 }
 
 func (s spooledRow) row() connector.Row {
-	row := connector.Row{Raw: s.JSON, Types: s.Types, At: s.At, Unjoined: s.Unjoined}
+	row := connector.Row{Raw: s.JSON, Types: s.Types, At: s.At, JoinFailure: s.JoinFailure}
 	row.Value, row.Err = item.Decode(s.JSON)
 	if s.Failure != nil {
 		row.Err = s.Failure
@@ -109,11 +109,11 @@ func (s spooledRow) row() connector.Row {
 }
 
 // Close drops the rows.
-func (h *Hold) Close() {
-	if h.encoder != nil {
-		h.file.Close()
+func (b *Buffer) Close() {
+	if b.encoder != nil {
+		b.file.Close()
 	}
-	*h = Hold{}
+	*b = Buffer{}
 }
 
 // SpoolError adds the remedy to an error of a temporary file.

@@ -1,0 +1,60 @@
+package connector
+
+import "context"
+
+// The interfaces in this file are optional. The engine uses those that a Destination has.
+
+// A Checker can tell before any write whether records like these will fit.
+type Checker interface {
+	// Check reports every finding at once, each with its remedy. It changes nothing.
+	Check(ctx context.Context, sample []Object) error
+}
+
+// A Validator can tell without writing that it would refuse some records.
+type Validator interface {
+	// Validate gives a failure or nil for each write. It passes over values for which unknown is true.
+	Validate(ctx context.Context, requests []Request, unknown func(any) bool) ([]*Failure, error)
+}
+
+// A Rechecker stores bytes that can change while the record that names them does not.
+type Rechecker interface {
+	// Recheck looks at the bytes that each Record names, and changes nothing. It gives a nil Record where they
+	// are those of the request's Receipt, and else what Read would give once they were written.
+	Recheck(ctx context.Context, requests []Request) ([]Result, error)
+}
+
+// A Quiescer can wait out the transactions of a process that died or froze.
+type Quiescer interface {
+	// Quiesce returns once every transaction begun before the call has ended.
+	Quiesce(ctx context.Context) error
+}
+
+// A Cleaner keeps data of its own at the destination for the sake of undo.
+type Cleaner interface {
+	// Clean removes that data. It is called once the migration tracks nothing any more.
+	Clean(ctx context.Context) error
+}
+
+// A DeleteValidator can tell without deleting that other records would keep it from deleting some.
+type DeleteValidator interface {
+	// ValidateDeletes gives each request a Result that is Done if nothing stands in its way.
+	ValidateDeletes(ctx context.Context, requests []Request, deleted Deleted) ([]Result, error)
+}
+
+// Deleted reports whether a record that is listed at a URL counts as deleted already.
+type Deleted func(url string, record Object) bool
+
+// A Counter is a destination whose key may be one number that it counts up for other programs too.
+// Storing a record under a given number raises the counter, so their next records can take the
+// numbers that later items are mapped to.
+type Counter interface {
+	// Vacant gives ranges of numbers, each as its first and last, that no record has and that the counter
+	// may come to. It gives none if the key is not counted. It changes nothing.
+	Vacant(ctx context.Context) ([][2]int64, error)
+}
+
+// A KeyKeeper is a Creator that may be given keys, and cannot know by itself whether its API keeps them.
+type KeyKeeper interface {
+	// NoteKeptKey says that an earlier run made a record under the key that it came with.
+	NoteKeptKey()
+}
