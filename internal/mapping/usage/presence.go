@@ -78,12 +78,12 @@ func (s scope) noteRead(of Value, name string) {
 	}
 	s.mentioned = appendNew(s.mentioned, name)
 	switch {
-	case of.unsure || s.need == mentioned:
+	case of.unsure:
 	case s.need == optional:
 		s.optional = appendNew(s.optional, name)
-	case of.inItem():
+	case s.need == required && of.inItem():
 		s.requiredInItem = append(s.requiredInItem, name)
-	default:
+	case s.need == required:
 		s.required = append(s.required, name)
 	}
 }
