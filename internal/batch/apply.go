@@ -45,7 +45,7 @@ type Step struct {
 
 // Apply takes the steps of the items that are still going, all at one destination.
 func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error {
-	steps = slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Going() })
+	steps = slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Active() })
 	if len(steps) == 0 {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 }
 
 func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) error {
-	steps, err := b.trace(ctx, t, steps)
+	steps, err := b.traceCreates(ctx, t, steps)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records connec
 			return err
 		}
 	}
-	if steps, err = b.pioneer(ctx, t, records, steps); err != nil {
+	if steps, err = b.writeUntilWitness(ctx, t, records, steps); err != nil {
 		return err
 	}
 	_, err = b.applyGroup(ctx, t, records, steps)
@@ -82,7 +82,7 @@ func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records connec
 func (b *Batch) applyGroup(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]*change, error) {
 	changes, err := b.decide(ctx, t, records, steps)
 	if err != nil {
-		b.record(t, changes)
+		b.updateTracking(t, changes)
 		return changes, err
 	}
 	var creates, others []*change
@@ -96,23 +96,23 @@ func (b *Batch) applyGroup(ctx context.Context, t *coord.Target, records connect
 	if err := b.send(ctx, t, records, others); err != nil || len(creates) == 0 {
 		return changes, err
 	}
-	return changes, b.sendSparingly(ctx, t, records, creates)
+	return changes, b.sendInRounds(ctx, t, records, creates)
 }
 
 func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
-	err := b.announce(ctx, t, changes)
+	err := b.intendChanges(ctx, t, changes)
 	if err == nil {
 		err = perform(ctx, records, changes)
 	}
 	for _, c := range changes {
-		err = cmp.Or(err, c.learnKey())
+		err = cmp.Or(err, c.noteKey())
 	}
 	// What was accepted before an error needs its evidence too.
-	err = cmp.Or(err, examine(ctx, t, records, changes))
+	err = cmp.Or(err, checkEvidence(ctx, t, records, changes))
 	for _, c := range changes {
-		err = cmp.Or(err, c.learn())
+		err = cmp.Or(err, c.noteStored())
 	}
-	b.record(t, changes)
+	b.updateTracking(t, changes)
 	return err
 }
 
@@ -127,7 +127,7 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 			err = perform(ctx, tx, changes)
 		}
 		if err == nil {
-			err = examine(ctx, t, tx, changes)
+			err = checkEvidence(ctx, t, tx, changes)
 		}
 		if err != nil {
 			tx.Rollback()
@@ -142,15 +142,15 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 		if !c.result.Done && !c.result.Unsure {
 			c.doubt = nil
 		}
-		if err := c.learn(); err != nil {
+		if err := c.noteStored(); err != nil {
 			return err
 		}
 	}
-	if err := b.announce(ctx, t, changes); err != nil {
+	if err := b.intendChanges(ctx, t, changes); err != nil {
 		for _, c := range changes {
 			c.result = connector.Result{}
 		}
-		b.record(t, changes)
+		b.updateTracking(t, changes)
 		return err
 	}
 	if err := tx.Commit(context.WithoutCancel(ctx)); err != nil {
@@ -158,7 +158,7 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 		b.abandoned = b.held
 		return err
 	}
-	b.record(t, changes)
+	b.updateTracking(t, changes)
 	return nil
 }
 
@@ -180,16 +180,16 @@ func (b *Batch) decide(ctx context.Context, t *coord.Target, records connector.R
 		return t.Read(ctx, records, requests)
 	}
 	for _, wanted := range []func(*change) bool{(*change).readsByKey, (*change).readsByMatch} {
-		err := each(ctx, read, changes, wanted, (*change).find)
-		if err == nil && slices.ContainsFunc(changes, (*change).foundStranger) {
+		err := callFor(ctx, read, changes, wanted, (*change).noteCurrent)
+		if err == nil && slices.ContainsFunc(changes, (*change).foundUnknownAbsence) {
 			err = coord.ErrUnknownAbsence
 		}
 		if err != nil {
 			return slices.DeleteFunc(changes, func(c *change) bool { return c.result.Failure == nil }), err
 		}
 	}
-	allowForView(t, changes)
-	allowForAlterations(changes)
+	noteRevealedFields(t, changes)
+	noteCommonAlterations(changes)
 	for _, c := range changes {
 		if c.op == undecided {
 			c.decide()
@@ -198,14 +198,14 @@ func (b *Batch) decide(ctx context.Context, t *coord.Target, records connector.R
 	return changes, nil
 }
 
-// announce puts the records about to change in doubt, and stores that as the intent.
-func (b *Batch) announce(ctx context.Context, t *coord.Target, changes []*change) error {
+// intendChanges puts the records about to change in doubt, and stores that as the intent.
+func (b *Batch) intendChanges(ctx context.Context, t *coord.Target, changes []*change) error {
 	announced := false
 	for _, c := range changes {
 		if c.doubt != nil {
 			announced = true
-			b.touch(c.Item)
-			c.Item.Tracking.Replace(c.Prior, c.doubt)
+			b.markPending(c.step.Item)
+			c.step.Item.Tracking.Replace(c.step.Prior, c.doubt)
 			c.tracked = c.doubt
 		}
 	}
@@ -217,14 +217,14 @@ func (b *Batch) announce(ctx context.Context, t *coord.Target, changes []*change
 
 func perform(ctx context.Context, records connector.Records, changes []*change) error {
 	keep := func(c *change, result connector.Result) { c.result = result }
-	if err := each(ctx, records.Write, changes, func(c *change) bool { return c.op == write }, keep); err != nil {
+	if err := callFor(ctx, records.Write, changes, func(c *change) bool { return c.op == write }, keep); err != nil {
 		return err
 	}
-	return each(ctx, records.Delete, changes, func(c *change) bool { return c.op == remove }, keep)
+	return callFor(ctx, records.Delete, changes, func(c *change) bool { return c.op == remove }, keep)
 }
 
-// each makes one call for the changes that want it, and hands each its result.
-func each(ctx context.Context, call func(context.Context, []connector.Request) ([]connector.Result, error),
+// callFor makes one call for the changes that want it, and hands each its result.
+func callFor(ctx context.Context, call func(context.Context, []connector.Request) ([]connector.Result, error),
 	changes []*change, wanted func(*change) bool, got func(*change, connector.Result),
 ) error {
 	var asking []*change
@@ -250,43 +250,43 @@ func each(ctx context.Context, call func(context.Context, []connector.Request) (
 	return err
 }
 
-// record updates tracking with what became of each change.
-func (b *Batch) record(t *coord.Target, changes []*change) {
+// updateTracking updates tracking with what became of each change.
+func (b *Batch) updateTracking(t *coord.Target, changes []*change) {
 	for _, c := range changes {
-		it, result, next := c.Item, c.result, c.Prior
+		it, result, next := c.step.Item, c.result, c.step.Prior
 		switch {
 		case result.Done && c.unshown != nil:
 			// A record that ignored some fields is as it was last read. Any other request is to be made again.
-			if next, result.Failure = c.doubt, c.unshown; c.Action == Write {
+			if next, result.Failure = c.doubt, c.unshown; c.step.Action == Write {
 				next = c.confirmed()
 			}
-			c.report(next)
+			c.noteFindings(next)
 		case result.Done:
 			next = c.confirmed()
 			it.Restored = it.Restored || c.restores
-			c.report(next)
-			b.touch(it)
+			c.noteFindings(next)
+			b.markPending(it)
 		case result.Unsure && c.doubt != nil:
 			next = c.doubt
-		case result.Failure != nil && c.Prior != nil:
+		case result.Failure != nil && c.step.Prior != nil:
 			// So that the next run looks at the record again, even if the output is as before.
-			unsent := *c.Prior
+			unsent := *c.step.Prior
 			unsent.Sent, next = item.Hash{}, &unsent
-		case c.Prior == nil && result.Failure == nil && it.Tracking.New && len(it.Tracking.Records) <= 1 && c.tracked != nil && it.was == nil:
+		case c.step.Prior == nil && result.Failure == nil && it.Tracking.New && len(it.Tracking.Records) <= 1 && c.tracked != nil && it.earlierError == nil:
 			// Nothing was sent for a new item, so it needs no tracking.
 			it.Tracking.State = ""
 		}
 		it.Tracking.Replace(c.tracked, next)
-		b.note(t, it, result)
+		b.noteResult(t, it, result)
 	}
 }
 
-// note passes a result's failure on to its item.
-func (b *Batch) note(t *coord.Target, it *Item, result connector.Result) {
+// noteResult passes a result's failure on to its item.
+func (b *Batch) noteResult(t *coord.Target, it *Item, result connector.Result) {
 	if result.Interrupted {
-		b.linger = max(b.linger, t.Traits.WriteTimeout)
+		b.writeTimeout = max(b.writeTimeout, t.Traits.WriteTimeout)
 	}
-	it.unfinished = it.unfinished || result.Unfinished()
+	it.postponed = it.postponed || result.Unfinished()
 	// An item may have several steps in one call, and its first failure stands.
 	if it.Failure == nil {
 		it.Failure = t.WrapFailure(result.Failure)

@@ -38,7 +38,7 @@ var errPaused = errors.New("the run is paused")
 
 // An Item is an entry being worked on.
 type Item struct {
-	events.Entry
+	Entry events.Entry
 	// Tracking is always what a crash at this moment should leave.
 	Tracking *tracking.Item
 	// Failure is the first failure in this attempt.
@@ -53,62 +53,62 @@ type Item struct {
 	Refers []item.Identity
 	Uses   []string
 
-	findings   findings
-	index      int
-	unfinished bool
-	touched    bool
-	// was is the error that tracking had at the start.
-	was *tracking.Error
-	// tallied is the state under which the claim counts the item.
-	tallied tracking.State
+	findings  findings
+	index     int
+	postponed bool
+	dirty     bool
+	// earlierError is the error that tracking had at the start.
+	earlierError *tracking.Error
+	// countedAs is the state under which the claim counts the item.
+	countedAs tracking.State
 }
 
-// Going reports whether the item's next step should be taken.
-func (it *Item) Going() bool { return it.Failure == nil && !it.unfinished && it.Outcome == "" }
+// Active reports whether the item's next step should be taken.
+func (it *Item) Active() bool { return it.Failure == nil && !it.postponed && it.Outcome == "" }
 
 // Blocked reports whether the item has failed because of another record.
 func (it *Item) Blocked() bool { return it.Failure != nil && it.Failure.Blocked }
 
 // Finish gives the item its outcome, and its tracking a state. An empty state removes the tracking.
 func (it *Item) Finish(outcome Outcome, state tracking.State) {
-	it.Outcome, it.touched = outcome, true
+	it.Outcome, it.dirty = outcome, true
 	it.Tracking.State, it.Tracking.Error = state, nil
 }
 
-// touch marks an item as in the middle of a change.
-func (b *Batch) touch(it *Item) {
+// markPending marks an item as in the middle of a change.
+func (b *Batch) markPending(it *Item) {
 	t := it.Tracking
 	// A failure stays replayable only while its payload is what is being written.
-	replayable := t.Error != nil && it.Payload != nil && !t.Error.Partial && (b.Run.Kind == kv.Replay || t.Version == it.Version)
-	if it.touched = true; !replayable {
-		t.State, t.Error, t.Version = tracking.Pending, nil, it.Version
+	replayable := t.Error != nil && it.Entry.Payload != nil && !t.Error.Partial && (b.Run.Kind == kv.Replay || t.Version == it.Entry.Version)
+	if it.dirty = true; !replayable {
+		t.State, t.Error, t.Version = tracking.Pending, nil, it.Entry.Version
 	}
 }
 
 func (it *Item) name() string {
-	if it.Row > 0 {
-		return "row " + strconv.Itoa(it.Row)
+	if it.Entry.Row > 0 {
+		return "row " + strconv.Itoa(it.Entry.Row)
 	}
-	return it.Identity.String()
+	return it.Entry.Identity.String()
 }
 
 // A Batch is the items of one claim that have no outcome yet.
 type Batch struct {
-	*coord.Migration
-	Run   *kv.Run
-	Items []*Item
+	Migration *coord.Migration
+	Run       *kv.Run
+	Items     []*Item
 
 	claim *kv.Claim
 	lease lease.Lease
 	// held says that an intent may be stored, and abandoned that only a recovery can settle it.
 	held, abandoned bool
-	// linger is how long requests that this claim lost sight of may still land.
-	linger time.Duration
+	// writeTimeout is how long requests that this claim lost sight of may still land.
+	writeTimeout time.Duration
 }
 
 // process works on a batch, and settles as much as it got done.
-func (s *server) process(ctx context.Context, run *kv.Run, claim *kv.Claim, delivery *events.Delivery) (*kv.Claim, error) {
-	b := &Batch{Migration: s.Migration, Run: run, claim: claim}
+func (s *worker) process(ctx context.Context, run *kv.Run, claim *kv.Claim, delivery *events.Delivery) (*kv.Claim, error) {
+	b := &Batch{Migration: s.migration, Run: run, claim: claim}
 	if err := b.load(ctx, delivery); err != nil {
 		return nil, err
 	}
@@ -135,14 +135,14 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	entries, err := delivery.Entries(ctx)
 	if err != nil {
 		// The replica that settled it may just have removed a large batch.
-		if latest, _ := b.Store.Claim(ctx, b.claim.Batch); latest.Revision() != b.claim.Revision() {
+		if latest, _ := b.Migration.Store.Claim(ctx, b.claim.Batch); latest.Revision() != b.claim.Revision() {
 			return kv.ErrConflict
 		}
 		return err
 	}
 	witness, resumed := kv.Stored(b.Run), b.claim.Run == b.Run.Number
 	if resumed {
-		witness, b.linger = b.claim, b.claim.WriteTimeout()
+		witness, b.writeTimeout = b.claim, b.claim.WriteTimeout()
 	} else {
 		old := b.claim
 		b.claim = &kv.Claim{Run: b.Run.Number, Batch: old.Batch, Size: len(entries)}
@@ -156,37 +156,37 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 		it := &Item{Entry: entry, index: i, Tracking: &tracking.Item{Identity: entry.Identity, Row: entry.Row}}
 		// An earlier attempt at this batch may have changed what the entry carries.
 		if b.Items = append(b.Items, it); entry.Tracking != nil && !resumed {
-			if err := b.Store.Unpack(ctx, entry.Tracking, it.Tracking); err != nil {
+			if err := b.Migration.Store.Unpack(ctx, entry.Tracking, it.Tracking); err != nil {
 				return err
 			}
 		} else if entry.Known || resumed {
 			known = append(known, it.Tracking)
 		}
 	}
-	if err := b.Store.Load(ctx, known, witness); err != nil {
+	if err := b.Migration.Store.Load(ctx, known, witness); err != nil {
 		return err
 	}
 	for _, it := range b.Items {
-		it.was, it.Tracking.Identity = it.Tracking.Error, it.Identity
+		it.earlierError, it.Tracking.Identity = it.Tracking.Error, it.Entry.Identity
 		state := it.Tracking.State
-		it.tallied = state
-		it.Tracking.New = it.Tracking.New || state == "" && it.Row == 0 || state == tracking.Pruned && it.Payload != nil
+		it.countedAs = state
+		it.Tracking.New = it.Tracking.New || state == "" && it.Entry.Row == 0 || state == tracking.Pruned && it.Entry.Payload != nil
 	}
-	for _, t := range b.Targets {
+	for _, t := range b.Migration.Targets {
 		if err := t.RateLimiter.Sync(ctx); err != nil {
 			return err
 		}
 	}
-	b.lease, err = b.Heartbeat.Acquire(ctx)
+	b.lease, err = b.Migration.Heartbeat.Acquire(ctx)
 	return err
 }
 
 // touched gives the tracking to store, and brings the claim's tally in line with it.
 func (b *Batch) touched() (list []*tracking.Item) {
 	for _, it := range b.Items {
-		if it.touched {
-			b.claim.Counts.States.Move(it.tallied, it.Tracking.State)
-			it.tallied = it.Tracking.State
+		if it.dirty {
+			b.claim.Counts.States.Move(it.countedAs, it.Tracking.State)
+			it.countedAs = it.Tracking.State
 			list = append(list, it.Tracking)
 		}
 	}
@@ -200,7 +200,7 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 	}
 	b.claim.Holder = &b.lease.Holder
 	b.claim.WriteTimeoutMS = max(b.claim.WriteTimeout(), t.Traits.WriteTimeout).Milliseconds()
-	err := b.Store.Intend(context.WithoutCancel(ctx), b.Run, b.claim, b.touched())
+	err := b.Migration.Store.Intend(context.WithoutCancel(ctx), b.Run, b.claim, b.touched())
 	if !errors.Is(err, kv.ErrConflict) {
 		b.held, b.abandoned = true, err != nil
 	}
@@ -208,7 +208,7 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 		return err
 	}
 	// Either `pause` sees the claim and waits for it, or this sees the pause.
-	if run, err := b.Store.Run(ctx); err != nil || !run.Paused {
+	if run, err := b.Migration.Store.Run(ctx); err != nil || !run.Paused {
 		return err
 	}
 	return errPaused
@@ -222,7 +222,7 @@ func (b *Batch) settle(ctx context.Context) error {
 		if it.Failure != nil && b.fail(it, &counts) {
 			failed = append(failed, it)
 			failures = append(failures, &events.Failure{
-				Run: b.Run.Number, Identity: it.Identity, Row: it.Row, Error: *it.Failure, Payload: it.Payload, Types: it.Types, Token: it.Tracking.Token(),
+				Run: b.Run.Number, Identity: it.Entry.Identity, Row: it.Entry.Row, Error: *it.Failure, Payload: it.Entry.Payload, Types: it.Entry.Types, Token: it.Tracking.Token(),
 			})
 		}
 		if it.Outcome != "" {
@@ -231,22 +231,22 @@ func (b *Batch) settle(ctx context.Context) error {
 			it.countFindings(&counts)
 		}
 	}
-	first, err := b.Failed.Publish(ctx, failures)
+	first, err := b.Migration.Failed.Publish(ctx, failures)
 	if err != nil {
 		return err
 	}
 	for i, it := range failed {
 		it.Finish(it.Outcome, tracking.Failed)
-		it.Tracking.Version = it.Version
-		it.Tracking.Error = &tracking.Error{Failure: *it.Failure, Seq: first + uint64(i), Undo: b.Run.Kind == kv.Rollback || it.Prune, Partial: it.Partial}
+		it.Tracking.Version = it.Entry.Version
+		it.Tracking.Error = &tracking.Error{Failure: *it.Failure, Seq: first + uint64(i), Undo: b.Run.Kind == kv.Rollback || it.Entry.Prune, Partial: it.Entry.Partial}
 	}
 
 	b.claim.Counts.Add(counts)
-	b.claim.WriteTimeoutMS = b.linger.Milliseconds()
+	b.claim.WriteTimeoutMS = b.writeTimeout.Milliseconds()
 	if b.claim.Complete = len(b.claim.Finished) == b.claim.Size; b.claim.Complete {
 		b.claim.Finished = nil
 	}
-	if err := b.Store.Settle(ctx, b.Run, b.claim, b.touched()); err != nil {
+	if err := b.Migration.Store.Settle(ctx, b.Run, b.claim, b.touched()); err != nil {
 		return err
 	}
 	b.afterSettle(ctx)
@@ -276,16 +276,16 @@ func (b *Batch) afterSettle(ctx context.Context) {
 	outcomes, outdated := map[Outcome]int{}, map[uint64]string{}
 	for _, it := range b.Items {
 		outcomes[it.Outcome]++
-		if now := it.Tracking.Error; it.was != nil && (now == nil || now.Seq != it.was.Seq) {
-			outdated[it.was.Seq] = b.Failed.Subject(it.was.Category, it.Tracking.Token())
+		if now := it.Tracking.Error; it.earlierError != nil && (now == nil || now.Seq != it.earlierError.Seq) {
+			outdated[it.earlierError.Seq] = b.Migration.Failed.Subject(it.earlierError.Category, it.Tracking.Token())
 		}
 	}
 	for outcome, n := range outcomes {
 		if outcome != "" && outcome != Cleared {
-			metrics.Items.WithLabelValues(b.Name, string(outcome)).Add(float64(n))
+			metrics.Items.WithLabelValues(b.Migration.Name, string(outcome)).Add(float64(n))
 		}
 	}
-	if err := b.Failed.Remove(ctx, outdated); err != nil {
-		slog.Warn("outdated failure messages stay until the next run", "migration", b.Name, "error", err)
+	if err := b.Migration.Failed.Remove(ctx, outdated); err != nil {
+		slog.Warn("outdated failure messages stay until the next run", "migration", b.Migration.Name, "error", err)
 	}
 }

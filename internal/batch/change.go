@@ -24,7 +24,7 @@ const (
 // A change is a step on its way: what to send, and what tracking should say before and after.
 // It never alters Prior, so a transaction can be tried again.
 type change struct {
-	Step
+	step   Step
 	run    *kv.Run
 	target *coord.Target
 
@@ -53,10 +53,10 @@ type change struct {
 }
 
 func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
-	c = &change{Step: step, run: run, target: t, tracked: step.Prior}
+	c = &change{step: step, run: run, target: t, tracked: step.Prior}
 	c.request = connector.Request{
-		Item: step.Item.Identity, Key: step.Key, Tracked: step.Prior != nil, Force: run.Force,
-		FailedBefore: step.Item.was != nil, Final: step.Action == Undo || step.Action == Revert,
+		Item: step.Item.Entry.Identity, Key: step.Key, Tracked: step.Prior != nil, Force: run.Force,
+		FailedBefore: step.Item.earlierError != nil, Final: step.Action == Undo || step.Action == Revert,
 		Expected: step.Prior != nil && !step.Prior.State.MayBeAbsent(),
 	}
 	if step.Key == nil && step.Prior != nil {
@@ -68,33 +68,33 @@ func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 // reads reports whether the current record matters. Under `owned` it does only for a
 // record that was saved before the destination became so, or whose key was assigned.
 func (c *change) reads() bool {
-	return !c.target.Def.Owned || c.Prior != nil && (c.Prior.Before != nil || c.Prior.State.InDoubt() && c.target.Generates())
+	return !c.target.Def.Owned || c.step.Prior != nil && (c.step.Prior.Before != nil || c.step.Prior.State.InDoubt() && c.target.Generates())
 }
 
 func (c *change) readsByKey() bool { return c.op == undecided && c.reads() && c.request.Key != nil }
 
 func (c *change) readsByMatch() bool {
-	if c.op != undecided || c.Key != nil || c.Match == nil || c.request.Current != nil || c.target.Def.Owned {
+	if c.op != undecided || c.step.Key != nil || c.step.Match == nil || c.request.Current != nil || c.target.Def.Owned {
 		return false
 	}
-	c.request.Key, c.request.Match = nil, c.Match
+	c.request.Key, c.request.Match = nil, c.step.Match
 	return true
 }
 
-// find takes in the read that comes before the request.
-func (c *change) find(read connector.Result) {
+// noteCurrent takes in the read that comes before the request.
+func (c *change) noteCurrent(read connector.Result) {
 	c.found, c.request.Current = read, read.Record
 	if !read.Done {
 		c.op, c.result = none, connector.Result{Failure: read.Failure}
 	}
-	if read.Record != nil && c.Action == Write && c.request.Key != nil {
-		c.target.NoteWitness(c.Item.Identity, c.request.Key)
+	if read.Record != nil && c.step.Action == Write && c.request.Key != nil {
+		c.target.NoteWitness(c.step.Item.Entry.Identity, c.request.Key)
 	}
 }
 
-// foundStranger reports whether a "not found" with no witness looks different from the destination's own.
-func (c *change) foundStranger() bool {
-	return c.found.Absence != "" && c.Prior != nil && c.target.UnknownAbsence(c.found.Absence, c.Prior.Absence)
+// foundUnknownAbsence reports whether a "not found" with no witness looks different from the destination's own.
+func (c *change) foundUnknownAbsence() bool {
+	return c.found.Absence != "" && c.step.Prior != nil && c.target.UnknownAbsence(c.found.Absence, c.step.Prior.Absence)
 }
 
 // gone reports whether the tracked record was looked for and is not there.
@@ -103,21 +103,21 @@ func (c *change) gone() bool {
 }
 
 // undoes reports whether the change takes back all that jetferry did to the record.
-func (c *change) undoes() bool { return c.Action == Undo || c.Action == Release }
+func (c *change) undoes() bool { return c.step.Action == Undo || c.step.Action == Release }
 
 func (c *change) decide() {
 	err := c.checkConflict()
 	switch {
 	case err != nil:
-	case c.Action == Write:
+	case c.step.Action == Write:
 		err = c.decideWrite()
-	case c.Action == Revert:
+	case c.step.Action == Revert:
 		err = c.decideRevert()
 	case c.undoes():
 		err = c.decideUndo()
 	case c.gone():
 		c.skip()
-	case c.Action == Unlink:
+	case c.step.Action == Unlink:
 		err = c.decideUnlink()
 	default:
 		err = c.decideRetract()
@@ -138,22 +138,22 @@ func (c *change) decide() {
 // skip ends a change that needs no request, and after which the record is not tracked.
 func (c *change) skip() { c.op, c.result = none, connector.Result{Done: true} }
 
-// key shows the record's key in a message.
-func (c *change) key() string {
+// keyText shows the record's key in a message.
+func (c *change) keyText() string {
 	if c.doubt != nil && c.doubt.Key != nil {
 		return item.Shorten(string(c.doubt.Key), 100)
 	}
-	if c.Prior != nil {
-		return item.Shorten(string(c.Prior.Key), 100)
+	if c.step.Prior != nil {
+		return item.Shorten(string(c.step.Prior.Key), 100)
 	}
 	return item.Preview(c.request.Key)
 }
 
-func listed(names []string) string { return item.Shorten(strings.Join(names, ", "), 200) }
+func listNames(names []string) string { return item.Shorten(strings.Join(names, ", "), 200) }
 
-// begin starts the record in doubt from the tracked one.
-func (c *change) begin(event tracking.Event) {
-	doubt := *c.Prior
+// beginDoubt starts the record in doubt from the tracked one.
+func (c *change) beginDoubt(event tracking.Event) {
+	doubt := *c.step.Prior
 	doubt.Fields = slices.Clone(doubt.Fields)
 	c.doubt = &doubt
 	if c.reads() && !c.gone() {
@@ -200,11 +200,11 @@ func withoutPasswords(fields item.Object) item.Object {
 // maxRuns bounds the runs that a record remembers.
 const maxRuns = 100
 
-// remember adds this run to the record's runs, with the values that it is about to replace.
+// addRun adds this run to the record's runs, with the values that it is about to replace.
 // Where it completes the unconfirmed write of an earlier run, the two count as one change.
-func (c *change) remember(written item.Object) (err error) {
+func (c *change) addRun(written item.Object) (err error) {
 	d := c.doubt
-	if len(d.Runs) > 0 && (d.LastRun() == c.run.Number || c.Prior.State.InDoubt() && !c.Prior.State.Undoing()) {
+	if len(d.Runs) > 0 && (d.LastRun() == c.run.Number || c.step.Prior.State.InDoubt() && !c.step.Prior.State.Undoing()) {
 		d.Since = d.ChangedSince()
 	} else if d.Since, d.Previous = 0, nil; len(d.Runs) > 0 && c.request.Current != nil {
 		d.Previous = &tracking.Image{}

@@ -24,32 +24,32 @@ func (c *change) prepareCreate() (err error) {
 	// A token made of the record would get a cached reply after a rollback.
 	c.request.Token, c.request.Sent = rand.Text(), time.Now().UTC()
 	if c.request.Key == nil {
-		c.request.Match, c.doubt.Create = c.Match, &tracking.OpenCreate{Token: c.request.Token, Sent: c.request.Sent, Shape: item.HashText(c.target.Traits.WriteFormat)}
-		c.doubt.Create.Record, err = item.Encode(c.Record)
+		c.request.Match, c.doubt.Create = c.step.Match, &tracking.OpenCreate{Token: c.request.Token, Sent: c.request.Sent, WriteFormat: item.HashText(c.target.Traits.WriteFormat)}
+		c.doubt.Create.Record, err = item.Encode(c.step.Record)
 	}
 	return err
 }
 
-// recreate turns the revert of a deleted record into a create, where its key cannot be had again.
-func (c *change) recreate() (err error) {
+// prepareRecreate turns the revert of a deleted record into a create, where its key cannot be had again.
+func (c *change) prepareRecreate() (err error) {
 	if _, creator := c.target.Connector.(connector.Creator); !creator || !c.target.Traits.AssignsKeys {
 		return nil
 	}
 	for _, name := range c.target.Traits.Key {
-		if !c.Prior.Fields.Has(name) {
+		if !c.step.Prior.Fields.Has(name) {
 			delete(c.request.Record, name)
 			c.request.Key = nil
 		}
 	}
-	if c.Record = c.request.Record; len(c.target.Def.Match) > 0 {
-		c.Match, _ = item.Pick(c.Record, c.target.Def.Match)
+	if c.step.Record = c.request.Record; len(c.target.Def.Match) > 0 {
+		c.step.Match, _ = item.Pick(c.step.Record, c.target.Def.Match)
 	}
 	return c.prepareCreate()
 }
 
 // keyIn gives the key of a stored record. Our own record supplies the parts that replies leave out.
 func (c *change) keyIn(stored item.Object) (item.Object, error) {
-	both := maps.Clone(c.Record)
+	both := maps.Clone(c.step.Record)
 	maps.Copy(both, stored)
 	key, lacking := item.Pick(both, c.target.Traits.Key)
 	if key == nil {
@@ -58,8 +58,8 @@ func (c *change) keyIn(stored item.Object) (item.Object, error) {
 	return key, nil
 }
 
-// learnKey tracks a record under the key that its create was given, even if the write failed later.
-func (c *change) learnKey() error {
+// noteKey tracks a record under the key that its create was given, even if the write failed later.
+func (c *change) noteKey() error {
 	if c.doubt == nil || c.result.Key == nil {
 		if c.creates() && c.result.Done {
 			c.result.Done, c.result.Unsure, c.result.Failure = false, true, item.Fail(item.Ambiguous, "the record was created, but its key is not known")
@@ -78,8 +78,8 @@ func (c *change) learnKey() error {
 	return nil
 }
 
-// sendSparingly announces no more creates than are in flight, since a crash leaves each one ambiguous.
-func (b *Batch) sendSparingly(ctx context.Context, t *coord.Target, records connector.Records, creates []*change) error {
+// sendInRounds announces no more creates than are in flight, since a crash leaves each one ambiguous.
+func (b *Batch) sendInRounds(ctx context.Context, t *coord.Target, records connector.Records, creates []*change) error {
 	select {
 	case t.UntracedCreates <- struct{}{}:
 		defer func() { <-t.UntracedCreates }()
@@ -95,8 +95,8 @@ func (b *Batch) sendSparingly(ctx context.Context, t *coord.Target, records conn
 	return b.intend(ctx, t)
 }
 
-// trace settles the earlier creates whose outcome is unknown, and gives the steps that remain.
-func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Step, error) {
+// traceCreates settles the earlier creates whose outcome is unknown, and gives the steps that remain.
+func (b *Batch) traceCreates(ctx context.Context, t *coord.Target, steps []Step) ([]Step, error) {
 	creator, traces := t.Connector.(connector.Creator)
 	var open []*Step
 	var requests []connector.Request
@@ -105,7 +105,7 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 			continue
 		}
 		if !traces || !t.Traits.AssignsKeys {
-			b.note(t, step.Item, connector.Result{Failure: item.Fail(item.Ambiguous,
+			b.noteResult(t, step.Item, connector.Result{Failure: item.Fail(item.Ambiguous,
 				"an earlier create may have made a record, and the destination no longer has `create`; settle it with `jetferry resolve`")})
 			continue
 		}
@@ -113,11 +113,11 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 		if err != nil {
 			return nil, err
 		}
-		if step.Prior.Create.Shape != item.HashText(t.Traits.WriteFormat) {
+		if step.Prior.Create.WriteFormat != item.HashText(t.Traits.WriteFormat) {
 			// The API may never have seen the token, as when idempotency_header was added since.
 			request.Token = ""
 		}
-		b.touch(step.Item)
+		b.markPending(step.Item)
 		open, requests = append(open, &steps[i]), append(requests, request)
 	}
 	if len(open) > 0 {
@@ -127,7 +127,7 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 		}
 		results, err := creator.Trace(ctx, requests)
 		for i, result := range results {
-			if err := b.traced(t, open[i], result); err != nil {
+			if err := b.noteTrace(t, open[i], result); err != nil {
 				return nil, err
 			}
 		}
@@ -135,7 +135,7 @@ func (b *Batch) trace(ctx context.Context, t *coord.Target, steps []Step) ([]Ste
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Going() || s.Prior == nil && s.Action != Write }), nil
+	return slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Active() || s.Prior == nil && s.Action != Write }), nil
 }
 
 func traceRequest(r *tracking.Record) (request connector.Request, err error) {
@@ -146,7 +146,7 @@ func traceRequest(r *tracking.Record) (request connector.Request, err error) {
 	return request, err
 }
 
-func (b *Batch) traced(t *coord.Target, step *Step, result connector.Result) (err error) {
+func (b *Batch) noteTrace(t *coord.Target, step *Step, result connector.Result) (err error) {
 	next := step.Prior
 	switch {
 	case result.Key != nil:
@@ -167,6 +167,6 @@ func (b *Batch) traced(t *coord.Target, step *Step, result connector.Result) (er
 	}
 	step.Item.Tracking.Replace(step.Prior, next)
 	step.Prior = next
-	b.note(t, step.Item, result)
+	b.noteResult(t, step.Item, result)
 	return nil
 }

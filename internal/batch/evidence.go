@@ -12,29 +12,29 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// showsAfter are the waits for a destination that shows a change only after a moment.
-var showsAfter = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second}
+// readBackDelays are the waits for a destination that shows a change only after a moment.
+var readBackDelays = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second}
 
-// examine finds out whether the destination shows the requests that it accepted.
-func examine(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
+// checkEvidence finds out whether the destination shows the requests that it accepted.
+func checkEvidence(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
 	// What was seen before an error is judged too, or it would count as shown.
-	err := lookAgain(ctx, t, records, changes, (*change).needsLook)
+	err := readBack(ctx, t, records, changes, (*change).needsReadBack)
 	for _, c := range changes {
-		c.judge()
+		c.compare()
 	}
 	late := func(c *change) bool { return c.unshown != nil && c.result.Done && c.request.Current != nil }
 	if err != nil || t.Traits.Literal || !slices.ContainsFunc(changes, late) || !t.MayLag() {
 		return err
 	}
 	helped := false
-	for _, wait := range showsAfter {
+	for _, wait := range readBackDelays {
 		waiting := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return !late(c) })
 		if err != nil || len(waiting) == 0 || retry.Sleep(ctx, wait) != nil {
 			break
 		}
-		err = lookAgain(ctx, t, records, waiting, late)
+		err = readBack(ctx, t, records, waiting, late)
 		for _, c := range waiting {
-			c.judge()
+			c.compare()
 			helped = helped || c.result.Done && c.unshown == nil
 		}
 	}
@@ -42,8 +42,8 @@ func examine(ctx context.Context, t *coord.Target, records connector.Records, ch
 	return err
 }
 
-// needsLook reports whether only a read can show what became of an accepted request.
-func (c *change) needsLook() bool {
+// needsReadBack reports whether only a read can show what became of an accepted request.
+func (c *change) needsReadBack() bool {
 	switch {
 	case !c.result.Done || c.op == none:
 		return false
@@ -58,12 +58,12 @@ func (c *change) needsLook() bool {
 
 // unexplained reports whether a delete was answered with "not found" for a record that should have been there.
 func (c *change) unexplained() bool {
-	expected := c.Prior.State.MayBeAbsent() && c.request.Current == nil
+	expected := c.step.Prior.State.MayBeAbsent() && c.request.Current == nil
 	return c.result.Absence != "" && !c.result.Unsure && !expected && !c.run.Force
 }
 
-// lookAgain reads the records of some changes, and gives each change what its read shows.
-func lookAgain(ctx context.Context, t *coord.Target, records connector.Records, changes []*change, wanted func(*change) bool) error {
+// readBack reads the records of some changes, and gives each change what its read shows.
+func readBack(ctx context.Context, t *coord.Target, records connector.Records, changes []*change, wanted func(*change) bool) error {
 	var asking []*change
 	var requests []connector.Request
 	for _, c := range changes {
@@ -92,13 +92,13 @@ func lookAgain(ctx context.Context, t *coord.Target, records connector.Records, 
 		}
 	}
 	for i, c := range asking {
-		c.see(results[i])
+		c.noteReadBack(results[i])
 	}
 	return err
 }
 
-// see takes in a read that followed the request.
-func (c *change) see(read connector.Result) {
+// noteReadBack takes in a read that followed the request.
+func (c *change) noteReadBack(read connector.Result) {
 	// A delete that was answered with "not found" changed nothing. Any other request may have.
 	mayHaveLanded := c.result.Unsure || c.op == write || c.result.Absence == ""
 	fail := func(failure *item.Failure) {
@@ -110,26 +110,26 @@ func (c *change) see(read connector.Result) {
 	case !read.Done:
 		fail(read.Failure)
 	case c.op == write && read.Record == nil:
-		fail(item.Fail(item.Unavailable, "record %s was written, and then not found; run again", c.key()))
-	case c.op == remove && read.Absence != "" && (c.unexplained() || c.isStrange(read.Absence)):
+		fail(item.Fail(item.Unavailable, "record %s was written, and then not found; run again", c.keyText()))
+	case c.op == remove && read.Absence != "" && (c.unexplained() || c.isUnknownAbsence(read.Absence)):
 		fail(c.unwitnessed())
-	case c.op == remove && c.isSuccessor(read):
+	case c.op == remove && c.isReplacement(read):
 		c.result.Record = nil
 	default:
 		c.result.Record = read.Record
 	}
 }
 
-// isStrange reports whether a "not found" after a delete, with no witness, may be a gateway's.
-func (c *change) isStrange(absence string) bool {
+// isUnknownAbsence reports whether a "not found" after a delete, with no witness, may be a gateway's.
+func (c *change) isUnknownAbsence(absence string) bool {
 	if c.result.Absence != "" && !c.result.Unsure {
-		return c.target.UnknownAbsence(absence, c.Prior.Absence)
+		return c.target.UnknownAbsence(absence, c.step.Prior.Absence)
 	}
 	return c.target.UnknownAbsenceAfterDelete(absence)
 }
 
-// isSuccessor reports whether a record was made under the key of the deleted one, with which it has no field in common.
-func (c *change) isSuccessor(read connector.Result) bool {
+// isReplacement reports whether a record was made under the key of the deleted one, with which it has no field in common.
+func (c *change) isReplacement(read connector.Result) bool {
 	fields := len(c.doubt.Fields)
 	return read.Record != nil && c.target.Traits.AssignsKeys && fields > 1 && len(c.target.Edited(c.doubt, read)) == fields
 }

@@ -24,21 +24,21 @@ func (it *Item) countFindings(counts *kv.Counts) {
 	}
 }
 
-// report passes on what a change has shown, given the record that it leaves.
-func (c *change) report(r *tracking.Record) {
-	f := &c.Item.findings
+// noteFindings passes on what a change has shown, given the record that it leaves.
+func (c *change) noteFindings(r *tracking.Record) {
+	f := &c.step.Item.findings
 	f.altered = append(f.altered, c.altered...)
 	if r == nil {
 		return
 	}
 	f.returned = f.returned || r.State == tracking.Returned
-	if c.Action != Write {
+	if c.step.Action != Write {
 		return
 	}
-	f.overwrote = f.overwrote || r.Before != nil && (c.Prior == nil || c.Item.Tracking.New)
+	f.overwrote = f.overwrote || r.Before != nil && (c.step.Prior == nil || c.step.Item.Tracking.New)
 	if c.reads() && c.result.Key != nil {
-		c.target.NoteWitness(c.Item.Identity, c.result.Key)
+		c.target.NoteWitness(c.step.Item.Entry.Identity, c.result.Key)
 	} else if c.reads() && c.request.Key != nil {
-		c.target.NoteWitness(c.Item.Identity, c.request.Key)
+		c.target.NoteWitness(c.step.Item.Entry.Identity, c.request.Key)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// learn adds to the record in doubt what the destination showed after the request.
-func (c *change) learn() (err error) {
+// noteStored adds to the record in doubt what the destination showed after the request.
+func (c *change) noteStored() (err error) {
 	stored, d := c.result.Record, c.doubt
 	if d == nil || !c.result.Done || stored == nil {
 		return nil
@@ -39,8 +39,8 @@ func (c *change) learn() (err error) {
 	for name := range written {
 		d.Accept(name, tracking.FieldHash(stored, name))
 	}
-	w := c.written()
-	if c.Action == Write {
+	w := c.asWrite()
+	if c.step.Action == Write {
 		// A write-only field that does show is jetferry's own.
 		w.Sent = nil
 	}
@@ -74,13 +74,13 @@ func (c *change) confirmed() *tracking.Record {
 	r.Opaque = slices.DeleteFunc(slices.Clone(r.Opaque), func(name string) bool { return !r.Altered.Has(name) })
 	c.target.NoteOpaque(r.Opaque)
 	if c.unshown == nil {
-		r.Sent = c.Sent
+		r.Sent = c.step.Sent
 	}
-	if c.Action != Revert {
-		r.Unlinked = c.Unlinked
+	if c.step.Action != Revert {
+		r.Unlinked = c.step.Unlinked
 	}
 	r.Matches = slices.Clone(r.Matches[max(len(r.Matches)-1, 0):])
-	if c.Action == Revert {
+	if c.step.Action == Revert {
 		r.Runs = r.Runs[:max(slices.Index(r.Runs, r.ChangedSince()), 1)]
 		r.Previous, r.Since, r.Matches = nil, 0, c.matchOf(stored)
 	}
@@ -89,7 +89,7 @@ func (c *change) confirmed() *tracking.Record {
 		return &r
 	}
 	// A row that a transaction inserted has no other hashes than those of what was stored.
-	if c.target.Transacts && c.Prior == nil && c.request.Current == nil {
+	if c.target.Transacts && c.step.Prior == nil && c.request.Current == nil {
 		return &r
 	}
 	r.Fields = make(tracking.Fields, 0, len(c.doubt.Fields))
@@ -100,8 +100,8 @@ func (c *change) confirmed() *tracking.Record {
 			r.Accept(field.Name, sent)
 		}
 	}
-	if c.Action == Retract {
-		c.keepUnretracted(&r)
+	if c.step.Action == Retract {
+		c.finishRetract(&r)
 	}
 	return &r
 }

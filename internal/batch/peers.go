@@ -8,13 +8,13 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// allowForView finds the fields that a new `record` or `read` may have brought to light: those that
+// noteRevealedFields finds the fields that a new `record` or `read` may have brought to light: those that
 // all the records of the batch have. They were not filled in by anyone.
-func allowForView(t *coord.Target, changes []*change) {
+func noteRevealedFields(t *coord.Target, changes []*change) {
 	var common item.Object
 	var viewedAnew []*change
 	for _, c := range changes {
-		if c.Prior != nil && c.Prior.View != t.View && c.Prior.Filled != nil && !c.gone() && c.reads() {
+		if c.step.Prior != nil && c.step.Prior.View != t.View && c.step.Prior.Filled != nil && !c.gone() && c.reads() {
 			viewedAnew = append(viewedAnew, c)
 		}
 	}
@@ -27,22 +27,22 @@ func allowForView(t *coord.Target, changes []*change) {
 	}
 }
 
-// leastPeers is how many writes in doubt must show a field altered for that to be the destination's doing.
-const leastPeers = 3
+// minAltered is how many writes in doubt must show a field altered for that to be the destination's doing.
+const minAltered = 3
 
-// allowForAlterations finds the fields that the destination has altered in the writes of a killed run, before any had
+// noteCommonAlterations finds the fields that the destination has altered in the writes of a killed run, before any had
 // shown that it does. An edit of many records at once would give them all one value.
-func allowForAlterations(changes []*change) {
+func noteCommonAlterations(changes []*change) {
 	values := map[string]map[uint64]bool{}
 	var inDoubt []*change
 	for i, c := range changes {
-		if c.Prior == nil || c.Prior.Sending == nil || c.gone() || !c.reads() {
+		if c.step.Prior == nil || c.step.Prior.Sending == nil || c.gone() || !c.reads() {
 			continue
 		}
 		inDoubt = append(inDoubt, c)
-		for _, name := range c.Prior.Unexplained(c.request.Current) {
+		for _, name := range c.step.Prior.Unexplained(c.request.Current) {
 			value := tracking.FieldHash(c.request.Current, name)
-			if c.Prior.SentEmpty(name) {
+			if c.step.Prior.SentEmpty(name) {
 				// A default is the same in every record.
 				value = uint64(i)
 			}
@@ -54,7 +54,7 @@ func allowForAlterations(changes []*change) {
 	}
 	for name, seen := range values {
 		for _, c := range inDoubt {
-			if len(seen) >= leastPeers {
+			if len(seen) >= minAltered {
 				c.opaque = append(c.opaque, name)
 			}
 		}

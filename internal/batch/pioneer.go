@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// scouted is how many records are looked for in the hope of a witness, before any is written without one.
-	scouted = 64
-	// maxUnrouted is how many first writes may be answered with "not found" before the destination counts as down.
-	maxUnrouted = 3
+	// maxProbes is how many records are looked for in the hope of a witness, before any is written without one.
+	maxProbes = 64
+	// maxNotFound is how many first writes may be answered with "not found" before the destination counts as down.
+	maxNotFound = 3
 )
 
-// pioneer takes writes one at a time until some record is known to exist, and gives the other
+// writeUntilWitness takes writes one at a time until some record is known to exist, and gives the other
 // steps. Until then a "not found" cannot be told from an outage, and may hide a record of someone else.
-func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]Step, error) {
+func (b *Batch) writeUntilWitness(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]Step, error) {
 	reads := func(s Step) bool { return s.Action == Write && (s.Key != nil || s.Match != nil || s.Prior != nil) }
 	if !t.Traits.NeedsWitness || t.Def.Owned || t.HasWitness() || !slices.ContainsFunc(steps, reads) {
 		return steps, nil
@@ -29,13 +29,13 @@ func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records connector.
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if err := scout(ctx, t, records, steps); err != nil || t.HasWitness() {
+	if err := probeForWitness(ctx, t, records, steps); err != nil || t.HasWitness() {
 		return steps, err
 	}
 	// An item that failed before is likely to fail again.
 	steps = slices.Concat(
-		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.was != nil }),
-		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.was == nil }))
+		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.earlierError != nil }),
+		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.earlierError == nil }))
 	for size, unrouted := 1, 0; len(steps) > 0 && !t.HasWitness(); {
 		n := min(size, len(steps))
 		changes, err := b.applyGroup(ctx, t, records, steps[:n])
@@ -54,23 +54,23 @@ func (b *Batch) pioneer(ctx context.Context, t *coord.Target, records connector.
 			size *= 2
 			continue
 		}
-		if unrouted++; unrouted == maxUnrouted {
-			return nil, fmt.Errorf(`the first %d writes were answered with "not found", so the destination is down or its url is wrong: %w`, maxUnrouted, changes[i].result.Failure)
+		if unrouted++; unrouted == maxNotFound {
+			return nil, fmt.Errorf(`the first %d writes were answered with "not found", so the destination is down or its url is wrong: %w`, maxNotFound, changes[i].result.Failure)
 		}
 	}
 	return steps, nil
 }
 
-func scout(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) error {
+func probeForWitness(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) error {
 	var requests []connector.Request
-	for _, step := range steps[:min(scouted, len(steps))] {
+	for _, step := range steps[:min(maxProbes, len(steps))] {
 		key := step.Key
 		if key == nil && step.Prior != nil {
 			// A key that does not fit is refused when its step is taken.
 			key, _ = t.KeyOf(step.Prior)
 		}
 		if key != nil {
-			requests = append(requests, connector.Request{Item: step.Item.Identity, Key: key, FailedBefore: true})
+			requests = append(requests, connector.Request{Item: step.Item.Entry.Identity, Key: key, FailedBefore: true})
 		}
 	}
 	if len(requests) < 2 || t.HasWitness() {

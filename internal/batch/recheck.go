@@ -18,7 +18,7 @@ func (b *Batch) Recheck(ctx context.Context, t *coord.Target, steps []Step, asLa
 			continue
 		}
 		asked = append(asked, step)
-		requests = append(requests, connector.Request{Key: step.Key, Record: step.Record, Receipt: step.Prior.Receipt, FailedBefore: step.Item.was != nil})
+		requests = append(requests, connector.Request{Key: step.Key, Record: step.Record, Receipt: step.Prior.Receipt, FailedBefore: step.Item.earlierError != nil})
 	}
 	results, err := t.Connector.(connector.Rechecker).Recheck(ctx, requests)
 	if err != nil {
@@ -31,7 +31,7 @@ func (b *Batch) Recheck(ctx context.Context, t *coord.Target, steps []Step, asLa
 			result.Failure = item.Fail(result.Failure.Category, "%s. The file that was copied before stays; to stop asking its source, set `version`", result.Failure.Message)
 			fallthrough
 		case !result.Done:
-			b.note(t, step.Item, result)
+			b.noteResult(t, step.Item, result)
 		case result.Record == nil || len(step.Prior.Fields) > 0 && len(t.Edited(step.Prior, result)) == 0:
 			step.Prior.Receipt = result.Receipt
 		default:

@@ -11,23 +11,23 @@ import (
 
 // decideUndo prepares to delete a record that jetferry made, or to restore one that was there before.
 func (c *change) decideUndo() (err error) {
-	current, before := c.request.Current, c.Prior.Before
+	current, before := c.request.Current, c.step.Prior.Before
 	// A create in doubt is deleted even if GET misses it, since GET may be at fault.
-	mayHide := c.Prior.State.InDoubt() && before == nil && !c.target.Generates()
-	if c.gone() && !mayHide || before.ShownBy(current) && c.Action == Undo {
+	mayHide := c.step.Prior.State.InDoubt() && before == nil && !c.target.Generates()
+	if c.gone() && !mayHide || before.ShownBy(current) && c.step.Action == Undo {
 		c.skip()
 		c.restores = current != nil
 		return nil
 	}
 	switch {
-	case before != nil && c.Action == Undo:
+	case before != nil && c.step.Action == Undo:
 		return c.putBack(tracking.Restore, before)
-	case c.Action == Undo:
+	case c.step.Action == Undo:
 		c.beginDelete(tracking.Delete)
 		return nil
 	case before == nil:
 		c.beginDelete(tracking.Remove)
-		return c.remember(c.target.Readable(current))
+		return c.addRun(c.target.Readable(current))
 	}
 	if err := c.putBack(tracking.Return, before); err != nil {
 		return err
@@ -36,38 +36,38 @@ func (c *change) decideUndo() (err error) {
 	for _, field := range c.doubt.Fields {
 		written[field.Name] = nil
 	}
-	return c.remember(written)
+	return c.addRun(written)
 }
 
 func (c *change) beginDelete(event tracking.Event) {
 	c.op = remove
-	c.begin(event)
+	c.beginDoubt(event)
 }
 
 // decideRevert prepares to put back the values from before the record's latest change.
 func (c *change) decideRevert() error {
-	if c.gone() || !c.reads() && c.Prior.State.MayBeAbsent() {
-		if err := c.putBack(tracking.Recreate, c.Prior.Previous); err != nil {
+	if c.gone() || !c.reads() && c.step.Prior.State.MayBeAbsent() {
+		if err := c.putBack(tracking.Recreate, c.step.Prior.Previous); err != nil {
 			return err
 		}
 		c.doubt.Remade = c.run.Number
-		return c.recreate()
+		return c.prepareRecreate()
 	}
-	return c.putBack(tracking.Revert, c.Prior.Previous)
+	return c.putBack(tracking.Revert, c.step.Prior.Previous)
 }
 
 // decideUnlink prepares to clear the record's late references. An undo of a prune puts them back.
 func (c *change) decideUnlink() error {
-	if err := c.putBack(tracking.Revert, c.Prior.Unlinked); err != nil || c.run.Kind == kv.Rollback {
+	if err := c.putBack(tracking.Revert, c.step.Prior.Unlinked); err != nil || c.run.Kind == kv.Rollback {
 		return err
 	}
-	return c.remember(c.fields)
+	return c.addRun(c.fields)
 }
 
 // putBack prepares the write of an image.
 func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error) {
-	c.begin(event)
-	c.op, c.restores = write, c.Action != Release && c.Action != Retract
+	c.beginDoubt(event)
+	c.op, c.restores = write, c.step.Action != Release && c.step.Action != Retract
 	c.request.Restore, c.request.Record = true, item.Object{}
 	// Clearing a password that was never seen would not restore it.
 	c.request.Unset = slices.DeleteFunc(slices.Clone(image.Absent), func(name string) bool { return c.target.Hides(c.request.Current, name) })
@@ -81,12 +81,12 @@ func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error
 		touched[name] = nil
 	}
 	c.fields = c.target.Readable(touched)
-	if c.Prior.State == tracking.Removed || c.Prior.State == tracking.Recreating || c.Prior.State == tracking.Removing && c.Action == Revert {
+	if c.step.Prior.State == tracking.Removed || c.step.Prior.State == tracking.Recreating || c.step.Prior.State == tracking.Removing && c.step.Action == Revert {
 		// The image of a deleted record has all its fields, and only some of them were ours.
 		c.fields = maps.Clone(c.fields)
-		maps.DeleteFunc(c.fields, func(name string, _ any) bool { return !c.Prior.Fields.Has(name) })
+		maps.DeleteFunc(c.fields, func(name string, _ any) bool { return !c.step.Prior.Fields.Has(name) })
 	}
-	if c.Prior.State == tracking.Removed && c.request.Current != nil {
+	if c.step.Prior.State == tracking.Removed && c.request.Current != nil {
 		// Someone has made another record under the key, and --force writes over it.
 		c.doubt.Before, err = c.doubt.Before.With(c.request.Current, touched)
 	} else if c.request.Current != nil && !c.gone() {

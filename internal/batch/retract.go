@@ -20,13 +20,13 @@ func (s Step) Retracts(t *coord.Target) bool {
 func (s Step) lacks(t *coord.Target, name string) bool {
 	_, written := s.Record[name]
 	// A draft may leave out the references that it waits for.
-	return !written && !s.Item.Draft && !t.Traits.ReplacesRecord && !slices.Contains(t.Traits.Key, name) && t.Compares(name)
+	return !written && !s.Item.Entry.Draft && !t.Traits.ReplacesRecord && !slices.Contains(t.Traits.Key, name) && t.Compares(name)
 }
 
 // retractions gives the steps that follow some writes, to undo the fields that those no longer have.
 func retractions(t *coord.Target, writes []Step) (steps []Step) {
 	for _, step := range writes {
-		if step.Action != Write || !step.Item.Going() || !step.Retracts(t) {
+		if step.Action != Write || !step.Item.Active() || !step.Retracts(t) {
 			continue
 		}
 		for _, r := range step.Item.Tracking.Held() {
@@ -41,7 +41,7 @@ func retractions(t *coord.Target, writes []Step) (steps []Step) {
 }
 
 // drops reports whether a tracked field is not in the output.
-func (c *change) drops(name string) bool { return c.lacks(c.target, name) }
+func (c *change) drops(name string) bool { return c.step.lacks(c.target, name) }
 
 // dropped lists the fields of a record that are not in the output.
 func (c *change) dropped(r *tracking.Record) (names []string) {
@@ -57,15 +57,15 @@ func (c *change) dropped(r *tracking.Record) (names []string) {
 func (c *change) leaveEdited() {
 	for _, name := range c.edited {
 		if c.drops(name) {
-			c.doubt.Disown(name)
+			c.doubt.Untrack(name)
 			c.doubt.Filled = slices.DeleteFunc(slices.Clone(c.doubt.Filled), func(filled string) bool { return filled == name })
 		}
 	}
 }
 
 func (c *change) decideRetract() error {
-	names := slices.DeleteFunc(c.dropped(c.Prior), func(name string) bool { return slices.Contains(c.edited, name) })
-	if err := c.putBack(tracking.Update, c.Prior.Original(names)); err != nil {
+	names := slices.DeleteFunc(c.dropped(c.step.Prior), func(name string) bool { return slices.Contains(c.edited, name) })
+	if err := c.putBack(tracking.Update, c.step.Prior.Original(names)); err != nil {
 		return err
 	}
 	c.leaveEdited()
@@ -73,15 +73,15 @@ func (c *change) decideRetract() error {
 		// Only tracking changes.
 		c.op, c.result = none, connector.Result{Done: true, Record: c.request.Current}
 	}
-	return c.remember(c.fields)
+	return c.addRun(c.fields)
 }
 
-// keepUnretracted leaves a record with the fields of the output alone.
-func (c *change) keepUnretracted(r *tracking.Record) {
-	r.Disown(c.dropped(r)...)
-	for name := range c.Record {
+// finishRetract leaves a record with the fields of the output alone.
+func (c *change) finishRetract(r *tracking.Record) {
+	r.Untrack(c.dropped(r)...)
+	for name := range c.step.Record {
 		if r.Fields.Has(name) && !c.target.Transacts {
-			r.Accept(name, tracking.FieldHash(c.Record, name))
+			r.Accept(name, tracking.FieldHash(c.step.Record, name))
 		}
 	}
 	if r.Before == nil {
@@ -96,11 +96,11 @@ func (c *change) keepUnretracted(r *tracking.Record) {
 
 // shrunk lists the fields in which the output has dropped a nested member.
 func (c *change) shrunk() (names []string) {
-	if c.target.Def.KeepDropped || c.Item.Draft {
+	if c.target.Def.KeepDropped || c.step.Item.Entry.Draft {
 		return nil
 	}
 	for name, sent := range c.fields {
-		if tracking.KeepsMore(sent, c.request.Current[name]) && c.Prior.AllOurs(name) && !slices.Contains(c.edited, name) {
+		if tracking.KeepsMore(sent, c.request.Current[name]) && c.step.Prior.AllOurs(name) && !slices.Contains(c.edited, name) {
 			names = append(names, name)
 		}
 	}

@@ -11,12 +11,12 @@ import (
 func (b *Batch) Undo(ctx context.Context, steps []Step) error {
 	for _, it := range b.Items {
 		for _, r := range it.Tracking.Held() {
-			if it.Unlink && r.Unlinked != nil {
+			if it.Entry.Unlink && r.Unlinked != nil {
 				steps = append(steps, Step{Item: it, Action: Unlink, Prior: r})
 			}
 		}
 	}
-	for _, t := range slices.Backward(b.Targets) {
+	for _, t := range slices.Backward(b.Migration.Targets) {
 		// An item that moved gets its old record back before the new one goes. An item may
 		// have several records here, and one call takes one step of each item.
 		for _, action := range []Action{Unlink, Revert, Undo, Release} {
@@ -28,7 +28,7 @@ func (b *Batch) Undo(ctx context.Context, steps []Step) error {
 		}
 	}
 	for _, it := range b.Items {
-		if it.Unlink && it.Going() {
+		if it.Entry.Unlink && it.Active() {
 			if it.Outcome = Cleared; !slices.ContainsFunc(it.Tracking.Records, func(r *tracking.Record) bool { return r.Unlinked != nil }) {
 				it.Tracking.Refers = nil
 			}

@@ -9,26 +9,26 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// judge compares what the destination shows with what an accepted request should have left.
-func (c *change) judge() {
+// compare compares what the destination shows with what an accepted request should have left.
+func (c *change) compare() {
 	c.unshown, c.altered = nil, nil
 	switch {
 	case !c.result.Done || c.op == none:
 	case c.op == remove && c.result.Record != nil:
-		c.judgeDelete()
+		c.compareDelete()
 	case c.op == write && !c.target.Traits.ReplacesRecord:
-		c.judgeWrite()
+		c.compareWrite()
 	}
 }
 
-func (c *change) judgeDelete() {
+func (c *change) compareDelete() {
 	answer := "was accepted"
 	if c.result.Absence != "" {
 		answer = `was answered with "not found"`
 	}
 	c.unshown = item.Fail(item.Rejected, "the delete of record %s %s, yet the record is still there; unless the destination was down, check the method and url of `delete`. "+
 		"If the API only moves records to a trash, ask it for a lasting delete there, such as with ?force=true, or have `record` give null for a trashed record",
-		c.key(), answer)
+		c.keyText(), answer)
 }
 
 // differing lists the fields that are not stored as they were sent.
@@ -58,48 +58,48 @@ func (c *change) differing() (names []string) {
 	return names
 }
 
-func (c *change) judgeWrite() {
+func (c *change) compareWrite() {
 	differing := c.differing()
 	c.doubt.Ignored = nil
-	w := c.written()
+	w := c.asWrite()
 	var ignored []string
 	for _, name := range differing {
 		_, tracked := c.fields[name]
 		judged := tracked && c.reads() && !slices.Contains(c.target.Traits.Key, name)
-		if judged && c.verdictOn(w, name) == tracking.Ignored {
+		if judged && c.noteDifference(w, name) == tracking.Ignored {
 			ignored = append(ignored, name)
 			continue
 		}
 		c.altered = append(c.altered, kv.Alteration{
-			Destination: c.target.Name, Field: name, Count: 1, Item: c.Item.name(), Sent: coord.Preview(w.Sent, name), Stored: coord.Preview(w.Stored, name),
+			Destination: c.target.Name, Field: name, Count: 1, Item: c.step.Item.name(), Sent: coord.Preview(w.Sent, name), Stored: coord.Preview(w.Stored, name),
 		})
 	}
 	if ignored != nil {
 		c.unshown = c.ignoredFailure(ignored)
 	}
-	if c.Action == Write {
+	if c.step.Action == Write {
 		c.doubt.Ignored = ignored
 	}
 }
 
-func (c *change) verdictOn(w tracking.Write, name string) tracking.Verdict {
+func (c *change) noteDifference(w tracking.Write, name string) tracking.Effect {
 	unset := slices.Contains(c.request.Unset, name)
 	switch {
-	case unset && c.Action == Retract && c.run.Force:
+	case unset && c.step.Action == Retract && c.run.Force:
 		// The value that is left may be the default, which only the user can know.
 		return tracking.Altered
 	case unset, slices.Contains(c.request.Shrunk, name) && !c.run.Force && tracking.KeepsMore(w.Sent[name], w.Stored[name]):
 		return tracking.Ignored
-	case c.doubt.Judge(w, name) == tracking.Ignored && !c.predatesEvidence(name):
+	case c.doubt.NoteDifference(w, name) == tracking.Ignored && !c.predatesEvidence(name):
 		return tracking.Ignored
 	}
 	return tracking.Altered
 }
 
-func (c *change) written() tracking.Write {
+func (c *change) asWrite() tracking.Write {
 	return tracking.Write{
 		Before: c.request.Current, Sent: c.request.Record, Stored: c.result.Record,
-		Restores: c.request.Restore, Force: c.run.Force, Taken: c.target.Traits.Literal,
+		Restores: c.request.Restore, Force: c.run.Force, Applied: c.target.Traits.Literal,
 	}
 }
 
@@ -107,14 +107,14 @@ func (c *change) written() tracking.Write {
 // or took the rest of an update.
 // The first release kept nothing by which to tell.
 func (c *change) predatesEvidence(name string) bool {
-	if c.Action != Write || c.Prior == nil || c.Prior.Filled != nil || !c.target.Transacts || !c.Prior.Fields.Has(name) {
+	if c.step.Action != Write || c.step.Prior == nil || c.step.Prior.Filled != nil || !c.target.Transacts || !c.step.Prior.Fields.Has(name) {
 		return false
 	}
-	took := c.Prior.Sent == c.Sent && !slices.Contains(c.edited, name) || slices.ContainsFunc(c.Prior.Fields, func(field tracking.Field) bool {
+	took := c.step.Prior.Sent == c.step.Sent && !slices.Contains(c.edited, name) || slices.ContainsFunc(c.step.Prior.Fields, func(field tracking.Field) bool {
 		return tracking.FieldHash(c.request.Current, field.Name) != tracking.FieldHash(c.result.Record, field.Name)
 	})
 	if took {
-		c.doubt.NoteAltered(name, c.Record[name], c.result.Record)
+		c.doubt.NoteAltered(name, c.step.Record[name], c.result.Record)
 	}
 	return took
 }
@@ -123,16 +123,16 @@ func (c *change) ignoredFailure(names []string) *item.Failure {
 	name := names[0]
 	sent, stored := coord.Preview(c.request.Record, name), coord.Preview(c.result.Record, name)
 	switch {
-	case c.Action == Retract:
+	case c.step.Action == Retract:
 		return item.Fail(item.Rejected, "record %s no longer gets %s, and the destination did not take it back: %s is still %s; "+
-			"map it to the value that it should have, or set `keep_dropped: true`. If that is its default, --force accepts it", c.key(), listed(names), name, stored)
+			"map it to the value that it should have, or set `keep_dropped: true`. If that is its default, --force accepts it", c.keyText(), listNames(names), name, stored)
 	case c.request.Restore:
 		return item.Fail(item.Rejected, "record %s did not get back %s, so the saved values are kept: %s should be %s and is %s; "+
-			"remove what hinders that or put the value back by hand. --force accepts a value that was stored altered", c.key(), listed(names), name, sent, stored)
+			"remove what hinders that or put the value back by hand. --force accepts a value that was stored altered", c.keyText(), listNames(names), name, sent, stored)
 	case c.target.Traits.Literal:
 		return item.Fail(item.Rejected, "the destination ignored %s in record %s: %s was sent as %s and is %s; "+
-			"look for a trigger or rule, or leave the field out of `map`", listed(names), c.key(), name, sent, stored)
+			"look for a trigger or rule, or leave the field out of `map`", listNames(names), c.keyText(), name, sent, stored)
 	}
 	return item.Fail(item.Rejected, "the destination ignored %s in record %s: %s was sent as %s and is %s; check its name in `map`, "+
-		"that it is spelt as the API stores it, and that `record` gives it as it is written. `write_only` names fields that cannot be read back", listed(names), c.key(), name, sent, stored)
+		"that it is spelt as the API stores it, and that `record` gives it as it is written. `write_only` names fields that cannot be read back", listNames(names), c.keyText(), name, sent, stored)
 }

@@ -26,10 +26,10 @@ const lookEvery = 250 * time.Millisecond
 // An error stops the run.
 type Work func(context.Context, *Batch) error
 
-type server struct {
-	*coord.Migration
-	queue *events.Queue
-	work  Work
+type worker struct {
+	migration *coord.Migration
+	queue     *events.Queue
+	work      Work
 	// refused and stopped are the IDs of the last runs that were reported as not matching, and as being stopped.
 	refused, stopped atomic.Value
 
@@ -40,7 +40,7 @@ type server struct {
 // Serve takes batches from a queue until ctx ends, and then settles what is in flight.
 // The returned function waits for that.
 func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Work) (wait func()) {
-	s := &server{Migration: m, queue: queue, work: func(ctx context.Context, b *Batch) error {
+	s := &worker{migration: m, queue: queue, work: func(ctx context.Context, b *Batch) error {
 		ctx, err := m.WithVault(ctx)
 		if err != nil {
 			return err
@@ -65,8 +65,8 @@ func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Wo
 	}
 }
 
-func (s *server) pull(ctx context.Context) error {
-	consumer, err := s.queue.Consumer(ctx, s.Heartbeat.TTL, s.Serial(), false)
+func (s *worker) pull(ctx context.Context) error {
+	consumer, err := s.queue.Consumer(ctx, s.migration.Heartbeat.TTL, s.migration.Serial(), false)
 	for err == nil && ctx.Err() == nil {
 		if err = s.standBy(ctx); err == nil {
 			err = s.next(ctx, consumer)
@@ -76,10 +76,10 @@ func (s *server) pull(ctx context.Context) error {
 }
 
 // standBy waits while the live run is not for this replica to work on.
-func (s *server) standBy(ctx context.Context) error {
+func (s *worker) standBy(ctx context.Context) error {
 	for {
-		run, err := s.Store.Run(ctx)
-		if err != nil || !run.Live() || s.Queue(run.Kind) != s.queue || !run.Kind.Batched() || s.mayWork(run) {
+		run, err := s.migration.Store.Run(ctx)
+		if err != nil || !run.Live() || s.migration.Queue(run.Kind) != s.queue || !run.Kind.Batched() || s.mayWork(run) {
 			return err
 		}
 		if err := retry.Sleep(ctx, lookEvery); err != nil {
@@ -88,26 +88,26 @@ func (s *server) standBy(ctx context.Context) error {
 	}
 }
 
-func (s *server) mayWork(run *kv.Run) bool {
-	if run.Fingerprint != s.Fingerprint && s.refused.Swap(run.ID) != run.ID {
+func (s *worker) mayWork(run *kv.Run) bool {
+	if run.Fingerprint != s.migration.Fingerprint && s.refused.Swap(run.ID) != run.ID {
 		slog.Warn("taking no work: the run has another definition, or other schema files, vars or destination settings",
-			"migration", s.Name, "run", run.Number, "opened_by", run.Owner.String(), "its_fingerprint", run.Fingerprint.String(), "ours", s.Fingerprint.String())
+			"migration", s.migration.Name, "run", run.Number, "opened_by", run.Owner.String(), "its_fingerprint", run.Fingerprint.String(), "ours", s.migration.Fingerprint.String())
 	}
-	return run.Fingerprint == s.Fingerprint && !run.Paused
+	return run.Fingerprint == s.migration.Fingerprint && !run.Paused
 }
 
-func (s *server) next(ctx context.Context, consumer jetstream.Consumer) error {
+func (s *worker) next(ctx context.Context, consumer jetstream.Consumer) error {
 	message, err := events.Next(ctx, consumer)
 	if message == nil {
 		// An election or a reconnect ends a pull. Only a missing consumer needs more than another.
 		if err != nil {
-			_, err = s.queue.Consumer(ctx, s.Heartbeat.TTL, s.Serial(), false)
+			_, err = s.queue.Consumer(ctx, s.migration.Heartbeat.TTL, s.migration.Serial(), false)
 			_ = retry.Sleep(ctx, lookEvery)
 		}
 		return err
 	}
 	delivery := s.queue.Delivery(message)
-	stop := events.KeepAlive(message, s.Heartbeat.TTL)
+	stop := events.KeepAlive(message, s.migration.Heartbeat.TTL)
 	done, err := s.handle(ctx, delivery)
 	stop()
 	if done {
@@ -122,23 +122,23 @@ func (s *server) next(ctx context.Context, consumer jetstream.Consumer) error {
 }
 
 // handle reports whether the batch needs no further delivery.
-func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bool, err error) {
-	run, err := s.Store.Run(ctx)
+func (s *worker) handle(ctx context.Context, delivery *events.Delivery) (done bool, err error) {
+	run, err := s.migration.Store.Run(ctx)
 	switch {
 	case err != nil:
 		return false, err
 	case run.ID != delivery.RunID || !run.Live():
 		// A deposed leader might deny a run that is live. A write through the log proves it over.
-		err := s.Store.Confirm(ctx, run)
+		err := s.migration.Store.Confirm(ctx, run)
 		return err == nil, err
 	case !run.Ready() || !s.mayWork(run):
 		return false, nil
 	}
-	defer s.Heartbeat.Doing(fmt.Sprintf("batch %d of %s run %d", delivery.Number, s.Name, run.Number))()
+	defer s.migration.Heartbeat.Doing(fmt.Sprintf("batch %d of %s run %d", delivery.Number, s.migration.Name, run.Number))()
 	ctx, leave := s.watch(ctx, run)
 	defer leave()
 
-	claim, err := s.AwaitClaim(ctx, run, delivery.Number)
+	claim, err := s.migration.AwaitClaim(ctx, run, delivery.Number)
 	if err == nil && claim.Run > run.Number {
 		return true, nil
 	}
@@ -151,9 +151,9 @@ func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bo
 	ctx = context.WithoutCancel(ctx)
 	if err != nil && !errors.Is(err, kv.ErrConflict) && !errors.Is(err, lease.ErrLapsed) {
 		if s.stopped.Swap(run.ID) != run.ID {
-			slog.Error("stopping the run", "migration", s.Name, "run", run.Number, "error", err)
+			slog.Error("stopping the run", "migration", s.migration.Name, "run", run.Number, "error", err)
 		}
-		return false, s.StopForError(ctx, run, err)
+		return false, s.migration.StopForError(ctx, run, err)
 	}
 	if err != nil {
 		return false, err
@@ -163,11 +163,11 @@ func (s *server) handle(ctx context.Context, delivery *events.Delivery) (done bo
 }
 
 // watch cancels the context once the run is paused or ended.
-func (s *server) watch(ctx context.Context, run *kv.Run) (context.Context, context.CancelFunc) {
+func (s *worker) watch(ctx context.Context, run *kv.Run) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		for retry.Sleep(ctx, lookEvery) == nil {
-			if latest, err := s.Store.Run(ctx); err == nil && (latest.ID != run.ID || !latest.Live() || latest.Paused) {
+			if latest, err := s.migration.Store.Run(ctx); err == nil && (latest.ID != run.ID || !latest.Live() || latest.Paused) {
 				cancel()
 			}
 		}
@@ -176,20 +176,20 @@ func (s *server) watch(ctx context.Context, run *kv.Run) (context.Context, conte
 }
 
 // conclude ends the run if this batch was its last, so that no run needs its leader to finish.
-func (s *server) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) error {
-	if s.Heartbeat.Leads(run.ID) && run.MaxFailures == nil {
+func (s *worker) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) error {
+	if s.migration.Heartbeat.Leads(run.ID) && run.MaxFailures == nil {
 		return nil
 	}
-	if latest, err := s.Store.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
+	if latest, err := s.migration.Store.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ledger == nil || s.ledger.Run.ID != run.ID {
-		s.ledger = s.Store.Monitor(run)
+		s.ledger = s.migration.Store.Monitor(run)
 	}
 	if err := s.ledger.Refresh(ctx, claim.Revision()); err != nil {
 		return err
 	}
-	return s.EndIfDone(ctx, s.ledger)
+	return s.migration.EndIfDone(ctx, s.ledger)
 }

@@ -12,11 +12,11 @@ import (
 // decideWrite prepares the write of an item's output.
 func (c *change) decideWrite() (err error) {
 	current := c.request.Current
-	c.op, c.request.Record, c.fields = write, c.Record, c.target.Readable(c.Record)
+	c.op, c.request.Record, c.fields = write, c.step.Record, c.target.Readable(c.step.Record)
 	if err := c.beginWrite(); err != nil {
 		return err
 	}
-	c.doubt.Unlinked = cmp.Or(c.Unlinked, c.doubt.Unlinked)
+	c.doubt.Unlinked = cmp.Or(c.step.Unlinked, c.doubt.Unlinked)
 	if err := c.prepareCreate(); err != nil {
 		return err
 	}
@@ -25,8 +25,8 @@ func (c *change) decideWrite() (err error) {
 			return err
 		}
 	}
-	if c.Match != nil {
-		match, err := item.Encode(c.Match)
+	if c.step.Match != nil {
+		match, err := item.Encode(c.step.Match)
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (c *change) decideWrite() (err error) {
 			return err
 		}
 	}
-	if err := c.remember(written); err != nil || !c.reads() {
+	if err := c.addRun(written); err != nil || !c.reads() {
 		return err
 	}
 	if c.target.Transacts && current == nil {
@@ -65,23 +65,23 @@ func (c *change) decideWrite() (err error) {
 func (c *change) beginWrite() (err error) {
 	current := c.request.Current
 	switch {
-	case c.Prior != nil && !c.reads() && c.Prior.State.MayBeAbsent():
-		c.begin(tracking.Create)
-	case c.Prior != nil && !c.gone():
-		c.begin(tracking.Update)
+	case c.step.Prior != nil && !c.reads() && c.step.Prior.State.MayBeAbsent():
+		c.beginDoubt(tracking.Create)
+	case c.step.Prior != nil && !c.gone():
+		c.beginDoubt(tracking.Update)
 		// Only the first release left a write in doubt without its fields.
-		undescribed := c.Prior.Sending == nil && (c.Prior.State == tracking.Creating || c.Prior.State == tracking.Updating)
-		if !c.target.Traits.Literal && (c.Prior.State == tracking.Written || undescribed) {
-			c.doubt.Recognise(current, c.fields, slices.Concat(c.edited, c.Prior.Ignored))
+		undescribed := c.step.Prior.Sending == nil && (c.step.Prior.State == tracking.Creating || c.step.Prior.State == tracking.Updating)
+		if !c.target.Traits.Literal && (c.step.Prior.State == tracking.Written || undescribed) {
+			c.doubt.NoteUnrecordedAlterations(current, c.fields, slices.Concat(c.edited, c.step.Prior.Ignored))
 		}
 		c.leaveEdited()
 		c.request.Shrunk = c.shrunk()
 	case current == nil:
 		c.doubt = &tracking.Record{Destination: c.target.Name, State: tracking.Untracked.After(tracking.Create)}
-		c.request.Key, c.doubt.Filled = c.Key, c.target.UsuallyFilled()
+		c.request.Key, c.doubt.Filled = c.step.Key, c.target.UsuallyFilled()
 	default:
 		c.doubt = &tracking.Record{Destination: c.target.Name, State: tracking.Untracked.After(tracking.Update), Before: &tracking.Image{}}
-		if c.request.Key = c.Key; c.Key == nil {
+		if c.request.Key = c.step.Key; c.step.Key == nil {
 			c.request.Key, err = c.keyIn(current)
 		}
 	}
@@ -99,7 +99,7 @@ func (c *change) checkRestorable() error {
 		}
 		if why := tracking.Unrestorable(name, c.fields[name], c.request.Current, c.found.Raw); why != "" {
 			return item.Fail(item.Rejected, "record %s is left as it is, since an undo could not put back %s: %s; set `read` and `record` to give "+
-				"each field as it is written (docs/http-destinations.md, Fields that read in another shape)", c.key(), name, why)
+				"each field as it is written (docs/http-destinations.md, Fields that read in another shape)", c.keyText(), name, why)
 		}
 	}
 	return nil

@@ -17,8 +17,8 @@ import (
 // recordingRefs answers an item's calls of ref, and notes what it refers to.
 func recordingRefs(b *batch.Batch, it *batch.Item) mapping.Refs {
 	return func(target string, id item.Identity) (any, bool) {
-		key, found := it.Ref(target, id)
-		if of := b.Def.Refs[target].Migration; key != nil && of == b.Migration.Def {
+		key, found := it.Entry.Ref(target, id)
+		if of := b.Migration.Def.Refs[target].Migration; key != nil && of == b.Migration.Def {
 			it.Refers = union(it.Refers, []item.Identity{id})
 		} else if key != nil {
 			it.Uses = union(it.Uses, []string{tracking.Use(of.Name, id.Token())})
@@ -41,8 +41,8 @@ func union[T cmp.Ordered](a, b []T) []T {
 func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion connector.Conversion, from item.Typed, record item.Object) *tracking.Image {
 	linked := false
 	bare, err := t.Def.Map.Record(from.Value, func(target string, id item.Identity) (any, bool) {
-		key, found := it.Ref(target, id)
-		if !b.Def.Refs[target].Late || key == nil {
+		key, found := it.Entry.Ref(target, id)
+		if !b.Migration.Def.Refs[target].Late || key == nil {
 			return key, found
 		}
 		linked = true

@@ -92,7 +92,7 @@ func withoutRewritten(ctx context.Context, t *coord.Target, writes []batch.Step,
 	aliasOf, written := map[*tracking.Record]*coord.Alias{}, map[*tracking.Record]*tracking.Record{}
 	for _, rel := range planned {
 		hash, wrote := sent[rel.item]
-		if t.Traits.Literal || !wrote || rel.apart || !rel.item.Going() {
+		if t.Traits.Literal || !wrote || rel.apart || !rel.item.Active() {
 			continue
 		}
 		for _, r := range rel.item.Tracking.Held() {

@@ -18,7 +18,7 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 	var moves []move
 	for i := range outputs {
 		step := &outputs[i]
-		if !step.Item.Going() {
+		if !step.Item.Active() {
 			continue
 		}
 		for _, r := range step.Item.Tracking.Records {
@@ -44,9 +44,9 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 		if step.Prior == nil || b.Run.Update {
 			return false
 		}
-		return step.Prior.Sent == step.Sent && !step.Retracts(t) || step.Item.Recheck && step.Prior.State == tracking.Written
+		return step.Prior.Sent == step.Sent && !step.Retracts(t) || step.Item.Entry.Recheck && step.Prior.State == tracking.Written
 	}
-	outputs = slices.DeleteFunc(outputs, func(step batch.Step) bool { return step.Item.Vacate || !step.Item.Going() })
+	outputs = slices.DeleteFunc(outputs, func(step batch.Step) bool { return step.Item.Entry.Vacate || !step.Item.Active() })
 	if t.Traits.Fetches {
 		writes, err = b.Recheck(ctx, t, outputs, asLastSent)
 		return writes, releases, err

@@ -24,7 +24,7 @@ func Serve(ctx context.Context, m *coord.Migration) (wait func()) {
 
 func work(ctx context.Context, b *batch.Batch) error {
 	// Every destination is mapped before any is written to.
-	outputs := make([][]batch.Step, len(b.Targets))
+	outputs := make([][]batch.Step, len(b.Migration.Targets))
 	for i := range outputs {
 		outputs[i] = make([]batch.Step, 0, len(b.Items))
 	}
@@ -35,20 +35,20 @@ func work(ctx context.Context, b *batch.Batch) error {
 	var prunes []batch.Step
 	var vacated []*batch.Item
 	for _, it := range b.Items {
-		it.Failure = it.Error
+		it.Failure = it.Entry.Error
 		switch {
-		case it.Reinstate:
+		case it.Entry.Reinstate:
 			vacated = append(vacated, it)
-		case it.Drop && len(it.Tracking.Records) > 0:
+		case it.Entry.Drop && len(it.Tracking.Records) > 0:
 			// What a run released can still be put back.
 			it.Finish(batch.Cleared, tracking.Pruned)
-		case it.Drop:
+		case it.Entry.Drop:
 			it.Finish(batch.Cleared, "")
-		case it.Prune:
+		case it.Entry.Prune:
 			for _, r := range it.Tracking.Held() {
 				prunes = append(prunes, batch.Step{Item: it, Action: batch.Release, Prior: r})
 			}
-		case it.Failure == nil && !it.Unlink:
+		case it.Failure == nil && !it.Entry.Unlink:
 			it.Failure = mapItem(b, it, conversions, outputs)
 		}
 	}
@@ -58,13 +58,13 @@ func work(ctx context.Context, b *batch.Batch) error {
 	if err := reinstate(ctx, b, vacated); err != nil {
 		return err
 	}
-	for i, t := range b.Targets {
+	for i, t := range b.Migration.Targets {
 		if err := write(ctx, b, t, outputs[i]); err != nil {
 			return err
 		}
 	}
 	for _, it := range b.Items {
-		if it.Going() {
+		if it.Active() {
 			finish(it)
 		}
 	}
@@ -73,10 +73,10 @@ func work(ctx context.Context, b *batch.Batch) error {
 
 // conversionsFor gives the conversion of each destination, unless the batch has nothing to map.
 func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []connector.Conversion, _ error) {
-	if !slices.ContainsFunc(b.Items, func(it *batch.Item) bool { return it.Error == nil && !it.Drop && !it.Prune && !it.Unlink }) {
+	if !slices.ContainsFunc(b.Items, func(it *batch.Item) bool { return it.Entry.Error == nil && !it.Entry.Drop && !it.Entry.Prune && !it.Entry.Unlink }) {
 		return nil, nil
 	}
-	for _, t := range b.Targets {
+	for _, t := range b.Migration.Targets {
 		conversion, err := t.Conversion(ctx)
 		if err != nil {
 			return nil, err
@@ -88,16 +88,16 @@ func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []connecto
 
 // mapItem adds to outputs, for each destination, the step that writes the item there.
 func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion, outputs [][]batch.Step) *item.Failure {
-	value, err := item.Decode(it.Payload)
+	value, err := item.Decode(it.Entry.Payload)
 	if err != nil {
 		return item.Fail(item.Invalid, "%v", err)
 	}
-	typed := item.Typed{Value: value, Types: it.Types}
+	typed := item.Typed{Value: value, Types: it.Entry.Types}
 	var refs mapping.Refs
-	if it.Refs != nil {
+	if it.Entry.Refs != nil {
 		refs = recordingRefs(b, it)
 	}
-	for i, t := range b.Targets {
+	for i, t := range b.Migration.Targets {
 		mapped, err := t.Def.Map.Record(value, refs)
 		if err != nil {
 			return t.MapFailure(err)
@@ -118,14 +118,14 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 			return failure
 		}
 		step := batch.Step{Item: it, Action: batch.Write, Record: record, Sent: b.Run.Stamp(hash), Key: key, Match: match}
-		if it.Refs != nil && b.Def.InPasses() {
+		if it.Entry.Refs != nil && b.Migration.Def.InPasses() {
 			step.Unlinked = unlinked(b, t, it, conversions[i], typed, step.Record)
 		}
-		countsOnce := !it.Draft && !it.Vacate && !it.Again
-		if tally := b.Node.Nulls[t.Def]; tally != nil && countsOnce {
-			tally.Add(it.Identity.String(), t.Def.Map.NullTexts(value, refs, step.Record))
+		countsOnce := !it.Entry.Draft && !it.Entry.Vacate && !it.Entry.Again
+		if tally := b.Migration.Node.Nulls[t.Def]; tally != nil && countsOnce {
+			tally.Add(it.Entry.Identity.String(), t.Def.Map.NullTexts(value, refs, step.Record))
 		}
-		if !it.Recheck || t.Traits.Fetches {
+		if !it.Entry.Recheck || t.Traits.Fetches {
 			outputs[i] = append(outputs[i], step)
 		}
 	}
@@ -140,13 +140,13 @@ func finish(it *batch.Item) {
 	outcome := batch.Updated
 	wasMigrated := t.State == tracking.Migrated || t.Error != nil && t.Error.Undo
 	switch {
-	case it.Draft || it.Vacate:
+	case it.Entry.Draft || it.Entry.Vacate:
 		it.Outcome = batch.Cleared
 		return
-	case it.Prune && len(t.Records) == 0:
+	case it.Entry.Prune && len(t.Records) == 0:
 		it.Finish(batch.Pruned, "")
 		return
-	case it.Prune:
+	case it.Entry.Prune:
 		t.Version = item.Hash{}
 		it.Finish(batch.Pruned, tracking.Pruned)
 		return
@@ -155,6 +155,6 @@ func finish(it *batch.Item) {
 	case !t.New && !it.Changed && wasMigrated:
 		outcome = batch.Unchanged
 	}
-	t.New, t.Version, t.Refers, t.Uses = false, it.Version, it.Refers, it.Uses
+	t.New, t.Version, t.Refers, t.Uses = false, it.Entry.Version, it.Refers, it.Uses
 	it.Finish(outcome, tracking.Migrated)
 }

@@ -19,8 +19,8 @@ func ServeUndos(ctx context.Context, m *coord.Migration) (wait func()) {
 func work(ctx context.Context, b *batch.Batch) error {
 	var all []batch.Step
 	for _, it := range b.Items {
-		it.Failure = it.Error
-		all = append(all, plan(b, it, it.Vacate)...)
+		it.Failure = it.Entry.Error
+		all = append(all, plan(b, it, it.Entry.Vacate)...)
 	}
 	err := b.Undo(ctx, all)
 	if err == nil {
@@ -28,10 +28,10 @@ func work(ctx context.Context, b *batch.Batch) error {
 	}
 	for _, it := range b.Items {
 		switch {
-		case !it.Going():
-		case err != nil && (it.Vacate || it.Unlink || hasSteps(b, it)):
+		case !it.Active():
+		case err != nil && (it.Entry.Vacate || it.Entry.Unlink || hasSteps(b, it)):
 			// The run is stopping, and only what is undone in full is counted.
-		case it.Vacate:
+		case it.Entry.Vacate:
 			it.Outcome = batch.Cleared
 		default:
 			finish(it, b.Run.UndoRun)
@@ -51,7 +51,7 @@ func hasSteps(b *batch.Batch, it *batch.Item) bool {
 
 // plan gives the steps that an item has left. With vacate, it gives only those that free a key.
 func plan(b *batch.Batch, it *batch.Item, vacate bool) (steps []batch.Step) {
-	if it.Unlink || it.Failure != nil {
+	if it.Entry.Unlink || it.Failure != nil {
 		return nil
 	}
 	steps, it.Failure = stepsFor(b.Migration, it.Tracking, b.Run.UndoRun)
@@ -66,7 +66,7 @@ func plan(b *batch.Batch, it *batch.Item, vacate bool) (steps []batch.Step) {
 func retryMoved(ctx context.Context, b *batch.Batch) error {
 	var moved []*batch.Item
 	for _, it := range b.Items {
-		if !it.Blocked() || it.Vacate || it.Unlink {
+		if !it.Blocked() || it.Entry.Vacate || it.Entry.Unlink {
 			continue
 		}
 		steps, _ := stepsFor(b.Migration, it.Tracking, b.Run.UndoRun)
@@ -96,7 +96,7 @@ func finish(it *batch.Item, undoRun int) {
 	if it.Restored {
 		outcome = batch.Restored
 	}
-	if it.Drop {
+	if it.Entry.Drop {
 		outcome = batch.Cleared
 	}
 	if undoRun > 0 && len(it.Tracking.Held()) > 0 {

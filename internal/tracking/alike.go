@@ -11,21 +11,21 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// alike reports whether a stored value is one that destinations commonly make of a sent one:
+// similar reports whether a stored value is one that destinations commonly make of a sent one:
 // reformatted, in another order, with more members, or wrapped in an object.
-func alike(sent, stored any) bool {
-	if same(sent, stored) {
+func similar(sent, stored any) bool {
+	if equivalent(sent, stored) {
 		return true
 	}
 	if isScalar(sent) && isScalar(stored) {
-		return reformats(sent, stored)
+		return isReformatted(sent, stored)
 	}
 	sentObject, sentIsObject := sent.(item.Object)
 	storedObject, storedIsObject := stored.(item.Object)
 	switch {
 	case sentIsObject && storedIsObject:
 		for name, member := range sentObject {
-			if !Shows(storedObject, name, member) && !alike(member, storedObject[name]) {
+			if !Shows(storedObject, name, member) && !similar(member, storedObject[name]) {
 				return false
 			}
 		}
@@ -41,12 +41,12 @@ func alike(sent, stored any) bool {
 	case len(sentList) == 0 || len(storedList) == 0:
 		return false
 	case len(sentList) > maxPaired:
-		return gist(sent) == gist(stored)
-	case len(sentList) != len(storedList) && gist(sent) != gist(stored):
+		return normalize(sent) == normalize(stored)
+	case len(sentList) != len(storedList) && normalize(sent) != normalize(stored):
 		return false
 	}
 	return !slices.ContainsFunc(sentList, func(a any) bool {
-		return !slices.ContainsFunc(storedList, func(b any) bool { return alike(a, b) })
+		return !slices.ContainsFunc(storedList, func(b any) bool { return similar(a, b) })
 	})
 }
 
@@ -55,28 +55,28 @@ const maxPaired = 200
 
 func wraps(object item.Object, v any) bool {
 	for _, member := range object {
-		if _, isTruth := member.(bool); !isTruth && isScalar(member) && isScalar(v) && (reformats(v, member) || reformats(member, v)) {
+		if _, isTruth := member.(bool); !isTruth && isScalar(member) && isScalar(v) && (isReformatted(v, member) || isReformatted(member, v)) {
 			return true
 		}
 	}
 	return false
 }
 
-// reformats reports whether a stored text or number is a sent one in the destination's own format.
-func reformats(sent, stored any) bool {
-	a, b := spelling(sent), spelling(stored)
+// isReformatted reports whether a stored text or number is a sent one in the destination's own format.
+func isReformatted(sent, stored any) bool {
+	a, b := canonicalText(sent), canonicalText(stored)
 	switch {
 	case sent == nil || stored == nil:
 		return Empty(sent) && strings.TrimSpace(b) == "" || Empty(stored) && strings.TrimSpace(a) == ""
-	case rounds(a, b), redates(a, b), redials(a, b):
+	case isRounded(a, b), isSameDate(a, b), isSamePhone(a, b):
 		return true
-	case gist(sent) != gist(stored):
+	case normalize(sent) != normalize(stored):
 		return false
 	}
 	// Punctuation may go, or become that of a slug. Any other change of it is a change of the value.
 	a, b = plainText(a), plainText(b)
-	_, isTime := timeIn(spelling(stored))
-	return isTime || isSubsequence(b, a) || slug.MatchString(b) || padded.MatchString(a) && padded.MatchString(b)
+	_, isTime := parseTime(canonicalText(stored))
+	return isTime || isSubsequence(b, a) || slug.MatchString(b) || decimal.MatchString(a) && decimal.MatchString(b)
 }
 
 var (
@@ -98,8 +98,8 @@ func isSubsequence(part, whole string) bool {
 	return true
 }
 
-// rounds reports whether a number has lost its decimals after the second.
-func rounds(sent, stored string) bool {
+// isRounded reports whether a number has lost its decimals after the second.
+func isRounded(sent, stored string) bool {
 	_, decimals, _ := strings.Cut(sent, ".")
 	_, kept, _ := strings.Cut(stored, ".")
 	if !number.MatchString(sent) || !number.MatchString(stored) || len(decimals) <= max(len(kept), 2) {
@@ -110,13 +110,13 @@ func rounds(sent, stored string) bool {
 	return math.Abs(a-b) < math.Pow10(-max(len(kept), 2))
 }
 
-// redates reports whether a time was cut short, or a date put in ISO 8601.
-func redates(sent, stored string) bool {
-	to, ok := timeIn(stored)
+// isSameDate reports whether a time was cut short, or a date put in ISO 8601.
+func isSameDate(sent, stored string) bool {
+	to, ok := parseTime(stored)
 	if !ok {
 		return false
 	}
-	if from, ok := timeIn(sent); ok {
+	if from, ok := parseTime(sent); ok {
 		return slices.ContainsFunc([]time.Duration{time.Millisecond, time.Second, time.Minute, 24 * time.Hour}, func(unit time.Duration) bool {
 			return from.Truncate(unit).Equal(to)
 		})
@@ -137,8 +137,8 @@ func redates(sent, stored string) bool {
 	return slices.Equal(numbers, date)
 }
 
-// redials reports whether a phone number has other punctuation, or has gained its country code.
-func redials(sent, stored string) bool {
+// isSamePhone reports whether a phone number has other punctuation, or has gained its country code.
+func isSamePhone(sent, stored string) bool {
 	if !phone.MatchString(sent) || !phone.MatchString(stored) || number.MatchString(sent) && number.MatchString(stored) {
 		return false
 	}

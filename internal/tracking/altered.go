@@ -8,22 +8,22 @@ import (
 
 // A field in Record.Altered has the gist of the latest value that was altered as its Hash. More holds the
 // outcomes of that value and of the one before, which `rollback --run` may bring back.
-const keptOutcomes = 2
+const keptAlterations = 2
 
-// outcome hashes that a value with this gist was stored as the one with this hash.
-func outcome(gist, stored uint64) uint64 { return (gist*31 + stored) | 1 }
+// alterationHash hashes that a value with this gist was stored as the one with this hash.
+func alterationHash(gist, stored uint64) uint64 { return (gist*31 + stored) | 1 }
 
 // NoteAltered remembers what the destination stored for a value of a field.
 func (r *Record) NoteAltered(name string, sent any, stored item.Object) {
-	field := Field{Name: name, Hash: gistHash(sent)}
-	field.More = []uint64{outcome(field.Hash, FieldHash(stored, name))}
+	field := Field{Name: name, Hash: normalHash(sent)}
+	field.More = []uint64{alterationHash(field.Hash, FieldHash(stored, name))}
 	i, found := r.Altered.find(name)
 	if found {
 		field.More = slices.Compact(append(field.More, r.Altered[i].More...))
-		field.More = field.More[:min(len(field.More), keptOutcomes)]
+		field.More = field.More[:min(len(field.More), keptAlterations)]
 	}
 	r.Altered = slices.Insert(slices.Clip(r.Altered.Without(name)), i, field)
-	if !alike(sent, stored[name]) {
+	if !similar(sent, stored[name]) {
 		r.NoteOpaque(name)
 	}
 }
@@ -37,10 +37,10 @@ func (r *Record) NoteOpaque(names ...string) {
 	}
 }
 
-// alters reports whether the destination is known to store this for a value of a field.
-func (r *Record) alters(name string, sent any, stored item.Object) bool {
+// knownToStore reports whether the destination is known to store this for a value of a field.
+func (r *Record) knownToStore(name string, sent any, stored item.Object) bool {
 	i, found := r.Altered.find(name)
-	return found && slices.Contains(r.Altered[i].More, outcome(gistHash(sent), FieldHash(stored, name)))
+	return found && slices.Contains(r.Altered[i].More, alterationHash(normalHash(sent), FieldHash(stored, name)))
 }
 
 // alteredFrom gives the gist of what was last sent for a field, if it was left as something else.
@@ -51,7 +51,7 @@ func (r *Record) alteredFrom(name string) (gist uint64, altered bool) {
 		return 0, false
 	}
 	gist = r.Altered[i].Hash
-	return gist, slices.Contains(r.Altered[i].More, outcome(gist, r.Fields[j].Hash))
+	return gist, slices.Contains(r.Altered[i].More, alterationHash(gist, r.Fields[j].Hash))
 }
 
 // AlteredFields lists the fields that the latest write left as something else than it sent.
@@ -76,5 +76,5 @@ func (r *Record) AllOurs(name string) bool {
 // resembles reports whether an altered field still has the gist of what was sent.
 func (r *Record) resembles(name string, now any) bool {
 	gist, altered := r.alteredFrom(name)
-	return altered && gist == gistHash(now)
+	return altered && gist == normalHash(now)
 }

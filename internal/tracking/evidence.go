@@ -6,13 +6,13 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A Verdict is what became of a field that the destination does not show as it was sent.
-type Verdict int
+// A Effect is what became of a field that the destination does not show as it was sent.
+type Effect int
 
 // An Altered field was stored as something else. An Ignored one should have changed and did
 // not, or is a saved value that has not come back.
 const (
-	Altered Verdict = iota + 1
+	Altered Effect = iota + 1
 	Ignored
 )
 
@@ -21,25 +21,25 @@ type Write struct {
 	Before, Sent, Stored item.Object
 	// Restores says that Sent holds saved values, and Force that the user accepts their being altered.
 	Restores, Force bool
-	// Taken says that the destination is known to have carried the write out.
-	Taken bool
+	// Applied says that the destination is known to have carried the write out.
+	Applied bool
 }
 
-// Judge gives the verdict on a field that is not stored as it was sent, and remembers an alteration.
-func (r *Record) Judge(w Write, name string) Verdict {
+// NoteDifference gives the verdict on a field that is not stored as it was sent, and remembers an alteration.
+func (r *Record) NoteDifference(w Write, name string) Effect {
 	sent, stored := w.Sent[name], w.Stored[name]
-	similar := alike(sent, stored)
+	isSimilar := similar(sent, stored)
 	// The same value sent again leaves the same result, and that is no sign of being ignored.
-	reacted := !Empty(stored) && (FieldHash(w.Before, name) != FieldHash(w.Stored, name) || r.alters(name, sent, w.Stored))
+	reacted := !Empty(stored) && (FieldHash(w.Before, name) != FieldHash(w.Stored, name) || r.knownToStore(name, sent, w.Stored))
 	// A trigger that has rewritten the field before may well give every value the same form.
-	reacted = reacted || w.Taken && !w.Restores && !Empty(stored) && slices.Contains(r.Opaque, name)
-	if reacted || similar && (!w.Restores || w.Force) {
+	reacted = reacted || w.Applied && !w.Restores && !Empty(stored) && slices.Contains(r.Opaque, name)
+	if reacted || isSimilar && (!w.Restores || w.Force) {
 		r.NoteAltered(name, sent, w.Stored)
 	}
 	switch {
-	case !w.Restores && (reacted || similar):
+	case !w.Restores && (reacted || isSimilar):
 		return Altered
-	case similar && reacted, w.Force && (similar || reacted):
+	case isSimilar && reacted, w.Force && (isSimilar || reacted):
 		return Altered
 	}
 	return Ignored
@@ -61,7 +61,7 @@ func (r *Record) Edited(current item.Object) (names []string) {
 		sent, inDoubt := sending[field.Name]
 		switch {
 		case isList && r.resembles(field.Name, now):
-		case inDoubt && (Shows(current, field.Name, sent) || alike(sent, now)):
+		case inDoubt && (Shows(current, field.Name, sent) || similar(sent, now)):
 		default:
 			names = append(names, field.Name)
 		}
@@ -80,7 +80,7 @@ func (r *Record) Unexplained(current item.Object) (names []string) {
 		i, found := r.Fields.find(name)
 		gist, altered := r.alteredFrom(name)
 		switch {
-		case !found, Shows(current, name, sent), alike(sent, current[name]), altered && gist == gistHash(sent):
+		case !found, Shows(current, name, sent), similar(sent, current[name]), altered && gist == normalHash(sent):
 		case r.Fields[i].accepts(FieldHash(current, name)) && !slices.Contains(r.Opaque, name) && !r.State.MayBeAbsent():
 			return nil
 		case !r.Fields[i].accepts(FieldHash(current, name)):
@@ -126,9 +126,9 @@ func (r *Record) CatchUp(current item.Object) {
 	r.AcceptAll(current)
 }
 
-// Recognise notes the fields of a record that are sent again as last time, and are stored as
+// NoteUnrecordedAlterations notes the fields of a record that are sent again as last time, and are stored as
 // something else. That is all the evidence of an alteration that the first release kept.
-func (r *Record) Recognise(current, sent item.Object, except []string) {
+func (r *Record) NoteUnrecordedAlterations(current, sent item.Object, except []string) {
 	for _, field := range r.Fields {
 		name := field.Name
 		again := len(field.More) > 0 && field.accepts(FieldHash(sent, name))

@@ -23,19 +23,19 @@ func object(t *testing.T, text string) item.Object {
 	return v.(item.Object)
 }
 
-const asSent Verdict = 0
+const asSent Effect = 0
 
-func verdictOn(r *Record, w Write) Verdict {
+func verdictOn(r *Record, w Write) Effect {
 	if Shows(w.Stored, "f", w.Sent["f"]) {
 		return asSent
 	}
-	return r.Judge(w, "f")
+	return r.NoteDifference(w, "f")
 }
 
 func TestBeforeSentAndStored(t *testing.T) {
 	for _, c := range []struct {
 		before, sent, stored string
-		write, restore       Verdict
+		write, restore       Effect
 	}{
 		{`"a"`, `"b"`, `"b"`, asSent, asSent},
 		{``, `"7.50"`, `7.5`, asSent, asSent},

@@ -26,15 +26,15 @@ func (r *Record) FilledIn(current item.Object) (names []string) {
 	return names
 }
 
-var stampName = regexp.MustCompile(`(?i)updated|modified|changed|edited|last.?(update|change|edit)|(update|change|edit).?(time|date|at)`)
+var timestampName = regexp.MustCompile(`(?i)updated|modified|changed|edited|last.?(update|change|edit)|(update|change|edit).?(time|date|at)`)
 
 // selfFilled gives Filled, with what else the destination may have filled by itself: the time of
 // the last change, any time or mark of a change if a write is in doubt, and everything if the record was never seen.
 func (r *Record) selfFilled(current item.Object) []string {
 	return r.withFilled(current, func(name string) bool {
 		text, _ := current[name].(string)
-		_, isTime := timeIn(text)
-		stamp := stampName.MatchString(name)
+		_, isTime := parseTime(text)
+		stamp := timestampName.MatchString(name)
 		return r.Filled == nil || isTime && stamp || r.State.InDoubt() && (isTime || stamp)
 	})
 }

@@ -15,37 +15,37 @@ import (
 )
 
 var (
-	markup = regexp.MustCompile(`</?[a-zA-Z][^<>@]*>`)
-	padded = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+	markup  = regexp.MustCompile(`</?[a-zA-Z][^<>@]*>`)
+	decimal = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 )
 
-// gist is what is left of a value without letter case, accents, space, punctuation, markup and order.
-func gist(v any) string {
+// normalize is what is left of a value without letter case, accents, space, punctuation, markup and order.
+func normalize(v any) string {
 	var parts []string
 	switch v := v.(type) {
 	case []any:
 		for _, element := range v {
-			parts = append(parts, strconv.Quote(gist(element)))
+			parts = append(parts, strconv.Quote(normalize(element)))
 		}
 	case item.Object:
 		for name, member := range v {
-			parts = append(parts, strconv.Quote(name)+strconv.Quote(gist(member)))
+			parts = append(parts, strconv.Quote(name)+strconv.Quote(normalize(member)))
 		}
 	case string:
-		return gistOfText(spelling(strings.TrimSpace(v)))
+		return normalizeText(canonicalText(strings.TrimSpace(v)))
 	default:
-		return gistOfText(spelling(v))
+		return normalizeText(canonicalText(v))
 	}
 	slices.Sort(parts)
 	return strings.Join(slices.Compact(parts), "")
 }
 
-func gistOfText(text string) string {
-	if t, ok := timeIn(text); ok {
+func normalizeText(text string) string {
+	if t, ok := parseTime(text); ok {
 		return t.Format(time.DateTime)
 	}
 	// A sign or a point is part of a number.
-	if padded.MatchString(text) && strings.ContainsAny(text, "-.") {
+	if decimal.MatchString(text) && strings.ContainsAny(text, "-.") {
 		return text
 	}
 	plain := strings.Map(func(r rune) rune {
@@ -57,7 +57,7 @@ func gistOfText(text string) string {
 	if plain == "" {
 		return text
 	}
-	if padded.MatchString(plain) {
+	if decimal.MatchString(plain) {
 		return "0" + strings.TrimLeft(plain, "0")
 	}
 	return plain
@@ -73,4 +73,4 @@ func plainText(text string) string {
 	}, norm.NFKD.String(html.UnescapeString(markup.ReplaceAllLiteralString(text, ""))))
 }
 
-func gistHash(v any) uint64 { return valueHash(gist(v)) }
+func normalHash(v any) uint64 { return valueHash(normalize(v)) }

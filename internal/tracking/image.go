@@ -115,8 +115,8 @@ func (r *Record) Original(names []string) *Image {
 	return out
 }
 
-// Disown stops tracking some fields, which are jetferry's no longer.
-func (r *Record) Disown(names ...string) {
+// Untrack stops tracking some fields, which are jetferry's no longer.
+func (r *Record) Untrack(names ...string) {
 	if len(names) == 0 {
 		return
 	}

@@ -40,19 +40,19 @@ func Shows(record item.Object, name string, sent any) bool {
 	if text, ok := sent.(string); ok && stored == text {
 		return true
 	}
-	return same(sent, stored)
+	return equivalent(sent, stored)
 }
 
-func isZero(v any) bool { return Empty(v) || isScalar(v) && spelling(v) == "0" }
+func isZero(v any) bool { return Empty(v) || isScalar(v) && canonicalText(v) == "0" }
 
-func same(sent, stored any) bool {
+func equivalent(sent, stored any) bool {
 	if Empty(sent) && Empty(stored) {
 		return true
 	}
 	switch sent := sent.(type) {
 	case []any:
 		list, ok := stored.([]any)
-		return ok && slices.EqualFunc(sent, list, same)
+		return ok && slices.EqualFunc(sent, list, equivalent)
 	case item.Object:
 		object, ok := stored.(item.Object)
 		for name, member := range sent {
@@ -60,7 +60,7 @@ func same(sent, stored any) bool {
 		}
 		return ok && !KeepsMore(sent, object)
 	}
-	return sent != nil && stored != nil && isScalar(stored) && spelling(sent) == spelling(stored)
+	return sent != nil && stored != nil && isScalar(stored) && canonicalText(sent) == canonicalText(stored)
 }
 
 // KeepsMore reports whether a stored value has a member, at any depth, that the sent one lacks.
@@ -95,8 +95,8 @@ func isScalar(v any) bool {
 
 var number = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 
-// spelling gives one text for all the ways to write a number, a truth value or a time.
-func spelling(v any) string {
+// canonicalText gives one text for all the ways to write a number, a truth value or a time.
+func canonicalText(v any) string {
 	text, _ := item.Text(v)
 	switch {
 	case v == true, text == "true":
@@ -106,13 +106,13 @@ func spelling(v any) string {
 	case number.MatchString(text) && strings.Contains(text, "."):
 		return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 	}
-	if t, ok := timeIn(text); ok {
+	if t, ok := parseTime(text); ok {
 		return t.UTC().Format(time.RFC3339Nano)
 	}
 	return text
 }
 
-func timeIn(text string) (time.Time, bool) {
+func parseTime(text string) (time.Time, bool) {
 	if len(text) < len(time.DateOnly) || text[4] != '-' {
 		return time.Time{}, false
 	}

@@ -60,8 +60,8 @@ type OpenCreate struct {
 	Token  string         `json:"token"`
 	Sent   time.Time      `json:"sent"`
 	Record jsontext.Value `json:"record"`
-	// Shape hashes the settings under which it was sent. Its token means nothing under others.
-	Shape item.Hash `json:"shape,omitzero"`
+	// WriteFormat hashes the settings under which it was sent. Its token means nothing under others.
+	WriteFormat item.Hash `json:"shape,omitzero"`
 }
 
 // Keyed gives a copy of a record in doubt, now that its key is known.
