@@ -169,9 +169,22 @@ func awkwardKeys(s subject) {
 	for _, id := range ids {
 		assert.Equal(s, id, s.read(id)["name"])
 	}
-	canonical, err := s.d.Canonical(s.Context(), []connector.Object{{"id": json.Number("7")}, {"id": "7"}})
+	canonical, err := s.d.Canonical(s.Context(), []connector.Object{s.converted(connector.Object{"id": json.Number("7")}), s.converted(connector.Object{"id": "7"})})
 	require.NoError(s, err)
 	assert.Equal(s, canonical[0], canonical[1])
+}
+
+// converted gives a record as the engine would hand it to the destination.
+func (s subject) converted(record connector.Object) connector.Object {
+	converter, ok := s.d.(connector.Converter)
+	if !ok {
+		return record
+	}
+	conversion, err := converter.Conversion(s.Context())
+	require.NoError(s, err)
+	converted, failure := conversion.Convert(record, connector.Typed{Value: record})
+	require.Nil(s, failure)
+	return converted
 }
 
 func concurrentBatches(s subject) {
