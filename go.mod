@@ -38,6 +38,7 @@ require (
 	github.com/synadia-io/orbit.go/jetstreamext v0.4.0
 	github.com/xuri/excelize/v2 v2.11.1
 	github.com/zeebo/xxh3 v1.2.1
+	go.mongodb.org/mongo-driver/v2 v2.10.1
 	golang.org/x/oauth2 v0.37.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
@@ -48,7 +49,12 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/lib/pq v1.12.3 // indirect
+require (
+	github.com/lib/pq v1.12.3 // indirect
+	github.com/xdg-go/scram v1.4.0 // indirect
+	github.com/xdg-go/stringprep v1.0.4 // indirect
+	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78 // indirect
+)
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect

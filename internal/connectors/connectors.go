@@ -6,6 +6,7 @@ import (
 	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/destinations/httpdest"
 	"github.com/jetferry/jetferry/internal/destinations/sqldest"
+	"github.com/jetferry/jetferry/internal/mongodb"
 	"github.com/jetferry/jetferry/internal/sources/commandsource"
 	"github.com/jetferry/jetferry/internal/sources/filesource"
 	"github.com/jetferry/jetferry/internal/sources/httpsource"
@@ -20,11 +21,13 @@ func BuiltIn() definition.Registry {
 			definition.SourceKind("file", filesource.New),
 			definition.SourceKind("sql", sqlsource.New),
 			definition.SourceKind("command", commandsource.New),
+			definition.SourceKind("mongodb", mongodb.NewSource),
 		},
 		Destinations: []definition.Kind{
 			definition.DestinationKind("http", httpdest.New),
 			definition.DestinationKind("sql", sqldest.New),
 			definition.DestinationKind("file", filedest.New),
+			definition.DestinationKind("mongodb", mongodb.NewDestination),
 		},
 	}
 }

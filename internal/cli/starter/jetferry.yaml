@@ -4,7 +4,7 @@
 # Expressions are jq: https://jqlang.org
 migrations:
   contacts:
-    # Where the items come from: one of file, http, sql or command.
+    # Where the items come from: one of file, http, sql, mongodb or command.
     source:
       file:
         path: contacts.csv
@@ -27,7 +27,7 @@ migrations:
             postcode,
             balance
           }
-        # Where the records go: one of file, http or sql.
+        # Where the records go: one of file, http, sql or mongodb.
         file:
           path: out/{id}.json
         # For a database, put this in place of `file`. `jetferry check` then prints a CREATE TABLE.
