@@ -18,7 +18,7 @@ import (
 type Dialect interface {
 	// Traits returns the same value on every call. Callers do not change it.
 	Traits() *Traits
-	Connector
+	Opener
 	Syntax
 	Values
 }
@@ -65,8 +65,8 @@ type Traits struct {
 	UTCSuffix string
 }
 
-// A Connector finds and opens databases. Its errors never quote the URL, which may hold a password.
-type Connector interface {
+// An Opener finds and opens databases. Its errors never quote the URL, which may hold a password.
+type Opener interface {
 	// ParseURL reads a URL that starts with one of Traits.URLPrefixes, or returns ErrBadURL.
 	// A relative path starts at dir.
 	ParseURL(raw, dir string) (Target, error)

@@ -41,7 +41,7 @@ func (t Target) Connect(ctx context.Context, access Access) (Conn, error) {
 	return conn, nil
 }
 
-// ParseServerURL is Connector.ParseURL for a database on a server. database returns the name that the URL gives it.
+// ParseServerURL is Opener.ParseURL for a database on a server. database returns the name that the URL gives it.
 func ParseServerURL(d Dialect, raw, defaultPort string, database func(*url.URL) string) (Target, error) {
 	u, err := url.Parse(raw)
 	// The errors of net/url quote the password.

@@ -17,9 +17,9 @@ type conversion struct {
 	fields []field
 	// types are those of the item that was converted last. Successive items nearly always have the same.
 	types item.Types
-	// computed is nil unless those types include bytes.
-	computed *computedFields
-	d        *destination
+	// derived is nil unless those types include bytes.
+	derived *derivedFields
+	d       *destination
 }
 
 // A field is a column, and what is known of the values that go into it.
@@ -59,9 +59,9 @@ func (d *destination) Conversion(ctx context.Context) (connector.Conversion, err
 func (v *conversion) setTypes(types item.Types) {
 	v.types = types
 	names, typeOfField := append(types.Names(), string(sqldb.ClassUntyped)), types.Fields()
-	v.computed = nil
+	v.derived = nil
 	if slices.Contains(names, string(sqldb.ClassBytes)) {
-		v.computed = v.d.computedFor(v.table, v.fields)
+		v.derived = v.d.derivedFor(v.table, v.fields)
 	}
 	for i := range v.fields {
 		f := &v.fields[i]
@@ -70,31 +70,13 @@ func (v *conversion) setTypes(types item.Types) {
 	}
 }
 
-// origins finds the types of an item's strings when the first is asked for, since most records need none.
-type origins struct {
-	item.Typed
-	found item.Origins
-}
-
-func (o *origins) of(text string) (typeName string, own bool) {
-	if o.found == nil {
-		o.found = o.Origins()
-	}
-	return o.found.Of(text)
-}
-
-func (o *origins) typeOf(text string) string {
-	name, _ := o.of(text)
-	return name
-}
-
 func (v *conversion) Convert(record item.Object, from item.Typed) (item.Object, *item.Failure) {
 	if from.Types != v.types {
 		v.setTypes(from.Types)
 	}
 	o, changes, known := origins{Typed: from}, item.Object{}, 0
-	if v.computed != nil {
-		if err := v.computed.check(record, &o); err != nil {
+	if v.derived != nil {
+		if err := v.derived.check(record, &o); err != nil {
 			return nil, rejected(err)
 		}
 	}

@@ -32,7 +32,7 @@ type destination struct {
 	pool      pool
 	cache     tableCache
 	postponed postponements
-	computed  atomic.Pointer[computedFields]
+	derived   atomic.Pointer[derivedFields]
 }
 
 // New builds a destination that is Transactional, a Checker, a Converter, a Validator, a Counter and a Quiescer.

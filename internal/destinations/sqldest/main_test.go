@@ -69,7 +69,8 @@ func show(v any) string {
 func pick(record item.Object, fields []string) item.Object {
 	picked := item.Object{}
 	for _, name := range fields {
-		if picked[name] = record[name]; record[name] == nil {
+		picked[name] = record[name]
+		if record[name] == nil {
 			return nil
 		}
 	}
@@ -115,7 +116,8 @@ func (s subject) stage(tx connector.Tx, restore bool, records []item.Object) ([]
 			return nil, err
 		}
 		for i := range requests {
-			if requests[i].Current, requests[i].Restore = current[i].Record, restore; requests[i].Key == nil {
+			requests[i].Current, requests[i].Restore = current[i].Record, restore
+			if requests[i].Key == nil {
 				requests[i].Key = pick(current[i].Record, s.d.env.Key)
 			}
 		}

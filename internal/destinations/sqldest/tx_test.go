@@ -50,7 +50,8 @@ func TestAFrozenTransactionIsEnded(t *testing.T) {
 			sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
 				db.Exec("CREATE TABLE r (id int PRIMARY KEY)")
 				writer, waiter := open(t, db.URL, "r"), open(t, db.URL, "r")
-				if writer.d.timeout, waiter.d.timeout = time.Hour, time.Second; by == "the server" {
+				writer.d.timeout, waiter.d.timeout = time.Hour, time.Second
+				if by == "the server" {
 					writer.d.timeout, waiter.d.timeout = waiter.d.timeout, writer.d.timeout
 				}
 				// On a slow machine the server may end it even sooner, which is as good.

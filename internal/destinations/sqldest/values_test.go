@@ -146,8 +146,10 @@ func (c typeCase) run(t *testing.T, db *sqltest.DB, table string) {
 		given, stored, changes := strings.Cut(given, " → ")
 		if rejected {
 			why = `rejected: column "v"…` + why
-		} else if want[id] = given; changes {
+		} else if changes {
 			want[id] = stored
+		} else {
+			want[id] = given
 		}
 		records, failures = append(records, fmt.Sprintf(`{"id":%d,"v":%s}`, id, given)), append(failures, why)
 	}

@@ -67,3 +67,21 @@ func FuzzParseQuery(f *testing.F) {
 		}
 	})
 }
+
+// The compiler checks a dialect's methods, but not its traits.
+func TestEveryDialectHasTheRequiredTraits(t *testing.T) {
+	for _, dialect := range all {
+		traits := dialect.Traits()
+		target, err := Parse(traits.URLExample, "")
+		require.NoError(t, err, "%T", dialect)
+		assert.Equal(t, dialect, target.Dialect)
+		assert.Positive(t, traits.MaxWriters, traits.URLExample)
+		assert.NotEmpty(t, traits.GeneratedKeyType, traits.URLExample)
+		assert.NotEmpty(t, traits.QuerySyntax.Strings, traits.URLExample)
+		assert.NotEmpty(t, traits.QuerySyntax.Ignored, traits.URLExample)
+		if traits.MaxWriters > 1 {
+			assert.NotEmpty(t, traits.UpdateLock, traits.URLExample)
+			assert.NotEmpty(t, traits.DeleteLock, traits.URLExample)
+		}
+	}
+}

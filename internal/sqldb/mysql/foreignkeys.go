@@ -82,7 +82,8 @@ func (c *conn) checkSeesAllTables(ctx context.Context, t *sqldb.Table) error {
 	return &sqldb.HiddenKeys{Grant: fmt.Sprintf("GRANT SELECT ON %s.* TO %s@%s;", Dialect.Quote(t.Schema), user, host)}
 }
 
-// foreignKeys assumes that every key cascades, since MariaDB hides a key's rule from some who can see the key.
+// foreignKeys returns the keys whose side, table or referenced_table, is t. It assumes that each cascades,
+// since MariaDB hides a key's rule from some users who can see the key.
 func (c *conn) foreignKeys(ctx context.Context, side string, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
 	rows, err := sqldb.QueryText(ctx, c, `
 		SELECT CONCAT_WS('/', table_schema, table_name, constraint_name), table_schema, table_name, column_name,

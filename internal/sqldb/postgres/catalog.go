@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,83 +9,6 @@ import (
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
-
-// typesByOID holds rows of pg_type by oid.
-type typesByOID map[string]pgType
-
-type pgType struct {
-	name, cast, base, element string
-	modifier                  int
-	isEnum, compound          bool
-	// places and decimalMark are those of money.
-	places      int
-	decimalMark string
-}
-
-func (c *conn) types(ctx context.Context, oids []sqldb.Cell) (typesByOID, error) {
-	rows, err := sqldb.QueryText(ctx, c, `
-		WITH RECURSIVE used(oid) AS (
-			SELECT unnest($1::text[])::oid
-			UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type JOIN used USING (oid))
-		SELECT oid, CASE WHEN typnamespace = 'pg_catalog'::regnamespace OR typname = 'citext' THEN typname END,
-			format_type(oid, -1), nullif(typbasetype, 0),
-			CASE WHEN typinput = 'array_in'::regproc AND typdelim = ',' THEN typelem END, typtypmod, typtype
-		FROM pg_type JOIN used USING (oid)`, oids)
-	types := typesByOID{}
-	for _, r := range rows {
-		t := pgType{name: r[1], cast: r[2], base: r[3], element: r[4], modifier: r.Int(5)}
-		t.isEnum, t.compound = r[6] == "e", strings.ContainsAny(r[6], "crm")
-		if t.name == "money" && err == nil {
-			t.places, t.decimalMark, err = c.describeMoney(ctx)
-		}
-		types[r[0]] = t
-	}
-	return types, err
-}
-
-var columnOfType = map[string]sqldb.Column{
-	"int2": {Kind: sqldb.Integer, Size: 16}, "int4": {Kind: sqldb.Integer, Size: 32}, "int8": {Kind: sqldb.Integer, Size: 64},
-	"oid": {Kind: sqldb.Integer, Size: 32, Unsigned: true}, "numeric": {Kind: sqldb.Decimal},
-	"float4": {Kind: sqldb.Float, Size: 32}, "float8": {Kind: sqldb.Float, Size: 64},
-	"text": {Kind: sqldb.Text}, "varchar": {Kind: sqldb.Text}, "bpchar": {Kind: sqldb.Text, Padded: true},
-	"citext": {Kind: sqldb.Text, Collation: `"default"`}, "name": {Kind: sqldb.Text, Size: 63},
-	"bool": {Kind: sqldb.Boolean}, "bytea": {Kind: sqldb.Bytes}, "uuid": {Kind: sqldb.UUID},
-	"json": {Kind: sqldb.JSON, Verbatim: true}, "jsonb": {Kind: sqldb.JSON},
-	"date": {Kind: sqldb.Date}, "time": {Kind: sqldb.Time}, "timestamp": {Kind: sqldb.Timestamp}, "timestamptz": {Kind: sqldb.Instant},
-	"char": {Kind: sqldb.Text}, "money": {OwnClass: sqldb.ClassMoney}, "bit": {OwnClass: sqldb.ClassBits}, "varbit": {OwnClass: sqldb.ClassBits},
-	"timetz": {OwnClass: sqldb.ClassTime}, "interval": {OwnClass: sqldb.ClassInterval},
-}
-
-func (types typesByOID) column(oid string, modifier int) *sqldb.Column {
-	t := types[oid]
-	if t.base != "" {
-		return types.column(t.base, t.modifier)
-	}
-	c := columnOfType[t.name]
-	c.Dialect, c.Cast, c.Type, c.HasModifier = Dialect, t.cast, t.cast, modifier >= 0
-	c.Compound = t.compound
-	// The modifier of a text or a numeric counts the four bytes of a value's header.
-	switch limit := modifier - 4; {
-	case t.element != "":
-		c.Kind, c.Element = sqldb.Array, types.column(t.element, modifier)
-	case t.isEnum:
-		c.OwnClass = sqldb.ClassText
-	case c.OwnClass == sqldb.ClassMoney:
-		c.Scale, c.Scaled, c.DecimalMark = t.places, true, t.decimalMark
-	case c.OwnClass == sqldb.ClassBits:
-		c.Size = max(modifier, 0)
-	case c.Kind == sqldb.Text && limit >= 0:
-		c.Size = limit
-	case c.Kind == sqldb.Decimal && limit >= 0:
-		c.Size, c.Scale, c.Scaled = limit>>16, (limit&0x7ff^1024)-1024, true
-	case c.Class() == sqldb.ClassTime || c.Kind == sqldb.Timestamp || c.Kind == sqldb.Instant:
-		c.Scale, c.Scaled = modifier, true
-		if modifier < 0 {
-			c.Scale = 6
-		}
-	}
-	return &c
-}
 
 // withDescendants selects the table with this oid, and its partitions and inheriting tables at any depth.
 func withDescendants(oid string) string {
@@ -121,11 +45,18 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	if err := c.describeColumns(ctx, oid, t); err != nil {
 		return nil, err
 	}
-	if c.access.Write {
-		if err := c.describeZone(ctx, t); err != nil {
-			return nil, err
-		}
+	if err := c.describeZone(ctx, t); err != nil {
+		return nil, err
 	}
+	if err := c.describeConstraints(ctx, oid, t); err != nil {
+		return nil, err
+	}
+	t.ForeignKeys, err = c.foreignKeys(ctx, "conrelid", "$1::regclass", t)
+	return t, err
+}
+
+// describeConstraints adds words to the columns of a partial or invalid index, so that it is not taken for one on plain columns.
+func (c *conn) describeConstraints(ctx context.Context, oid string, t *sqldb.Table) error {
 	indexes, err := sqldb.QueryText(ctx, c, `
 		SELECT relname, indisprimary, coalesce(attname::text, pg_get_indexdef(indexrelid, n::int, true))
 			|| CASE WHEN indpred IS NULL AND indisvalid THEN '' ELSE ' (in part)' END
@@ -134,21 +65,17 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 		LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
 		WHERE indrelid = $1 AND indisunique AND n <= indnkeyatts ORDER BY indisprimary DESC, relname, n`, oid)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	t.AddIndexes(indexes)
 	constraints, err := sqldb.QueryText(ctx, c, `
 		SELECT conname, string_agg(attname, ', ') FROM pg_constraint
 		JOIN pg_attribute ON attrelid = $1 AND (conrelid = attrelid AND attnum = ANY (conkey) OR contypid = atttypid AND contypid <> 0)
 		GROUP BY conname`, oid)
-	if err != nil {
-		return nil, err
-	}
 	for _, r := range constraints {
 		t.Constraints[r[0]] = r[1]
 	}
-	t.ForeignKeys, err = c.foreignKeys(ctx, "conrelid", "$1::regclass", t)
-	return t, err
+	return err
 }
 
 func (c *conn) describeColumns(ctx context.Context, oid string, t *sqldb.Table) error {
@@ -177,13 +104,12 @@ func (c *conn) describeColumns(ctx context.Context, oid string, t *sqldb.Table) 
 		column.NotNull, column.HasDefault, column.Computed = r.Bool(4), r.Bool(5), r.Bool(6)
 		// Messages about an element name its column.
 		column.Leaf().Name = column.Name
-		if r[7] != "" {
-			column.Collation = r[7]
-		}
-		if r[8] != "" {
-			column.Sequence = sequence(r[8])
-		} else if r[9] != "" {
-			column.Default = "(" + r[9] + ")::" + column.Type
+		collation, sequenceName, byDefault := r[7], r[8], r[9]
+		column.Collation = cmp.Or(collation, column.Collation)
+		if sequenceName != "" {
+			column.Sequence = sequence(sequenceName)
+		} else if byDefault != "" {
+			column.Default = "(" + byDefault + ")::" + column.Type
 		}
 		t.AddColumn(column)
 	}
@@ -215,15 +141,6 @@ func (c *conn) foreignKeys(ctx context.Context, side, tables string, t *sqldb.Ta
 		}
 	}
 	return sqldb.ForeignKeysOf(Dialect, rows), err
-}
-
-// describeMoney asks how the server writes money, which depends on its lc_monetary.
-func (c *conn) describeMoney(ctx context.Context) (places int, decimalMark string, err error) {
-	found, err := sqldb.QueryText(ctx, c, `SELECT scale(1::money::numeric), substring(1.5::money::text FROM '1(\D+)5')`)
-	if err != nil {
-		return 0, "", err
-	}
-	return found[0].Int(0), found[0][1], nil
 }
 
 func (c *conn) MissingPrivileges(ctx context.Context, table *sqldb.Table, columns []string) (findings []string, err error) {

@@ -64,6 +64,7 @@ func wireArgs(args []sqldb.Cell) (values [][]byte, formats []int16) {
 // binaryTextArray returns a text[] in the wire format, which needs no escaping.
 func binaryTextArray(cells []sqldb.Cell) []byte {
 	out := make([]byte, 0, 20+24*len(cells))
+	// The header is: one dimension, may have NULLs, the type of the elements, their number, and the lower bound.
 	for _, word := range []uint32{1, 1, pgtype.TextOID, uint32(len(cells)), 1} {
 		out = binary.BigEndian.AppendUint32(out, word)
 	}
@@ -78,6 +79,7 @@ func binaryTextArray(cells []sqldb.Cell) []byte {
 	return out
 }
 
+// cells copies a row out of the driver's buffer.
 func (c *conn) cells(values [][]byte) []sqldb.Cell {
 	c.row = c.row[:0]
 	// One string for the whole row saves an allocation for each cell.

@@ -11,6 +11,9 @@ import (
 // A transaction is in UTC, except during InServerZone. A row that a write returns is printed in the server's zone.
 
 func (c *conn) describeZone(ctx context.Context, t *sqldb.Table) error {
+	if !c.access.Write {
+		return nil
+	}
 	zone, err := sqldb.QueryText(ctx, c, `SELECT current_setting('TimeZone')
 		WHERE extract(timezone FROM now()) <> 0 OR extract(timezone FROM now() + interval '6 months') <> 0`)
 	if len(zone) > 0 {

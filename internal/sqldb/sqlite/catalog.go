@@ -92,11 +92,19 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 			primary = append(primary, column.Name)
 		}
 	}
+	if err := c.describeIndexes(ctx, t, primary); err != nil {
+		return nil, err
+	}
+	t.ForeignKeys, err = c.foreignKeys(ctx, "child", t)
+	return t, err
+}
+
+func (c *conn) describeIndexes(ctx context.Context, t *sqldb.Table, primary []string) error {
 	indexes, err := sqldb.QueryText(ctx, c, `
 		SELECT l.name, l.origin = 'pk', iif(l.partial, NULL, x.name), upper(x.coll)
 		FROM pragma_index_list(?) l, pragma_index_xinfo(l.name) x WHERE l."unique" AND x.key ORDER BY 2 DESC, 1, x.seqno`, t.Name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if len(primary) == 1 && (len(indexes) == 0 || !indexes[0].Bool(1)) {
 		// A primary key with no index is the rowid, which SQLite assigns.
@@ -111,8 +119,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 			column.Collation = r[3]
 		}
 	}
-	t.ForeignKeys, err = c.foreignKeys(ctx, "child", t)
-	return t, err
+	return nil
 }
 
 // collation counts how many of five texts the column tells apart, since no pragma names its collation.
@@ -131,6 +138,7 @@ func (c *conn) Referrers(ctx context.Context, t *sqldb.Table) ([]sqldb.ForeignKe
 	return c.foreignKeys(ctx, "parent", t)
 }
 
+// foreignKeys returns the keys whose side, child or parent, is the table.
 func (c *conn) foreignKeys(ctx context.Context, side string, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
 	rows, err := sqldb.QueryText(ctx, c, `
 		SELECT child.name || '/' || k.id, '', child.name, k."from", '', parent.name,

@@ -24,9 +24,9 @@ import (
 
 // A server is started by the first test that needs it.
 type server struct {
-	// find gives the server's program, or "" if it is not installed.
+	// find returns the server's program, or "" if it is not installed.
 	find func() string
-	// prepare fills the folder, sets base and gives the server's arguments.
+	// prepare fills the folder, sets base and returns the server's arguments.
 	prepare func(s *server) (args []string, err error)
 	admin   string
 
@@ -34,10 +34,10 @@ type server struct {
 	err                          error
 	program, dir, port, password string
 	// base is a URL that lacks only a database's name.
-	base     string
-	owner    *syscall.Credential
-	watchdog *exec.Cmd
-	lifeline io.Closer
+	base          string
+	owner         *syscall.Credential
+	watchdog      *exec.Cmd
+	watchdogInput io.Closer
 }
 
 var (
@@ -49,7 +49,7 @@ var (
 // mysqlVariable names a mysqld of Oracle's MySQL that is not on the PATH.
 const mysqlVariable = "JETFERRY_TEST_MYSQLD"
 
-// findMySQL passes over the mysqld that is another name for MariaDB.
+// findMySQL skips the mysqld that is another name for MariaDB.
 func findMySQL() string {
 	if program := os.Getenv(mysqlVariable); program != "" {
 		return program
@@ -67,7 +67,7 @@ func findMySQL() string {
 func Stop() {
 	for _, s := range []*server{postgreSQL, mariaDB, mySQL} {
 		if s.watchdog != nil {
-			_ = s.lifeline.Close()
+			_ = s.watchdogInput.Close()
 			_ = s.watchdog.Wait()
 		}
 		if s.dir != "" {
@@ -147,7 +147,7 @@ func (s *server) run(program string, args ...string) error {
 	return nil
 }
 
-// leaveRoot gives the folder to nobody, since database servers refuse to run as root.
+// leaveRoot gives the folder to the user "nobody", since database servers refuse to run as root.
 func (s *server) leaveRoot() error {
 	if os.Geteuid() != 0 {
 		return nil
@@ -166,7 +166,8 @@ func (s *server) leaveRoot() error {
 const watch = `"$@" >log 2>&1 & read -r _; kill -s "$0" $!; wait; rm -rf "$PWD"`
 
 func (s *server) start() (err error) {
-	if s.dir, err = os.MkdirTemp("", "jetferry-sql-"); err != nil {
+	s.dir, err = os.MkdirTemp("", "jetferry-sql-")
+	if err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -187,7 +188,8 @@ func (s *server) start() (err error) {
 		signal = "QUIT" // It then ends its own children.
 	}
 	watchdog := s.command("sh", append([]string{"-c", watch, signal, s.program}, args...)...)
-	if s.lifeline, err = watchdog.StdinPipe(); err != nil {
+	s.watchdogInput, err = watchdog.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(listener.Close(), watchdog.Start()); err != nil {
@@ -195,9 +197,11 @@ func (s *server) start() (err error) {
 	}
 	s.watchdog = watchdog
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		if err = s.administer("SELECT 1"); err == nil {
+		err := s.administer("SELECT 1")
+		if err == nil {
 			return nil
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			log, _ := os.ReadFile(s.path("log"))
 			return fmt.Errorf("%w\n%s", err, log)
 		}

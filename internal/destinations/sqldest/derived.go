@@ -1,12 +1,10 @@
 package sqldest
 
 import (
-	"encoding/base64"
 	"errors"
 	"reflect"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -16,20 +14,20 @@ import (
 // copiedField matches the mapping of one field that only passes a value on.
 var copiedField = regexp.MustCompile(`^\{ \w+(: (\.\w+)+)? \}$|^\{\}$|^\.$`)
 
-// computedFields are the fields that jq may compute from bytes. Bytes that are copied to a text column arrive as
+// derivedFields are the fields that jq may compute from bytes. Bytes that are copied to a text column arrive as
 // their text, so the author of a mapping may expect jq to see text too. But jq sees their base64.
-type computedFields struct {
+type derivedFields struct {
 	table   *sqldb.Table
 	columns []*sqldb.Column
 	expr    *mapping.Expr
 }
 
-// computedFor compiles an expression for each column, so its result is cached until the table is described again.
-func (d *destination) computedFor(table *sqldb.Table, fields []field) *computedFields {
-	if c := d.computed.Load(); c != nil && c.table == table {
+// derivedFor compiles an expression for each column, so its result is cached until the table is described again.
+func (d *destination) derivedFor(table *sqldb.Table, fields []field) *derivedFields {
+	if c := d.derived.Load(); c != nil && c.table == table {
 		return c
 	}
-	c := &computedFields{table: table}
+	c := &derivedFields{table: table}
 	if d.env.Map == nil {
 		return c
 	}
@@ -43,12 +41,12 @@ func (d *destination) computedFor(table *sqldb.Table, fields []field) *computedF
 		}
 	}
 	c.expr = d.env.Map.Only(names)
-	d.computed.Store(c)
+	d.derived.Store(c)
 	return c
 }
 
 // check rejects a record that would differ if the mapping had seen the item's bytes as text.
-func (c *computedFields) check(record item.Object, o *origins) error {
+func (c *derivedFields) check(record item.Object, o *origins) error {
 	var asText, again item.Object
 	for _, column := range c.columns {
 		mapped, given := record[column.Name]
@@ -56,7 +54,7 @@ func (c *computedFields) check(record item.Object, o *origins) error {
 			continue
 		}
 		if asText == nil {
-			decoded, changed := o.decode(o.Value)
+			decoded, changed := o.bytesAsText(o.Value)
 			if changed {
 				asText, _ = c.expr.Object(decoded)
 			}
@@ -66,7 +64,7 @@ func (c *computedFields) check(record item.Object, o *origins) error {
 		}
 		written := mapped
 		if _, isText := mapped.(string); isText || column.Kind == sqldb.Array {
-			written, _ = o.decode(mapped)
+			written, _ = o.bytesAsText(mapped)
 		}
 		if reflect.DeepEqual(written, asText[column.Name]) {
 			continue
@@ -81,35 +79,4 @@ func (c *computedFields) check(record item.Object, o *origins) error {
 		}
 	}
 	return nil
-}
-
-// decode returns a value with the item's bytes as text, where they are UTF-8.
-func (o *origins) decode(v any) (decoded any, changed bool) {
-	inner := func(v any) any {
-		decoded, isChanged := o.decode(v)
-		changed = changed || isChanged
-		return decoded
-	}
-	switch v := v.(type) {
-	case string:
-		if o.typeOf(v) != string(sqldb.ClassBytes) {
-			return v, false
-		}
-		if data, err := base64.StdEncoding.DecodeString(v); err == nil && utf8.Valid(data) {
-			return string(data), true
-		}
-	case []any:
-		list := make([]any, len(v))
-		for i, element := range v {
-			list[i] = inner(element)
-		}
-		return list, changed
-	case item.Object:
-		object := make(item.Object, len(v))
-		for name, member := range v {
-			object[name] = inner(member)
-		}
-		return object, changed
-	}
-	return v, false
 }
