@@ -28,8 +28,8 @@ type meter struct {
 }
 
 type sample struct {
-	at      time.Time
-	settled int
+	at        time.Time
+	processed int
 }
 
 func (m *meter) Progress(r coord.Report) {
@@ -58,7 +58,7 @@ func (m *meter) sampleRate(now time.Time, r coord.Report) float64 {
 		m.samples = m.samples[1:]
 	}
 	first, last := m.samples[0], m.samples[len(m.samples)-1]
-	return float64(last.settled-first.settled) / now.Sub(first.at).Seconds()
+	return float64(last.processed-first.processed) / now.Sub(first.at).Seconds()
 }
 
 func (m *meter) Ended(result engine.Result) {

@@ -32,7 +32,7 @@ func describeCounts(r coord.Report) string {
 	return strings.Join(parts, ", ")
 }
 
-// describeOutcomes lists what became of the settled items.
+// describeOutcomes lists what became of the processed items.
 func describeOutcomes(r coord.Report) string {
 	var parts []string
 	for _, c := range engine.Counts(r) {

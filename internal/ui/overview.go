@@ -40,8 +40,8 @@ type progress struct {
 	RunID      unredacted `json:"run_id"`
 	Live       bool       `json:"live"`
 	Unattended bool       `json:"unattended"`
-	// Settled of Read items have an outcome. Read still grows while Discovering.
-	Settled     int  `json:"settled"`
+	// Processed of Read items have an outcome. Read still grows while Discovering.
+	Processed   int  `json:"processed"`
 	Read        int  `json:"read"`
 	Discovering bool `json:"discovering"`
 }
@@ -72,7 +72,7 @@ func (d *Dashboard) overview(*http.Request) (overview, error) {
 			v.Run = latest.Status(d.replicas)
 			v.Progress = &progress{
 				RunID: unredacted(run.ID), Live: run.Live(), Unattended: v.Run.Unattended,
-				Settled: run.Counts.Processed(), Read: run.Counts.Read, Discovering: run.Phase == kv.Discovering,
+				Processed: run.Counts.Processed(), Read: run.Counts.Read, Discovering: run.Phase == kv.Discovering,
 			}
 		}
 		o.Migrations = append(o.Migrations, v)

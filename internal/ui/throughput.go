@@ -7,31 +7,31 @@ import (
 
 const (
 	chartSpan = 5 * time.Minute
-	// Items settle a batch at a time, so a rate over less than this would only show spikes.
+	// Items are counted a batch at a time, so a rate over less than this would only show spikes.
 	smoothing = 5 * time.Second
 )
 
-// throughput keeps the recent rate at which items were settled, over all migrations.
+// throughput keeps the recent rate at which items were processed, over all migrations.
 type throughput struct {
-	settled int
-	samples []sample
+	processed int
+	samples   []sample
 }
 
 type sample struct {
-	At      time.Time `json:"at"`
-	Rate    float64   `json:"rate"`
-	settled int
+	At        time.Time `json:"at"`
+	Rate      float64   `json:"rate"`
+	processed int
 }
 
 // addSample adds a point to the chart, at most one a second.
 func (t *throughput) addSample(now time.Time) {
-	next := sample{At: now, settled: t.settled}
+	next := sample{At: now, processed: t.processed}
 	for _, earlier := range slices.Backward(t.samples) {
 		age := now.Sub(earlier.At)
 		if age < time.Second {
 			return
 		}
-		next.Rate = float64(t.settled-earlier.settled) / age.Seconds()
+		next.Rate = float64(t.processed-earlier.processed) / age.Seconds()
 		if age >= smoothing {
 			break
 		}

@@ -89,9 +89,9 @@ func (d *Dashboard) pollRun(ctx context.Context, m *migration) error {
 	switch {
 	case m.run == nil:
 	case m.run.ID == run.ID:
-		d.throughput.settled += max(run.Counts.Processed()-m.run.Counts.Processed(), 0)
+		d.throughput.processed += max(run.Counts.Processed()-m.run.Counts.Processed(), 0)
 	default:
-		d.throughput.settled += run.Counts.Processed()
+		d.throughput.processed += run.Counts.Processed()
 	}
 	m.run, m.revision = run, revisionOf(m.monitor)
 	return nil

@@ -20,20 +20,20 @@ function drawTitle({ name, after, state }) {
 
 function drawProgress({ name, loaded, run, progress }) {
   if (!run) return [el("div.meter"), el("p.quiet", {}, loaded ? prose(`Start it with \`jetferry run ${name}\`.`) : "Loading…")];
-  const { read, settled, live, discovering } = progress;
+  const { read, processed, live, discovering } = progress;
   const { failed = 0 } = run.counts;
   const share = (tone, n) => {
     const part = el(`span.${tone}`);
     part.style.width = `${(100 * n) / Math.max(read, 1)}%`;
     return n > 0 && part;
   };
-  const done = `${number(settled)} of ${number(read)}${discovering ? " so far" : ""}`;
+  const done = `${number(processed)} of ${number(read)}${discovering ? " so far" : ""}`;
   const parts = outcomes.filter((outcome) => run.counts[outcome]).map((outcome) => `${number(run.counts[outcome])} ${outcome}`);
   const title = `${run.kind === "migrate" ? "Run" : `${run.kind[0].toUpperCase()}${run.kind.slice(1)}, run`} ${run.number}`;
   return [
-    el("div.meter", { role: "progressbar", "aria-label": name, "aria-valuemax": read, "aria-valuenow": settled, "aria-valuetext": done },
-      share({ done: "good", stopped: "warn" }[run.state] ?? "live", settled - failed), share("bad", failed)),
-    el("p.quiet", { title: `Opened ${when(run.opened)}` }, `${title}: `, [settled < read || live ? done : "", ...parts].filter(Boolean).join(" · ") || "nothing to do"),
+    el("div.meter", { role: "progressbar", "aria-label": name, "aria-valuemax": read, "aria-valuenow": processed, "aria-valuetext": done },
+      share({ done: "good", stopped: "warn" }[run.state] ?? "live", processed - failed), share("bad", failed)),
+    el("p.quiet", { title: `Opened ${when(run.opened)}` }, `${title}: `, [processed < read || live ? done : "", ...parts].filter(Boolean).join(" · ") || "nothing to do"),
   ];
 }
 
