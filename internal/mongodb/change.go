@@ -46,7 +46,13 @@ type change struct {
 	refusal *refusal
 }
 
-func rejected(err error) *connector.Failure { return connector.Fail(connector.Rejected, "%v", err) }
+// rejected gives nil for nil.
+func rejected(err error) *connector.Failure {
+	if err == nil {
+		return nil
+	}
+	return connector.Fail(connector.Rejected, "%v", err)
+}
 
 // planWrite makes an insert if the request has no current record, and otherwise an update.
 func (d *destination) planWrite(c *change) (failure *connector.Failure) {
@@ -55,66 +61,84 @@ func (d *destination) planWrite(c *change) (failure *connector.Failure) {
 	case failure != nil:
 		return failure
 	case c.request.Current == nil:
-		return d.planInsert(c)
+		return rejected(d.planInsert(c))
 	}
-	return d.planUpdate(c)
+	return rejected(d.planUpdate(c))
 }
 
-func (d *destination) planInsert(c *change) *connector.Failure {
+func (d *destination) planInsert(c *change) error {
 	record := c.request.Record
 	// A restore need not repeat the key.
 	if slices.ContainsFunc(d.env.Key, func(name string) bool { return record[name] == nil }) {
 		record = maps.Clone(record)
 		maps.Copy(record, c.request.Key)
 	}
-	c.changed = nil
 	document, err := documentOf(record)
 	if err != nil {
-		return rejected(err)
+		return err
 	}
 	if _, given := record[idField]; !given {
 		document = bsoncore.BuildDocument(nil, bsoncore.AppendObjectIDElement(nil, idField, bson.NewObjectID()), document[4:len(document)-1])
 	}
-	if err := checkStorable(document); err != nil {
-		return rejected(err)
-	}
-	c.operation, c.document = insert, document
-	c.after, err = recordOf(document)
-	if err != nil {
-		return rejected(err)
-	}
-	return nil
-}
-
-func checkStorable(document []byte) error {
-	if len(document) > maxDocumentSize {
-		return fmt.Errorf("the document has %d bytes, and MongoDB's limit is 16 MiB; leave out or split its largest fields", len(document))
+	if err := checkSize(document); err != nil {
+		return err
 	}
 	for name, v := range fieldsOf(document) {
 		if v.Type == bsoncore.TypeTimestamp && bytes.Equal(v.Data, make([]byte, len(v.Data))) {
 			return fmt.Errorf("field %q is Timestamp(0, 0), in whose place MongoDB would store the current time; give it another value in `map`", name)
 		}
 	}
+	c.operation, c.document = insert, document
+	c.after, err = recordOf(document)
+	return err
+}
+
+func checkSize(document []byte) error {
+	if len(document) > maxDocumentSize {
+		return fmt.Errorf("the document has %d bytes, and MongoDB's limit is 16 MiB; leave out or split its largest fields", len(document))
+	}
 	return nil
 }
 
+// An edit is what an update does to the fields at the top of a document.
+type edit struct {
+	set, unset bson.D
+	// before has each of those fields with its current value, which is zero if it is absent.
+	before bson.D
+	// size is at least that of all three in a statement.
+	size int
+}
+
+// add sets a field, or removes it if to is the zero value.
+func (e *edit) add(name string, from, to value) {
+	if to.Type == 0 {
+		e.unset = append(e.unset, bson.E{Key: name, Value: true})
+	} else {
+		e.set = append(e.set, bson.E{Key: name, Value: rawValue(to)})
+	}
+	e.before = append(e.before, bson.E{Key: name, Value: rawValue(from)})
+	e.size += len(from.Data) + len(to.Data) + 2*len(name) + guardOverhead
+}
+
 // planUpdate sets only the fields that differ, and only if they still have their current values.
-func (d *destination) planUpdate(c *change) *connector.Failure {
+func (d *destination) planUpdate(c *change) error {
 	wanted, err := documentOf(c.request.Record)
 	if err != nil {
-		return rejected(err)
+		return err
+	}
+	if err := checkSize(wanted); err != nil {
+		return err
 	}
 	current := c.request.Current
 	c.after, c.changed, c.differing = maps.Clone(current), nil, nil
 	names := namesOf(current)
-	var set, unset, before bson.D
-	size := 0
+	var e edit
 	for name, v := range fieldsOf(wanted) {
 		field := recordName(name)
 		old, err := fieldOf(current, field)
 		switch {
 		case err != nil:
-			return rejected(err)
+			return err
 		case old.Equal(v):
 			continue
 		case name == idField && slices.Contains(d.env.Key, idField):
@@ -122,39 +146,45 @@ func (d *destination) planUpdate(c *change) *connector.Failure {
 			c.differing = append(c.differing, idField)
 			continue
 		case name == idField:
-			return connector.Fail(connector.Rejected, "the document under this key has the _id %s, which cannot change to %s; leave _id out of `map`",
+			return fmt.Errorf("the document under this key has the _id %s, which cannot change to %s; leave _id out of `map`",
 				connector.Preview(current[idField]), connector.Preview(c.request.Record[idField]))
 		case old.Type == 0:
 			names = append(names, field)
 		}
-		set, before = append(set, bson.E{Key: name, Value: rawValue(v)}), append(before, bson.E{Key: name, Value: rawValue(old)})
+		e.add(name, old, v)
 		c.after[field], c.changed = jsonOf(v), append(c.changed, field)
-		size += len(v.Data) + len(old.Data) + 2*len(name) + guardOverhead
 	}
 	for _, field := range c.request.Unset {
 		old, err := fieldOf(current, field)
 		if err != nil {
-			return rejected(err)
+			return err
 		}
 		if old.Type == 0 || field == idField || field == orderField {
 			continue
 		}
-		name := documentName(field)
-		unset, before = append(unset, bson.E{Key: name, Value: true}), append(before, bson.E{Key: name, Value: rawValue(old)})
+		e.add(documentName(field), old, value{})
 		delete(c.after, field)
 		names, c.changed = slices.DeleteFunc(names, func(other string) bool { return other == field }), append(c.changed, field)
-		size += len(old.Data) + 2*len(name) + guardOverhead
 	}
-	if len(wanted) > maxDocumentSize {
-		return rejected(checkStorable(wanted))
+	c.operation, c.filter, c.update = update, d.exactly(c.key), updateOf(e.set, e.unset)
+	if d.reorders(c, names) {
+		names, c.update = namesOf(c.request.Record), bson.A{one("$replaceWith", literal(bson.Raw(wanted)))}
+	} else if len(e.before) > 0 && e.size <= maxGuardedSize {
+		c.filter = append(c.filter, bson.E{Key: "$expr", Value: stillHolds(e.before)})
 	}
 	delete(c.after, orderField)
 	noteOrder(c.after, names)
-	c.operation, c.filter, c.update = update, d.exactly(c.key), updateOf(set, unset)
-	if len(before) > 0 && size <= maxGuardedSize {
-		c.filter = append(c.filter, bson.E{Key: "$expr", Value: stillHolds(before)})
-	}
 	return nil
+}
+
+// reorders reports whether an owned document, which would have these names, is to take the order of
+// its record. Under `owned`, verify compares a hash of the whole record, with orderField in it.
+func (d *destination) reorders(c *change, names []string) bool {
+	if !d.env.Owned || c.request.Restore || c.differing != nil {
+		return false
+	}
+	wanted := namesOf(c.request.Record)
+	return len(names) == len(wanted) && !slices.Equal(names, wanted)
 }
 
 // guardOverhead is more than the bytes that stillHolds adds to a field's name and value.

@@ -1,12 +1,15 @@
 package mongodb
 
 import (
+	"encoding/json"
+	"math"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"pgregory.net/rapid"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -190,4 +193,36 @@ func TestAnEmbeddedKeyNeedsAnOrder(t *testing.T) {
 	require.Nil(t, failure)
 	requireSame(t, doc("_id", doc("shop", 1, "item", 2)), document)
 	requireSame(t, doc("_id", doc("shop", 1, "item", 2)), copyOf(t, doc("key", doc("shop", 1, "item", 2)), "{_id: .key}"))
+}
+
+func TestShortDecimalsAreTheDrivers(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{"0", "-0", "-0.00", "19.90", "-19.90", "007", ".5", "5.", "18446744073709551615", "0.000000000000000000000001"} {
+		v, ok := shortDecimal(text)
+		require.True(t, ok, text)
+		assert.Equal(t, mongotest.Decimal(text), decimalOf(v), text)
+	}
+}
+
+// Any number keeps its value as a decimal or a double, and any double or decimal its bits.
+func TestNumbersAreExact(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		digits := rapid.StringMatching(`-?(0|[1-9]\d{0,19})(\.\d{1,14})?([eE][-+]?\d{1,3})?`).Draw(t, "digits")
+		v, err := parseNumber(digits)
+		require.NoError(t, err)
+		plain, _ := plainOf(v)
+		require.True(t, sameNumber(digits, string(plain.(json.Number))), "it became %s", plain)
+
+		high, low := rapid.Uint64().Draw(t, "high"), rapid.Uint64().Draw(t, "low")
+		for _, v := range []value{v, doubleValue(math.Float64frombits(high)), decimalValue(high, low)} {
+			plain, typeName := plainOf(v)
+			converted, err := scalarOf(plain, typeName, FieldType{})
+			require.NoError(t, err)
+			require.Equal(t, jsonOf(v), converted)
+			restored, err := valueOf(converted)
+			require.NoError(t, err)
+			require.Equal(t, v, restored)
+		}
+	})
 }

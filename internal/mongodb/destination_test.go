@@ -241,6 +241,18 @@ func TestABadDocumentFailsAlone(t *testing.T) {
 		"rejected.*nested", "rejected.*_id", "rejected.*current time", "done")
 }
 
+func TestTheLargestDocumentCanBeChangedAndDeleted(t *testing.T) {
+	t.Parallel()
+	db := server.NewDatabase(t)
+	d := newDestination(t, db.URL, "", idField)
+	size := maxDocumentSize - len(marshal(t, doc("_id", 1, "a", "")))
+	for _, letter := range []string{"x", "y"} {
+		requireOutcomes(t, outcomes(d.Write(t.Context(), prepare(t, d, doc("_id", 1, "a", strings.Repeat(letter, size)), doc("_id", 2)))), "done", "done")
+	}
+	requireOutcomes(t, outcomes(d.Delete(t.Context(), prepare(t, d, doc("_id", 1), doc("_id", 2)))), "done", "done")
+	db.RequireHolds(t, "things")
+}
+
 func TestAnEditAfterTheReadIsKept(t *testing.T) {
 	t.Parallel()
 	db := server.NewDatabase(t)
@@ -268,12 +280,12 @@ func TestOwnedWritesNeedNoCurrentRecord(t *testing.T) {
 	db.Insert(t, "things", doc("_id", 1, "a", 1, "b", 1), doc("_id", 2, "a", 1))
 	d := newDestination(t, db.URL, "", idField)
 	d.env.Owned = true
-	requests := prepare(t, d, doc("_id", 1, "a", 2), doc("_id", 2, "a", 2), doc("_id", 3, "a", 2), doc("_id", 4, "a", 2))
+	requests := prepare(t, d, doc("_id", 1, "a", 2), doc("_id", 2, "new", 1, "a", 2), doc("_id", 3, "a", 2), doc("_id", 4, "a", 2))
 	for i := range requests {
 		requests[i].Current, requests[i].Tracked = nil, i%2 == 0
 	}
 	requireOutcomes(t, outcomes(d.Write(t.Context(), requests)), "done", "done", "done", "done")
-	db.RequireHolds(t, "things", doc("_id", 1, "a", 2, "b", 1), doc("_id", 2, "a", 2), doc("_id", 3, "a", 2), doc("_id", 4, "a", 2))
+	db.RequireHolds(t, "things", doc("_id", 1, "a", 2, "b", 1), doc("_id", 2, "new", 1, "a", 2), doc("_id", 3, "a", 2), doc("_id", 4, "a", 2))
 }
 
 func TestWritesAskForAMajorityAndHaveADeadline(t *testing.T) {

@@ -206,12 +206,33 @@ func doubleText(f float64) string {
 }
 
 func parseDecimal(text string) (value, error) {
+	if v, ok := shortDecimal(text); ok {
+		return v, nil
+	}
 	d, err := bson.ParseDecimal128(text)
 	if err != nil || !strings.ContainsAny(text, "0123456789") && !isNonFinite(text) {
 		return value{}, errors.New("it is not a number of at most 34 digits, with a point as its decimal mark")
 	}
-	high, low := d.GetBytes()
-	return value{Type: bsoncore.TypeDecimal128, Data: bsoncore.AppendDecimal128(nil, high, low)}, nil
+	return decimalValue(d.GetBytes()), nil
+}
+
+func decimalValue(high, low uint64) value {
+	return value{Type: bsoncore.TypeDecimal128, Data: bsoncore.AppendDecimal128(nil, high, low)}
+}
+
+// shortDecimal reads amounts such as 19.90. The driver's parser runs a regular expression, and is many times slower.
+func shortDecimal(text string) (value, bool) {
+	unsigned, negative := strings.CutPrefix(text, "-")
+	whole, fraction, _ := strings.Cut(unsigned, ".")
+	digits, err := strconv.ParseUint(whole+fraction, 10, 64)
+	if err != nil || len(fraction) > -bson.MinDecimal128Exp {
+		return value{}, false
+	}
+	high := uint64(-len(fraction)-bson.MinDecimal128Exp) << 49
+	if negative {
+		high |= 1 << 63
+	}
+	return decimalValue(high, digits), true
 }
 
 func decimalOf(v value) bson.Decimal128 { return bson.NewDecimal128(v.Decimal128()) }
