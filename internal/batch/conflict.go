@@ -7,34 +7,56 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// checkConflict refuses to change what someone else has changed.
-func (c *change) checkConflict() error {
-	if c.step.Prior == nil && c.step.Key != nil && c.request.Current != nil && !c.run.Force && c.target.MadeSince(c.run, c.request.Current) {
-		return item.Fail(item.Conflict, "record %s was made by someone else after the migration began, as when an application takes the next id; "+
-			"map the item to a free key, or let the destination assign keys. --force writes over the record", c.keyText())
-	}
-	if c.step.Prior == nil || !c.reads() {
-		return nil
-	}
-	if c.gone() {
-		return c.checkAbsence()
-	}
-	current := c.request.Current
+// noteEdits finds the fields of a tracked record that someone else has changed.
+func (c *change) noteEdits() {
 	prior := c.step.Prior
+	if prior == nil || !c.wasFound() {
+		return
+	}
 	if c.opaque != nil {
 		prior = new(*prior)
 		prior.NoteOpaque(c.opaque...)
 	}
 	c.edited = c.target.Edited(prior, c.found)
-	if c.run.Force {
-		return nil
-	}
-	edited := c.edited
+}
+
+// checkConflict refuses to change what someone else has changed.
+func (c *change) checkConflict() error {
 	switch {
+	case c.step.Prior == nil:
+		return c.checkUntracked()
+	case !c.reads():
+		return nil
+	case c.gone():
+		return c.checkAbsence()
+	case c.run.Force:
+		return nil
 	case c.step.Action == Write || c.step.Action == Retract:
 		// A field that is no longer written is left to whoever edited it.
-		edited = slices.DeleteFunc(slices.Clone(edited), c.drops)
-	case c.step.Action != Revert && c.step.Prior.Before.ShownBy(current):
+		return c.checkEdits(slices.DeleteFunc(slices.Clone(c.edited), c.drops))
+	case c.step.Action == Revert:
+		return c.checkEdits(c.edited)
+	case c.step.Prior.Before.ShownBy(c.request.Current):
+		// The record is as it was before jetferry.
+		return nil
+	}
+	// What is left are Undo and Release, and Unlink, which prepares for those.
+	if err := c.checkEdits(c.edited); err != nil || c.step.Prior.Before != nil {
+		return err
+	}
+	return c.checkFilledIn()
+}
+
+func (c *change) checkUntracked() error {
+	if c.step.Key == nil || c.request.Current == nil || c.run.Force || !c.target.MadeSince(c.run, c.request.Current) {
+		return nil
+	}
+	return item.Fail(item.Conflict, "record %s was made by someone else after the migration began, as when an application takes the next id; "+
+		"map the item to a free key, or let the destination assign keys. --force writes over the record", c.keyText())
+}
+
+func (c *change) checkEdits(edited []string) error {
+	if len(edited) == 0 {
 		return nil
 	}
 	doubt := ""
@@ -44,25 +66,24 @@ func (c *change) checkConflict() error {
 	if c.step.Prior.State == tracking.Creating {
 		doubt += ", or was made by someone else after our create failed"
 	}
-	if len(edited) > 0 {
-		return item.Fail(item.Conflict, "record %s was edited at the destination (%s)%s; --force overrides that", c.keyText(), listNames(edited), doubt)
-	}
-	// An Unlink only prepares for a delete.
-	if !c.undoes() && c.step.Action != Unlink || c.step.Prior.Before != nil {
-		return nil
-	}
-	filled := slices.DeleteFunc(c.target.FilledIn(c.step.Prior, current), func(name string) bool { return c.revealed[name] != nil && !c.step.Prior.Fields.Has(name) })
-	if len(filled) > 0 {
-		failure := item.Fail(item.Conflict, "record %s was filled in at the destination (%s), and deleting it would lose that; "+
-			"--force overrides that, and `self_filled` names fields that the destination fills by itself", c.keyText(), listNames(filled))
-		// A dependent may be about to take its own fields back.
-		failure.Blocked = c.step.Action == Release && c.target.HasDependents()
-		return failure
-	}
-	return nil
+	return item.Fail(item.Conflict, "record %s was edited at the destination (%s)%s; --force overrides that", c.keyText(), listNames(edited), doubt)
 }
 
-// checkAbsence decides whether a tracked record may be taken for gone.
+// checkFilledIn refuses to delete a record in which someone else has filled in a field.
+func (c *change) checkFilledIn() error {
+	onlyRevealed := func(name string) bool { return c.revealed[name] != nil && !c.step.Prior.Fields.Has(name) }
+	filled := slices.DeleteFunc(c.target.FilledIn(c.step.Prior, c.request.Current), onlyRevealed)
+	if len(filled) == 0 {
+		return nil
+	}
+	failure := item.Fail(item.Conflict, "record %s was filled in at the destination (%s), and deleting it would lose that; "+
+		"--force overrides that, and `self_filled` names fields that the destination fills by itself", c.keyText(), listNames(filled))
+	// A dependent migration may be about to take its own fields back.
+	failure.Blocked = c.step.Action == Release && c.target.HasDependents()
+	return failure
+}
+
+// checkAbsence decides whether a tracked record that was not found may be treated as gone.
 func (c *change) checkAbsence() error {
 	switch {
 	case c.undoes() && c.step.Prior.Before != nil && c.found.Absence != "":
@@ -88,8 +109,11 @@ func (c *change) checkAbsence() error {
 
 // mayHaveAnotherKey reports whether the create in doubt brought a key that `map` now leaves to the destination.
 func (c *change) mayHaveAnotherKey() bool {
-	mapped := c.step.Prior.State == tracking.Creating && !slices.ContainsFunc(c.target.Traits.Key, func(name string) bool { return !c.step.Prior.Fields.Has(name) })
-	return mapped && c.step.Action == Write && c.step.Key == nil && c.request.Current == nil && !c.target.Traits.Literal
+	prior := c.step.Prior
+	unsent := func(name string) bool { return !prior.Fields.Has(name) }
+	broughtKey := prior.State == tracking.Creating && !slices.ContainsFunc(c.target.Traits.Key, unsent)
+	leavesKey := c.step.Action == Write && c.step.Key == nil
+	return broughtKey && leavesKey && c.request.Current == nil && !c.target.Traits.Literal
 }
 
 func (c *change) unwitnessed() *item.Failure {

@@ -13,26 +13,33 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
+// createsKeys reports whether a destination has creates to which it assigns the key.
+func createsKeys(t *coord.Target) bool {
+	_, isCreator := t.Connector.(connector.Creator)
+	return isCreator && t.Traits.AssignsKeys
+}
+
 // creates reports whether the change asks for a record whose key is not known beforehand.
 func (c *change) creates() bool { return c.doubt != nil && c.doubt.Create != nil }
 
-// prepareCreate gives a write that may create its token, and keeps what would find the record again.
+// prepareCreate adds a token to a write that may create, and keeps what is needed to find the record again.
 func (c *change) prepareCreate() (err error) {
-	if _, creator := c.target.Connector.(connector.Creator); !creator || !c.target.Traits.AssignsKeys || c.request.Current != nil {
+	if !createsKeys(c.target) || c.request.Current != nil {
 		return nil
 	}
 	// A token made of the record would get a cached reply after a rollback.
 	c.request.Token, c.request.Sent = rand.Text(), time.Now().UTC()
 	if c.request.Key == nil {
-		c.request.Match, c.doubt.Create = c.step.Match, &tracking.OpenCreate{Token: c.request.Token, Sent: c.request.Sent, WriteFormat: item.HashText(c.target.Traits.WriteFormat)}
+		c.request.Match = c.step.Match
+		c.doubt.Create = &tracking.OpenCreate{Token: c.request.Token, Sent: c.request.Sent, WriteFormat: item.HashText(c.target.Traits.WriteFormat)}
 		c.doubt.Create.Record, err = item.Encode(c.step.Record)
 	}
 	return err
 }
 
 // prepareRecreate turns the revert of a deleted record into a create, where its key cannot be had again.
-func (c *change) prepareRecreate() (err error) {
-	if _, creator := c.target.Connector.(connector.Creator); !creator || !c.target.Traits.AssignsKeys {
+func (c *change) prepareRecreate() error {
+	if !createsKeys(c.target) {
 		return nil
 	}
 	for _, name := range c.target.Traits.Key {
@@ -41,7 +48,8 @@ func (c *change) prepareRecreate() (err error) {
 			c.request.Key = nil
 		}
 	}
-	if c.step.Record = c.request.Record; len(c.target.Def.Match) > 0 {
+	c.step.Record = c.request.Record
+	if len(c.target.Def.Match) > 0 {
 		c.step.Match, _ = item.Pick(c.step.Record, c.target.Def.Match)
 	}
 	return c.prepareCreate()
@@ -62,7 +70,8 @@ func (c *change) keyIn(stored item.Object) (item.Object, error) {
 func (c *change) noteKey() error {
 	if c.doubt == nil || c.result.Key == nil {
 		if c.creates() && c.result.Done {
-			c.result.Done, c.result.Unsure, c.result.Failure = false, true, item.Fail(item.Ambiguous, "the record was created, but its key is not known")
+			c.result.Done, c.result.Unsure = false, true
+			c.result.Failure = item.Fail(item.Ambiguous, "the record was created, but its key is not known")
 		}
 		return nil
 	}
@@ -78,7 +87,7 @@ func (c *change) noteKey() error {
 	return nil
 }
 
-// sendInRounds announces no more creates than are in flight, since a crash leaves each one ambiguous.
+// sendInRounds puts no more creates in doubt than are in flight, since a crash leaves each one ambiguous.
 func (b *Batch) sendInRounds(ctx context.Context, t *coord.Target, records connector.Records, creates []*change) error {
 	select {
 	case t.UntracedCreates <- struct{}{}:
@@ -93,80 +102,4 @@ func (b *Batch) sendInRounds(ctx context.Context, t *coord.Target, records conne
 	}
 	// Each intent saves the keys of the round before it.
 	return b.intend(ctx, t)
-}
-
-// traceCreates settles the earlier creates whose outcome is unknown, and gives the steps that remain.
-func (b *Batch) traceCreates(ctx context.Context, t *coord.Target, steps []Step) ([]Step, error) {
-	creator, traces := t.Connector.(connector.Creator)
-	var open []*Step
-	var requests []connector.Request
-	for i, step := range steps {
-		if step.Prior == nil || step.Prior.Create == nil {
-			continue
-		}
-		if !traces || !t.Traits.AssignsKeys {
-			b.noteResult(t, step.Item, connector.Result{Failure: item.Fail(item.Ambiguous,
-				"an earlier create may have made a record, and the destination no longer has `create`; settle it with `jetferry resolve`")})
-			continue
-		}
-		request, err := traceRequest(step.Prior)
-		if err != nil {
-			return nil, err
-		}
-		if step.Prior.Create.WriteFormat != item.HashText(t.Traits.WriteFormat) {
-			// The API may never have seen the token, as when idempotency_header was added since.
-			request.Token = ""
-		}
-		b.markPending(step.Item)
-		open, requests = append(open, &steps[i]), append(requests, request)
-	}
-	if len(open) > 0 {
-		// A create may be repeated under its token, so this too needs the claim.
-		if err := b.intend(ctx, t); err != nil {
-			return nil, err
-		}
-		results, err := creator.Trace(ctx, requests)
-		for i, result := range results {
-			if err := b.noteTrace(t, open[i], result); err != nil {
-				return nil, err
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return slices.DeleteFunc(steps, func(s Step) bool { return !s.Item.Active() || s.Prior == nil && s.Action != Write }), nil
-}
-
-func traceRequest(r *tracking.Record) (request connector.Request, err error) {
-	request = connector.Request{Token: r.Create.Token, Sent: r.Create.Sent, FailedBefore: true}
-	if request.Record, err = coord.DecodeKey(r.Create.Record); err == nil && len(r.Matches) > 0 {
-		request.Match, err = coord.DecodeKey(r.Matches[len(r.Matches)-1])
-	}
-	return request, err
-}
-
-func (b *Batch) noteTrace(t *coord.Target, step *Step, result connector.Result) (err error) {
-	next := step.Prior
-	switch {
-	case result.Key != nil:
-		if next, err = next.Keyed(result.Key); err != nil {
-			return err
-		}
-		if result.Record != nil {
-			next.AcceptAll(result.Record)
-		}
-	case !result.Done:
-	case result.Record == nil && next.Key == nil:
-		next = nil
-	case result.Record == nil:
-		absent := *next
-		absent.Create, next = nil, &absent
-	default:
-		result.Done, result.Failure = false, item.Fail(item.Ambiguous, "the record was found, but its key is not known")
-	}
-	step.Item.Tracking.Replace(step.Prior, next)
-	step.Prior = next
-	b.noteResult(t, step.Item, result)
-	return nil
 }

@@ -17,22 +17,31 @@ var readBackDelays = []time.Duration{250 * time.Millisecond, 500 * time.Millisec
 
 // checkEvidence finds out whether the destination shows the requests that it accepted.
 func checkEvidence(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
-	// What was seen before an error is judged too, or it would count as shown.
+	// What was seen before an error is compared too, or it would count as shown.
 	err := readBack(ctx, t, records, changes, (*change).needsReadBack)
 	for _, c := range changes {
 		c.compare()
 	}
-	late := func(c *change) bool { return c.unshown != nil && c.result.Done && c.request.Current != nil }
-	if err != nil || t.Traits.Literal || !slices.ContainsFunc(changes, late) || !t.MayLag() {
+	if err != nil || t.Traits.Literal || !slices.ContainsFunc(changes, (*change).mayShowLater) || !t.MayLag() {
 		return err
 	}
+	return awaitEvidence(ctx, t, records, changes)
+}
+
+// mayShowLater reports whether an accepted request does not show yet in a record that was there before it.
+func (c *change) mayShowLater() bool {
+	return c.unshown != nil && c.result.Done && c.request.Current != nil
+}
+
+// awaitEvidence reads such records a few more times, since the destination may lag.
+func awaitEvidence(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) (err error) {
 	helped := false
 	for _, wait := range readBackDelays {
-		waiting := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return !late(c) })
+		waiting := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return !c.mayShowLater() })
 		if err != nil || len(waiting) == 0 || retry.Sleep(ctx, wait) != nil {
 			break
 		}
-		err = readBack(ctx, t, records, waiting, late)
+		err = readBack(ctx, t, records, waiting, (*change).mayShowLater)
 		for _, c := range waiting {
 			c.compare()
 			helped = helped || c.result.Done && c.unshown == nil
@@ -52,19 +61,19 @@ func (c *change) needsReadBack() bool {
 	case c.target.Traits.Literal:
 		return false
 	}
-	// Under `owned`, only a "not found" that nothing of ours explains is looked into.
-	return c.reads() || c.unexplained()
+	// Under `owned`, only a "not found" that nothing of ours explains is checked.
+	return c.reads() || c.unexpectedlyAbsent()
 }
 
-// unexplained reports whether a delete was answered with "not found" for a record that should have been there.
-func (c *change) unexplained() bool {
+// unexpectedlyAbsent reports whether a delete was answered with "not found" for a record that should have been there.
+func (c *change) unexpectedlyAbsent() bool {
 	expected := c.step.Prior.State.MayBeAbsent() && c.request.Current == nil
 	return c.result.Absence != "" && !c.result.Unsure && !expected && !c.run.Force
 }
 
 // readBack reads the records of some changes, and gives each change what its read shows.
 func readBack(ctx context.Context, t *coord.Target, records connector.Records, changes []*change, wanted func(*change) bool) error {
-	var asking []*change
+	var selected []*change
 	var requests []connector.Request
 	for _, c := range changes {
 		if !wanted(c) {
@@ -74,9 +83,10 @@ func readBack(ctx context.Context, t *coord.Target, records connector.Records, c
 		if key == nil {
 			key = c.request.Key
 		}
-		asking, requests = append(asking, c), append(requests, connector.Request{Item: c.request.Item, Key: key, FailedBefore: c.request.FailedBefore})
+		selected = append(selected, c)
+		requests = append(requests, connector.Request{Item: c.request.Item, Key: key, FailedBefore: c.request.FailedBefore})
 	}
-	if len(asking) == 0 {
+	if len(selected) == 0 {
 		return nil
 	}
 	results, err := t.Read(ctx, records, requests)
@@ -85,13 +95,13 @@ func readBack(ctx context.Context, t *coord.Target, records connector.Records, c
 	}
 	if t.Def.Owned && !errors.Is(err, coord.ErrOutage) && ctx.Err() == nil && !t.Transacts {
 		// An owned destination need not be readable.
-		for i, c := range asking {
+		for i, c := range selected {
 			if !results[i].Done && !c.reads() {
 				results[i].Failure, err = c.unwitnessed(), nil
 			}
 		}
 	}
-	for i, c := range asking {
+	for i, c := range selected {
 		c.noteReadBack(results[i])
 	}
 	return err
@@ -111,7 +121,7 @@ func (c *change) noteReadBack(read connector.Result) {
 		fail(read.Failure)
 	case c.op == write && read.Record == nil:
 		fail(item.Fail(item.Unavailable, "record %s was written, and then not found; run again", c.keyText()))
-	case c.op == remove && read.Absence != "" && (c.unexplained() || c.isUnknownAbsence(read.Absence)):
+	case c.op == remove && read.Absence != "" && (c.unexpectedlyAbsent() || c.isUnknownAbsence(read.Absence)):
 		fail(c.unwitnessed())
 	case c.op == remove && c.isReplacement(read):
 		c.result.Record = nil

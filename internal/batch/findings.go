@@ -24,7 +24,7 @@ func (it *Item) countFindings(counts *kv.Counts) {
 	}
 }
 
-// noteFindings passes on what a change has shown, given the record that it leaves.
+// noteFindings gives the item what a change has found, given the record that it leaves.
 func (c *change) noteFindings(r *tracking.Record) {
 	f := &c.step.Item.findings
 	f.altered = append(f.altered, c.altered...)

@@ -10,11 +10,12 @@ import (
 )
 
 // decideUndo prepares to delete a record that jetferry made, or to restore one that was there before.
-func (c *change) decideUndo() (err error) {
+func (c *change) decideUndo() error {
 	current, before := c.request.Current, c.step.Prior.Before
 	// A create in doubt is deleted even if GET misses it, since GET may be at fault.
-	mayHide := c.step.Prior.State.InDoubt() && before == nil && !c.target.Generates()
-	if c.gone() && !mayHide || before.ShownBy(current) && c.step.Action == Undo {
+	mayBeHidden := c.step.Prior.State.InDoubt() && before == nil && !c.target.Generates()
+	restoredAlready := c.step.Action == Undo && before.ShownBy(current)
+	if restoredAlready || c.gone() && !mayBeHidden {
 		c.skip()
 		c.restores = current != nil
 		return nil
@@ -64,7 +65,7 @@ func (c *change) decideUnlink() error {
 	return c.addRun(c.fields)
 }
 
-// putBack prepares the write of an image.
+// putBack prepares a write of saved values.
 func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error) {
 	c.beginDoubt(event)
 	c.op, c.restores = write, c.step.Action != Release && c.step.Action != Retract
@@ -72,7 +73,8 @@ func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error
 	// Clearing a password that was never seen would not restore it.
 	c.request.Unset = slices.DeleteFunc(slices.Clone(image.Absent), func(name string) bool { return c.target.Hides(c.request.Current, name) })
 	for name, stored := range image.Values {
-		if c.request.Record[name], err = item.Decode(stored); err != nil {
+		c.request.Record[name], err = item.Decode(stored)
+		if err != nil {
 			return err
 		}
 	}
@@ -81,12 +83,14 @@ func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error
 		touched[name] = nil
 	}
 	c.fields = c.target.Readable(touched)
-	if c.step.Prior.State == tracking.Removed || c.step.Prior.State == tracking.Recreating || c.step.Prior.State == tracking.Removing && c.step.Action == Revert {
+	state := c.step.Prior.State
+	wasDeleted := state == tracking.Removed || state == tracking.Recreating || state == tracking.Removing && c.step.Action == Revert
+	if wasDeleted {
 		// The image of a deleted record has all its fields, and only some of them were ours.
 		c.fields = maps.Clone(c.fields)
 		maps.DeleteFunc(c.fields, func(name string, _ any) bool { return !c.step.Prior.Fields.Has(name) })
 	}
-	if c.step.Prior.State == tracking.Removed && c.request.Current != nil {
+	if state == tracking.Removed && c.request.Current != nil {
 		// Someone has made another record under the key, and --force writes over it.
 		c.doubt.Before, err = c.doubt.Before.With(c.request.Current, touched)
 	} else if c.request.Current != nil && !c.gone() {

@@ -11,12 +11,16 @@ import (
 
 // Retracts reports whether the step's record still has fields of jetferry's that its output lacks.
 func (s Step) Retracts(t *coord.Target) bool {
-	if s.Prior == nil || t.Def.KeepDropped || t.Traits.ReplacesRecord || t.Def.Owned && s.Prior.Before == nil {
+	if s.Prior == nil || t.Def.KeepDropped {
+		return false
+	}
+	if replacesAll := t.Traits.ReplacesRecord || t.Def.Owned && s.Prior.Before == nil; replacesAll {
 		return false
 	}
 	return slices.ContainsFunc(s.Prior.Fields, func(field tracking.Field) bool { return s.lacks(t, field.Name) })
 }
 
+// lacks reports whether the output no longer has a field that could be retracted.
 func (s Step) lacks(t *coord.Target, name string) bool {
 	_, written := s.Record[name]
 	// A draft may leave out the references that it waits for.
@@ -53,7 +57,7 @@ func (c *change) dropped(r *tracking.Record) (names []string) {
 	return names
 }
 
-// leaveEdited hands the dropped fields that someone has edited over to them.
+// leaveEdited stops tracking the dropped fields that someone else has edited.
 func (c *change) leaveEdited() {
 	for _, name := range c.edited {
 		if c.drops(name) {
@@ -63,6 +67,7 @@ func (c *change) leaveEdited() {
 	}
 }
 
+// decideRetract prepares to give the dropped fields the values that they had before jetferry wrote them.
 func (c *change) decideRetract() error {
 	names := slices.DeleteFunc(c.dropped(c.step.Prior), func(name string) bool { return slices.Contains(c.edited, name) })
 	if err := c.putBack(tracking.Update, c.step.Prior.Original(names)); err != nil {
@@ -76,7 +81,7 @@ func (c *change) decideRetract() error {
 	return c.addRun(c.fields)
 }
 
-// finishRetract leaves a record with the fields of the output alone.
+// finishRetract makes a record track only the fields of the output.
 func (c *change) finishRetract(r *tracking.Record) {
 	r.Untrack(c.dropped(r)...)
 	for name := range c.step.Record {

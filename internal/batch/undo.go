@@ -29,7 +29,8 @@ func (b *Batch) Undo(ctx context.Context, steps []Step) error {
 	}
 	for _, it := range b.Items {
 		if it.Entry.Unlink && it.Active() {
-			if it.Outcome = Cleared; !slices.ContainsFunc(it.Tracking.Records, func(r *tracking.Record) bool { return r.Unlinked != nil }) {
+			it.Outcome = Cleared
+			if !slices.ContainsFunc(it.Tracking.Records, func(r *tracking.Record) bool { return r.Unlinked != nil }) {
 				it.Tracking.Refers = nil
 			}
 		}
@@ -37,6 +38,7 @@ func (b *Batch) Undo(ctx context.Context, steps []Step) error {
 	return nil
 }
 
+// rounds splits the steps of one destination and action so that no round has two of one item.
 func rounds(steps []Step, destination string, action Action) (rounds [][]Step) {
 	taken := map[*Item]int{}
 	for _, step := range steps {
@@ -44,7 +46,8 @@ func rounds(steps []Step, destination string, action Action) (rounds [][]Step) {
 			continue
 		}
 		n := taken[step.Item]
-		if taken[step.Item]++; n == len(rounds) {
+		taken[step.Item]++
+		if n == len(rounds) {
 			rounds = append(rounds, nil)
 		}
 		rounds[n] = append(rounds[n], step)

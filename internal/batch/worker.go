@@ -1,5 +1,3 @@
-// Package batch works through one batch: claim, intent, write or undo, settle.
-// The processor and the rollbacker differ only in the steps that they plan.
 package batch
 
 import (
@@ -20,12 +18,9 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-const lookEvery = 250 * time.Millisecond
+const pollEvery = 250 * time.Millisecond
 
-// Work plans and applies the steps of a batch, and gives each item that it finishes an outcome.
-// An error stops the run.
-type Work func(context.Context, *Batch) error
-
+// A worker takes the batches of one queue, on several goroutines.
 type worker struct {
 	migration *coord.Migration
 	queue     *events.Queue
@@ -33,26 +28,20 @@ type worker struct {
 	// refused and stopped are the IDs of the last runs that were reported as not matching, and as being stopped.
 	refused, stopped atomic.Value
 
-	mu     sync.Mutex
-	ledger *kv.Monitor
+	mu      sync.Mutex
+	monitor *kv.Monitor
 }
 
 // Serve takes batches from a queue until ctx ends, and then settles what is in flight.
 // The returned function waits for that.
 func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Work) (wait func()) {
-	s := &worker{migration: m, queue: queue, work: func(ctx context.Context, b *Batch) error {
-		ctx, err := m.WithVault(ctx)
-		if err != nil {
-			return err
-		}
-		return work(ctx, b)
-	}}
+	w := &worker{migration: m, queue: queue, work: work}
 	done := m.Heartbeat.Serve(queue.Subject, m.Fingerprint)
 	var workers sync.WaitGroup
 	for range m.Workers() {
 		workers.Go(func() {
 			for ctx.Err() == nil {
-				if err := s.pull(ctx); err != nil && ctx.Err() == nil {
+				if err := w.pull(ctx); err != nil && ctx.Err() == nil {
 					slog.Warn("trying again", "migration", m.Name, "error", err)
 					_ = retry.Sleep(ctx, time.Second)
 				}
@@ -65,109 +54,136 @@ func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Wo
 	}
 }
 
-func (s *worker) pull(ctx context.Context) error {
-	consumer, err := s.queue.Consumer(ctx, s.migration.Heartbeat.TTL, s.migration.Serial(), false)
+func (w *worker) pull(ctx context.Context) error {
+	consumer, err := w.consumer(ctx)
 	for err == nil && ctx.Err() == nil {
-		if err = s.standBy(ctx); err == nil {
-			err = s.next(ctx, consumer)
+		err = w.awaitWorkable(ctx)
+		if err == nil {
+			err = w.next(ctx, consumer)
 		}
 	}
 	return err
 }
 
-// standBy waits while the live run is not for this replica to work on.
-func (s *worker) standBy(ctx context.Context) error {
+func (w *worker) consumer(ctx context.Context) (jetstream.Consumer, error) {
+	return w.queue.Consumer(ctx, w.migration.Heartbeat.TTL, w.migration.Serial(), false)
+}
+
+// awaitWorkable waits while the queue's live run is not for this replica to work on.
+func (w *worker) awaitWorkable(ctx context.Context) error {
 	for {
-		run, err := s.migration.Store.Run(ctx)
-		if err != nil || !run.Live() || s.migration.Queue(run.Kind) != s.queue || !run.Kind.Batched() || s.mayWork(run) {
+		run, err := w.migration.Store.Run(ctx)
+		if err != nil {
 			return err
 		}
-		if err := retry.Sleep(ctx, lookEvery); err != nil {
+		usesQueue := run.Live() && run.Kind.Batched() && w.migration.Queue(run.Kind) == w.queue
+		if !usesQueue || w.mayWork(run) {
+			return nil
+		}
+		w.warnOfMismatch(run)
+		if err := retry.Sleep(ctx, pollEvery); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *worker) mayWork(run *kv.Run) bool {
-	if run.Fingerprint != s.migration.Fingerprint && s.refused.Swap(run.ID) != run.ID {
+func (w *worker) mayWork(run *kv.Run) bool {
+	return run.Fingerprint == w.migration.Fingerprint && !run.Paused
+}
+
+// warnOfMismatch logs, once for each run, that it has another fingerprint.
+func (w *worker) warnOfMismatch(run *kv.Run) {
+	if run.Fingerprint != w.migration.Fingerprint && w.refused.Swap(run.ID) != run.ID {
 		slog.Warn("taking no work: the run has another definition, or other schema files, vars or destination settings",
-			"migration", s.migration.Name, "run", run.Number, "opened_by", run.Owner.String(), "its_fingerprint", run.Fingerprint.String(), "ours", s.migration.Fingerprint.String())
+			"migration", w.migration.Name, "run", run.Number, "opened_by", run.Owner.String(),
+			"its_fingerprint", run.Fingerprint.String(), "ours", w.migration.Fingerprint.String())
 	}
-	return run.Fingerprint == s.migration.Fingerprint && !run.Paused
 }
 
-func (s *worker) next(ctx context.Context, consumer jetstream.Consumer) error {
+// next handles one batch, if one comes within a few seconds.
+func (w *worker) next(ctx context.Context, consumer jetstream.Consumer) error {
 	message, err := events.Next(ctx, consumer)
 	if message == nil {
-		// An election or a reconnect ends a pull. Only a missing consumer needs more than another.
+		// After an election or a reconnect it is enough to pull again, but a missing consumer must be made anew.
 		if err != nil {
-			_, err = s.queue.Consumer(ctx, s.migration.Heartbeat.TTL, s.migration.Serial(), false)
-			_ = retry.Sleep(ctx, lookEvery)
+			_, err = w.consumer(ctx)
+			_ = retry.Sleep(ctx, pollEvery)
 		}
 		return err
 	}
-	delivery := s.queue.Delivery(message)
-	stop := events.KeepAlive(message, s.migration.Heartbeat.TTL)
-	done, err := s.handle(ctx, delivery)
+	delivery := w.queue.Delivery(message)
+	stop := events.KeepAlive(message, w.migration.Heartbeat.TTL)
+	done, err := w.handle(ctx, delivery)
 	stop()
 	if done {
 		delivery.Done(context.WithoutCancel(ctx))
 	} else {
 		_ = delivery.Nak()
 	}
-	if errors.Is(err, kv.ErrConflict) || errors.Is(err, lease.ErrLapsed) {
+	if lostClaim(err) {
 		return nil
 	}
 	return err
 }
 
-// handle reports whether the batch needs no further delivery.
-func (s *worker) handle(ctx context.Context, delivery *events.Delivery) (done bool, err error) {
-	run, err := s.migration.Store.Run(ctx)
+// lostClaim reports whether an error only says that the batch is not this replica's any more.
+func lostClaim(err error) bool {
+	return errors.Is(err, kv.ErrConflict) || errors.Is(err, lease.ErrLapsed)
+}
+
+// handle processes a batch if it is still wanted, and reports whether it needs no further delivery.
+func (w *worker) handle(ctx context.Context, delivery *events.Delivery) (done bool, err error) {
+	run, err := w.migration.Store.Run(ctx)
 	switch {
 	case err != nil:
 		return false, err
 	case run.ID != delivery.RunID || !run.Live():
-		// A deposed leader might deny a run that is live. A write through the log proves it over.
-		err := s.migration.Store.Confirm(ctx, run)
+		// That read may have come from a deposed NATS leader, so confirm it before the batch is dropped.
+		err := w.migration.Store.Confirm(ctx, run)
 		return err == nil, err
-	case !run.Ready() || !s.mayWork(run):
+	case !run.Ready():
+		return false, nil
+	case !w.mayWork(run):
+		w.warnOfMismatch(run)
 		return false, nil
 	}
-	defer s.migration.Heartbeat.Doing(fmt.Sprintf("batch %d of %s run %d", delivery.Number, s.migration.Name, run.Number))()
-	ctx, leave := s.watch(ctx, run)
-	defer leave()
+	defer w.migration.Heartbeat.Doing(fmt.Sprintf("batch %d of %s run %d", delivery.Number, w.migration.Name, run.Number))()
+	ctx, cancel := w.cancelOnStop(ctx, run)
+	defer cancel()
 
-	claim, err := s.migration.AwaitClaim(ctx, run, delivery.Number)
+	claim, err := w.migration.AwaitClaim(ctx, run, delivery.Number)
 	if err == nil && claim.Run > run.Number {
 		return true, nil
 	}
 	if err == nil && (claim.Run < run.Number || !claim.Complete) {
-		claim, err = s.process(ctx, run, claim, delivery)
+		b := &Batch{Migration: w.migration, Run: run, claim: claim}
+		err = b.process(ctx, delivery, w.work)
+		claim = b.claim
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if wasCancelled(ctx, err) {
 		return false, nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err != nil && !errors.Is(err, kv.ErrConflict) && !errors.Is(err, lease.ErrLapsed) {
-		if s.stopped.Swap(run.ID) != run.ID {
-			slog.Error("stopping the run", "migration", s.migration.Name, "run", run.Number, "error", err)
+	if err != nil && !lostClaim(err) {
+		if w.stopped.Swap(run.ID) != run.ID {
+			slog.Error("stopping the run", "migration", w.migration.Name, "run", run.Number, "error", err)
 		}
-		return false, s.migration.StopForError(ctx, run, err)
+		return false, w.migration.StopForError(ctx, run, err)
 	}
 	if err != nil {
 		return false, err
 	}
-	err = s.conclude(ctx, run, claim)
+	err = w.endRunIfDone(ctx, run, claim)
 	return claim.Complete && err == nil, err
 }
 
-// watch cancels the context once the run is paused or ended.
-func (s *worker) watch(ctx context.Context, run *kv.Run) (context.Context, context.CancelFunc) {
+// cancelOnStop cancels the context once the run is paused or ended.
+func (w *worker) cancelOnStop(ctx context.Context, run *kv.Run) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
-		for retry.Sleep(ctx, lookEvery) == nil {
-			if latest, err := s.migration.Store.Run(ctx); err == nil && (latest.ID != run.ID || !latest.Live() || latest.Paused) {
+		for retry.Sleep(ctx, pollEvery) == nil {
+			latest, err := w.migration.Store.Run(ctx)
+			if err == nil && (latest.ID != run.ID || !latest.Live() || latest.Paused) {
 				cancel()
 			}
 		}
@@ -175,21 +191,22 @@ func (s *worker) watch(ctx context.Context, run *kv.Run) (context.Context, conte
 	return ctx, cancel
 }
 
-// conclude ends the run if this batch was its last, so that no run needs its leader to finish.
-func (s *worker) conclude(ctx context.Context, run *kv.Run, claim *kv.Claim) error {
-	if s.migration.Heartbeat.Leads(run.ID) && run.MaxFailures == nil {
+// endRunIfDone ends the run if this batch was its last or had too many failures, so that no run needs its leader to finish.
+func (w *worker) endRunIfDone(ctx context.Context, run *kv.Run, claim *kv.Claim) error {
+	if w.migration.Heartbeat.Leads(run.ID) && run.MaxFailures == nil {
 		return nil
 	}
-	if latest, err := s.migration.Store.Run(ctx); err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
+	latest, err := w.migration.Store.Run(ctx)
+	if err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ledger == nil || s.ledger.Run.ID != run.ID {
-		s.ledger = s.migration.Store.Monitor(run)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.monitor == nil || w.monitor.Run.ID != run.ID {
+		w.monitor = w.migration.Store.Monitor(run)
 	}
-	if err := s.ledger.Refresh(ctx, claim.Revision()); err != nil {
+	if err := w.monitor.Refresh(ctx, claim.Revision()); err != nil {
 		return err
 	}
-	return s.migration.EndIfDone(ctx, s.ledger)
+	return w.migration.EndIfDone(ctx, w.monitor)
 }

@@ -21,7 +21,8 @@ func (c *change) decideWrite() (err error) {
 		return err
 	}
 	if c.request.Key != nil {
-		if c.doubt.Key, err = item.Encode(c.request.Key); err != nil {
+		c.doubt.Key, err = item.Encode(c.request.Key)
+		if err != nil {
 			return err
 		}
 	}
@@ -49,7 +50,7 @@ func (c *change) decideWrite() (err error) {
 		return nil
 	}
 	c.doubt.Fields = slices.Grow(c.doubt.Fields, len(written))
-	// A transaction learns what is stored before the intent is.
+	// In a transaction the intent comes after the write, and noteStored adds what was stored.
 	for name := range written {
 		if current != nil {
 			c.doubt.Accept(name, tracking.FieldHash(current, name))
@@ -61,7 +62,7 @@ func (c *change) decideWrite() (err error) {
 	return nil
 }
 
-// beginWrite starts the record in doubt: from the tracked one, from one of someone else, or from nothing.
+// beginWrite starts the record in doubt: from the tracked one, from nothing, or from a record of someone else.
 func (c *change) beginWrite() (err error) {
 	current := c.request.Current
 	switch {
@@ -81,7 +82,8 @@ func (c *change) beginWrite() (err error) {
 		c.request.Key, c.doubt.Filled = c.step.Key, c.target.UsuallyFilled()
 	default:
 		c.doubt = &tracking.Record{Destination: c.target.Name, State: tracking.Untracked.After(tracking.Update), Before: &tracking.Image{}}
-		if c.request.Key = c.step.Key; c.step.Key == nil {
+		c.request.Key = c.step.Key
+		if c.step.Key == nil {
 			c.request.Key, err = c.keyIn(current)
 		}
 	}

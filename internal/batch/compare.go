@@ -9,7 +9,7 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// compare compares what the destination shows with what an accepted request should have left.
+// compare sets unshown and altered, by what the destination shows after an accepted request.
 func (c *change) compare() {
 	c.unshown, c.altered = nil, nil
 	switch {
@@ -65,13 +65,14 @@ func (c *change) compareWrite() {
 	var ignored []string
 	for _, name := range differing {
 		_, tracked := c.fields[name]
-		judged := tracked && c.reads() && !slices.Contains(c.target.Traits.Key, name)
-		if judged && c.noteDifference(w, name) == tracking.Ignored {
+		checked := tracked && c.reads() && !slices.Contains(c.target.Traits.Key, name)
+		if checked && c.noteDifference(w, name) == tracking.Ignored {
 			ignored = append(ignored, name)
 			continue
 		}
 		c.altered = append(c.altered, kv.Alteration{
-			Destination: c.target.Name, Field: name, Count: 1, Item: c.step.Item.name(), Sent: coord.Preview(w.Sent, name), Stored: coord.Preview(w.Stored, name),
+			Destination: c.target.Name, Field: name, Count: 1, Item: c.step.Item.name(),
+			Sent: coord.Preview(w.Sent, name), Stored: coord.Preview(w.Stored, name),
 		})
 	}
 	if ignored != nil {
@@ -82,6 +83,7 @@ func (c *change) compareWrite() {
 	}
 }
 
+// noteDifference tells whether a differing field was altered or ignored, and remembers an alteration in the record.
 func (c *change) noteDifference(w tracking.Write, name string) tracking.Effect {
 	unset := slices.Contains(c.request.Unset, name)
 	switch {
@@ -90,10 +92,15 @@ func (c *change) noteDifference(w tracking.Write, name string) tracking.Effect {
 		return tracking.Altered
 	case unset, slices.Contains(c.request.Shrunk, name) && !c.run.Force && tracking.KeepsMore(w.Sent[name], w.Stored[name]):
 		return tracking.Ignored
-	case c.doubt.NoteDifference(w, name) == tracking.Ignored && !c.predatesEvidence(name):
-		return tracking.Ignored
 	}
-	return tracking.Altered
+	if c.doubt.NoteDifference(w, name) == tracking.Altered {
+		return tracking.Altered
+	}
+	if c.mayAlwaysHaveAltered(name) {
+		c.doubt.NoteAltered(name, c.step.Record[name], c.result.Record)
+		return tracking.Altered
+	}
+	return tracking.Ignored
 }
 
 func (c *change) asWrite() tracking.Write {
@@ -103,20 +110,19 @@ func (c *change) asWrite() tracking.Write {
 	}
 }
 
-// predatesEvidence reports whether a field may have been altered all along, in a row that is sent as before
-// or took the rest of an update.
-// The first release kept nothing by which to tell.
-func (c *change) predatesEvidence(name string) bool {
-	if c.step.Action != Write || c.step.Prior == nil || c.step.Prior.Filled != nil || !c.target.Transacts || !c.step.Prior.Fields.Has(name) {
+// mayAlwaysHaveAltered reports whether a database may have altered a field all along, in a row that the
+// first release wrote, which recorded no alterations. That is assumed if the row is sent as before,
+// or has taken the rest of the update.
+func (c *change) mayAlwaysHaveAltered(name string) bool {
+	prior := c.step.Prior
+	fromFirstRelease := prior != nil && prior.Filled == nil
+	if c.step.Action != Write || !c.target.Transacts || !fromFirstRelease || !prior.Fields.Has(name) {
 		return false
 	}
-	took := c.step.Prior.Sent == c.step.Sent && !slices.Contains(c.edited, name) || slices.ContainsFunc(c.step.Prior.Fields, func(field tracking.Field) bool {
+	sentAsBefore := prior.Sent == c.step.Sent && !slices.Contains(c.edited, name)
+	return sentAsBefore || slices.ContainsFunc(prior.Fields, func(field tracking.Field) bool {
 		return tracking.FieldHash(c.request.Current, field.Name) != tracking.FieldHash(c.result.Record, field.Name)
 	})
-	if took {
-		c.doubt.NoteAltered(name, c.step.Record[name], c.result.Record)
-	}
-	return took
 }
 
 func (c *change) ignoredFailure(names []string) *item.Failure {

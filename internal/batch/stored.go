@@ -21,7 +21,8 @@ func (c *change) noteStored() (err error) {
 		if key == nil {
 			return fmt.Errorf("no value was assigned to the key field %q; check `key` and `generated`", lacking)
 		}
-		if d.Key, err = item.Encode(key); err != nil {
+		d.Key, err = item.Encode(key)
+		if err != nil {
 			return err
 		}
 	} else if !c.reads() {
@@ -39,13 +40,20 @@ func (c *change) noteStored() (err error) {
 	for name := range written {
 		d.Accept(name, tracking.FieldHash(stored, name))
 	}
-	w := c.asWrite()
+	if c.reads() {
+		c.noteFilled()
+	}
+	return nil
+}
+
+// noteFilled adds the fields that the destination has filled by itself.
+func (c *change) noteFilled() {
+	d, w := c.doubt, c.asWrite()
 	if c.step.Action == Write {
 		// A write-only field that does show is jetferry's own.
 		w.Sent = nil
 	}
 	switch {
-	case !c.reads():
 	case d.Before != nil:
 		d.Filled = []string{}
 	case d.State == tracking.Creating:
@@ -54,20 +62,20 @@ func (c *change) noteStored() (err error) {
 		d.NoteFilled(w)
 		c.target.NoteFilled(d.Filled)
 	case d.Filled == nil:
-		d.AcceptFilled(stored)
+		d.AcceptFilled(w.Stored)
 	default:
 		d.NoteFilled(w)
 	}
-	return nil
 }
 
-// confirmed is the record once the destination has shown the change. It is nil if nothing is left to track.
-func (c *change) confirmed() *tracking.Record {
+// confirm takes the record out of doubt, now that the destination has shown the change. It gives nil if nothing is left to track.
+func (c *change) confirm() *tracking.Record {
 	if c.doubt == nil {
 		return nil
 	}
 	r, stored := *c.doubt, c.result.Record
-	if r.State = r.State.After(tracking.Shown); r.State == tracking.Untracked {
+	r.State = r.State.After(tracking.Shown)
+	if r.State == tracking.Untracked {
 		return nil
 	}
 	r.Sending, r.Absence, r.Receipt = nil, "", c.result.Receipt
@@ -76,13 +84,11 @@ func (c *change) confirmed() *tracking.Record {
 	if c.unshown == nil {
 		r.Sent = c.step.Sent
 	}
-	if c.step.Action != Revert {
-		r.Unlinked = c.step.Unlinked
-	}
-	r.Matches = slices.Clone(r.Matches[max(len(r.Matches)-1, 0):])
 	if c.step.Action == Revert {
 		r.Runs = r.Runs[:max(slices.Index(r.Runs, r.ChangedSince()), 1)]
 		r.Previous, r.Since, r.Matches = nil, 0, c.matchOf(stored)
+	} else {
+		r.Unlinked, r.Matches = c.step.Unlinked, slices.Clone(r.Matches[max(len(r.Matches)-1, 0):])
 	}
 	if !c.reads() {
 		r.Fields, r.Altered, r.Opaque, r.Filled, r.View = nil, nil, nil, nil, ""

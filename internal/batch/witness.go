@@ -32,18 +32,18 @@ func (b *Batch) writeUntilWitness(ctx context.Context, t *coord.Target, records 
 	if err := probeForWitness(ctx, t, records, steps); err != nil || t.HasWitness() {
 		return steps, err
 	}
-	// An item that failed before is likely to fail again.
+	// An item that failed before is likely to fail again, so it goes last.
 	steps = slices.Concat(
 		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.earlierError != nil }),
 		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.earlierError == nil }))
-	for size, unrouted := 1, 0; len(steps) > 0 && !t.HasWitness(); {
+	for size, notFound := 1, 0; len(steps) > 0 && !t.HasWitness(); {
 		n := min(size, len(steps))
 		changes, err := b.applyGroup(ctx, t, records, steps[:n])
 		if err != nil {
 			return nil, err
 		}
 		steps = steps[n:]
-		if first := changes[0]; first.result.Done && unrouted == 0 {
+		if first := changes[0]; first.result.Done && notFound == 0 {
 			if err := t.SaveAbsence(ctx, first.found.Absence); err != nil {
 				return nil, err
 			}
@@ -54,13 +54,15 @@ func (b *Batch) writeUntilWitness(ctx context.Context, t *coord.Target, records 
 			size *= 2
 			continue
 		}
-		if unrouted++; unrouted == maxNotFound {
+		notFound++
+		if notFound == maxNotFound {
 			return nil, fmt.Errorf(`the first %d writes were answered with "not found", so the destination is down or its url is wrong: %w`, maxNotFound, changes[i].result.Failure)
 		}
 	}
 	return steps, nil
 }
 
+// probeForWitness reads some of the steps' records, in case one exists.
 func probeForWitness(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) error {
 	var requests []connector.Request
 	for _, step := range steps[:min(maxProbes, len(steps))] {

@@ -8,17 +8,18 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// noteRevealedFields finds the fields that a new `record` or `read` may have brought to light: those that
-// all the records of the batch have. They were not filled in by anyone.
+// noteRevealedFields finds the fields that a new `record` or `read` may have made visible: those that all
+// the records of the batch have. Nobody has filled those in.
 func noteRevealedFields(t *coord.Target, changes []*change) {
 	var common item.Object
-	var viewedAnew []*change
+	var underNewView []*change
 	for _, c := range changes {
-		if c.step.Prior != nil && c.step.Prior.View != t.View && c.step.Prior.Filled != nil && !c.gone() && c.reads() {
-			viewedAnew = append(viewedAnew, c)
+		prior := c.step.Prior
+		if prior != nil && prior.View != t.View && prior.Filled != nil && c.wasFound() {
+			underNewView = append(underNewView, c)
 		}
 	}
-	for i, c := range viewedAnew {
+	for i, c := range underNewView {
 		if i == 0 {
 			common = maps.Clone(c.request.Current)
 		}
@@ -30,13 +31,13 @@ func noteRevealedFields(t *coord.Target, changes []*change) {
 // minAltered is how many writes in doubt must show a field altered for that to be the destination's doing.
 const minAltered = 3
 
-// noteCommonAlterations finds the fields that the destination has altered in the writes of a killed run, before any had
-// shown that it does. An edit of many records at once would give them all one value.
+// noteCommonAlterations finds the fields that the destination altered in the writes of a killed run, which had no
+// time to record that. They have many values, where one edit of many records would give them all the same.
 func noteCommonAlterations(changes []*change) {
 	values := map[string]map[uint64]bool{}
 	var inDoubt []*change
 	for i, c := range changes {
-		if c.step.Prior == nil || c.step.Prior.Sending == nil || c.gone() || !c.reads() {
+		if c.step.Prior == nil || c.step.Prior.Sending == nil || !c.wasFound() {
 			continue
 		}
 		inDoubt = append(inDoubt, c)

@@ -1,0 +1,73 @@
+package batch
+
+import (
+	"strconv"
+
+	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/tracking"
+)
+
+// Outcome is what became of an item.
+type Outcome string
+
+// The outcomes. Cleared is that of an entry that only tidies tracking or prepares for another, and is not counted.
+const (
+	Created   Outcome = "created"
+	Updated   Outcome = "updated"
+	Unchanged Outcome = "unchanged"
+	Deleted   Outcome = "deleted"
+	Restored  Outcome = "restored"
+	Pruned    Outcome = "pruned"
+	Failed    Outcome = "failed"
+	Cleared   Outcome = "cleared"
+)
+
+// An Item is an entry being worked on.
+type Item struct {
+	Entry events.Entry
+	// Tracking is always what a crash at this moment should leave.
+	Tracking *tracking.Item
+	// Failure is the first failure in this attempt.
+	Failure *item.Failure
+	// Outcome stays empty for an item that is left for later.
+	Outcome Outcome
+	// Restored says that earlier values were put back, rather than a record deleted.
+	Restored bool
+	// Changed says that some output was not as last sent.
+	Changed bool
+	// Refers and Uses are what the new output refers to. Tracking also has what the old records do.
+	Refers []item.Identity
+	Uses   []string
+
+	findings findings
+	// index is the entry's place in the batch.
+	index int
+	// postponed says that a request was left unfinished, so that the item waits for the next delivery.
+	postponed bool
+	// dirty says that Tracking is to be stored.
+	dirty bool
+	// earlierError is the error that tracking had at the start.
+	earlierError *tracking.Error
+	// countedAs is the state under which the claim counts the item.
+	countedAs tracking.State
+}
+
+// Active reports whether the item's next step should be taken.
+func (it *Item) Active() bool { return it.Failure == nil && !it.postponed && it.Outcome == "" }
+
+// Blocked reports whether the item has failed because of another record.
+func (it *Item) Blocked() bool { return it.Failure != nil && it.Failure.Blocked }
+
+// Finish gives the item its outcome, and its tracking a state. An empty state removes the tracking.
+func (it *Item) Finish(outcome Outcome, state tracking.State) {
+	it.Outcome, it.dirty = outcome, true
+	it.Tracking.State, it.Tracking.Error = state, nil
+}
+
+func (it *Item) name() string {
+	if it.Entry.Row > 0 {
+		return "row " + strconv.Itoa(it.Entry.Row)
+	}
+	return it.Entry.Identity.String()
+}
