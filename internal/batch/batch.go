@@ -18,6 +18,7 @@ type Batch struct {
 	Run       *kv.Run
 	Items     []*Item
 
+	store      kv.Worker
 	claim      *kv.Claim
 	claimState claimState
 	lease      lease.Lease
@@ -42,7 +43,7 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	entries, err := delivery.Entries(ctx)
 	if err != nil {
 		// The replica that settled it may just have removed a large batch.
-		if latest, _ := b.Migration.Store.Claim(ctx, b.claim.Batch); latest.Revision() != b.claim.Revision() {
+		if latest, _ := b.store.Claim(ctx, b.claim.Batch); latest.Revision() != b.claim.Revision() {
 			return kv.ErrConflict
 		}
 		return err
@@ -78,7 +79,7 @@ func (b *Batch) loadTracking(ctx context.Context, resumed bool) error {
 	var unread []*tracking.Item
 	for _, it := range b.Items {
 		if it.Entry.Tracking != nil && !resumed {
-			if err := b.Migration.Store.Unpack(ctx, it.Entry.Tracking, it.Tracking); err != nil {
+			if err := b.store.Unpack(ctx, it.Entry.Tracking, it.Tracking); err != nil {
 				return err
 			}
 		} else if it.Entry.Known || resumed {
@@ -89,7 +90,7 @@ func (b *Batch) loadTracking(ctx context.Context, resumed bool) error {
 	if resumed {
 		seen = b.claim
 	}
-	if err := b.Migration.Store.Load(ctx, unread, seen); err != nil {
+	if err := b.store.Load(ctx, unread, seen); err != nil {
 		return err
 	}
 	for _, it := range b.Items {

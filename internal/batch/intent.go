@@ -49,7 +49,7 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 	b.claim.Holder = &b.lease.Holder
 	b.claim.WriteTimeoutMS = max(b.claim.WriteTimeout(), t.Traits.WriteTimeout).Milliseconds()
 	b.countStates()
-	err := b.Migration.Store.Intend(context.WithoutCancel(ctx), b.Run, b.claim, b.dirtyTracking())
+	err := b.store.Intend(context.WithoutCancel(ctx), b.Run, b.claim, b.dirtyTracking())
 	if errors.Is(err, kv.ErrConflict) {
 		return err
 	}
@@ -59,7 +59,7 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 	}
 	b.claimState = claimHeld
 	// Either `pause` sees the claim and waits for it, or this sees the pause.
-	if run, err := b.Migration.Store.Run(ctx); err != nil || !run.Paused {
+	if run, err := b.store.Run(ctx); err != nil || !run.Paused {
 		return err
 	}
 	return errPaused

@@ -114,7 +114,7 @@ func (b *Batch) settle(ctx context.Context, counts kv.Counts) error {
 	claim.WriteTimeoutMS = b.writeTimeout.Milliseconds()
 	claim.Counts.Add(counts)
 	b.countStates()
-	if err := b.Migration.Store.Settle(ctx, b.Run, claim, b.dirtyTracking()); err != nil {
+	if err := b.store.Settle(ctx, b.Run, claim, b.dirtyTracking()); err != nil {
 		return err
 	}
 	b.afterSettle(ctx)

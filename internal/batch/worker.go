@@ -23,6 +23,7 @@ const pollEvery = 250 * time.Millisecond
 // A worker takes the batches of one queue, on several goroutines.
 type worker struct {
 	migration *coord.Migration
+	store     kv.Worker
 	queue     *events.Queue
 	work      Work
 	// refused and stopped are the IDs of the last runs that were reported as not matching, and as being stopped.
@@ -35,7 +36,7 @@ type worker struct {
 // Serve takes batches from a queue until ctx ends, and then settles what is in flight.
 // The returned function waits for that.
 func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Work) (wait func()) {
-	w := &worker{migration: m, queue: queue, work: work}
+	w := &worker{migration: m, store: m.Store, queue: queue, work: work}
 	done := m.Heartbeat.Serve(queue.Subject, m.Fingerprint)
 	var workers sync.WaitGroup
 	for range m.Workers() {
@@ -72,7 +73,7 @@ func (w *worker) consumer(ctx context.Context) (jetstream.Consumer, error) {
 // awaitWorkable waits while the queue's live run is not for this replica to work on.
 func (w *worker) awaitWorkable(ctx context.Context) error {
 	for {
-		run, err := w.migration.Store.Run(ctx)
+		run, err := w.store.Run(ctx)
 		if err != nil {
 			return err
 		}
@@ -133,13 +134,13 @@ func lostClaim(err error) bool {
 
 // handle processes a batch if it is still wanted, and reports whether it needs no further delivery.
 func (w *worker) handle(ctx context.Context, delivery *events.Delivery) (done bool, err error) {
-	run, err := w.migration.Store.Run(ctx)
+	run, err := w.store.Run(ctx)
 	switch {
 	case err != nil:
 		return false, err
 	case run.ID != delivery.RunID || !run.Live():
 		// That read may have come from a deposed NATS leader, so confirm it before the batch is dropped.
-		err := w.migration.Store.Confirm(ctx, run)
+		err := w.store.Confirm(ctx, run)
 		return err == nil, err
 	case !run.Ready():
 		return false, nil
@@ -156,7 +157,7 @@ func (w *worker) handle(ctx context.Context, delivery *events.Delivery) (done bo
 		return true, nil
 	}
 	if err == nil && (claim.Run < run.Number || !claim.Complete) {
-		b := &Batch{Migration: w.migration, Run: run, claim: claim}
+		b := &Batch{Migration: w.migration, Run: run, store: w.store, claim: claim}
 		err = b.process(ctx, delivery, w.work)
 		claim = b.claim
 	}
@@ -182,7 +183,7 @@ func (w *worker) cancelOnStop(ctx context.Context, run *kv.Run) (context.Context
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		for retry.Sleep(ctx, pollEvery) == nil {
-			latest, err := w.migration.Store.Run(ctx)
+			latest, err := w.store.Run(ctx)
 			if err == nil && (latest.ID != run.ID || !latest.Live() || latest.Paused) {
 				cancel()
 			}
@@ -196,14 +197,14 @@ func (w *worker) endRunIfDone(ctx context.Context, run *kv.Run, claim *kv.Claim)
 	if w.migration.Heartbeat.Leads(run.ID) && run.MaxFailures == nil {
 		return nil
 	}
-	latest, err := w.migration.Store.Run(ctx)
+	latest, err := w.store.Run(ctx)
 	if err != nil || latest.Phase == kv.Discovering && latest.MaxFailures == nil {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.monitor == nil || w.monitor.Run.ID != run.ID {
-		w.monitor = w.migration.Store.Monitor(run)
+		w.monitor = w.store.Monitor(run)
 	}
 	if err := w.monitor.Refresh(ctx, claim.Revision()); err != nil {
 		return err

@@ -30,7 +30,7 @@ func If(m *nats.Msg, subject string, seq uint64) *nats.Msg {
 }
 
 // Commit stores up to 1,000 messages, all or none, and gives the sequence of the first.
-// The first carries a mark by which a commit whose reply was lost is recognised. If it is
+// The first carries an ID by which a commit whose reply was lost is recognised. If it is
 // conditional on its own subject, the commit is stored at most once.
 func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint64, err error) {
 	return s.commit(ctx, messages, false)
@@ -42,36 +42,37 @@ func (s *Stream) CommitGrouped(ctx context.Context, messages ...*nats.Msg) (firs
 	return s.commit(ctx, messages, true)
 }
 
-func (s *Stream) commit(ctx context.Context, messages []*nats.Msg, shared bool) (first uint64, err error) {
-	mark := nuid.Next()
+func (s *Stream) commit(ctx context.Context, messages []*nats.Msg, grouped bool) (first uint64, err error) {
+	id := nuid.Next()
 	if messages[0].Header == nil {
 		messages[0].Header = nats.Header{}
 	}
-	messages[0].Header.Set(commitHeader, mark)
-	landed := func() (bool, error) {
-		m, err := s.Last(ctx, messages[0].Subject)
-		if err != nil || m == nil || m.Header.Get(commitHeader) != mark {
-			return false, err
-		}
-		first = m.Seq
-		return true, nil
-	}
-	unsure := false
+	messages[0].Header.Set(commitHeader, id)
+	mayBeStored := false
 	err = s.Do(ctx, func(bounded context.Context) (err error) {
-		if shared {
-			first, err = s.share(bounded, messages)
-		} else if first, err = s.publish(bounded, messages); err == nil {
-			first -= uint64(len(messages)) - 1
+		if grouped {
+			first, err = s.publishGrouped(bounded, messages)
+		} else {
+			first, err = s.publish(bounded, messages)
 		}
-		// Whatever went wrong, the next attempt goes alone.
-		if shared = false; err == nil {
+		if err == nil {
 			return nil
 		}
+		// Whatever went wrong, the next attempt goes alone.
+		grouped = false
 		conflict := HasCode(err, jetstream.JSErrCodeStreamWrongLastSequence)
-		unsure = unsure || !conflict && !HasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
-		if unsure {
-			if done, err := landed(); done || err != nil {
+		if !conflict && !HasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
+			mayBeStored = true
+		}
+		// After a lost reply, even a conflict may be one with this commit's own earlier attempt.
+		if mayBeStored {
+			stored, err := s.Last(ctx, messages[0].Subject)
+			if err != nil {
 				return err
+			}
+			if stored != nil && stored.Header.Get(commitHeader) == id {
+				first = stored.Seq
+				return nil
 			}
 		}
 		if conflict {
@@ -82,7 +83,8 @@ func (s *Stream) commit(ctx context.Context, messages []*nats.Msg, shared bool) 
 	return first, err
 }
 
-func (s *Stream) publish(ctx context.Context, messages []*nats.Msg) (last uint64, err error) {
+// publish is one attempt at a commit.
+func (s *Stream) publish(ctx context.Context, messages []*nats.Msg) (first uint64, err error) {
 	if len(messages) == 1 {
 		ack, err := s.JS.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
 		if err != nil {
@@ -95,5 +97,5 @@ func (s *Stream) publish(ctx context.Context, messages []*nats.Msg) (last uint64
 	if err != nil {
 		return 0, err
 	}
-	return ack.Sequence, nil
+	return ack.Sequence + 1 - uint64(len(messages)), nil
 }

@@ -1,5 +1,7 @@
 // Package broker connects to NATS, or embeds it, and gives the few JetStream operations
-// that jetferry needs in a form that rides out elections and lost replies.
+// that jetferry needs in a form that survives elections and lost replies.
+//
+// Start with [Conn.Do], which repeats every request, and [Stream.Commit], the atomic write.
 package broker
 
 import (
@@ -45,13 +47,14 @@ type Conn struct {
 	JS        jetstream.JetStream
 	Namespace string
 
-	// The server answers a direct get in the loop that parses its connection, and makes it wait for
-	// the commit under way. So these have connections of their own, where neither holds up the queues.
+	// A direct get blocks its connection at the server until the commit under way is stored. So reads
+	// and commits each have a connection of their own, and neither delays the queues.
 	reads, commits jetstream.JetStream
 	options        Options
 	embedded       *embedded
-	denied         atomic.Pointer[error]
-	warned         atomic.Int64
+	// denied is the latest permission error, and warned the Unix time of the latest warning.
+	denied atomic.Pointer[error]
+	warned atomic.Int64
 }
 
 // Connect returns once JetStream answers.
@@ -63,13 +66,15 @@ func Connect(ctx context.Context, o Options) (*Conn, error) {
 	}
 	url := o.URL
 	if url == "" {
-		if c.embedded, err = newEmbedded(o.StateDir, o.Scratch); err != nil {
+		c.embedded, err = newEmbedded(o.StateDir, o.Scratch)
+		if err != nil {
 			return nil, err
 		}
 		url = "nats://embedded"
 		settings = append(settings, nats.SetCustomDialer(c.embedded), nats.SkipHostLookup(), nats.ReconnectWait(50*time.Millisecond))
 	}
-	if c.JS, err = c.dial(ctx, url, settings); err == nil {
+	c.JS, err = c.dial(ctx, url, settings)
+	if err == nil {
 		c.NATS = c.JS.Conn()
 		err = c.checkServer(ctx)
 	}
@@ -146,13 +151,13 @@ func (c *Conn) dial(ctx context.Context, url string, settings []nats.Option) (je
 		switch {
 		case c.embedded != nil && c.embedded.failure() != nil:
 			return nil, c.embedded.failure()
-		case c.embedded != nil && time.Since(start) > patience:
+		case c.embedded != nil && time.Since(start) > maxWait:
 			return nil, fmt.Errorf("another jetferry holds %s and does not answer: %w", c.options.StateDir, err)
 		case c.embedded != nil:
 			// Its owner is starting or ending.
 		case strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
 			return nil, fmt.Errorf("NATS at %s refuses the credentials; set NATS_USER and NATS_PASSWORD, NATS_TOKEN or NATS_CREDS", url)
-		case !c.options.Patient || !unreachable(err):
+		case !c.options.Patient || !isUnreachable(err):
 			return nil, fmt.Errorf("connect to NATS at %s: %w", url, err)
 		default:
 			c.warn(err)
@@ -166,7 +171,8 @@ func (c *Conn) dial(ctx context.Context, url string, settings []nats.Option) (je
 func (c *Conn) checkServer(ctx context.Context) error {
 	var major, minor int
 	version := c.NATS.ConnectedServerVersion()
-	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && (major < 2 || major == 2 && minor < 15) {
+	n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if n == 2 && (major < 2 || major == 2 && minor < 15) {
 		return fmt.Errorf("the NATS server is version %s; jetferry needs 2.15 or later", version)
 	}
 	return c.Do(ctx, func(ctx context.Context) error {

@@ -103,7 +103,8 @@ func (e *embedded) start() error {
 		s.Shutdown()
 		return errors.Join(errors.New("the embedded NATS server did not start"), e.log.fatal)
 	}
-	if e.server = s; e.scratch {
+	e.server = s
+	if e.scratch {
 		return nil
 	}
 	return e.listen()
@@ -122,16 +123,17 @@ func (e *embedded) listen() error {
 		return err
 	}
 	path := filepath.Join(dir, "s")
-	if e.listener, err = net.Listen("unix", path); err != nil {
+	e.listener, err = net.Listen("unix", path)
+	if err != nil {
 		return err
 	}
 	go func() {
 		for {
-			guest, err := e.listener.Accept()
+			client, err := e.listener.Accept()
 			if err != nil {
 				return
 			}
-			go relay(guest, e.server)
+			go relay(client, e.server)
 		}
 	}()
 	return os.WriteFile(e.addressFile(), []byte(path), 0o600)
@@ -146,17 +148,17 @@ func (e *embedded) removeSocket() {
 	_ = os.Remove(e.addressFile())
 }
 
-func relay(guest net.Conn, s *server.Server) {
-	defer guest.Close()
-	host, err := s.InProcessConn()
+func relay(client net.Conn, s *server.Server) {
+	defer client.Close()
+	conn, err := s.InProcessConn()
 	if err != nil {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(host, guest)
-		_ = host.Close()
+		_, _ = io.Copy(conn, client)
+		_ = conn.Close()
 	}()
-	_, _ = io.Copy(guest, host)
+	_, _ = io.Copy(client, conn)
 }
 
 func (e *embedded) failure() error {

@@ -44,8 +44,9 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 	}
 	l := &Large{stream: stream, migration: migration}
 	return l, c.Do(ctx, func(ctx context.Context) (err error) {
+		l.store, err = c.JS.ObjectStore(ctx, bucket)
 		// Another process may just have created it, and not every node knows yet.
-		if l.store, err = c.JS.ObjectStore(ctx, bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
 			return jetstream.ErrStreamNotFound
 		}
 		return err
@@ -78,8 +79,9 @@ func (l *Large) Unpack(ctx context.Context, subject string, data []byte, value a
 	if name := ObjectOf(data); name != "" {
 		start := time.Now()
 		err := l.stream.Do(ctx, func(ctx context.Context) (err error) {
+			data, err = l.store.GetBytes(ctx, name)
 			// Any replica answers, so at first even "not found" proves nothing.
-			if data, err = l.store.GetBytes(ctx, name); err != nil && time.Since(start) < missingPatience {
+			if err != nil && time.Since(start) < maxMissingWait {
 				return errStale
 			}
 			return err

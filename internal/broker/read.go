@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -85,20 +86,25 @@ func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m *Message
 }
 
 // Scan passes on the messages under a filter from after the cursor to the end, and returns
-// the new cursor. Any replica may answer, so it goes on until it has seen sequence witness
+// the new cursor. Any replica may answer, so it goes on until it has seen sequence atLeast
 // or a later one; the caller must know that the filter holds such a message.
-func (s *Stream) Scan(ctx context.Context, filter string, cursor, witness uint64, each func(*Message) error) (uint64, error) {
-	// For a batch, the server first counts all that match. Whoever has a cursor usually expects few.
-	for singles := min(cursor, 1) * maxSingles; ; singles = max(singles, 1) - 1 {
+func (s *Stream) Scan(ctx context.Context, filter string, cursor, atLeast uint64, each func(*Message) error) (uint64, error) {
+	// Before it sends a page, the server counts all that match. A caller with a cursor usually
+	// expects few messages, so it asks for the first ones singly.
+	singles := 0
+	if cursor > 0 {
+		singles = maxSingles
+	}
+	for ; ; singles-- {
 		request := getRequest{Seq: cursor + 1, NextFor: filter}
-		if singles == 0 {
+		if singles <= 0 {
 			request.Batch, request.MaxBytes = pageMessages, pageBytes
 		}
 		var page []*Message
 		var more bool
 		err := s.Do(ctx, func(ctx context.Context) (err error) {
 			page, more, err = s.direct(ctx, request)
-			if err == nil && len(page) == 0 && cursor < witness {
+			if err == nil && len(page) == 0 && cursor < atLeast {
 				return errStale
 			}
 			return err
@@ -112,7 +118,7 @@ func (s *Stream) Scan(ctx context.Context, filter string, cursor, witness uint64
 			}
 			cursor = m.Seq
 		}
-		if !more && cursor >= witness {
+		if !more && cursor >= atLeast {
 			return cursor, nil
 		}
 	}
@@ -121,7 +127,7 @@ func (s *Stream) Scan(ctx context.Context, filter string, cursor, witness uint64
 // Latest gives the last message of each subject that has one, as of a moment no earlier than a
 // message that the caller has seen. That makes even an absence trustworthy.
 func (s *Stream) Latest(ctx context.Context, subjects []string, seenSubject string, seenSeq uint64) (found map[string]*Message, err error) {
-	request := getRequest{MultiLast: append(subjects[:len(subjects):len(subjects)], seenSubject)}
+	request := getRequest{MultiLast: append(slices.Clip(subjects), seenSubject)}
 	err = s.Do(ctx, func(ctx context.Context) error {
 		page, more, err := s.direct(ctx, request)
 		if err != nil {
@@ -177,13 +183,16 @@ func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Messag
 		}
 		previous = header(jetstream.SequenceHeader)
 		m := &Message{Subject: header(jetstream.SubjectHeader), Header: reply.Header, Data: reply.Data}
-		if m.Seq, err = strconv.ParseUint(previous, 10, 64); err != nil {
+		m.Seq, err = strconv.ParseUint(previous, 10, 64)
+		if err != nil {
 			return nil, false, err
 		}
-		if m.Time, err = time.Parse(time.RFC3339Nano, header(jetstream.TimeStampHeaer)); err != nil {
+		m.Time, err = time.Parse(time.RFC3339Nano, header(jetstream.TimeStampHeaer))
+		if err != nil {
 			return nil, false, err
 		}
-		if page = append(page, m); !batched {
+		page = append(page, m)
+		if !batched {
 			return page, true, nil
 		}
 	}

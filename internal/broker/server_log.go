@@ -14,8 +14,8 @@ const (
 	checkDisk = "check its disk"
 )
 
-// shortages gives the remedy for each error that leaves a stream unable to store until the server starts again.
-var shortages = map[syscall.Errno]string{
+// remedies gives the remedy for each error that leaves a stream unable to store until the server starts again.
+var remedies = map[syscall.Errno]string{
 	syscall.ENOSPC: freeSpace, syscall.EDQUOT: freeSpace, syscall.EFBIG: freeSpace,
 	syscall.EMFILE: moreFiles, syscall.ENFILE: moreFiles,
 	syscall.EIO: checkDisk, syscall.EROFS: checkDisk,
@@ -26,8 +26,8 @@ var shortages = map[syscall.Errno]string{
 type serverLog struct {
 	dir   string
 	fatal error
-	// trouble is the first failure to store.
-	trouble atomic.Pointer[error]
+	// storageError is the first failure to store.
+	storageError atomic.Pointer[error]
 	// critical says that some stream stores nothing any more.
 	critical atomic.Bool
 }
@@ -37,7 +37,7 @@ func (l *serverLog) Fatalf(format string, v ...any) { l.fatal = fmt.Errorf(forma
 func (l *serverLog) Errorf(format string, v ...any) {
 	text := fmt.Sprintf(format, v...)
 	l.note(text)
-	if l.trouble.Load() == nil {
+	if l.storageError.Load() == nil {
 		slog.Error("embedded NATS: " + text)
 	}
 }
@@ -49,9 +49,9 @@ func (*serverLog) Tracef(string, ...any)           {}
 
 func (l *serverLog) note(text string) {
 	keep := func(cause, remedy string) {
-		l.trouble.CompareAndSwap(nil, new(fmt.Errorf("cannot write the state in %s: %s; %s, and run the same command again", l.dir, cause, remedy)))
+		l.storageError.CompareAndSwap(nil, new(fmt.Errorf("cannot write the state in %s: %s; %s, and run the same command again", l.dir, cause, remedy)))
 	}
-	for errno, remedy := range shortages {
+	for errno, remedy := range remedies {
 		if strings.Contains(text, errno.Error()) {
 			keep(errno.Error(), remedy)
 		}
@@ -62,16 +62,16 @@ func (l *serverLog) note(text string) {
 	}
 }
 
-// trouble gives the reason why the server in this process cannot store, if there is one.
-func (c *Conn) trouble() error {
+// storageError gives the reason why the server in this process cannot store, if there is one.
+func (c *Conn) storageError() error {
 	if c.embedded == nil {
 		return nil
 	}
-	if err := c.embedded.log.trouble.Load(); err != nil {
+	if err := c.embedded.log.storageError.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
-// disabled reports whether that trouble is beyond repair, so that even waiting on a read is in vain.
-func (c *Conn) disabled() bool { return c.embedded != nil && c.embedded.log.critical.Load() }
+// storageDisabled reports whether the server has given up on a stream, so that even reads would only time out.
+func (c *Conn) storageDisabled() bool { return c.embedded != nil && c.embedded.log.critical.Load() }

@@ -17,16 +17,16 @@ const (
 	formatKey = "jetferry.format"
 	ownerKey  = "jetferry.owner"
 
-	errCodeNoPeers    jetstream.ErrorCode = 10005
-	errCodeStandalone jetstream.ErrorCode = 10074
+	errCodeTooFewNodes jetstream.ErrorCode = 10005
+	errCodeStandalone  jetstream.ErrorCode = 10074
 )
 
 // A Stream is a JetStream stream that exists.
 type Stream struct {
 	*Conn
-	Name   string
-	handle jetstream.Stream
-	pool   carpool
+	Name        string
+	handle      jetstream.Stream
+	commitQueue commitQueue
 }
 
 // Ensure opens a stream and creates it if it is missing. Of an existing stream it changes
@@ -42,19 +42,20 @@ func (c *Conn) ensure(ctx context.Context, config jetstream.StreamConfig, owner 
 	s := &Stream{Conn: c, Name: config.Name}
 	start := time.Now()
 	err := c.Do(ctx, func(ctx context.Context) (err error) {
-		if s.handle, err = c.JS.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
+		s.handle, err = c.JS.Stream(ctx, config.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			s.handle, err = c.JS.CreateStream(ctx, config)
 		}
 		if err == nil {
 			err = s.adopt(ctx, config, resize)
 		}
 		// The other nodes of a cluster may still be starting.
-		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) || HasCode(err, errCodeNoPeers) && time.Since(start) < missingPatience {
+		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) || HasCode(err, errCodeTooFewNodes) && time.Since(start) < maxMissingWait {
 			return errStale
 		}
 		return err
 	})
-	if HasCode(err, errCodeStandalone) || HasCode(err, errCodeNoPeers) {
+	if HasCode(err, errCodeStandalone) || HasCode(err, errCodeTooFewNodes) {
 		return nil, fmt.Errorf("open stream %s: %w; --replicas %d needs a cluster with that many nodes and room on each", config.Name, err, config.Replicas)
 	}
 	if err != nil {
@@ -63,6 +64,7 @@ func (c *Conn) ensure(ctx context.Context, config jetstream.StreamConfig, owner 
 	return s, nil
 }
 
+// adopt checks that an existing stream is ours and readable, and applies the changes that Ensure allows.
 func (s *Stream) adopt(ctx context.Context, want jetstream.StreamConfig, resize bool) error {
 	have := s.handle.CachedInfo().Config
 	if have.Metadata[ownerKey] != want.Metadata[ownerKey] {
@@ -75,7 +77,8 @@ func (s *Stream) adopt(ctx context.Context, want jetstream.StreamConfig, resize 
 	if have.Replicas >= want.Replicas && !resize {
 		return nil
 	}
-	if have.Replicas = max(have.Replicas, want.Replicas); resize {
+	have.Replicas = max(have.Replicas, want.Replicas)
+	if resize {
 		have.MaxBytes = want.MaxBytes
 	}
 	updated, err := s.JS.UpdateStream(ctx, have)
@@ -100,7 +103,8 @@ func (s *Stream) Replicated() bool { return s.handle.CachedInfo().Config.Replica
 func (c *Conn) hasStream(ctx context.Context, name string) (found bool, err error) {
 	err = c.Do(ctx, func(ctx context.Context) error {
 		_, err := c.JS.Stream(ctx, name)
-		if found = err == nil; errors.Is(err, jetstream.ErrStreamNotFound) {
+		found = err == nil
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil
 		}
 		return err

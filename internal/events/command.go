@@ -28,7 +28,8 @@ func ParseCommand(data []byte) (Command, error) {
 	var given map[string]any
 	err := errors.Join(json.Unmarshal(data, &given), json.Unmarshal(data, &c, json.RejectUnknownMembers(true)))
 	delete(given, "force")
-	if err != nil || len(given) != 1 || !c.All && len(c.IDs) == 0 && c.Run < 1 {
+	selects := c.All || len(c.IDs) > 0 || c.Run > 0
+	if err != nil || len(given) != 1 || !selects {
 		return Command{}, fmt.Errorf(`%q is no command; send one of {"all":true}, {"ids":["a"]} or {"run":3}, with an optional "force":true`,
 			item.Shorten(string(data), 200))
 	}
@@ -52,7 +53,7 @@ func OpenCommands(ctx context.Context, conn *broker.Conn, migration string) (*Co
 
 func (c *Commands) subject() string { return c.stream.Namespace + ".rollback." + c.migration }
 
-// Latest marks the newest command, if any.
+// Latest gives the position of the newest command, which is zero if there is none.
 func (c *Commands) Latest(ctx context.Context) (kv.CommandPosition, error) {
 	m, err := c.stream.Last(ctx, c.subject())
 	if m == nil {

@@ -18,14 +18,17 @@ type Entry struct {
 	Refs map[string]jsontext.Value `json:"refs,omitempty"`
 	// Known says that the item may have tracking.
 	Known bool `json:"known,omitzero"`
-	// Revision is where the run found that tracking, for the leader's own use.
+	// Revision is where the run found that tracking. Only the leader uses it.
 	Revision kv.Revision `json:"-"`
-	// Tracking, where an undo has it, is the item's as the run found it.
+	// Tracking spares the replica a read. An undo may have it, as the Data of a kv.Change.
 	Tracking jsontext.Value `json:"tracking,omitzero"`
 	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.
 	Error   *item.Failure `json:"error,omitzero"`
 	Partial bool          `json:"partial,omitzero"`
-	// Drop clears a failure that no longer stands for anything.
+
+	// With none of the flags below, an entry asks for its item to be written, or in a rollback undone.
+
+	// Drop clears a failure whose item or row is gone.
 	Drop bool `json:"drop,omitzero"`
 	// Prune undoes an orphan.
 	Prune bool `json:"prune,omitzero"`
@@ -56,7 +59,7 @@ func (e *Entry) Ref(target string, id item.Identity) (key any, found bool) {
 	return key, err == nil
 }
 
-// Size bounds the entry's bytes in a batch from above, for all but odd error messages and identities.
+// Size is an upper bound on the entry's bytes in a batch, unless its error or identity needs much escaping.
 func (e *Entry) Size() int {
 	size := len(e.Identity) + len(e.Payload) + 2*len(e.Types) + len(e.Tracking) + 160
 	if e.Error != nil {

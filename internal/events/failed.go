@@ -15,10 +15,10 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// The server flushes its disk for each message that is deleted singly, so a batch and a sweep delete only so many.
+// The server flushes its disk for each message that is deleted singly, so Remove and Sweep delete only so many.
 const (
-	fewDeletes  = 16
-	mostDeletes = 1000
+	maxRemoved = 16
+	maxSwept   = 1000
 )
 
 // A Failure is the message of a failed item. It counts only while tracking points to it.
@@ -106,7 +106,7 @@ func (f *Failed) Each(ctx context.Context, through uint64, each func(seq uint64,
 // Remove deletes a few messages that nothing points to any more, given as the subject for each
 // sequence. More than a few it leaves for Sweep, which takes them together.
 func (f *Failed) Remove(ctx context.Context, subjects map[uint64]string) error {
-	if len(subjects) > fewDeletes {
+	if len(subjects) > maxRemoved {
 		return nil
 	}
 	return f.delete(ctx, subjects)
@@ -151,7 +151,7 @@ func (f *Failed) Sweep(ctx context.Context, through uint64, inUse map[uint64]boo
 		case m.Seq > through:
 		case !reachedUse[category]:
 			purgeThrough[category] = m.Seq
-		case len(unused) < mostDeletes:
+		case len(unused) < maxSwept:
 			unused[m.Seq] = m.Subject
 		}
 		return nil

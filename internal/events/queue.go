@@ -1,10 +1,12 @@
 // Package events defines jetferry's streams, their subjects and their messages.
+//
+// Start with [Queue], which carries batches of [Entry] from a leader to the replicas. [Failed] keeps
+// the payloads of failed items, and [Commands] the requests for a rollback.
 package events
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -82,7 +84,7 @@ func (q *Queue) Pack(ctx context.Context, run *kv.Run, number int, entries []Ent
 		return nil, err
 	}
 	data, err = q.large.Pack(ctx, run.Number, data, q.MaxInline())
-	// An ID made of content would swallow a rerun after a rollback.
+	// With an ID made of the content, the server would drop a rerun after a rollback as a duplicate.
 	return &nats.Msg{Subject: q.Subject, Data: data, Header: nats.Header{jetstream.MsgIDHeader: {run.ID + "." + strconv.Itoa(number)}}}, err
 }
 
@@ -105,6 +107,7 @@ func (q *Queue) PublishReserved(ctx context.Context, run *kv.Run, m *nats.Msg) (
 	return q.publish(ctx, m)
 }
 
+// findRoom gives ErrFull unless so many bytes fit in the queue, outside its reserve.
 func (q *Queue) findRoom(ctx context.Context, size int64) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -151,8 +154,8 @@ func (q *Queue) Clear(ctx context.Context, through uint64) error {
 	return q.stream.Purge(ctx, q.Subject, through)
 }
 
-// Consumer opens the one consumer that all replicas pull from. With update, it sets its
-// terms: a silent batch goes to another replica after lease, and serial allows one at a time.
+// Consumer opens the one consumer that all replicas pull from. With update, it also changes an existing
+// one. A batch that is not kept alive goes to another replica after lease, and serial allows one at a time.
 func (q *Queue) Consumer(ctx context.Context, lease time.Duration, serial, update bool) (jetstream.Consumer, error) {
 	config := jetstream.ConsumerConfig{
 		Durable:       strings.ReplaceAll(strings.TrimPrefix(q.Subject, q.stream.Namespace+"."), ".", "-"),
@@ -165,66 +168,4 @@ func (q *Queue) Consumer(ctx context.Context, lease time.Duration, serial, updat
 		config.MaxAckPending = 1
 	}
 	return q.stream.Consumer(ctx, config, update)
-}
-
-// A Delivery is a batch as a replica receives it.
-type Delivery struct {
-	jetstream.Msg
-	RunID  string
-	Number int
-
-	large *broker.Large
-}
-
-// Delivery reads which batch a message is.
-func (q *Queue) Delivery(m jetstream.Msg) *Delivery {
-	id, number, _ := strings.Cut(m.Headers().Get(jetstream.MsgIDHeader), ".")
-	d := &Delivery{Msg: m, RunID: id, large: q.large}
-	d.Number, _ = strconv.Atoi(number)
-	return d
-}
-
-// Entries reads the batch.
-func (d *Delivery) Entries(ctx context.Context) ([]Entry, error) {
-	var batch storedBatch
-	if err := d.large.Unpack(ctx, d.Subject(), d.Data(), &batch); err != nil {
-		return nil, fmt.Errorf("batch %d: %w", d.Number, err)
-	}
-	batch.expandTypes()
-	return batch.Entries, nil
-}
-
-// Done takes the batch off the queue. If that is lost, it comes again and is found settled.
-func (d *Delivery) Done(ctx context.Context) {
-	_ = d.Ack()
-	d.large.Discard(ctx, d.Data())
-}
-
-// Next waits a few seconds for a message. It gives nil if none came.
-func Next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, error) {
-	bounded, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	m, err := consumer.Next(jetstream.FetchContext(bounded))
-	if err != nil && (bounded.Err() != nil || errors.Is(err, nats.ErrTimeout)) {
-		return nil, nil
-	}
-	return m, err
-}
-
-// KeepAlive holds off the redelivery of a message until stop is called.
-func KeepAlive(m jetstream.Msg, lease time.Duration) (stop func()) {
-	done := make(chan struct{})
-	go func() {
-		ticker := time.NewTicker(lease / 4)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
-				_ = m.InProgress()
-			}
-		}
-	}()
-	return func() { close(done) }
 }

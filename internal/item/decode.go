@@ -1,5 +1,5 @@
 // Package item holds what every layer shares: exact JSON values, their hashes,
-// identities and failure categories.
+// identities and failure categories. Start with [Decode], [HashOf] and [Identity].
 //
 // A JSON value is nil, bool, string, json.Number, []any or map[string]any.
 // jq may also produce int, float64 and *big.Int.

@@ -66,7 +66,8 @@ func appendArray(dst []byte, list []any, depth int) (_ []byte, err error) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if dst, err = appendValue(dst, v, depth); err != nil {
+		dst, err = appendValue(dst, v, depth)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -91,10 +92,12 @@ func appendObject(dst []byte, obj Object, depth int) (_ []byte, err error) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if dst, err = Quote(dst, m.name); err != nil {
+		dst, err = Quote(dst, m.name)
+		if err != nil {
 			return nil, err
 		}
-		if dst, err = appendValue(append(dst, ':'), m.value, depth); err != nil {
+		dst, err = appendValue(append(dst, ':'), m.value, depth)
+		if err != nil {
 			return nil, err
 		}
 	}

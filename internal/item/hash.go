@@ -123,8 +123,9 @@ const maxPadding = 64
 
 // canonicalNumber gives the one spelling of a JSON number's exact value.
 func canonicalNumber(s string) string {
-	if len(s) <= maxPadding && s != "-0" && strings.IndexByte(s, 'e') < 0 && strings.IndexByte(s, 'E') < 0 &&
-		(strings.IndexByte(s, '.') < 0 || s[len(s)-1] != '0') {
+	hasExponent := strings.IndexByte(s, 'e') >= 0 || strings.IndexByte(s, 'E') >= 0
+	hasTrailingZero := strings.HasSuffix(s, "0") && strings.IndexByte(s, '.') >= 0
+	if len(s) <= maxPadding && s != "-0" && !hasExponent && !hasTrailingZero {
 		return s
 	}
 	mantissa, negative := strings.CutPrefix(s, "-")

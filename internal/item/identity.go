@@ -19,24 +19,36 @@ func NewIdentity(v any) (Identity, error) {
 	if text, ok := Text(v); ok && IsToken(text) {
 		return Identity(`"` + text + `"`), nil
 	}
-	var texts any
-	var err error
-	if parts, ok := v.([]any); ok && len(parts) > 0 {
-		list := make([]any, len(parts))
-		for i, part := range parts {
-			if list[i], err = identityPart(part); err != nil {
-				return "", fmt.Errorf("part %d of the identity %w", i+1, err)
-			}
-		}
-		texts = list
-	} else if texts, err = identityPart(v); err != nil {
-		return "", fmt.Errorf("the identity %w", err)
+	texts, err := identityTexts(v)
+	if err != nil {
+		return "", err
 	}
 	out, err := appendValue(make([]byte, 0, 64), texts, 0)
 	if len(out) > maxIdentity {
 		return "", errors.New("the identity is longer than the limit of 64 KiB")
 	}
 	return Identity(out), err
+}
+
+// identityTexts gives the string of an identity, or the list of a composite's strings.
+func identityTexts(v any) (any, error) {
+	parts, _ := v.([]any)
+	if len(parts) == 0 {
+		text, err := identityPart(v)
+		if err != nil {
+			return nil, fmt.Errorf("the identity %w", err)
+		}
+		return text, nil
+	}
+	texts := make([]any, len(parts))
+	for i, part := range parts {
+		text, err := identityPart(part)
+		if err != nil {
+			return nil, fmt.Errorf("part %d of the identity %w", i+1, err)
+		}
+		texts[i] = text
+	}
+	return texts, nil
 }
 
 func identityPart(v any) (string, error) {
@@ -70,7 +82,8 @@ func (id Identity) Token() string {
 // IsToken reports whether text is 1 to 64 ASCII letters, digits, - and _.
 func IsToken(text string) bool {
 	for _, c := range []byte(text) {
-		if (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && c != '-' && c != '_' {
+		isLetter, isDigit := c|0x20 >= 'a' && c|0x20 <= 'z', c >= '0' && c <= '9'
+		if !isLetter && !isDigit && c != '-' && c != '_' {
 			return false
 		}
 	}

@@ -12,20 +12,20 @@ import (
 type Scan struct {
 	// Mark is the high-water mark of an incremental migration.
 	Mark jsontext.Value `json:"mark,omitzero"`
-	// Basis covers all that could change the record of an item below the mark.
+	// Basis is a hash of all that could change the record of an item below the mark.
 	Basis item.Hash `json:"basis,omitzero"`
-	// Arrivals, where some ref took its default, changes when what it missed may have come.
+	// Arrivals is set if some ref took its default. It changes when the item that was missing may have arrived.
 	Arrivals item.Hash `json:"arrivals,omitzero"`
 	// Joined is the digest of the joined sources that an incremental migration reads whole.
 	Joined item.Hash `json:"joined,omitzero"`
 	Gaps   *Gaps     `json:"gaps,omitzero"`
 }
 
-// Gaps says where numbers are missing below a mark that counts.
+// Gaps says which numbers are missing below a mark that is a counter, since their rows may still be committed.
 type Gaps struct {
-	// Whole is the number up to which none is waited for.
+	// Whole is the number up to which no missing one is waited for.
 	Whole int64 `json:"whole"`
-	// Below was the mark when the numbers that are waited for were Noticed.
+	// Below is what the mark was at the time when the missing numbers were Noticed.
 	Below   int64     `json:"below,omitzero"`
 	Noticed time.Time `json:"noticed,omitzero"`
 }

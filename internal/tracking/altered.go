@@ -6,12 +6,12 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A field in Record.Altered has the gist of the latest value that was altered as its Hash. More holds the
-// outcomes of that value and of the one before, which `rollback --run` may bring back.
+// In Record.Altered, a Field's Hash is the normalHash of the latest value that was altered. More holds the
+// alterationHash of that value, and of the one before, which `rollback --run` may bring back.
 const keptAlterations = 2
 
-// alterationHash hashes that a value with this gist was stored as the one with this hash.
-func alterationHash(gist, stored uint64) uint64 { return (gist*31 + stored) | 1 }
+// alterationHash combines the normalHash of a value that was sent with the hash of what was stored for it.
+func alterationHash(sentHash, stored uint64) uint64 { return (sentHash*31 + stored) | 1 }
 
 // NoteAltered remembers what the destination stored for a value of a field.
 func (r *Record) NoteAltered(name string, sent any, stored item.Object) {
@@ -43,15 +43,15 @@ func (r *Record) knownToStore(name string, sent any, stored item.Object) bool {
 	return found && slices.Contains(r.Altered[i].More, alterationHash(normalHash(sent), FieldHash(stored, name)))
 }
 
-// alteredFrom gives the gist of what was last sent for a field, if it was left as something else.
-func (r *Record) alteredFrom(name string) (gist uint64, altered bool) {
+// alteredFrom gives the normalHash of what was last sent for a field, if it was left as something else.
+func (r *Record) alteredFrom(name string) (sentHash uint64, altered bool) {
 	i, found := r.Altered.find(name)
 	j, written := r.Fields.find(name)
 	if !found || !written {
 		return 0, false
 	}
-	gist = r.Altered[i].Hash
-	return gist, slices.Contains(r.Altered[i].More, alterationHash(gist, r.Fields[j].Hash))
+	sentHash = r.Altered[i].Hash
+	return sentHash, slices.Contains(r.Altered[i].More, alterationHash(sentHash, r.Fields[j].Hash))
 }
 
 // AlteredFields lists the fields that the latest write left as something else than it sent.
@@ -69,12 +69,15 @@ func (r *Record) AllOurs(name string) bool {
 	i, written := r.Fields.find(name)
 	_, altered := r.alteredFrom(name)
 	latest := r.Sent != item.Hash{} || r.Before == nil && slices.Contains(r.Ignored, name)
-	// The first release noted no alteration, but kept two hashes for one.
-	return written && r.State == Written && latest && !altered && (r.Filled != nil || len(r.Fields[i].More) == 0)
+	if !written || r.State != Written || !latest || altered {
+		return false
+	}
+	// The first release, which left Filled nil, recorded an alteration only as a second hash.
+	return r.Filled != nil || len(r.Fields[i].More) == 0
 }
 
-// resembles reports whether an altered field still has the gist of what was sent.
+// resembles reports whether an altered field still has the normal form of what was sent.
 func (r *Record) resembles(name string, now any) bool {
-	gist, altered := r.alteredFrom(name)
-	return altered && gist == normalHash(now)
+	sentHash, altered := r.alteredFrom(name)
+	return altered && sentHash == normalHash(now)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A Effect is what became of a field that the destination does not show as it was sent.
+// An Effect is what became of a field that the destination does not show as it was sent.
 type Effect int
 
 // An Altered field was stored as something else. An Ignored one should have changed and did
@@ -25,21 +25,23 @@ type Write struct {
 	Applied bool
 }
 
-// NoteDifference gives the verdict on a field that is not stored as it was sent, and remembers an alteration.
+// NoteDifference tells whether a field that is not stored as it was sent was altered or ignored.
+// It remembers an alteration in the record.
 func (r *Record) NoteDifference(w Write, name string) Effect {
 	sent, stored := w.Sent[name], w.Stored[name]
 	isSimilar := similar(sent, stored)
 	// The same value sent again leaves the same result, and that is no sign of being ignored.
-	reacted := !Empty(stored) && (FieldHash(w.Before, name) != FieldHash(w.Stored, name) || r.knownToStore(name, sent, w.Stored))
-	// A trigger that has rewritten the field before may well give every value the same form.
-	reacted = reacted || w.Applied && !w.Restores && !Empty(stored) && slices.Contains(r.Opaque, name)
-	if reacted || isSimilar && (!w.Restores || w.Force) {
+	changed := !Empty(stored) && (FieldHash(w.Before, name) != FieldHash(w.Stored, name) || r.knownToStore(name, sent, w.Stored))
+	// A trigger that has rewritten the field before may give every value the same form.
+	if w.Applied && !w.Restores && !Empty(stored) && slices.Contains(r.Opaque, name) {
+		changed = true
+	}
+	if changed || isSimilar && (!w.Restores || w.Force) {
 		r.NoteAltered(name, sent, w.Stored)
 	}
-	switch {
-	case !w.Restores && (reacted || isSimilar):
-		return Altered
-	case isSimilar && reacted, w.Force && (isSimilar || reacted):
+	// A saved value must come back, so it needs both signs, unless the user accepts one.
+	oneSignSuffices := !w.Restores || w.Force
+	if isSimilar && changed || oneSignSuffices && (isSimilar || changed) {
 		return Altered
 	}
 	return Ignored
@@ -78,9 +80,9 @@ func (r *Record) Edited(current item.Object) (names []string) {
 func (r *Record) Unexplained(current item.Object) (names []string) {
 	for name, sent := range r.sending() {
 		i, found := r.Fields.find(name)
-		gist, altered := r.alteredFrom(name)
+		sentHash, altered := r.alteredFrom(name)
 		switch {
-		case !found, Shows(current, name, sent), similar(sent, current[name]), altered && gist == normalHash(sent):
+		case !found, Shows(current, name, sent), similar(sent, current[name]), altered && sentHash == normalHash(sent):
 		case r.Fields[i].accepts(FieldHash(current, name)) && !slices.Contains(r.Opaque, name) && !r.State.MayBeAbsent():
 			return nil
 		case !r.Fields[i].accepts(FieldHash(current, name)):
@@ -111,7 +113,7 @@ func (r *Record) sending() item.Object {
 	return fields
 }
 
-// CatchUp brings the evidence up to date with a reading, before another request changes the record.
+// CatchUp notes what the current record shows of the request in doubt, before another request changes the record.
 func (r *Record) CatchUp(current item.Object) {
 	for name, sent := range r.sending() {
 		i, found := r.Fields.find(name)
@@ -127,7 +129,7 @@ func (r *Record) CatchUp(current item.Object) {
 }
 
 // NoteUnrecordedAlterations notes the fields of a record that are sent again as last time, and are stored as
-// something else. That is all the evidence of an alteration that the first release kept.
+// something else. The first release recorded an alteration only as a second hash.
 func (r *Record) NoteUnrecordedAlterations(current, sent item.Object, except []string) {
 	for _, field := range r.Fields {
 		name := field.Name

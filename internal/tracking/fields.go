@@ -82,15 +82,6 @@ func (r *Record) AcceptAll(stored item.Object) {
 	}
 }
 
-// LastRun is the run that wrote the record last.
-func (r *Record) LastRun() int { return r.Runs[len(r.Runs)-1] }
-
-// KeyedIn is the run in which the record got its key.
-func (r *Record) KeyedIn() int { return max(r.Runs[0], r.Remade) }
-
-// ChangedSince is the run that began the record's latest change.
-func (r *Record) ChangedSince() int { return cmp.Or(r.Since, r.LastRun()) }
-
 // MarshalJSON implements json.Marshaler.
 func (f Fields) MarshalJSON() ([]byte, error) {
 	var e encoder

@@ -28,8 +28,9 @@ func (r *Record) FilledIn(current item.Object) (names []string) {
 
 var timestampName = regexp.MustCompile(`(?i)updated|modified|changed|edited|last.?(update|change|edit)|(update|change|edit).?(time|date|at)`)
 
-// selfFilled gives Filled, with what else the destination may have filled by itself: the time of
-// the last change, any time or mark of a change if a write is in doubt, and everything if the record was never seen.
+// selfFilled gives Filled, with what else the destination may have filled by itself: a timestamp of
+// the last change; if a write is in doubt, any time or any field named like such a timestamp; and
+// everything if the record was never seen.
 func (r *Record) selfFilled(current item.Object) []string {
 	return r.withFilled(current, func(name string) bool {
 		text, _ := current[name].(string)
@@ -44,12 +45,12 @@ func (r *Record) NoteFilled(w Write) {
 	r.Filled = r.withFilled(w.Stored, func(name string) bool { return Empty(w.Before[name]) && Empty(w.Sent[name]) })
 }
 
-// AcceptFilled takes all that the record has now for the destination's own.
+// AcceptFilled treats all that the record has now as filled by the destination.
 func (r *Record) AcceptFilled(current item.Object) {
 	r.Filled = r.withFilled(current, func(string) bool { return true })
 }
 
-// withFilled is never nil, and leaves r.Filled as it is.
+// withFilled gives r.Filled plus the unwritten fields that have a value and pass own. The result is never nil.
 func (r *Record) withFilled(record item.Object, own func(name string) bool) []string {
 	names := slices.Clip(r.Filled)
 	if names == nil {

@@ -17,8 +17,8 @@ type flags struct {
 	State       RecordState `json:"state,omitzero"`
 }
 
-// unnamed gives the state that flags mean by themselves.
-var unnamed = map[flags]RecordState{
+// impliedStates gives the state that flags mean when no State is stored beside them.
+var impliedStates = map[flags]RecordState{
 	{}:                               Written,
 	{Doubt: true}:                    Updating,
 	{Doubt: true, MayBeAbsent: true}: Creating,
@@ -30,7 +30,7 @@ var unnamed = map[flags]RecordState{
 
 func flagsOf(state RecordState) flags {
 	f := flags{Doubt: state.InDoubt(), Undoing: state.Undoing(), MayBeAbsent: state.MayBeAbsent(), Released: !state.Held()}
-	if unnamed[f] != state {
+	if impliedStates[f] != state {
 		f.State = state
 	}
 	return f
@@ -55,7 +55,7 @@ func (r *Record) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if err := json.UnmarshalDecode(decoder, &s); err != nil {
 		return err
 	}
-	r.State = cmp.Or(s.flags.State, unnamed[s.flags])
+	r.State = cmp.Or(s.flags.State, impliedStates[s.flags])
 	if _, known := traits[r.State]; !known {
 		return fmt.Errorf("a record has the unknown state %+v", s.flags)
 	}

@@ -27,9 +27,13 @@ func (image *Image) With(current, fields item.Object) (_ *Image, err error) {
 		if image.Has(name) {
 			continue
 		}
-		if v, present := current[name]; !present {
+		v, present := current[name]
+		if !present {
 			out.Absent = append(out.Absent, name)
-		} else if out.Values[name], err = item.Encode(v); err != nil {
+			continue
+		}
+		out.Values[name], err = item.Encode(v)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +129,8 @@ func (r *Record) Untrack(names ...string) {
 	if r.Before != nil {
 		r.Before = r.Before.Without(names...)
 	}
-	if r.Displaced = r.Displaced.Without(names...); len(r.Displaced.Values) == 0 {
+	r.Displaced = r.Displaced.Without(names...)
+	if len(r.Displaced.Values) == 0 {
 		r.Displaced = nil
 	}
 }

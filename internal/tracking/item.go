@@ -1,4 +1,7 @@
 // Package tracking is what jetferry knows of an item and its records, and the rules by which that changes. It does no I/O.
+//
+// Start with [Item] and [Record], and the table of a record's states in state.go. evidence.go has the rules
+// for what a destination shows, which rest on two comparisons: equivalent.go and the looser similar.go.
 package tracking
 
 import (
@@ -10,7 +13,7 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// State is where an item stands.
+// State is the state of an item as a whole.
 type State string
 
 // The states of a tracked item.
@@ -77,13 +80,13 @@ func RowOf(token string) int {
 	return row
 }
 
-// Held lists the records that are not released.
+// Held lists the records whose key the item still holds.
 func (t *Item) Held() []*Record {
-	released := func(r *Record) bool { return !r.State.Held() }
-	if !slices.ContainsFunc(t.Records, released) {
+	givenUp := func(r *Record) bool { return !r.State.Held() }
+	if !slices.ContainsFunc(t.Records, givenUp) {
 		return t.Records
 	}
-	return slices.DeleteFunc(slices.Clone(t.Records), released)
+	return slices.DeleteFunc(slices.Clone(t.Records), givenUp)
 }
 
 // Replace swaps one record for another. Either may be nil.
@@ -95,7 +98,7 @@ func (t *Item) Replace(old, replacement *Record) {
 }
 
 // Merge makes one record of two that have turned out to be the same at the destination, and gives it.
-// What the newer saved as someone else's was left there by the older.
+// The values in the newer one's Before were written by the older, and are not someone else's.
 func (t *Item) Merge(older, newer *Record) *Record {
 	merged := *newer
 	if newer.Before != nil {

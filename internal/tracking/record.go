@@ -1,6 +1,7 @@
 package tracking
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,14 +24,14 @@ type Record struct {
 	Fields Fields `json:"fields,omitempty"`
 	// Altered says, for each field that was stored as something else, which values became what.
 	Altered Fields `json:"altered,omitempty"`
-	// Opaque lists the fields whose stored form cannot be told from what is sent. In doubt, it has those of other records too.
+	// Opaque lists the fields whose stored form cannot be told from what is sent. A record in doubt also lists those of other records.
 	Opaque []string `json:"opaque,omitempty"`
 	// Filled lists the fields that the destination filled by itself in a record that jetferry made.
 	// It is nil if that is not known, as in all that the first release wrote.
 	Filled []string `json:"filled,omitzero"`
-	// View stands for the settings under which the record was read, where those are not plain.
+	// View identifies the settings under which the record was read, unless they are the defaults.
 	View string `json:"view,omitzero"`
-	// Receipt stands for the bytes that the latest write fetched, so that a later run can ask whether they have changed.
+	// Receipt identifies the bytes that the latest write fetched, so that a later run can ask whether they have changed.
 	Receipt string `json:"receipt,omitzero"`
 	// Ignored lists the fields that the latest write should have changed, and did not.
 	Ignored []string `json:"dropped,omitempty"`
@@ -40,7 +41,7 @@ type Record struct {
 	Before *Image `json:"before,omitzero"`
 	// Previous holds the fields as they were until the latest change.
 	Previous *Image `json:"previous,omitzero"`
-	// Unlinked holds the fields with references to items that do not come first, as they are without them.
+	// Unlinked holds the fields that have late references, as they are with those null.
 	Unlinked *Image `json:"unlinked,omitzero"`
 	// Runs lists the runs that wrote the record. A leading 0 stands for older ones.
 	Runs []int `json:"runs"`
@@ -50,7 +51,7 @@ type Record struct {
 	Remade int `json:"remade,omitzero"`
 	// Sending holds the fields of a write in doubt, by which it is recognised if the destination alters it.
 	Sending jsontext.Value `json:"sending,omitzero"`
-	// Absence, for a create in doubt, stands for the look of the "not found" before it, if that had no witness.
+	// Absence, for a create in doubt, is the signature of the "not found" before it, if that had no witness.
 	Absence string      `json:"absence,omitzero"`
 	State   RecordState `json:"-"`
 }
@@ -74,3 +75,12 @@ func (r *Record) Keyed(key item.Object) (_ *Record, err error) {
 	keyed.Key, err = item.Encode(key)
 	return &keyed, err
 }
+
+// LastRun is the run that wrote the record last.
+func (r *Record) LastRun() int { return r.Runs[len(r.Runs)-1] }
+
+// KeyedIn is the run in which the record got its key.
+func (r *Record) KeyedIn() int { return max(r.Runs[0], r.Remade) }
+
+// ChangedSince is the run that began the record's latest change.
+func (r *Record) ChangedSince() int { return cmp.Or(r.Since, r.LastRun()) }

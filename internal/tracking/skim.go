@@ -25,7 +25,7 @@ var skimPrefix = []byte(format.Prefix + `,"identity":`)
 
 // Skim reads the commonest tracking, by the order in which AppendJSON writes it: a migrated item with one
 // record that jetferry made. It leaves out Fields and the evidence beside them, and gives nil for anything else.
-// A run in which nothing has changed takes a third longer without it.
+// A run in which nothing has changed takes a fifth longer without it.
 func Skim(data []byte) *Item {
 	// One allocation holds all that is needed.
 	all := &struct {

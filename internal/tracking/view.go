@@ -8,8 +8,8 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// EditedIn is Edited for a reading under another view than the one that gave the record's
-// hashes. A field is also unedited if the reply, before the view, still holds its old value.
+// EditedIn is Edited for a record that was read under other settings (its View) than those that
+// gave its hashes. A field is also unedited if the reply, before the view, still holds its old value.
 func (r *Record) EditedIn(current item.Object, reply any) []string {
 	return slices.DeleteFunc(r.Edited(current), func(name string) bool {
 		i, _ := r.Fields.find(name)
@@ -79,7 +79,8 @@ func isRendering(value, field any) bool {
 		if part != text {
 			continue
 		}
-		if displayed = name == "rendered" || name == "processed"; !displayed {
+		displayed = name == "rendered" || name == "processed"
+		if !displayed {
 			return false
 		}
 	}

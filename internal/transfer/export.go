@@ -1,4 +1,6 @@
 // Package transfer moves all that is known of a migration out of one NATS and into another.
+//
+// [Export] and [Import] work on a stream of [Line]. file.go writes and checks those as JSON Lines.
 package transfer
 
 import (
@@ -43,32 +45,21 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 	if err != nil {
 		return 0, false, err
 	}
-	ledger, err := m.Monitor(ctx)
-	if err != nil || ledger.Run.Number == 0 {
+	monitor, err := m.Monitor(ctx)
+	if err != nil || monitor.Run.Number == 0 {
 		return 0, false, err
 	}
-	if ledger.Run.State.Importing {
+	if monitor.Run.State.Importing {
 		return 0, false, coord.ErrImporting
 	}
-	if err := emit(Line{Migration: m.Name, Run: ledger.Summed()}); err != nil {
-		return 0, false, err
-	}
-	vault, err := m.Store.Vault(ctx)
-	if err == nil && vault.Key != nil {
-		err = emit(Line{Vault: &vault})
-	}
-	if err != nil {
-		return 0, false, err
-	}
-	history, err := m.Store.History(ctx)
-	for i := 0; err == nil && i < len(history); i++ {
-		err = emit(Line{Past: history[i]})
-	}
-	if err != nil {
+	if err := exportRuns(ctx, m.Store, Line{Migration: m.Name, Run: monitor.Summed()}, emit); err != nil {
 		return 0, false, err
 	}
 	err = m.Store.Scan(ctx, func(change kv.Change) error {
-		if disturbed = disturbed || change.Was != ""; change.Tracking == nil {
+		if change.Was != "" {
+			disturbed = true
+		}
+		if change.Tracking == nil {
 			return nil
 		}
 		items++
@@ -78,23 +69,51 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 		}
 		return emit(Line{Item: it})
 	})
-	for _, claim := range ledger.Claims {
-		if err == nil && claim.Holder != nil {
-			err = exportClaim(ctx, m, claim, emit)
-		}
-	}
 	if err != nil {
 		return 0, false, err
+	}
+	for _, claim := range monitor.Claims {
+		if claim.Holder == nil {
+			continue
+		}
+		if err := exportClaim(ctx, m, claim, emit); err != nil {
+			return 0, false, err
+		}
 	}
 	after, err := m.Store.Revision(ctx)
 	return items, disturbed || after != before, err
 }
 
-func withFailure(ctx context.Context, m *coord.Migration, t *tracking.Item) (it *Item, err error) {
-	if it = (&Item{Tracking: t}); t.Error != nil {
-		it.Failure, err = m.Failed.Get(ctx, m.Failed.Subject(t.Error.Category, t.Token()), t.Error.Seq)
+// exportRuns passes on the latest run, the vault and the earlier runs.
+func exportRuns(ctx context.Context, store kv.Reader, latest Line, emit func(Line) error) error {
+	if err := emit(latest); err != nil {
+		return err
 	}
-	return it, err
+	vault, err := store.Vault(ctx)
+	if err == nil && vault.Key != nil {
+		err = emit(Line{Vault: &vault})
+	}
+	if err != nil {
+		return err
+	}
+	history, err := store.History(ctx)
+	if err != nil {
+		return err
+	}
+	for _, past := range history {
+		if err := emit(Line{Past: past}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withFailure(ctx context.Context, m *coord.Migration, t *tracking.Item) (*Item, error) {
+	if t.Error == nil {
+		return &Item{Tracking: t}, nil
+	}
+	failure, err := m.Failed.Get(ctx, m.Failed.Subject(t.Error.Category, t.Token()), t.Error.Seq)
+	return &Item{Tracking: t, Failure: failure}, err
 }
 
 // exportClaim keeps a claim held, so that the next run recovers it as it would have here.
@@ -103,14 +122,16 @@ func exportClaim(ctx context.Context, m *coord.Migration, claim *kv.Claim, emit 
 	if errors.Is(err, kv.ErrConflict) {
 		return nil
 	}
-	line := Line{Claim: claim}
-	for i := 0; err == nil && i < len(intent); i++ {
-		var it *Item
-		it, err = withFailure(ctx, m, intent[i])
-		line.Intent = append(line.Intent, it)
-	}
 	if err != nil {
 		return err
+	}
+	line := Line{Claim: claim}
+	for _, t := range intent {
+		it, err := withFailure(ctx, m, t)
+		if err != nil {
+			return err
+		}
+		line.Intent = append(line.Intent, it)
 	}
 	return emit(line)
 }

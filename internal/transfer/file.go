@@ -57,13 +57,16 @@ type Part struct {
 // Read checks an export, and keeps it on disk until Close.
 func Read(name string, r io.Reader) (_ *File, err error) {
 	f := &File{}
-	if f.copy, err = spool.New(); err != nil {
+	f.copy, err = spool.New()
+	if err != nil {
 		return nil, err
 	}
 	number, ended := 0, false
 	err = eachLine(name, io.TeeReader(r, f.copy), func(line Line, end int64) error {
-		switch number++; {
-		case ended || !line.valid() || line.Run == nil && line.Lines == nil && f.Parts == nil:
+		number++
+		beforeFirstRun := f.Parts == nil && line.Run == nil && line.Lines == nil
+		switch {
+		case ended || beforeFirstRun || !line.valid():
 			return fmt.Errorf("%s: line %d is not what `jetferry export` writes there", name, number)
 		case line.Lines != nil && *line.Lines != number-1:
 			return fmt.Errorf("%s: the export had %d lines, and now has %d", name, *line.Lines+1, number)
@@ -99,7 +102,8 @@ func eachLine(name string, r io.Reader, each func(line Line, end int64) error) e
 	var end int64
 	for reader, number := bufio.NewReaderSize(r, 64<<10), 1; ; number++ {
 		data, err := reader.ReadBytes('\n')
-		if end += int64(len(data)); len(bytes.TrimSpace(data)) > 0 {
+		end += int64(len(data))
+		if len(bytes.TrimSpace(data)) > 0 {
 			var line Line
 			if err := broker.Decode(fmt.Sprintf("%s:%d", name, number), bytes.TrimPrefix(data, []byte("\uFEFF")), &line); err != nil {
 				return err
@@ -122,7 +126,9 @@ func (l Line) valid() bool {
 			return false
 		}
 	}
-	return l.V > 0 && (l.Run != nil && l.Migration != "" || l.Past != nil || l.Vault != nil || l.Claim != nil || l.Lines != nil || l.Item.valid())
+	beginsMigration := l.Run != nil && l.Migration != ""
+	hasOtherPart := l.Past != nil || l.Vault != nil || l.Claim != nil || l.Lines != nil
+	return l.V > 0 && (beginsMigration || hasOtherPart || l.Item.valid())
 }
 
 func (it *Item) valid() bool {
@@ -135,5 +141,7 @@ func (it *Item) valid() bool {
 			return false
 		}
 	}
-	return (t.Identity != "" || t.Row > 0) && (t.Error != nil || it.Failure == nil && t.State != tracking.Failed)
+	named := t.Identity != "" || t.Row > 0
+	needsError := it.Failure != nil || t.State == tracking.Failed
+	return named && (t.Error != nil || !needsError)
 }

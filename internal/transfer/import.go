@@ -22,7 +22,7 @@ type Options struct {
 	Scratch bool
 }
 
-// Reserve keeps all else off some migrations until each is imported, since the items of one
+// Reserve refuses all other runs of some migrations until each is imported, since the items of one
 // may refer to those of another.
 func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) error {
 	for _, m := range migrations {
@@ -31,7 +31,7 @@ func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) err
 			return err
 		}
 		if n := s.Migrated + s.Failed + s.Pending; n > 0 && !force && !s.Run.State.Importing {
-			return fmt.Errorf("%s: %w", m.Name, occupied(n))
+			return fmt.Errorf("%s: %w", m.Name, refuseOverwrite(n))
 		}
 	}
 	for _, m := range migrations {
@@ -49,7 +49,7 @@ func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) err
 	return nil
 }
 
-func occupied(items int) error {
+func refuseOverwrite(items int) error {
 	return coord.Refuse("it has tracking for %d items here already; --force replaces that with the export's", items)
 }
 
@@ -67,18 +67,18 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			if len(present) > 0 && !o.Force && !l.Run.State.Importing {
-				return occupied(len(present))
+				return refuseOverwrite(len(present))
 			}
 			if err := l.ChangeState(ctx, func(s *kv.MigrationState) { s.Import(latest.State) }); err != nil {
 				return err
 			}
-			for chunk := range slices.Chunk(present, events.MaxBatch) {
+			for chunk := range slices.Chunk(present, kv.MaxItems) {
 				if err := m.Store.Remove(ctx, l.Run, chunk); err != nil {
 					return err
 				}
 			}
-			w := &writer{Leader: l, Options: o}
-			if err := read(func(line Line) error { return w.take(ctx, line) }); err != nil {
+			w := &writer{leader: l, store: m.Store, scratch: o.Scratch}
+			if err := read(func(line Line) error { return w.add(ctx, line) }); err != nil {
 				return err
 			}
 			if err := w.flush(ctx); err != nil {
@@ -101,27 +101,31 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 
 // A writer stores items a commit at a time.
 type writer struct {
-	*coord.Leader
-	Options
+	leader  *coord.Leader
+	store   kv.Store
+	scratch bool
+
+	// items are not stored yet, and bytes is the size of their failures' payloads.
 	items []*Item
 	bytes int
 }
 
-func (w *writer) take(ctx context.Context, line Line) error {
+func (w *writer) add(ctx context.Context, line Line) error {
 	switch {
-	case line.Past != nil && !w.Scratch:
-		return w.Migration.Store.Archive(ctx, line.Past)
+	case line.Past != nil && !w.scratch:
+		return w.store.Archive(ctx, line.Past)
 	case line.Vault != nil:
-		return w.Migration.Store.SetVault(ctx, w.Run, *line.Vault)
+		return w.store.SetVault(ctx, w.leader.Run, *line.Vault)
 	case line.Claim != nil:
-		return w.hold(ctx, line.Claim, line.Intent)
+		return w.addClaim(ctx, line.Claim, line.Intent)
 	case line.Item == nil:
 		return nil
 	}
-	if w.items = append(w.items, line.Item); line.Item.Failure != nil {
+	w.items = append(w.items, line.Item)
+	if line.Item.Failure != nil {
 		w.bytes += len(line.Item.Failure.Payload)
 	}
-	if len(w.items) == events.MaxBatch || w.bytes > maxChunkBytes {
+	if len(w.items) == kv.MaxItems || w.bytes > maxChunkBytes {
 		return w.flush(ctx)
 	}
 	return nil
@@ -133,28 +137,32 @@ func (w *writer) flush(ctx context.Context) error {
 		return err
 	}
 	w.items, w.bytes = nil, 0
-	w.Count(func(c *kv.Counts) { c.Read, c.Created = c.Read+len(list), c.Created+len(list) })
-	return w.Migration.Store.Put(ctx, w.Run, list...)
+	w.leader.Count(func(c *kv.Counts) { c.Read, c.Created = c.Read+len(list), c.Created+len(list) })
+	return w.store.Put(ctx, w.leader.Run, list...)
 }
 
 // publishFailures gives the items' tracking, pointing to their failures' new messages.
 func (w *writer) publishFailures(ctx context.Context, items []*Item) (list []*tracking.Item, err error) {
 	var failures []*events.Failure
 	for _, it := range items {
-		if list = append(list, it.Tracking); it.Failure != nil {
-			it.Failure.Token, failures = it.Tracking.Token(), append(failures, it.Failure)
+		list = append(list, it.Tracking)
+		if it.Failure != nil {
+			it.Failure.Token = it.Tracking.Token()
+			failures = append(failures, it.Failure)
 		}
 	}
-	seq, err := w.Migration.Failed.Publish(ctx, failures)
+	seq, err := w.leader.Migration.Failed.Publish(ctx, failures)
 	for _, it := range items {
 		if it.Failure != nil {
-			it.Tracking.Error.Seq, seq = seq, seq+1
+			it.Tracking.Error.Seq = seq
+			seq++
 		}
 	}
 	return list, err
 }
 
-func (w *writer) hold(ctx context.Context, claim *kv.Claim, items []*Item) error {
+// addClaim stores a claim as held, so that the next run recovers it.
+func (w *writer) addClaim(ctx context.Context, claim *kv.Claim, items []*Item) error {
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
@@ -162,14 +170,14 @@ func (w *writer) hold(ctx context.Context, claim *kv.Claim, items []*Item) error
 	if err != nil {
 		return err
 	}
-	existing, err := w.Migration.Store.Claim(ctx, claim.Batch)
+	existing, err := w.store.Claim(ctx, claim.Batch)
 	if err != nil {
 		return err
 	}
 	claim.InPlaceOf(existing)
 	claim.Counts = kv.Counts{}
-	if w.Scratch {
+	if w.scratch {
 		claim.WriteTimeoutMS = 0
 	}
-	return w.Migration.Store.Intend(ctx, w.Run, claim, intent)
+	return w.store.Intend(ctx, w.leader.Run, claim, intent)
 }

@@ -53,9 +53,12 @@ func similar(sent, stored any) bool {
 // maxPaired bounds the lists whose elements are compared each with each.
 const maxPaired = 200
 
+// wraps reports whether some member of an object is a form of v.
 func wraps(object item.Object, v any) bool {
 	for _, member := range object {
-		if _, isTruth := member.(bool); !isTruth && isScalar(member) && isScalar(v) && (isReformatted(v, member) || isReformatted(member, v)) {
+		_, isBool := member.(bool)
+		bothScalar := !isBool && isScalar(member) && isScalar(v)
+		if bothScalar && (isReformatted(v, member) || isReformatted(member, v)) {
 			return true
 		}
 	}

@@ -11,15 +11,16 @@ import (
 	"github.com/nats-io/nuid"
 )
 
-// floodFrom is the number of sequences from which a consumer is worth creating. For each page
+// minConsumed is the number of sequences from which a consumer is worth creating. For each page
 // of a direct get the server counts all its subjects, which makes a long scan quadratic.
-const floodFrom = 5000
+const minConsumed = 5000
 
-// ScanAll is Scan for a stream with one subject, up to its last sequence, and may leave out Message.Time.
+// ScanAll is a faster Scan of a whole stream that has one subject pattern, up to at least last. It may leave out Message.Time.
 func (s *Stream) ScanAll(ctx context.Context, cursor, last uint64, each func(*Message) error) (err error) {
-	for failures := 0; cursor+floodFrom < last && failures < 3; {
+	for failures := 0; cursor+minConsumed < last && failures < 3; {
 		from := cursor
-		if cursor, err = s.flood(ctx, cursor, last, each); err != nil {
+		cursor, err = s.consume(ctx, cursor, last, each)
+		if err != nil {
 			return err
 		}
 		if cursor == from {
@@ -30,10 +31,10 @@ func (s *Stream) ScanAll(ctx context.Context, cursor, last uint64, each func(*Me
 	return err
 }
 
-// flood has a consumer push messages until the last, a gap or a silence. It gives only each's
-// errors, since a direct get can always go on from the cursor.
-func (s *Stream) flood(ctx context.Context, cursor, last uint64, each func(*Message) error) (uint64, error) {
-	// Flow control allows 32 MiB on the way, which this holds even of delete markers.
+// consume has a consumer push messages, until the last one, a gap or a timeout, and gives the new cursor.
+// It keeps the errors of NATS to itself, since a direct get can always go on from the cursor.
+func (s *Stream) consume(ctx context.Context, cursor, last uint64, each func(*Message) error) (uint64, error) {
+	// Flow control allows 32 MiB in flight. This holds that much even if all are delete markers.
 	messages := make(chan *nats.Msg, 1<<18)
 	sub, err := s.NATS.ChanSubscribe(s.NATS.NewInbox(), messages)
 	if err != nil {
@@ -51,30 +52,31 @@ func (s *Stream) flood(ctx context.Context, cursor, last uint64, each func(*Mess
 	if err != nil {
 		return cursor, nil
 	}
-	silence := time.NewTimer(0)
-	defer silence.Stop()
+	idle := time.NewTimer(0)
+	defer idle.Stop()
 	for delivered := uint64(0); cursor < last; {
 		var m *nats.Msg
 		select {
 		case m = <-messages:
 		default:
-			silence.Reset(5 * firstTimeout)
+			idle.Reset(5 * firstTimeout)
 			select {
 			case m = <-messages:
-			case <-silence.C:
+			case <-idle.C:
 				return cursor, nil
 			case <-ctx.Done():
 				return cursor, context.Cause(ctx)
 			}
 		}
 		if m.Subject == sub.Subject {
-			if !s.keepFlowing(m, delivered) || ctx.Err() != nil {
+			if !s.answerFlowControl(m, delivered) || ctx.Err() != nil {
 				return cursor, context.Cause(ctx)
 			}
 			continue
 		}
 		seq, number := sequences(m.Reply)
-		if delivered++; number != delivered || seq <= cursor {
+		delivered++
+		if number != delivered || seq <= cursor {
 			return cursor, nil
 		}
 		if err := each(&Message{Subject: m.Subject, Seq: seq, Header: m.Header, Data: m.Data}); err != nil {
@@ -85,8 +87,8 @@ func (s *Stream) flood(ctx context.Context, cursor, last uint64, each func(*Mess
 	return cursor, nil
 }
 
-// keepFlowing answers flow control. It reports false for a heartbeat that shows the consumer has no more to send.
-func (s *Stream) keepFlowing(control *nats.Msg, delivered uint64) bool {
+// answerFlowControl asks for more messages. It reports false for a heartbeat that shows the consumer has no more to send.
+func (s *Stream) answerFlowControl(control *nats.Msg, delivered uint64) bool {
 	reply := control.Reply
 	if reply == "" && control.Header.Get("Nats-Last-Consumer") == strconv.FormatUint(delivered, 10) {
 		reply = control.Header.Get("Nats-Consumer-Stalled")

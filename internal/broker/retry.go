@@ -18,23 +18,23 @@ import (
 const (
 	firstTimeout = 2 * time.Second
 	maxTimeout   = 30 * time.Second
-	// patience is how long a command waits for NATS to come back.
-	patience = time.Minute
+	// maxWait is how long a command waits for NATS to come back.
+	maxWait = time.Minute
 	// A restarting cluster may deny for a moment that a stream exists.
-	missingPatience = 10 * time.Second
+	maxMissingWait = 10 * time.Second
 
 	errCodeBatchIncomplete jetstream.ErrorCode = 10176
 )
 
-// errStale is an answer from a replica that lags, or one with a gap.
+// errStale makes Do try again, as after an answer that has a gap or comes from a replica that lags.
 var errStale = errors.New("a NATS replica is behind")
 
 // Do repeats a request until NATS answers it. Each attempt gets a deadline, which grows.
 func (c *Conn) Do(ctx context.Context, attempt func(context.Context) error) error {
 	start, timeout := time.Now(), firstTimeout
 	for n := 1; ; n++ {
-		if c.disabled() {
-			return c.trouble()
+		if c.storageDisabled() {
+			return c.storageError()
 		}
 		denied := c.denied.Load()
 		bounded, cancel := context.WithTimeout(ctx, timeout)
@@ -47,15 +47,16 @@ func (c *Conn) Do(ctx context.Context, attempt func(context.Context) error) erro
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case c.trouble() != nil && (expired || passing(err) || internal(err)):
-			return c.trouble()
+		case c.storageError() != nil && (expired || isTransient(err) || isServerError(err)):
+			return c.storageError()
 		case expired && latest != denied:
 			return fmt.Errorf("%w; docs/operations.md lists the permissions of each role", *latest)
-		case errors.Is(err, jetstream.ErrStreamNotFound) && waited < missingPatience:
-		case !expired && !passing(err):
+		case errors.Is(err, jetstream.ErrStreamNotFound) && waited < maxMissingWait:
+			// Try again.
+		case !expired && !isTransient(err):
 			return err
-		case waited > patience && !c.options.Patient:
-			return fmt.Errorf("NATS has not answered for %s: %w; see that it is up and has room on its disk", patience, err)
+		case waited > maxWait && !c.options.Patient:
+			return fmt.Errorf("NATS has not answered for %s: %w; see that it is up and has room on its disk", maxWait, err)
 		}
 		if expired {
 			timeout = min(timeout*3/2, maxTimeout)
@@ -75,7 +76,7 @@ func (c *Conn) warn(err error) {
 	}
 }
 
-func passing(err error) bool {
+func isTransient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return api.Code == 503 || api.Code == 429 || api.ErrorCode == errCodeBatchIncomplete ||
 			// Another conditional write is in flight, as when replicas test the fence together.
@@ -89,15 +90,15 @@ func passing(err error) bool {
 			return true
 		}
 	}
-	return unreachable(err)
+	return isUnreachable(err)
 }
 
-func internal(err error) bool {
+func isServerError(err error) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && api.Code == 500
 }
 
-func unreachable(err error) bool {
+func isUnreachable(err error) bool {
 	network, ok := errors.AsType[*net.OpError](err)
 	// TLS alerts arrive as an OpError too, and waiting cures none of them.
 	return ok && network.Op != "remote error" || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe)

@@ -19,7 +19,7 @@ var (
 	decimal = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 )
 
-// normalize is what is left of a value without letter case, accents, space, punctuation, markup and order.
+// normalize gives a value's normal form: its text without letter case, accents, space, punctuation, markup and order.
 func normalize(v any) string {
 	var parts []string
 	switch v := v.(type) {

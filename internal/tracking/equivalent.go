@@ -45,6 +45,7 @@ func Shows(record item.Object, name string, sent any) bool {
 
 func isZero(v any) bool { return Empty(v) || isScalar(v) && canonicalText(v) == "0" }
 
+// equivalent reports whether two values differ only in how they are written.
 func equivalent(sent, stored any) bool {
 	if Empty(sent) && Empty(stored) {
 		return true
