@@ -171,6 +171,13 @@ func TestDashboardShowsAndStopsALiveRun(t *testing.T) {
 	run.wait().exits(1).says("`jetferry stop` was given")
 	r.jetferry("run").exits(0)
 	b.sees("#throughput", "items a second · peak")
+
+	r.discoverer("--update", "--no-wait").wait().exits(0)
+	b.sees(".migration", "Unattended", "0 of 3", "Nobody is working on this run")
+	assert.NotContains(t, b.value(`document.querySelector(".migration").textContent`), "ended early")
+	r.jetferry("pause").exits(0)
+	r.serve("processor")
+	b.sees(".migration", "Paused")
 }
 
 func TestDashboardGuards(t *testing.T) {
