@@ -118,7 +118,8 @@ func (a *api) reject(status int, ids ...string) {
 func (a *api) set(id, record string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.records[id] = record; record == "" {
+	a.records[id] = record
+	if record == "" {
 		delete(a.records, id)
 	}
 }

@@ -56,7 +56,8 @@ func crashTest(t *testing.T, target crashTarget) {
 			}
 			fmt.Fprintf(&lines, "{\"id\":%d,\"name\":%q}\n", id, want[id])
 		}
-		if target.write("source.jsonl", lines.String()); target.prepare != nil {
+		target.write("source.jsonl", lines.String())
+		if target.prepare != nil {
 			target.prepare(want)
 		}
 	}
@@ -147,7 +148,8 @@ func TestCrashOverHTTP(t *testing.T) {
 				fatal, applied := random.Int32N(items*2/3)+1, random.IntN(2) == 0
 				r.api.on(func(c *call) {
 					if c.Method != http.MethodGet && writes.Add(1) == fatal {
-						if kill(); !applied {
+						kill()
+						if !applied {
 							c.refuse(http.StatusServiceUnavailable, "")
 							return
 						}

@@ -69,7 +69,7 @@ type Content struct {
 }
 
 func (c *Content) Check() error {
-	// The definition's own folder tends to hold secrets, so it is never the silent default.
+	// The definition's own folder often holds secrets, so it must not be the default.
 	if c.File != nil && !strings.Contains(filepath.ToSlash(template.Parse(c.File.Path).Prefix), "/") {
 		return connector.BadSetting("file", "needs a path that starts with the folder to read from, such as uploads/{+name}")
 	}
@@ -79,7 +79,7 @@ func (c *Content) Check() error {
 // HTTPContent downloads bytes.
 type HTTPContent struct {
 	httpclient.Settings
-	// Origins are all that may be asked, once checked. The first one gets the credentials.
+	// After Check, Origins lists every server that may be asked. Only the first gets the credentials.
 	Origins      []string `yaml:"origins" doc:"The servers that may be asked besides that of <url>. Required where <url> is just <{+field}>."`
 	AllowUnsized bool     `yaml:"allow_unsized" doc:"Takes a download whose server tells neither its length nor its end, although a cut then goes unnoticed."`
 }

@@ -24,14 +24,15 @@ func (c *contentFiles) Close() error {
 	return c.files.Close()
 }
 
-// A state is a file and the sum of its bytes. Its zero value means "no file".
-type state struct {
+// A fileState is a file and the sum of its bytes. Its zero value means "no file".
+type fileState struct {
 	file file
 	sum  sum
 }
 
-// look reads no bytes if the file is as known, or if the store knows their sum.
-func (c *contentFiles) look(ctx context.Context, name string, known state) (state, error) {
+// stateOf returns a file's current state. It reads the bytes only if the file's stamp
+// differs from known and the store does not know their sum.
+func (c *contentFiles) stateOf(ctx context.Context, name string, known fileState) (fileState, error) {
 	f, err := c.store.stat(ctx, name)
 	var body io.ReadCloser
 	switch {
@@ -39,21 +40,21 @@ func (c *contentFiles) look(ctx context.Context, name string, known state) (stat
 	case f.stamp != "" && f.stamp == known.file.stamp:
 		return known, nil
 	case f.sha256 != "":
-		return state{f, sum{f.sha256, f.size}}, nil
+		return fileState{f, sum{f.sha256, f.size}}, nil
 	default:
 		body, f, err = c.store.open(ctx, name)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return state{}, nil
+		return fileState{}, nil
 	} else if err != nil {
-		return state{}, err
+		return fileState{}, err
 	}
 	defer func() { _ = body.Close() }()
-	poured, err := pour(ctx, io.Discard, body)
+	copied, err := copyAndSum(ctx, io.Discard, body)
 	if err != nil {
-		return state{}, err
+		return fileState{}, err
 	}
-	return state{f, poured}, nil
+	return fileState{f, copied}, nil
 }
 
 // stageFetched stages the bytes that a record names, with the permissions or the storage of the file they replace.
@@ -68,6 +69,6 @@ func (c *contentFiles) stageFetched(ctx context.Context, b batch, name string, r
 		headers.ContentType = &kind
 	}
 	headers.Storage = old.headers.Storage
-	s, poured, err := b.stage(ctx, name, found, file{info: old.info, headers: headers})
-	return s, poured, receiptFor(poured, found.stamp), err
+	s, copied, err := b.stage(ctx, name, found, file{info: old.info, headers: headers})
+	return s, copied, receiptFor(copied, found.stamp), err
 }

@@ -93,7 +93,7 @@ func TestEveryReplacedVersionComesBack(t *testing.T) {
 			d.delete("../new")
 			assert.Nil(s, d.read("../new"))
 		}
-		d.tidy()
+		d.clean()
 		assert.Equal(s, before, s.files())
 	})
 }
@@ -184,7 +184,7 @@ func TestADamagedCopyIsNotRestored(t *testing.T) {
 	})
 }
 
-func TestTidyLeavesTheCopiesOfOtherMigrations(t *testing.T) {
+func TestCleanLeavesTheCopiesOfOtherMigrations(t *testing.T) {
 	everywhere(t, func(s site) {
 		s.put("in/1", "ours")
 		s.put("out/a", "theirs")
@@ -195,7 +195,7 @@ func TestTidyLeavesTheCopiesOfOtherMigrations(t *testing.T) {
 		other.Migration = "other"
 		built, err := other.Open(connector.Standalone(other.Options()))
 		require.NoError(s, err)
-		subject{s.T, built}.tidy()
+		subject{s.T, built}.clean()
 		d.restore("a", described("theirs"))
 	})
 }

@@ -24,7 +24,7 @@ type downloader struct {
 	client   *httpclient.Client
 	settings *HTTPContent
 	pattern  template.Template
-	// field holds the whole URL, if it is not empty. A relative one starts at base.
+	// field, if set, is the record's field that holds the whole URL. A relative URL is resolved against base.
 	field   string
 	base    *url.URL
 	origins []string
@@ -37,12 +37,13 @@ func newDownloader(settings *HTTPContent, concurrency int) (*downloader, error) 
 		if err != nil {
 			return nil, fmt.Errorf("content: origin %d is not a URL", i+1)
 		}
-		if d.origins = append(d.origins, httpclient.Origin(origin)); i == 0 {
+		d.origins = append(d.origins, httpclient.Origin(origin))
+		if i == 0 {
 			d.base = origin
 		}
 	}
-	var whole bool
-	if d.field, whole = settings.URLField(); whole {
+	if field, whole := settings.URLField(); whole {
+		d.field = field
 		d.client = httpclient.New(settings.Settings, concurrency, d.base)
 	} else {
 		d.client = httpclient.New(settings.Settings, concurrency)
@@ -63,8 +64,8 @@ func (d *downloader) allow(u *url.URL) error {
 
 func (d *downloader) close() { d.client.Close() }
 
-// shape leaves out the user and the query, where tokens travel.
-func (d *downloader) shape() string {
+// describe leaves out the user and the query, which may hold tokens.
+func (d *downloader) describe() string {
 	path, _, _ := strings.Cut(d.settings.URL, "?")
 	if parts := strings.SplitN(path, "/", 4); len(parts) == 4 {
 		path = parts[3]
@@ -100,7 +101,7 @@ func (d *downloader) fetch(ctx context.Context, record item.Object, name, knownS
 		return content{}, item.Fail(item.Rejected, "content: %v", err)
 	}
 	request := requestFor(http.MethodGet, target)
-	knownPlace, validator, _ := strings.Cut(knownStamp, " ")
+	knownPath, validator, _ := strings.Cut(knownStamp, " ")
 	if _, err := http.ParseTime(validator); err == nil {
 		request.Header.Set("If-Modified-Since", validator)
 	} else if validator != "" {
@@ -112,7 +113,7 @@ func (d *downloader) fetch(ctx context.Context, record item.Object, name, knownS
 	}
 	if resp.StatusCode == http.StatusNotModified && validator != "" {
 		_ = resp.Body.Close()
-		if placeOf(resp) != knownPlace {
+		if pathHash(resp) != knownPath {
 			// The URL now redirects to another file, of which the validator says nothing.
 			return d.fetch(ctx, record, name, "")
 		}
@@ -125,12 +126,12 @@ func (d *downloader) fetch(ctx context.Context, record item.Object, name, knownS
 	return found, err
 }
 
-// requestFor asks for the bytes as they are stored. Left to itself, net/http would ask for gzip and unpack whatever is marked so.
+// requestFor asks for the bytes as they are stored. By default net/http would ask for gzip, and decompress any reply marked so.
 func requestFor(method, target string) httpclient.Request {
 	return httpclient.Request{Method: method, URL: target, Header: http.Header{"Accept": {"*/*"}, "Accept-Encoding": {"identity"}}}
 }
 
-// accept gives the file in a reply, if that is what it holds.
+// accept checks that a reply holds the file, and returns its bytes.
 func (d *downloader) accept(ctx context.Context, resp *http.Response, target, name string) (content, error) {
 	if resp.StatusCode != http.StatusOK {
 		return content{}, d.refusal(resp)
@@ -139,13 +140,13 @@ func (d *downloader) accept(ctx context.Context, resp *http.Response, target, na
 	if err != nil {
 		return content{}, err
 	}
-	if !r.showsItsEnd() && !d.settings.AllowUnsized {
+	if !r.detectsCut() && !d.settings.AllowUnsized {
 		r.confirmSize(func() (int64, error) { return d.size(ctx, resp.Request.URL.String()) })
 	}
-	if err := r.unpack(); err != nil {
+	if err := r.decompress(); err != nil {
 		return content{}, err
 	}
-	if err := r.refusePage(); err != nil {
+	if err := r.rejectWebPage(); err != nil {
 		return content{}, err
 	}
 	found := content{Reader: r.body, Closer: resp.Body, stamp: stampOf(resp)}
@@ -167,7 +168,7 @@ func (d *downloader) refusal(resp *http.Response) error {
 	return item.Fail(item.Rejected, "content: %v", err)
 }
 
-// size asks for a file's length with a range request, and then with HEAD. It is negative if neither tells.
+// size asks for a file's length with a range request, and then with HEAD. It returns -1 if neither gives it.
 func (d *downloader) size(ctx context.Context, target string) (int64, error) {
 	ranged := requestFor(http.MethodGet, target)
 	ranged.Header.Set("Range", "bytes=0-0")
@@ -188,7 +189,7 @@ func (d *downloader) size(ctx context.Context, target string) (int64, error) {
 	return -1, nil
 }
 
-// stampOf gives a reply's place and its validator, or "" if it has none to rely on.
+// stampOf returns a reply's pathHash and its ETag or Last-Modified, or "" if it has none that is reliable.
 func stampOf(resp *http.Response) string {
 	validator := resp.Header.Get("ETag")
 	if modified, err := http.ParseTime(resp.Header.Get("Last-Modified")); err == nil {
@@ -201,11 +202,11 @@ func stampOf(resp *http.Response) string {
 	if validator == "" || len(validator) > maxValidator || !utf8.ValidString(validator) {
 		return ""
 	}
-	return placeOf(resp) + " " + validator
+	return pathHash(resp) + " " + validator
 }
 
 // maxValidator bounds what a server can put into tracking.
 const maxValidator = 200
 
-// placeOf stands for where a request ended. It leaves out the host and the query, which a CDN varies.
-func placeOf(resp *http.Response) string { return item.HashText(resp.Request.URL.Path).String()[:8] }
+// pathHash identifies the URL that a request ended at, after redirects. It leaves out the host and the query, which a CDN varies.
+func pathHash(resp *http.Response) string { return item.HashText(resp.Request.URL.Path).String()[:8] }

@@ -13,12 +13,12 @@ import (
 	"github.com/jetferry/jetferry/internal/s3"
 )
 
-// A fetcher gets the bytes that a record names. Bytes that are cut off end in an error.
+// A fetcher gets the bytes that a record names. If they are cut off, reading them ends in an error.
 type fetcher interface {
-	// fetch gets them for the file of this name. It may give errNotModified if they still have the known stamp.
+	// fetch gets them for the file of this name. It may return errNotModified if they still have knownStamp.
 	fetch(ctx context.Context, record item.Object, name, knownStamp string) (content, error)
-	// shape changes when a record would name other bytes. It holds no credentials.
-	shape() string
+	// describe returns a text that changes when a record would name other bytes. It holds no credentials.
+	describe() string
 	close()
 }
 
@@ -29,7 +29,7 @@ type content struct {
 	io.Reader
 	io.Closer
 	headers s3.Headers
-	// stamp changes when the bytes do. It is empty if only the bytes themselves can tell.
+	// stamp changes when the bytes do, like an ETag. It is empty if the source offers nothing of the kind.
 	stamp string
 }
 
@@ -37,17 +37,17 @@ func newFetcher(from *Content, d connector.Options) (fetcher, error) {
 	if settings := from.HTTP; settings != nil {
 		return newDownloader(settings, d.Concurrency)
 	}
-	p, err := locate(d, *from.File, true)
+	p, err := newLayout(d, *from.File, true)
 	return folderFetcher{p}, err
 }
 
-type folderFetcher struct{ place }
+type folderFetcher struct{ layout }
 
-func (f folderFetcher) shape() string { return f.address }
-func (f folderFetcher) close()        { f.store.close() }
+func (f folderFetcher) describe() string { return f.address }
+func (f folderFetcher) close()           { f.store.close() }
 
 func (f folderFetcher) fetch(ctx context.Context, record item.Object, _, knownStamp string) (content, error) {
-	// These files have their names already, so what is not one segment is refused, not escaped.
+	// These files exist already, so escaping would name another file. Refuse a value that is not one segment.
 	tail, err := f.pattern.Tail(record, func(segment string) string {
 		if strings.ContainsAny(segment, "/\x00"+string(os.PathSeparator)) {
 			return ""

@@ -1,5 +1,8 @@
 // Package filedest keeps each record in a file, on disk or in S3: as JSON, or as the
 // bytes that its `content` names.
+//
+// Start with New. jsonFiles (json.go) and contentFiles (content.go, transaction.go) are the two
+// destinations. Both work through the store interface (store.go), which local*.go and s3.go implement.
 package filedest
 
 import (
@@ -16,23 +19,23 @@ import (
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-// files is what both kinds of file destination do alike.
+// files holds what jsonFiles and contentFiles share.
 type files struct {
-	place
-	traits   connector.Traits
-	spreader *connector.Pool
+	layout
+	traits connector.Traits
+	pool   *connector.Pool
 }
 
 // New builds a destination. It does no I/O.
 func New(config Config, env connector.Env) (connector.Destination, error) {
-	p, err := locate(env.Options, config.FilePath, false)
+	p, err := newLayout(env.Options, config.FilePath, false)
 	if err != nil {
 		return nil, err
 	}
 	f := &files{
-		place:    p,
-		spreader: connector.NewPool(env),
-		traits:   connector.Traits{Key: p.pattern.Fields(env.Key...), Address: p.address, WriteFormat: "json", Concurrency: env.Concurrency, Literal: true},
+		layout: p,
+		pool:   connector.NewPool(env),
+		traits: connector.Traits{Key: p.pattern.Fields(env.Key...), Address: p.address, WriteFormat: "json", Concurrency: env.Concurrency, Literal: true},
 	}
 	if s3.IsURL(config.Path) {
 		f.traits.WriteTimeout = config.Timeout
@@ -44,12 +47,12 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.traits.ReplacesRecord, f.traits.Fetches, f.traits.WriteFormat = true, true, "content "+from.shape()
+	f.traits.ReplacesRecord, f.traits.Fetches, f.traits.WriteFormat = true, true, "content "+from.describe()
 	return &contentFiles{f, from}, nil
 }
 
-// A place is a path split into its fixed folder and the pattern of the names below that.
-type place struct {
+// A layout is a path split into its fixed folder, which is the store, and the pattern of the names below it.
+type layout struct {
 	store   store
 	pattern template.Template
 	address string
@@ -57,13 +60,15 @@ type place struct {
 	private string
 }
 
-func locate(d connector.Options, settings FilePath, source bool) (place, error) {
+// newLayout parses a path. source says that it is the folder of `content`, which is only read.
+func newLayout(d connector.Options, settings FilePath, source bool) (layout, error) {
 	path := filepath.ToSlash(settings.Path)
-	p := place{address: "file " + path}
+	p := layout{address: "file " + path}
 	var location s3.Location
 	if s3.IsURL(path) {
 		var err error
-		if location, err = s3.Parse(settings.Path); err != nil {
+		location, err = s3.Parse(settings.Path)
+		if err != nil {
 			return p, err
 		}
 		path, p.address = location.Key, location.Address()
@@ -102,10 +107,10 @@ func (f *files) Canonical(_ context.Context, keys []item.Object) ([]connector.Na
 	return names, nil
 }
 
-// Quiesce has no transaction to wait for, but clears what a killed process had staged.
-func (f *files) Quiesce(ctx context.Context) error { return f.store.sweep(ctx) }
+// Quiesce has no transaction to wait for, but removes what a killed process had staged.
+func (f *files) Quiesce(ctx context.Context) error { return f.store.removeAbandoned(ctx) }
 
-func (f *files) Clean(ctx context.Context) error { return f.store.tidy(ctx) }
+func (f *files) Clean(ctx context.Context) error { return f.store.clean(ctx) }
 
 func (f *files) Close() error {
 	f.store.close()
@@ -115,20 +120,20 @@ func (f *files) Close() error {
 // A fileOperation handles the request for one file.
 type fileOperation func(ctx context.Context, name string, request connector.Request) (item.Object, error)
 
-// named turns a fileOperation into what a Spreader runs.
-func (f *files) named(op fileOperation) connector.Operation {
+// withFileName turns a fileOperation into an operation for a connector.Pool.
+func (f *files) withFileName(op fileOperation) connector.Operation {
 	return func(ctx context.Context, request connector.Request) (item.Object, error) {
 		name, failure := fileName(f.pattern, request.Key)
 		if failure != nil {
 			return nil, failure
 		}
 		record, err := op(ctx, name, request)
-		return record, outcome(err)
+		return record, classify(err)
 	}
 }
 
-// outcome tells the errors that concern one file from those that stop the run.
-func outcome(err error) error {
+// classify separates the errors that fail one file from those that stop the run.
+func classify(err error) error {
 	if _, decided := errors.AsType[*connector.Transient](err); decided || err == nil {
 		return err
 	}

@@ -124,7 +124,8 @@ func (s subject) apply(call method, r connector.Request) connector.Result {
 	}
 	results, err := records.Read(s.Context(), []connector.Request{r})
 	require.NoError(s, err)
-	if r.Current = results[0].Record; results[0].Failure == nil {
+	r.Current = results[0].Record
+	if results[0].Failure == nil {
 		results, err = call(records, s.Context(), []connector.Request{r})
 		require.NoError(s, err)
 	}
@@ -160,7 +161,7 @@ func (s subject) rejects(record item.Object, message string) {
 	assert.Contains(s, failure.Message, message)
 }
 
-func (s subject) tidy() { require.NoError(s, s.d.(connector.Cleaner).Clean(s.Context())) }
+func (s subject) clean() { require.NoError(s, s.d.(connector.Cleaner).Clean(s.Context())) }
 
 func TestConformance(t *testing.T) {
 	for name, at := range map[string]func(*testing.T) site{"local": onDisk, "s3": inS3} {

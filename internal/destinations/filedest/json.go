@@ -19,13 +19,13 @@ type jsonFiles struct {
 }
 
 func (j *jsonFiles) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return j.spreader.All(ctx, "read", j.named(func(ctx context.Context, name string, _ connector.Request) (item.Object, error) {
+	return j.pool.All(ctx, "read", j.withFileName(func(ctx context.Context, name string, _ connector.Request) (item.Object, error) {
 		doc, _, err := j.load(ctx, name)
 		return doc.Record, err
 	}), requests)
 }
 
-// load gives the zero document for a missing file.
+// load returns the zero document for a missing file.
 func (j *jsonFiles) load(ctx context.Context, name string) (jsondoc.Document, file, error) {
 	body, f, err := j.store.open(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -54,7 +54,8 @@ func (j *jsonFiles) write(ctx context.Context, b batch, name string, request con
 	var like file
 	// Current has the values, but only the file has the layout and the attributes.
 	if request.Current != nil {
-		if old, like, err = j.load(ctx, name); err != nil {
+		old, like, err = j.load(ctx, name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +92,7 @@ func (j *jsonFiles) change(ctx context.Context, operation string, requests []con
 ) ([]connector.Result, error) {
 	b := j.store.begin()
 	defer b.end()
-	results, err := j.spreader.All(ctx, operation, j.named(func(ctx context.Context, name string, request connector.Request) (item.Object, error) {
+	results, err := j.pool.All(ctx, operation, j.withFileName(func(ctx context.Context, name string, request connector.Request) (item.Object, error) {
 		return do(ctx, b, name, request)
 	}), requests)
 	if err := b.sync(); err != nil {

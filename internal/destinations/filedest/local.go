@@ -53,8 +53,8 @@ func concernsOneFile(err error) bool {
 	return true
 }
 
-// blame puts a file's name, as the user knows it, on an error of the system.
-func (s *localStore) blame(operation, name string, err error) error {
+// withPath replaces the path in an error of the system with the file's name as the definition has it.
+func (s *localStore) withPath(operation, name string, err error) error {
 	switch e := err.(type) { //nolint:errorlint // A wrapped error has been explained already.
 	case *fs.PathError:
 		return &fileError{operation, s.show(name), e.Err}
@@ -66,19 +66,19 @@ func (s *localStore) blame(operation, name string, err error) error {
 
 func (s *localStore) show(name string) string { return s.shown + name }
 
-// within runs do on the folder. A destination whose folder is missing has no files yet.
-func (s *localStore) within(operation, name string, do func(*os.Root) error) error {
+// inRoot opens the store's folder and runs do. If a destination's folder is missing, so is the file.
+func (s *localStore) inRoot(operation, name string, do func(*os.Root) error) error {
 	root, err := os.OpenRoot(s.dir)
 	if errors.Is(err, fs.ErrNotExist) && !s.source {
-		return s.blame(operation, name, err)
+		return s.withPath(operation, name, err)
 	} else if err != nil {
 		return fmt.Errorf("%s; check the folder in path", err.Error())
 	}
 	defer func() { _ = root.Close() }()
-	return s.blame(operation, name, do(root))
+	return s.withPath(operation, name, do(root))
 }
 
-// inspect describes a plain file. It refuses links, by which two names would be one file.
+// inspect describes a regular file. In a destination it refuses symbolic links, through which two names would be one file.
 func (s *localStore) inspect(root *os.Root, name string) (fs.FileInfo, error) {
 	stat := root.Lstat
 	if s.source {
@@ -88,17 +88,17 @@ func (s *localStore) inspect(root *os.Root, name string) (fs.FileInfo, error) {
 		if info, err := stat(folder); err != nil {
 			return nil, err
 		} else if !info.IsDir() {
-			return nil, s.inTheWay(name, folder, info)
+			return nil, s.obstacleError(name, folder, info)
 		}
 	}
 	info, err := stat(name)
 	if err == nil && !info.Mode().IsRegular() {
-		return nil, s.inTheWay(name, name, info)
+		return nil, s.obstacleError(name, name, info)
 	}
 	return info, err
 }
 
-func (s *localStore) inTheWay(name, obstacle string, info fs.FileInfo) error {
+func (s *localStore) obstacleError(name, obstacle string, info fs.FileInfo) error {
 	kind := "a special file"
 	switch {
 	case info.IsDir():
@@ -126,7 +126,7 @@ func localFile(name string, info fs.FileInfo) file {
 }
 
 func (s *localStore) stat(_ context.Context, name string) (f file, err error) {
-	err = s.within("read", name, func(root *os.Root) error {
+	err = s.inRoot("read", name, func(root *os.Root) error {
 		info, err := s.inspect(root, name)
 		if err == nil {
 			f = localFile(name, info)
@@ -137,7 +137,7 @@ func (s *localStore) stat(_ context.Context, name string) (f file, err error) {
 }
 
 func (s *localStore) open(_ context.Context, name string) (body io.ReadCloser, f file, err error) {
-	err = s.within("read", name, func(root *os.Root) error {
+	err = s.inRoot("read", name, func(root *os.Root) error {
 		info, err := s.inspect(root, name)
 		if err == nil {
 			f = localFile(name, info)
@@ -153,15 +153,15 @@ func (s *localStore) fold(name string) string {
 	if s.ignoresCase {
 		name = cases.Fold().String(name)
 	}
-	// Even the case-sensitive file systems of macOS take both spellings of é for one.
+	// Even the case-sensitive file systems of macOS treat composed and decomposed é as the same.
 	if s.ignoresCase || runtime.GOOS == "darwin" {
 		name = norm.NFC.String(name)
 	}
 	return name
 }
 
-// ignoresCase finds out without writing, by looking for an entry under its other case
-// in the nearest folder that has one.
+// ignoresCase reports whether a file system ignores letter case. So as not to write, it looks up
+// an existing entry with its case swapped, in the nearest folder that has an entry with letters.
 func ignoresCase(dir string) bool {
 	var names []string
 	if folder, err := os.Open(dir); err == nil {

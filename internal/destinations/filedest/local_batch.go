@@ -31,7 +31,7 @@ func (b *localBatch) end() {
 	}
 }
 
-// create opens a new file in the staging folder, which a batch that only deletes never needs.
+// create opens a new file in the staging folder. That folder is made on first use, since deletes do not need it.
 func (b *localBatch) create(ctx context.Context, name string, like file) (_ *localStaged, err error) {
 	b.mu.Lock()
 	if b.staging == nil {
@@ -42,14 +42,15 @@ func (b *localBatch) create(ctx context.Context, name string, like file) (_ *loc
 		return nil, err
 	}
 	s := &localStaged{batch: b, name: name, temporary: b.temporaryName()}
-	if s.file, err = b.staging.root.OpenFile(s.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
-		return nil, b.blame("write", name, err)
+	s.file, err = b.staging.root.OpenFile(s.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, b.withPath("write", name, err)
 	}
 	if like.info != nil {
 		copyOwner(s.file, like.info)
 		if err := s.file.Chmod(like.info.Mode().Perm()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			s.discard()
-			return nil, b.blame("write", name, err)
+			return nil, b.withPath("write", name, err)
 		}
 	}
 	return s, nil
@@ -64,7 +65,7 @@ func (b *localBatch) put(ctx context.Context, name string, data []byte, like fil
 	}
 	defer s.discard()
 	if _, err := s.file.Write(data); err != nil {
-		return b.blame("write", name, err)
+		return b.withPath("write", name, err)
 	}
 	if err := s.flush(); err != nil {
 		return err
@@ -77,12 +78,12 @@ func (b *localBatch) stage(ctx context.Context, name string, body io.Reader, lik
 	if err != nil {
 		return nil, sum{}, err
 	}
-	poured, err := pour(ctx, s.file, body)
+	copied, err := copyAndSum(ctx, s.file, body)
 	if err != nil {
 		s.discard()
-		return nil, sum{}, b.blame("write", name, err)
+		return nil, sum{}, b.withPath("write", name, err)
 	}
-	return s, poured, nil
+	return s, copied, nil
 }
 
 // stageCopy makes no hard link, since an edit in place would change both files.
@@ -98,16 +99,16 @@ func (b *localBatch) stageCopy(ctx context.Context, name string, from file, thro
 	}
 	if _, err := io.Copy(s.file, through(body)); err != nil {
 		s.discard()
-		return nil, b.blame("write", name, err)
+		return nil, b.withPath("write", name, err)
 	}
-	// Only a file's owner may set its time, and the bytes matter more.
+	// Only a file's owner may set its time, so a failure is ignored.
 	_ = b.staging.root.Chtimes(s.temporary, time.Time{}, from.info.ModTime())
 	return s, nil
 }
 
 func (b *localBatch) remove(ctx context.Context, name string) error {
-	b.touch(name)
-	err := b.within("delete", name, func(root *os.Root) error {
+	b.markDirty(name)
+	err := b.inRoot("delete", name, func(root *os.Root) error {
 		if _, err := b.inspect(root, name); err != nil {
 			return err
 		}
@@ -122,8 +123,8 @@ func (b *localBatch) remove(ctx context.Context, name string) error {
 	return err
 }
 
-// touch notes every folder above a file, since any of them may be new.
-func (b *localBatch) touch(name string) {
+// markDirty has sync flush every folder above a file, since any of them may be new.
+func (b *localBatch) markDirty(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, folder := range append(foldersOf(name), ".") {
@@ -135,8 +136,8 @@ func (b *localBatch) sync() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for folder := range b.dirty {
-		err := b.within("flush", folder, func(root *os.Root) error {
-			// Anything else in its place has failed its item, and may block when opened.
+		err := b.inRoot("flush", folder, func(root *os.Root) error {
+			// If it is not a folder, its item has failed already. Opening it could block, as for a FIFO.
 			if info, err := root.Lstat(folder); err != nil || !info.IsDir() {
 				return nil
 			}
@@ -159,15 +160,15 @@ type localStaged struct {
 
 func (s *localStaged) flush() error {
 	if err := s.file.Sync(); err != nil {
-		return s.batch.blame("write", s.name, err)
+		return s.batch.withPath("write", s.name, err)
 	}
-	return s.batch.blame("write", s.name, s.file.Close())
+	return s.batch.withPath("write", s.name, s.file.Close())
 }
 
-// park also looks for what would fail the rename, while that still fails one item and not a commit.
-func (s *localStaged) park(context.Context) error {
-	if err := s.batch.canReplace(s.batch.staging.root, s.name); err != nil {
-		return s.batch.blame("write", s.name, err)
+// finish also checks that the rename can succeed. A failure here fails one item, but later the whole commit.
+func (s *localStaged) finish(context.Context) error {
+	if err := s.batch.checkReplaceable(s.batch.staging.root, s.name); err != nil {
+		return s.batch.withPath("write", s.name, err)
 	}
 	return s.flush()
 }
@@ -182,12 +183,13 @@ func (s *localStaged) publish(ctx context.Context) error {
 		err = connector.Permit(ctx)
 	}
 	if err == nil {
-		b.touch(s.name)
+		b.markDirty(s.name)
 		err = root.Rename(s.temporary, s.name)
 	}
 	s.published = err == nil
-	if err = b.blame("write", s.name, err); errors.Is(err, fs.ErrNotExist) {
-		// Another migration has just tidied an empty folder away.
+	err = b.withPath("write", s.name, err)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Another migration has just removed the folder because it was empty.
 		return &connector.Transient{Err: err}
 	}
 	return err

@@ -32,8 +32,8 @@ func makeRoot(dir string) (*os.Root, error) {
 	return os.OpenRoot(dir)
 }
 
-// makeFolders creates those that are missing above a name. Each is marked as ours before it
-// appears, so that tidying can tell it from an empty folder that was there before.
+// makeFolders creates the missing folders above a name. Each is marked as ours before it
+// appears, so that clean can tell it from an empty folder that was there before.
 func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 	root := b.staging.root
 	b.mkdir.Lock()
@@ -46,7 +46,7 @@ func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 		if err := root.Mkdir(temporary, 0o777); err != nil {
 			return err
 		}
-		mark(filepath.Join(b.dir, temporary))
+		markCreated(filepath.Join(b.dir, temporary))
 		if err := connector.Permit(ctx); err != nil {
 			return err
 		}
@@ -58,13 +58,13 @@ func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 	return nil
 }
 
-// canReplace reports what would keep a file from being renamed to name.
-func (s *localStore) canReplace(root *os.Root, name string) error {
+// checkReplaceable returns the error that renaming a file to name would likely give.
+func (s *localStore) checkReplaceable(root *os.Root, name string) error {
 	if _, err := s.inspect(root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for _, folder := range slices.Backward(foldersOf(name)) {
-		if err := writable(filepath.Join(s.dir, folder)); !errors.Is(err, fs.ErrNotExist) {
+		if err := checkWritable(filepath.Join(s.dir, folder)); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -79,7 +79,7 @@ func removeMadeFolders(ctx context.Context, root *os.Root) {
 		case err != nil || !entry.IsDir() || name == ".":
 		case entry.Name() == hiddenFolder:
 			return fs.SkipDir
-		case marked(filepath.Join(root.Name(), name)):
+		case createdByUs(filepath.Join(root.Name(), name)):
 			made = append(made, name)
 		}
 		return ctx.Err()

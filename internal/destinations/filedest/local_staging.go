@@ -14,9 +14,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// A staging is one batch's share in the folder of unfinished files. Every batch of every process
-// holds a shared lock on it, and the last to leave removes it with all that is in it. A killed
-// process holds no lock, so its files go the same way.
+// A staging is one batch's use of the folder of unfinished files. Every batch of every process
+// holds a shared lock on the folder, and the last to leave removes it with all that is in it.
+// A killed process holds no lock, so its files are removed then too.
 type staging struct {
 	store *localStore
 	root  *os.Root
@@ -32,9 +32,10 @@ func (s *localStore) enterStaging(ctx context.Context) (*staging, error) {
 		return nil, fmt.Errorf("%s; check the folder in path", err.Error())
 	}
 	st := &staging{s, root, flock.New(filepath.Join(s.dir, s.lockFile()))}
-	// Whoever is just leaving can remove what a try has made.
+	// A batch that is leaving may remove the folders that enter has just made, so try again.
 	for range 100 {
-		if err = st.enter(ctx); !errors.Is(err, fs.ErrNotExist) {
+		err = st.enter(ctx)
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -46,11 +47,11 @@ func (s *localStore) enterStaging(ctx context.Context) (*staging, error) {
 }
 
 func (st *staging) enter(ctx context.Context) error {
-	if err := plainFolder(st.root, hiddenFolder, 0o777); err != nil {
+	if err := ensureFolder(st.root, hiddenFolder, 0o777); err != nil {
 		return err
 	}
-	// A saved copy may come from a folder that kept others out.
-	if err := plainFolder(st.root, st.store.private, 0o700); err != nil {
+	// Only this user may enter, since a saved copy may come from a folder that others could not read.
+	if err := ensureFolder(st.root, st.store.private, 0o700); err != nil {
 		return err
 	}
 	if _, err := st.store.inspect(st.root, st.store.lockFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -60,8 +61,8 @@ func (st *staging) enter(ctx context.Context) error {
 		return err
 	}
 	err := fs.ErrNotExist
-	if st.lockStands() {
-		err = plainFolder(st.root, st.store.stagingFolder(), 0o777)
+	if st.lockIsCurrent() {
+		err = ensureFolder(st.root, st.store.stagingFolder(), 0o777)
 	}
 	if err != nil {
 		_ = st.lock.Unlock()
@@ -69,8 +70,8 @@ func (st *staging) enter(ctx context.Context) error {
 	return err
 }
 
-// lockStands is false if the lock's file was removed between opening it and locking it.
-func (st *staging) lockStands() bool {
+// lockIsCurrent is false if the lock's file was removed between opening it and locking it.
+func (st *staging) lockIsCurrent() bool {
 	held, err := st.lock.Stat()
 	if err != nil {
 		return false
@@ -82,7 +83,7 @@ func (st *staging) lockStands() bool {
 func (st *staging) leave() {
 	defer func() { _ = st.root.Close() }()
 	_ = st.lock.Unlock()
-	if last, _ := st.lock.TryLock(); last && st.lockStands() {
+	if last, _ := st.lock.TryLock(); last && st.lockIsCurrent() {
 		_ = st.root.RemoveAll(st.store.stagingFolder())
 		removeLock(st.lock)
 	}
@@ -98,7 +99,8 @@ func (s *localStore) removeHiddenIfEmpty(root *os.Root) {
 	}
 }
 
-func plainFolder(root *os.Root, name string, mode fs.FileMode) error {
+// ensureFolder creates a folder, or checks that what is there is a folder and not a link.
+func ensureFolder(root *os.Root, name string, mode fs.FileMode) error {
 	if err := root.Mkdir(name, mode); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -109,13 +111,14 @@ func plainFolder(root *os.Root, name string, mode fs.FileMode) error {
 	return err
 }
 
-func (s *localStore) sweep(ctx context.Context) error {
-	// The lock comes before anything is staged, and goes after it.
-	if s.within("read", s.lockFile(), func(root *os.Root) error {
+func (s *localStore) removeAbandoned(ctx context.Context) error {
+	// The lock file is created before anything is staged and removed last, so without it there is nothing to remove.
+	noLock := s.inRoot("read", s.lockFile(), func(root *os.Root) error {
 		s.removeHiddenIfEmpty(root)
 		_, err := s.inspect(root, s.lockFile())
 		return err
-	}) != nil {
+	}) != nil
+	if noLock {
 		return nil
 	}
 	st, err := s.enterStaging(ctx)
@@ -125,18 +128,18 @@ func (s *localStore) sweep(ctx context.Context) error {
 	return err
 }
 
-// close sweeps too: a process killed before it stored an intent causes no Quiesce,
-// and the next run may have nothing to write.
+// close removes abandoned files too. If a process was killed before it stored an intent, the
+// engine calls no Quiesce, and the next run may have nothing to write.
 func (s *localStore) close() {
 	if !s.source {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_ = s.sweep(ctx)
+		_ = s.removeAbandoned(ctx)
 	}
 }
 
-func (s *localStore) tidy(ctx context.Context) error {
-	err := s.within("remove", savedFolder(s.private), func(root *os.Root) error {
+func (s *localStore) clean(ctx context.Context) error {
+	err := s.inRoot("remove", savedFolder(s.private), func(root *os.Root) error {
 		if s.nested {
 			removeMadeFolders(ctx, root)
 		}
@@ -145,7 +148,7 @@ func (s *localStore) tidy(ctx context.Context) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return s.sweep(ctx)
+	return s.removeAbandoned(ctx)
 }
 
 // removeSaved removes a vault's copies, and the folders above them once they are empty.

@@ -95,9 +95,10 @@ func TestPermissionsAreKeptAndRestored(t *testing.T) {
 	assert.Equal(t, then, s.stat("out/a").ModTime())
 }
 
-func TestTidyRemovesOnlyEmptyFoldersThatWereMade(t *testing.T) {
+func TestCleanRemovesOnlyEmptyFoldersThatWereMade(t *testing.T) {
 	s := onDisk(t)
-	if mark(s.dir); !marked(s.dir) {
+	markCreated(s.dir)
+	if !createdByUs(s.dir) {
 		t.Skip("the temporary folder has no extended attributes")
 	}
 	require.NoError(t, os.MkdirAll(filepath.Join(s.dir, "out/theirs"), 0o777))
@@ -107,7 +108,7 @@ func TestTidyRemovesOnlyEmptyFoldersThatWereMade(t *testing.T) {
 		d.delete(id)
 	}
 	s.put("out/shared/b", "")
-	d.tidy()
+	d.clean()
 	left, err := fs.Glob(os.DirFS(s.dir), "out/*")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"out/shared", "out/theirs"}, left)

@@ -14,17 +14,17 @@ import (
 )
 
 const (
-	// No record's file or folder starts with reserved, as the state folder and hiddenFolder do.
+	// The state folder and hiddenFolder start with reserved, so no record's file or folder may.
 	reserved     = ".jetferry"
 	hiddenFolder = reserved + "-files"
 
 	maxSegment = 255
 	maxName    = 1024
-	// shortened marks a name that was cut. No text has this byte, so no escape gives it.
+	// shortened, escaped, marks a name that was cut. UTF-8 never has this byte, so no other name has that escape.
 	shortened = 0xFF
 )
 
-// fileName gives the path of a record's file below the fixed folder.
+// fileName returns the path of a record's file below the fixed folder.
 func fileName(pattern template.Template, key item.Object) (string, *item.Failure) {
 	tail, err := pattern.Tail(key, escape)
 	if err != nil {
@@ -44,7 +44,7 @@ func fileName(pattern template.Template, key item.Object) (string, *item.Failure
 	return name, nil
 }
 
-// escape makes text one segment. It changes as little as it can while no two texts give the same.
+// escape turns text into one path segment. It changes as little as it can while keeping different texts different.
 func escape(text string) string {
 	if text == "." || text == ".." {
 		return strings.Repeat("%2E", len(text))
@@ -64,7 +64,7 @@ func forbidden(c byte) bool {
 	return c < ' ' || c == 0x7F || c == '/' || c == '\\' || runtime.GOOS == "windows" && strings.IndexByte(`<>:"|?*`, c) >= 0
 }
 
-// readsAsEscape reports whether a % before this text could be taken for one of ours.
+// readsAsEscape reports whether a % before this text would look like an escape that this file produces.
 func readsAsEscape(text string) bool {
 	if len(text) < 2 {
 		return false
@@ -85,7 +85,7 @@ func shorten(segment string) string {
 	return fmt.Sprintf("%s%%%X%s%s", strings.ToValidUTF8(segment[:128], ""), shortened, digest(segment), extension)
 }
 
-// digest stands for a name in 32 characters.
+// digest hashes a name to 32 characters.
 func digest(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("%x", sum[:16])

@@ -85,7 +85,8 @@ func TestCanonicalFollowsTheFileSystem(t *testing.T) {
 	s.put("probe", "")
 	// Where case matters, a hard link looks like a file system where it does not.
 	_, err := os.Stat(filepath.Join(s.dir, "PROBE"))
-	if assert.Equal(t, err == nil, same(s, "ab", "AB")); err != nil {
+	assert.Equal(t, err == nil, same(s, "ab", "AB"))
+	if err != nil {
 		require.NoError(t, os.Link(filepath.Join(s.dir, "probe"), filepath.Join(s.dir, "PROBE")))
 	}
 	assert.True(t, same(s, "é", "E\u0301"))

@@ -12,7 +12,7 @@ import (
 	"github.com/jetferry/jetferry/internal/httpclient"
 )
 
-// Probe implements connector.Prober, since a destination from New clears what others staged.
+// Probe implements connector.Prober. It builds no destination, since closing one removes abandoned files.
 func (c *Config) Probe(ctx context.Context, options connector.Options) (connector.Probed, error) {
 	return connector.Probed{Message: "the folder is within reach"}, errors.Join(c.probeFolder(ctx, options), c.probeContent(ctx))
 }
@@ -29,12 +29,12 @@ func (c *Config) probeContent(ctx context.Context) error {
 }
 
 func (c *Config) probeFolder(ctx context.Context, options connector.Options) error {
-	p, err := locate(options, c.FilePath, false)
+	p, err := newLayout(options, c.FilePath, false)
 	if err != nil {
 		return err
 	}
 	if local, ok := p.store.(*localStore); ok {
-		if err := creatable(filepath.Clean(local.dir)); err != nil {
+		if err := checkCreatable(filepath.Clean(local.dir)); err != nil {
 			return fmt.Errorf("%w; correct the folder in path, or its permissions", err)
 		}
 		return nil
@@ -49,16 +49,16 @@ func (c *Config) probeFolder(ctx context.Context, options connector.Options) err
 	return body.Close()
 }
 
-// creatable asks of the nearest folder that exists whether files can be made in it.
-func creatable(dir string) error {
+// checkCreatable checks that files can be created in dir, or in the nearest folder above it that exists.
+func checkCreatable(dir string) error {
 	info, err := os.Stat(dir)
 	switch parent := filepath.Dir(dir); {
 	case errors.Is(err, fs.ErrNotExist) && parent != dir:
-		return creatable(parent)
+		return checkCreatable(parent)
 	case err != nil:
 		return err
 	case !info.IsDir():
 		return fmt.Errorf("%s is not a folder", dir)
 	}
-	return writable(dir)
+	return checkWritable(dir)
 }

@@ -23,7 +23,7 @@ func parseReceipt(text string) receipt {
 
 func (r receipt) String() string { return strings.TrimSpace(r.digest + " " + r.stamp) }
 
-// Recheck implements connector.Rechecker. It reads the bytes only where their stamp has changed, or they have none.
+// Recheck implements connector.Rechecker. It reads the bytes only if their stamp has changed, or they have none.
 func (c *contentFiles) Recheck(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return c.prepare(ctx, "recheck", func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
 		known := parseReceipt(request.Receipt)
@@ -37,11 +37,11 @@ func (c *contentFiles) Recheck(ctx context.Context, requests []connector.Request
 		if known.stamp != "" && found.stamp == known.stamp {
 			return nil, known, nil
 		}
-		poured, err := pour(ctx, io.Discard, found)
-		now := receiptFor(poured, found.stamp)
+		copied, err := copyAndSum(ctx, io.Discard, found)
+		now := receiptFor(copied, found.stamp)
 		if err != nil || now.digest == known.digest {
 			return nil, now, err
 		}
-		return poured.record(), now, nil
+		return copied.record(), now, nil
 	}, requests)
 }

@@ -18,11 +18,11 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A reply is a 200 that is yet to show that it holds the file that was asked for, and all of it.
+// A reply is a 200 to a download. It must still be checked that it holds the right file, and all of it.
 type reply struct {
 	*http.Response
 	body io.Reader
-	// name is the file's at the destination.
+	// name is the file's name at the destination.
 	name string
 	// asked is the path of the URL before any redirect.
 	asked       string
@@ -38,7 +38,7 @@ func newReply(resp *http.Response, target, name string) (*reply, error) {
 		return nil, err
 	}
 	r := &reply{Response: resp, body: resp.Body, name: name, asked: asked.Path}
-	// A header that does not parse says nothing.
+	// A header that does not parse is ignored.
 	r.mediaType, _, _ = mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	disposition, parameters, _ := mime.ParseMediaType(resp.Header.Get("Content-Disposition"))
 	r.disposition = disposition
@@ -56,12 +56,12 @@ func (r *reply) retry(cause error) error {
 	return &connector.Transient{Err: fmt.Errorf("content: %s: %s", httpclient.Describe(r.Request), cause.Error())}
 }
 
-// showsItsEnd reports whether reading the body fails if it is cut off. Otherwise a cut looks like the end.
-func (r *reply) showsItsEnd() bool {
-	return r.ContentLength >= 0 || len(r.TransferEncoding) > 0 || r.ProtoMajor >= 2 || r.packing() == "gzip"
+// detectsCut reports whether reading the body fails if it is cut off. Otherwise a cut looks like the end.
+func (r *reply) detectsCut() bool {
+	return r.ContentLength >= 0 || len(r.TransferEncoding) > 0 || r.ProtoMajor >= 2 || r.contentEncoding() == "gzip"
 }
 
-// confirmSize makes the body end in an error, unless the server then gives a size that is the body's.
+// confirmSize makes the body end in an error unless its length equals the size that ask returns.
 func (r *reply) confirmSize(ask func() (int64, error)) {
 	body, received := r.body, int64(0)
 	var end error
@@ -93,16 +93,17 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// packedExtensions lists, for each Content-Encoding, the files that are packed so by nature.
-var packedExtensions = map[string][]string{
+// compressedExtensions lists, for each Content-Encoding, the extensions of files that are in that format themselves.
+var compressedExtensions = map[string][]string{
 	"gzip": {".gz", ".tgz", ".svgz"}, "br": {".br"}, "zstd": {".zst", ".tzst"}, "deflate": {".zz"}, "compress": {".z"},
 }
 
-// packing gives the Content-Encoding that hides the file. It is empty for one that describes the file itself, as for a .tar.gz.
-func (r *reply) packing() string {
+// contentEncoding returns the Content-Encoding that must be undone to get the file. It is empty
+// if the header describes the file itself, as for a .tar.gz.
+func (r *reply) contentEncoding() string {
 	encoding := strings.TrimPrefix(strings.ToLower(r.Header.Get("Content-Encoding")), "x-")
-	packed, known := packedExtensions[encoding]
-	byName := slices.ContainsFunc(r.extensions, func(extension string) bool { return slices.Contains(packed, extension) })
+	extensions, known := compressedExtensions[encoding]
+	byName := slices.ContainsFunc(r.extensions, func(extension string) bool { return slices.Contains(extensions, extension) })
 	byType := strings.HasSuffix(r.mediaType, encoding) || strings.HasSuffix(r.mediaType, "tar") && r.extensions[0] != ".tar"
 	if !known || byName || byType {
 		return ""
@@ -110,16 +111,16 @@ func (r *reply) packing() string {
 	return encoding
 }
 
-// unpack undoes a packing that the server sent unasked, as S3 does for an object that was uploaded with one.
-func (r *reply) unpack() error {
-	switch packing := r.packing(); {
-	case packing == "" || r.ContentLength == 0:
+// decompress undoes a Content-Encoding that we did not ask for. S3 sends one for an object that was uploaded with it.
+func (r *reply) decompress() error {
+	switch encoding := r.contentEncoding(); {
+	case encoding == "" || r.ContentLength == 0:
 		return nil
-	case packing != "gzip":
-		return r.reject("the server sent Content-Encoding: %s unasked; to store it packed, end the file's name with %s", packing, packedExtensions[packing][0])
+	case encoding != "gzip":
+		return r.reject("the server sent Content-Encoding: %s unasked; to store it packed, end the file's name with %s", encoding, compressedExtensions[encoding][0])
 	}
 	// The connection's own errors are Transient already.
-	blame := func(err error) error {
+	classify := func(err error) error {
 		if _, transient := errors.AsType[*connector.Transient](err); transient || errors.Is(err, context.Canceled) {
 			return err
 		}
@@ -127,12 +128,12 @@ func (r *reply) unpack() error {
 	}
 	unpacked, err := gzip.NewReader(r.body)
 	if err != nil {
-		return blame(err)
+		return classify(err)
 	}
 	r.body = readerFunc(func(p []byte) (int, error) {
 		n, err := unpacked.Read(p)
 		if err != nil && !errors.Is(err, io.EOF) {
-			err = blame(err)
+			err = classify(err)
 		}
 		return n, err
 	})

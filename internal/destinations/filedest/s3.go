@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// spoolBudget is how much of a batch waits in temporary files. The rest waits in the
-	// bucket, which costs two more requests a file.
+	// spoolBudget is how many bytes of a batch are staged in temporary files. The rest are staged in
+	// the bucket, which costs two more requests for each file.
 	spoolBudget = 128 << 20
-	// sumHeader holds "MD5-SHA256". It spares a download while the MD5 is the object's ETag.
+	// sumHeader is metadata of the form "MD5-SHA256". While the MD5 equals the object's ETag, the SHA-256 is known without a download.
 	sumHeader = "jetferry-sum"
 )
 
@@ -59,10 +59,10 @@ func (s *s3Store) open(ctx context.Context, name string) (io.ReadCloser, file, e
 	return body, s3File(name, object), err
 }
 
-// sweep cannot tell a dead process from a slow one. Whoever next stages a file clears its leftovers.
-func (s *s3Store) sweep(context.Context) error { return nil }
+// removeAbandoned does nothing, since S3 has no lock to tell a dead process from a slow one. See clearLeftovers.
+func (s *s3Store) removeAbandoned(context.Context) error { return nil }
 
-func (s *s3Store) tidy(ctx context.Context) error {
+func (s *s3Store) clean(ctx context.Context) error {
 	prefix, v := s.prefix+s.private+"/", vaultOf(ctx)
 	objects, err := s.bucket.List(ctx, prefix)
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *s3Store) tidy(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for _, object := range objects {
-		// The first folder is that of saved or of staged files.
+		// Skip the first folder, which is "saved" or "staging".
 		if _, path, _ := strings.Cut(strings.TrimPrefix(object.Key, prefix), "/"); v.covers(path) {
 			group.Go(func() error { return s.bucket.Delete(ctx, object.Key) })
 		}
@@ -82,7 +82,7 @@ func (s *s3Store) tidy(ctx context.Context) error {
 type s3Batch struct {
 	*s3Store
 	spooled atomic.Int64
-	// down spares every further discard its timeout.
+	// down says that a discard has failed, so that the others do not each wait for the timeout.
 	down atomic.Bool
 
 	mu sync.Mutex
@@ -103,7 +103,7 @@ func (b *s3Batch) remove(ctx context.Context, name string) error {
 	return b.bucket.Delete(ctx, b.prefix+name)
 }
 
-// clearLeftovers removes what was staged for a name that this batch now holds.
+// clearLeftovers removes what earlier batches staged for a name. This batch holds its item now, so none of them can still publish it.
 func (b *s3Batch) clearLeftovers(ctx context.Context, name string) error {
 	keys, err := b.leftoversOf(ctx, name)
 	for i := 0; err == nil && i < len(keys); i++ {
@@ -130,14 +130,14 @@ func (b *s3Batch) leftoversOf(ctx context.Context, name string) ([]string, error
 }
 
 func (b *s3Batch) stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error) {
-	s, poured, err := b.spool(ctx, name, body, like.headers)
+	s, copied, err := b.spool(ctx, name, body, like.headers)
 	if err != nil {
 		return nil, sum{}, err
 	}
 	s.headers.Metadata = map[string]string{}
 	maps.Copy(s.headers.Metadata, like.headers.Metadata)
-	s.headers.Metadata[sumHeader] = fmt.Sprintf("%x-%s", s.md5, poured.sha256)
-	return s, poured, nil
+	s.headers.Metadata[sumHeader] = fmt.Sprintf("%x-%s", s.md5, copied.sha256)
+	return s, copied, nil
 }
 
 func (b *s3Batch) stageCopy(ctx context.Context, name string, from file, through filter) (staged, error) {
@@ -166,12 +166,12 @@ func (b *s3Batch) spool(ctx context.Context, name string, body io.Reader, header
 		return nil, sum{}, err
 	}
 	etag := md5.New()
-	poured, err := pour(ctx, io.MultiWriter(spooled, etag), body)
+	copied, err := copyAndSum(ctx, io.MultiWriter(spooled, etag), body)
 	if err != nil {
 		spooled.Close()
 		return nil, sum{}, err
 	}
-	return &s3Staged{batch: b, name: name, spooled: spooled, size: poured.size, md5: etag.Sum(nil), headers: headers}, poured, nil
+	return &s3Staged{batch: b, name: name, spooled: spooled, size: copied.size, md5: etag.Sum(nil), headers: headers}, copied, nil
 }
 
 type s3Staged struct {
@@ -181,9 +181,9 @@ type s3Staged struct {
 	size    int64
 	md5     []byte
 	headers s3.Headers
-	// parked is the key under which it waits in the bucket, if it does.
-	parked string
-	// budgeted is its share of the batch's budget.
+	// stagedKey is its key in the bucket, if it is staged there and not in a temporary file.
+	stagedKey string
+	// budgeted is how much of the batch's budget it uses.
 	budgeted int64
 }
 
@@ -191,29 +191,34 @@ func (s *s3Staged) upload(ctx context.Context, key string) error {
 	return s.batch.bucket.Put(ctx, key, io.NewSectionReader(s.spooled, 0, s.size), s.md5, s.headers)
 }
 
-func (s *s3Staged) park(ctx context.Context) error {
+func (s *s3Staged) finish(ctx context.Context) error {
 	if s.batch.spooled.Add(s.size) <= s.batch.budget {
 		s.budgeted = s.size
 		return nil
 	}
 	s.batch.spooled.Add(-s.size)
 	defer s.spooled.Close()
-	s.parked = s.batch.stagingPrefix(ctx) + digest(s.name) + "-" + rand.Text()
-	return s.upload(ctx, s.parked)
+	s.stagedKey = s.batch.stagingPrefix(ctx) + digest(s.name) + "-" + rand.Text()
+	return s.upload(ctx, s.stagedKey)
 }
 
 func (s *s3Staged) publish(ctx context.Context) error {
-	if s.parked == "" {
+	if s.stagedKey == "" {
 		return s.upload(ctx, s.batch.prefix+s.name)
 	}
-	return s.batch.bucket.Copy(ctx, s3.Object{Key: s.parked, Size: s.size, Headers: s.headers}, s.batch.prefix+s.name)
+	return s.batch.bucket.Copy(ctx, s3.Object{Key: s.stagedKey, Size: s.size, Headers: s.headers}, s.batch.prefix+s.name)
 }
 
 func (s *s3Staged) discard() {
-	if s.parked == "" {
+	if s.stagedKey == "" {
 		s.spooled.Close()
 		s.batch.spooled.Add(-s.budgeted)
-	} else if !s.batch.down.Load() && s.batch.bucket.Delete(context.Background(), s.parked) != nil {
+		return
+	}
+	if s.batch.down.Load() {
+		return
+	}
+	if err := s.batch.bucket.Delete(context.Background(), s.stagedKey); err != nil {
 		s.batch.down.Store(true)
 	}
 }

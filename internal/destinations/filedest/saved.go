@@ -19,15 +19,15 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A vault keeps one state's saved copies apart from another's. They are encrypted, since replicas
-// share no place but the destination's folder, and a web server may serve all of that.
+// A vault separates the saved copies of one tracking store from those of another. The copies are in the
+// destination's folder, the only place that replicas share. They are encrypted, since a web server may serve that folder.
 type vault struct{ connector.Vault }
 
 func vaultOf(ctx context.Context) vault { return vault{connector.VaultOf(ctx)} }
 
 func savedFolder(private string) string { return private + "/saved" }
 
-// derive gives a secret of its own for each purpose and subject.
+// derive returns a different secret for each purpose and subject.
 func (v vault) derive(purpose, subject string) []byte {
 	mac := hmac.New(sha256.New, v.Key)
 	mac.Write([]byte(purpose + " " + subject))
@@ -36,10 +36,10 @@ func (v vault) derive(purpose, subject string) []byte {
 
 func (v vault) id() string { return hex.EncodeToString(v.derive("folder", "")[:8]) }
 
-// folder is where the vault's present era is, below the folder of saved or staged files.
+// folder is the folder of the vault's current era, relative to the folder of saved or staged files.
 func (v vault) folder() string { return v.id() + "/" + strconv.Itoa(v.Era) }
 
-// covers reports whether a path below that folder is of this era or an earlier one, or is a loose file of ours.
+// covers reports whether such a relative path belongs to this era or an earlier one, or is an unencrypted copy that the vault owns.
 func (v vault) covers(path string) bool {
 	parts := strings.Split(path, "/")
 	if len(parts) == 1 {
@@ -51,12 +51,12 @@ func (v vault) covers(path string) bool {
 
 // A savedCopy is one version of one file.
 type savedCopy struct {
-	// name is in the vault, and looseName is where tracking that had no vault kept it unencrypted.
+	// name is the copy's path in the vault. looseName is its path if it was saved unencrypted, before the migration had a vault.
 	name, looseName string
 	key             []byte
 }
 
-// copyOf goes by the file's name too, since equal bytes may differ in their attributes.
+// copyOf names a copy by the file's name and its sum, since files with equal bytes may differ in their attributes.
 func (c *contentFiles) copyOf(ctx context.Context, name string, s sum) savedCopy {
 	v, version := vaultOf(ctx), digest(name)+"-"+s.sha256
 	return savedCopy{
@@ -73,8 +73,8 @@ func (s savedCopy) crypt(from io.Reader) io.Reader {
 	return cipher.StreamReader{S: cipher.NewCTR(block, make([]byte, aes.BlockSize)), R: from}
 }
 
-// save keeps the bytes of a file that is about to be replaced or deleted. The first copy stays.
-func (c *contentFiles) save(ctx context.Context, b batch, old state) error {
+// save copies a file that is about to be replaced or deleted, unless an intact copy exists.
+func (c *contentFiles) save(ctx context.Context, b batch, old fileState) error {
 	if old.sum == (sum{}) {
 		return nil
 	}
@@ -83,18 +83,18 @@ func (c *contentFiles) save(ctx context.Context, b batch, old state) error {
 		return err
 	}
 	changed := item.Fail(item.Conflict, "%q changed while it was being copied; run again", c.store.show(old.file.name))
-	s, err := b.stageCopy(ctx, saved.name, old.file, func(plain io.Reader) io.Reader { return saved.crypt(expecting(old.sum, plain, changed)) })
+	s, err := b.stageCopy(ctx, saved.name, old.file, func(plain io.Reader) io.Reader { return saved.crypt(verifying(old.sum, plain, changed)) })
 	if err != nil {
 		return err
 	}
 	defer s.discard()
-	if err := s.park(ctx); err != nil {
+	if err := s.finish(ctx); err != nil {
 		return err
 	}
 	return s.publish(ctx)
 }
 
-// sumOfCopy gives the zero sum if the vault has no such copy.
+// sumOfCopy returns the zero sum if the vault has no such copy.
 func (c *contentFiles) sumOfCopy(ctx context.Context, saved savedCopy) (sum, error) {
 	body, _, err := c.store.open(ctx, saved.name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -103,10 +103,10 @@ func (c *contentFiles) sumOfCopy(ctx context.Context, saved savedCopy) (sum, err
 		return sum{}, err
 	}
 	defer func() { _ = body.Close() }()
-	return pour(ctx, io.Discard, saved.crypt(body))
+	return copyAndSum(ctx, io.Discard, saved.crypt(body))
 }
 
-// stageSaved stages the bytes that a description from Read stands for.
+// stageSaved stages the saved copy that has the wanted sum, to restore it.
 func (c *contentFiles) stageSaved(ctx context.Context, b batch, name string, want sum) (staged, error) {
 	saved := c.copyOf(ctx, name, want)
 	damaged := item.Fail(item.Rejected, "cannot restore %q: its saved copy %q is missing or damaged; put that back, or keep the file as it is with `jetferry forget`",
@@ -116,35 +116,35 @@ func (c *contentFiles) stageSaved(ctx context.Context, b batch, name string, wan
 	}
 	from, err := c.store.stat(ctx, saved.name)
 	if err == nil {
-		return b.stageCopy(ctx, name, from, func(encrypted io.Reader) io.Reader { return expecting(want, saved.crypt(encrypted), damaged) })
+		return b.stageCopy(ctx, name, from, func(encrypted io.Reader) io.Reader { return verifying(want, saved.crypt(encrypted), damaged) })
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	loose, err := c.look(ctx, saved.looseName, state{})
+	loose, err := c.stateOf(ctx, saved.looseName, fileState{})
 	if err != nil {
 		return nil, err
 	}
 	if loose.sum != want {
 		return nil, damaged
 	}
-	return b.stageCopy(ctx, name, loose.file, func(plain io.Reader) io.Reader { return expecting(want, plain, damaged) })
+	return b.stageCopy(ctx, name, loose.file, func(plain io.Reader) io.Reader { return verifying(want, plain, damaged) })
 }
 
-// expecting passes bytes on, and ends with mismatch unless they have this sum.
-func expecting(want sum, from io.Reader, mismatch error) io.Reader {
+// verifying passes bytes on, and ends with the error mismatch unless they have the wanted sum.
+func verifying(want sum, from io.Reader, mismatch error) io.Reader {
 	hash := sha256.New()
-	return io.MultiReader(io.TeeReader(from, hash), verdict{hash, want, mismatch})
+	return io.MultiReader(io.TeeReader(from, hash), sumCheck{hash, want, mismatch})
 }
 
-// A verdict is the end of such a stream.
-type verdict struct {
+// A sumCheck is an empty reader that compares the sum when it is read.
+type sumCheck struct {
 	hash     hash.Hash
 	want     sum
 	mismatch error
 }
 
-func (v verdict) Read([]byte) (int, error) {
+func (v sumCheck) Read([]byte) (int, error) {
 	if hex.EncodeToString(v.hash.Sum(nil)) != v.want.sha256 {
 		return 0, v.mismatch
 	}

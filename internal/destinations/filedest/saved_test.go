@@ -13,17 +13,17 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-func (s subject) tidyVault(v connector.Vault) {
+func (s subject) cleanVault(v connector.Vault) {
 	require.NoError(s, s.d.(connector.Cleaner).Clean(connector.WithVault(s.Context(), v)))
 }
 
-func TestALateTidyLeavesTheCopiesOfALaterEra(t *testing.T) {
+func TestALateCleanLeavesTheCopiesOfALaterEra(t *testing.T) {
 	everywhere(t, func(s site) {
 		s.put("in/1", "ours")
 		s.put("out/a", "theirs")
 		d := s.copier()
 		d.write(item.Object{"id": "a", "from": "1"})
-		d.tidyVault(connector.Vault{Era: -1, Loose: true})
+		d.cleanVault(connector.Vault{Era: -1, Loose: true})
 		d.restore("a", described("theirs"))
 	})
 }
@@ -33,9 +33,9 @@ func TestACopyFromBeforeVaultsIsRestored(t *testing.T) {
 		s.put("out/a", "ours")
 		d := s.copier()
 		s.put(fmt.Sprintf("out/%s/saved/%s-%s", d.d.(*contentFiles).private, digest("a"), described("theirs")["sha256"]), "theirs")
-		d.tidyVault(connector.Vault{Key: []byte("another state")})
+		d.cleanVault(connector.Vault{Key: []byte("another state")})
 		d.restore("a", described("theirs"))
-		d.tidyVault(connector.Vault{Loose: true})
+		d.cleanVault(connector.Vault{Loose: true})
 		assert.Equal(s, map[string]string{"out/a": "theirs"}, s.files())
 	})
 }

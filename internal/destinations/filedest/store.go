@@ -19,14 +19,14 @@ type store interface {
 	stat(ctx context.Context, name string) (file, error)
 	open(ctx context.Context, name string) (io.ReadCloser, file, error)
 	begin() batch
-	// fold gives equal texts for names that reach the same file.
+	// fold returns equal texts for names that reach the same file.
 	fold(name string) string
-	// show gives a name as the definition would spell it.
+	// show returns a name with the store's folder, for messages.
 	show(name string) string
-	// sweep removes what killed processes had staged, as far as it can tell that from live work.
-	sweep(ctx context.Context) error
-	// tidy removes what the destination keeps for the context's vault.
-	tidy(ctx context.Context) error
+	// removeAbandoned removes what killed processes had staged, if it can tell that from work in progress.
+	removeAbandoned(ctx context.Context) error
+	// clean removes what the destination keeps for the context's vault.
+	clean(ctx context.Context) error
 	close()
 }
 
@@ -34,7 +34,7 @@ type store interface {
 type batch interface {
 	// put replaces a file at once. The new one takes its attributes from like.
 	put(ctx context.Context, name string, data []byte, like file) error
-	// stage takes in all of body for a later replacement.
+	// stage stores all of body, to replace name later.
 	stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error)
 	// stageCopy prepares the replacement of name by from, attributes included. The bytes pass through a filter.
 	stageCopy(ctx context.Context, name string, from file, through filter) (staged, error)
@@ -48,15 +48,15 @@ type filter func(io.Reader) io.Reader
 
 // A staged file is not visible yet.
 type staged interface {
-	// park readies it to wait for the rest of its batch.
-	park(ctx context.Context) error
+	// finish makes it ready for publish, which may come only after the rest of its batch is staged.
+	finish(ctx context.Context) error
 	// publish makes it visible, if connector.Permit allows.
 	publish(ctx context.Context) error
 	// discard frees what it holds, published or not.
 	discard()
 }
 
-// A file is what a store tells without reading the bytes.
+// A file is what a store knows of a file without reading its bytes.
 type file struct {
 	name string
 	size int64
@@ -81,19 +81,20 @@ func (s sum) record() item.Object {
 	return item.Object{"sha256": s.sha256, "size": json.Number(strconv.FormatInt(s.size, 10))}
 }
 
-// sumOf reads back what record gave. Anything else gives the zero sum.
+// sumOf is the inverse of sum.record. For any other record it returns the zero sum.
 func sumOf(record item.Object) sum {
 	text, _ := record["sha256"].(string)
 	digits, _ := item.Text(record["size"])
 	size, err := strconv.ParseInt(digits, 10, 64)
-	if raw, _ := hex.DecodeString(text); err != nil || len(raw) != sha256.Size || len(text) != 2*sha256.Size {
+	raw, _ := hex.DecodeString(text)
+	if err != nil || len(raw) != sha256.Size || len(text) != 2*sha256.Size {
 		return sum{}
 	}
 	return sum{text, size}
 }
 
-// pour copies all of from in constant memory, and describes it.
-func pour(ctx context.Context, to io.Writer, from io.Reader) (sum, error) {
+// copyAndSum copies all of from in constant memory, and returns its sum.
+func copyAndSum(ctx context.Context, to io.Writer, from io.Reader) (sum, error) {
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(to, hash), cancellable{ctx, from})
 	return sum{hex.EncodeToString(hash.Sum(nil)), size}, err

@@ -11,8 +11,8 @@ import (
 )
 
 // Without extended attributes no folder is known to be ours, so none is removed.
-func mark(string)        {}
-func marked(string) bool { return false }
+func markCreated(string)      {}
+func createdByUs(string) bool { return false }
 
 func syncFolder(folder *os.File, err error) error {
 	if err != nil {
@@ -26,7 +26,7 @@ func syncFolder(folder *os.File, err error) error {
 }
 
 func copyOwner(*os.File, fs.FileInfo) {}
-func writable(string) error           { return nil }
+func checkWritable(string) error      { return nil }
 
 func removeLock(lock *flock.Flock) {
 	// Windows removes no open file, which also protects whoever takes the lock next.

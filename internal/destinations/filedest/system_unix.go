@@ -12,13 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// madeHere is an extended attribute. Where the file system has none, no folder is removed.
-const madeHere = "user.jetferry"
+// createdAttr is the extended attribute that marks a folder as ours. On a file system without such attributes, no folder is removed.
+const createdAttr = "user.jetferry"
 
-func mark(dir string) { _ = unix.Lsetxattr(dir, madeHere, []byte("1"), 0) }
+func markCreated(dir string) { _ = unix.Lsetxattr(dir, createdAttr, []byte("1"), 0) }
 
-func marked(dir string) bool {
-	_, err := unix.Lgetxattr(dir, madeHere, nil)
+func createdByUs(dir string) bool {
+	_, err := unix.Lgetxattr(dir, createdAttr, nil)
 	return err == nil
 }
 
@@ -41,12 +41,12 @@ func copyOwner(to *os.File, from fs.FileInfo) {
 	}
 }
 
-func writable(dir string) error {
+func checkWritable(dir string) error {
 	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
 		return &fs.PathError{Op: "access", Path: dir, Err: err}
 	}
 	return nil
 }
 
-// removeLock removes the file of a lock that is held, so that nobody takes it in between.
+// removeLock removes a lock's file while the lock is still held, so that nobody takes it in between.
 func removeLock(lock *flock.Flock) { _ = os.Remove(lock.Path()) }

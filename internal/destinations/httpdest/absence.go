@@ -15,8 +15,8 @@ import (
 
 var randomCase = regexp.MustCompile(`[a-z][A-Z].*[a-z][A-Z]|[a-z][A-Z]{2}`)
 
-// generated reports whether a word may be an id: it has a digit, is hexadecimal, is long, or changes case at random.
-func generated(word string) bool {
+// looksGenerated reports whether a word may be an id: it has a digit, is hexadecimal, is long, or changes case at random.
+func looksGenerated(word string) bool {
 	return strings.ContainsAny(word, "0123456789") || strings.Trim(word, "abcdefABCDEF") == "" || utf8.RuneCountInString(word) >= 16 ||
 		strings.ContainsFunc(word[1:], unicode.IsUpper) && randomCase.MatchString(word)
 }
@@ -25,9 +25,9 @@ func wordsOf(s string) iter.Seq[string] {
 	return strings.FieldsFuncSeq(s, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) })
 }
 
-// absenceOf gives the look of a "not found", by which an API's own is told from a gateway's.
-// It leaves out the words that differ from reply to reply: those of the key, and ids or times.
-// It is empty for any other outcome.
+// absenceOf returns the Result.Absence of a "not found", and "" for any other outcome. It is the status,
+// the content type and the first words of the body, by which the engine tells the API's own 404 from a
+// gateway's. Words that differ between replies are left out: those of the key, ids and times.
 func absenceOf(r reply, refusal error, key item.Object) string {
 	if !gone(refusal) {
 		return ""
@@ -38,10 +38,11 @@ func absenceOf(r reply, refusal error, key item.Object) string {
 	}
 	read := 0
 	for word := range wordsOf(string(r.body)) {
-		if !generated(word) && !slices.Contains(ofKey, word) {
+		if !looksGenerated(word) && !slices.Contains(ofKey, word) {
 			words = append(words, word)
 		}
-		if read++; read == 40 || len(words) == 12 {
+		read++
+		if read == 40 || len(words) == 12 {
 			break
 		}
 	}

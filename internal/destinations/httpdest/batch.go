@@ -9,21 +9,22 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// An exchange is a batch request that may be repeated, and how it ended.
-type exchange struct {
+// A batchCall is how a batch request ended, after any retries.
+type batchCall struct {
 	reply
 	result connector.Result
 	// refusal is the error of the last attempt.
 	refusal error
 }
 
-// exchange sends records, or keys, in one request. Jobs keep the doubt that it leaves.
-func (d *destination) exchange(ctx context.Context, name string, o *operation, jobs []*job, records []any) (exchange, error) {
-	return d.exchangeWith(ctx, name, o, jobs, func(error) ([]any, error) { return records, nil })
+// sendBatch sends records or keys in one request, with retries. It marks the jobs of a write as
+// unsure if an attempt may have been applied.
+func (d *destination) sendBatch(ctx context.Context, name string, o *operation, jobs []*job, records []any) (batchCall, error) {
+	return d.sendBatchWith(ctx, name, o, jobs, func(error) ([]any, error) { return records, nil })
 }
 
-// exchangeWith is exchange for records that are prepared anew for each attempt, given the refusal of the previous one.
-func (d *destination) exchangeWith(ctx context.Context, name string, o *operation, jobs []*job, prepare func(error) ([]any, error)) (x exchange, err error) {
+// sendBatchWith is sendBatch for records that are prepared again for each attempt, given the previous attempt's error.
+func (d *destination) sendBatchWith(ctx context.Context, name string, o *operation, jobs []*job, prepare func(error) ([]any, error)) (x batchCall, err error) {
 	x.result, err = d.try(ctx, name, jobs, func(ctx context.Context) error {
 		records, err := prepare(x.refusal)
 		x.reply, x.refusal = reply{}, nil
@@ -44,16 +45,16 @@ func (d *destination) exchangeWith(ctx context.Context, name string, o *operatio
 	return x, err
 }
 
-// divisible reports whether one record may be to blame for the failure of several. That
-// includes a lasting 500, which is how many servers meet a value that they did not expect.
-func (x exchange) divisible(jobs []*job) bool {
+// maySplit reports whether one record may be to blame for the failure of several. That includes
+// a 500 that outlasts the retries, which is how many servers answer a value that they did not expect.
+func (x batchCall) maySplit(jobs []*job) bool {
 	f := x.result.Failure
 	return len(jobs) > 1 && f != nil && (f.Category != item.Unavailable || x.status == http.StatusInternalServerError)
 }
 
-// bisect repeats a refused batch in halves. The API may have applied part of it before it
-// refused, so a record stays in doubt until it has an answer of its own.
-func bisect(ctx context.Context, jobs []*job, do step) error {
+// splitRefusedWrite sends a refused batch again in halves. The API may have applied part of it before
+// it refused, so a record stays unsure until it has an answer of its own.
+func splitRefusedWrite(ctx context.Context, jobs []*job, do step) error {
 	err := inHalves(ctx, jobs, do)
 	for _, j := range jobs {
 		if f := j.result.Failure; j.result.Unfinished() || f != nil && f.Category == item.Unavailable {
@@ -63,9 +64,9 @@ func bisect(ctx context.Context, jobs []*job, do step) error {
 	return err
 }
 
-// silent reports whether the API took the whole batch without a word on each record.
-func (x exchange) silent(o *operation) bool {
-	return x.status == http.StatusNoContent || o.Items == nil && len(bytes.TrimSpace(x.body)) == 0
+// hasNoEntries reports whether a reply says nothing of single records, so that its status applies to all.
+func (r reply) hasNoEntries(o *operation) bool {
+	return r.status == http.StatusNoContent || o.Items == nil && len(bytes.TrimSpace(r.body)) == 0
 }
 
 func keysOf(jobs []*job) []any {

@@ -22,7 +22,7 @@ const batchCreate = "POST /contacts/batch/create"
 // batchRig is past its first write, which goes alone.
 func batchRig(t *testing.T, http string, beside ...string) rig {
 	r := newRig(t, http, beside...)
-	r.d.checks.visible.Store(true)
+	r.d.readBacks.visible.Store(true)
 	return r
 }
 
@@ -254,7 +254,7 @@ func TestABatchCountsOnceAgainstTheRate(t *testing.T) {
 	r, env := batchRig(t, restBatch, "owned: true"), connector.Standalone(connector.Options{Concurrency: 1})
 	var waits atomic.Int32
 	env.Wait = func(context.Context) error { waits.Add(1); return nil }
-	r.d.spread = connector.NewPool(env)
+	r.d.pool = connector.NewPool(env)
 	r.succeeds(r.write(numbered(25)...)...)
 	assert.EqualValues(t, 3, waits.Load())
 }

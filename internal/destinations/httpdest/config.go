@@ -25,7 +25,7 @@ type Config struct {
 	Update *Operation `yaml:"update" default:"~PUT to <url>" doc:"How a record is written."`
 	Delete *Operation `yaml:"delete" default:"~DELETE of <url>" doc:"How a record is removed."`
 	Create *Create    `yaml:"create" doc:"How a record is made, where the API assigns the key fields that it lacks."`
-	Find   *Find      `yaml:"find" doc:"How a record is looked for by its <match> fields. It also settles a create whose reply was lost."`
+	Find   *Find      `yaml:"find" doc:"How a record is looked for by its <match> fields. It also resolves a create whose reply was lost."`
 	Batch  *Batch     `yaml:"batch" doc:"Operations that carry many records in one request."`
 
 	Referrers []*Referrer `yaml:"referrers" doc:"Look-ups for records that a delete would take with it. Finding any makes the delete a conflict."`
@@ -46,7 +46,7 @@ func (h *Config) Check() error {
 	h.Read, h.Update, h.Delete = cmp.Or(h.Read, &Operation{}), cmp.Or(h.Update, &Operation{}), cmp.Or(h.Delete, &Operation{})
 	h.Batch, h.Update.Body = cmp.Or(h.Batch, &Batch{}), cmp.Or(h.Update.Body, h.Body)
 	return cmp.Or(
-		h.complete("read", h.Read, asking(h.Read)),
+		h.complete("read", h.Read, readMethod(h.Read)),
 		h.complete("update", h.Update, http.MethodPut),
 		h.complete("delete", h.Delete, http.MethodDelete),
 		h.completeCreate(),
@@ -59,7 +59,7 @@ func (h *Config) completeReferrers() error {
 	for _, r := range h.Referrers {
 		// These are records of another kind, so the destination's `record` does not apply.
 		record := r.Record
-		if err := h.complete("referrers", &r.Operation, asking(&r.Operation)); err != nil {
+		if err := h.complete("referrers", &r.Operation, readMethod(&r.Operation)); err != nil {
 			return err
 		}
 		r.Record = record
@@ -67,8 +67,8 @@ func (h *Config) completeReferrers() error {
 	return nil
 }
 
-// asking is the default method of an operation that changes nothing.
-func asking(o *Operation) WriteMethod {
+// readMethod is the default method of an operation that changes nothing.
+func readMethod(o *Operation) WriteMethod {
 	if o.Body != nil {
 		return http.MethodPost
 	}
@@ -82,7 +82,7 @@ func (h *Config) complete(key string, o *Operation, method WriteMethod) error {
 	switch {
 	case !httpclient.SameOrigin(o.URL, h.URL):
 		return connector.BadSetting(key, "has a url at another host than the destination's, where its credentials are not sent; use one host for both")
-	case o.Method == http.MethodGet && key != "read" && key != "find" && key != "referrers" && key != "batch":
+	case o.Method == http.MethodGet && !slices.Contains([]string{"read", "find", "referrers", "batch"}, key):
 		return connector.BadSetting(key, "cannot use GET, which caches and proxies may repeat or answer themselves; use POST")
 	case o.Method == http.MethodDelete && key != "delete" && key != "batch":
 		return connector.BadSetting(key, "cannot use DELETE; leave method out, or use POST")
@@ -116,7 +116,7 @@ func (h *Config) completeCreate() error {
 	if err := h.complete("create", &h.Create.Operation, http.MethodPost); err != nil || h.Find == nil {
 		return err
 	}
-	return h.complete("find", &h.Find.Operation, asking(&h.Find.Operation))
+	return h.complete("find", &h.Find.Operation, readMethod(&h.Find.Operation))
 }
 
 func (h *Config) completeBatch() error {
@@ -127,7 +127,8 @@ func (h *Config) completeBatch() error {
 		}
 		method := WriteMethod(http.MethodPost)
 		if o.ListsKeys() && o.Body == nil {
-			if method = http.MethodDelete; o == b.Read {
+			method = http.MethodDelete
+			if o == b.Read {
 				method = http.MethodGet
 			}
 		}
@@ -175,8 +176,10 @@ func (h *Config) checkAgainst(d connector.Options) error {
 				return connector.BadSetting("http", "has {%s} in the url of %s, where only the key (%s) is known; add it to `key`", field, name, strings.Join(key, ", "))
 			}
 		}
+		// An update sends the key in its body, and a read with `items` picks the record from a list.
+		needsKeyInURL := o.Body == nil && o != h.Update && (o != h.Read || o.Items == nil)
 		for _, field := range h.fields() {
-			if !slices.Contains(fields, field) && o.Body == nil && o != h.Update && (o != h.Read || o.Items == nil) {
+			if needsKeyInURL && !slices.Contains(fields, field) {
 				return connector.BadSetting("http", "has a %s that does not name one record; put {%s} in its url, or give it a body", name, field)
 			}
 		}

@@ -184,7 +184,7 @@ func TestTheKeyComesFromLocation(t *testing.T) {
 		{"http://a.test/u?id={id}", "u?id=7", item.Object{"id": "7"}},
 		{"http://a.test/u/{id}", "/jobs/7", nil},
 	} {
-		assert.Equal(t, c.want, newLocator(template.Parse(c.url)).fields(c.location))
+		assert.Equal(t, c.want, newLocationParser(template.Parse(c.url)).fields(c.location))
 	}
 }
 
@@ -199,7 +199,7 @@ func TestAKeyThatTheAPIDoesNotKeepStopsTheRun(t *testing.T) {
 	for _, settings := range []string{hubSpot, hubSpotBatch} {
 		r, creates := newRig(t, settings, byEmail), people(20)
 		r.Set(`{"id":"1"}`)
-		r.d.checks.visible.Store(true)
+		r.d.readBacks.visible.Store(true)
 		for i := range creates {
 			creates[i].Key = item.Object{"id": fmt.Sprint("own-", i)}
 			creates[i].Record["id"] = creates[i].Key["id"]
@@ -216,7 +216,7 @@ func TestAKeyThatTheAPIDoesNotKeepStopsTheRun(t *testing.T) {
 	}
 }
 
-func TestACreateWithItsOwnKeyIsSettledByThatKey(t *testing.T) {
+func TestACreateWithItsOwnKeyIsResolvedByThatKey(t *testing.T) {
 	t.Parallel()
 	testserver.Each(t, func(t *testing.T) {
 		r := newRig(t, restCreate)

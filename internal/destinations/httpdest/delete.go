@@ -9,13 +9,13 @@ import (
 )
 
 func (d *destination) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return serve(requests, func(jobs []*job) error {
+	return runJobs(requests, func(jobs []*job) error {
 		remove := d.deleteOne
 		if d.deleter.batched {
 			remove = d.deleteBatch
 		}
 		return d.inGroups(ctx, jobs, d.deleter.size, func(ctx context.Context, group []*job) error {
-			free, err := d.unreferred(ctx, group)
+			free, err := d.withoutReferrers(ctx, group)
 			if err != nil || len(free) == 0 {
 				return err
 			}
@@ -47,26 +47,26 @@ func (d *destination) deleteOne(ctx context.Context, jobs []*job) error {
 	j.end(result)
 	switch {
 	case gone(refusal):
-		// An API with no DELETE says that too, so the engine reads the record again.
+		// An API that has no DELETE may answer 404 too, so the engine will read the record again.
 		j.end(connector.Result{Done: true, Absence: absenceOf(answer, refusal, j.Key)})
 	case tag != "" && statusOf(refusal) == http.StatusPreconditionFailed:
-		return d.outdated(ctx, j, func(now item.Object) bool { return now == nil || o.marks(input, now) })
+		return d.afterIfMatch(ctx, j, func(now item.Object) bool { return now == nil || o.isSoftDeleted(input, now) })
 	}
 	return err
 }
 
-// marks reports whether a record shows what a soft delete sets.
-func (o *operation) marks(input, record item.Object) bool {
+// isSoftDeleted reports whether a record has the values that the body of this delete sets.
+func (o *operation) isSoftDeleted(input, record item.Object) bool {
 	if o.Body == nil {
 		return false
 	}
 	set, err := o.Body.Object(input)
-	return err == nil && shows(record, set)
+	return err == nil && hasValues(record, set)
 }
 
 // checkGone turns the failure of a delete into success if the record cannot be read any more.
 func (d *destination) checkGone(ctx context.Context, jobs []*job) error {
-	reads := lookups(jobs)
+	reads := newReads(jobs)
 	err := d.read(ctx, reads)
 	for i, j := range jobs {
 		if read := reads[i].result; read.Record == nil {
@@ -80,23 +80,23 @@ func (d *destination) checkGone(ctx context.Context, jobs []*job) error {
 
 func (d *destination) deleteBatch(ctx context.Context, jobs []*job) error {
 	o, keys := d.deleter, keysOf(jobs)
-	x, err := d.exchange(ctx, "delete", o, jobs, keys)
+	sent, err := d.sendBatch(ctx, "delete", o, jobs, keys)
 	switch {
-	case err == nil && x.divisible(jobs):
-		return bisect(ctx, jobs, d.deleteBatch)
-	case err == nil && gone(x.refusal):
-		endAll(jobs, connector.Result{Done: true, Absence: x.result.Absence})
+	case err == nil && sent.maySplit(jobs):
+		return splitRefusedWrite(ctx, jobs, d.deleteBatch)
+	case err == nil && gone(sent.refusal):
+		endAll(jobs, connector.Result{Done: true, Absence: sent.result.Absence})
 		return nil
-	case !x.result.Done || x.silent(o):
-		endAll(jobs, x.result)
+	case !sent.result.Done || sent.hasNoEntries(o):
+		endAll(jobs, sent.result)
 		return err
 	}
-	answers := d.pair(o, x.reply, jobs, keys)
+	answers := d.matchAnswers(o, sent.reply, jobs, keys)
 	var unanswered []*job
 	for _, j := range jobs {
 		switch a, answered := answers.of[j]; {
 		case !answered:
-			j.doubt(answers.unanswered(o))
+			j.failUnsure(answers.unanswered(o))
 			unanswered = append(unanswered, j)
 		case a.refusal == "" || notFound.MatchString(a.refusal):
 			j.succeed(nil)

@@ -1,5 +1,9 @@
 // Package httpdest keeps each record at a URL. By default GET reads it, PUT writes it and DELETE
 // removes it; a definition may reshape each of these, let the API assign keys, and send batches.
+//
+// Start with job.go, then Read, Write and Delete in the files of those names. Most of the rest keeps
+// a create from being applied twice: after an unclear reply it is sent again only under an idempotency
+// token (send_create.go), or once a search has shown that it made nothing (reconcile.go).
 package httpdest
 
 import (
@@ -25,23 +29,25 @@ type destination struct {
 	owned    bool
 	retries  int
 	client   *httpclient.Client
-	spread   *connector.Pool
+	pool     *connector.Pool
 	retried  func()
 	wait     func(context.Context) error
 
-	// Each is the batch form where there is one. The last three may be nil.
+	// Each operation is the batch form, if the definition has one. creator and finder may be nil.
 	reader, updater, deleter, creator, finder *operation
-	// putter makes a record that a PATCH did not find.
+	// putter is the PUT for a record that a PATCH did not find. It may be nil.
 	putter    *operation
 	referrers []*operation
 
-	location  func() locator
-	tags      etags
-	noneMatch noneMatch
-	spellings spellings
-	checks    readBacks
-	keys      keyChecks
-	verdict   verdict
+	location func() locationParser
+
+	// These hold what this process has learnt about the API.
+	tags          etags
+	noneMatch     noneMatch
+	normalization normalization
+	readBacks     readBackState
+	keys          keyState
+	fatal         fatalError
 }
 
 // New builds a destination.
@@ -50,13 +56,13 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 	d := &destination{
 		settings: h, url: template.Parse(h.URL), match: env.Match, owned: env.Owned, retries: env.Retries, retried: env.Retried, wait: env.Wait,
 		client:  httpclient.New(h.Settings, env.Concurrency),
-		spread:  connector.NewPool(env),
+		pool:    connector.NewPool(env),
 		reader:  newOperation("read", h.Read, h.Batch.Read, h.Batch.Size),
 		updater: newOperation("update", h.Update, h.Batch.Update, h.Batch.Size),
 		deleter: newOperation("delete", h.Delete, h.Batch.Delete, h.Batch.Size),
 	}
-	d.checks.turn, d.keys.turn = make(chan struct{}, 1), make(chan struct{}, 1)
-	d.location = sync.OnceValue(func() locator { return newLocator(d.url) })
+	d.readBacks.lock, d.keys.lock = make(chan struct{}, 1), make(chan struct{}, 1)
+	d.location = sync.OnceValue(func() locationParser { return newLocationParser(d.url) })
 	d.client.Permit = connector.Permit
 	if h.Create != nil {
 		d.creator = newOperation("create", &h.Create.Operation, h.Batch.Create, h.Batch.Size)
@@ -79,7 +85,7 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		AssignsKeys:  d.creator != nil,
 		Traceable:    d.replaysAlone() || h.Find != nil && h.Find.Consistent,
 	}
-	// A batch read takes a 404 for absence only where `outcome` says so.
+	// In a batch read, a 404 means "absent" only if `outcome` says so.
 	d.traits.NeedsWitness = !d.reader.batched || h.Outcome != nil || d.finder != nil
 	if d.creator != nil {
 		d.traits.Unread = slices.DeleteFunc(slices.Clone(d.creator.url.Fields()), func(name string) bool {
@@ -90,14 +96,15 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		d.traits.Group = h.Batch.Size
 	}
 	var err error
-	if d.traits.WriteFormat, err = withVars(d.shape(), env.Vars); err != nil {
+	d.traits.WriteFormat, err = withVars(d.writeFormat(), env.Vars)
+	if err != nil {
 		return nil, err
 	}
 	d.traits.View, err = withVars(d.view(), env.Vars)
 	return d, err
 }
 
-// address leaves out credentials, which may change while the destination stays the same.
+// address returns a URL without credentials, which may change while the destination stays the same.
 func address(raw string) string {
 	base, query, _ := strings.Cut(secret.WithoutUsers(raw), "?")
 	params := slices.DeleteFunc(strings.Split(query, "&"), func(param string) bool {
@@ -107,25 +114,27 @@ func address(raw string) string {
 	return strings.TrimSuffix(base+"?"+strings.Join(params, "&"), "?")
 }
 
-// shape describes how records are sent. It is empty for a plain PUT, and holds neither
-// the host nor credentials, so that a move or a new token rewrites nothing.
-func (d *destination) shape() string {
-	var shape strings.Builder
+// writeFormat describes how records are sent. It is empty for a plain PUT. It holds neither
+// the host nor credentials, so that a new host or token does not cause every record to be written again.
+func (d *destination) writeFormat() string {
+	var format strings.Builder
 	describe := func(o *operation) {
-		fmt.Fprintf(&shape, "%s %s %q form=%t\n", o.name, o.Method, d.route(o), o.Format == FormBody)
+		fmt.Fprintf(&format, "%s %s %q form=%t\n", o.name, o.Method, d.route(o), o.Format == FormBody)
 		if o.Body != nil {
-			fmt.Fprintln(&shape, o.Body.Meaning())
+			fmt.Fprintln(&format, o.Body.Meaning())
 		}
 	}
-	if o := d.updater; o.Method != http.MethodPut || o.URL != d.settings.URL || o.Body != nil || o.Format == FormBody {
+	o := d.updater
+	plainPut := o.Method == http.MethodPut && o.URL == d.settings.URL && o.Body == nil && o.Format != FormBody
+	if !plainPut {
 		describe(o)
-		fmt.Fprintln(&shape, d.replaces())
+		fmt.Fprintln(&format, d.replaces())
 	}
 	if c := d.settings.Create; c != nil {
 		describe(d.creator)
-		fmt.Fprintln(&shape, c.ThenUpdate, strings.ToLower(c.IdempotencyHeader))
+		fmt.Fprintln(&format, c.ThenUpdate, strings.ToLower(c.IdempotencyHeader))
 	}
-	return shape.String()
+	return format.String()
 }
 
 // view describes how records are read. It is empty for a plain GET.
@@ -146,7 +155,7 @@ func (d *destination) view() string {
 	return strings.Join(parts, "\n")
 }
 
-// route gives the path and query of an operation, without credentials. It is empty at the destination's own URL.
+// route returns the path and query of an operation, without credentials. It is empty at the destination's own URL.
 func (d *destination) route(o *operation) string {
 	if o.URL == d.settings.URL {
 		return ""
@@ -179,19 +188,27 @@ func (d *destination) Close() error {
 func (d *destination) Canonical(_ context.Context, keys []item.Object) ([]connector.Name, error) {
 	names := make([]connector.Name, len(keys))
 	for i, values := range keys {
-		var err error
-		if len(values) != len(d.match) || pick(values, d.match) == nil {
-			if names[i].Text, err = d.url.Tail(values, template.EscapeURL); err != nil {
-				names[i].Failure = item.Fail(item.Mapping, "url: %v", err)
-			}
-			continue
-		}
-		if names[i].Text = spell(values, d.match); d.finder == nil {
-			continue
-		}
-		if _, err = d.finder.url.Tail(values, template.EscapeURL); err != nil {
-			names[i].Failure = item.Fail(item.Mapping, "find.url: %v; map it to null if the record has none", err)
-		}
+		names[i] = d.canonical(values)
 	}
 	return names, nil
+}
+
+// canonical names a record by its match values, if that is what values are, and otherwise by its URL.
+func (d *destination) canonical(values item.Object) connector.Name {
+	isMatch := len(values) == len(d.match) && pick(values, d.match) != nil
+	if !isMatch {
+		tail, err := d.url.Tail(values, template.EscapeURL)
+		if err != nil {
+			return connector.Name{Failure: item.Fail(item.Mapping, "url: %v", err)}
+		}
+		return connector.Name{Text: tail}
+	}
+	name := connector.Name{Text: joinFields(values, d.match)}
+	if d.finder == nil {
+		return name
+	}
+	if _, err := d.finder.url.Tail(values, template.EscapeURL); err != nil {
+		name.Failure = item.Fail(item.Mapping, "find.url: %v; map it to null if the record has none", err)
+	}
+	return name
 }

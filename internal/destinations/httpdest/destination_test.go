@@ -73,7 +73,7 @@ func TestMatchValuesHaveNames(t *testing.T) {
 	assert.ErrorContains(t, names[3].Failure, "map it to null")
 }
 
-func TestTheShapeFollowsWhatIsSent(t *testing.T) {
+func TestTheWriteFormatFollowsWhatIsSent(t *testing.T) {
 	shape := func(address, settings string) string { return build(t, address, rest+settings).traits.WriteFormat }
 	assert.Empty(t, shape("http://a.test", ", record: .data, delete: {method: POST}"))
 	seen := map[string]string{}

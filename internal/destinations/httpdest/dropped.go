@@ -9,7 +9,7 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// maxProbed bounds the elements of an array that are checked for parts that `record` drops.
+// maxProbed limits how many elements of an array are checked for parts that `record` drops.
 const maxProbed = 100
 
 // A path leads into a JSON value, by field names and array indexes.
@@ -25,44 +25,45 @@ func (p path) String() string {
 	return strings.Join(steps, ".")
 }
 
-// A salvage finds the parts of a reply that `record` drops, which a PUT would erase for good.
-// A part is dropped if `record` gives the same without it.
-type salvage struct {
+// A dropFinder finds the parts of a reply that `record` drops, and that a PUT would therefore erase.
+// A part is dropped if `record` gives the same result without it.
+type dropFinder struct {
 	reader *operation
 	job    *job
 	// kept are the dropped parts that went back into the request, and lost those that have no place there.
 	kept, lost []string
 }
 
-// keepDropped adds to the body of a replacing write what `record` dropped from the job's record. Unchanged is
-// the body that would write the record as it was read. Only one with the reply's field names can take the parts.
+// keepDropped adds to the body of a PUT the parts that `record` dropped from the job's record, or fails
+// if they have no place there. unchanged is the body that would write the record as it was read. The
+// parts have a place only if that body names its fields as the reply does.
 func (d *destination) keepDropped(j *job, body, unchanged any) (whole any, kept []string, err error) {
-	s := &salvage{reader: d.reader, job: j}
-	home, stored := s.unwrap()
-	if place, found := s.placeIn(unchanged, home, stored); found {
-		body = edit(body, place, func(sent any) any { return s.fill(sent, stored, home) })
+	f := &dropFinder{reader: d.reader, job: j}
+	home, stored := f.unwrap()
+	if place, found := f.placeIn(unchanged, home, stored); found {
+		body = edit(body, place, func(sent any) any { return f.fill(sent, stored, home) })
 	} else {
-		s.findLost(stored, home)
+		f.findLost(stored, home)
 	}
-	if s.lost != nil {
+	if f.lost != nil {
 		return nil, nil, item.Fail(item.Rejected, "`record` drops %s from record %s, and a PUT would erase that for good; "+
 			"set `update: {method: PATCH}`, or make `record` keep it. What the API does not take can be left out in `body`",
-			item.Shorten(strings.Join(s.lost, ", "), 200), item.Preview(j.Key))
+			item.Shorten(strings.Join(f.lost, ", "), 200), item.Preview(j.Key))
 	}
-	return body, s.kept, nil
+	return body, f.kept, nil
 }
 
-func (s *salvage) drops(p path) bool {
-	record, err := s.reader.recordOf(without(s.job.raw, p))
-	return err == nil && equal(record, s.job.Current)
+func (f *dropFinder) drops(p path) bool {
+	record, err := f.reader.recordOf(without(f.job.raw, p))
+	return err == nil && equal(record, f.job.Current)
 }
 
 // unwrap finds the record inside envelopes such as {"data": …, "meta": …}.
-func (s *salvage) unwrap() (home path, stored item.Object) {
-	stored, _ = s.job.raw.(item.Object)
-	for stored != nil && !shows(stored, s.job.Key) {
-		used := slices.DeleteFunc(slices.Collect(maps.Keys(stored)), func(name string) bool { return s.drops(home.to(name)) })
-		if len(used) != 1 || s.job.Current[used[0]] != nil {
+func (f *dropFinder) unwrap() (home path, stored item.Object) {
+	stored, _ = f.job.raw.(item.Object)
+	for stored != nil && !hasValues(stored, f.job.Key) {
+		used := slices.DeleteFunc(slices.Collect(maps.Keys(stored)), func(name string) bool { return f.drops(home.to(name)) })
+		if len(used) != 1 || f.job.Current[used[0]] != nil {
 			break
 		}
 		inner, nested := stored[used[0]].(item.Object)
@@ -75,7 +76,7 @@ func (s *salvage) unwrap() (home path, stored item.Object) {
 }
 
 // placeIn finds the object in a body that names its fields as the stored record does.
-func (s *salvage) placeIn(body any, home path, stored item.Object) (path, bool) {
+func (f *dropFinder) placeIn(body any, home path, stored item.Object) (path, bool) {
 	places := []path{home, nil}
 	if envelope, _ := body.(item.Object); len(envelope) == 1 {
 		places = append(places, path{slices.Collect(maps.Keys(envelope))[0]})
@@ -84,7 +85,7 @@ func (s *salvage) placeIn(body any, home path, stored item.Object) (path, bool) 
 		sent, fits := valueAt(body, place).(item.Object)
 		for name, value := range sent {
 			_, known := stored[name]
-			fits = fits && (known || tracking.Empty(value) || s.job.Key[name] != nil)
+			fits = fits && (known || tracking.Empty(value) || f.job.Key[name] != nil)
 		}
 		if fits {
 			return place, true
@@ -93,8 +94,8 @@ func (s *salvage) placeIn(body any, home path, stored item.Object) (path, bool) 
 	return nil, false
 }
 
-// fill gives a sent value with the dropped parts of the stored one, which is at p in the reply.
-func (s *salvage) fill(sent, stored any, p path) any {
+// fill returns a sent value with the dropped parts of the stored value, which is at p in the reply.
+func (f *dropFinder) fill(sent, stored any, p path) any {
 	if equal(sent, stored) {
 		return sent
 	}
@@ -106,20 +107,21 @@ func (s *salvage) fill(sent, stored any, p path) any {
 			value, has := sent[name]
 			switch {
 			case has:
-				whole[name] = s.fill(value, fields[name], p.to(name))
-			case !tracking.Empty(fields[name]) && s.drops(p.to(name)):
-				whole[name], s.kept = fields[name], append(s.kept, p.to(name).String())
+				whole[name] = f.fill(value, fields[name], p.to(name))
+			case !tracking.Empty(fields[name]) && f.drops(p.to(name)):
+				whole[name], f.kept = fields[name], append(f.kept, p.to(name).String())
 			}
 		}
 		return whole
 	case []any:
-		// Nothing tells which element is which. A list of objects that is sent as a list of ids loses nothing.
+		// Sent and stored elements cannot be matched, so their dropped parts are lost. But a list of
+		// objects that is sent as a list of ids loses nothing.
 		elements, _ := stored.([]any)
 		for i, element := range elements[:min(len(elements), maxProbed)] {
-			if s.drops(p.to(i)) {
-				s.lost = append(s.lost, p.to(i).String())
+			if f.drops(p.to(i)) {
+				f.lost = append(f.lost, p.to(i).String())
 			} else if slices.ContainsFunc(sent, isObject) {
-				s.findLost(element, p.to(i))
+				f.findLost(element, p.to(i))
 			}
 		}
 	}
@@ -127,15 +129,15 @@ func (s *salvage) fill(sent, stored any, p path) any {
 }
 
 // findLost lists the dropped fields of a stored value that cannot be sent back.
-func (s *salvage) findLost(stored any, p path) {
+func (f *dropFinder) findLost(stored any, p path) {
 	fields, _ := stored.(item.Object)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		switch value := fields[name]; {
-		case tracking.Empty(value), s.job.Key[name] != nil && equal(value, s.job.Key[name]):
-		case s.drops(p.to(name)):
-			s.lost = append(s.lost, p.to(name).String())
+		case tracking.Empty(value), f.job.Key[name] != nil && equal(value, f.job.Key[name]):
+		case f.drops(p.to(name)):
+			f.lost = append(f.lost, p.to(name).String())
 		default:
-			s.findLost(value, p.to(name))
+			f.findLost(value, p.to(name))
 		}
 	}
 }
@@ -153,7 +155,7 @@ func valueAt(v any, p path) any {
 	return v
 }
 
-// edit gives a copy of v in which change has replaced the part at p.
+// edit returns a copy of v in which change has replaced the part at p.
 func edit(v any, p path, change func(any) any) any {
 	if len(p) == 0 {
 		return change(v)
@@ -170,7 +172,7 @@ func edit(v any, p path, change func(any) any) any {
 	return v
 }
 
-// without gives a copy of v that lacks the part at p.
+// without returns a copy of v that lacks the part at p.
 func without(v any, p path) any {
 	last := len(p) - 1
 	return edit(v, p[:last], func(parent any) any {

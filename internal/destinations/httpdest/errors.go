@@ -34,12 +34,12 @@ func unsupported(err error) bool {
 	return statusOf(err) == http.StatusMethodNotAllowed || statusOf(err) == http.StatusNotImplemented
 }
 
-// deny fails one record, and stops the run if every record fares alike.
+// deny fails one record, and stops the run if every record fails that way.
 func deny(category item.Category, format string, args ...any) error {
 	return connector.Denied{Failure: item.Fail(category, format, args...)}
 }
 
-// classify decides whether a refusal is about one record or about all.
+// classify decides whether a refusal fails one record or stops the run.
 func classify(err error) error {
 	if _, transient := errors.AsType[*connector.Transient](err); transient {
 		return err
@@ -55,7 +55,7 @@ func classify(err error) error {
 	return item.Fail(item.Rejected, "%v", err)
 }
 
-// classify also stops the run where a batch or a search is not at its URL, which no record is to blame for.
+// classify also stops the run if the operation's URL does not take its method, since no record is to blame for that.
 func (o *operation) classify(err error) error {
 	if unsupported(err) {
 		return fmt.Errorf("%w; check the method and url of %s", err, o.name)

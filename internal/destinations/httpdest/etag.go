@@ -13,8 +13,8 @@ import (
 // maxTags is far above the records that a replica holds between reading and writing them.
 const maxTags = 1 << 15
 
-// etags remembers the version of each record that was read. It holds two generations,
-// and drops the older when the newer is full, since many reads lead to no write.
+// etags caches the ETag of each record that was read. Many reads lead to no write, so it holds
+// two generations, and drops the older when the newer is full.
 type etags struct {
 	used         atomic.Bool
 	mu           sync.Mutex
@@ -43,10 +43,10 @@ func (e *etags) take(record item.Hash) string {
 	return tag
 }
 
-// version names a record with its content, so that a tag is only used with what it was read with.
-func (d *destination) version(key, record item.Object) item.Hash {
+// tagKey hashes a record's key and content, so that an ETag is used only with the content that it came with.
+func (d *destination) tagKey(key, record item.Object) item.Hash {
 	content, _ := item.HashOf(record)
-	return content.With(item.HashText(spell(key, d.traits.Key)))
+	return content.With(item.HashText(joinFields(key, d.traits.Key)))
 }
 
 func (d *destination) conditional() bool { return d.settings.IfMatch == nil || *d.settings.IfMatch }
@@ -54,16 +54,16 @@ func (d *destination) conditional() bool { return d.settings.IfMatch == nil || *
 // keepTag remembers a strong ETag. If-Match never matches a weak one.
 func (d *destination) keepTag(key item.Object, read *job) {
 	if d.conditional() && read.result.Record != nil && strings.HasPrefix(read.etag, `"`) {
-		d.tags.keep(d.version(key, read.result.Record), read.etag)
+		d.tags.keep(d.tagKey(key, read.result.Record), read.etag)
 	}
 }
 
-// takeTag gives the ETag of what the job has read, if the operation goes to the resource that gave it.
+// takeTag removes and returns the ETag of the job's record. It returns "" if the operation's URL is not the one that was read.
 func (d *destination) takeTag(o *operation, j *job) string {
 	if j.Current == nil || !d.tags.used.Load() {
 		return ""
 	}
-	tag := d.tags.take(d.version(j.Key, j.Current))
+	tag := d.tags.take(d.tagKey(j.Key, j.Current))
 	path, _, _ := strings.Cut(o.URL, "?")
 	if read, _, _ := strings.Cut(d.reader.URL, "?"); path != read || d.reader.Items != nil {
 		return ""
@@ -71,14 +71,14 @@ func (d *destination) takeTag(o *operation, j *job) string {
 	return tag
 }
 
-// outdated settles a job whose If-Match failed. After an attempt with no answer, the change that
-// it met may be our own: landed says whether the record, or nil, is as the request would leave it.
-func (d *destination) outdated(ctx context.Context, j *job, landed func(item.Object) bool) error {
+// afterIfMatch ends a job whose If-Match failed. After an attempt with no answer, the change may be
+// our own write. landed reports whether the record, which may be nil, is as that write would leave it.
+func (d *destination) afterIfMatch(ctx context.Context, j *job, landed func(item.Object) bool) error {
 	if !j.result.Unsure {
 		j.fail(j.changedMeanwhile())
 		return nil
 	}
-	read := j.lookup(j.Key)
+	read := j.newRead(j.Key)
 	err := d.read(ctx, []*job{read})
 	if !read.ok() {
 		j.end(read.result)
@@ -109,5 +109,5 @@ func (j *job) afterLostWrite(now item.Object, landed bool) {
 
 // landedIn reports whether a record is as the job's write would leave it.
 func (j *job) landedIn(now item.Object) bool {
-	return now != nil && shows(now, j.Record) && !slices.ContainsFunc(j.Unset, func(name string) bool { return text(now[name]) != "" })
+	return now != nil && hasValues(now, j.Record) && !slices.ContainsFunc(j.Unset, func(name string) bool { return text(now[name]) != "" })
 }

@@ -10,18 +10,18 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A search is what `find` showed.
+// A search is the result of `find`.
 type search struct {
 	// hits are finished reads of the records that have exactly the values sought.
 	hits []*job
-	// similar is a record that has them in another spelling.
+	// similar is a record whose values differ from them only in letter case, spaces or punctuation.
 	similar item.Object
-	// unfiltered says that there were records that have nothing to do with them.
+	// unfiltered says that some results are unrelated to them, so the API may ignore the filter.
 	unfiltered bool
 }
 
-// adopt gives a job the one record that has its match values.
-func (d *destination) adopt(ctx context.Context, jobs []*job) error {
+// readByMatch ends a job with the one record that has its match values, if there is one.
+func (d *destination) readByMatch(ctx context.Context, jobs []*job) error {
 	j := jobs[0]
 	if d.finder == nil {
 		j.succeed(nil)
@@ -40,7 +40,7 @@ func (d *destination) adopt(ctx context.Context, jobs []*job) error {
 		j.end(hit.result)
 	case s.similar != nil:
 		j.fail(item.Fail(item.Collision, "%s, so a create of %s may double it; map the value as the API stores it. "+
-			"If they are different records, leave that one out in find.items, where $sent[0] holds the values sought", d.respelt(s.similar), item.Preview(j.Match)))
+			"If they are different records, leave that one out in find.items, where $sent[0] holds the values sought", d.describeSimilar(s.similar), item.Preview(j.Match)))
 	}
 	return err
 }
@@ -60,16 +60,16 @@ func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
 	for _, record := range page.records {
 		key := pick(record, d.traits.Key)
 		switch {
-		case !shows(record, j.Match) && resembles(record, j.Match):
+		case !hasValues(record, j.Match) && resembles(record, j.Match):
 			s.similar = record
-		case !shows(record, j.Match):
+		case !hasValues(record, j.Match):
 			s.unfiltered = s.unfiltered || d.unrelated(record, j.Match)
 		case key == nil:
 			j.fail(item.Fail(item.Rejected, "find gave a match with no %s; make its `record` give the key", strings.Join(d.traits.Key, ", ")))
 			return search{}, nil
-		case !slices.ContainsFunc(s.hits, func(hit *job) bool { return shows(hit.Key, key) }):
-			d.spellings.saw(d.match, j.Match, record)
-			hit := j.lookup(key)
+		case !slices.ContainsFunc(s.hits, func(hit *job) bool { return hasValues(hit.Key, key) }):
+			d.normalization.observe(d.match, j.Match, record)
+			hit := j.newRead(key)
 			hit.succeed(record)
 			s.hits = append(s.hits, hit)
 		}
@@ -85,9 +85,9 @@ func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
 	if i := slices.IndexFunc(s.hits, func(hit *job) bool { return !hit.ok() }); i >= 0 {
 		j.end(s.hits[i].result)
 	}
-	s.hits = only(s.hits, func(hit *job) bool {
+	s.hits = filter(s.hits, func(hit *job) bool {
 		j.result.Absence = cmp.Or(j.result.Absence, hit.result.Absence)
-		return hit.result.Record != nil && shows(overlay(j.Match, hit.result.Record), j.Match)
+		return hit.result.Record != nil && hasValues(overlay(j.Match, hit.result.Record), j.Match)
 	})
 	return s, err
 }
@@ -98,7 +98,7 @@ type listing struct {
 	// more says that there are further pages.
 	more    bool
 	absence string
-	// route says where it came from.
+	// route is the request's path and query, for messages.
 	route string
 }
 
@@ -136,8 +136,8 @@ func (d *destination) list(ctx context.Context, match item.Object) (listing, err
 	return listing{records: records, more: o.hasNextPage(reply, len(entries))}, nil
 }
 
-// respelt describes a record whose match values are ours in another spelling.
-func (d *destination) respelt(record item.Object) string {
+// describeSimilar describes a record whose match values may be ours, normalised.
+func (d *destination) describeSimilar(record item.Object) string {
 	return "find gives " + item.Preview(nameOf(record, d.traits.Key)) + " with " + item.Preview(pick(record, d.match)) +
 		", which differs only in letter case, spaces or punctuation"
 }

@@ -57,11 +57,11 @@ func addValue(form url.Values, name string, value any) error {
 			}
 		}
 	default:
-		spelt, number := item.NumberText(value)
-		if !number {
-			spelt = text(value)
+		encoded, isNumber := item.NumberText(value)
+		if !isNumber {
+			encoded = text(value)
 		}
-		form.Set(name, spelt)
+		form.Set(name, encoded)
 	}
 	return nil
 }

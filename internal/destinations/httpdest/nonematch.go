@@ -10,7 +10,7 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// noneMatch remembers how the API takes `If-None-Match: *`.
+// noneMatch holds whether the API accepts `If-None-Match: *`.
 type noneMatch struct{ accepted, refused atomic.Bool }
 
 // expectsNone reports whether a write should fail if someone has made its record since it was read.
@@ -21,11 +21,17 @@ func (d *destination) expectsNone(o *operation, j *job) bool {
 
 var aboutConditions = regexp.MustCompile(`(?i)none.?match|precondition|conditional`)
 
-// weigh learns from a write that carried If-None-Match, and reports whether it may have been refused for that.
-func (n *noneMatch) weigh(result connector.Result, r reply) (suspect bool) {
+// observe records the result of a write that carried If-None-Match.
+func (n *noneMatch) observe(result connector.Result) {
+	if result.Done {
+		n.accepted.Store(true)
+	}
+}
+
+// mayHaveCaused reports whether a write that carried If-None-Match may have been refused for that.
+func (n *noneMatch) mayHaveCaused(result connector.Result, r reply) bool {
 	switch {
 	case result.Done:
-		n.accepted.Store(true)
 		return false
 	case result.Failure == nil || result.Failure.Category != item.Rejected:
 		return false
@@ -35,10 +41,10 @@ func (n *noneMatch) weigh(result connector.Result, r reply) (suspect bool) {
 	return !n.accepted.Load() && (r.status == http.StatusBadRequest || r.status == http.StatusNotImplemented || aboutConditions.Match(r.body))
 }
 
-// afterNoneMatch settles a job that may have been refused for If-None-Match. If there is no record,
-// the API does not take the header, or keeps deleted records; again then repeats the write without it.
+// afterNoneMatch ends a job that may have been refused for If-None-Match. If there is no record, the API
+// either does not support the header or keeps deleted records. It then calls again, to write without the header.
 func (d *destination) afterNoneMatch(ctx context.Context, j *job, again func() error) error {
-	read := j.lookup(j.Key)
+	read := j.newRead(j.Key)
 	err := d.read(ctx, []*job{read})
 	switch now := read.result.Record; {
 	case !read.ok():
@@ -55,6 +61,7 @@ func (d *destination) afterNoneMatch(ctx context.Context, j *job, again func() e
 	j.unconditional = true
 	j.end(connector.Result{})
 	err = again()
+	// Raw is set for a deleted record that the API keeps, which says nothing about the header.
 	if j.ok() && read.result.Raw == nil && !d.noneMatch.accepted.Load() {
 		d.noneMatch.refused.Store(true)
 	}

@@ -33,10 +33,10 @@ func newOperation(name string, single *Operation, batch *BatchOperation, size in
 	return &operation{Operation: batch.Operation, name: "batch." + name, batched: true, size: size, errors: batch.Errors}
 }
 
-// request is about one record. The URL takes its fields from place, and `body` gets input.
+// request builds a request about one record. The URL takes its fields from fields, and `body` gets input.
 // Without `body` it sends plain, if that is not nil.
-func (o *operation) request(place, input, plain item.Object) (httpclient.Request, error) {
-	r, err := o.at(place)
+func (o *operation) request(fields, input, plain item.Object) (httpclient.Request, error) {
+	r, err := o.emptyRequest(fields)
 	switch {
 	case err != nil:
 	case o.Body != nil:
@@ -47,31 +47,33 @@ func (o *operation) request(place, input, plain item.Object) (httpclient.Request
 	return r, err
 }
 
-// at gives a request with no body, whose URL takes its fields from place.
-func (o *operation) at(place item.Object) (httpclient.Request, error) {
-	tail, err := o.url.Tail(place, template.EscapeURL)
+// emptyRequest builds a request with no body, with these fields in its URL.
+func (o *operation) emptyRequest(fields item.Object) (httpclient.Request, error) {
+	tail, err := o.url.Tail(fields, template.EscapeURL)
 	if err != nil {
 		return httpclient.Request{}, item.Fail(item.Mapping, "url: %v", err)
 	}
 	return httpclient.Request{Method: string(o.Method), URL: o.url.Prefix + tail}, nil
 }
 
-// batchRequest is about many records. Where the URL lists their keys, field is the key.
+// batchRequest builds a request about many records. If the URL has {keys}, field is the name of the key.
 func (o *operation) batchRequest(records []any, field string) (httpclient.Request, error) {
 	r := httpclient.Request{Method: string(o.Method), URL: o.URL}
 	if strings.Contains(o.URL, "{keys}") {
 		keys, one := make([]string, len(records)), template.Parse("{key}")
 		for i, record := range records {
-			var err error
-			if keys[i], err = one.Tail(item.Object{"key": record.(item.Object)[field]}, template.EscapeURL); err != nil {
+			key, err := one.Tail(item.Object{"key": record.(item.Object)[field]}, template.EscapeURL)
+			if err != nil {
 				return r, item.Fail(item.Mapping, "%s.url: %v", o.name, err)
 			}
 			// A server decodes the list before it splits it, so no escape would keep the key whole.
-			if strings.Contains(keys[i], "%2C") {
+			if strings.Contains(key, "%2C") {
 				return r, item.Fail(item.Mapping, "%s.url: the key %s has a comma, so {keys} cannot list it; send the keys in a body", o.name, item.Preview(record))
 			}
+			keys[i] = key
 		}
-		if r.URL = strings.ReplaceAll(o.URL, "{keys}", strings.Join(keys, ",")); o.Body == nil {
+		r.URL = strings.ReplaceAll(o.URL, "{keys}", strings.Join(keys, ","))
+		if o.Body == nil {
 			return r, nil
 		}
 	}
@@ -79,7 +81,7 @@ func (o *operation) batchRequest(records []any, field string) (httpclient.Reques
 	return r, err
 }
 
-// bodyOf gives the value that a request carries for a record, or for an array of them.
+// bodyOf returns the value that a request carries for a record, or for an array of them.
 func (o *operation) bodyOf(input any) (any, error) {
 	if o.Body == nil {
 		return input, nil
@@ -138,7 +140,7 @@ func (d *destination) call(ctx context.Context, r httpclient.Request) (reply, er
 	return reply{resp.StatusCode, resp.Header, body}, d.client.Evaluate(resp, body)
 }
 
-// decode gives the reply's JSON. Its error continues "the reply …".
+// decode returns the reply's JSON. Its error continues "the reply …".
 func (r reply) decode() (any, error) {
 	v, err := item.DecodeInput(r.body)
 	switch {
@@ -150,11 +152,12 @@ func (r reply) decode() (any, error) {
 	return v, nil
 }
 
-// entries gives the parts of a reply that each stand for a record. Its error continues "the reply …".
+// entries returns the parts of a reply that each stand for a record. Its error continues "the reply …".
 func (o *operation) entries(v any, sent []any) ([]any, error) {
 	if o.Items != nil {
 		var err error
-		if v, err = o.Items.One(v, sent); err != nil {
+		v, err = o.Items.One(v, sent)
+		if err != nil {
 			return nil, fmt.Errorf("does not fit %s.items: %w", o.name, err)
 		}
 	}
@@ -168,7 +171,7 @@ func (o *operation) entries(v any, sent []any) ([]any, error) {
 	return nil, fmt.Errorf("is not an array, and %s.items does not say where its records are", o.name)
 }
 
-// recordOf gives nil where `record` gives null or nothing. Its error continues "the reply …".
+// recordOf applies `record`, and returns nil if that gives null or nothing. Its error continues "the reply …".
 func (o *operation) recordOf(v any) (item.Object, error) {
 	if o.Record != nil {
 		values, err := o.Record.All(v)
@@ -195,8 +198,8 @@ type entry struct {
 	record item.Object
 }
 
-// records gives the entries in the reply to a request that is not a batch. Without `items`
-// the reply is one entry, unless listing allows an array. Its error continues "the reply …".
+// records returns the entries in the reply to a request that is not a batch. Without `items` the reply
+// is one entry, or if listing is set may be an array of them. Its error continues "the reply …".
 func (o *operation) records(r reply, listing bool, sent []any) ([]entry, error) {
 	v, err := r.decode()
 	if err != nil {
@@ -204,16 +207,18 @@ func (o *operation) records(r reply, listing bool, sent []any) ([]entry, error) 
 	}
 	parts := []any{v}
 	if _, array := v.([]any); o.Items != nil || array && listing {
-		if parts, err = o.entries(v, sent); err != nil {
+		parts, err = o.entries(v, sent)
+		if err != nil {
 			return nil, err
 		}
 	}
 	entries := make([]entry, len(parts))
 	for i, raw := range parts {
-		entries[i].raw = raw
-		if entries[i].record, err = o.recordOf(raw); err != nil {
+		record, err := o.recordOf(raw)
+		if err != nil {
 			return nil, err
 		}
+		entries[i] = entry{raw, record}
 	}
 	return entries, nil
 }
@@ -227,7 +232,7 @@ func recordsOf(entries []entry) (records []item.Object) {
 	return records
 }
 
-// echo gives the record in the reply to a write, if there is just one.
+// echo returns the record in the reply to a write, if there is exactly one.
 func (o *operation) echo(r reply) item.Object {
 	entries, _ := o.records(r, true, nil)
 	if records := recordsOf(entries); len(records) == 1 {

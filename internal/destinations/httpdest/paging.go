@@ -19,8 +19,8 @@ var (
 	totalName = regexp.MustCompile(`^(x|xwp|odata)?(total|count|total(count|size|results|items|records|entries|elements|hits))$`)
 )
 
-// hasNextPage reports whether a reply that lists so many entries says that it has more.
-// Only an envelope, which is what `items` reads, can say so in its body.
+// hasNextPage reports whether a reply with listed entries says that there are more. Its body
+// counts only if `items` is set, since otherwise the body is the list or the record itself.
 func (o *operation) hasNextPage(r reply, listed int) bool {
 	if slices.ContainsFunc(r.header.Values("Link"), nextLink.MatchString) {
 		return true

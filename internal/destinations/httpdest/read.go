@@ -10,20 +10,20 @@ import (
 )
 
 func (d *destination) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return serve(requests, func(jobs []*job) error {
-		keyed := only(jobs, func(j *job) bool { return j.Key != nil })
+	return runJobs(requests, func(jobs []*job) error {
+		keyed := filter(jobs, func(j *job) bool { return j.Key != nil })
 		if err := d.read(ctx, keyed); err != nil {
 			return err
 		}
 		for _, j := range keyed {
 			d.keepTag(j.Key, j)
-			d.spellings.saw(d.match, nil, j.result.Record)
-			// A witness, which comes as Failing, may be a record under a key that the API assigned.
+			d.normalization.observe(d.match, nil, j.result.Record)
+			// The engine's witness is read with FailedBefore set, and may be under a key that the API assigned.
 			if j.Tracked && !j.FailedBefore && j.result.Record != nil {
 				d.keys.tracked.Store(true)
 			}
 		}
-		return d.inGroups(ctx, only(jobs, func(j *job) bool { return j.Key == nil }), 1, d.adopt)
+		return d.inGroups(ctx, filter(jobs, func(j *job) bool { return j.Key == nil }), 1, d.readByMatch)
 	})
 }
 
@@ -54,7 +54,8 @@ func (d *destination) readOne(ctx context.Context, jobs []*job) error {
 		case err != nil:
 			return classify(err)
 		}
-		if found, err = d.recordAt(j.Key, reply); err != nil {
+		found, err = d.recordAt(j.Key, reply)
+		if err != nil {
 			return deny(item.Rejected, "the reply to a %s of %s %v, so the record cannot be saved for undo; check url, or %s",
 				request.Method, item.Preview(j.Key), err, ownedRemedy)
 		}
@@ -72,7 +73,7 @@ func (d *destination) recordAt(key item.Object, r reply) (entry, error) {
 	entries, err := d.reader.records(r, false, nil)
 	for _, e := range entries {
 		switch {
-		case d.reader.Items == nil || e.record != nil && shows(e.record, key):
+		case d.reader.Items == nil || e.record != nil && hasValues(e.record, key):
 			return e, nil
 		case e.record != nil && pick(e.record, d.traits.Key) == nil:
 			return entry{}, errors.New("lists a record with no key")
@@ -84,7 +85,7 @@ func (d *destination) recordAt(key item.Object, r reply) (entry, error) {
 	return entry{}, err
 }
 
-// rawOf gives a Result's Raw, which is kept only where there is a view.
+// rawOf returns a Result's Raw, which is kept only if the destination has a view.
 func (d *destination) rawOf(raw any) any {
 	if d.traits.View == "" {
 		return nil
@@ -92,29 +93,47 @@ func (d *destination) rawOf(raw any) any {
 	return raw
 }
 
-// readBatch takes a record for absent only once a reply has nothing else to give. An API
-// that caps its replies would otherwise have records overwritten that were never saved.
+// readDistinct reads a batch with each key only once, since answers are matched to jobs by key.
+// The engine may ask for its witness several times in one batch.
+func (d *destination) readDistinct(ctx context.Context, jobs []*job) error {
+	first := make(map[string]*job, len(jobs))
+	var distinct []*job
+	for _, j := range jobs {
+		if name := joinFields(j.Key, d.traits.Key); first[name] == nil {
+			first[name] = j
+			distinct = append(distinct, j)
+		}
+	}
+	err := d.readBatch(ctx, distinct)
+	for _, j := range jobs {
+		j.result = first[joinFields(j.Key, d.traits.Key)].result
+	}
+	return err
+}
+
+// readBatch asks again for the records that a reply leaves out, and calls them absent only if a reply
+// has none of them. Otherwise an API that caps its replies would have unsaved records overwritten.
 func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 	o, keys := d.reader, keysOf(jobs)
-	x, err := d.exchange(ctx, "read", o, jobs, keys)
+	sent, err := d.sendBatch(ctx, "read", o, jobs, keys)
 	switch {
 	case err != nil:
 		return err
-	case gone(x.refusal) && !calledMissing(x.refusal):
-		return fmt.Errorf("%w; check %s.url. If that is how the API says that a record is absent, call it \"missing\" in `outcome`", x.refusal, o.name)
-	case x.divisible(jobs):
+	case gone(sent.refusal) && !calledMissing(sent.refusal):
+		return fmt.Errorf("%w; check %s.url. If that is how the API says that a record is absent, call it \"missing\" in `outcome`", sent.refusal, o.name)
+	case sent.maySplit(jobs):
 		return inHalves(ctx, jobs, d.readBatch)
-	case gone(x.refusal):
-		jobs[0].end(connector.Result{Done: true, Absence: x.result.Absence})
+	case gone(sent.refusal):
+		jobs[0].end(connector.Result{Done: true, Absence: sent.result.Absence})
 		return nil
-	case !x.result.Done:
-		x.result.Unsure, x.result.Interrupted = false, false
-		endAll(jobs, x.result)
+	case !sent.result.Done:
+		sent.result.Unsure, sent.result.Interrupted = false, false
+		endAll(jobs, sent.result)
 		return nil
 	}
-	answers := d.pair(o, x.reply, jobs, keys)
-	if answers.fault != nil {
-		return fmt.Errorf("the reply to %s %w, so records cannot be saved for undo", o.name, answers.fault)
+	answers := d.matchAnswers(o, sent.reply, jobs, keys)
+	if answers.unreadable != nil {
+		return fmt.Errorf("the reply to %s %w, so records cannot be saved for undo", o.name, answers.unreadable)
 	}
 	var left []*job
 	for _, j := range jobs {
@@ -132,11 +151,11 @@ func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 	switch {
 	case len(left) > 0 && len(left) < len(jobs):
 		return d.readBatch(ctx, left)
-	case answers.strays > 0:
+	case answers.unmatched > 0:
 		endAll(left, connector.Result{Failure: item.Fail(item.Rejected,
 			"%s gave records that were not asked for; check its url and body, and that `record` gives the key", o.name)})
-	case answers.complaint != "" && !notFound.MatchString(answers.complaint):
-		endAll(left, connector.Result{Failure: item.Fail(item.Unavailable, "%s: %s", o.name, answers.complaint)})
+	case answers.otherError != "" && !notFound.MatchString(answers.otherError):
+		endAll(left, connector.Result{Failure: item.Fail(item.Unavailable, "%s: %s", o.name, answers.otherError)})
 	default:
 		endAll(left, connector.Result{Done: true})
 	}

@@ -8,28 +8,28 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// ValidateDeletes implements connector.DeleteVetter.
+// ValidateDeletes implements connector.DeleteValidator.
 func (d *destination) ValidateDeletes(ctx context.Context, requests []connector.Request, deleted connector.Deleted) ([]connector.Result, error) {
-	return serve(requests, func(jobs []*job) error {
-		return d.inGroups(ctx, jobs, 1, func(ctx context.Context, jobs []*job) error { return d.vetDelete(ctx, jobs[0], deleted) })
+	return runJobs(requests, func(jobs []*job) error {
+		return d.inGroups(ctx, jobs, 1, func(ctx context.Context, jobs []*job) error { return d.validateDelete(ctx, jobs[0], deleted) })
 	})
 }
 
-// unreferred gives the jobs whose records nothing refers to, and ends the others.
-func (d *destination) unreferred(ctx context.Context, jobs []*job) ([]*job, error) {
+// withoutReferrers returns the jobs whose records nothing refers to, and ends the others.
+func (d *destination) withoutReferrers(ctx context.Context, jobs []*job) ([]*job, error) {
 	if len(d.referrers) == 0 {
 		return jobs, nil
 	}
 	err := d.inGroups(ctx, jobs, 1, func(ctx context.Context, jobs []*job) error {
-		return d.vetDelete(ctx, jobs[0], func(string, item.Object) bool { return false })
+		return d.validateDelete(ctx, jobs[0], func(string, item.Object) bool { return false })
 	})
-	free := only(jobs, (*job).ok)
+	free := filter(jobs, (*job).ok)
 	endAll(free, connector.Result{})
 	return free, err
 }
 
-// vetDelete lets a job succeed unless `referrers` shows a record that its delete may take with it.
-func (d *destination) vetDelete(ctx context.Context, j *job, deleted connector.Deleted) error {
+// validateDelete lets a job succeed unless `referrers` lists a record that its delete may cascade to.
+func (d *destination) validateDelete(ctx context.Context, j *job, deleted connector.Deleted) error {
 	j.succeed(nil)
 	if j.Force {
 		return nil
@@ -61,7 +61,7 @@ func (d *destination) vetDelete(ctx context.Context, j *job, deleted connector.D
 	return nil
 }
 
-// nameOf gives the part of a record that names it, if it has those fields, or else all of it.
+// nameOf returns the fields that name a record in a message, or the whole record if it lacks one.
 func nameOf(record item.Object, fields []string) item.Object {
 	if key := pick(record, fields); key != nil {
 		return key
@@ -77,7 +77,7 @@ func (d *destination) listReferrers(ctx context.Context, o *operation, j *job) (
 	}
 	reply, err := d.call(ctx, request)
 	switch {
-	// A record that was not read may be gone, and its list with it.
+	// A record that was not read may be gone already, and then its list of referrers is a 404 too.
 	case calledMissing(err), gone(err) && j.Current == nil:
 		return listing{}, nil
 	case gone(err):

@@ -8,34 +8,37 @@ import (
 )
 
 func (d *destination) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return serve(requests, func(jobs []*job) error {
+	return runJobs(requests, func(jobs []*job) error {
 		endAll(jobs, connector.Result{Unsure: true})
-		doubtful := only(jobs, func(j *job) bool { return d.spellings.doubt(j.Match) != "" })
+		doubtful := filter(jobs, func(j *job) bool { return d.normalization.whyUnsure(j.Match) != "" })
 		if err := d.inGroups(ctx, jobs, 1, d.trace); err != nil {
 			return err
 		}
-		// The records that were found may have shown that the API keeps values like those of the others.
-		return d.inGroups(ctx, only(doubtful, func(j *job) bool { return j.result.Failure != nil && d.spellings.doubt(j.Match) == "" }), 1, d.trace)
+		// The records that were just found may have shown that the API keeps such values, so try those jobs again.
+		return d.inGroups(ctx, filter(doubtful, func(j *job) bool { return j.result.Failure != nil && d.normalization.whyUnsure(j.Match) == "" }), 1, d.trace)
 	})
 }
 
+// trace finds out what became of a create whose outcome an earlier process did not record.
 func (d *destination) trace(ctx context.Context, jobs []*job) error {
 	j := jobs[0]
-	doubt := uncertainty{cause: unrecorded()}
+	doubt := createDoubt{cause: unrecorded()}
 	if d.creator == nil {
-		return d.giveUp(j, doubt, "the definition has no create any more")
+		return d.failAmbiguous(j, doubt, "the definition has no create any more")
 	}
 	replays := d.replaysAlone() && d.repeatable(jobs)
-	var s sighting
+	var s lookup
 	var err error
-	// Looking comes first where it can settle the matter, since a repeat makes a record that was not there.
+	// Search first if that can be conclusive, since a replay creates the record if it was not there.
 	if !replays || d.finder != nil && d.settings.Find.Consistent {
-		if s, err = d.look(ctx, j); err != nil || s.unfinished {
+		s, err = d.lookUp(ctx, j)
+		if err != nil || s.unfinished {
 			return err
 		}
 	}
 	if replays && s.key == nil && !s.absent {
-		if s, err = d.replay(ctx, jobs, &doubt); err != nil || s.unfinished {
+		s, err = d.replay(ctx, jobs, &doubt)
+		if err != nil || s.unfinished {
 			return err
 		}
 	}
@@ -46,24 +49,24 @@ func (d *destination) trace(ctx context.Context, jobs []*job) error {
 	case s.absent:
 		j.result = connector.Result{Done: true, Absence: s.absence}
 	case d.creator.batched && d.settings.Create.IdempotencyHeader != "":
-		return d.giveUp(j, doubt, "the token of a batch cannot be used for one record, and "+s.why)
+		return d.failAmbiguous(j, doubt, "the token of a batch cannot be used for one record, and "+s.why)
 	case !replays && d.replaysAlone():
-		return d.giveUp(j, doubt, "its token is older than create.idempotency_window or was sent under other settings, and "+s.why)
+		return d.failAmbiguous(j, doubt, "its token is older than create.idempotency_window or was sent under other settings, and "+s.why)
 	default:
-		return d.giveUp(j, doubt, s.why)
+		return d.failAmbiguous(j, doubt, s.why)
 	}
 	return nil
 }
 
-// asCreated gives a record as its create left it. In one that was read since, a value that is
-// not ours in another spelling may be someone's edit, and is left to be found as a conflict.
-func (d *destination) asCreated(j *job, s sighting) item.Object {
+// asCreated returns a record as its create left it. If the record was read later, a value that is not ours,
+// normalised, may be someone's edit. Our value goes in its place, so that the engine finds the conflict.
+func (d *destination) asCreated(j *job, s lookup) item.Object {
 	if s.replayed || d.settings.Create.ThenUpdate {
 		return s.record
 	}
 	record := overlay(nil, s.record)
 	for name, ours := range j.Record {
-		if stored, has := record[name]; has && !respells(stored, ours) {
+		if stored, has := record[name]; has && !equalFolded(stored, ours) {
 			record[name] = ours
 		}
 	}
@@ -71,32 +74,33 @@ func (d *destination) asCreated(j *job, s sighting) item.Object {
 }
 
 // replay repeats a create under its token, and looks for the record if that shows nothing.
-func (d *destination) replay(ctx context.Context, jobs []*job, doubt *uncertainty) (sighting, error) {
+func (d *destination) replay(ctx context.Context, jobs []*job, doubt *createDoubt) (lookup, error) {
 	j := jobs[0]
-	p, err := d.post(ctx, jobs, true)
-	if j.result.Interrupted = p.cutOff; err != nil || p.result.Unfinished() {
-		return sighting{unfinished: true}, err
+	p, err := d.sendCreate(ctx, jobs, true)
+	j.result.Interrupted = p.interrupted
+	if err != nil || p.result.Unfinished() {
+		return lookup{unfinished: true}, err
 	}
 	stored := d.creator.echo(p.reply)
 	key := d.keyOf(j, stored, p.header.Get("Location"))
 	switch {
 	case p.status/100 == 2 && key != nil:
-		j.heard(p.reply, stored)
+		j.keepEcho(p.reply, stored)
 		if d.owned || d.echoed(j) {
-			return sighting{key: key, record: stored, replayed: true}, nil
+			return lookup{key: key, record: stored, replayed: true}, nil
 		}
-		read := j.lookup(key)
+		read := j.newRead(key)
 		err = d.read(ctx, []*job{read})
 		j.result.Key = key
-		return sighting{key: key, record: overlay(stored, read.result.Record)}, err
+		return lookup{key: key, record: overlay(stored, read.result.Record)}, err
 	case p.result.Done:
 		doubt.cause = item.Fail(item.Rejected, "the reply to create has no key")
 	case !p.unsure:
-		return sighting{absent: true, absence: p.result.Absence}, nil
+		return lookup{absent: true, absence: p.result.Absence}, nil
 	default:
-		doubt.cause, doubt.cutOff = p.result.Failure, p.cutOff
+		doubt.cause, doubt.interrupted = p.result.Failure, p.interrupted
 	}
-	s, err := d.look(ctx, j)
+	s, err := d.lookUp(ctx, j)
 	s.absent = false
 	return s, err
 }

@@ -20,7 +20,7 @@ func (d *destination) replaces() bool {
 	return method == http.MethodPut || method == http.MethodPost && d.settings.Update.Method == http.MethodPut
 }
 
-// outgoing gives the fields that an update sends.
+// outgoing returns the fields that an update sends.
 func (d *destination) outgoing(j *job) item.Object {
 	switch {
 	case d.replaces():
@@ -29,8 +29,8 @@ func (d *destination) outgoing(j *job) item.Object {
 		return j.Record
 	}
 	patch := overlay(nil, j.Record)
-	if j.deep || d.updater.Format == FormBody {
-		cleared, _ := clearing(j.exact(), j.Current)
+	if j.clearsNested || d.updater.Format == FormBody {
+		cleared, _ := withNulls(j.exactFields(), j.Current)
 		maps.Copy(patch, cleared)
 	}
 	for _, name := range j.Unset {
@@ -39,15 +39,15 @@ func (d *destination) outgoing(j *job) item.Object {
 	return patch
 }
 
-// exact gives the fields in which the write is to leave no nested member that it lacks.
-func (j *job) exact() item.Object {
+// exactFields returns the fields that must be stored exactly as sent, with no nested member left from before.
+func (j *job) exactFields() item.Object {
 	fields := maps.Clone(j.Record)
 	maps.DeleteFunc(fields, func(name string, _ any) bool { return !j.Restore && !slices.Contains(j.Shrunk, name) })
 	return fields
 }
 
-// clearing adds a null for each nested field that the stored record has and the wanted one lacks.
-func clearing(wanted, stored item.Object) (patch item.Object, added bool) {
+// withNulls adds a null for each nested field that the stored record has and the wanted one lacks.
+func withNulls(wanted, stored item.Object) (patch item.Object, added bool) {
 	patch = maps.Clone(wanted)
 	for name, value := range wanted {
 		inner, nested := value.(item.Object)
@@ -55,7 +55,7 @@ func clearing(wanted, stored item.Object) (patch item.Object, added bool) {
 		if !nested {
 			continue
 		}
-		inner, deeper := clearing(inner, has)
+		inner, deeper := withNulls(inner, has)
 		added = added || deeper
 		for field, leftover := range has {
 			if _, kept := inner[field]; !kept && leftover != nil {
@@ -69,12 +69,15 @@ func clearing(wanted, stored item.Object) (patch item.Object, added bool) {
 
 // clearLeftovers writes again where the API merged nested objects, and so kept fields of ours in them.
 func (d *destination) clearLeftovers(ctx context.Context, jobs []*job) error {
-	again := only(jobs, func(j *job) bool {
-		if (j.Restore || j.Shrunk != nil) && j.ok() && !d.replaces() && d.updater.Format != FormBody {
-			_, j.deep = clearing(j.exact(), j.result.Record)
+	if d.replaces() || d.updater.Format == FormBody {
+		return nil
+	}
+	for _, j := range jobs {
+		if j.ok() && (j.Restore || j.Shrunk != nil) {
+			_, j.clearsNested = withNulls(j.exactFields(), j.result.Record)
 		}
-		return j.deep
-	})
+	}
+	again := filter(jobs, func(j *job) bool { return j.clearsNested })
 	if len(again) == 0 {
 		return nil
 	}
@@ -82,7 +85,7 @@ func (d *destination) clearLeftovers(ctx context.Context, jobs []*job) error {
 		j.Current = j.result.Record
 		j.end(connector.Result{Unsure: true})
 	}
-	return d.writeAndLearn(ctx, again, d.update)
+	return d.writeAndReadBack(ctx, again, d.update)
 }
 
 func (d *destination) update(ctx context.Context, jobs []*job) error {
@@ -97,29 +100,31 @@ func (d *destination) update(ctx context.Context, jobs []*job) error {
 	return err
 }
 
-// input gives what `body` gets for some fields, or what is sent where there is no `body`.
+// input returns what `body` gets for some fields, or what is sent if there is no `body`.
 func (d *destination) input(o *operation, key, fields item.Object) item.Object {
-	// A URL that does not name the record leaves that to the body.
+	// If the URL does not hold the whole key, the body must.
 	if o.Body != nil || len(o.url.Fields()) < len(d.url.Fields()) {
 		return overlay(fields, key)
 	}
 	return fields
 }
 
-// updateRequest also lists the fields that it sends back although `record` drops them.
+// updateRequest builds an update. kept lists the fields that it sends back although `record` drops them.
 func (d *destination) updateRequest(o *operation, j *job) (r httpclient.Request, kept []string, err error) {
 	body, err := o.bodyOf(d.input(o, j.Key, d.outgoing(j)))
 	if err != nil {
 		return r, nil, err
 	}
 	if d.mayDrop(j) {
-		// A `body` that cannot take the stored record shows no place for its fields.
+		// If `body` fails on the stored record, unchanged is nil, and the dropped parts have no place.
 		unchanged, _ := o.bodyOf(d.input(o, j.Key, j.Current))
-		if body, kept, err = d.keepDropped(j, body, unchanged); err != nil {
+		body, kept, err = d.keepDropped(j, body, unchanged)
+		if err != nil {
 			return r, nil, err
 		}
 	}
-	if r, err = o.at(j.Key); err == nil {
+	r, err = o.emptyRequest(j.Key)
+	if err == nil {
 		err = o.setBody(&r, body)
 	}
 	return r, kept, err
@@ -130,17 +135,18 @@ func (d *destination) mayDrop(j *job) bool { return j.raw != nil && d.reader.Rec
 func (d *destination) updateOne(ctx context.Context, o *operation, jobs []*job) error {
 	j := jobs[0]
 	tag, expectsNone := d.takeTag(o, j), d.expectsNone(o, j)
-	fresh := d.refresherFor(jobs, tag != "")
+	fresh := d.rereaderFor(jobs, tag != "")
 	var answer reply
 	var refusal error
 	var kept []string
 	result, err := d.try(ctx, "write", jobs, func(attempt context.Context) (err error) {
 		answer, refusal = reply{}, nil
-		if err := fresh.refresh(ctx); err != nil {
+		if err := fresh.reread(ctx); err != nil {
 			return err
 		}
 		var request httpclient.Request
-		if request, kept, err = d.updateRequest(o, j); err != nil {
+		request, kept, err = d.updateRequest(o, j)
+		if err != nil {
 			return err
 		}
 		if tag != "" {
@@ -149,29 +155,34 @@ func (d *destination) updateOne(ctx context.Context, o *operation, jobs []*job) 
 			setHeader(&request, "If-None-Match", "*")
 		}
 		answer, refusal = d.call(attempt, request)
-		fresh.attempted(refusal, false)
+		fresh.noteAttempt(refusal, false)
 		return classify(refusal)
 	})
 	j.end(result)
 	j.missing, j.result.Absence = gone(refusal), cmp.Or(absenceOf(answer, refusal, j.Key), fresh.absence)
 	if j.ok() && !d.owned {
 		j.result.Record = o.echo(answer)
-		j.heard(answer, j.result.Record)
+		j.keepEcho(answer, j.result.Record)
+	}
+	if err != nil {
+		return err
+	}
+	if expectsNone {
+		d.noneMatch.observe(result)
 	}
 	switch status := statusOf(refusal); {
-	case err != nil:
-	case expectsNone && d.noneMatch.weigh(result, answer):
+	case expectsNone && d.noneMatch.mayHaveCaused(result, answer):
 		return d.afterNoneMatch(ctx, j, func() error { return d.updateOne(ctx, o, jobs) })
 	case tag != "" && status == http.StatusPreconditionFailed:
-		return d.outdated(ctx, j, j.landedIn)
+		return d.afterIfMatch(ctx, j, j.landedIn)
 	case kept != nil && (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity):
 		j.fail(item.Fail(item.Rejected, "%v. The request also had %s, which `record` drops and a PUT would erase; "+
 			"if the API does not take that, drop it in `body` and not in `record`", refusal, item.Shorten(strings.Join(kept, ", "), 200)))
 	}
-	return err
+	return nil
 }
 
-// updateRecords gives the records of a batch of updates.
+// updateRecords returns the records that a batch of updates sends.
 func (d *destination) updateRecords(jobs []*job) (records []any, err error) {
 	records = make([]any, len(jobs))
 	for i, j := range jobs {
@@ -179,7 +190,8 @@ func (d *destination) updateRecords(jobs []*job) (records []any, err error) {
 		if !d.mayDrop(j) {
 			continue
 		}
-		if records[i], _, err = d.keepDropped(j, records[i], j.Current); err != nil {
+		records[i], _, err = d.keepDropped(j, records[i], j.Current)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -187,36 +199,37 @@ func (d *destination) updateRecords(jobs []*job) (records []any, err error) {
 }
 
 func (d *destination) updateBatch(ctx context.Context, jobs []*job) error {
-	o, fresh := d.updater, d.refresherFor(jobs, false)
+	o, fresh := d.updater, d.rereaderFor(jobs, false)
 	var records []any
-	x, err := d.exchangeWith(ctx, "write", o, jobs, func(previous error) (_ []any, err error) {
-		fresh.attempted(previous, len(jobs) > 1)
-		if err = fresh.refresh(ctx); err == nil {
+	sent, err := d.sendBatchWith(ctx, "write", o, jobs, func(previous error) (_ []any, err error) {
+		fresh.noteAttempt(previous, len(jobs) > 1)
+		err = fresh.reread(ctx)
+		if err == nil {
 			records, err = d.updateRecords(jobs)
 		}
 		return records, err
 	})
-	fresh.attempted(x.refusal, len(jobs) > 1)
+	fresh.noteAttempt(sent.refusal, len(jobs) > 1)
 	switch {
-	case err == nil && x.divisible(jobs):
-		return bisect(ctx, jobs, d.updateBatch)
-	case !x.result.Done || x.silent(o):
-		jobs[0].missing = gone(x.refusal) && len(jobs) == 1
-		x.result.Absence = cmp.Or(x.result.Absence, fresh.absence)
-		endAll(jobs, x.result)
+	case err == nil && sent.maySplit(jobs):
+		return splitRefusedWrite(ctx, jobs, d.updateBatch)
+	case !sent.result.Done || sent.hasNoEntries(o):
+		jobs[0].missing = gone(sent.refusal) && len(jobs) == 1
+		sent.result.Absence = cmp.Or(sent.result.Absence, fresh.absence)
+		endAll(jobs, sent.result)
 		return err
 	}
-	answers := d.pair(o, x.reply, jobs, records)
+	answers := d.matchAnswers(o, sent.reply, jobs, records)
 	for _, j := range jobs {
 		switch a, answered := answers.of[j]; {
 		case !answered:
-			j.doubt(answers.unanswered(o))
+			j.failUnsure(answers.unanswered(o))
 		case a.refusal != "":
 			j.fail(item.Fail(item.Rejected, "%s: %s", o.name, a.refusal))
 			j.missing = notFound.MatchString(a.refusal)
 		default:
 			j.succeed(a.record)
-			j.heard(x.reply, a.record)
+			j.keepEcho(sent.reply, a.record)
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// pick gives some fields of a record, or nil unless they all have a value.
+// pick returns some fields of a record, or nil unless they all have a value.
 func pick(record item.Object, fields []string) item.Object {
 	if len(fields) == 0 {
 		return nil
@@ -17,7 +17,7 @@ func pick(record item.Object, fields []string) item.Object {
 	return picked
 }
 
-// overlay gives the fields of both, with those of top winning.
+// overlay returns the fields of both objects. Those of top win.
 func overlay(base, top item.Object) item.Object {
 	both := make(item.Object, len(base)+len(top))
 	maps.Copy(both, base)
@@ -25,7 +25,7 @@ func overlay(base, top item.Object) item.Object {
 	return both
 }
 
-// text spells a value as a URL or a form would, so that 7 and "7" read alike, and null and "".
+// text returns a value as a URL or a form would carry it, so that 7 equals "7", and null equals "".
 func text(v any) string {
 	switch v := v.(type) {
 	case nil:
@@ -43,19 +43,21 @@ func text(v any) string {
 // folded is text without what servers commonly normalise: letter case and outer space.
 func folded(v any) string { return strings.ToLower(strings.TrimSpace(text(v))) }
 
-// spell gives one text for the values of some fields.
-func spell(record item.Object, fields []string) string { return spellWith(text, record, fields) }
+// joinFields returns one text for the values of some fields, for use as a map key.
+func joinFields(record item.Object, fields []string) string {
+	return joinFieldsWith(text, record, fields)
+}
 
-func spellWith(spelling func(any) string, record item.Object, fields []string) string {
+func joinFieldsWith(toText func(any) string, record item.Object, fields []string) string {
 	var out []byte
 	for _, name := range fields {
-		out = strconv.AppendQuote(out, spelling(record[name]))
+		out = strconv.AppendQuote(out, toText(record[name]))
 	}
 	return string(out)
 }
 
-// shows reports whether a record has all these values.
-func shows(record, values item.Object) bool {
+// hasValues reports whether a record has all these values.
+func hasValues(record, values item.Object) bool {
 	for name, value := range values {
 		if text(record[name]) != text(value) {
 			return false
@@ -64,15 +66,15 @@ func shows(record, values item.Object) bool {
 	return true
 }
 
-// respells reports whether a stored value is ours, but for its type, letter case or outer space.
-func respells(stored, ours any) bool {
+// equalFolded reports whether a stored value equals ours, apart from type, letter case and outer space.
+func equalFolded(stored, ours any) bool {
 	inner, nested := ours.(item.Object)
 	has, _ := stored.(item.Object)
 	if !nested {
 		return folded(stored) == folded(ours)
 	}
 	for name := range overlay(inner, has) {
-		if !respells(has[name], inner[name]) {
+		if !equalFolded(has[name], inner[name]) {
 			return false
 		}
 	}

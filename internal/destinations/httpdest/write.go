@@ -11,57 +11,60 @@ import (
 	"github.com/jetferry/jetferry/connector"
 )
 
-// A verdict is a finding that stops the run, and keeps other batches from writing meanwhile.
-type verdict struct{ latest atomic.Pointer[finding] }
+// A fatalError holds an error that stops the run, so that other batches do not write while it stops.
+type fatalError struct{ latest atomic.Pointer[timedError] }
 
-type finding struct {
+type timedError struct {
 	err error
 	at  time.Time
 }
 
-func (v *verdict) pass(err error) error {
-	v.latest.Store(&finding{err, time.Now()})
+func (f *fatalError) set(err error) error {
+	f.latest.Store(&timedError{err, time.Now()})
 	return err
 }
 
-// standing holds while the run stops. A later run may find the API mended.
-func (v *verdict) standing() error {
-	if f := v.latest.Load(); f != nil && time.Since(f.at) < 10*time.Second {
-		return f.err
+// get returns the error for ten seconds, by when the run has stopped. A later run may find the API fixed.
+func (f *fatalError) get() error {
+	if latest := f.latest.Load(); latest != nil && time.Since(latest.at) < 10*time.Second {
+		return latest.err
 	}
 	return nil
 }
 
 func (d *destination) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return serve(requests, func(jobs []*job) error {
+	return runJobs(requests, func(jobs []*job) error {
+		// Current comes from a read, so reads work.
 		if slices.ContainsFunc(jobs, func(j *job) bool { return j.Current != nil }) {
-			d.checks.visible.Store(true)
+			d.readBacks.visible.Store(true)
 		}
-		creates := only(jobs, d.isNew)
-		if err := d.updateAll(ctx, only(jobs, func(j *job) bool { return !d.isNew(j) })); err != nil {
+		creates := filter(jobs, d.isNew)
+		if err := d.updateAll(ctx, filter(jobs, func(j *job) bool { return !d.isNew(j) })); err != nil {
 			return err
 		}
 		if d.owned && d.creator != nil {
 			// A record that was never read may be tracked and yet not exist.
-			creates = append(creates, only(jobs, func(j *job) bool { return j.missing && d.bringsKey(j) })...)
+			creates = append(creates, filter(jobs, func(j *job) bool { return j.missing && d.bringsKey(j) })...)
 		}
 		return d.createAll(ctx, creates)
 	})
 }
 
+// isNew reports whether a job needs `create`. Owned records are not read, so there tracking decides.
 func (d *destination) isNew(j *job) bool {
 	return d.creator != nil && (j.Key == nil || j.Current == nil && (!d.owned || !j.Tracked))
 }
 
 func (d *destination) updateAll(ctx context.Context, jobs []*job) (err error) {
 	// A whole batch must not be overwritten before a read has shown that it can see records.
-	for ; d.updater.batched && len(jobs) > 0 && !d.sighted() && ctx.Err() == nil; jobs = jobs[1:] {
-		if err := d.writeAndLearn(ctx, jobs[:1], d.update); err != nil {
+	for d.updater.batched && len(jobs) > 0 && !d.readsWork() && ctx.Err() == nil {
+		if err := d.writeAndReadBack(ctx, jobs[:1], d.update); err != nil {
 			return err
 		}
+		jobs = jobs[1:]
 	}
 	return d.inGroups(ctx, jobs, d.updater.size, func(ctx context.Context, group []*job) error {
-		if err := d.writeAndLearn(ctx, group, d.update); err != nil {
+		if err := d.writeAndReadBack(ctx, group, d.update); err != nil {
 			return err
 		}
 		return d.clearLeftovers(ctx, group)
@@ -80,15 +83,16 @@ func (d *destination) createAll(ctx context.Context, jobs []*job) error {
 	if d.creator.batched && len(d.match) == 0 && slices.ContainsFunc(jobs, unnamed) {
 		return errors.New("batch.create cannot tell which new key is whose, as replies may come in any order; set `match` to fields that tell records apart")
 	}
-	if d.creator.batched && d.settings.Create.IdempotencyHeader != "" && !d.traits.Traceable && !d.keys.warned.Swap(true) {
+	onlyBatchToken := d.creator.batched && d.settings.Create.IdempotencyHeader != "" && !d.traits.Traceable
+	if onlyBatchToken && !d.keys.warned.Swap(true) {
 		slog.Warn("the token of a batch does not outlive the process: after a kill, the creates in flight may be ambiguous; a consistent find settles them")
 	}
-	jobs, err := d.pioneers(ctx, jobs)
+	jobs, err := d.createFirstRecords(ctx, jobs)
 	if err != nil {
 		return err
 	}
-	// Only a request of its own tells the key of a record that has no match values.
-	alone, grouped := only(jobs, unnamed), only(jobs, func(j *job) bool { return !unnamed(j) })
+	// A record with no key and no match values cannot be found in a batch reply, so it goes alone.
+	alone, grouped := filter(jobs, unnamed), filter(jobs, func(j *job) bool { return !unnamed(j) })
 	if err := d.inGroups(ctx, alone, 1, d.createGroup); err != nil {
 		return err
 	}
@@ -96,8 +100,8 @@ func (d *destination) createAll(ctx context.Context, jobs []*job) error {
 }
 
 func (d *destination) createGroup(ctx context.Context, jobs []*job) error {
-	err := d.writeAndLearn(ctx, jobs, func(ctx context.Context, jobs []*job) error { return d.create(ctx, jobs, 0) })
-	made := only(jobs, (*job).ok)
+	err := d.writeAndReadBack(ctx, jobs, func(ctx context.Context, jobs []*job) error { return d.create(ctx, jobs, 0) })
+	made := filter(jobs, (*job).ok)
 	for _, j := range made {
 		j.adoptKeyTypes()
 		d.keys.latest.Store(&witness{j.Key, pick(overlay(j.Record, j.result.Record), d.match)})
@@ -118,7 +122,7 @@ func (d *destination) createGroup(ctx context.Context, jobs []*job) error {
 		if d.owned {
 			j.result.Record = overlay(j.Record, j.Key)
 		} else if !j.ok() {
-			// What the create stored must not pass for someone's edit in the next run.
+			// Report what the create stored, so that the next run does not mistake it for someone's edit.
 			j.result.Record = j.Current
 		}
 	}

@@ -239,7 +239,8 @@ func TestAHugeDocumentStreams(t *testing.T) {
 	var memory runtime.MemStats
 	n := 0
 	require.NoError(t, a.source(connector.Query{}).Read(t.Context(), func(row connector.Row) error {
-		if n++; n == rows/2 {
+		n++
+		if n == rows/2 {
 			runtime.GC()
 			runtime.ReadMemStats(&memory)
 		}

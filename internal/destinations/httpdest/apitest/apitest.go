@@ -81,10 +81,10 @@ func (c *Call) Answer(status int, body string, header ...string) {
 	_, _ = io.WriteString(c.w, body)
 }
 
-// Drop closes the connection with no reply.
+// Drop sends no reply: it closes the connection, or under HTTP/2 resets the stream.
 func (c *Call) Drop() { panic(http.ErrAbortHandler) }
 
-// Lose carries the call out, and closes the connection with no reply.
+// Lose carries the call out, and then drops it.
 func (c *Call) Lose() {
 	c.Quietly()
 	c.Drop()
@@ -160,7 +160,8 @@ func (a *API) handle(pattern string, do func(r *http.Request, body item.Object) 
 }
 
 func respond(w http.ResponseWriter, status int, reply any) {
-	if w.WriteHeader(status); reply != nil {
+	w.WriteHeader(status)
+	if reply != nil {
 		text, _ := item.Encode(reply)
 		_, _ = w.Write(text)
 	}
@@ -196,7 +197,8 @@ func mergePatch(target, patch item.Object) item.Object {
 			old, _ := merged[name].(item.Object)
 			value = mergePatch(old, inner)
 		}
-		if merged[name] = value; value == nil {
+		merged[name] = value
+		if value == nil {
 			delete(merged, name)
 		}
 	}

@@ -16,21 +16,21 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A posting is a create request, with the repeats that are known to be safe.
-type posting struct {
+// A sentCreate is how a create request ended, after the retries that are known to be safe.
+type sentCreate struct {
 	reply
 	records []any
 	result  connector.Result
-	// unsure says that it may have made records which no reply names.
+	// unsure says that it may have created records that no reply names.
 	unsure bool
-	// cutOff says that the server may still be working on it.
-	cutOff bool
+	// interrupted says that the server may still be working on it.
+	interrupted bool
 	// expectsNone says that it carried If-None-Match.
 	expectsNone bool
 }
 
-// replaysAlone reports whether one record's create can be repeated from its token. The token
-// of a batch covers all its records, and which those were is lost with the process.
+// replaysAlone reports whether a later process can repeat the create of one record. It cannot
+// for a batch, whose token covers all its records: which those were is lost with the process.
 func (d *destination) replaysAlone() bool {
 	return d.creator != nil && !d.creator.batched && (d.settings.Create.IdempotencyHeader != "" || d.putsAtKey())
 }
@@ -63,20 +63,21 @@ func (d *destination) createRequest(jobs []*job) (r httpclient.Request, records 
 		r, err = d.creator.request(record, record, record)
 	}
 	if name := d.settings.Create.IdempotencyHeader; name != "" {
-		// Under its usual spelling net/http would repeat the request unseen, and hide that it was ever in doubt.
+		// With the name in canonical case, net/http would repeat the request by itself after a broken
+		// connection, and we would not learn that the first attempt may have been applied.
 		setHeader(&r, strings.ToLower(name), token)
 	}
 	return r, records, err
 }
 
-// post sends a create. With doubted, an earlier process may have sent it already.
-func (d *destination) post(ctx context.Context, jobs []*job, doubted bool) (p posting, err error) {
+// sendCreate sends a create. sentBefore says that an earlier process may have sent it already.
+func (d *destination) sendCreate(ctx context.Context, jobs []*job, sentBefore bool) (p sentCreate, err error) {
 	request, records, err := d.createRequest(jobs)
 	if failure, unsendable := errors.AsType[*item.Failure](err); unsendable {
-		return posting{result: connector.Result{Failure: failure}}, nil
+		return sentCreate{result: connector.Result{Failure: failure}}, nil
 	}
-	p.records, p.unsure = records, doubted
-	p.expectsNone = !doubted && d.putsAtKey() && d.expectsNone(d.creator, jobs[0])
+	p.records, p.unsure = records, sentBefore
+	p.expectsNone = !sentBefore && d.putsAtKey() && d.expectsNone(d.creator, jobs[0])
 	if p.expectsNone {
 		setHeader(&request, "If-None-Match", "*")
 	}
@@ -88,23 +89,23 @@ func (d *destination) post(ctx context.Context, jobs []*job, doubted bool) (p po
 		var refusal error
 		p.reply, refusal = d.call(ctx, request)
 		absence = absenceOf(p.reply, refusal, pick(jobs[0].Record, d.creator.url.Fields()))
-		return d.weigh(&p, jobs, refusal)
+		return d.recordAttempt(&p, jobs, refusal)
 	})
 	p.result.Absence = absence
-	p.result.Unsure, p.result.Interrupted = p.unsure, p.unsure && p.cutOff
+	p.result.Unsure, p.result.Interrupted = p.unsure, p.unsure && p.interrupted
 	return p, err
 }
 
-// weigh works out what one attempt shows, and returns a *Transient only if another is safe.
-func (d *destination) weigh(p *posting, jobs []*job, refusal error) error {
+// recordAttempt updates p with the outcome of one attempt. It returns a *Transient only if another attempt is safe.
+func (d *destination) recordAttempt(p *sentCreate, jobs []*job, refusal error) error {
 	t, transient := errors.AsType[*connector.Transient](refusal)
 	switch {
 	case refusal == nil:
-		p.unsure, p.cutOff = false, false
+		p.unsure, p.interrupted = false, false
 		return nil
 	case transient && t.Unsure:
-		p.unsure, p.cutOff = true, p.cutOff || t.Interrupted || p.status == 0
-		// An error that was stored under the token would only come again.
+		p.unsure, p.interrupted = true, p.interrupted || t.Interrupted || p.status == 0
+		// If the API has stored this error under the token, a repeat would only get it again.
 		if !d.repeatable(jobs) || p.replayed() {
 			return deny(item.Unavailable, "%v", refusal)
 		}
@@ -112,15 +113,15 @@ func (d *destination) weigh(p *posting, jobs []*job, refusal error) error {
 	case transient:
 		return refusal
 	case p.status == http.StatusFound || p.status == http.StatusSeeOther:
-		// That is how a login page turns one away, but also how some frameworks say "made".
+		// This may be a redirect to a login page, but some frameworks also redirect to the new record.
 		p.unsure = true
 		return deny(item.Rejected, "%v", refusal)
 	case !p.unsure:
 	case p.refusesRecord(statusOf(refusal), d.settings.Create.IdempotencyHeader):
-		p.unsure, p.cutOff = false, false
+		p.unsure, p.interrupted = false, false
 	case p.status == http.StatusConflict:
 		// The first attempt is still being worked on.
-		p.cutOff = true
+		p.interrupted = true
 		return &connector.Transient{Err: refusal}
 	}
 	return d.creator.classify(refusal)
@@ -132,8 +133,8 @@ func (r reply) replayed() bool {
 
 var aboutRepeats = regexp.MustCompile(`(?i)idempot|duplicate|already|taken|exists|unique|reuse|mismatch|differ|token|request.?id`)
 
-// refusesRecord reports whether the refusal of a repeat shows that the first attempt made nothing.
-// Had that succeeded, its reply would have come again, unless the API objects to the repeat itself.
+// refusesRecord reports whether the refusal of a repeat proves that the first attempt created nothing.
+// Had that succeeded, the API would have replayed its reply, or else objected to the repeat as such.
 func (r reply) refusesRecord(status int, header string) bool {
 	body := strings.ToLower(string(r.body))
 	if r.replayed() {

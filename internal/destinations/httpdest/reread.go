@@ -11,39 +11,39 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A refresher reads records again at the start of each attempt to replace them. Without that, the
-// write would revert whatever was edited since the engine read its whole batch, or during a backoff.
-type refresher struct {
+// A rereader reads records again at the start of each attempt to replace them. Otherwise the write
+// would undo any edit made since the engine read its batch, or during a backoff.
+type rereader struct {
 	d    *destination
 	jobs []*job
-	// absence is the look of the "not found" for which a record counts as deleted.
+	// absence is the Result.Absence of the read that found a record deleted.
 	absence string
 }
 
-// refresherFor covers the jobs whose write carries fields that they only read.
-func (d *destination) refresherFor(jobs []*job, tagged bool) *refresher {
-	// What `record` leaves out is only in the reply, so an ETag does not spare that read.
+// rereaderFor selects the jobs whose write sends back fields that the mapping does not set.
+func (d *destination) rereaderFor(jobs []*job, tagged bool) *rereader {
+	// An ETag makes the read needless, except for the parts that `record` drops, which only a reply has.
 	if !d.replaces() || tagged && d.reader.Record == nil {
-		return &refresher{d: d}
+		return &rereader{d: d}
 	}
 	// A batch has no If-None-Match, so new records are checked too where that takes one request.
 	checksNew := d.updater.batched && d.reader.batched && !d.owned
-	return &refresher{d: d, jobs: only(jobs, func(j *job) bool { return j.Current != nil || checksNew })}
+	return &rereader{d: d, jobs: filter(jobs, func(j *job) bool { return j.Current != nil || checksNew })}
 }
 
-// refresh gives each job its record as it is now. It runs within an attempt, whose outcome its error chooses.
-func (f *refresher) refresh(ctx context.Context) error {
-	f.absence = ""
-	for group := range slices.Chunk(f.jobs, f.d.reader.size) {
-		reads := lookups(group)
+// reread updates each job's Current. It runs within an attempt, and its error becomes that attempt's.
+func (r *rereader) reread(ctx context.Context) error {
+	r.absence = ""
+	for group := range slices.Chunk(r.jobs, r.d.reader.size) {
+		reads := newReads(group)
 		for _, read := range reads {
-			read.nested = true
+			read.withinWrite = true
 		}
-		if err := f.d.read(ctx, reads); err != nil {
+		if err := r.d.read(ctx, reads); err != nil {
 			return err
 		}
 		for i, j := range group {
-			if err := f.take(j, reads[i].result); err != nil {
+			if err := r.apply(j, reads[i].result); err != nil {
 				return err
 			}
 		}
@@ -51,7 +51,8 @@ func (f *refresher) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (f *refresher) take(j *job, read connector.Result) error {
+// apply sets a job's Current from a read, or fails if someone else has changed what the job writes.
+func (r *rereader) apply(j *job, read connector.Result) error {
 	var change string
 	switch now := read.Record; {
 	case read.Failure != nil:
@@ -66,7 +67,7 @@ func (f *refresher) take(j *job, read connector.Result) error {
 		change = "was edited (" + item.Shorten(strings.Join(edited(j, now), ", "), 200) + ")"
 	}
 	if change != "" {
-		f.absence = read.Absence
+		r.absence = read.Absence
 		return item.Fail(item.Conflict, "record %s %s between our read and our write; run again", item.Preview(j.Key), change)
 	}
 	if j.Current != nil {
@@ -75,11 +76,11 @@ func (f *refresher) take(j *job, read connector.Result) error {
 	return nil
 }
 
-// attempted takes note of how a write ended. A batch may have been applied in part before it was refused.
-func (f *refresher) attempted(refusal error, batch bool) {
+// noteAttempt records whether a write may have been applied. A batch may have been applied in part before it was refused.
+func (r *rereader) noteAttempt(refusal error, batch bool) {
 	t, transient := errors.AsType[*connector.Transient](refusal)
 	landed := transient && t.Unsure || !transient && batch && statusOf(refusal) != 0
-	for _, j := range f.jobs {
+	for _, j := range r.jobs {
 		j.mayHaveLanded = j.mayHaveLanded || landed
 	}
 }
@@ -95,9 +96,9 @@ func edited(j *job, now item.Object) (fields []string) {
 	return fields
 }
 
-// tryNested makes a read in the slot and under the rate token of a write's attempt, and then waits
-// for another token. What is worth a retry is left to that attempt.
-func (d *destination) tryNested(ctx context.Context, attempt func(context.Context) error) (connector.Result, error) {
+// tryWithinWrite makes a read that uses the concurrency slot and the rate permit of a write's attempt,
+// and then waits for another permit. It does not retry; a transient error makes the whole attempt repeat.
+func (d *destination) tryWithinWrite(ctx context.Context, attempt func(context.Context) error) (connector.Result, error) {
 	err := attempt(context.WithoutCancel(ctx))
 	if t, transient := errors.AsType[*connector.Transient](err); transient {
 		harmless := *t

@@ -21,12 +21,12 @@ func (r rig) readsAfter(q request) int {
 
 func TestOnlyCreatesEarnTrustFieldByField(t *testing.T) {
 	r := newRig(t, rest+", update: {method: PATCH}")
-	r.succeeds(r.write(numbered(trustAfter)...)...)
+	r.succeeds(r.write(numbered(provenAfter)...)...)
 	assert.Zero(t, r.readsAfter(keyed(`{"id":"a","name":"a"}`)))
 	assert.Equal(t, 1, r.readsAfter(keyed(`{"id":"b","name":"a","note":"a"}`)), "a new field")
 	assert.Equal(t, 1, r.readsAfter(r.current(`{"id":"b","name":"b"}`)), "an update")
 
-	for i := range trustAfter {
+	for i := range provenAfter {
 		r.succeeds(r.write(r.current(fmt.Sprintf(`{"id":"b","name":"%d","note":"a"}`, i)))...)
 	}
 	assert.Equal(t, 1, r.readsAfter(r.current(`{"id":"b","name":"c","note":"a"}`)), "an update after many that agreed")
@@ -48,7 +48,7 @@ func TestAReplyThatLacksAStoredFieldEarnsNoTrust(t *testing.T) {
 			c.Apply()
 		}
 	})
-	for _, got := range r.write(numbered(trustAfter + 10)...) {
+	for _, got := range r.write(numbered(provenAfter + 10)...) {
 		assert.Equal(t, "filled", got.Record["slug"])
 	}
 }

@@ -16,82 +16,83 @@ type answer struct {
 	// record is nil for a refusal, and where `record` calls it absent.
 	record  item.Object
 	refusal string
-	// entry is the part of the reply as it came, and values what names its record.
+	// entry is the part of the reply as it came. values holds the fields by which it is matched to a job.
 	entry, values item.Object
 }
 
-// answers is a batch reply, sorted by job.
+// answers is a batch reply, matched to jobs.
 type answers struct {
 	of map[*job]answer
-	// strays counts the records that belong to no job.
-	strays int
-	// complaint is an error that names no job.
-	complaint string
-	// fault says why the reply gives no records. It continues "the reply …".
-	fault error
+	// unmatched counts the records that belong to no job.
+	unmatched int
+	// otherError is an error in the reply that belongs to no job.
+	otherError string
+	// unreadable says why no records could be read from the reply. It continues "the reply …".
+	unreadable error
 }
 
 // unanswered explains why a job has no answer.
 func (a answers) unanswered(o *operation) *item.Failure {
 	switch {
-	case a.complaint != "":
-		return item.Fail(item.Rejected, "the reply to %s leaves this record out, and has the error %s", o.name, a.complaint)
-	case a.fault != nil:
-		return item.Fail(item.Rejected, "the reply to %s %v", o.name, a.fault)
-	case a.strays > 0:
+	case a.otherError != "":
+		return item.Fail(item.Rejected, "the reply to %s leaves this record out, and has the error %s", o.name, a.otherError)
+	case a.unreadable != nil:
+		return item.Fail(item.Rejected, "the reply to %s %v", o.name, a.unreadable)
+	case a.unmatched > 0:
 		return item.Fail(item.Rejected, "no record in the reply to %s has this one's key or match values; check its `record`", o.name)
 	}
 	return item.Fail(item.Unavailable, "the reply to %s leaves this record out", o.name)
 }
 
-// pair gives each job the part of a reply that has its key or, for a create, its match values.
-func (d *destination) pair(o *operation, r reply, jobs []*job, sent []any) answers {
+// matchAnswers gives each job the part of a reply that has its key or, for a create, its match values.
+func (d *destination) matchAnswers(o *operation, r reply, jobs []*job, sent []any) answers {
 	all := answers{of: make(map[*job]answer, len(jobs))}
 	var loose []answer
-	loose, all.fault = o.answers(r, sent)
-	place := func(spelling func(any) string, fields []string, values func(*job) item.Object) {
+	loose, all.unreadable = o.answers(r, sent)
+	// matchBy moves the loose answers that fit exactly one job into all.
+	matchBy := func(toText func(any) string, fields []string, values func(*job) item.Object) {
 		owners := make(map[string][]*job, len(jobs))
 		for _, j := range jobs {
 			if _, answered := all.of[j]; !answered && values(j) != nil {
-				name := spellWith(spelling, values(j), fields)
+				name := joinFieldsWith(toText, values(j), fields)
 				owners[name] = append(owners[name], j)
 			}
 		}
 		loose = slices.DeleteFunc(loose, func(a answer) bool {
-			named := owners[spellWith(spelling, a.values, fields)]
+			named := owners[joinFieldsWith(toText, a.values, fields)]
 			if len(named) != 1 || pick(a.values, fields) == nil {
 				return false
 			}
-			all.give(named[0], a, o == d.reader)
+			all.assign(named[0], a, o == d.reader)
 			return true
 		})
 	}
 	if len(loose) > 0 {
-		place(text, d.traits.Key, func(j *job) item.Object { return j.Key })
+		matchBy(text, d.traits.Key, func(j *job) item.Object { return j.Key })
 	}
 	if o == d.creator {
-		// These records are all ours, so one that the API normalised is still told by its values.
-		for _, spelling := range []func(any) string{text, folded} {
-			place(spelling, d.match, func(j *job) item.Object { return j.Match })
+		// All records in this reply are ours, so it is safe to match values that the API has normalised.
+		for _, toText := range []func(any) string{text, folded} {
+			matchBy(toText, d.match, func(j *job) item.Object { return j.Match })
 		}
 		if _, answered := all.of[jobs[0]]; len(jobs) == 1 && len(loose) == 1 && !answered {
-			all.give(jobs[0], loose[0], false)
+			all.assign(jobs[0], loose[0], false)
 			loose = nil
 		}
 	}
 	for _, a := range loose {
 		if refusal := cmp.Or(a.refusal, refusalIn(a.entry, nil)); refusal == "" {
-			all.strays++
-		} else if all.complaint == "" || notFound.MatchString(all.complaint) {
-			all.complaint = refusal
+			all.unmatched++
+		} else if all.otherError == "" || notFound.MatchString(all.otherError) {
+			all.otherError = refusal
 		}
 	}
 	return all
 }
 
-// give lets a refusal stand against any other word on the same record.
-func (a answers) give(j *job, given answer, reading bool) {
-	// Nothing says which fields a record that is read has, so only a bare envelope counts as an error.
+// assign sets a job's answer. A refusal overrides any other answer for the same record.
+func (a answers) assign(j *job, given answer, reading bool) {
+	// A record that is read may have any fields, so there only an entry with nothing but envelopeFields can be an error.
 	if given.refusal == "" && (!reading || isEnvelope(given.entry, j.Key)) {
 		given.refusal = refusalIn(given.entry, j)
 	}
@@ -104,19 +105,20 @@ func (a answers) give(j *job, given answer, reading bool) {
 }
 
 // answers splits a reply into its records and its errors.
-func (o *operation) answers(r reply, sent []any) (list []answer, fault error) {
+func (o *operation) answers(r reply, sent []any) (list []answer, unreadable error) {
 	v, err := r.decode()
 	if err != nil {
 		return nil, err
 	}
-	entries, fault := o.entries(v, sent)
+	entries, unreadable := o.entries(v, sent)
 	for _, raw := range entries {
 		if raw == nil {
 			continue
 		}
 		a := answer{}
 		a.entry, _ = raw.(item.Object)
-		if a.record, err = o.recordOf(raw); err != nil {
+		a.record, err = o.recordOf(raw)
+		if err != nil {
 			a.refusal = fmt.Sprintf("its entry %v", err)
 		}
 		a.values = overlay(a.entry, a.record)
@@ -125,7 +127,8 @@ func (o *operation) answers(r reply, sent []any) (list []answer, fault error) {
 	envelope, _ := v.(item.Object)
 	refused := envelope["errors"]
 	if o.errors != nil {
-		if refused, err = o.errors.One(v); err != nil {
+		refused, err = o.errors.One(v)
+		if err != nil {
 			return list, fmt.Errorf("does not fit %s.errors: %w", o.name, err)
 		}
 	}
@@ -134,7 +137,7 @@ func (o *operation) answers(r reply, sent []any) (list []answer, fault error) {
 		entry, _ := raw.(item.Object)
 		list = append(list, answer{refusal: quote(raw), values: entry})
 	}
-	return list, fault
+	return list, unreadable
 }
 
 var envelopeFields = []string{"error", "errors", "success", "ok", "status", "code", "message"}
@@ -157,13 +160,13 @@ func refusalIn(entry item.Object, j *job) string {
 			continue
 		}
 		refused := false
-		switch spelt := folded(value); name {
+		switch name {
 		case "error", "errors":
 			refused = !slices.Contains([]string{"false", `""`, "[]", "{}", "0"}, quote(value))
 		case "success", "ok":
 			refused = value == false
 		case "status":
-			refused = failedStatus.MatchString(spelt)
+			refused = failedStatus.MatchString(folded(value))
 		}
 		if refused {
 			return quote(entry)

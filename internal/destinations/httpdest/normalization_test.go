@@ -18,7 +18,7 @@ func addressed(value string) request {
 	return create
 }
 
-func TestARespeltValueIsNotTakenForAbsent(t *testing.T) {
+func TestANormalizedValueIsNotTakenForAbsent(t *testing.T) {
 	long := strings.Repeat("a", plainLength)
 	for sent, stored := range map[string]string{
 		"My_Page.html": "my_page-html", "a & b": "a &amp; b", "Bob@x.test": "bob@x.test", "ab1": "AB1", "555-1234": "5551234", "é": "e", "a ": "a", long + "a": long,

@@ -10,17 +10,18 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A transfer is a transaction of contentFiles. Write does all the slow work out of sight,
-// so that the intent can hold the sums, and Commit only makes it visible.
-type transfer struct {
+// A transaction changes contentFiles. Write does all the slow work in the staging area,
+// so that the engine's intent can hold the sums. Commit only publishes the staged files.
+type transaction struct {
 	*contentFiles
 	batch batch
 	ended sync.Once
 
-	mu      sync.Mutex
-	seen    map[string]state
+	mu sync.Mutex
+	// seen holds the files as Read found them.
+	seen    map[string]fileState
 	changes map[string]*change
-	// folders holds those that staged files need.
+	// folders holds the folders that staged files need.
 	folders map[string]bool
 }
 
@@ -42,18 +43,18 @@ func (c *contentFiles) Begin(ctx context.Context) (connector.Tx, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return &transfer{contentFiles: c, batch: c.store.begin(), seen: map[string]state{}, changes: map[string]*change{}, folders: map[string]bool{}}, nil
+	return &transaction{contentFiles: c, batch: c.store.begin(), seen: map[string]fileState{}, changes: map[string]*change{}, folders: map[string]bool{}}, nil
 }
 
-// A preparation is a fileOperation that changes nothing visible. It gives a receipt for any bytes that it fetched.
+// A preparation is a fileOperation that changes nothing visible. It returns a receipt for any bytes that it fetched.
 type preparation func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error)
 
-// prepare runs op for every request. It shows nothing, so no outcome is in doubt,
-// and cancelling may cut a long download short.
+// prepare runs op for every request. Nothing visible changes, so no outcome is unsure,
+// and op gets a context whose cancellation ends a long download.
 func (c *contentFiles) prepare(ctx context.Context, operation string, op preparation, requests []connector.Request) ([]connector.Result, error) {
-	results, err := c.spreader.Each(ctx, requests, func(ctx context.Context, request connector.Request) (connector.Result, error) {
+	results, err := c.pool.Each(ctx, requests, func(ctx context.Context, request connector.Request) (connector.Result, error) {
 		var fetched receipt
-		result, err := c.spreader.One(ctx, operation, c.named(func(_ context.Context, name string, request connector.Request) (record item.Object, err error) {
+		result, err := c.pool.One(ctx, operation, c.withFileName(func(_ context.Context, name string, request connector.Request) (record item.Object, err error) {
 			record, fetched, err = op(ctx, name, request)
 			return record, err
 		}), request)
@@ -70,9 +71,9 @@ func (c *contentFiles) prepare(ctx context.Context, operation string, op prepara
 	return results, err
 }
 
-func (t *transfer) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+func (t *transaction) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.prepare(ctx, "read", func(ctx context.Context, name string, _ connector.Request) (item.Object, receipt, error) {
-		now, err := t.look(ctx, name, state{})
+		now, err := t.stateOf(ctx, name, fileState{})
 		if err != nil {
 			return nil, receipt{}, err
 		}
@@ -83,35 +84,35 @@ func (t *transfer) Read(ctx context.Context, requests []connector.Request) ([]co
 	}, requests)
 }
 
-func (t *transfer) recall(name string) (state, bool) {
+func (t *transaction) seenState(name string) (fileState, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	seen, ok := t.seen[name]
 	return seen, ok
 }
 
-// replaced gives the file that a request is about to change, unless it is owned.
-func (t *transfer) replaced(ctx context.Context, name string, request connector.Request) (state, error) {
-	if old, read := t.recall(name); read || request.Current == nil {
+// replaced returns the file that a request is about to change. For an owned file, which is not read, it returns the zero state.
+func (t *transaction) replaced(ctx context.Context, name string, request connector.Request) (fileState, error) {
+	if old, read := t.seenState(name); read || request.Current == nil {
 		return old, nil
 	}
-	return t.look(ctx, name, state{})
+	return t.stateOf(ctx, name, fileState{})
 }
 
-func (t *transfer) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+func (t *transaction) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.change(ctx, "write", t.write, requests)
 }
 
-func (t *transfer) change(ctx context.Context, operation string, op preparation, requests []connector.Request) ([]connector.Result, error) {
+func (t *transaction) change(ctx context.Context, operation string, op preparation, requests []connector.Request) ([]connector.Result, error) {
 	results, err := t.prepare(ctx, operation, op, requests)
 	if err != nil {
 		return results, err
 	}
-	// Saved copies are on disk before any intent counts on them.
+	// Saved copies must be on disk before an intent relies on them.
 	return results, t.batch.sync()
 }
 
-func (t *transfer) write(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
+func (t *transaction) write(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
 	old, err := t.replaced(ctx, name, request)
 	if err != nil {
 		return nil, receipt{}, err
@@ -120,21 +121,25 @@ func (t *transfer) write(ctx context.Context, name string, request connector.Req
 	var fetched receipt
 	if !request.Restore {
 		c.staged, c.sum, fetched, err = t.stageFetched(ctx, t.batch, name, request, old.file)
-	} else if c.sum = sumOf(request.Record); c.sum != old.sum || c.sum == (sum{}) {
-		c.staged, err = t.stageSaved(ctx, t.batch, name, c.sum)
+	} else {
+		c.sum = sumOf(request.Record)
+		if c.sum != old.sum || c.sum == (sum{}) {
+			c.staged, err = t.stageSaved(ctx, t.batch, name, c.sum)
+		}
 	}
 	if err != nil {
 		return nil, receipt{}, err
 	}
 	if c.sum == old.sum {
 		c.discard()
-		return c.sum.record(), fetched, t.plan(name, nil)
+		return c.sum.record(), fetched, t.setChange(name, nil)
 	}
-	if err = c.staged.park(ctx); err == nil && !request.Final {
+	err = c.staged.finish(ctx)
+	if err == nil && !request.Final {
 		err = t.save(ctx, t.batch, old)
 	}
 	if err == nil {
-		err = t.plan(name, c)
+		err = t.setChange(name, c)
 	}
 	if err != nil {
 		c.discard()
@@ -143,8 +148,8 @@ func (t *transfer) write(ctx context.Context, name string, request connector.Req
 	return c.sum.record(), fetched, nil
 }
 
-// plan replaces what Commit will do to a file. It refuses here what would fail the whole commit.
-func (t *transfer) plan(name string, c *change) error {
+// setChange sets what Commit will do to a file; nil means nothing. It refuses a name that would make the whole commit fail.
+func (t *transaction) setChange(name string, c *change) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if _, local := t.store.(*localStore); local && c != nil && c.staged != nil {
@@ -160,13 +165,15 @@ func (t *transfer) plan(name string, c *change) error {
 		}
 	}
 	t.changes[name].discard()
-	if t.changes[name] = c; c == nil {
+	if c == nil {
 		delete(t.changes, name)
+	} else {
+		t.changes[name] = c
 	}
 	return nil
 }
 
-func (t *transfer) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+func (t *transaction) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.change(ctx, "delete", func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
 		old, err := t.replaced(ctx, name, request)
 		if err == nil && !request.Final {
@@ -175,17 +182,17 @@ func (t *transfer) Delete(ctx context.Context, requests []connector.Request) ([]
 		if err != nil {
 			return nil, receipt{}, err
 		}
-		return nil, receipt{}, t.plan(name, &change{key: request.Key})
+		return nil, receipt{}, t.setChange(name, &change{key: request.Key})
 	}, requests)
 }
 
-func (t *transfer) Commit(ctx context.Context) error {
+func (t *transaction) Commit(ctx context.Context) error {
 	defer t.Rollback()
 	requests := make([]connector.Request, 0, len(t.changes))
 	for _, c := range t.changes {
 		requests = append(requests, connector.Request{Key: c.key})
 	}
-	results, err := t.spreader.All(ctx, "commit", t.named(t.apply), requests)
+	results, err := t.pool.All(ctx, "commit", t.withFileName(t.apply), requests)
 	if err != nil {
 		return err
 	}
@@ -199,11 +206,11 @@ func (t *transfer) Commit(ctx context.Context) error {
 	return t.batch.sync()
 }
 
-func (t *transfer) apply(ctx context.Context, name string, _ connector.Request) (item.Object, error) {
+func (t *transaction) apply(ctx context.Context, name string, _ connector.Request) (item.Object, error) {
 	c := t.changes[name]
-	// Staging can take long, and bytes that arrived meanwhile have no saved copy.
-	if old, read := t.recall(name); read {
-		now, err := t.look(ctx, name, old)
+	// Staging can take long. If the file changed meanwhile, its new bytes have no saved copy.
+	if old, read := t.seenState(name); read {
+		now, err := t.stateOf(ctx, name, old)
 		if err != nil {
 			return nil, err
 		}
@@ -221,7 +228,7 @@ func (t *transfer) apply(ctx context.Context, name string, _ connector.Request) 
 	return nil, err
 }
 
-func (t *transfer) Rollback() {
+func (t *transaction) Rollback() {
 	t.ended.Do(func() {
 		for _, c := range t.changes {
 			c.discard()

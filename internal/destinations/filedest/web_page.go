@@ -19,8 +19,8 @@ var (
 	passwordField = regexp.MustCompile(`(?i)<input[^>]+type\s*=\s*["']?password`)
 )
 
-// refusePage refuses a web page that came in place of the file, as a login page does.
-func (r *reply) refusePage() error {
+// rejectWebPage fails if a web page came in place of the file, as a login page does.
+func (r *reply) rejectWebPage() error {
 	start, err := io.ReadAll(io.LimitReader(r.body, pageStart))
 	if err != nil {
 		return err
@@ -28,15 +28,15 @@ func (r *reply) refusePage() error {
 	r.body = io.MultiReader(bytes.NewReader(start), r.body)
 	byName, byURL := mime.TypeByExtension(r.extensions[0]), mime.TypeByExtension(r.extensions[1])
 	expected := cmp.Or(byName, byURL)
-	if r.disposition == "attachment" || !r.isPage(start, expected) {
+	if r.disposition == "attachment" || !r.isWebPage(start, expected) {
 		return nil
 	}
 	wanted := strings.Contains(byName, "html") || strings.Contains(byURL, "html")
-	diverted := path.Base(r.Request.URL.Path) != path.Base(r.asked)
+	redirected := path.Base(r.Request.URL.Path) != path.Base(r.asked)
 	switch {
-	case diverted && wanted && passwordField.Match(start):
+	case redirected && wanted && passwordField.Match(start):
 		return r.reject("the download was redirected to this login page, which is not stored as %q; check auth and headers", r.name)
-	case diverted && !wanted:
+	case redirected && !wanted:
 		return r.reject("the download was redirected to this web page, which is not stored as %q; "+
 			"if it is a login page, check auth and headers, and if it is the file, end the name with .html", r.name)
 	case expected != "" && !wanted:
@@ -46,9 +46,9 @@ func (r *reply) refusePage() error {
 	return nil
 }
 
-// isPage reports whether a reply is HTML, given the media type that its name stands for.
-// The Content-Type alone does not tell, since scripts often send any file as text/html.
-func (r *reply) isPage(start []byte, expected string) bool {
+// isWebPage reports whether a reply is HTML. expected is the media type that the file's name implies.
+// The Content-Type alone is not enough, since scripts often send any file as text/html.
+func (r *reply) isWebPage(start []byte, expected string) bool {
 	declared := strings.Contains(r.mediaType, "html")
 	switch {
 	case strings.HasSuffix(strings.Split(expected, ";")[0], "xml"):
