@@ -119,7 +119,10 @@ func TestCancellingEndsADownload(t *testing.T) {
 	})
 }
 
-func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
+// TLS and HTTP/2 take their buffers from pools, which the race detector empties at random.
+func TestMemoryDoesNotGrowWithTheFile(t *testing.T) { t.Run(testserver.HTTP, testMemory) }
+
+func testMemory(t *testing.T) {
 	const size = 64 << 20
 	everywhere(t, func(s site) {
 		origin := serve(s, func(w http.ResponseWriter, _ *http.Request) {
