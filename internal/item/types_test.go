@@ -29,3 +29,11 @@ func TestAFieldThatIsSetLosesItsType(t *testing.T) {
 	assert.Equal(t, Types(`{}`), TypesOf(map[string]string{`a"`: "bytes"}).With(`a"`, ""))
 	assert.Equal(t, Types(""), Types("").With("a", ""))
 }
+
+// Go keeps one copy of each string of one byte, so these could have had one address.
+func TestOriginsTellOneByteStringsApartInALongItem(t *testing.T) {
+	v, err := Decode([]byte(`{"a":"5","b":"5","z":"` + strings.Repeat("x", maxShared) + `"}`))
+	require.NoError(t, err)
+	types := TypesOf(map[string]string{"a": "decimal", "b": "text"})
+	assert.Equal(t, types, Typed{v, types}.Origins().TypesIn(v))
+}
