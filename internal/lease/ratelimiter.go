@@ -24,10 +24,10 @@ const (
 // A RateLimiter paces the requests of all replicas to one destination, on the server's clock.
 // They reserve slots by moving one shared time forward.
 type RateLimiter struct {
-	heartbeat        *Heartbeat
-	rateKey, holdKey string
-	interval         time.Duration
-	sub              *nats.Subscription
+	heartbeat         *Heartbeat
+	rateKey, pauseKey string
+	interval          time.Duration
+	sub               *nats.Subscription
 
 	pause   retry.Pause
 	waiting atomic.Int32
@@ -36,7 +36,7 @@ type RateLimiter struct {
 	next, end time.Time
 }
 
-// A moment is the stored end of a hold, or of the reserved slots.
+// A moment is the stored end of a pause, or of the reserved slots.
 type moment struct {
 	V     format.Version `json:"v"`
 	Until time.Time      `json:"until"`
@@ -44,12 +44,12 @@ type moment struct {
 
 // RateLimiter opens the limiter of a destination. An interval of 0 means no rate.
 func (h *Heartbeat) RateLimiter(name string, interval time.Duration) (l *RateLimiter, err error) {
-	l = &RateLimiter{heartbeat: h, rateKey: "rate." + name, holdKey: "hold." + name, interval: interval, lock: make(chan struct{}, 1)}
-	// A plain subscription to the key tells of another replica's hold the moment that it is published.
-	l.sub, err = h.bucket.NATS.Subscribe(h.bucket.Subject(l.holdKey), func(m *nats.Msg) {
-		var hold moment
-		if broker.Decode(m.Subject, m.Data, &hold) == nil {
-			l.pause.Extend(hold.Until)
+	l = &RateLimiter{heartbeat: h, rateKey: "rate." + name, pauseKey: "hold." + name, interval: interval, lock: make(chan struct{}, 1)}
+	// A plain subscription to the key tells of another replica's pause the moment that it is published.
+	l.sub, err = h.bucket.NATS.Subscribe(h.bucket.Subject(l.pauseKey), func(m *nats.Msg) {
+		var pause moment
+		if broker.Decode(m.Subject, m.Data, &pause) == nil {
+			l.pause.Extend(pause.Until)
 		}
 	})
 	return l, err
@@ -58,12 +58,12 @@ func (h *Heartbeat) RateLimiter(name string, interval time.Duration) (l *RateLim
 // Close stops listening.
 func (l *RateLimiter) Close() { _ = l.sub.Unsubscribe() }
 
-// Sync learns of a hold that began before this replica listened.
+// Sync learns of a pause that began before this replica listened.
 func (l *RateLimiter) Sync(ctx context.Context) error {
-	var hold moment
-	m, err := l.heartbeat.bucket.Get(ctx, l.holdKey, &hold)
+	var pause moment
+	m, err := l.heartbeat.bucket.Get(ctx, l.pauseKey, &pause)
 	if err == nil && len(m.Data) > 0 {
-		l.pause.Extend(hold.Until)
+		l.pause.Extend(pause.Until)
 	}
 	return err
 }
@@ -73,16 +73,16 @@ func (l *RateLimiter) Throttle(ctx context.Context, d time.Duration) {
 	until := l.heartbeat.Now().Add(d)
 	if l.pause.Extend(until) > slack {
 		// If this is lost, the others are told by the destination itself.
-		_, _ = l.heartbeat.bucket.Commit(ctx, l.heartbeat.bucket.PutMsg(l.holdKey, &moment{Until: until}))
+		_, _ = l.heartbeat.bucket.Commit(ctx, l.heartbeat.bucket.PutMsg(l.pauseKey, &moment{Until: until}))
 	}
 }
 
-func (l *RateLimiter) holdLeft() time.Duration { return l.pause.Left(l.heartbeat.Now()) }
+func (l *RateLimiter) pauseLeft() time.Duration { return l.pause.Left(l.heartbeat.Now()) }
 
 // Wait blocks until one more request may start.
 func (l *RateLimiter) Wait(ctx context.Context) error {
 	for {
-		if err := retry.Sleep(ctx, l.holdLeft()); err != nil {
+		if err := retry.Sleep(ctx, l.pauseLeft()); err != nil {
 			return err
 		}
 		if l.interval > 0 {
@@ -94,7 +94,7 @@ func (l *RateLimiter) Wait(ctx context.Context) error {
 				return err
 			}
 		}
-		if l.holdLeft() <= 0 {
+		if l.pauseLeft() <= 0 {
 			return nil
 		}
 	}
