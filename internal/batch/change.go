@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
@@ -90,6 +91,14 @@ func (c *change) undoes() bool { return c.step.Action == Undo || c.step.Action =
 // skip ends a change that needs no request, and after which the record is not tracked.
 func (c *change) skip() { c.op, c.result = none, connector.Result{Done: true} }
 
+// storedKey is the key that the destination gave the record, or else the one that was sent.
+func (c *change) storedKey() item.Object {
+	if c.result.Key != nil {
+		return c.result.Key
+	}
+	return c.request.Key
+}
+
 // keyText shows the record's key in a message.
 func (c *change) keyText() string {
 	if c.doubt != nil && c.doubt.Key != nil {
@@ -102,3 +111,8 @@ func (c *change) keyText() string {
 }
 
 func listNames(names []string) string { return item.Shorten(strings.Join(names, ", "), 200) }
+
+// filter gives the wanted elements in a new list.
+func filter[T any](list []T, wanted func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(v T) bool { return !wanted(v) })
+}

@@ -12,13 +12,10 @@ import (
 // the records of the batch have. Nobody has filled those in.
 func noteRevealedFields(t *coord.Target, changes []*change) {
 	var common item.Object
-	var underNewView []*change
-	for _, c := range changes {
+	underNewView := filter(changes, func(c *change) bool {
 		prior := c.step.Prior
-		if prior != nil && prior.View != t.View && prior.Filled != nil && c.wasFound() {
-			underNewView = append(underNewView, c)
-		}
-	}
+		return prior != nil && prior.View != t.View && prior.Filled != nil && c.wasFound()
+	})
 	for i, c := range underNewView {
 		if i == 0 {
 			common = maps.Clone(c.request.Current)

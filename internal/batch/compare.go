@@ -34,7 +34,7 @@ func (c *change) compareDelete() {
 // differing lists the fields that are not stored as they were sent.
 func (c *change) differing() (names []string) {
 	if c.target.Traits.Literal {
-		return slices.DeleteFunc(slices.Clone(c.result.Differing), func(name string) bool { return !c.target.Compares(name) })
+		return filter(c.result.Differing, c.target.Compares)
 	}
 	if !c.reads() {
 		return nil

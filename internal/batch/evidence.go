@@ -18,7 +18,7 @@ var readBackDelays = []time.Duration{250 * time.Millisecond, 500 * time.Millisec
 // checkEvidence finds out whether the destination shows the requests that it accepted.
 func checkEvidence(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
 	// What was seen before an error is compared too, or it would count as shown.
-	err := readBack(ctx, t, records, changes, (*change).needsReadBack)
+	err := readBack(ctx, t, records, filter(changes, (*change).needsReadBack))
 	for _, c := range changes {
 		c.compare()
 	}
@@ -37,11 +37,11 @@ func (c *change) mayShowLater() bool {
 func awaitEvidence(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) (err error) {
 	helped := false
 	for _, wait := range readBackDelays {
-		waiting := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return !c.mayShowLater() })
+		waiting := filter(changes, (*change).mayShowLater)
 		if err != nil || len(waiting) == 0 || retry.Sleep(ctx, wait) != nil {
 			break
 		}
-		err = readBack(ctx, t, records, waiting, (*change).mayShowLater)
+		err = readBack(ctx, t, records, waiting)
 		for _, c := range waiting {
 			c.compare()
 			helped = helped || c.result.Done && c.unshown == nil
@@ -72,22 +72,13 @@ func (c *change) unexpectedlyAbsent() bool {
 }
 
 // readBack reads the records of some changes, and gives each change what its read shows.
-func readBack(ctx context.Context, t *coord.Target, records connector.Records, changes []*change, wanted func(*change) bool) error {
-	var selected []*change
-	var requests []connector.Request
-	for _, c := range changes {
-		if !wanted(c) {
-			continue
-		}
-		key := c.result.Key
-		if key == nil {
-			key = c.request.Key
-		}
-		selected = append(selected, c)
-		requests = append(requests, connector.Request{Item: c.request.Item, Key: key, FailedBefore: c.request.FailedBefore})
-	}
-	if len(selected) == 0 {
+func readBack(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
+	if len(changes) == 0 {
 		return nil
+	}
+	requests := make([]connector.Request, len(changes))
+	for i, c := range changes {
+		requests[i] = connector.Request{Item: c.request.Item, Key: c.storedKey(), FailedBefore: c.request.FailedBefore}
 	}
 	results, err := t.Read(ctx, records, requests)
 	if len(results) != len(requests) {
@@ -95,13 +86,13 @@ func readBack(ctx context.Context, t *coord.Target, records connector.Records, c
 	}
 	if t.Def.Owned && !errors.Is(err, coord.ErrOutage) && ctx.Err() == nil && !t.Transacts {
 		// An owned destination need not be readable.
-		for i, c := range selected {
+		for i, c := range changes {
 			if !results[i].Done && !c.reads() {
 				results[i].Failure, err = c.unwitnessed(), nil
 			}
 		}
 	}
-	for i, c := range selected {
+	for i, c := range changes {
 		c.noteReadBack(results[i])
 	}
 	return err

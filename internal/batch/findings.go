@@ -36,9 +36,7 @@ func (c *change) noteFindings(r *tracking.Record) {
 		return
 	}
 	f.overwrote = f.overwrote || r.Before != nil && (c.step.Prior == nil || c.step.Item.Tracking.New)
-	if c.reads() && c.result.Key != nil {
-		c.target.NoteWitness(c.step.Item.Entry.Identity, c.result.Key)
-	} else if c.reads() && c.request.Key != nil {
-		c.target.NoteWitness(c.step.Item.Entry.Identity, c.request.Key)
+	if key := c.storedKey(); key != nil && c.reads() {
+		c.target.NoteWitness(c.step.Item.Entry.Identity, key)
 	}
 }

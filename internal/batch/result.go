@@ -22,12 +22,7 @@ func perform(ctx context.Context, records connector.Records, changes []*change) 
 func callFor(ctx context.Context, call func(context.Context, []connector.Request) ([]connector.Result, error),
 	changes []*change, wanted func(*change) bool, got func(*change, connector.Result),
 ) error {
-	var selected []*change
-	for _, c := range changes {
-		if wanted(c) {
-			selected = append(selected, c)
-		}
-	}
+	selected := filter(changes, wanted)
 	if len(selected) == 0 {
 		return nil
 	}

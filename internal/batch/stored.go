@@ -79,7 +79,7 @@ func (c *change) confirm() *tracking.Record {
 		return nil
 	}
 	r.Sending, r.Absence, r.Receipt = nil, "", c.result.Receipt
-	r.Opaque = slices.DeleteFunc(slices.Clone(r.Opaque), func(name string) bool { return !r.Altered.Has(name) })
+	r.Opaque = filter(r.Opaque, r.Altered.Has)
 	c.target.NoteOpaque(r.Opaque)
 	if c.unshown == nil {
 		r.Sent = c.step.Sent

@@ -34,8 +34,8 @@ func (b *Batch) writeUntilWitness(ctx context.Context, t *coord.Target, records 
 	}
 	// An item that failed before is likely to fail again, so it goes last.
 	steps = slices.Concat(
-		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.earlierError != nil }),
-		slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Item.earlierError == nil }))
+		filter(steps, func(s Step) bool { return s.Item.earlierError == nil }),
+		filter(steps, func(s Step) bool { return s.Item.earlierError != nil }))
 	for size, notFound := 1, 0; len(steps) > 0 && !t.HasWitness(); {
 		n := min(size, len(steps))
 		changes, err := b.applyGroup(ctx, t, records, steps[:n])

@@ -34,9 +34,6 @@ func Preview(v any) string {
 	return Shorten(string(out), 80)
 }
 
-// Quote appends text as a JSON string. It fails on text that is not UTF-8.
-func Quote(dst []byte, text string) ([]byte, error) { return jsontext.AppendQuote(dst, text) }
-
 func appendValue(dst []byte, v any, depth int) ([]byte, error) {
 	switch v := v.(type) {
 	case nil:
@@ -44,7 +41,7 @@ func appendValue(dst []byte, v any, depth int) ([]byte, error) {
 	case bool:
 		return strconv.AppendBool(dst, v), nil
 	case string:
-		return Quote(dst, v)
+		return jsontext.AppendQuote(dst, v)
 	case []any:
 		return appendArray(dst, v, depth+1)
 	case Object:
@@ -92,7 +89,7 @@ func appendObject(dst []byte, obj Object, depth int) (_ []byte, err error) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst, err = Quote(dst, m.name)
+		dst, err = jsontext.AppendQuote(dst, m.name)
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
 )
 
@@ -41,7 +42,7 @@ func hashValue(v any, depth int) (h xxh3.Uint128, err error) {
 		return xxh3.HashString128Seed(strconv.FormatBool(v), wordSeed), nil
 	case string:
 		if !utf8.ValidString(v) {
-			_, err = Quote(nil, v)
+			_, err = jsontext.AppendQuote(nil, v)
 		}
 		return xxh3.HashString128Seed(v, stringSeed), err
 	case []any:
@@ -74,7 +75,7 @@ func hashObject(obj Object, depth int) (sum xxh3.Uint128, err error) {
 	for name, value := range obj {
 		h, err := hashValue(value, depth)
 		if err == nil && !utf8.ValidString(name) {
-			_, err = Quote(nil, name)
+			_, err = jsontext.AppendQuote(nil, name)
 		}
 		if err != nil {
 			return sum, err

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Types says what the strings of an item stand for, where its source knows: "AP8Q" may be text or three bytes.
@@ -53,7 +55,7 @@ func ObjectTypes(names []string, types []Types) Types {
 }
 
 func memberText(name string, types Types) string {
-	quoted, _ := Quote(nil, name) // A name that is not UTF-8 fails the item itself.
+	quoted, _ := jsontext.AppendQuote(nil, name) // A name that is not UTF-8 fails the item itself.
 	return string(quoted) + ":" + string(types)
 }
 

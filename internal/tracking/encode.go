@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
@@ -112,7 +113,7 @@ func (e *encoder) comma() {
 }
 
 func (e *encoder) quote(text string) {
-	out, err := item.Quote(e.out, text)
+	out, err := jsontext.AppendQuote(e.out, text)
 	e.out, e.err = out, cmp.Or(e.err, err)
 }
 
