@@ -14,6 +14,9 @@ import (
 
 const duplicateKey = 11000
 
+// bulkSizes keep a bulk within the timeout on a busy server, which runs updates and deletes one by one.
+var bulkSizes = map[operation]int{insert: 1000, update: 200, remove: 200}
+
 // A refusal is the server's error for one statement of a bulk.
 type refusal = mongo.WriteError
 
@@ -61,7 +64,7 @@ func (d *destination) Delete(ctx context.Context, requests []connector.Request) 
 	return results, unlessStopping(ctx, d.apply(ctx, changes, d.planDelete))
 }
 
-// apply sends one bulk for each operation, and fills in the results.
+// apply sends the changes in bulks of one operation, and fills in the results.
 func (d *destination) apply(ctx context.Context, changes []*change, plan func(*change) *connector.Failure) error {
 	bulks := map[operation][]*change{}
 	for _, c := range changes {
@@ -72,15 +75,14 @@ func (d *destination) apply(ctx context.Context, changes []*change, plan func(*c
 	}
 	// An update may free a unique value that an insert needs.
 	for _, op := range []operation{update, insert, remove} {
-		if len(bulks[op]) == 0 {
-			continue
-		}
-		unclear, err := d.send(ctx, op, bulks[op])
-		if err == nil {
-			err = d.lookInto(ctx, unclear)
-		}
-		if err != nil {
-			return err
+		for bulk := range slices.Chunk(bulks[op], bulkSizes[op]) {
+			unclear, err := d.send(ctx, op, bulk)
+			if err == nil {
+				err = d.lookInto(ctx, unclear)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -169,6 +171,9 @@ func (d *destination) writeError(err error) error {
 	err = fmt.Errorf("%s: %w", d, err)
 	if !isTransient(err) {
 		return err
+	}
+	if mongo.IsTimeout(err) {
+		err = fmt.Errorf("%w; if the server is up but slow, raise `timeout`", err)
 	}
 	return &connector.Transient{Err: err, Down: true, Unsure: true, Interrupted: mongo.IsNetworkError(err)}
 }
