@@ -13,7 +13,7 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// A lostRecords takes records out of tracking that are gone, or whose key is now another's. It does so before
+// lostRecords takes records out of tracking that are gone, or whose key is now another's. It does so before
 // a run begins its work, so that their items are created again and never touch the record that now has their key.
 type lostRecords struct {
 	m   *Migration
