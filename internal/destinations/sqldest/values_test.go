@@ -144,11 +144,12 @@ func (c typeCase) run(t *testing.T, db *sqltest.DB, table string) {
 	for id, write := range c.writes {
 		given, why, rejected := strings.Cut(write, " ✗ ")
 		given, stored, changes := strings.Cut(given, " → ")
-		if rejected {
+		switch {
+		case rejected:
 			why = `rejected: column "v"…` + why
-		} else if changes {
+		case changes:
 			want[id] = stored
-		} else {
+		default:
 			want[id] = given
 		}
 		records, failures = append(records, fmt.Sprintf(`{"id":%d,"v":%s}`, id, given)), append(failures, why)
