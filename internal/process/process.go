@@ -73,7 +73,10 @@ func work(ctx context.Context, b *batch.Batch) error {
 
 // conversionsFor gives the conversion of each destination, unless the batch has nothing to map.
 func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []connector.Conversion, _ error) {
-	if !slices.ContainsFunc(b.Items, func(it *batch.Item) bool { return it.Entry.Error == nil && !it.Entry.Drop && !it.Entry.Prune && !it.Entry.Unlink }) {
+	needsMapping := func(it *batch.Item) bool {
+		return it.Entry.Error == nil && !it.Entry.Drop && !it.Entry.Prune && !it.Entry.Unlink
+	}
+	if !slices.ContainsFunc(b.Items, needsMapping) {
 		return nil, nil
 	}
 	for _, t := range b.Migration.Targets {
