@@ -1,109 +1,42 @@
 // Package reference describes jetferry.yaml to editors and to readers. All that it says comes
 // from the settings structs of the definition and its connectors, by the tags that package connector lists.
+//
+// Start at Manual and Schema. model.formOf says how each type is written.
 package reference
 
 import (
-	"encoding"
+	"cmp"
+	_ "embed"
 	"fmt"
 	"path"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/mapping"
 )
-
-// A form is how a value is written. Its text is for readers.
-type form string
-
-const (
-	text     form = "text"
-	jq       form = "jq"
-	number   form = "whole number"
-	boolean  form = "true or false"
-	duration form = "duration"
-	rate     form = "rate"
-	overlap  form = "duration or whole number"
-	schema   form = "JSON Schema, or its file"
-	values   form = "names with any values"
-	list     form = "list"
-	named    form = "names"
-	settings form = "settings"
-	fraction form = "number"
-	anything form = "any value"
-	// A custom form is described by its type.
-	custom form = "custom"
-)
-
-var forms = map[reflect.Type]form{
-	reflect.TypeFor[mapping.Expr]():            jq,
-	reflect.TypeFor[time.Duration]():           duration,
-	reflect.TypeFor[item.Object]():             values,
-	reflect.TypeFor[connector.Rate]():          rate,
-	reflect.TypeFor[definition.Overlap]():      overlap,
-	reflect.TypeFor[definition.Schema]():       schema,
-	reflect.TypeFor[definition.Destinations](): named,
-	reflect.TypeFor[definition.Joins]():        named,
-}
-
-// A described setting has several forms. It gives them for the manual, and as a JSON Schema.
-type described interface {
-	Form() (notation, schema string)
-}
-
-// formOf follows the decoder, which has refused any type that has no form.
-func formOf(t reflect.Type) form {
-	if f, ok := forms[t]; ok {
-		return f
-	}
-	switch reflect.New(t).Interface().(type) {
-	case described:
-		return custom
-	case encoding.TextUnmarshaler:
-		return text
-	}
-	switch v := reflect.Zero(t); {
-	case v.CanInt(), v.CanUint():
-		return number
-	case v.CanFloat():
-		return fraction
-	}
-	return map[reflect.Kind]form{
-		reflect.String: text, reflect.Bool: boolean, reflect.Slice: list, reflect.Map: named, reflect.Struct: settings, reflect.Interface: anything,
-	}[t.Kind()]
-}
-
-// A shape is a form with what it holds: an element for list and named, else perhaps a group.
-type shape struct {
-	form    form
-	element *shape
-	group   *group
-	custom  described
-}
 
 // A group is one settings struct.
 type group struct {
 	typ  reflect.Type
 	name string
+	// heading is the first place at which it occurs.
+	heading string
 	// shorthand names the one value that may stand for all the settings, if there is one.
 	shorthand string
-	// path is the first place at which it occurs.
-	path     string
-	settings []setting
+	settings  []setting
+	// choices lists the keys of which exactly one must be there.
+	choices []string
 }
 
 type setting struct {
-	shape
+	form
 	key, doc, variables string
-	// fallback is the default. It is YAML if literal, and else words.
-	fallback                  string
-	literal, required, choice bool
-	enum                      []string
+	// fallback is the default, as Markdown.
+	fallback string
+	required bool
+	enum     []string
 }
 
 // A model lists the groups, each before those that it holds.
@@ -116,23 +49,6 @@ func describe(registry definition.Registry) *model {
 	m := &model{registry: registry}
 	m.groupOf(reflect.TypeFor[definition.Document](), "")
 	return m
-}
-
-func (m *model) shapeOf(t reflect.Type, path string) shape {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	switch f := formOf(t); f {
-	case list, named:
-		element := m.shapeOf(t.Elem(), path+".NAME")
-		return shape{form: f, element: &element}
-	case settings:
-		return shape{form: f, group: m.groupOf(t, path)}
-	case custom:
-		return shape{form: f, custom: reflect.New(t).Interface().(described)}
-	default:
-		return shape{form: f}
-	}
 }
 
 // nameOf gives a group's name in the schema. Packages may share a name, and a struct may have none.
@@ -152,19 +68,29 @@ func (m *model) groupOf(t reflect.Type, path string) *group {
 			return g
 		}
 	}
-	g := &group{typ: t, name: m.nameOf(t), path: strings.TrimPrefix(path, ".")}
+	heading := strings.TrimPrefix(strings.TrimPrefix(path, "."), "migrations.NAME.")
+	g := &group{typ: t, name: m.nameOf(t), heading: cmp.Or(heading, "Top level")}
 	m.groups = append(m.groups, g)
-	for _, field := range m.registry.Keys(t) {
+	fields := m.registry.Keys(t)
+	// The shorthand comes first, since a group may hold itself.
+	for _, field := range fields {
+		g.shorthand += field.Tag.Get("shorthand")
+	}
+	for _, field := range fields {
 		tag := field.Tag
 		s := setting{key: definition.KeyOf(field), doc: backticks.Replace(tag.Get("doc")), enum: strings.Fields(tag.Get("enum")), variables: tag.Get("jq")}
-		g.shorthand += tag.Get("shorthand")
+		s.form = m.formOf(field.Type, path+"."+s.key)
 		_, s.required = tag.Lookup("required")
-		_, s.choice = tag.Lookup("choice")
-		fallback, inWords := strings.CutPrefix(backticks.Replace(tag.Get("default")), "~")
-		s.fallback, s.literal = fallback, fallback != "" && !inWords
-		s.shape = m.shapeOf(field.Type, path+"."+s.key)
-		if s.form == boolean && s.fallback == "" {
-			s.fallback, s.literal = "false", true
+		if _, choice := tag.Lookup("choice"); choice {
+			g.choices = append(g.choices, s.key)
+		}
+		switch fallback, inWords := strings.CutPrefix(backticks.Replace(tag.Get("default")), "~"); {
+		case fallback == "" && s.notation == boolean.notation:
+			s.fallback = "`false`"
+		case fallback == "" || inWords:
+			s.fallback = fallback
+		default:
+			s.fallback = "`" + fallback + "`"
 		}
 		g.settings = append(g.settings, s)
 	}
@@ -182,12 +108,35 @@ func (s setting) meaning() string {
 	return s.doc + " Variables: `$" + strings.ReplaceAll(s.variables, ",", "`, `$") + "`."
 }
 
-// choices lists the keys of which exactly one must be there.
-func (g *group) choices() (keys []string) {
-	for _, s := range g.settings {
-		if s.choice {
-			keys = append(keys, s.key)
+//go:embed preamble.md
+var preamble string
+
+// Manual gives the reference of every setting, as Markdown.
+func Manual(registry definition.Registry) []byte {
+	page := []byte(preamble)
+	for _, g := range describe(registry).groups {
+		page = fmt.Appendf(page, "\n## %s\n\n", g.heading)
+		if g.choices != nil {
+			page = fmt.Appendf(page, "It needs exactly one of %s.\n\n", codes(g.choices))
+		}
+		page = append(page, "| key | value | default | meaning |\n| --- | --- | --- | --- |\n"...)
+		for _, s := range g.settings {
+			cells := []string{"`" + s.key + "`", cmp.Or(codes(s.enum), s.notation), s.fallback, s.meaning()}
+			if s.required {
+				cells[2] = "required"
+			}
+			for _, cell := range cells {
+				page = fmt.Appendf(page, "| %s ", strings.ReplaceAll(cell, "|", `\|`))
+			}
+			page = append(page, "|\n"...)
 		}
 	}
-	return keys
+	return page
+}
+
+func codes(words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	return "`" + strings.Join(words, "`, `") + "`"
 }

@@ -1,13 +1,19 @@
 package reference
 
 import (
+	"encoding"
 	"fmt"
+	"reflect"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
 )
 
 // A rule is a JSON Schema of draft 7, which is the latest that all editors know.
@@ -64,14 +70,14 @@ func (g *group) rule() *rule {
 			r.Required = append(r.Required, s.key)
 		}
 	}
-	for _, key := range g.choices() {
+	for _, key := range g.choices {
 		r.OneOf = append(r.OneOf, &rule{Required: []string{key}, Properties: map[string]*rule{key: {Not: typed("null")}}})
 	}
 	return r
 }
 
 func (s setting) rule() *rule {
-	r := s.shape.rule()
+	r := new(s.schema) // A copy, since settings share forms.
 	if len(s.enum) > 0 {
 		pattern := variable[1:]
 		if all := strings.Join(s.enum, "|"); all == strings.ToUpper(all) && all != strings.ToLower(all) {
@@ -92,55 +98,97 @@ func (s setting) rule() *rule {
 	}
 	r.Description = s.meaning()
 	if s.fallback != "" {
-		r.Description += " Default: " + s.fallbackText() + "."
+		r.Description += " Default: " + s.fallback + "."
 	}
 	return r
 }
 
-func (s shape) rule() *rule {
-	switch s.form {
-	case number:
-		return &rule{Type: []string{"integer", "string"}, Minimum: new(int), Pattern: digits + variable}
-	case boolean:
-		return &rule{Type: []string{"boolean", "string"}, Pattern: "^(true|false)$" + variable}
-	case duration:
-		return &rule{Type: []string{"string"}, Pattern: durations + variable}
-	case overlap:
-		return &rule{Type: []string{"integer", "string"}, Minimum: new(int), Pattern: durations + "|" + digits + variable}
-	case rate:
-		return &rule{Type: []string{"string"}, Pattern: `^ *[0-9]+ */ *[smh] *$` + variable}
-	case schema:
-		return typed("object", "string")
-	case values:
-		return typed("object")
-	case fraction:
-		return typed("number", "string")
-	case anything:
-		return typed("object", "array", "string", "number", "boolean")
-	case custom:
-		r := new(rule)
-		_, text := s.custom.Form()
-		if err := json.Unmarshal([]byte(text), r); err != nil {
-			panic(fmt.Sprintf("the schema of %T: %v", s.custom, err))
-		}
-		if r.Pattern != "" {
-			r.Pattern += variable
-		}
-		return r
-	case settings:
-		r := &rule{Ref: "#/definitions/" + s.group.name}
-		if s.group.shorthand != "" {
-			return &rule{AnyOf: []*rule{typed("string"), r}}
-		}
-		return r
-	case list:
-		// A single value counts as a list of one.
-		element := s.element.rule()
-		return &rule{Type: append([]string{"array"}, element.Type...), Items: element}
-	case named:
-		return &rule{Type: []string{"object"}, Others: s.element.rule()}
-	default:
-		// A scalar keeps its text, so YAML's numbers and booleans are text too.
-		return typed("string", "number", "boolean")
+// A form is how a value is written: in words for the manual, and as a rule for editors.
+type form struct {
+	notation string
+	schema   rule
+}
+
+var (
+	// A scalar keeps its text, so YAML's numbers and booleans are text too.
+	text    = form{"text", *typed("string", "number", "boolean")}
+	boolean = form{"true or false", rule{Type: []string{"boolean", "string"}, Pattern: "^(true|false)$" + variable}}
+)
+
+var forms = map[reflect.Type]form{
+	reflect.TypeFor[mapping.Expr]():       {"jq", text.schema},
+	reflect.TypeFor[time.Duration]():      {"duration", rule{Type: []string{"string"}, Pattern: durations + variable}},
+	reflect.TypeFor[item.Object]():        {"names with any values", *typed("object")},
+	reflect.TypeFor[connector.Rate]():     {"rate", rule{Type: []string{"string"}, Pattern: `^ *[0-9]+ */ *[smh] *$` + variable}},
+	reflect.TypeFor[definition.Overlap](): {"duration or whole number", wholeNumber(durations + "|" + digits)},
+	reflect.TypeFor[definition.Schema]():  {"JSON Schema, or its file", *typed("object", "string")},
+}
+
+func wholeNumber(pattern string) rule {
+	return rule{Type: []string{"integer", "string"}, Minimum: new(int), Pattern: pattern + variable}
+}
+
+// A described setting has several forms. It gives them for the manual, and as a JSON Schema.
+type described interface {
+	Form() (notation, schema string)
+}
+
+// formOf follows the decoder, which has refused any type that has no form. path is where the type occurs.
+func (m *model) formOf(t reflect.Type, path string) form {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
 	}
+	if f, ok := forms[t]; ok {
+		return f
+	}
+	kind := t.Kind()
+	switch value := reflect.New(t).Interface().(type) {
+	case *definition.Destinations, *definition.Joins:
+		kind = reflect.Map
+	case described:
+		return customForm(value)
+	case encoding.TextUnmarshaler:
+		return text
+	}
+	switch zero := reflect.Zero(t); {
+	case zero.CanInt(), zero.CanUint():
+		return form{"whole number", wholeNumber(digits)}
+	case zero.CanFloat():
+		return form{"number", *typed("number", "string")}
+	case kind == reflect.Bool:
+		return boolean
+	case kind == reflect.Interface:
+		return form{"any value", *typed("object", "array", "string", "number", "boolean")}
+	case kind == reflect.Struct:
+		return m.groupOf(t, path).form()
+	case kind == reflect.Map:
+		element := m.formOf(t.Elem(), path+".NAME")
+		return form{"names, each with " + element.notation, rule{Type: []string{"object"}, Others: &element.schema}}
+	case kind == reflect.Slice:
+		// A single value counts as a list of one.
+		element := m.formOf(t.Elem(), path+".NAME").schema
+		return form{"list", rule{Type: append([]string{"array"}, element.Type...), Items: &element}}
+	}
+	return text
+}
+
+func customForm(value described) form {
+	notation, schema := value.Form()
+	var r rule
+	if err := json.Unmarshal([]byte(schema), &r); err != nil {
+		panic(fmt.Sprintf("the schema of %T: %v", value, err))
+	}
+	if r.Pattern != "" {
+		r.Pattern += variable
+	}
+	return form{notation, r}
+}
+
+// form refers to the group's own place in the manual and in the schema.
+func (g *group) form() form {
+	label, r := "settings", rule{Ref: "#/definitions/" + g.name}
+	if g.shorthand != "" {
+		label, r = g.shorthand+", or settings", rule{AnyOf: []*rule{typed("string"), new(r)}}
+	}
+	return form{fmt.Sprintf("[%s](#%s)", label, strings.ToLower(strings.ReplaceAll(g.heading, ".", ""))), r}
 }
