@@ -9,28 +9,19 @@ import (
 )
 
 func (o Options) destination(ctx context.Context, d *definition.Destination, records []mapped, subject string) Finding {
-	verdict := func(success string, try func(context.Context) error) Finding {
-		if err := o.within(ctx, try); err != nil {
-			return found(Failed, subject, "%v", err)
-		}
-		return found(OK, subject, "%s", success)
-	}
 	options := d.Options()
 	// Someone is waiting for the answer, so an outage is not ridden out.
 	options.Retries = min(d.Retries, 1)
 	if prober, ok := d.Connector.Config.(connector.Prober); ok {
-		var probed connector.Probed
-		err := o.within(ctx, func(ctx context.Context) (err error) {
-			probed, err = prober.Probe(ctx, options)
-			return err
+		finding := o.try(ctx, subject, func(ctx context.Context) (Finding, error) {
+			probed, err := prober.Probe(ctx, options)
+			if probed.Partial {
+				return found(Warning, subject, "%s", probed.Message), err
+			}
+			return found(OK, subject, "%s", probed.Message), err
 		})
-		switch {
-		case err != nil:
-			return found(Failed, subject, "%v", err)
-		case probed.Partial:
-			return found(Warning, subject, "%s", probed.Message)
-		case probed.Message != "":
-			return found(OK, subject, "%s", probed.Message)
+		if finding.Status != OK || finding.Message != "" {
+			return finding
 		}
 	}
 	dest, err := d.Open(connector.Standalone(options))
@@ -38,37 +29,37 @@ func (o Options) destination(ctx context.Context, d *definition.Destination, rec
 		return found(Invalid, subject, "%v", err)
 	}
 	defer dest.Close()
-	if checker, ok := dest.(connector.Checker); ok {
-		return verdict("it is ready", func(ctx context.Context) error {
-			sample, err := sampleFor(ctx, dest, records)
-			if err != nil {
-				return err
-			}
-			return checker.Check(ctx, sample)
-		})
-	}
-	request, invented := firstRequest(d, dest.Traits(), records)
-	var refusal *item.Failure
-	finding := verdict("it answers a read", func(ctx context.Context) error {
-		return connector.Inspect(ctx, dest, func(r connector.Records) error {
-			results, err := r.Read(ctx, []connector.Request{request})
-			if err != nil {
-				return err
-			}
-			if results[0].Unfinished() {
-				return ctx.Err()
-			}
-			refusal = results[0].Failure
-			return nil
-		})
+	return o.try(ctx, subject, func(ctx context.Context) (Finding, error) {
+		checker, ok := dest.(connector.Checker)
+		if !ok {
+			return tryRead(ctx, d, dest, records, subject)
+		}
+		sample, err := sampleFor(ctx, dest, records)
+		if err == nil {
+			err = checker.Check(ctx, sample)
+		}
+		return found(OK, subject, "it is ready"), err
 	})
-	switch {
-	case refusal == nil:
-		return finding
-	case invented && refusal.Category != item.Unavailable:
-		return found(Warning, subject, "it refuses the read of a made-up key, which may be right: %v", refusal)
+}
+
+// tryRead checks a destination that has no check of its own.
+func tryRead(ctx context.Context, d *definition.Destination, dest connector.Destination, records []mapped, subject string) (Finding, error) {
+	request, invented := firstRequest(d, dest.Traits(), records)
+	var results []connector.Result
+	err := connector.Inspect(ctx, dest, func(r connector.Records) (err error) {
+		results, err = r.Read(ctx, []connector.Request{request})
+		return err
+	})
+	if err == nil && results[0].Unfinished() {
+		err = ctx.Err()
 	}
-	return found(Failed, subject, "%v", refusal)
+	switch {
+	case err != nil || results[0].Failure == nil:
+		return found(OK, subject, "it answers a read"), err
+	case invented && results[0].Failure.Category != item.Unavailable:
+		return found(Warning, subject, "it refuses the read of a made-up key, which may be right: %v", results[0].Failure), nil
+	}
+	return found(Failed, subject, "%v", results[0].Failure), nil
 }
 
 // sampleFor gives the records as a run would show them to the destination.

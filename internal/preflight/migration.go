@@ -32,9 +32,9 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 		subject := m.Name + ".destinations." + d.Name
 		var records []mapped
 		if len(items) > 0 {
-			var finding Finding
-			records, finding = mapAll(m, d, items, subject+".map")
-			findings = append(append(findings, finding), nullTexts(m, d, items, subject+".map")...)
+			var mapFindings []Finding
+			records, mapFindings = mapAll(m, d, items, subject+".map")
+			findings = append(findings, mapFindings...)
 		}
 		findings = append(findings, o.destination(ctx, d, records, subject))
 	}
@@ -47,17 +47,14 @@ func (o Options) read(ctx context.Context, m *definition.Migration) (rows []disc
 	if err != nil {
 		return nil, found(Invalid, subject, "%v", err)
 	}
-	err = o.within(ctx, func(ctx context.Context) (err error) {
+	finding := o.try(ctx, subject, func(ctx context.Context) (_ Finding, err error) {
 		rows, err = discover.First(ctx, m, source, o.Rows)
-		return err
+		if len(rows) == 0 {
+			return found(Warning, subject, "it has no rows, so identity and map were not tried"), err
+		}
+		return found(OK, subject, "read %s", counted(len(rows), "row")), err
 	})
-	switch {
-	case err != nil:
-		return rows, found(Failed, subject, "%v", err)
-	case len(rows) == 0:
-		return nil, found(Warning, subject, "it has no rows, so identity and map were not tried")
-	}
-	return rows, found(OK, subject, "read %s", counted(len(rows), "row"))
+	return rows, finding
 }
 
 // keepItems keeps the rows that would be mapped.
@@ -86,10 +83,18 @@ type mapped struct {
 	from   item.Typed
 }
 
-func mapAll(m *definition.Migration, d *definition.Destination, items []discover.Preview, subject string) (records []mapped, _ Finding) {
+// mapAll gives the records that a run would send, and warns of each field where a null went into a string.
+func mapAll(m *definition.Migration, d *definition.Destination, items []discover.Preview, subject string) (records []mapped, findings []Finding) {
 	var failures []string
+	var nulls mapping.NullTally
+	refs := placeholderRefs(m)
 	for _, it := range items {
-		if record, err := mapOne(m, d, it.Value); err != nil {
+		record, err := d.Map.Record(it.Value, refs)
+		if err == nil {
+			nulls.Add(it.At.String(), d.Map.NullTexts(it.Value, refs, record))
+			err = checkRecord(d, record)
+		}
+		if err != nil {
 			failures = append(failures, fmt.Sprintf("%s: %v", it.At, err))
 		} else {
 			records = append(records, mapped{record, it.Typed})
@@ -106,35 +111,21 @@ func mapAll(m *definition.Migration, d *definition.Destination, items []discover
 			finding.Status = Warning
 		}
 	}
-	return records, finding
-}
-
-// nullTexts warns of each field into whose text a null went.
-func nullTexts(m *definition.Migration, d *definition.Destination, items []discover.Preview, subject string) (findings []Finding) {
-	var tally mapping.NullTally
-	for _, it := range items {
-		if record, err := d.Map.Record(it.Value, placeholderRefs(m)); err == nil {
-			tally.Add(it.At.String(), d.Map.NullTexts(it.Value, placeholderRefs(m), record))
-		}
-	}
-	for _, field := range tally.Fields() {
+	findings = append(findings, finding)
+	for _, field := range nulls.Fields() {
 		findings = append(findings, found(Warning, subject, "a null went into a string in %d of %s; at %s, %s", field.Count, counted(len(items), "item"), field.Item, field.NullText))
 	}
-	return findings
+	return records, findings
 }
 
-func mapOne(m *definition.Migration, d *definition.Destination, value any) (item.Object, error) {
-	record, err := d.Map.Record(value, placeholderRefs(m))
-	if err != nil {
-		return nil, err
-	}
+func checkRecord(d *definition.Destination, record item.Object) error {
 	if err := d.Schema.Validate(record); err != nil {
-		return nil, fmt.Errorf("the record %w", err)
+		return fmt.Errorf("the record %w", err)
 	}
 	if key, lacking := item.Pick(record, d.Key); key == nil && !d.Info.AssignsKeys {
-		return nil, fmt.Errorf("the record's key field %q is null or missing; give it in `map`, or set `key`", lacking)
+		return fmt.Errorf("the record's key field %q is null or missing; give it in `map`, or set `key`", lacking)
 	}
-	return record, nil
+	return nil
 }
 
 // placeholderRefs answers every ref with a key of the right shape, since the real ones are in tracking.

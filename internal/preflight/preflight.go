@@ -66,30 +66,28 @@ type Options struct {
 	Timeout time.Duration
 }
 
-// within runs try with the time limit, and names the limit if that is what ended it.
-func (o Options) within(ctx context.Context, try func(context.Context) error) error {
+// try runs a check with the time limit. An error gives a Failed finding, which names the limit if that is what ended it.
+func (o Options) try(ctx context.Context, subject string, check func(context.Context) (Finding, error)) Finding {
 	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
-	err := try(ctx)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("no result within %s (%w); if it is only slow, raise --timeout", o.Timeout, err)
+	finding, err := check(ctx)
+	switch {
+	case err == nil:
+		return finding
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return found(Failed, subject, "no result within %s (%v); if it is only slow, raise --timeout", o.Timeout, err)
 	}
-	return err
+	return found(Failed, subject, "%v", err)
 }
 
 // NATS connects to the servers that settings name, and creates no stream.
 func (o Options) NATS(ctx context.Context, settings broker.Options) Finding {
-	var version string
-	err := o.within(ctx, func(ctx context.Context) error {
+	return o.try(ctx, "nats", func(ctx context.Context) (Finding, error) {
 		conn, err := broker.Connect(ctx, settings)
-		if err == nil {
-			version = conn.NATS.ConnectedServerVersion()
-			conn.Close()
+		if err != nil {
+			return Finding{}, err
 		}
-		return err
+		defer conn.Close()
+		return found(OK, "nats", "server %s, with JetStream", conn.NATS.ConnectedServerVersion()), nil
 	})
-	if err != nil {
-		return found(Failed, "nats", "%v", err)
-	}
-	return found(OK, "nats", "server %s, with JetStream", version)
 }
