@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/jetferry/jetferry/internal/broker"
@@ -46,7 +49,7 @@ func (a *app) action(handle handler) func(*cobra.Command, []string) error {
 			return err
 		}
 		if a.show < 0 || a.show > 0 && !a.plan {
-			return usagef("--show goes with --plan, and must be 0 or more")
+			return engine.Usagef("--show goes with --plan, and must be 0 or more")
 		}
 		closeEngine := a.openEngine(file)
 		defer closeEngine()
@@ -87,17 +90,32 @@ func (a *app) openEngine(file *definition.File) (closeEngine func()) {
 	}
 }
 
-// finish ends a command that leads runs. The meters have printed the text already, so this
-// prints only JSON. It takes the engine's error, since JSON is printed beside most errors too.
+// finish ends a command that leads runs.
 func (a *app) finish(results []engine.Result, err error) error {
+	return conclude(a, results, err, func(r engine.Result) bool { return r.Failed > 0 })
+}
+
+// conclude ends a command that has printed its text as it went, so it prints only JSON.
+// It takes the engine's error, since JSON is printed beside most errors too.
+func conclude[T any](a *app, results []T, err error, failed func(T) bool) error {
 	if results == nil && isBadInput(err) {
 		return err
 	}
 	if a.json {
-		printJSON(migrationsJSON[engine.Result]{results})
+		printJSON(migrationsJSON[T]{results})
 	}
-	if err == nil && slices.ContainsFunc(results, func(r engine.Result) bool { return r.Failed > 0 }) {
+	if err == nil && slices.ContainsFunc(results, failed) {
 		return errItemsFailed
 	}
 	return err
+}
+
+// migrationsJSON is the object that most commands print with --json.
+type migrationsJSON[T any] struct {
+	Migrations []T `json:"migrations"`
+}
+
+func printJSON[T any](value T) {
+	// An encoder ends each value with a newline. A closed pipe ends the process by itself.
+	_ = json.MarshalEncode(jsontext.NewEncoder(os.Stdout), value, json.Deterministic(true))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/preflight"
 )
 
@@ -26,7 +27,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd.Flags().DurationVar(&o.Timeout, "timeout", time.Minute, "the longest wait for each connection")
 	cmd.RunE = a.actionWithoutEngine(func(ctx context.Context, names []string) error {
 		if o.Rows < 1 || o.Timeout <= 0 {
-			return usagef("--rows and --timeout must be more than 0")
+			return engine.Usagef("--rows and --timeout must be more than 0")
 		}
 		file, faults := a.registry.LoadPartial(a.configPath)
 		closeEngine := a.openEngine(file)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -97,7 +98,7 @@ func parseIdentities(typed []string) (ids []item.Identity, err error) {
 	for _, text := range typed {
 		id, err := item.ParseIdentity(text)
 		if err != nil {
-			return nil, usagef("--id %q: %w", text, err)
+			return nil, engine.Usagef("--id %q: %w", text, err)
 		}
 		ids = append(ids, id)
 	}

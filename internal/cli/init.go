@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/reference"
 )
 
@@ -45,7 +46,7 @@ func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "init [DIR]", Short: "Write a small migration that runs at once, with no server", Args: cobra.MaximumNArgs(1)}
 	cmd.RunE = a.actionWithoutEngine(func(_ context.Context, args []string) error {
 		if cmd.Flags().Lookup("config").Changed && filepath.Base(a.configPath) != "jetferry.yaml" {
-			return usagef("init writes jetferry.yaml, but --config or JETFERRY_CONFIG names %s; leave that out", a.configPath)
+			return engine.Usagef("init writes jetferry.yaml, but --config or JETFERRY_CONFIG names %s; leave that out", a.configPath)
 		}
 		dir := filepath.Dir(a.configPath)
 		if len(args) > 0 {

@@ -45,11 +45,11 @@ func (a *app) itemsCommand() *cobra.Command {
 	format := cmd.Flags().String("format", "text", "text, jsonl as with --json, or csv for a spreadsheet")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
 		if !slices.Contains([]string{"text", "jsonl", "csv"}, *format) || *format == "csv" && a.json {
-			return usagef("--format %q must be text, jsonl or, without --json, csv", *format)
+			return engine.Usagef("--format %q must be text, jsonl or, without --json, csv", *format)
 		}
 		state := tracking.State(*only)
 		if !slices.Contains([]tracking.State{"", tracking.Migrated, tracking.Failed, tracking.Pending, tracking.Pruned}, state) {
-			return usagef("--only %q must be migrated, failed, pending or pruned", state)
+			return engine.Usagef("--only %q must be migrated, failed, pending or pruned", state)
 		}
 		ids, err := parseIdentities(*typed)
 		if err != nil {
@@ -60,34 +60,21 @@ func (a *app) itemsCommand() *cobra.Command {
 			return err
 		}
 		m, out := migrations[0], bufio.NewWriter(os.Stdout)
-		var write itemWriter
-		switch {
-		case *format == "csv":
-			write, err = csvWriter(out, m.Def)
-		case *format == "jsonl" || a.json:
-			write = jsonWriter(out, m)
-		default:
-			write = textWriter(out)
-		}
-		if err != nil {
+		write := func(t *tracking.Item) error {
+			_, err := fmt.Fprintln(out, itemLine(t))
 			return err
 		}
-		return errors.Join(engine.ListItems(ctx, m, engine.ItemFilter{State: state, IDs: ids}, write), out.Flush())
+		if *format == "csv" {
+			write = csvWriter(out, m.Def)
+		} else if *format == "jsonl" || a.json {
+			write = jsonWriter(out, m)
+		}
+		return errors.Join(engine.ListItems(ctx, m, state, ids, write), out.Flush())
 	})
 	return cmd
 }
 
-// An itemWriter prints one item as a line.
-type itemWriter func(*tracking.Item) error
-
-func textWriter(out io.Writer) itemWriter {
-	return func(t *tracking.Item) error {
-		_, err := fmt.Fprintln(out, itemLine(t))
-		return err
-	}
-}
-
-func jsonWriter(out io.Writer, m *coord.Migration) itemWriter {
+func jsonWriter(out io.Writer, m *coord.Migration) func(*tracking.Item) error {
 	encoder := jsontext.NewEncoder(out)
 	return func(t *tracking.Item) error {
 		line := itemJSON{Identity: t.Identity, Row: t.Row, State: t.State, Destinations: map[string]recordJSON{}}

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"bufio"
 	"encoding/csv"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,7 +34,7 @@ func plain(v any) string {
 }
 
 // csvWriter prints the header, which has a column for each key field, and gives the writer of the rows.
-func csvWriter(out io.Writer, def *definition.Migration) (itemWriter, error) {
+func csvWriter(out *bufio.Writer, def *definition.Migration) func(*tracking.Item) error {
 	type column struct{ destination, field string }
 	var columns []column
 	header := []string{"\uFEFFidentity", "state"}
@@ -48,13 +48,7 @@ func csvWriter(out io.Writer, def *definition.Migration) (itemWriter, error) {
 		}
 	}
 	w := csv.NewWriter(out)
-	row := func(cells []string) error {
-		if err := w.Write(cells); err != nil {
-			return err
-		}
-		w.Flush()
-		return w.Error()
-	}
+	_ = w.WriteAll([][]string{append(header, "category", "message", "row")}) // out keeps the error for its next write or flush.
 	return func(t *tracking.Item) error {
 		identity, _ := item.Decode([]byte(t.Identity))
 		cells := []string{cell(plain(identity)), string(t.State)}
@@ -77,6 +71,6 @@ func csvWriter(out io.Writer, def *definition.Migration) (itemWriter, error) {
 		if t.Row > 0 {
 			failure[2] = strconv.Itoa(t.Row)
 		}
-		return row(append(cells, failure...))
-	}, row(append(header, "category", "message", "row"))
+		return w.WriteAll([][]string{append(cells, failure...)})
+	}
 }

@@ -1,16 +1,17 @@
 // Package cli turns command lines into calls of package engine, and their results into output
-// and exit codes. Start at Main. Each command has a file, and app.go has what they share.
+// and exit codes. Start at Main. app.go has what the commands share.
 package cli
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"strings"
 	"syscall"
 	"time"
@@ -42,11 +43,6 @@ var (
 	errItemsFailed = errors.New("some items failed")
 )
 
-// A usageError is a fault in the command line.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // A Program builds one of the four binaries' commands.
 type Program func(*app) *cobra.Command
 
@@ -66,7 +62,7 @@ func Main(program Program, registry definition.Registry) int {
 	defer stop()
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.parsed {
-		err = usagef("%w\nSee `%s --help`", err, cmd.CommandPath())
+		err = engine.Usagef("%w\nSee `%s --help`", err, cmd.CommandPath())
 	}
 	code := exitCode(ctx, err)
 	if code == exitInterrupted {
@@ -104,10 +100,9 @@ func exitCode(ctx context.Context, err error) int {
 
 // isBadInput reports whether the command line or the definition is at fault.
 func isBadInput(err error) bool {
-	_, badUsage := errors.AsType[usageError](err)
-	_, badOption := errors.AsType[*engine.OptionError](err)
+	_, badUsage := errors.AsType[engine.UsageError](err)
 	_, badDefinition := errors.AsType[*definition.Error](err)
-	return badUsage || badOption || badDefinition
+	return badUsage || badDefinition
 }
 
 // interruptible ends the context at the first signal, and the process at the second or
@@ -140,4 +135,32 @@ func Jetferry(a *app) *cobra.Command {
 	root.AddCommand(Discoverer(a), Processor(a), Rollbacker(a), a.probeCommand())
 	root.AddCommand(a.initCommand(), a.checkCommand(), a.schemaCommand())
 	return root
+}
+
+const (
+	// spareBytes is how far the heap may always grow between collections. Nearly all that is allocated
+	// lives for one batch, so a small heap would otherwise be collected very often.
+	spareBytes = 160 << 20
+	// sparePercent lets a large heap grow by this share of its memory that has pointers, which is what
+	// a collection must scan. A share of the whole heap would keep rising, since the NATS server's
+	// buffers count as live for several cycles after their use.
+	sparePercent = 60
+	maxGCPercent = 800
+)
+
+// paceCollector sets the garbage collector's target after each cycle, unless GOGC does.
+func paceCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	var pace func(struct{})
+	pace = func(struct{}) {
+		metrics.Read(heap)
+		live, scanned := heap[0].Value.Uint64(), heap[1].Value.Uint64()
+		debug.SetGCPercent(int(min(1+max(100*spareBytes, sparePercent*scanned)/max(live, 1), maxGCPercent)))
+		// The next collection frees this object, and so calls pace again.
+		runtime.AddCleanup(new([32]byte), pace, struct{}{})
+	}
+	pace(struct{}{})
 }

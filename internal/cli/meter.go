@@ -79,6 +79,7 @@ func progressLine(r coord.Report, rate float64) string {
 	if r.Paused {
 		eta = "paused"
 	}
+	outcomes := listCounts(r, func(_ int, c engine.Count) bool { return c.N > 0 && c.Name != "read" && c.Name != "pending" })
 	return fmt.Sprintf("%s %s%s %s/%s  %s/s  %s  %s", r.Name, strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-		grouped(r.Processed()), total, grouped(int(rate)), eta, describeOutcomes(r))
+		grouped(r.Processed()), total, grouped(int(rate)), eta, outcomes)
 }

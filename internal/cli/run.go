@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -26,7 +27,7 @@ func Discoverer(a *app) *cobra.Command {
 
 // addRunAction gives a command the flags and the action that run and discoverer share.
 func (a *app) addRunAction(cmd *cobra.Command, o *engine.RunOptions) {
-	flags, readWriteFlags := cmd.Flags(), a.addWriteFlags(cmd, &o.WriteOptions)
+	flags, readWriteFlags := cmd.Flags(), a.addWriteFlags(cmd, &o.Options)
 	ids := flags.StringArray("id", nil, "take only the item with this identity; repeats, and takes a composite as a JSON array")
 	flags.BoolVar(&o.OnlyFailed, "failed", false, "take only items that failed or were left pending")
 	flags.IntVar(&o.Limit, "limit", 0, "take only `N` items that need a write")
@@ -36,11 +37,11 @@ func (a *app) addRunAction(cmd *cobra.Command, o *engine.RunOptions) {
 	maxPrune := flags.Int("max-prune", 0, "let --prune undo up to `N` items, whatever their share")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) (err error) {
 		if flags.Changed("limit") && o.Limit < 1 {
-			return usagef("--limit must be 1 or more")
+			return engine.Usagef("--limit must be 1 or more")
 		}
 		if flags.Changed("max-prune") {
 			if !o.Prune || *maxPrune < 0 {
-				return usagef("--max-prune goes with --prune, and must be 0 or more")
+				return engine.Usagef("--max-prune goes with --prune, and must be 0 or more")
 			}
 			o.MaxPrune = maxPrune
 		}
@@ -61,25 +62,26 @@ func (a *app) addRunAction(cmd *cobra.Command, o *engine.RunOptions) {
 }
 
 func (a *app) replayCommand() *cobra.Command {
-	var o engine.ReplayOptions
+	var o discover.Options
+	var filter discover.Filter
 	cmd := &cobra.Command{Use: "replay [NAME…]", Short: "Retry failed items from their stored payloads, without reading the source"}
-	readWriteFlags := a.addWriteFlags(cmd, &o.WriteOptions)
-	cmd.Flags().StringArrayVar(&o.Subjects, "subject", nil, "only failures whose subject matches this `PATTERN`; repeats")
+	readWriteFlags := a.addWriteFlags(cmd, &o)
+	cmd.Flags().StringArrayVar(&filter.Subjects, "subject", nil, "only failures whose subject matches this `PATTERN`; repeats")
 	categories := cmd.Flags().StringSlice("category", nil, "only failures of this category; repeats")
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
 		for _, name := range *categories {
-			o.Categories = append(o.Categories, item.Category(name))
+			filter.Categories = append(filter.Categories, item.Category(name))
 		}
 		if err := readWriteFlags(); err != nil {
 			return err
 		}
-		return a.finish(a.engine.Replay(ctx, names, o))
+		return a.finish(a.engine.Replay(ctx, names, filter, o))
 	})
 	return cmd
 }
 
 // addWriteFlags adds the flags that run and replay share. Call read once they are parsed.
-func (a *app) addWriteFlags(cmd *cobra.Command, o *engine.WriteOptions) (read func() error) {
+func (a *app) addWriteFlags(cmd *cobra.Command, o *discover.Options) (read func() error) {
 	a.addPlanFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Force, "force", false, "write over records that were edited or deleted at the destination")
@@ -87,7 +89,7 @@ func (a *app) addWriteFlags(cmd *cobra.Command, o *engine.WriteOptions) (read fu
 	ceiling := flags.Int("max-failures", 0, "stop once more than `N` items have failed (default: no ceiling)")
 	return func() error {
 		if *ceiling < 0 {
-			return usagef("--max-failures must be 0 or more")
+			return engine.Usagef("--max-failures must be 0 or more")
 		}
 		if flags.Changed("max-failures") {
 			o.MaxFailures = ceiling

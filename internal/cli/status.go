@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
+	"net"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -11,7 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/engine"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/ui"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -51,4 +56,95 @@ func printStatus(s engine.Status) {
 		fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%d\t%s\t%s\n", r.Program, r.Host, r.PID, r.Version, doing)))
 	}
 	_ = table.Flush()
+}
+
+func (a *app) runsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "runs [NAME…]", Short: "List the runs: who, when, which definition, what counts"}
+	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
+		histories, err := a.engine.Runs(ctx, names)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			printJSON(migrationsJSON[engine.History]{histories})
+			return nil
+		}
+		return printRuns(histories)
+	})
+	return cmd
+}
+
+func printRuns(histories []engine.History) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MIGRATION\tRUN\tKIND\tSTATE\tOPENED\tWHO\tDEFINITION\tCOUNTS")
+	for _, m := range histories {
+		for _, run := range m.Runs {
+			kind, fingerprint := string(run.Kind), "-"
+			if run.Undoes > 0 {
+				kind += fmt.Sprint(" of ", run.Undoes)
+			}
+			if run.Fingerprint != (item.Hash{}) {
+				fingerprint = run.Fingerprint.String()[:8]
+			}
+			fmt.Fprint(table, printable(fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\n", m.Name, run.Number, kind, run.State,
+				run.Opened.Local().Format(time.DateTime), run.User, fingerprint, describeCounts(run.Counts.Report))))
+		}
+	}
+	return table.Flush()
+}
+
+func (a *app) controlCommands() []*cobra.Command {
+	return []*cobra.Command{
+		a.controlCommand("stop", "End the live run; the next run finishes the job", "stopped", (*coord.Migration).Stop),
+		a.controlCommand("pause", "Have all replicas settle what is in flight and wait", "paused", (*coord.Migration).Pause),
+		a.controlCommand("resume", "Go on with a paused run", "resumed", (*coord.Migration).Resume),
+	}
+}
+
+func (a *app) controlCommand(name, short, newState string, change engine.RunChange) *cobra.Command {
+	return &cobra.Command{Use: name + " [NAME…]", Short: short, RunE: a.action(func(ctx context.Context, names []string) error {
+		results, err := a.engine.Control(ctx, names, change)
+		if a.json {
+			if err == nil {
+				printJSON(migrationsJSON[engine.ControlResult]{results})
+			}
+			return err
+		}
+		for _, r := range results {
+			if r.Changed {
+				fmt.Printf("%s: run %d is %s\n", r.Name, r.Run, newState)
+			} else {
+				fmt.Printf("%s: no run is live\n", r.Name)
+			}
+		}
+		return err
+	})}
+}
+
+func (a *app) uiCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "ui [NAME…]", Short: "Serve a dashboard to this machine until signalled"}
+	listen := cmd.Flags().String("listen", "127.0.0.1:0", "a loopback `ADDRESS`; port 0 takes any that is free")
+	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
+		address, err := ui.Loopback(*listen)
+		if err != nil {
+			return engine.Usagef("--listen %w", err)
+		}
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with --listen", err)
+		}
+		defer listener.Close()
+		dashboard, err := ui.New(ctx, ui.Options{Engine: a.engine, Names: names, DefinitionPath: a.configPath, Load: a.loadDefinition})
+		if err != nil {
+			return err
+		}
+		if url := dashboard.URL(listener); a.json {
+			printJSON(map[string]string{"url": url})
+		} else {
+			fmt.Println(url)
+		}
+		slog.Info("ready; open the link in a browser, and keep it to yourself")
+		return dashboard.Serve(ctx, listener)
+	})
+	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/destinations/dryrun"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -23,35 +24,17 @@ func grouped(n int) string { return message.NewPrinter(language.English).Sprint(
 
 // describeCounts lists the first count of a report, and the others that are not zero.
 func describeCounts(r coord.Report) string {
+	return listCounts(r, func(i int, c engine.Count) bool { return i == 0 || c.N > 0 })
+}
+
+func listCounts(r coord.Report, shown func(int, engine.Count) bool) string {
 	var parts []string
 	for i, c := range engine.Counts(r) {
-		if i == 0 || c.N > 0 {
+		if shown(i, c) {
 			parts = append(parts, grouped(c.N)+" "+c.Name)
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-// describeOutcomes lists what became of the processed items.
-func describeOutcomes(r coord.Report) string {
-	var parts []string
-	for _, c := range engine.Counts(r) {
-		if c.N > 0 && c.Name != "read" && c.Name != "pending" {
-			parts = append(parts, grouped(c.N)+" "+c.Name)
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-// printFindings says what the counts alone would hide.
-func printFindings(out io.Writer, r coord.Report) {
-	if r.Overwritten > 0 {
-		fmt.Fprintf(out, "  Of the updated, %s had a record there before jetferry, now written over; its values are saved for a rollback.\n", grouped(r.Overwritten))
-	}
-	if r.Returned > 0 {
-		fmt.Fprintf(out, "  Of the pruned, %s had a record there before jetferry, which is restored and not deleted.\n", grouped(r.Returned))
-	}
-	printAltered(out, r.Altered)
 }
 
 func printAltered(out io.Writer, list kv.Alterations) {
@@ -110,9 +93,17 @@ func summaryText(result engine.Result, took time.Duration) string {
 	fmt.Fprintf(&out, "%s: %s: %s\n", r.Name, summaryTitle(result, took), describeCounts(r))
 	if plan != nil {
 		printChanges(&out, plan.Changes)
-		printNulls(&out, plan.Nulls)
+		for _, n := range plan.Nulls {
+			fmt.Fprintf(&out, "  A null went into a string in %s of the records for %s: in item %s, %s.\n", grouped(n.Count), n.Destination, n.Item, n.NullText)
+		}
 	}
-	printFindings(&out, r)
+	if r.Overwritten > 0 {
+		fmt.Fprintf(&out, "  Of the updated, %s had a record there before jetferry, now written over; its values are saved for a rollback.\n", grouped(r.Overwritten))
+	}
+	if r.Returned > 0 {
+		fmt.Fprintf(&out, "  Of the pruned, %s had a record there before jetferry, which is restored and not deleted.\n", grouped(r.Returned))
+	}
+	printAltered(&out, r.Altered)
 	if len(r.Unmet) > 0 {
 		fmt.Fprintf(&out, "  The mapping reads fields that no item has: %s. Check their spelling.\n", strings.Join(r.Unmet, ", "))
 	}
@@ -170,5 +161,31 @@ func printCauses(out io.Writer, r engine.Result) {
 	}
 	if r.Failed > 0 && r.Plan == nil {
 		fmt.Fprintf(out, "  List them with `jetferry items %s --only failed`.\n", r.Name)
+	}
+}
+
+func printChanges(out io.Writer, changes []dryrun.Change) {
+	shown := func(value []byte) string {
+		if value == nil {
+			return "(absent)"
+		}
+		return item.Shorten(string(value), 200)
+	}
+	for _, c := range changes {
+		fmt.Fprintf(out, "  %s %s %s, item %s\n", c.Action, c.Destination, shown(c.Key), c.Identity)
+		if len(c.Diff) == 0 && c.Record != nil {
+			fmt.Fprintf(out, "      %s\n", shown(c.Record))
+		}
+		for _, field := range c.Diff {
+			name := strings.Join(strings.Fields(field.Name), " ")
+			switch {
+			case field.From == nil:
+				fmt.Fprintf(out, "    + %s: %s\n", name, shown(field.To))
+			case field.To == nil:
+				fmt.Fprintf(out, "    - %s: %s\n", name, shown(field.From))
+			default:
+				fmt.Fprintf(out, "    ~ %s: %s → %s\n", name, shown(field.From), shown(field.To))
+			}
+		}
 	}
 }

@@ -30,16 +30,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			}
 		})
 		a.console.show(&bar, "")
-		if reports == nil && isBadInput(err) {
-			return err
-		}
-		if a.json {
-			printJSON(migrationsJSON[verify.Report]{reports})
-		}
-		if err == nil && slices.ContainsFunc(reports, func(r verify.Report) bool { return !r.Clean() }) {
-			return errItemsFailed
-		}
-		return err
+		return conclude(a, reports, err, func(r verify.Report) bool { return !r.Clean() })
 	})
 	return cmd
 }

@@ -38,7 +38,7 @@ type Config struct {
 
 	// Watch, if set, is called as each migration's part of a command starts.
 	Watch func() Watcher
-	// CommandServed, if set, is told of each rollback that a command from NATS led to.
+	// CommandServed is told of each rollback that a command from NATS led to. A rollbacker needs it.
 	CommandServed func(coord.Report)
 
 	Simulation Simulation
@@ -57,19 +57,18 @@ type Simulation struct {
 	Destination func(*definition.Destination, connector.Destination) connector.Destination
 	// Scratch is where a plan keeps its copy of tracking, in place of a temporary folder.
 	Scratch *broker.Options
-	// RunOpened is called once a run is open, and its result once that run has ended.
-	RunOpened func() (ended func())
+	// DuringRun is played beside the engine's own roles, for the length of each run.
+	DuringRun Role
 }
 
-// An OptionError says that a command's options make no sense, together or for this definition.
-type OptionError struct{ Message string }
+// A UsageError says that a command's arguments make no sense, together or for this definition.
+type UsageError struct{ error }
 
-func (e *OptionError) Error() string { return e.Message }
-
-func badOption(format string, args ...any) error { return &OptionError{fmt.Sprintf(format, args...)} }
+// Usagef builds a UsageError.
+func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
 // An Engine carries out commands on one definition, as one replica with its own heartbeat.
-// It leads one command at a time. Once it has joined, its queries and Stop are safe for concurrent use.
+// It leads one command at a time. Once it has joined, its queries and Control are safe for concurrent use.
 type Engine struct {
 	config Config
 	file   *definition.File
@@ -141,17 +140,12 @@ func (e *Engine) open(ctx context.Context, defs []*definition.Migration) ([]*coo
 	return migrations, nil
 }
 
-// connectNamed is connect for the named migrations, or all of them.
-func (e *Engine) connectNamed(ctx context.Context, names []string) ([]*coord.Migration, error) {
+// connect is Open, and builds the destinations too. A plan also gets its copy of tracking here.
+func (e *Engine) connect(ctx context.Context, names []string) ([]*coord.Migration, error) {
 	defs, err := e.file.Select(names)
 	if err != nil {
 		return nil, err
 	}
-	return e.connect(ctx, defs)
-}
-
-// connect opens migrations and builds their destinations. A plan also gets its copy of tracking here.
-func (e *Engine) connect(ctx context.Context, defs []*definition.Migration) ([]*coord.Migration, error) {
 	// An unset variable is reported before anything is created in NATS.
 	for _, def := range defs {
 		if err := def.DestinationsReady(); err != nil {
@@ -171,11 +165,9 @@ func (e *Engine) connect(ctx context.Context, defs []*definition.Migration) ([]*
 		}
 	}
 	if e.plan != nil {
-		if err := e.copyTracking(ctx, migrations); err != nil {
-			return nil, err
-		}
+		err = e.copyTracking(ctx, migrations)
 	}
-	return migrations, nil
+	return migrations, err
 }
 
 // eachTracked calls each for those of defs that have tracking. It stores nothing, not even a heartbeat.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"sync"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/metrics"
@@ -11,63 +13,51 @@ import (
 	"github.com/jetferry/jetferry/internal/rollback"
 )
 
-// A role serves a migration in the background until ctx ends. wait returns once what was in flight is settled.
-type role func(ctx context.Context, m *coord.Migration) (wait func())
+// A Role works in the background until ctx ends. wait returns once what was in flight is settled.
+type Role func(ctx context.Context) (wait func())
 
-// A roleSet is the roles that are stopped together.
-type roleSet struct {
-	cancel context.CancelFunc
-	waits  []func()
-}
-
-func (s *roleSet) stop() {
-	s.cancel()
-	for _, wait := range s.waits {
-		wait()
+// play starts roles. stop ends them all at once, and waits for them.
+func play(ctx context.Context, roles []Role) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var waits []func()
+	for _, role := range roles {
+		waits = append(waits, role(ctx))
+	}
+	return func() {
+		cancel()
+		for _, wait := range slices.Backward(waits) {
+			wait()
+		}
 	}
 }
 
-// duringRun gives the hook by which a command plays roles for the length of its run.
-func (e *Engine) duringRun(ctx context.Context, m *coord.Migration, roles ...role) func() (stop func()) {
-	return func() func() {
-		ctx, cancel := context.WithCancel(ctx)
-		set := &roleSet{cancel: cancel}
-		var ended func()
-		if opened := e.config.Simulation.RunOpened; opened != nil {
-			ended = opened()
-		}
-		for _, serve := range roles {
-			set.waits = append(set.waits, serve(ctx, m))
-		}
-		if ended != nil {
-			set.waits = append(set.waits, ended)
-		}
-		return set.stop
+// hooks has a command play roles for the length of its run, and report its progress.
+func (e *Engine) hooks(ctx context.Context, progress func(coord.Report), roles ...Role) coord.Hooks {
+	if simulated := e.config.Simulation.DuringRun; simulated != nil {
+		roles = slices.Insert(roles, 0, simulated)
 	}
+	return coord.Hooks{Serve: func() func() { return play(ctx, roles) }, Progress: progress}
+}
+
+func processor(m *coord.Migration) Role {
+	return func(ctx context.Context) func() { return process.Serve(ctx, m) }
 }
 
 // rollbacker gives the role that serves rollback commands. When the role's own context ends, it
 // takes no more commands. A rollback that is under way goes on until ctx ends.
-func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) (role, error) {
+func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) (Role, error) {
 	dependents, err := e.open(ctx, m.Def.Dependents())
 	if err != nil {
 		return nil, err
 	}
-	commander := rollback.Commander{Migration: m, Dependents: dependents, Done: func(report coord.Report) {
-		if served := e.config.CommandServed; served != nil {
-			served(report)
-		}
-	}}
-	return func(accepting context.Context, m *coord.Migration) func() {
+	commander := rollback.Commander{Migration: m, Dependents: dependents, Done: e.config.CommandServed}
+	return func(accepting context.Context) func() {
 		undoing, stopUndos := context.WithCancel(ctx)
 		waitForUndos := rollback.ServeUndos(undoing, m)
-		served := make(chan struct{})
-		go func() {
-			defer close(served)
-			commander.Serve(ctx, accepting)
-		}()
+		var commands sync.WaitGroup
+		commands.Go(func() { commander.Serve(ctx, accepting) })
 		return func() {
-			<-served
+			commands.Wait()
 			stopUndos()
 			waitForUndos()
 		}
@@ -77,7 +67,7 @@ func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) (role, erro
 // StartProcessor writes the queued items of the named migrations, or of all, in the background.
 // It returns once other replicas can see that. stop returns once what was in flight is settled.
 func (e *Engine) StartProcessor(ctx context.Context, names []string) (stop func(), err error) {
-	return e.startService(ctx, names, func(context.Context, *coord.Migration) (role, error) { return process.Serve, nil })
+	return e.startService(ctx, names, func(_ context.Context, m *coord.Migration) (Role, error) { return processor(m), nil })
 }
 
 // StartRollbacker is StartProcessor for rollback commands and undo batches.
@@ -85,31 +75,34 @@ func (e *Engine) StartRollbacker(ctx context.Context, names []string) (stop func
 	return e.startService(ctx, names, e.rollbacker)
 }
 
-func (e *Engine) startService(ctx context.Context, names []string, roleFor func(context.Context, *coord.Migration) (role, error)) (stop func(), err error) {
-	migrations, err := e.connectNamed(ctx, names)
+func (e *Engine) startService(ctx context.Context, names []string, roleFor func(context.Context, *coord.Migration) (Role, error)) (stop func(), err error) {
+	migrations, err := e.connect(ctx, names)
 	if err != nil {
 		return nil, err
 	}
+	// A service that stops cuts short the rollback under way too.
 	ctx, cancel := context.WithCancel(ctx)
-	set := &roleSet{cancel: cancel}
-	for _, m := range migrations {
-		serve, err := roleFor(ctx, m)
+	roles := make([]Role, len(migrations))
+	for i, m := range migrations {
+		roles[i], err = roleFor(ctx, m)
 		if err != nil {
-			set.stop()
+			cancel()
 			return nil, err
 		}
-		set.waits = append(set.waits, serve(ctx, m))
+	}
+	stopRoles := play(ctx, roles)
+	stop = func() {
+		e.active.Store(nil)
+		cancel()
+		stopRoles()
 	}
 	if err := e.node.Heartbeat.Announce(ctx); err != nil {
-		set.stop()
+		stop()
 		return nil, err
 	}
 	e.active.Store(&migrations)
 	slog.Info("ready", "program", e.config.NATS.Name, "version", e.config.Version, "namespace", e.config.NATS.Namespace, "migrations", len(migrations))
-	return func() {
-		e.active.Store(nil)
-		set.stop()
-	}, nil
+	return stop, nil
 }
 
 // Ready says why the engine cannot do a role's work now, or gives nil. It is safe for concurrent use.

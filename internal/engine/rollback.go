@@ -29,9 +29,9 @@ func (o RollbackOptions) whole() bool { return o.Run == 0 && len(o.IDs) == 0 }
 // Rollback undoes the named migrations, or all of them, dependents first.
 func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions) ([]Result, error) {
 	if o.Run > 0 && len(names) != 1 && len(e.file.Migrations) > 1 {
-		return nil, badOption("--run takes one migration, since each numbers its runs by itself")
+		return nil, Usagef("--run takes one migration, since each numbers its runs by itself")
 	}
-	migrations, err := e.connectNamed(ctx, names)
+	migrations, err := e.connect(ctx, names)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 		return rollback.Options{
 			Command: events.Command{All: o.whole(), IDs: o.IDs, Run: o.Run, Force: o.Force},
 			Rebind:  o.Rebind,
-			Hooks:   coord.Hooks{Serve: e.duringRun(ctx, m, rollback.ServeUndos), Progress: progress},
+			Hooks:   e.hooks(ctx, progress, func(ctx context.Context) func() { return rollback.ServeUndos(ctx, m) }),
 		}
 	}
 	return e.schedule(ctx, kv.Rollback, migrations, func(t *task) (coord.Report, error) {
@@ -86,7 +86,7 @@ func (e *Engine) Forget(ctx context.Context, name string) ([]Result, error) {
 
 // Resolve records what became of an item's ambiguous create. key is a JSON value, or nil if no record was made.
 func (e *Engine) Resolve(ctx context.Context, name string, id item.Identity, key any) ([]Result, error) {
-	migrations, err := e.connectNamed(ctx, []string{name})
+	migrations, err := e.connect(ctx, []string{name})
 	if err != nil {
 		return nil, err
 	}

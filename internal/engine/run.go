@@ -3,46 +3,30 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
-	"github.com/jetferry/jetferry/internal/process"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// WriteOptions are what Run and Replay share.
-type WriteOptions struct {
-	// Force writes over records that were edited or deleted at the destination.
-	Force bool
-	// Rebind accepts a new address for the same destination.
-	Rebind bool
-	// MaxFailures, if set, stops a run once more items than this have failed.
-	MaxFailures *int
-}
-
-// RunOptions narrow a run, or widen what it may do. Each matches a flag of `jetferry run`.
+// RunOptions narrow a run, or widen what it may do. The engine sets Hooks and Scheduler.
 type RunOptions struct {
-	WriteOptions
-	// IDs, OnlyFailed and Limit take only those items, failed and pending items, or so many that need a write.
-	IDs        []item.Identity
-	OnlyFailed bool
-	Limit      int
-
-	Update, Full, Prune bool
-	MaxPrune            *int
-
+	discover.Options
 	// DiscoverOnly leaves the writes to processors elsewhere, and NoWait then returns once all is queued.
 	// A plan ignores both, since no other process sees its queue.
-	DiscoverOnly, NoWait bool
+	DiscoverOnly bool
 }
 
 // Run migrates what is new or changed in the named migrations, or in all of them.
 func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Result, error) {
 	if partial := o.Limit > 0 || len(o.IDs) > 0 || o.OnlyFailed || o.NoWait; partial && o.Prune {
-		return nil, badOption("--prune needs a complete scan and its end, so it cannot go with --limit, --id, --failed or --no-wait")
+		return nil, Usagef("--prune needs a complete scan and its end, so it cannot go with --limit, --id, --failed or --no-wait")
 	}
 	if e.plan != nil {
 		o.DiscoverOnly, o.NoWait = false, false
@@ -62,7 +46,7 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 			return nil, err
 		}
 	}
-	migrations, err := e.connect(ctx, defs)
+	migrations, err := e.connect(ctx, names)
 	if err != nil {
 		return nil, err
 	}
@@ -72,26 +56,20 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 
 func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions) (coord.Report, error) {
 	m := t.migration
-	var roles []role
+	var roles []Role
 	if !o.DiscoverOnly {
 		rollbacker, err := e.rollbacker(ctx, m)
 		if err != nil {
 			return coord.Report{}, err
 		}
-		roles = append(roles, process.Serve)
+		roles = append(roles, processor(m))
 		// Nobody can publish a command to an embedded server.
 		if !e.node.Conn.Embedded() {
 			roles = append(roles, rollbacker)
 		}
 	}
-	source := func(scope sources.Scope) (sources.Reader, error) { return e.source(m.Def, scope) }
-	return discover.Run(ctx, m, source, discover.Options{
-		Force: o.Force, Rebind: o.Rebind, MaxFailures: o.MaxFailures,
-		IDs: o.IDs, OnlyFailed: o.OnlyFailed, Limit: o.Limit,
-		Update: o.Update, Full: o.Full, Prune: o.Prune, MaxPrune: o.MaxPrune, NoWait: o.NoWait,
-		Hooks:     coord.Hooks{Serve: e.duringRun(ctx, m, roles...), Progress: t.progress},
-		Scheduler: t,
-	})
+	o.Hooks, o.Scheduler = e.hooks(ctx, t.progress, roles...), t
+	return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return e.source(m.Def, scope) }, o.Options)
 }
 
 // checkSource finds the faults in a source's settings before any run opens.
@@ -109,13 +87,46 @@ func (e *Engine) checkSource(def *definition.Migration) error {
 func checkNoWait(defs []*definition.Migration) error {
 	for _, def := range defs {
 		if def.InPasses() {
-			return badOption("--no-wait cannot queue %s, whose items wait for those that they refer to", def.Name)
+			return Usagef("--no-wait cannot queue %s, whose items wait for those that they refer to", def.Name)
 		}
 		for _, other := range defs {
 			if other.Needs(def) {
-				return badOption("--no-wait cannot queue %s, which has to wait for %s; name one at a time", other.Name, def.Name)
+				return Usagef("--no-wait cannot queue %s, which has to wait for %s; name one at a time", other.Name, def.Name)
 			}
 		}
 	}
 	return nil
+}
+
+// Replay retries failed items from their stored payloads. With no names, it takes the migrations that the subjects match.
+// Of the options, set only Force, Rebind and MaxFailures.
+func (e *Engine) Replay(ctx context.Context, names []string, filter discover.Filter, options discover.Options) ([]Result, error) {
+	for _, category := range filter.Categories {
+		if !slices.Contains(item.Categories, category) {
+			return nil, Usagef("--category %q must be one of %s", category, strings.Trim(fmt.Sprint(item.Categories), "[]"))
+		}
+	}
+	prefix := e.config.NATS.Namespace + ".failed."
+	for _, pattern := range filter.Subjects {
+		if !broker.Matches(prefix+"*.*.>", pattern) {
+			return nil, Usagef("--subject %q can match no failure; their subjects are %sMIGRATION.CATEGORY.KEY, so try '%[2]s>'", pattern, prefix)
+		}
+	}
+	if len(names) == 0 && len(filter.Subjects) > 0 {
+		names = slices.DeleteFunc(e.file.Names(), func(name string) bool {
+			return !slices.ContainsFunc(filter.Subjects, func(pattern string) bool { return broker.Matches(prefix+name+".>", pattern) })
+		})
+		if len(names) == 0 {
+			return nil, Usagef("--subject matches no migration of %s", e.file.Path)
+		}
+	}
+	migrations, err := e.connect(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	return e.schedule(ctx, kv.Replay, migrations, func(t *task) (coord.Report, error) {
+		o := options
+		o.Hooks, o.Scheduler = e.hooks(ctx, t.progress, processor(t.migration)), t
+		return discover.Replay(ctx, t.migration, filter, o)
+	})
 }

@@ -13,21 +13,12 @@ import (
 // maxParallel is how many migrations one command works on at once.
 const maxParallel = 4
 
-// A scheduler orders the migrations of one command. In a run or a replay, those that neither
-// depend on each other nor share a destination go in parallel. Other commands take one at a time.
-type scheduler struct {
-	engine *Engine
-	kind   kv.Kind
-	lead   func(*task) (coord.Report, error)
-	tasks  []*task
-	// slots holds one value for each task that is working.
-	slots chan struct{}
-}
-
 // A task is one migration's part in a command.
 type task struct {
-	scheduler *scheduler
 	migration *coord.Migration
+	// all lists the command's tasks, which share slots. It holds one value for each task that is working.
+	all   []*task
+	slots chan struct{}
 	// progress is nil if nobody watches.
 	progress func(coord.Report)
 
@@ -44,108 +35,96 @@ type task struct {
 // schedule leads a run for each migration, and gives the results of those that started, in the
 // same order. The results are valid beside an error. That items failed is no error.
 func (e *Engine) schedule(ctx context.Context, kind kv.Kind, migrations []*coord.Migration, lead func(*task) (coord.Report, error)) ([]Result, error) {
-	s := &scheduler{engine: e, kind: kind, lead: lead, slots: make(chan struct{}, maxParallel)}
-	for _, m := range migrations {
-		t := &task{scheduler: s, migration: m, written: make(chan struct{}), ended: make(chan struct{})}
+	tasks, slots := make([]*task, len(migrations)), make(chan struct{}, maxParallel)
+	for i, m := range migrations {
+		t := &task{migration: m, all: tasks, slots: slots, written: make(chan struct{}), ended: make(chan struct{})}
 		t.markWritten = sync.OnceFunc(func() { close(t.written) })
-		s.tasks = append(s.tasks, t)
+		tasks[i] = t
 	}
 	var group sync.WaitGroup
-	for i, t := range s.tasks {
-		group.Go(func() { s.run(ctx, t, s.tasks[:i]) })
+	for i, t := range tasks {
+		group.Go(func() { e.runTask(ctx, kind, t, tasks[:i], lead) })
 	}
 	group.Wait()
 
 	var results []Result
 	var err error
-	for _, t := range s.tasks {
+	for _, t := range tasks {
 		if t.started {
 			results = append(results, t.result)
 			err = errors.Join(err, t.err)
 		}
 	}
-	if err == nil && len(results) < len(s.tasks) {
+	if err == nil && len(results) < len(tasks) {
 		err = context.Cause(ctx)
 	}
 	return results, err
 }
 
-// run waits for the earlier tasks that t follows and for a free slot, and then leads t's run.
+// runTask waits for the earlier tasks that t follows and for a free slot, and then leads t's run.
 // It never starts if one of those tasks does not finish.
-func (s *scheduler) run(ctx context.Context, t *task, earlier []*task) {
+func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, earlier []*task, lead func(*task) (coord.Report, error)) {
 	defer close(t.ended)
+	m := t.migration
+	// In a run or a replay, migrations that neither depend on each other nor share a destination go in parallel.
+	parallel := kind == kv.Migrate || kind == kv.Replay
 	for _, other := range earlier {
-		if s.follows(t, other) && !other.awaitWritten() {
+		follows := !parallel || m.Def.Needs(other.migration.Def) || m.Overlaps(other.migration)
+		if follows && other.waitFor(ctx, other.written) != nil {
 			return
 		}
 	}
-	s.slots <- struct{}{}
-	defer func() { <-s.slots }()
+	t.slots <- struct{}{}
+	defer func() { <-t.slots }()
 	if ctx.Err() != nil {
 		return
 	}
 	t.started = true
-	if watch := s.engine.config.Watch; watch != nil {
-		watcher := watch()
+	if e.config.Watch != nil {
+		watcher := e.config.Watch()
 		t.progress = watcher.Progress
 		defer func() { watcher.Ended(t.result) }()
 	}
-	report, err := s.lead(t)
+	report, err := lead(t)
 	if err != nil {
-		t.err = fmt.Errorf("%s: %w", t.migration.Name, err)
+		t.err = fmt.Errorf("%s: %w", m.Name, err)
 	}
-	report.Name, report.Kind = t.migration.Name, s.kind
+	report.Name, report.Kind = m.Name, kind
 	t.result = Result{Report: report}
-	if plan := s.engine.plan; plan != nil {
-		t.result.Plan = plan.findings(t.migration, s.kind)
+	if e.plan != nil {
+		t.result.Plan = e.plan.findings(m, kind)
 	}
 }
 
-// follows reports whether t must wait for a task that comes earlier in the command.
-func (s *scheduler) follows(t, earlier *task) bool {
-	if s.kind != kv.Migrate && s.kind != kv.Replay {
-		return true
-	}
-	return t.migration.Def.Needs(earlier.migration.Def) || t.migration.Overlaps(earlier.migration)
-}
-
-// awaitWritten waits until others may build on t's records, and reports false if t ends without that.
-func (t *task) awaitWritten() bool {
+// waitFor waits until a stage of t is reached or t has ended. A nil stage is never reached.
+// It fails if t ends without having finished.
+func (t *task) waitFor(ctx context.Context, stage <-chan struct{}) error {
 	select {
-	case <-t.written:
-		return true
+	case <-stage:
 	case <-t.ended:
-		return t.finished()
+		if !t.started || t.err != nil {
+			return fmt.Errorf("it waits for %s, which did not finish", t.migration.Name)
+		}
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
+	return nil
 }
-
-// finished reports whether a task that has ended went through to its end.
-func (t *task) finished() bool { return t.started && t.err == nil }
 
 // Await implements discover.Scheduler. The task gives up its slot while it waits.
-func (t *task) Await(ctx context.Context, dependents bool) error {
-	s, def := t.scheduler, t.migration.Def
+func (t *task) Await(ctx context.Context, dependents bool) (err error) {
 	t.markWritten()
-	<-s.slots
-	defer func() { s.slots <- struct{}{} }()
-	for _, other := range s.tasks {
-		// A dependent must end, so for one this stays nil and is never ready.
-		var written chan struct{}
+	<-t.slots
+	defer func() { t.slots <- struct{}{} }()
+	for _, other := range t.all {
 		switch {
-		case dependents && other.migration.Def.Needs(def):
-		case !dependents && other != t && def.RefersLate(other.migration.Def):
-			written = other.written
-		default:
-			continue
+		case dependents && other.migration.Def.Needs(t.migration.Def):
+			err = other.waitFor(ctx, nil)
+		case !dependents && other != t && t.migration.Def.RefersLate(other.migration.Def):
+			err = other.waitFor(ctx, other.written)
 		}
-		select {
-		case <-written:
-		case <-other.ended:
-			if !other.finished() {
-				return fmt.Errorf("it waits for %s, which did not finish", other.migration.Name)
-			}
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err != nil {
+			return err
 		}
 	}
 	return nil

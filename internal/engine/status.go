@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/secret"
+	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // Status is where some migrations stand, and who works on them. Its JSON is what `status --json` prints.
@@ -152,15 +154,11 @@ func (l LatestRun) Status(replicas []*lease.Replica) *RunStatus {
 
 // attendedBy reports whether a replica leads the run, or can finish it without a leader.
 func (l LatestRun) attendedBy(r *lease.Replica) bool {
-	fingerprint, _ := l.servedBy(r)
-	return r.ID == l.Run.Owner.ID || l.Run.Phase == kv.Sealed && fingerprint == l.Run.Fingerprint
+	return r.ID == l.Run.Owner.ID || l.Run.Phase == kv.Sealed && r.Serves[l.queue()] == l.Run.Fingerprint
 }
 
-// servedBy reports whether a replica takes work from the run's queue, and with which fingerprint.
-func (l LatestRun) servedBy(r *lease.Replica) (fingerprint item.Hash, serves bool) {
-	fingerprint, serves = r.Serves[l.Migration.Queue(l.Run.Kind).Subject]
-	return fingerprint, serves
-}
+// queue is the key of the run's queue in Replica.Serves.
+func (l LatestRun) queue() string { return l.Migration.Queue(l.Run.Kind).Subject }
 
 // DescribeReplicas lists the replicas that lead or take work, and notes those whose definition keeps them from a live run.
 func DescribeReplicas(replicas []*lease.Replica, runs []LatestRun) []ReplicaStatus {
@@ -168,7 +166,7 @@ func DescribeReplicas(replicas []*lease.Replica, runs []LatestRun) []ReplicaStat
 	for _, r := range replicas {
 		doing := slices.Clone(r.Doing)
 		for _, l := range runs {
-			if fingerprint, serves := l.servedBy(r); serves && l.Run.Live() && fingerprint != l.Run.Fingerprint {
+			if fingerprint, serves := r.Serves[l.queue()]; serves && l.Run.Live() && fingerprint != l.Run.Fingerprint {
 				doing = append(doing, "taking no work of "+l.Migration.Name+": its definition differs")
 			}
 		}
@@ -177,4 +175,71 @@ func DescribeReplicas(replicas []*lease.Replica, runs []LatestRun) []ReplicaStat
 		}
 	}
 	return list
+}
+
+// maxSorted is how many items are listed by identity. More come in the order in which they were written.
+const maxSorted = 100_000
+
+// ListItems calls each for a migration's tracked items and failed rows: those in a state, or else
+// all but the pruned. If there are ids, it takes only those items.
+func ListItems(ctx context.Context, m *coord.Migration, state tracking.State, ids []item.Identity, each func(*tracking.Item) error) error {
+	wanted := func(t *tracking.Item) bool { return t.State == state || state == "" && t.State != tracking.Pruned }
+	emit := func(t *tracking.Item) error {
+		// A process that knew fewer secrets may have stored the message.
+		if t.Error != nil {
+			t.Error.Message = secret.Redact(t.Error.Message)
+		}
+		return each(t)
+	}
+	emitAll := func(list []*tracking.Item, err error) error {
+		for _, t := range list {
+			if err == nil && wanted(t) {
+				err = emit(t)
+			}
+		}
+		return err
+	}
+	if ids != nil {
+		return emitAll(m.Lookup(ctx, ids...))
+	}
+	status, err := m.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if status.Migrated+status.Failed+status.Pending > maxSorted {
+		return m.Each(ctx, wanted, emit)
+	}
+	return emitAll(m.Tracked(ctx, wanted))
+}
+
+// A ControlResult is what Control did to a migration's latest run.
+type ControlResult struct {
+	Name string `json:"name"`
+	Run  int    `json:"run"`
+	// Changed is false if no run was live.
+	Changed bool `json:"changed"`
+}
+
+// A RunChange is a method of coord.Migration: Stop, Pause or Resume.
+type RunChange func(*coord.Migration, context.Context, *kv.Run) error
+
+// Control changes the latest run of the named migrations, or of all.
+// Beside an error, it gives the results of the migrations before that one.
+func (e *Engine) Control(ctx context.Context, names []string, change RunChange) ([]ControlResult, error) {
+	migrations, err := e.Open(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var results []ControlResult
+	for _, m := range migrations {
+		run, err := m.Store.Run(ctx)
+		if err == nil {
+			err = change(m, ctx, run)
+		}
+		if err != nil && !errors.Is(err, kv.ErrEnded) {
+			return results, fmt.Errorf("%s: %w", m.Name, err)
+		}
+		results = append(results, ControlResult{m.Name, run.Number, err == nil})
+	}
+	return results, nil
 }

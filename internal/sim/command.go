@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/verify"
@@ -52,7 +54,7 @@ func (w *world) execute(step Step) (outcome, error) {
 		}
 		defer replica.exit()
 		// The replica serves only once the run is open, or it would keep a dead leader's run live.
-		p.runOpened = func() func() { return replica.serve(step) }
+		p.duringRun = func(context.Context) func() { return replica.serve(step) }
 	}
 	return p.lead(step), nil
 }
@@ -116,18 +118,17 @@ func (p *process) call(step Step) ([]engine.Result, error) {
 	for id := range strings.FieldsFuncSeq(step.value("--id"), func(r rune) bool { return r == ',' }) {
 		ids = append(ids, identity(atoi(id)))
 	}
-	write := engine.WriteOptions{Force: step.has("--force")}
-	switch step.Verb {
-	case "rollback":
-		return p.engine.Rollback(p.ctx, nil, engine.RollbackOptions{IDs: ids, Run: step.number("--run"), Force: write.Force})
-	case "replay":
-		return p.engine.Replay(p.ctx, nil, engine.ReplayOptions{WriteOptions: write})
-	}
-	o := engine.RunOptions{WriteOptions: write, IDs: ids, Limit: step.number("--limit"), Update: step.has("--update")}
+	o := discover.Options{IDs: ids, Limit: step.number("--limit"), Update: step.has("--update"), Force: step.has("--force")}
 	if step.has("--prune") {
 		o.Prune, o.MaxPrune = true, new(1000)
 	}
-	return p.engine.Run(p.ctx, nil, o)
+	switch step.Verb {
+	case "rollback":
+		return p.engine.Rollback(p.ctx, nil, engine.RollbackOptions{IDs: ids, Run: step.number("--run"), Force: o.Force})
+	case "replay":
+		return p.engine.Replay(p.ctx, nil, discover.Filter{}, o)
+	}
+	return p.engine.Run(p.ctx, nil, engine.RunOptions{Options: o})
 }
 
 // whole reports whether a command is about every item.

@@ -23,8 +23,8 @@ type process struct {
 	*world
 	faults *faults
 	engine *engine.Engine
-	// runOpened is called as each run opens, and its result as that run ends.
-	runOpened func() (ended func())
+	// duringRun is played for the length of each run that the process leads.
+	duringRun engine.Role
 	// ctx ends with a Ctrl-C, and alive with the process.
 	ctx, alive      context.Context
 	interrupt, kill context.CancelFunc
@@ -33,12 +33,12 @@ type process struct {
 // start starts a process, whose engine joins NATS.
 func (w *world) start(f *faults, newEngine func(engine.Config, *definition.File) *engine.Engine) (*process, error) {
 	// No fault point comes before the process has joined.
-	p := &process{world: w, faults: newFaults(Step{}), runOpened: func() func() { return func() {} }}
+	p := &process{world: w, faults: newFaults(Step{}), duringRun: func(context.Context) func() { return func() {} }}
 	p.alive, p.kill = context.WithCancel(context.Background())
 	p.ctx, p.interrupt = context.WithTimeoutCause(p.alive, commandLimit, errHung)
 	p.engine = newEngine(engine.Config{
 		NATS: p.natsOptions(), Version: "sim", Lease: leaseTime,
-		Simulation: engine.Simulation{Source: w.source.build, Destination: p.connect, RunOpened: func() func() { return p.runOpened() }},
+		Simulation: engine.Simulation{Source: w.source.build, Destination: p.connect, DuringRun: func(ctx context.Context) func() { return p.duringRun(ctx) }},
 	}, w.definition.File)
 	node, err := p.engine.Join(p.ctx)
 	if err != nil {

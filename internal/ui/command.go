@@ -8,9 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
 )
 
 // A command is what a button does to one migration.
@@ -73,16 +76,16 @@ func (d *Dashboard) replay(ctx context.Context, r *http.Request, m *migration) (
 	if err != nil {
 		return job{}, err
 	}
-	line, o := "jetferry replay "+m.Name, engine.ReplayOptions{}
+	line, filter := "jetferry replay "+m.Name, discover.Filter{}
 	if body.Category != "" {
 		if !slices.Contains(item.Categories, body.Category) {
 			return job{}, httpError{http.StatusBadRequest, fmt.Errorf("%q is no category of failure", body.Category)}
 		}
 		line += " --category " + string(body.Category)
-		o.Categories = []item.Category{body.Category}
+		filter.Categories = []item.Category{body.Category}
 	}
 	return d.start(ctx, m, command{line, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
-		return e.Replay(ctx, []string{m.Name}, o)
+		return e.Replay(ctx, []string{m.Name}, filter, discover.Options{})
 	}})
 }
 
@@ -94,12 +97,10 @@ func (d *Dashboard) stop(ctx context.Context, r *http.Request, m *migration) ([]
 	if err != nil {
 		return nil, err
 	}
-	run, err := m.Store.Run(r.Context())
-	if err != nil {
-		return nil, err
-	}
-	if run.ID != body.Run {
-		return nil, httpError{http.StatusConflict, errors.New("that run has ended, and another has begun since")}
-	}
-	return d.options.Engine.Stop(ctx, []string{m.Name})
+	return d.options.Engine.Control(ctx, []string{m.Name}, func(m *coord.Migration, ctx context.Context, run *kv.Run) error {
+		if run.ID != body.Run {
+			return httpError{http.StatusConflict, errors.New("that run has ended, and another has begun since")}
+		}
+		return m.Stop(ctx, run)
+	})
 }

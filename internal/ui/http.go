@@ -30,7 +30,7 @@ func jsonHandler[T any](handle func(*http.Request) (T, error)) http.HandlerFunc 
 	return func(w http.ResponseWriter, r *http.Request) {
 		value, err := handle(r)
 		if known, ok := errors.AsType[httpError](err); ok {
-			writeError(w, known.status, err.Error())
+			writeError(w, known.status, known.Error())
 		} else if err != nil {
 			writeError(w, http.StatusBadGateway, err.Error())
 		} else {
