@@ -11,7 +11,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -31,7 +33,9 @@ type Expr struct {
 	scope     Scope
 	variables []string
 	targets   []string
-	usesRegex bool
+	// program is the query with jetferry's definitions and the calls of checks added.
+	program *gojq.Query
+	checks  checks
 
 	// shortcut is nil if the expression always needs jq.
 	shortcut shortcut
@@ -56,7 +60,7 @@ func (e *Expr) String() string { return e.query.String() }
 func (e *Expr) Query() *gojq.Query { return e.query }
 
 // UsesRegex reports whether the expression calls a function that takes a regular expression.
-func (e *Expr) UsesRegex() bool { return e.usesRegex }
+func (e *Expr) UsesRegex() bool { return syntax.Calls(e.query, regexSignatures...) }
 
 // RegexDialect changes whenever a regular expression may give another result than before.
 const RegexDialect = "regular expressions of jq 1.7"
@@ -64,7 +68,7 @@ const RegexDialect = "regular expressions of jq 1.7"
 // Meaning gives a text that changes whenever the expression may give other results.
 func (e *Expr) Meaning() string {
 	text := e.String()
-	if e.usesRegex {
+	if e.UsesRegex() {
 		text += " # " + RegexDialect
 	}
 	for _, f := range e.Functions() {
@@ -78,8 +82,7 @@ func (e *Expr) Functions() []Function { return e.scope.Functions }
 
 // VariablesRead lists those of the variables given to Compile that the expression reads.
 func (e *Expr) VariablesRead() []string {
-	free := syntax.FreeNames(e.query)
-	return slices.DeleteFunc(slices.Clone(e.variables), func(name string) bool { return !free["$"+name] })
+	return needed(e.variables, func(names []string) (*machine, error) { return e.newMachine(e.scope.Functions, names) })
 }
 
 // One runs an expression that must give exactly one value.
@@ -182,4 +185,48 @@ func (e *Expr) evaluate(start evaluation, values []any, most int) (results []any
 		results = append(results, v)
 	}
 	return results, run.err
+}
+
+// Path gives the field names of an expression such as `.data.items`, and none for `.`.
+func (e *Expr) Path() ([]string, bool) { return syntax.Path(e.query) }
+
+// Fields gives the keys of an expression that is an object literal with constant keys.
+func (e *Expr) Fields() (names []string, ok bool) { return syntax.Keys(e.query) }
+
+// Only gives an expression that computes at least these fields of e's object. It leaves out the others
+// if e is an object literal.
+func (e *Expr) Only(fields []string) *Expr {
+	return e.narrow(func(name string, _ *gojq.ObjectKeyVal) bool { return slices.Contains(fields, name) })
+}
+
+// narrow keeps some entries of an object literal. It gives any other expression as it is.
+func (e *Expr) narrow(keep func(name string, entry *gojq.ObjectKeyVal) bool) *Expr {
+	names, ok := e.Fields()
+	if !ok {
+		return e
+	}
+	kept := new(gojq.Object)
+	for i, entry := range e.query.Term.Object.KeyVals {
+		if keep(names[i], entry) {
+			kept.KeyVals = append(kept.KeyVals, entry)
+		}
+	}
+	narrow, err := e.scope.compile(&gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeObject, Object: kept}}, e.variables)
+	if err != nil {
+		return e
+	}
+	return narrow
+}
+
+var bareName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// PathText writes a path in jq's syntax.
+func PathText(path []string) (text string) {
+	for _, name := range path {
+		if !bareName.MatchString(name) {
+			name = strconv.Quote(name)
+		}
+		text += "." + name
+	}
+	return text
 }

@@ -79,17 +79,3 @@ const overrides = `
 	def _tonumber: tonumber;
 	def tonumber: _keep_digits(_tonumber);
 	.`
-
-func withOverrides(query *gojq.Query, withRegex bool) (*gojq.Query, error) {
-	definitions := refDefinitions + overrides
-	if withRegex {
-		definitions = regexDefinitions + definitions
-	}
-	prelude, err := gojq.Parse(definitions)
-	if err != nil {
-		return nil, err
-	}
-	whole := *query
-	whole.FuncDefs = slices.Concat(prelude.FuncDefs, query.FuncDefs)
-	return &whole, nil
-}

@@ -92,8 +92,6 @@ var builtinNames = sync.OnceValue(func() []string {
 
 func (f Function) arguments() int { return f.fn.Type().NumIn() - 1 }
 
-func (f Function) signature() string { return syntax.Signature(f.Name, f.arguments()) }
-
 // bind gives the function to the code that e runs.
 func (f Function) bind(e *evaluation) gojq.CompilerOption {
 	return define(f.Name, f.arguments(), f.arguments(), func(input any, args []any) (any, error) {
@@ -141,16 +139,4 @@ func parameterName(i int) string {
 		return "the input"
 	}
 	return fmt.Sprint("argument ", i)
-}
-
-// calledFunctions gives those of the functions that a query calls, by name.
-func calledFunctions(query *gojq.Query, all []Function) ([]Function, error) {
-	called := slices.SortedFunc(slices.Values(all), func(a, b Function) int { return strings.Compare(a.Name, b.Name) })
-	for i := 1; i < len(called); i++ {
-		if called[i].Name == called[i-1].Name {
-			return nil, fmt.Errorf("jq function %q is registered twice", called[i].Name)
-		}
-	}
-	free := syntax.FreeNames(query)
-	return slices.DeleteFunc(called, func(f Function) bool { return !free[f.signature()] }), nil
 }

@@ -3,6 +3,7 @@ package mapping
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/itchyny/gojq"
 
@@ -74,12 +75,13 @@ func (g *guard) checkText(source string) *gojq.Query {
 // guarded gives a copy of a query with the checks in it, and the functions that they call.
 func guarded(query *gojq.Query) (*gojq.Query, checks) {
 	g := &guard{checks: checks{}}
-	syntax.Walk(query, func(node any) {
-		if def, ok := node.(*gojq.FuncDef); ok {
-			g.defined = append(g.defined, syntax.Signature(def.Name, len(def.Args)))
-			g.defined = append(g.defined, syntax.Parameters(def)...)
+	for _, def := range syntax.All[*gojq.FuncDef](query) {
+		g.defined = append(g.defined, syntax.Signature(def.Name, len(def.Args)))
+		for _, param := range def.Args {
+			// `def f($a)` defines both $a and a.
+			g.defined = append(g.defined, syntax.Signature(param, 0), syntax.Signature(strings.TrimPrefix(param, "$"), 0))
 		}
-	})
+	}
 	return syntax.Rewrite(query, func(node, original any) {
 		switch node := node.(type) {
 		case *gojq.Query:
@@ -166,18 +168,16 @@ func (g *guard) withCost(cost cost, args []*gojq.Query, build func(check *gojq.Q
 // checkPaths checks the paths that are about to be written, unless they cannot have a large index.
 func (g *guard) checkPaths(paths *gojq.Query) *gojq.Query {
 	plain := true
-	syntax.Walk(paths, func(node any) {
-		switch node := node.(type) {
-		case *gojq.Index:
-			if node.Start != nil && !node.IsSlice {
-				_, isName := syntax.ConstantText(node.Start)
-				isDigit := syntax.IsBare(node.Start, gojq.TermTypeNumber) && len(node.Start.Term.Number) == 1
-				plain = plain && (isName || isDigit)
-			}
-		case *gojq.Func:
-			plain = plain && node.Name != "getpath" && node.Name != "nth" && !g.isDefined(node)
+	for _, index := range syntax.All[*gojq.Index](paths) {
+		if index.Start != nil && !index.IsSlice {
+			_, isName := syntax.ConstantText(index.Start)
+			isDigit := syntax.IsBare(index.Start, gojq.TermTypeNumber) && len(index.Start.Term.Number) == 1
+			plain = plain && (isName || isDigit)
 		}
-	})
+	}
+	for _, f := range syntax.All[*gojq.Func](paths) {
+		plain = plain && f.Name != "getpath" && f.Name != "nth" && !g.isDefined(f)
+	}
 	if plain {
 		return paths
 	}

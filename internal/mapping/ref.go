@@ -50,20 +50,21 @@ func (e *Expr) Referring() *Expr {
 }
 
 // targetsOf lists the targets in any part of a syntax tree.
-func targetsOf(node any) (targets []string, err error) {
-	syntax.Walk(node, func(node any) {
-		switch f, _ := node.(*gojq.Func); {
-		case f == nil:
-		case f.Name == "_ref":
-			err = fmt.Errorf("%s is not defined", f.Name)
-		case f.Name == "ref" && len(f.Args) >= 2:
-			target, constant := syntax.ConstantText(f.Args[0])
-			if !constant {
-				err = errors.New(`the first argument of ref must be a name in quotes, as in ref("authors"; .author_id)`)
-			} else if !slices.Contains(targets, target) {
-				targets = append(targets, target)
-			}
+func targetsOf(node any) (targets []string, _ error) {
+	for _, f := range syntax.All[*gojq.Func](node) {
+		if f.Name == "_ref" {
+			return nil, fmt.Errorf("%s is not defined", f.Name)
 		}
-	})
-	return targets, err
+		if f.Name != "ref" || len(f.Args) < 2 {
+			continue
+		}
+		target, constant := syntax.ConstantText(f.Args[0])
+		if !constant {
+			return nil, errors.New(`the first argument of ref must be a name in quotes, as in ref("authors"; .author_id)`)
+		}
+		if !slices.Contains(targets, target) {
+			targets = append(targets, target)
+		}
+	}
+	return targets, nil
 }

@@ -3,7 +3,6 @@ package mapping
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping/regex"
-	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
 // regexDefinitions replaces gojq's functions, whose regular expressions are Go's and know only ASCII classes.
@@ -33,18 +31,10 @@ const regexDefinitions = `
 	def gsub(re; text): _find(re; "g") | _replace(text);
 	def gsub($re; text; flags): _find($re; "g" + flags) | _replace(text);`
 
+// regexSignatures also match a user's own functions of these names. Stored versions depend on that.
 var regexSignatures = []string{
 	"test/1", "test/2", "match/1", "match/2", "capture/1", "capture/2", "scan/1", "scan/2",
 	"splits/1", "splits/2", "split/2", "sub/2", "sub/3", "gsub/2", "gsub/3",
-}
-
-// usesRegex also counts a call of a user's own function of such a name. Stored versions depend on its answer.
-func usesRegex(query *gojq.Query) (uses bool) {
-	syntax.Walk(query, func(node any) {
-		f, ok := node.(*gojq.Func)
-		uses = uses || ok && slices.Contains(regexSignatures, syntax.Signature(f.Name, len(f.Args)))
-	})
-	return uses
 }
 
 func regexFunctions(e *evaluation) []gojq.CompilerOption {

@@ -2,6 +2,8 @@ package syntax
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/itchyny/gojq"
 )
@@ -83,3 +85,21 @@ func Keys(q *gojq.Query) (keys []string, ok bool) {
 	}
 	return keys, true
 }
+
+// Signature gives name/arguments for a function, and $name for a variable.
+func Signature(name string, arguments int) string {
+	if IsVariable(name) {
+		return name
+	}
+	return name + "/" + strconv.Itoa(arguments)
+}
+
+// Calls reports whether a query calls a function with one of these signatures, whoever has defined it.
+func Calls(q *gojq.Query, signatures ...string) bool {
+	return slices.ContainsFunc(All[*gojq.Func](q), func(f *gojq.Func) bool {
+		return slices.Contains(signatures, Signature(f.Name, len(f.Args)))
+	})
+}
+
+// IsVariable reports whether a name starts with $.
+func IsVariable(name string) bool { return strings.HasPrefix(name, "$") }

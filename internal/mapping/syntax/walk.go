@@ -1,4 +1,4 @@
-// Package syntax inspects, copies and builds the syntax trees of gojq. Start with Walk.
+// Package syntax inspects, copies and builds the syntax trees of gojq. Start with All.
 package syntax
 
 import (
@@ -7,35 +7,29 @@ import (
 	"github.com/itchyny/gojq"
 )
 
-// Walk calls visit for every node of a syntax tree, parents before their children.
-func Walk(node any, visit func(node any)) {
-	descend(node, func(node any) bool {
-		visit(node)
-		return true
-	})
-}
-
-// descend is Walk, but skips the children of a node if visit returns false.
-func descend(node any, visit func(node any) bool) {
-	var each func(reflect.Value)
-	each = func(v reflect.Value) {
+// All lists the nodes of one type in a syntax tree, parents before their children.
+func All[Node any](tree any) (nodes []Node) {
+	var walk func(reflect.Value)
+	walk = func(v reflect.Value) {
 		switch v.Kind() {
 		case reflect.Pointer:
-			if !v.IsNil() && visit(v.Interface()) {
-				each(v.Elem())
+			if node, ok := v.Interface().(Node); ok && !v.IsNil() {
+				nodes = append(nodes, node)
 			}
+			walk(v.Elem())
 		case reflect.Struct:
 			for i := range v.NumField() {
-				each(v.Field(i))
+				walk(v.Field(i))
 			}
 		case reflect.Slice:
 			for i := range v.Len() {
-				each(v.Index(i))
+				walk(v.Index(i))
 			}
 		default:
 		}
 	}
-	each(reflect.ValueOf(node))
+	walk(reflect.ValueOf(tree))
+	return nodes
 }
 
 // Rewrite copies a syntax tree. It calls edit with the copy and the original of each node, children first.
@@ -67,4 +61,26 @@ func Rewrite(query *gojq.Query, edit func(node, original any)) *gojq.Query {
 	}
 	replace(reflect.ValueOf(&query).Elem())
 	return query
+}
+
+// Call builds `name(args)`. A name that starts with $ reads a variable.
+func Call(name string, args ...*gojq.Query) *gojq.Query {
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name, Args: args}}}
+}
+
+// Pipe builds `left | right`.
+func Pipe(left, right *gojq.Query) *gojq.Query {
+	return &gojq.Query{Left: left, Op: gojq.OpPipe, Right: right}
+}
+
+// Bind builds `(value) as name | body`.
+func Bind(value *gojq.Query, name string, body *gojq.Query) *gojq.Query {
+	bound := Pipe(Parenthesized(value), body)
+	bound.Patterns = []*gojq.Pattern{{Name: name}}
+	return bound
+}
+
+// Parenthesized builds `(q)`.
+func Parenthesized(q *gojq.Query) *gojq.Query {
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: q}}
 }

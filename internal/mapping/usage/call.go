@@ -129,13 +129,7 @@ func onValue(signature string, in Value, args []binding) Value {
 	case "length/0":
 		in.useLength()
 		return Value{}
-	}
-	return onArray(signature, in, args)
-}
-
-// onArray knows the functions that take only an array.
-func onArray(signature string, in Value, args []binding) Value {
-	switch signature {
+	// The rest take only an array.
 	case "arrays/0", "reverse/0":
 		in.useAsList()
 		return in
