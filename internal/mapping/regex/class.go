@@ -19,14 +19,11 @@ func (t *translator) class() (string, error) {
 	var members strings.Builder
 	for first := true; first || !t.take("]"); first = false {
 		low, set, err := t.member()
+		if err == nil && low >= 0 {
+			set, err = t.rangeFrom(low)
+		}
 		if err != nil {
 			return "", err
-		}
-		if low >= 0 {
-			set, err = t.rangeFrom(low)
-			if err != nil {
-				return "", err
-			}
 		}
 		members.WriteString(set)
 		if members.Len() > maxTranslated {

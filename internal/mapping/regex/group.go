@@ -17,23 +17,19 @@ var (
 	condition  = regexp.MustCompile(`^\?\((?:(\d+)|<([^>]+)>|'([^']+)')\)`)
 )
 
-// switchModes takes a switch such as (?i), which lasts until the end of the group that it is in.
-func (t *translator) switchModes() bool {
-	parts := t.takeMatch(modeSwitch)
-	if parts != nil {
-		t.modes.set(parts[1], parts[2])
+// takeModes takes a match of modeSwitch or modeGroup, and applies it until the end of the present group.
+func (t *translator) takeModes(re *regexp.Regexp) bool {
+	parts := t.takeMatch(re)
+	if parts == nil {
+		return false
 	}
-	return parts != nil
-}
-
-func (m *modes) set(on, off string) {
+	m := &t.modes
 	byLetter := map[rune]*bool{'i': &m.ignoreCase, 'x': &m.extended, 's': &m.dotAll, 'm': &m.multiline, 'U': &m.lazy}
-	for _, letter := range on {
-		*byLetter[letter] = true
+	on, off := parts[1], parts[2]
+	for _, letter := range on + off {
+		*byLetter[letter] = !strings.ContainsRune(off, letter)
 	}
-	for _, letter := range off {
-		*byLetter[letter] = false
-	}
+	return true
 }
 
 // group translates what follows an opening parenthesis.
@@ -60,8 +56,7 @@ func (t *translator) group() (string, error) {
 }
 
 func (t *translator) groupOpening() (string, error) {
-	if parts := t.takeMatch(modeGroup); parts != nil {
-		t.modes.set(parts[1], parts[2])
+	if t.takeModes(modeGroup) {
 		return "(?:", nil
 	}
 	if parts := t.takeMatch(lookAround); parts != nil {

@@ -158,12 +158,7 @@ func (r *Regex) suitsLinear(text string) bool {
 }
 
 func isASCII(text string) bool {
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsFunc(text, func(char rune) bool { return char >= utf8.RuneSelf })
 }
 
 // longestSearcher finds the longest match wherever it starts, and the first among equals.

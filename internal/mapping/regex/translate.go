@@ -139,15 +139,14 @@ func (t *translator) alternatives() (string, error) {
 		case t.take("|"):
 			out.WriteString("|")
 			continue
-		case t.switchModes():
+		case t.takeModes(modeSwitch):
 			continue
 		default:
 			atom, err = t.atom()
-			if err != nil {
-				return "", err
-			}
 		}
-		atom, err = t.repeated(atom)
+		if err == nil {
+			atom, err = t.repeated(atom)
+		}
 		if err != nil {
 			return "", err
 		}
