@@ -20,7 +20,6 @@ import (
 	"github.com/jetferry/jetferry/internal/mapping/usage"
 	"github.com/jetferry/jetferry/internal/sources/formats/parquetfile"
 	"github.com/jetferry/jetferry/internal/sources/formats/xmlfile"
-	"github.com/jetferry/jetferry/internal/spool"
 )
 
 // A File can be read any number of times, with the same bytes or an error.
@@ -66,10 +65,11 @@ func (d *Decoder) Read(ctx context.Context, given []File, emit func(connector.Ro
 		files = append(files, members...)
 	}
 	for i, f := range files {
-		format, err := d.formatOf(f)
+		var err error
+		files[i].Format, err = d.formatOf(f)
 		// A JSON document is checked before its own rows anyway, so the first file needs no separate pass.
-		if err == nil && (i > 0 || format != JSON) {
-			err = d.read(ctx, f, nil)
+		if err == nil && (i > 0 || files[i].Format != JSON) {
+			err = d.read(ctx, files[i], nil)
 		}
 		if err != nil {
 			return err
@@ -83,55 +83,37 @@ func (d *Decoder) Read(ctx context.Context, given []File, emit func(connector.Ro
 	return nil
 }
 
-// read only checks the file if emit is nil.
+// read takes a file whose Format is settled. It only checks the file if emit is nil.
 func (d *Decoder) read(ctx context.Context, f File, emit func(connector.Row) error) error {
-	format, err := d.formatOf(f)
-	if err != nil {
-		return err
-	}
 	return f.Use(func(data *io.SectionReader) error {
 		if data.Size() == 0 {
 			return fmt.Errorf("%s is empty (0 bytes), as a failed export would be; export it again, or remove it", f.Name)
 		}
-		in := &input{ctx, f.Name, data}
-		encoding := cmp.Or(d.Encoding, f.Encoding)
-		switch format {
+		in := &input{ctx: ctx, name: f.Name, data: data}
+		defer in.unpacked.Close()
+		switch f.Format {
 		case XLSX:
 			return d.readWorkbook(in, emit)
 		case Parquet:
-			return d.readParquet(in, emit)
-		case XML:
-			return d.readXML(in, encoding, emit)
+			section, err := in.section()
+			if err != nil {
+				return err
+			}
+			return parquetfile.Read(ctx, section, parquetfile.Options{Name: f.Name, Required: d.wanted.required, Usage: d.usage, Typed: d.typed}, emit)
 		}
-		text, err := in.text(encoding)
+		stream, _, err := in.bytes()
 		if err != nil {
 			return err
 		}
-		switch format {
+		encoding := cmp.Or(d.Encoding, f.Encoding)
+		switch f.Format {
+		case XML:
+			return xmlfile.Read(stream, xmlfile.Options{Name: f.Name, Settings: &d.XMLSettings, Encoding: encoding, Usage: d.usage}, emit)
 		case JSON:
-			return d.readDocument(text, f.Name, emit)
+			return d.readDocument(encoding.NewReader(stream), f.Name, emit)
 		case JSONLines:
-			return readLines(text, f.Name, emit)
-		default:
-			return d.readDelimited(text, f.Name, format, emit)
+			return readLines(encoding.NewReader(stream), f.Name, emit)
 		}
+		return d.readDelimited(encoding.NewReader(stream), f.Name, f.Format, emit)
 	})
-}
-
-func (d *Decoder) readXML(in *input, encoding charset.Encoding, emit func(connector.Row) error) error {
-	data, _, err := in.bytes()
-	if err != nil {
-		return err
-	}
-	return xmlfile.Read(data, xmlfile.Options{Name: in.name, Settings: &d.XMLSettings, Encoding: encoding, Usage: d.usage}, emit)
-}
-
-func (d *Decoder) readParquet(in *input, emit func(connector.Row) error) error {
-	var unpacked spool.Stash
-	defer unpacked.Close()
-	data, err := in.section(&unpacked)
-	if err != nil {
-		return err
-	}
-	return parquetfile.Read(in.ctx, data, parquetfile.Options{Name: in.name, Required: d.wanted.required, Usage: d.usage, Typed: d.typed}, emit)
 }

@@ -2,13 +2,13 @@ package formats
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
@@ -19,6 +19,8 @@ type input struct {
 	ctx  context.Context
 	name string
 	data *io.SectionReader
+	// unpacked holds the copy that section makes of gzip data.
+	unpacked spool.Stash
 }
 
 func (in *input) ReadAt(p []byte, offset int64) (int, error) {
@@ -50,23 +52,17 @@ func (in *input) bytes() (_ io.Reader, packed bool, _ error) {
 	return gzipReader{unpacked}, true, nil
 }
 
-// section gives the file for reading in any order. If it is gzip, it is unpacked into the stash.
-func (in *input) section(stash *spool.Stash) (*io.SectionReader, error) {
+// section gives the file for reading in any order, unpacked if it is gzip.
+func (in *input) section() (*io.SectionReader, error) {
 	r, packed, err := in.bytes()
 	if err != nil || !packed {
 		return io.NewSectionReader(in, 0, in.data.Size()), err
 	}
-	data, err := stash.Add(r)
+	data, err := in.unpacked.Add(r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}
 	return data, nil
-}
-
-// text reads the file as UTF-8.
-func (in *input) text(encoding charset.Encoding) (io.Reader, error) {
-	r, _, err := in.bytes()
-	return encoding.NewReader(r), err
 }
 
 // A gzipReader adds a remedy to the errors of gzip.
@@ -86,3 +82,15 @@ func gzipError(err error) error {
 	}
 	return fmt.Errorf("the gzip data cannot be read (%w); copy or export the file again", err)
 }
+
+// IsPacked reports whether a file begins as gzip or zip does.
+func IsPacked(start []byte) bool {
+	return startsAsGzip(start) || startsAsZip(start)
+}
+
+// startsAsZip looks for the first entry, or for the end of an empty zip.
+func startsAsZip(start []byte) bool {
+	return bytes.HasPrefix(start, []byte("PK\x03\x04")) || bytes.HasPrefix(start, []byte("PK\x05\x06"))
+}
+
+func startsAsGzip(start []byte) bool { return bytes.HasPrefix(start, []byte("\x1f\x8b")) }

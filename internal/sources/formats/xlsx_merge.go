@@ -55,7 +55,7 @@ var mergeListStart = regexp.MustCompile(`<([\w.-]+:)?mergeCells[\s>]`)
 
 // mergesOf finds the merged ranges, which a sheet lists after its rows.
 func (b *workbook) mergesOf(s sheet) (m merges, _ error) {
-	r, err := b.openPart(s.part)
+	r, err := b.openPart(s.part, anySize)
 	if err != nil {
 		return m, err
 	}
@@ -104,14 +104,6 @@ func skipToMergeList(in *bufio.Reader) (found bool, _ error) {
 		}
 		_, _ = in.Discard(len(window) - overlap)
 	}
-}
-
-// checkCount makes sure that the search by bytes found every range that the XML parser met.
-func (m *merges) checkCount() error {
-	if m.searched && m.parsed != m.listed {
-		return errors.New("its list of merged ranges cannot be found")
-	}
-	return nil
 }
 
 func (m *merges) activate(next merge) error {

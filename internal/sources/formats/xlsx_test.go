@@ -278,7 +278,7 @@ func FuzzSheet(f *testing.F) {
 	s := &Decoder{Decoding: &Decoding{}}
 	f.Fuzz(func(t *testing.T, sheet string) {
 		data := strings.NewReader(rawBook(sheet))
-		in := &input{t.Context(), "a.xlsx", io.NewSectionReader(data, 0, data.Size())}
+		in := &input{ctx: t.Context(), name: "a.xlsx", data: io.NewSectionReader(data, 0, data.Size())}
 		require.Equal(t, s.readWorkbook(in, nil), s.readWorkbook(in, func(row connector.Row) error {
 			_, err := item.Encode(row.Value)
 			return err

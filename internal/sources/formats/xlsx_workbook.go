@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/spool"
+	"github.com/jetferry/jetferry/internal/suggest"
 )
 
 // A workbook is an XLSX file. excelize does not serve here: its row iterator gives a cell either rounded
@@ -36,9 +37,7 @@ type sheet struct {
 }
 
 func (d *Decoder) readWorkbook(in *input, emit func(connector.Row) error) error {
-	var unpacked spool.Stash
-	defer unpacked.Close()
-	book, err := openWorkbook(in, &unpacked)
+	book, err := openWorkbook(in)
 	if err != nil {
 		return workbookError(in.name, err)
 	}
@@ -70,8 +69,8 @@ func workbookError(name string, err error) error {
 	return fmt.Errorf("%s: not a whole XLSX workbook (%w); save it again as .xlsx, with no password", name, err)
 }
 
-func openWorkbook(in *input, unpacked *spool.Stash) (*workbook, error) {
-	data, err := in.section(unpacked)
+func openWorkbook(in *input) (*workbook, error) {
+	data, err := in.section()
 	if err != nil {
 		return nil, err
 	}
@@ -138,34 +137,25 @@ func (b *workbook) relations(part string) (map[string]string, error) {
 	return targets, err
 }
 
-func (b *workbook) find(part string) (*zip.File, error) {
-	for _, f := range b.archive.File {
-		if strings.EqualFold(strings.ReplaceAll(f.Name, `\`, "/"), part) {
-			return f, nil
-		}
-	}
-	return nil, fmt.Errorf("it has no part %s", item.Preview(part))
-}
+// anySize is the limit of a part that is streamed.
+const anySize = math.MaxUint64
 
-func (b *workbook) openPart(part string) (io.ReadCloser, error) {
-	f, err := b.find(part)
-	if err != nil {
-		return nil, err
+// openPart refuses a part of more than limit bytes.
+func (b *workbook) openPart(name string, limit uint64) (io.ReadCloser, error) {
+	i := slices.IndexFunc(b.archive.File, func(f *zip.File) bool { return strings.EqualFold(strings.ReplaceAll(f.Name, `\`, "/"), name) })
+	if i < 0 {
+		return nil, fmt.Errorf("it has no part %s", item.Preview(name))
 	}
-	return f.Open()
+	// archive/zip never unpacks more than the declared size.
+	if b.archive.File[i].UncompressedSize64 > limit {
+		return nil, limitError(fmt.Sprintf("%s unpacks to more than the limit of %d MiB", name, limit>>20))
+	}
+	return b.archive.File[i].Open()
 }
 
 // readPart calls each for every element of a part of up to limit bytes. each may read the element to its end.
 func (b *workbook) readPart(name string, limit uint64, each func(*part, xml.StartElement) error) error {
-	f, err := b.find(name)
-	if err != nil {
-		return err
-	}
-	// archive/zip never unpacks more than the declared size.
-	if f.UncompressedSize64 > limit {
-		return limitError(fmt.Sprintf("%s unpacks to more than the limit of %d MiB", name, limit>>20))
-	}
-	r, err := f.Open()
+	r, err := b.openPart(name, limit)
 	if err != nil {
 		return err
 	}
@@ -205,4 +195,42 @@ func (b *workbook) names() []string {
 		names[i] = item.Shorten(sheet.name, 60)
 	}
 	return names
+}
+
+// chooseSheet gives the named sheet, or else the first visible one that has any of the required columns.
+func (d *Decoder) chooseSheet(book *workbook, file string) (sheet, error) {
+	if d.Sheet != "" {
+		i := slices.IndexFunc(book.sheets, func(other sheet) bool { return strings.EqualFold(other.name, d.Sheet) })
+		if i < 0 {
+			return sheet{}, fmt.Errorf("%s has no sheet %q; did you mean %q? The sheets are %q", file, d.Sheet, suggest.Nearest(d.Sheet, book.names()), book.names())
+		}
+		return book.sheets[i], nil
+	}
+	var chosen *sheet
+	var best header
+	for _, candidate := range book.sheets {
+		if candidate.hidden {
+			continue
+		}
+		rows, err := book.open(candidate, file)
+		if err != nil {
+			return sheet{}, err
+		}
+		h, err := d.findHeader(rows)
+		_ = rows.Close()
+		switch {
+		case errors.Is(err, io.EOF):
+		case err != nil:
+			return sheet{}, err
+		case chosen == nil || best.matched == 0 && h.matched > 0:
+			chosen, best = &candidate, h
+		case d.Headerless(), h.matched == len(d.wanted.required) && sameNames(h.cells, best.cells):
+			// With a sheet for each month, reading only the first would silently leave out the others.
+			return sheet{}, fmt.Errorf("%s: the sheets %q and %q have the same columns; set `sheet` to the one to read", file, chosen.name, candidate.name)
+		}
+	}
+	if chosen == nil {
+		return sheet{}, d.noHeader(file)
+	}
+	return *chosen, nil
 }

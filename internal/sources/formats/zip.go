@@ -16,6 +16,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources/glob"
+	"github.com/jetferry/jetferry/internal/spool"
 )
 
 // unzip gives the chosen files inside a zip, and any other file as it is.
@@ -33,7 +34,7 @@ func (d *Decoder) unzip(ctx context.Context, f File) ([]File, error) {
 			return nil
 		}
 		var err error
-		entries, err = a.list(&input{ctx, f.Name, data})
+		entries, err = a.list(&input{ctx: ctx, name: f.Name, data: data})
 		if err != nil && ctx.Err() == nil && ByName(f.Name) == XLSX {
 			// Leave a damaged workbook to the XLSX reader, whose error has a better remedy.
 			isZip, err = false, nil
@@ -139,7 +140,7 @@ func (a *archive) member(ctx context.Context, entry *zip.File) File {
 			return fmt.Errorf("%s is not a regular file", name)
 		}
 		return a.file.Use(func(data *io.SectionReader) error {
-			a.data = limitedReaderAt{&input{ctx, name, data}, math.MaxInt64}
+			a.data = limitedReaderAt{&input{ctx: ctx, name: name, data: data}, math.MaxInt64}
 			unpacked := &unpacker{entry: entry}
 			defer unpacked.close()
 			return read(io.NewSectionReader(unpacked, 0, int64(entry.UncompressedSize64)))
@@ -159,4 +160,71 @@ func (r *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, limitError("the list of the workbook's parts is larger than the limit of 16 MiB")
 	}
 	return r.ReaderAt.ReadAt(p, offset)
+}
+
+// An unpacker reads one file of a zip. It streams as long as the reads are in order. At the first that is not,
+// as for a workbook, it copies the file to disk.
+type unpacker struct {
+	entry *zip.File
+
+	stream io.ReadCloser
+	offset int64
+
+	stash  spool.Stash
+	copied *io.SectionReader
+}
+
+func (u *unpacker) ReadAt(p []byte, offset int64) (int, error) {
+	if u.copied == nil && offset != u.offset {
+		if err := u.copy(); err != nil {
+			return 0, unpackError(err)
+		}
+	}
+	if u.copied != nil {
+		return u.copied.ReadAt(p, offset)
+	}
+	if err := u.readNext(p); err != nil {
+		return 0, unpackError(err)
+	}
+	return len(p), nil
+}
+
+func (u *unpacker) readNext(p []byte) (err error) {
+	if u.stream == nil {
+		u.stream, err = u.entry.Open()
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := io.ReadFull(u.stream, p); err != nil {
+		return err
+	}
+	u.offset += int64(len(p))
+	if u.offset == int64(u.entry.UncompressedSize64) {
+		// The checksum is compared at the end.
+		_, err = io.Copy(io.Discard, u.stream)
+	}
+	return err
+}
+
+func (u *unpacker) copy() error {
+	stream, err := u.entry.Open()
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	u.copied, err = u.stash.Add(stream)
+	return err
+}
+
+func (u *unpacker) close() {
+	if u.stream != nil {
+		u.stream.Close()
+	}
+	u.stash.Close()
+}
+
+func unpackError(err error) error {
+	// It does not wrap err, since an io.EOF would be taken for the end of the file.
+	return fmt.Errorf("it cannot be unpacked (%s); if the zip is damaged, copy or download it again", err.Error())
 }
