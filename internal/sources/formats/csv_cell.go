@@ -81,7 +81,7 @@ func (c *csvReader) setKind(kind cellKind) {
 
 // plainCell reads the rest of a cell as unquoted text, and reports whether another cell follows.
 func (c *csvReader) plainCell() (more bool) {
-	if c.escapes == allEscapes && c.take(`\N`) {
+	if c.escape == BackslashEscape && c.take(`\N`) {
 		if more, ended := c.takeSeparator(); ended {
 			c.setKind(nullCell)
 			return more
@@ -122,7 +122,7 @@ var controls = map[byte]string{'0': "\x00", 'b': "\b", 'f': "\f", 'n': "\n", 'r'
 
 // keepOne moves the next byte into the record. If that starts an escape, it adds the escaped character instead.
 func (c *csvReader) keepOne() {
-	if c.escapes == noEscapes || !c.take(`\`) {
+	if c.escape == NoEscape || !c.take(`\`) {
 		c.keep(1)
 		return
 	}
@@ -133,10 +133,10 @@ func (c *csvReader) keepOne() {
 	switch next := c.window[0]; {
 	case c.quote != "" && next == c.quote[0]:
 		c.keep(1)
-	case c.escapes == detectedEscapes:
+	case c.escape == detectedEscape:
 		c.escapeErr = fmt.Errorf("%s:%d: backslashes escape quotes in this file, and one here may be text or an escape; "+
 			"set `escape: backslash` if they also escape other characters, as in MySQL, or else `escape: quoted`", c.name, c.line)
-	case c.escapes == quotedEscapes:
+	case c.escape == QuotedEscape:
 		c.take(`\`)
 		c.add(`\`)
 	case controls[next] != "":

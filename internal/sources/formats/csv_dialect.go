@@ -18,8 +18,8 @@ import (
 type dialect struct {
 	delimiter string
 	// quote is empty if cells are never quoted.
-	quote   string
-	escapes escapes
+	quote  string
+	escape Escape
 	// padded says that spaces follow each delimiter.
 	padded     bool
 	keepQuoted bool
@@ -29,18 +29,8 @@ type dialect struct {
 	quoteInDoubt bool
 }
 
-// escapes are the meanings that a backslash has.
-type escapes uint8
-
-const (
-	noEscapes escapes = iota
-	// detectedEscapes come from the file and not from a setting, so any backslash but that of \" is an error.
-	detectedEscapes
-	// quotedEscapes are \" and \\ inside quotes.
-	quotedEscapes
-	// allEscapes are those of MySQL, inside and outside quotes.
-	allEscapes
-)
+// detectedEscape is QuotedEscape where it comes from the file and not from a setting. Any backslash but that of \" is then an error.
+const detectedEscape Escape = "detected"
 
 func (d *Decoder) readDelimited(r io.Reader, name string, format FileFormat, emit func(connector.Row) error) error {
 	in := bufio.NewReaderSize(r, bufferSize)
@@ -78,22 +68,16 @@ func (d *Decoder) dialectOf(sample []byte, format FileFormat) (style dialect, er
 	} else if format == TSV {
 		delimiters = []string{"\t", ",", ";", "|"}
 	}
-	style = dialect{quote: cmp.Or(d.Quote, `"`), keepQuoted: d.KeepQuoted}
+	style = dialect{quote: cmp.Or(d.Quote, `"`), escape: cmp.Or(d.Escape, NoEscape), keepQuoted: d.KeepQuoted}
 	if style.quote == NoQuote {
 		style.quote = ""
-	}
-	switch d.Escape {
-	case BackslashEscape:
-		style.escapes = allEscapes
-	case QuotedEscape:
-		style.escapes = quotedEscapes
 	}
 	candidates := make([]dialect, len(delimiters))
 	for i, delimiter := range delimiters {
 		candidates[i] = style
 		candidates[i].delimiter = delimiter
 		if d.Escape == "" && d.needsQuoteEscapes(sample, candidates[i]) {
-			candidates[i].escapes = detectedEscapes
+			candidates[i].escape = detectedEscape
 		}
 	}
 	if d.Headerless() {
@@ -102,7 +86,7 @@ func (d *Decoder) dialectOf(sample []byte, format FileFormat) (style dialect, er
 		style = d.dialectByHeader(sample, candidates)
 	}
 	// Databases write tabs and backslashes with no quotes, unless they are told to.
-	style.quoteInDoubt = style.escapes == allEscapes && style.delimiter == "\t" && d.Quote == ""
+	style.quoteInDoubt = style.escape == BackslashEscape && style.delimiter == "\t" && d.Quote == ""
 	return style, err
 }
 
@@ -125,7 +109,7 @@ func (d *Decoder) needsQuoteEscapes(sample []byte, style dialect) bool {
 		}
 	}
 	escaped := style
-	escaped.escapes = quotedEscapes
+	escaped.escape = QuotedEscape
 	return broken(style) && !broken(escaped)
 }
 

@@ -55,8 +55,8 @@ func newCSVReader(in *bufio.Reader, name string, d dialect) *csvReader {
 	for _, b := range []byte("\r\n" + d.quote) {
 		c.quotedStops[b] = true
 	}
-	c.plainStops['\\'] = c.plainStops['\\'] || d.escapes == detectedEscapes || d.escapes == allEscapes
-	c.quotedStops['\\'] = d.escapes != noEscapes
+	c.plainStops['\\'] = c.plainStops['\\'] || d.escape == detectedEscape || d.escape == BackslashEscape
+	c.quotedStops['\\'] = d.escape != NoEscape
 	return c
 }
 
@@ -89,9 +89,9 @@ func (c *csvReader) takeBreak() (text string) {
 	case c.take("\n"):
 		text = "\n"
 	// MySQL escapes LF in a cell, but not CR.
-	case (c.escapes != allEscapes || c.newline != "\n") && c.take("\r\n"):
+	case (c.escape != BackslashEscape || c.newline != "\n") && c.take("\r\n"):
 		text = "\r\n"
-	case c.escapes != allEscapes && (c.newline == "" || c.newline == "\r") && c.take("\r"):
+	case c.escape != BackslashEscape && (c.newline == "" || c.newline == "\r") && c.take("\r"):
 		text = "\r"
 	default:
 		return ""

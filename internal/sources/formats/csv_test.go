@@ -25,7 +25,7 @@ import (
 
 // split gives the rows that hold something, and the first fault of any kind.
 func split(r io.Reader) (rows [][]string, _ error) {
-	c := newCSVReader(bufio.NewReader(r), "a.csv", dialect{delimiter: ",", quote: `"`})
+	c := newCSVReader(bufio.NewReader(r), "a.csv", dialect{delimiter: ",", quote: `"`, escape: NoEscape})
 	for {
 		row, err := nextFilled(c)
 		switch {
@@ -101,7 +101,7 @@ func TestARowPastTheLimitFailsAloneAndIsNotHeld(t *testing.T) {
 		parts = append(parts, bytes.NewReader(piece))
 	}
 	parts = append(parts, strings.NewReader("\n\",b\n"+strings.Repeat(",", maxCells)+"\n2,c\n"))
-	c := newCSVReader(bufio.NewReader(io.MultiReader(parts...)), "a.csv", dialect{delimiter: ",", quote: `"`})
+	c := newCSVReader(bufio.NewReader(io.MultiReader(parts...)), "a.csv", dialect{delimiter: ",", quote: `"`, escape: NoEscape})
 	for range 2 {
 		row, err := c.next()
 		require.NoError(t, err)

@@ -63,9 +63,11 @@ type Escape string
 
 // The settings of escape.
 const (
+	// BackslashEscape has the escapes of MySQL, inside and outside quotes.
 	BackslashEscape Escape = "backslash"
-	QuotedEscape    Escape = "quoted"
-	NoEscape        Escape = "none"
+	// QuotedEscape has \" and \\ inside quotes.
+	QuotedEscape Escape = "quoted"
+	NoEscape     Escape = "none"
 )
 
 // Totals says what becomes of sums and notes below a table. By default they fail.
