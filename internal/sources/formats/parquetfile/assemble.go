@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -22,17 +23,7 @@ func inColumn(n *node, err error) error {
 }
 
 // failRow lets the rest of the row be built, so that the failure can be reported with the item's identity.
-func (a *assembler) failRow(err error) {
-	if a.rowErr == nil {
-		a.rowErr = err
-	}
-}
-
-func (a *assembler) failFile(c *column, err error) {
-	if a.fileErr == nil {
-		a.discard, a.fileErr = true, inColumn(c.node, err)
-	}
-}
+func (a *assembler) failRow(n *node, err error) { a.rowErr = cmp.Or(a.rowErr, inColumn(n, err)) }
 
 // count adds to the size of the row, under the same limits as for JSON. It reports whether the row is still being built.
 func (a *assembler) count(size, objects, values int) bool {
@@ -98,7 +89,7 @@ func (a *assembler) peek(c *column) (repetition, definition byte) {
 	}
 	repetition, definition, err := c.peek()
 	if err != nil {
-		a.failFile(c, err)
+		a.discard, a.fileErr = true, inColumn(c.node, err)
 	}
 	return repetition, definition
 }
@@ -109,7 +100,7 @@ func (a *assembler) take(c *column, repetition, definition byte) []byte {
 	}
 	stored, err := c.take(repetition, definition)
 	if err != nil {
-		a.failFile(c, err)
+		a.discard, a.fileErr = true, inColumn(c.node, err)
 	}
 	return stored
 }
@@ -157,7 +148,7 @@ func (a *assembler) leaf(c *column, repetition byte) any {
 	}
 	v, err := c.convert(stored)
 	if err != nil {
-		a.failRow(inColumn(c.node, err))
+		a.failRow(c.node, err)
 	}
 	return v
 }
@@ -176,12 +167,12 @@ func (a *assembler) object(n *node, entries []any) item.Object {
 		if !isText {
 			encoded, err := item.Encode(e.key)
 			if err != nil {
-				a.failRow(inColumn(n, err))
+				a.failRow(n, err)
 			}
 			name = string(encoded)
 		}
 		if _, twice := fields[name]; twice {
-			a.failRow(inColumn(n, fmt.Errorf("the map has the key %s twice", item.Preview(e.key))))
+			a.failRow(n, fmt.Errorf("the map has the key %s twice", item.Preview(e.key)))
 		}
 		fields[name] = e.value
 	}

@@ -34,23 +34,26 @@ type Options struct {
 // Read emits each row in turn. A fault in the file is found only when it is reached,
 // so check the file first with a nil emit.
 func Read(ctx context.Context, data *io.SectionReader, options Options, emit func(connector.Row) error) error {
-	f, err := open(data, options)
+	footer, root, err := open(data, options)
 	if err != nil {
 		return explain(ctx, options.Name, err)
 	}
 	var types item.Types
 	if options.Typed {
-		types = f.root.types()
+		types = root.types()
 	}
 	index := 0
-	for _, group := range f.footer.Groups {
-		if err := f.startGroup(group); err != nil {
-			return explain(ctx, options.Name, err)
+	for _, group := range footer.Groups {
+		memory := new(int64)
+		for i, c := range root.columns {
+			if err := c.open(data, group.Chunks[i], memory); err != nil {
+				return explain(ctx, options.Name, inColumn(c.node, err))
+			}
 		}
 		for range group.Rows {
 			index++
 			a := assembler{discard: emit == nil}
-			row := connector.Row{Value: a.content(f.root, 0), Types: types, At: connector.Position{Name: options.Name, Index: index}}
+			row := connector.Row{Value: a.content(root, 0), Types: types, At: connector.Position{Name: options.Name, Index: index}}
 			// Check ctx here, since a page may give millions of rows with no further read.
 			if a.fileErr != nil || ctx.Err() != nil {
 				return explain(ctx, options.Name, a.fileErr)
@@ -63,8 +66,8 @@ func Read(ctx context.Context, data *io.SectionReader, options Options, emit fun
 				return err
 			}
 		}
-		if i := slices.IndexFunc(f.root.columns, func(c *column) bool { return !c.ended() }); i >= 0 {
-			return explain(ctx, options.Name, inColumn(f.root.columns[i].node, errors.New("it has more values than its row group has rows")))
+		if i := slices.IndexFunc(root.columns, func(c *column) bool { return !c.ended() }); i >= 0 {
+			return explain(ctx, options.Name, inColumn(root.columns[i].node, errors.New("it has more values than its row group has rows")))
 		}
 	}
 	return nil
@@ -81,33 +84,27 @@ func explain(ctx context.Context, name string, err error) error {
 	return fmt.Errorf("%s: the Parquet file is cut off or damaged (%s); copy or export it again", name, item.Shorten(err.Error(), 300))
 }
 
-type file struct {
-	data   *io.SectionReader
-	footer *footer
-	root   *node
-}
-
-func open(data *io.SectionReader, options Options) (*file, error) {
+func open(data *io.SectionReader, options Options) (*footer, *node, error) {
 	footer, err := readFooter(data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	root, err := parseSchema(footer.Schema)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var rows int64
 	for _, group := range footer.Groups {
 		rows += group.Rows
 		if group.Rows < 0 || len(group.Chunks) != len(root.columns) {
-			return nil, errors.New("a row group does not fit the schema")
+			return nil, nil, errors.New("a row group does not fit the schema")
 		}
 	}
 	// Some writers leave the total at 0.
 	if rows != footer.Rows && footer.Rows != 0 {
-		return nil, fmt.Errorf("it has %d rows, and its footer says %d", rows, footer.Rows)
+		return nil, nil, fmt.Errorf("it has %d rows, and its footer says %d", rows, footer.Rows)
 	}
-	return &file{data, footer, root}, checkColumns(root, options)
+	return footer, root, checkColumns(root, options)
 }
 
 func checkColumns(root *node, options Options) error {
@@ -122,16 +119,6 @@ func checkColumns(root *node, options Options) error {
 		if !slices.Contains(names, name) {
 			return refusal(fmt.Sprintf("the definition reads a column that the file lacks: %q (did you mean %q?). The columns are %s. "+
 				"For a column that may be missing, write .name? or .name // default", name, suggest.Nearest(name, names), item.Shorten(fmt.Sprintf("%q", names), 600)))
-		}
-	}
-	return nil
-}
-
-func (f *file) startGroup(group rowGroup) error {
-	memory := new(int64)
-	for i, c := range f.root.columns {
-		if err := c.open(f.data, group.Chunks[i], memory); err != nil {
-			return inColumn(c.node, err)
 		}
 	}
 	return nil

@@ -70,7 +70,7 @@ type valueType struct {
 // typeOf gives a column's valueType. width is the size of a stored value, or 0 if that varies.
 func typeOf(e *format.SchemaElement, width int) (valueType, error) {
 	integer := e.Type.V == format.Int32 || e.Type.V == format.Int64
-	found, fits := physical(e.Type.V), true
+	found, fits := physical[e.Type.V], true
 	switch t := logicalType(e).(type) {
 	case *format.StringType, *format.EnumType:
 		found = valueType{text, sqldb.ClassText}
@@ -105,18 +105,16 @@ func typeOf(e *format.SchemaElement, width int) (valueType, error) {
 	return found, nil
 }
 
-func physical(t format.Type) valueType {
-	switch t {
-	case format.Boolean:
-		return valueType{boolean, sqldb.ClassBoolean}
-	case format.Int32, format.Int64:
-		return valueType{signedInteger, sqldb.ClassNumber}
-	case format.Int96:
-		return valueType{int96, sqldb.ClassTimestamp}
-	case format.Float, format.Double:
-		return valueType{floatingPoint, sqldb.ClassNumber}
-	}
-	return valueType{inBase64, sqldb.ClassBytes}
+// physical says how a column with no annotation is read.
+var physical = map[format.Type]valueType{
+	format.Boolean:           {boolean, sqldb.ClassBoolean},
+	format.Int32:             {signedInteger, sqldb.ClassNumber},
+	format.Int64:             {signedInteger, sqldb.ClassNumber},
+	format.Int96:             {int96, sqldb.ClassTimestamp},
+	format.Float:             {floatingPoint, sqldb.ClassNumber},
+	format.Double:            {floatingPoint, sqldb.ClassNumber},
+	format.ByteArray:         {inBase64, sqldb.ClassBytes},
+	format.FixedLenByteArray: {inBase64, sqldb.ClassBytes},
 }
 
 func boolean(b []byte) (any, error) { return b[0] != 0, nil }

@@ -5,6 +5,7 @@
 package xmlfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,13 @@ import (
 	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/mapping/usage"
 )
+
+// Settings say which elements are rows, and what shapes they take.
+type Settings struct {
+	Element string   `yaml:"element" doc:"The XML element that is a row, such as <item>, or <channel/item> for those inside <channel>."`
+	Lists   []string `yaml:"lists" default:"~those that the definition reads as arrays" doc:"XML elements that are arrays in every row, even where there is only one."`
+	Objects []string `yaml:"objects" default:"~those whose fields the definition reads" doc:"XML elements that are objects in every row, even where they have only text."`
+}
 
 // Options say how to read one document.
 type Options struct {
@@ -33,6 +41,9 @@ func Read(data io.Reader, options Options, emit func(connector.Row) error) error
 	text, err := decode(data, options.Encoding)
 	if err != nil {
 		return fmt.Errorf("%s: %w", options.Name, err)
+	}
+	if emit == nil {
+		emit = func(connector.Row) error { return nil }
 	}
 	r := reader{
 		Options: options, scanner: newScanner(text), emit: emit,
@@ -121,7 +132,7 @@ func (r *reader) dropMetaAttributes(tag *token) (isNil bool) {
 
 func (r *reader) emitRows() error {
 	if r.tree.err != nil {
-		return r.send(connector.Row{At: connector.Position{Name: r.Name, Line: r.line}, Err: r.tree.err})
+		return r.emit(connector.Row{At: connector.Position{Name: r.Name, Line: r.line}, Err: r.tree.err})
 	}
 	for i := range r.tree.elements {
 		e := &r.tree.elements[i]
@@ -131,18 +142,11 @@ func (r *reader) emitRows() error {
 		b := builder{tree: &r.tree, shapes: r.shapes}
 		row := connector.Row{Value: b.object(e, r.shapes.row), At: connector.Position{Name: r.Name, Line: e.line}}
 		row.Err = b.err
-		if err := r.send(row); err != nil {
+		if err := r.emit(row); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (r *reader) send(row connector.Row) error {
-	if r.emit == nil {
-		return nil
-	}
-	return r.emit(row)
 }
 
 // noteOutsideRows gathers what is needed to tell an empty document from one whose rows have another name.
@@ -184,4 +188,46 @@ func (r *reader) finish() error {
 		return fmt.Errorf("%s: %w", r.Name, err)
 	}
 	return nil
+}
+
+const maxCounted = 1000
+
+// A tally counts a document's elements until a row is found, to suggest a value for `element`.
+type tally struct{ counts []*count }
+
+type count struct {
+	name string
+	// all counts the elements, and parts their attributes and children. Rows tend to have the most.
+	all, parts int
+}
+
+// counter gives the count of a name, and adds it if it is new.
+func (t *tally) counter(name string) *count {
+	if i := slices.IndexFunc(t.counts, func(known *count) bool { return known.name == name }); i >= 0 {
+		return t.counts[i]
+	}
+	counted := &count{name: name}
+	if len(t.counts) < maxCounted {
+		t.counts = append(t.counts, counted)
+	}
+	return counted
+}
+
+// explain gives the error for a document with no element of this name.
+func (t *tally) explain(element string) error {
+	problem := fmt.Sprintf("the XML has no <%s>", element)
+	if element == "" {
+		problem = "XML needs `element`"
+	}
+	// The first is the document's own element.
+	likely := t.counts[min(1, len(t.counts)-1):]
+	if slices.ContainsFunc(likely, func(e *count) bool { return e.parts > 0 }) {
+		likely = slices.DeleteFunc(likely, func(e *count) bool { return e.parts == 0 })
+	}
+	slices.SortStableFunc(likely, func(a, b *count) int { return cmp.Compare(b.parts, a.parts) })
+	var names []string
+	for _, e := range likely[:min(len(likely), 8)] {
+		names = append(names, fmt.Sprintf("%s (%d)", e.name, e.all))
+	}
+	return fmt.Errorf("%s; set `element` to the name of the element that is a row. Inside <%s>, the likely ones are: %s", problem, t.counts[0].name, strings.Join(names, ", "))
 }

@@ -1,6 +1,7 @@
 package xmlfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,18 +35,17 @@ type shape struct {
 	repeated, asText, asObject, mixed, onlyAttributes, textBesideAttributes int
 }
 
-// unread is the shape of what the definition does not use. Each such element takes the form that suits it.
-func unread() *shape { return &shape{use: new(usage.Field)} }
-
 // shapes makes each shape when its first element comes.
 type shapes struct {
-	settings    *Settings
-	row, unread *shape
-	all         []*shape
+	settings *Settings
+	row      *shape
+	// unread is the shape of what the definition does not use. Each such element takes the form that suits it.
+	unread *shape
+	all    []*shape
 }
 
 func newShapes(settings *Settings, use *usage.Field) *shapes {
-	s := &shapes{settings: settings, unread: unread()}
+	s := &shapes{settings: settings, unread: &shape{use: new(usage.Field)}}
 	s.row = s.add(settings.Element, use, false)
 	s.row.object = true
 	return s
@@ -79,10 +79,7 @@ func (s *shapes) under(parent *shape, name string) *shape {
 	if use == nil && !copied || len(s.all) > maxShapes {
 		return s.unread
 	}
-	if use == nil {
-		use = s.unread.use
-	}
-	parent.children[name] = s.add(name, use, copied)
+	parent.children[name] = s.add(name, cmp.Or(use, s.unread.use), copied)
 	return parent.children[name]
 }
 
