@@ -9,6 +9,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
@@ -42,16 +43,13 @@ func Items(m *definition.Migration, scope sources.Scope) (sources.Reader, error)
 	if m.Each != nil {
 		items = each(items, m.Each)
 	}
-	if len(m.Join) > 0 {
-		j := joined{items: items, report: scope.Joined}
-		for _, settings := range m.Join {
-			c, err := add(m.JoinInput(settings))
-			if err != nil {
-				return nil, err
-			}
-			j.joins = append(j.joins, join{settings, c})
+	var joins []join
+	for _, settings := range m.Join {
+		c, err := add(m.JoinInput(settings))
+		if err != nil {
+			return nil, err
 		}
-		items = j
+		joins = append(joins, join{settings, c})
 	}
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		if scope.Resume != "" && !own.info.Resumes {
@@ -60,6 +58,39 @@ func Items(m *definition.Migration, scope sources.Scope) (sources.Reader, error)
 		for _, c := range all {
 			defer c.close()
 		}
+		if len(joins) > 0 {
+			return readJoined(ctx, items, joins, scope.Joined, emit)
+		}
 		return items.Read(ctx, emit)
 	}), nil
+}
+
+// each turns every row into the values that expr gives for it.
+func each(rows sources.Reader, expr *mapping.Expr) sources.Reader {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
+		return rows.Read(ctx, func(row connector.Row) error {
+			if row.PageEnd || row.Err != nil {
+				return emit(row)
+			}
+			values, err := expr.All(row.Value)
+			if err != nil {
+				row.Err = item.Fail(item.Mapping, "%s: each: %v", row.At, err)
+				return emit(row)
+			}
+			var origins item.Origins
+			if row.Types != "" {
+				origins = item.Typed{Value: row.Value, Types: row.Types}.Origins()
+			}
+			for _, value := range values {
+				part := connector.Row{Value: value, At: row.At}
+				if origins != nil {
+					part.Types = origins.TypesIn(value)
+				}
+				if err := emit(part); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
 }

@@ -3,7 +3,6 @@ package compose
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
@@ -31,12 +31,14 @@ type key struct {
 type matches map[item.Identity][][]byte
 
 // A matcher finds the joined rows for distinct keys.
-type matcher interface {
-	match(ctx context.Context, keys []key) (matches, error)
-}
+type matcher func(ctx context.Context, keys []key) (matches, error)
 
-// keyOf gives the zero key for a value that stands for none: null or empty, or a composite with such a part.
-func keyOf(v any) (key, error) {
+// keyOf evaluates `by` or `key`. It gives the zero key for a value that stands for none: null or empty, or a composite with such a part.
+func keyOf(expr *mapping.Expr, row connector.Row) (key, error) {
+	v, err := expr.One(row.Value)
+	if err != nil {
+		return key{}, err
+	}
 	none := func(v any) bool { return v == nil || v == "" }
 	if parts, composite := v.([]any); none(v) || composite && (len(parts) == 0 || slices.ContainsFunc(parts, none)) {
 		return key{}, nil
@@ -49,13 +51,13 @@ func keyOf(v any) (key, error) {
 }
 
 // scan passes on each joined row, packed, with its key. Without `key`, rows have none.
-func (j join) scan(ctx context.Context, selection connector.Query, each func(id item.Identity, data []byte, at connector.Position) error) error {
+func (j join) scan(ctx context.Context, query connector.Query, each func(id item.Identity, data []byte, at connector.Position) error) error {
 	var path []string
 	if j.Key != nil {
 		path, _ = j.Key.Path()
 	}
 	rows, keyed := 0, false
-	err := j.from.reader(selection).Read(ctx, func(row connector.Row) error {
+	err := j.from.reader(query).Read(ctx, func(row connector.Row) error {
 		if row.PageEnd {
 			return nil
 		}
@@ -79,10 +81,7 @@ func (j join) parse(row connector.Row) (k key, data []byte, err error) {
 		return k, nil, row.Err
 	}
 	if j.Key != nil {
-		v, err := j.Key.One(row.Value)
-		if err == nil {
-			k, err = keyOf(v)
-		}
+		k, err = keyOf(j.Key, row)
 		if err != nil {
 			return k, nil, fmt.Errorf("key: %w", err)
 		}
@@ -103,18 +102,12 @@ func pack(row connector.Row) (data []byte, err error) {
 	return data, err
 }
 
-func unpack(data []byte) (item.Typed, error) {
-	text, types, _ := bytes.Cut(data, []byte{0})
-	value, err := item.Decode(text)
-	return item.Typed{Value: value, Types: item.Types(types)}, err
-}
-
 func repeated(id item.Identity, at connector.Position) error {
 	return fmt.Errorf("%s: an earlier row has the key %s too; set `many: true` to take all that match, or make `key` tell them apart", at, id)
 }
 
 // apply gives each of the rows its match.
-func (j join) apply(ctx context.Context, m matcher, rows []connector.Row) error {
+func (j join) apply(ctx context.Context, match matcher, rows []connector.Row) error {
 	keys := make([]key, len(rows))
 	var distinct []key
 	asked := map[item.Identity]bool{"": true}
@@ -123,10 +116,8 @@ func (j join) apply(ctx context.Context, m matcher, rows []connector.Row) error 
 		if row.Err != nil || row.JoinFailure != nil {
 			continue
 		}
-		v, err := j.By.One(row.Value)
-		if err == nil {
-			keys[i], err = keyOf(v)
-		}
+		var err error
+		keys[i], err = keyOf(j.By, *row)
 		if j.Info.Typed && len(j.Takes) > 0 {
 			keys[i].value = withBytes(keys[i].value, *row)
 		}
@@ -136,7 +127,7 @@ func (j join) apply(ctx context.Context, m matcher, rows []connector.Row) error 
 			asked[keys[i].id], distinct = true, append(distinct, keys[i])
 		}
 	}
-	found, err := m.match(ctx, distinct)
+	found, err := match(ctx, distinct)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		if rows[i].Err == nil && rows[i].JoinFailure == nil {
 			err = j.attachMatches(&rows[i], keys[i], found[keys[i].id])
@@ -175,15 +166,17 @@ func (j join) attachMatches(row *connector.Row, k key, found [][]byte) error {
 	return nil
 }
 
-// sorted decodes rows into the order of jq's sort, so that the order in which a source
+// sorted decodes packed rows into the order of jq's sort, so that the order in which a source
 // happens to give them is no change to the item.
 func sorted(found [][]byte) ([]item.Typed, error) {
 	list := make([]item.Typed, len(found))
-	var failed error
 	for i, data := range found {
-		var err error
-		list[i], err = unpack(data)
-		failed = errors.Join(failed, err)
+		text, types, _ := bytes.Cut(data, []byte{0})
+		value, err := item.Decode(text)
+		if err != nil {
+			return nil, err
+		}
+		list[i] = item.Typed{Value: value, Types: item.Types(types)}
 	}
 	slices.SortFunc(list, func(a, b item.Typed) int {
 		if order := gojq.Compare(a.Value, b.Value); order != 0 {
@@ -194,5 +187,5 @@ func sorted(found [][]byte) ([]item.Typed, error) {
 		y, _ := item.HashOf(b.Value)
 		return bytes.Compare(x[:], y[:])
 	})
-	return list, failed
+	return list, nil
 }

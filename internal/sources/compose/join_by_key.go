@@ -22,7 +22,7 @@ const (
 )
 
 // readGroups reads the joined source once for each group of keys, several groups at a time.
-func (j join) readGroups(ctx context.Context, groups [][]key, selection func([]key) connector.Query) (matches, error) {
+func (j join) readGroups(ctx context.Context, groups [][]key) (matches, error) {
 	var mu sync.Mutex
 	all := matches{}
 	reads, ctx := errgroup.WithContext(ctx)
@@ -32,7 +32,7 @@ func (j join) readGroups(ctx context.Context, groups [][]key, selection func([]k
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			found, err := j.readGroup(ctx, keys, selection(keys))
+			found, err := j.readGroup(ctx, keys)
 			mu.Lock()
 			defer mu.Unlock()
 			maps.Copy(all, found)
@@ -43,12 +43,16 @@ func (j join) readGroups(ctx context.Context, groups [][]key, selection func([]k
 }
 
 // readGroup gives an entry for each of the keys, and ignores rows that have another.
-func (j join) readGroup(ctx context.Context, keys []key, selection connector.Query) (matches, error) {
-	found := make(matches, len(keys))
-	for _, k := range keys {
-		found[k.id] = nil
+func (j join) readGroup(ctx context.Context, keys []key) (matches, error) {
+	found, list := make(matches, len(keys)), make(connector.List, len(keys))
+	for i, k := range keys {
+		found[k.id], list[i] = nil, k.value
 	}
-	err := j.scan(ctx, selection, func(id item.Identity, data []byte, at connector.Position) error {
+	query := connector.Query{Values: item.Object{connector.Keys: list}}
+	if j.Uses(connector.Key) {
+		query = connector.Query{Values: item.Object{connector.Key: list[0]}, ByKey: true}
+	}
+	err := j.scan(ctx, query, func(id item.Identity, data []byte, at connector.Position) error {
 		if j.Key == nil {
 			id = keys[0].id
 		}
@@ -60,36 +64,28 @@ func (j join) readGroup(ctx context.Context, keys []key, selection connector.Que
 		}
 		return nil
 	})
-	if err != nil && selection.ByKey {
+	if err != nil && query.ByKey {
 		err = fmt.Errorf("key %s: %w", keys[0].id, err)
 	}
 	return found, err
 }
 
-// joinByKeys asks a source with {keys}.
-type joinByKeys struct{ join }
-
-func (p joinByKeys) match(ctx context.Context, keys []key) (matches, error) {
+// matchInGroups is the matcher of a source with {keys}.
+func (j join) matchInGroups(ctx context.Context, keys []key) (matches, error) {
 	var groups [][]key
 	size := 0
 	for _, k := range keys {
 		length := 0
-		if text, _ := item.Text(k.value); !p.Info.Typed {
+		if text, _ := item.Text(k.value); !j.Info.Typed {
 			length = len(template.EscapeURL(text)) + len(",")
 		}
 		size += length
-		if len(groups) == 0 || len(groups[len(groups)-1]) == p.MaxKeys || size > maxListBytes {
+		if len(groups) == 0 || len(groups[len(groups)-1]) == j.MaxKeys || size > maxListBytes {
 			groups, size = append(groups, nil), length
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], k)
 	}
-	return p.readGroups(ctx, groups, func(keys []key) connector.Query {
-		list := make(template.List, len(keys))
-		for i, k := range keys {
-			list[i] = k.value
-		}
-		return connector.Query{Values: item.Object{connector.Keys: list}}
-	})
+	return j.readGroups(ctx, groups)
 }
 
 // joinByKey asks a source with {key}, and remembers the answers that were last of use.
@@ -123,9 +119,7 @@ func (p *joinByKey) match(ctx context.Context, keys []key) (matches, error) {
 			unknown = append(unknown, keys[i:i+1])
 		}
 	}
-	fetched, err := p.readGroups(ctx, unknown, func(keys []key) connector.Query {
-		return connector.Query{Values: item.Object{connector.Key: keys[0].value}, ByKey: true}
-	})
+	fetched, err := p.readGroups(ctx, unknown)
 	if err != nil {
 		return nil, err
 	}

@@ -20,40 +20,33 @@ const (
 	partBytes = 16 << 20
 )
 
-// joined is a source with its joins applied.
-type joined struct {
-	items sources.Reader
-	joins []join
-	// report is Scope.Joined.
-	report func(item.Hash) error
-}
-
-func (j joined) Read(ctx context.Context, emit func(connector.Row) error) error {
+// readJoined applies the joins to the items. report is Scope.Joined.
+func readJoined(ctx context.Context, items sources.Reader, joins []join, report func(item.Hash) error, emit func(connector.Row) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var loading errgroup.Group
-	p := &pageJoiner{joins: j.joins, emit: emit}
+	p := &pageJoiner{joins: joins, emit: emit}
 	var whole []*wholeJoin
 	p.loaded = sync.OnceValue(func() error {
-		if err := loading.Wait(); err != nil || j.report == nil {
+		if err := loading.Wait(); err != nil || report == nil {
 			return err
 		}
 		var digest item.Hash
 		for _, c := range whole {
 			digest = digest.With(item.HashText(fmt.Sprint(c.sums)))
 		}
-		return j.report(digest)
+		return report(digest)
 	})
-	for _, join := range j.joins {
+	for _, join := range joins {
 		switch {
 		case join.Uses(connector.Key):
-			p.matchers, p.buffersPage = append(p.matchers, newJoinByKey(join)), true
+			p.matchers, p.buffersPage = append(p.matchers, newJoinByKey(join).match), true
 		case join.Uses(connector.Keys):
-			p.matchers, p.buffersPage = append(p.matchers, joinByKeys{join}), true
+			p.matchers, p.buffersPage = append(p.matchers, join.matchInGroups), true
 		default:
 			c := &wholeJoin{join: join}
 			defer c.close()
 			whole = append(whole, c)
-			p.matchers, p.buffersPage = append(p.matchers, c), p.buffersPage || join.Missing == definition.MissingFailsSource
+			p.matchers, p.buffersPage = append(p.matchers, c.match), p.buffersPage || join.Missing == definition.MissingFailsSource
 			loading.Go(func() error {
 				if err := c.load(ctx); err != nil {
 					stop(join.blame(err))
@@ -69,7 +62,7 @@ func (j joined) Read(ctx context.Context, emit func(connector.Row) error) error 
 		p.page.Close()
 	}()
 
-	err := j.items.Read(ctx, func(row connector.Row) error { return p.add(ctx, row) })
+	err := items.Read(ctx, func(row connector.Row) error { return p.add(ctx, row) })
 	if err == nil {
 		err = p.endPage(ctx)
 	}

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -81,8 +82,5 @@ func inOrder(ctx context.Context, width int, feed func(context.Context, *ordered
 		}
 	}
 	l.running.Wait()
-	if err != nil {
-		return err
-	}
-	return fed
+	return cmp.Or(err, fed)
 }
