@@ -135,10 +135,8 @@ func (w walker) descend(depth int) error {
 	default:
 		return w.noArray(depth, "is "+kindNames[tok.Kind()])
 	}
-	if _, err := w.dec.ReadToken(); err != nil {
-		return malformed(err)
-	}
-	return nil
+	_, err = w.dec.ReadToken()
+	return malformed(err)
 }
 
 func (w walker) member(depth int) error {

@@ -18,7 +18,7 @@ type Reader interface {
 	Read(ctx context.Context, emit func(connector.Row) error) error
 }
 
-// A ReaderFunc is a Source.
+// A ReaderFunc is a function that serves as a Reader.
 type ReaderFunc func(ctx context.Context, emit func(connector.Row) error) error
 
 func (f ReaderFunc) Read(ctx context.Context, emit func(connector.Row) error) error {

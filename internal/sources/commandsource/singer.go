@@ -23,14 +23,14 @@ type tap struct {
 }
 
 // readTap emits the last record of each key. A tap sends a record again when it changes during the sync.
-func (s *source) readTap(ctx context.Context, emit func(connector.Row) error) error {
+func (s *source) readTap(ctx context.Context, sample bool, emit func(connector.Row) error) error {
 	var held sources.Buffer
 	defer held.Close()
 	// remaining counts the held records of each key.
 	var remaining compact.Table[uint32]
 	t := &tap{stream: s.Singer}
 	t.emit = func(row connector.Row) error {
-		if len(t.key) == 0 || s.sample {
+		if len(t.key) == 0 || sample {
 			return emit(row)
 		}
 		if key, ok := t.keyOf(row); ok {

@@ -26,8 +26,6 @@ const grace = 2 * time.Second
 type source struct {
 	Config
 	env connector.SourceEnv
-	// sample says that only the first rows are wanted.
-	sample bool
 	// name leaves out the arguments, which may hold credentials.
 	name string
 }
@@ -39,7 +37,7 @@ func New(config Config, env connector.SourceEnv) (connector.Source, error) {
 
 func (s *source) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
 	filled := *s
-	filled.sample, filled.Run = q.Sample, []string{s.Run[0]}
+	filled.Run = []string{s.Run[0]}
 	for _, written := range s.Run[1:] {
 		argument, err := template.FillArgument(written, q.Values)
 		if err != nil {
@@ -47,17 +45,13 @@ func (s *source) Read(ctx context.Context, q connector.Query, emit func(connecto
 		}
 		filled.Run = append(filled.Run, argument)
 	}
-	return filled.read(ctx, emit)
-}
-
-func (s *source) read(ctx context.Context, emit func(connector.Row) error) error {
 	switch {
 	case s.Singer != "":
-		return s.readTap(ctx, emit)
+		return filled.readTap(ctx, q.Sample, emit)
 	case s.printsLines():
-		return s.readLines(ctx, emit)
+		return filled.readLines(ctx, emit)
 	}
-	return s.readFile(ctx, emit)
+	return filled.readFile(ctx, emit)
 }
 
 // readFile keeps all the output first, since a file is checked to its end before its first row.

@@ -22,20 +22,17 @@ import (
 const wildcards = "*?["
 
 // find gives at least one file, in the order of their names.
-func (s *source) find(ctx context.Context, copies *spool.Stash) (files []formats.File, err error) {
-	if s.location != nil {
-		return download(ctx, *s.location, copies)
-	}
-	names := []string{s.path}
+func find(ctx context.Context, dir, path string, copies *spool.Stash) (files []formats.File, err error) {
+	names := []string{path}
 	// A name such as report[1].csv means itself if that file is there.
-	if _, err := os.Lstat(connector.Resolve(s.dir, s.path)); err != nil && strings.ContainsAny(s.path, wildcards) {
-		names, err = matchingFiles(s.dir, s.path)
+	if _, err := os.Lstat(connector.Resolve(dir, path)); err != nil && strings.ContainsAny(path, wildcards) {
+		names, err = matchingFiles(dir, path)
 		if err != nil {
 			return nil, err
 		}
 	}
 	for _, name := range names {
-		f, err := local(ctx, s.dir, name, copies)
+		f, err := local(ctx, dir, name, copies)
 		if err != nil {
 			return nil, err
 		}
@@ -138,4 +135,29 @@ func unlessAbsent(err error) error {
 		return nil
 	}
 	return err
+}
+
+// onDisk gives the file that was found at path as info. Reading it fails once it has changed.
+func onDisk(name, path string, info fs.FileInfo) formats.File {
+	unchanged := func(handle *os.File) error {
+		now, err := handle.Stat()
+		if err == nil && (!os.SameFile(now, info) || now.Size() != info.Size() || !now.ModTime().Equal(info.ModTime())) {
+			return fmt.Errorf("%s changed while it was being read; run again once it is complete", name)
+		}
+		return err
+	}
+	return formats.File{Name: name, Use: func(read func(*io.SectionReader) error) error {
+		handle, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer handle.Close()
+		if err := unchanged(handle); err != nil {
+			return err
+		}
+		if err := read(io.NewSectionReader(handle, 0, info.Size())); err != nil {
+			return err
+		}
+		return unchanged(handle)
+	}}
 }

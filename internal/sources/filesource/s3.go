@@ -18,7 +18,8 @@ var retries = retry.Policy{Retries: connector.DefaultRetries}
 
 // download copies every object to disk first. A connection would not outlast a slow destination,
 // and a download can be repeated only while none of its rows has been emitted.
-func download(ctx context.Context, location s3.Location, copies *spool.Stash) ([]formats.File, error) {
+func download(ctx context.Context, location s3.Location, pattern string, copies *spool.Stash) ([]formats.File, error) {
+	location.Key = pattern
 	b := s3.Open(location, s3.Options{})
 	defer b.Close()
 	keys, err := matchingKeys(ctx, b, location)

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/s3"
 	"github.com/jetferry/jetferry/internal/sources/formats"
 	"github.com/jetferry/jetferry/internal/spool"
@@ -21,7 +20,7 @@ import (
 type source struct {
 	decoder   *formats.Decoder
 	dir, path string
-	// location is set for a path in S3.
+	// location is set for a path in S3. path is then only its key.
 	location *s3.Location
 }
 
@@ -33,7 +32,7 @@ func New(config Config, env connector.SourceEnv) (connector.Source, error) {
 		if err != nil {
 			return nil, fmt.Errorf("file.path: %w", err)
 		}
-		s.location = &location
+		s.location, s.path = &location, location.Key
 	} else if strings.Contains(s.path, "://") {
 		return nil, errors.New("file.path must be a local path or s3://; for a URL, use the http source")
 	}
@@ -41,33 +40,25 @@ func New(config Config, env connector.SourceEnv) (connector.Source, error) {
 }
 
 func (s *source) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
-	filled, err := s.fill(q.Values)
+	path, err := template.Fill(s.path, q.Values, segment)
 	if err != nil {
 		return connector.BadQuery(err)
 	}
-	if q.ByKey && s.location == nil && s.lacks(filled.path) {
-		return nil
-	}
 	var copies spool.Stash
 	defer copies.Close()
-	files, err := filled.find(ctx, &copies)
+	var files []formats.File
+	switch {
+	case s.location != nil:
+		files, err = download(ctx, *s.location, path, &copies)
+	case q.ByKey && s.lacks(path):
+		return nil
+	default:
+		files, err = find(ctx, s.dir, path, &copies)
+	}
 	if err != nil {
 		return err
 	}
 	return s.decoder.Read(ctx, files, emit)
-}
-
-// fill gives a copy with values in place of the path's placeholders.
-func (s *source) fill(values item.Object) (_ *source, err error) {
-	filled := *s
-	if s.location == nil {
-		filled.path, err = template.Fill(s.path, values, segment)
-		return &filled, err
-	}
-	location := *s.location
-	filled.location = &location
-	location.Key, err = template.Fill(location.Key, values, segment)
-	return &filled, err
 }
 
 // lacks reports whether the folder is there without the file. A key may have no file, but a folder that is gone is an outage.
