@@ -33,9 +33,6 @@ func toGo(v any, t reflect.Type) (reflect.Value, error) {
 		if mismatch.Err != nil {
 			cause += ": " + mismatch.Err.Error()
 		}
-		if inexact, ok := errors.AsType[inexactError](err); ok {
-			cause = inexact.Error()
-		}
 		err = fmt.Errorf("%s %s", place(mismatch.JSONPointer), cause)
 	}
 	return target.Elem(), err
@@ -60,14 +57,9 @@ func place(pointer jsontext.Pointer) string {
 	return "its " + string(pointer)
 }
 
-// An inexactError says that a value would change in a Go type.
-type inexactError struct {
-	target reflect.Type
-	reason string
-}
-
-func (e inexactError) Error() string {
-	return fmt.Sprintf("does not fit the Go type %s: %s", e.target, e.reason)
+// inexact says that a value would change in the target's type.
+func inexact(target reflect.Value, reason string) error {
+	return &json.SemanticError{GoType: target.Type(), Err: errors.New(reason)}
 }
 
 // unmarshalExactly handles the values that the library would change quietly: null, which it turns into a zero,
@@ -77,9 +69,9 @@ func unmarshalExactly(dec *jsontext.Decoder, pointer any) error {
 	kind := dec.PeekKind()
 	switch {
 	case kind == 'n' && !holdsNull(target.Type()):
-		return inexactError{target.Type(), "null needs a pointer"}
+		return inexact(target, "null needs a pointer")
 	case kind != '0' && target.Type() == reflect.TypeFor[jsonv1.Number]():
-		return inexactError{target.Type(), "a number is needed"}
+		return inexact(target, "a number is needed")
 	case kind != '0' || !takesNumber(target):
 		return errors.ErrUnsupported
 	}
@@ -124,7 +116,7 @@ func setNumber(target reflect.Value, number jsonv1.Number) error {
 	}
 	d, err := decimalOf(number)
 	if err != nil {
-		return inexactError{target.Type(), "the number is out of range"}
+		return inexact(target, "the number is out of range")
 	}
 	// Without its trailing zeros, 2.0 parses as an integer.
 	d.Reduce(d)
@@ -143,16 +135,16 @@ func setNumber(target reflect.Value, number jsonv1.Number) error {
 		n, err = strconv.ParseFloat(digits, bits)
 		target.SetFloat(n)
 		if err == nil && strconv.FormatFloat(n, 'f', -1, bits) != digits {
-			return inexactError{target.Type(), "the number would lose digits, which json.Number keeps"}
+			return inexact(target, "the number would lose digits, which json.Number keeps")
 		}
 	}
 	switch {
 	case err == nil:
 		return nil
 	case d.Exponent < 0 && !target.CanFloat():
-		return inexactError{target.Type(), "the number is not whole"}
+		return inexact(target, "the number is not whole")
 	}
-	return inexactError{target.Type(), "the number is out of range"}
+	return inexact(target, "the number is out of range")
 }
 
 // marshalNumber writes a json.Number as a number, where the library would write a string.
