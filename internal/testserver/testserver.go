@@ -28,24 +28,25 @@ const (
 	HTTP2 = "h2"    // HTTP/2 over TLS
 )
 
-// protocols are those that this run uses.
-var protocols = []string{HTTP, HTTPS, HTTP2}
-
-func init() {
+// inUse returns the protocols of this run. It reads the variable during a test,
+// since `go test` would otherwise reuse a cached result of another protocol.
+func inUse(t testing.TB) []string {
+	all := []string{HTTP, HTTPS, HTTP2}
 	switch only := os.Getenv("JETFERRY_TEST_PROTOCOL"); {
-	case slices.Contains(protocols, only):
-		protocols = []string{only}
+	case slices.Contains(all, only):
+		return []string{only}
 	case only != "":
-		panic("JETFERRY_TEST_PROTOCOL must be http, https or h2")
+		t.Fatalf("JETFERRY_TEST_PROTOCOL is %q; it must be one of %q", only, all)
 	case runtime.GOOS == "darwin" || runtime.GOOS == "windows":
 		// Go ignores SSL_CERT_FILE there, so the certificate cannot be trusted.
-		protocols = []string{HTTP}
+		return []string{HTTP}
 	}
+	return all
 }
 
 // Each runs a test once on each protocol, in parallel subtests.
 func Each(t *testing.T, test func(*testing.T)) {
-	for _, protocol := range protocols {
+	for _, protocol := range inUse(t) {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
 			test(t)
@@ -55,7 +56,7 @@ func Each(t *testing.T, test func(*testing.T)) {
 
 // Protocol returns the protocol of all servers that a test starts.
 func Protocol(t testing.TB) string {
-	names := strings.Split(t.Name(), "/")
+	protocols, names := inUse(t), strings.Split(t.Name(), "/")
 	for _, name := range names {
 		if slices.Contains(protocols, name) {
 			return name
