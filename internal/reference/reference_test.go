@@ -69,7 +69,8 @@ func TestExamplesFitTheSchema(t *testing.T) {
 	validate := validator(t)
 	paths := []string{"../cli/starter/jetferry.yaml"}
 	require.NoError(t, filepath.WalkDir("../../examples", func(path string, _ fs.DirEntry, err error) error {
-		if filepath.Base(path) == "jetferry.yaml" {
+		// examples/custom has connectors of its own.
+		if filepath.Base(path) == "jetferry.yaml" && filepath.Base(filepath.Dir(path)) != "custom" {
 			paths = append(paths, path)
 		}
 		return err

@@ -70,6 +70,9 @@ var userInfo = regexp.MustCompile(`://([^:/@]*)(?::(.*))?@`)
 
 var database = regexp.MustCompile(`^(postgres|postgresql|mysql|mariadb)://`)
 
+// aboutCredential matches a parameter such as authSource, whose value is a common word.
+var aboutCredential = regexp.MustCompile(`(?i)(source|mechanism|method|type|mode)$`)
+
 // AddURL registers the credentials in a URL, even in one that does not parse.
 func AddURL(raw string) {
 	// A user with no password is a token, but for a database it is only a name, and often a common word.
@@ -78,7 +81,9 @@ func AddURL(raw string) {
 	}
 	_, query, _ := strings.Cut(raw, "?")
 	for pair := range strings.SplitSeq(query, "&") {
-		if name, value, _ := strings.Cut(pair, "="); (IsName(name) || len(value) >= shortestInURL) && !strings.HasPrefix(value, "{") {
+		name, value, _ := strings.Cut(pair, "=")
+		credential := IsName(name) && !aboutCredential.MatchString(name)
+		if (credential || len(value) >= shortestInURL) && !strings.HasPrefix(value, "{") {
 			addEscaped(value)
 		}
 	}
