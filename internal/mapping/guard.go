@@ -78,8 +78,8 @@ func guarded(query *gojq.Query) (*gojq.Query, checks) {
 	for _, def := range syntax.All[*gojq.FuncDef](query) {
 		g.defined = append(g.defined, syntax.Signature(def.Name, len(def.Args)))
 		for _, param := range def.Args {
-			// `def f($a)` defines both $a and a.
-			g.defined = append(g.defined, syntax.Signature(param, 0), syntax.Signature(strings.TrimPrefix(param, "$"), 0))
+			// `def f($a)` defines the function a too.
+			g.defined = append(g.defined, syntax.Signature(strings.TrimPrefix(param, "$"), 0))
 		}
 	}
 	return syntax.Rewrite(query, func(node, original any) {
