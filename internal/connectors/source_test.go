@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/compose"
@@ -138,6 +139,17 @@ func TestSinceInAURLAndInArguments(t *testing.T) {
 	w.scope.Since = "2024-07-01T09:30:00+02:00"
 	w.gives(web, "1 .")
 	w.gives(`source: {command: {run: [printf, '"%s"\n', '--since={since}', '{id}']}}`+incremental, "--since=2024-07-01T09:30:00+02:00 {id}")
+}
+
+func TestOnlyAnUnusableSinceIsAFaultOfTheDefinition(t *testing.T) {
+	w := newWorld(t, map[string]string{"a.json": `[{"id": "x/y"}]`})
+	var invalid *definition.Error
+	_, err := w.read("source: {command: {run: [echo, '{since}']}}, incremental: {by: .id, start: '-x'}")
+	require.ErrorAs(t, err, &invalid)
+	assert.ErrorContains(t, err, "take for an option")
+	_, err = w.read("source: {file: {path: a.json}}, join: {j: {by: .id, file: {path: '{key}.json'}}}")
+	require.ErrorContains(t, err, "would name another place")
+	assert.NotErrorAs(t, err, &invalid)
 }
 
 func TestAResumePointIsForOneSince(t *testing.T) {

@@ -3,6 +3,7 @@ package preflight
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/jetferry/jetferry/internal/definition"
@@ -49,6 +50,9 @@ func (o Options) read(ctx context.Context, m *definition.Migration) (rows []disc
 	}
 	finding := o.try(ctx, subject, func(ctx context.Context) (_ Finding, err error) {
 		rows, err = discover.First(ctx, m, source, o.Rows)
+		if _, invalid := errors.AsType[*definition.Error](err); invalid {
+			return found(Invalid, subject, "%v", err), nil
+		}
 		if len(rows) == 0 {
 			return found(Warning, subject, "it has no rows, so identity and map were not tried"), err
 		}

@@ -4,6 +4,7 @@ package compose
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jetferry/jetferry/connector"
@@ -32,7 +33,7 @@ func Items(m *definition.Migration, scope sources.Scope) (sources.Reader, error)
 	if m.Source.Uses(connector.Since) {
 		query.Values[connector.Since] = scope.Since
 	}
-	items := lookUp(m, scope, own, own.reader(query))
+	items := lookUp(m, scope, own, blamingDefinition(own.reader(query)))
 	if m.Children != nil {
 		c, err := add(m.ChildInput())
 		if err != nil {
@@ -63,6 +64,21 @@ func Items(m *definition.Migration, scope sources.Scope) (sources.Reader, error)
 		}
 		return items.Read(ctx, emit)
 	}), nil
+}
+
+// blamingDefinition makes a query that cannot be filled in a fault of the definition, since no parent or key is to blame.
+func blamingDefinition(rows sources.Reader) sources.Reader {
+	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
+		started := false
+		err := rows.Read(ctx, func(row connector.Row) error {
+			started = true
+			return emit(row)
+		})
+		if _, badQuery := errors.AsType[*connector.QueryError](err); badQuery && !started {
+			return &definition.Error{Message: err.Error()}
+		}
+		return err
+	})
 }
 
 // each turns every row into the values that expr gives for it.
