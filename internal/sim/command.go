@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -149,5 +148,3 @@ func (w *world) verify() (verify.Report, error) {
 	w.logf("  %d matching, %d changed, %d missing, %d unchecked", report.Matching, report.Changed, report.Missing, report.Unchecked)
 	return report, nil
 }
-
-func (o outcome) hung() bool { return errors.Is(o.err, errHung) }

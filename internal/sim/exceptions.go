@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -106,13 +105,13 @@ func (w *world) looksNormalised(r *row, name string, want any) bool {
 }
 
 // rowWithException gives a row that has an exception, for violations that are about a whole command.
-func (w *world) rowWithException() (found *row) {
+func (w *world) rowWithException() *row {
 	for _, r := range w.store.sorted() {
 		if r.exception != "" {
-			found = cmp.Or(found, r)
+			return r
 		}
 	}
-	return found
+	return nil
 }
 
 // mayShareKey reports whether two items may hold one key for now. That a destination folds or

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -8,7 +9,7 @@ import (
 
 // checkLiveness demands that every command ends, and with exit 0 if nothing stands in its way.
 func (w *world) checkLiveness(c endedCommand) error {
-	if c.hung() {
+	if errors.Is(c.err, errHung) {
 		return violated(ruleLiveness, nil, "the command does not end")
 	}
 	if !c.mustSucceed || c.faulted || c.exit == exitOK {

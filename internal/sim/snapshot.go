@@ -77,19 +77,3 @@ func (s snapshot) covers(key, name string) bool {
 func (s snapshot) inDoubt(key string) bool {
 	return slices.ContainsFunc(s.holders(key), func(h trackedRecord) bool { return h.record.State.InDoubt() })
 }
-
-// observe opens the migration for the oracle, with no heartbeat and no faults.
-func (w *world) observe() (done func(), err error) {
-	ctx := context.Background()
-	observer := &process{world: w, faults: newFaults(Step{}), alive: ctx}
-	node, err := coord.JoinReadOnly(ctx, observer.natsOptions())
-	if err != nil {
-		return nil, err
-	}
-	w.observed, err = node.Open(ctx, w.definition)
-	if err != nil {
-		node.Close()
-		return nil, err
-	}
-	return node.Close, nil
-}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"sync"
@@ -61,11 +62,17 @@ func Play(schedule Schedule, dir string) (result Result, err error) {
 	}
 	defer w.server.WaitForShutdown()
 	defer w.server.Shutdown()
-	closeObserver, err := w.observe()
+	// The oracle reads tracking with no heartbeat and no faults.
+	observer := &process{world: w, faults: newFaults(Step{}), alive: context.Background()}
+	node, err := coord.JoinReadOnly(observer.alive, observer.natsOptions())
 	if err != nil {
 		return result, err
 	}
-	defer closeObserver()
+	defer node.Close()
+	w.observed, err = node.Open(observer.alive, w.definition)
+	if err != nil {
+		return result, err
+	}
 
 	for i := 0; err == nil && i < len(schedule); i++ {
 		w.logf("%s", schedule[i])

@@ -52,7 +52,7 @@ func (d *Dashboard) execute(ctx context.Context, c command, newEngine func(engin
 }
 
 // start runs a command in the background, one at a time for each migration.
-func (d *Dashboard) start(ctx context.Context, m *migration, c command) (job, error) {
+func (d *Dashboard) start(m *migration, c command) (job, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if m.job != nil && m.job.Running {
@@ -61,7 +61,7 @@ func (d *Dashboard) start(ctx context.Context, m *migration, c command) (job, er
 	running := job{Command: c.line, Running: true, started: time.Now()}
 	m.job = &running
 	d.background.Go(func() {
-		_, err := d.execute(ctx, c, engine.New)
+		_, err := d.execute(d.lifetime, c, engine.New)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		m.job = &job{Command: c.line, Error: errorText(err), started: running.started}
@@ -69,7 +69,7 @@ func (d *Dashboard) start(ctx context.Context, m *migration, c command) (job, er
 	return running, nil
 }
 
-func (d *Dashboard) replay(ctx context.Context, r *http.Request, m *migration) (job, error) {
+func (d *Dashboard) replay(r *http.Request, m *migration) (job, error) {
 	body, err := readBody[struct {
 		Category item.Category `json:"category"`
 	}](r)
@@ -84,20 +84,20 @@ func (d *Dashboard) replay(ctx context.Context, r *http.Request, m *migration) (
 		line += " --category " + string(body.Category)
 		filter.Categories = []item.Category{body.Category}
 	}
-	return d.start(ctx, m, command{line, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
+	return d.start(m, command{line, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
 		return e.Replay(ctx, []string{m.Name}, filter, discover.Options{})
 	}})
 }
 
 // stop is no job, since it must work beside the job that it stops.
-func (d *Dashboard) stop(ctx context.Context, r *http.Request, m *migration) ([]engine.ControlResult, error) {
+func (d *Dashboard) stop(r *http.Request, m *migration) ([]engine.ControlResult, error) {
 	body, err := readBody[struct {
 		Run string `json:"run"`
 	}](r)
 	if err != nil {
 		return nil, err
 	}
-	return d.options.Engine.Control(ctx, []string{m.Name}, func(m *coord.Migration, ctx context.Context, run *kv.Run) error {
+	return d.options.Engine.Control(d.lifetime, []string{m.Name}, func(m *coord.Migration, ctx context.Context, run *kv.Run) error {
 		if run.ID != body.Run {
 			return httpError{http.StatusConflict, errors.New("that run has ended, and another has begun since")}
 		}

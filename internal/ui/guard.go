@@ -57,13 +57,19 @@ func guard(next http.Handler) http.Handler {
 	})
 }
 
-// requireToken wants the token in a header. A browser would send a cookie to every other port of the host too.
-func requireToken(token string, next http.Handler) http.Handler {
+// admit wants the token in a header, since a browser would send a cookie to every other port of the host too.
+// It lets Serve wait for the requests under way, which closing an http.Server does not.
+func (d *Dashboard) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+d.token)) != 1 {
 			writeError(w, http.StatusUnauthorized, "open the link that `jetferry ui` printed")
 			return
 		}
+		if !d.requests.TryRLock() {
+			writeError(w, http.StatusServiceUnavailable, "the dashboard is stopping")
+			return
+		}
+		defer d.requests.RUnlock()
 		next.ServeHTTP(w, r)
 	})
 }

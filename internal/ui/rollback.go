@@ -89,7 +89,7 @@ func (d *Dashboard) plan(r *http.Request, m *migration) (*plan, error) {
 	return p, nil
 }
 
-func (d *Dashboard) rollback(ctx context.Context, r *http.Request, m *migration) (job, error) {
+func (d *Dashboard) rollback(r *http.Request, m *migration) (job, error) {
 	body, err := readBody[struct {
 		Plan unredacted `json:"plan"`
 	}](r)
@@ -107,7 +107,7 @@ func (d *Dashboard) rollback(ctx context.Context, r *http.Request, m *migration)
 	if now != p.basis || time.Since(p.made) > planLifetime {
 		return job{}, httpError{http.StatusConflict, errors.New("the plan is out of date, so nothing was changed; plan it again")}
 	}
-	return d.start(ctx, m, p.rollback)
+	return d.start(m, p.rollback)
 }
 
 func (d *Dashboard) takePlan(m *migration, id unredacted) (p *plan) {

@@ -41,6 +41,8 @@ type Dashboard struct {
 	node       *coord.Node
 	token      string
 	migrations []*migration
+	// lifetime is the context of commands, so that closing the page leaves them running. Serve sets it.
+	lifetime context.Context
 	// requests is locked for reading by each request, and for good once the server has closed.
 	requests sync.RWMutex
 	// background holds the polls and the jobs.
@@ -61,11 +63,7 @@ func New(ctx context.Context, o Options) (*Dashboard, error) {
 	if err != nil {
 		return nil, err
 	}
-	node, err := o.Engine.Join(ctx)
-	if err != nil {
-		return nil, err
-	}
-	d := &Dashboard{options: o, node: node, token: rand.Text(), lastPoll: time.Now()}
+	d := &Dashboard{options: o, node: migrations[0].Node, token: rand.Text(), lastPoll: time.Now()}
 	for _, m := range migrations {
 		d.migrations = append(d.migrations, &migration{Migration: m, connectErr: m.Connect()})
 	}
@@ -87,8 +85,9 @@ func (d *Dashboard) Serve(ctx context.Context, l net.Listener) error {
 		d.requests.Lock()
 		d.background.Wait()
 	}()
+	d.lifetime = ctx
 	server := &http.Server{
-		Handler:           guard(d.routes(ctx)),
+		Handler:           guard(d.routes()),
 		ReadHeaderTimeout: 10 * time.Second,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 	}
@@ -108,36 +107,19 @@ func (d *Dashboard) Serve(ctx context.Context, l net.Listener) error {
 	return nil
 }
 
-// routes gives commands the lifetime of ctx, so that closing the page leaves them running.
-func (d *Dashboard) routes(ctx context.Context) http.Handler {
+func (d *Dashboard) routes() http.Handler {
 	api := http.NewServeMux()
 	api.Handle("GET /api/overview", jsonHandler(d.overview))
 	api.Handle("GET /api/search", jsonHandler(d.search))
 	api.Handle("GET /api/migrations/{name}/item", migrationHandler(d, showItem))
 	api.Handle("GET /api/migrations/{name}/runs", migrationHandler(d, d.undoableRuns))
 	api.Handle("POST /api/migrations/{name}/plan", migrationHandler(d, d.plan))
-	api.Handle("POST /api/migrations/{name}/replay", migrationHandler(d, withLifetime(ctx, d.replay)))
-	api.Handle("POST /api/migrations/{name}/rollback", migrationHandler(d, withLifetime(ctx, d.rollback)))
-	api.Handle("POST /api/migrations/{name}/stop", migrationHandler(d, withLifetime(ctx, d.stop)))
+	api.Handle("POST /api/migrations/{name}/replay", migrationHandler(d, d.replay))
+	api.Handle("POST /api/migrations/{name}/rollback", migrationHandler(d, d.rollback))
+	api.Handle("POST /api/migrations/{name}/stop", migrationHandler(d, d.stop))
 	files, _ := fs.Sub(page, "page") // The name is valid.
 	mux := http.NewServeMux()
-	mux.Handle("/api/", requireToken(d.token, d.whileServing(api)))
+	mux.Handle("/api/", d.admit(api))
 	mux.Handle("/", http.FileServerFS(files))
 	return mux
-}
-
-func withLifetime[T any](ctx context.Context, handle func(context.Context, *http.Request, *migration) (T, error)) func(*http.Request, *migration) (T, error) {
-	return func(r *http.Request, m *migration) (T, error) { return handle(ctx, r, m) }
-}
-
-// whileServing lets Serve wait for the requests under way, which closing an http.Server does not.
-func (d *Dashboard) whileServing(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !d.requests.TryRLock() {
-			writeError(w, http.StatusServiceUnavailable, "the dashboard is stopping")
-			return
-		}
-		defer d.requests.RUnlock()
-		next.ServeHTTP(w, r)
-	})
 }

@@ -29,11 +29,10 @@ func (d *destination) Traits() connector.Traits {
 }
 
 func (d *destination) Check(ctx context.Context, sample []item.Object) error {
-	checker, ok := d.Destination.(connector.Checker)
-	if !ok {
-		return nil
+	if checker, ok := d.Destination.(connector.Checker); ok {
+		return checker.Check(ctx, sample)
 	}
-	return checker.Check(ctx, sample)
+	return nil
 }
 
 // Recheck is called only where the destination's traits say that it is a Rechecker.
@@ -128,9 +127,16 @@ func (d *destination) Read(ctx context.Context, requests []connector.Request) ([
 }
 
 func (d *destination) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	results, err := d.validate(ctx, requests)
-	if err != nil {
-		return nil, err
+	results := make([]connector.Result, len(requests))
+	// A write fails if the destination knows that it would refuse it.
+	if validator, ok := d.Destination.(connector.Validator); ok {
+		failures, err := validator.Validate(ctx, requests, isPlaceholder)
+		if err != nil {
+			return nil, err
+		}
+		for i, failure := range failures {
+			results[i].Failure = failure
+		}
 	}
 	keyed := make([]connector.Request, len(requests))
 	for i, r := range requests {
@@ -148,18 +154,21 @@ func (d *destination) Write(ctx context.Context, requests []connector.Request) (
 	return results, d.remember(ctx, keyed, results)
 }
 
-// validate gives a failure to each write that the destination knows it would refuse.
-func (d *destination) validate(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	results := make([]connector.Result, len(requests))
-	validator, ok := d.Destination.(connector.Validator)
-	if !ok {
-		return results, nil
+func (d *destination) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	results := slices.Repeat([]connector.Result{{Done: true}}, len(requests))
+	if validator, ok := d.Destination.(connector.DeleteValidator); ok {
+		asked := slices.Clone(requests)
+		for i := range asked {
+			// Nothing refers to a record that only the dry run has made, so Force skips the search.
+			asked[i].Force = asked[i].Force || hasPlaceholder(asked[i].Key)
+		}
+		var err error
+		results, err = validator.ValidateDeletes(ctx, asked, func(url string, record item.Object) bool { return d.overlay.deleted(ctx, url, record) })
+		if err != nil {
+			return nil, err
+		}
 	}
-	failures, err := validator.Validate(ctx, requests, isPlaceholder)
-	for i, failure := range failures {
-		results[i].Failure = failure
-	}
-	return results, err
+	return results, d.remember(ctx, requests, results)
 }
 
 // remember puts the requests that succeeded in the overlay, under their keys and their `match` values.

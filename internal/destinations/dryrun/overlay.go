@@ -1,7 +1,11 @@
 package dryrun
 
 import (
+	"context"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
@@ -24,7 +28,7 @@ type Overlay struct {
 	store spool.Store
 	// records is keyed by destination.recordIDs. A nil value is a deleted record.
 	records      map[item.Hash]*spool.Ref
-	placeholders int
+	placeholders atomic.Int64
 	changes      map[string][]Change
 }
 
@@ -78,4 +82,33 @@ func (o *Overlay) put(id item.Hash, record item.Object) error {
 	ref, err := o.store.Put(data)
 	o.records[id] = &ref
 	return err
+}
+
+// deleted reports whether the dry run has deleted a record that the API still lists at a URL.
+// The record is taken to belong to a destination whose URL names the same collection.
+func (o *Overlay) deleted(ctx context.Context, url string, record item.Object) bool {
+	return slices.ContainsFunc(o.destinations, func(d *destination) bool {
+		key, _ := item.Pick(record, d.innerTraits.Key)
+		if key == nil || d.def.Info.URL == "" || collection(d.def.Info.URL) != collection(url) {
+			return false
+		}
+		ids, err := d.recordIDs(ctx, []item.Object{key})
+		if err != nil {
+			return false
+		}
+		stored, found, err := o.get(ids[0])
+		return err == nil && found && stored == nil
+	})
+}
+
+// collection gives the last segment of a URL's path that takes no field, without any extension.
+func collection(url string) string {
+	path, _, _ := strings.Cut(url, "?")
+	for _, segment := range slices.Backward(strings.Split(path, "/")) {
+		if segment != "" && !strings.Contains(segment, "{") {
+			name, _, _ := strings.Cut(segment, ".")
+			return name
+		}
+	}
+	return ""
 }

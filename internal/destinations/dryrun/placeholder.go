@@ -16,16 +16,13 @@ const placeholderPrefix = "-9081726354"
 
 var placeholderPattern = regexp.MustCompile(placeholderPrefix + `\d{8}`)
 
-// placeholderText is how a placeholder is withPlaceholderText.
+// placeholderText is what the user sees in place of a placeholder.
 const placeholderText = "(to be assigned)"
 
 // create gives a new record's key, and the record with that key. A key field that the record lacks
 // gets a placeholder: a number at a destination with typed columns, and otherwise a string.
 func (d *destination) create(record item.Object) (key, created item.Object) {
-	d.overlay.mu.Lock()
-	d.overlay.placeholders++
-	text := fmt.Sprintf("%s%08d", placeholderPrefix, d.overlay.placeholders)
-	d.overlay.mu.Unlock()
+	text := fmt.Sprintf("%s%08d", placeholderPrefix, d.overlay.placeholders.Add(1))
 	key = item.Object{}
 	for _, name := range d.innerTraits.Key {
 		switch {
