@@ -1,7 +1,9 @@
 package coord
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -51,17 +53,31 @@ func (m *Migration) checkBinding(state kv.MigrationState, samples map[string]*sa
 	return nil
 }
 
+// quoted matches a function's version in the part of an expression's Meaning that follows its text.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
 // checkIdentity refuses an identity that may name items otherwise than the one that made the tracking.
 func (m *Migration) checkIdentity(was string, rebind bool) error {
+	text, now := m.Def.Identity.String(), m.Def.Identity.Meaning()
+	wasNotes, sameText := strings.CutPrefix(was, text)
+	notes := strings.TrimPrefix(now, text)
+	var cause string
 	switch {
-	case was == m.Def.Identity.Meaning(), was == m.Def.Identity.String() && rebind:
+	case was == now:
 		return nil
-	case was == m.Def.Identity.String():
-		return Refuse("tracking was made when the regular expression in the identity `%s` knew only ASCII, so an item may now get another identity "+
-			"and a second record. If `jetferry run --plan --rebind` shows no new orphans, add --rebind; otherwise first run `jetferry rollback %s`", m.Def.Identity, m.Name)
+	case was == text:
+		cause = fmt.Sprintf("the regular expression in the identity `%s` knew only ASCII", text)
+	case sameText && quoted.ReplaceAllString(wasNotes, `""`) == quoted.ReplaceAllString(notes, `""`):
+		cause = fmt.Sprintf("a function in the identity had another version (`%s`, now `%s`)", was, now)
+	default:
+		return Refuse("tracking was made with the identity `%s`, which is now `%s`, so no item would be recognised. "+
+			"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", was, text, m.Name)
 	}
-	return Refuse("tracking was made with the identity `%s`, which is now `%s`, so no item would be recognised. "+
-		"Change it back, or first run `jetferry rollback %s` or `jetferry forget %[3]s`", was, m.Def.Identity, m.Name)
+	if rebind {
+		return nil
+	}
+	return Refuse("tracking was made when %s, so an item may now get another identity and a second record. "+
+		"If `jetferry run --plan --rebind` shows no new orphans, add --rebind; otherwise first run `jetferry rollback %s`", cause, m.Name)
 }
 
 // bind checks the definition against the tracking that a scan found, and binds state to it.
