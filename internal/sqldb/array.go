@@ -74,18 +74,27 @@ func (c *Column) decodeArray(text string, fidelity Fidelity) any {
 	if !ok || c.Element.holdsLists() && strings.HasPrefix(text, "{{") {
 		return MarkText(text, fidelity)
 	}
-	var convert func(list []any)
-	convert = func(list []any) {
-		for i, element := range list {
-			if inner, ok := element.([]any); ok {
-				convert(inner)
-			} else {
-				list[i] = c.Element.Decode(element, fidelity)
+	decoded, _ := mapElements(list, func(element any) (any, error) { return c.Element.Decode(element, fidelity), nil })
+	return decoded
+}
+
+// mapElements returns an array of the same shape, with what convert returns for each element of any dimension.
+func mapElements(list []any, convert func(element any) (any, error)) (_ []any, err error) {
+	converted := make([]any, len(list))
+	for i, element := range list {
+		if inner, ok := element.([]any); ok {
+			converted[i], err = mapElements(inner, convert)
+		} else {
+			converted[i], err = convert(element)
+			if err != nil {
+				err = elementError(i, element, err)
 			}
 		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	convert(list)
-	return list
+	return converted, nil
 }
 
 // parseList reads an array from text in braces, or from JSON.

@@ -61,27 +61,18 @@ func atoi(text string) int {
 }
 
 // QueryText returns the whole result of a small query.
-func QueryText(ctx context.Context, conn Session, statement string, args ...Cell) (rows []TextRow, err error) {
-	err = conn.Query(ctx, statement, args, func(row []Cell) {
-		texts := make(TextRow, len(row))
-		for i, cell := range row {
-			texts[i] = CellText(cell)
-		}
-		rows = append(rows, texts)
-	})
+func QueryText(ctx context.Context, conn Conn, statement string, args ...Cell) (rows []TextRow, err error) {
+	err = conn.Query(ctx, statement, args, func(row []Cell) { rows = append(rows, Map(row, CellText)) })
 	return rows, err
 }
 
-// TextColumn returns the cell at i of each row.
-func TextColumn(rows []TextRow, i int) (texts []string) {
-	for _, row := range rows {
-		texts = append(texts, row[i])
-	}
-	return texts
+// ColumnAt returns the cell at i of each row.
+func ColumnAt[Row ~[]T, T any](rows []Row, i int) []T {
+	return Map(rows, func(row Row) T { return row[i] })
 }
 
 // QueryInt runs a query for one number, and cuts off its fraction. NULL gives 0, and a number out of range the nearest.
-func QueryInt(ctx context.Context, conn Session, query string, args ...Cell) (int64, error) {
+func QueryInt(ctx context.Context, conn Conn, query string, args ...Cell) (int64, error) {
 	found, err := QueryText(ctx, conn, query, args...)
 	if err != nil {
 		return 0, err
@@ -89,4 +80,25 @@ func QueryInt(ctx context.Context, conn Session, query string, args ...Cell) (in
 	whole, _, _ := strings.Cut(found[0][0], ".")
 	n, _ := strconv.ParseInt(whole, 10, 64) // Even with an error, n is as promised above.
 	return n, nil
+}
+
+// A Catalog runs a series of small queries. After an error it runs no more and returns no rows, so the caller checks Err once.
+type Catalog struct {
+	ctx  context.Context
+	conn Conn
+	Err  error
+}
+
+// NewCatalog returns a Catalog that queries a connection.
+func NewCatalog(ctx context.Context, conn Conn) *Catalog { return &Catalog{ctx: ctx, conn: conn} }
+
+// Rows returns the result of a query.
+func (c *Catalog) Rows(statement string, args ...Cell) (rows []TextRow) {
+	if c.Err == nil {
+		rows, c.Err = QueryText(c.ctx, c.conn, statement, args...)
+	}
+	if c.Err != nil {
+		return nil
+	}
+	return rows
 }

@@ -108,10 +108,4 @@ func (c *Column) MayAlter() bool { return c.Leaf().HasModifier && c.Leaf().Class
 func (c *Column) dynamic() bool { return c.Dialect.Traits().DynamicTypes }
 
 // Names lists the names of columns.
-func Names(columns []*Column) []string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.Name
-	}
-	return names
-}
+func Names(columns []*Column) []string { return Map(columns, func(c *Column) string { return c.Name }) }

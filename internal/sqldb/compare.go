@@ -19,7 +19,7 @@ func (c *Column) Same(a, b Cell) bool {
 	return c.Dialect.Normal(c, a) == c.Dialect.Normal(c, b)
 }
 
-// NormalText is Values.Normal for the kinds that all servers print alike.
+// NormalText is Dialect.Normal for the kinds that all servers print alike.
 func NormalText(c *Column, text string) string {
 	switch c.Kind {
 	case Text:
@@ -41,13 +41,13 @@ func NormalText(c *Column, text string) string {
 		}
 	case Array:
 		if list, ok := parseArray(text); ok {
-			return c.Element.normalList(list)
+			return c.Element.normalElement(list)
 		}
 	}
 	return text
 }
 
-// CanonicalText is Values.Canonical for the kinds that all servers compare alike.
+// CanonicalText is Dialect.Canonical for the kinds that all servers compare alike.
 func CanonicalText(c *Column, text string) string {
 	switch {
 	case c.Kind == Decimal || c.Kind == Float:
@@ -62,17 +62,13 @@ func CanonicalText(c *Column, text string) string {
 	return text
 }
 
-func (c *Column) normalList(list []any) string {
-	parts := make([]string, len(list))
-	for i, element := range list {
-		switch element := element.(type) {
-		case []any:
-			parts[i] = c.normalList(element)
-		case string:
-			parts[i] = strconv.Quote(c.Dialect.Normal(c, element))
-		default:
-			parts[i] = "NULL"
-		}
+// normalElement returns one text for the spellings of an element of an array, or of a list of them.
+func (c *Column) normalElement(element any) string {
+	switch element := element.(type) {
+	case []any:
+		return "{" + strings.Join(Map(element, c.normalElement), ",") + "}"
+	case string:
+		return strconv.Quote(c.Dialect.Normal(c, element))
 	}
-	return "{" + strings.Join(parts, ",") + "}"
+	return "NULL"
 }

@@ -6,15 +6,8 @@ import (
 )
 
 // A Conn is one connection, for one goroutine at a time. errors.go lists the errors that it returns.
+// The slice that it passes to a callback is reused for the next row.
 type Conn interface {
-	Session
-	Catalog
-	Transactions
-	Statements
-}
-
-// A Session runs SQL. The slice that it passes to a callback is reused for the next row.
-type Session interface {
 	// Exec runs statements that take no arguments.
 	Exec(ctx context.Context, statements ...string) error
 	// Query runs one statement, and calls each for every row of its result. Where there is none, each may be nil.
@@ -22,18 +15,7 @@ type Session interface {
 	// Stream runs a source's query in constant memory. After an error only Close may follow.
 	Stream(ctx context.Context, query Query, header func([]*Column) error, each func(row []Cell) error) error
 	Close()
-}
 
-// A Query is what a source reads.
-type Query struct {
-	SQL  string
-	Args []Cell
-	// AllRows asks for ErrRowsHidden if row security applies to any table that the query reads.
-	AllRows bool
-}
-
-// A Catalog describes tables. It changes nothing.
-type Catalog interface {
 	// Describe returns the table or view of that name, or ErrNoTable. On a connection that cannot write,
 	// it leaves out what only writers need, such as the server's time zone.
 	Describe(ctx context.Context, name string) (*Table, error)
@@ -43,12 +25,9 @@ type Catalog interface {
 	// MissingPrivileges says, with the remedy, what the user lacks to write these columns and to undo that.
 	// It returns nothing where the database cannot tell in advance.
 	MissingPrivileges(ctx context.Context, table *Table, columns []string) ([]string, error)
-}
 
-// Transactions starts transactions, and holds the locks by which one process waits for those of another.
-// Inside one, cells are as the Dialect's Values expects them. The caller ends it with COMMIT or ROLLBACK.
-type Transactions interface {
-	// BeginRead starts a transaction that only reads.
+	// BeginRead starts a transaction that only reads. The caller ends any transaction with COMMIT or ROLLBACK.
+	// Inside one, cells are as the Dialect expects them.
 	BeginRead(ctx context.Context) error
 	// BeginWrite starts a transaction that writes to a table, and takes the lock that Quiesce waits for.
 	// The caller runs the unlock statements once the transaction has ended, or else closes the connection.
@@ -63,37 +42,42 @@ type Transactions interface {
 	ReleaseSavepoint(ctx context.Context) error
 	// RollbackSavepoint undoes the changes since the savepoint, and releases it.
 	RollbackSavepoint(ctx context.Context) error
-}
 
-// Statements reads and changes rows in bulk. After a *Refusal from Insert, Update or Delete,
-// the caller rolls back to the savepoint and tries again with fewer rows.
-type Statements interface {
 	// Join returns a FROM clause that pairs each row of cells with the table's rows that have those cells in
 	// those columns. It calls the table t and the cells k; k.n numbers their rows from 1.
 	Join(table *Table, columns []*Column, cells [][]Cell) (from string, args []Cell)
-	// Insert adds rows, and returns one result for each. It never replaces a row that exists.
+	// Insert adds rows, and returns one result for each. It never replaces a row that exists. After a *Refusal
+	// from Insert, Update or Delete, the caller rolls back to the savepoint and tries again with fewer rows.
 	Insert(ctx context.Context, rows Rows) ([]Written, error)
 	// Update changes the rows under the keys, and returns one result for each.
 	Update(ctx context.Context, rows Rows) ([]Written, error)
-	// Delete removes the rows under the keys, however many they are. No other row refers to them.
-	// It may return ErrNotDeleted.
+	// Delete removes the rows under the keys, and may return ErrNotDeleted. No other row refers to them.
+	// If they refer to each other, they come in one call however many they are.
 	Delete(ctx context.Context, rows Rows, references References) error
 	// InServerZone calls change, which calls the three methods above. Defaults and triggers must see the server's
 	// own time zone there, as they do for the application, and deferred triggers must have run when it returns.
 	InServerZone(ctx context.Context, table *Table, change func() error) error
 
-	// Canonical is Values.Canonical for the cells that only the server can compare.
+	// Canonical is Dialect.Canonical for the cells that only the server can compare.
 	Canonical(ctx context.Context, c *Column, cells []Cell) ([]string, error)
-	// Respell returns cells as the server would print them. It may leave those that Values.Normal understands.
+	// Respell returns cells as the server would print them. It may leave those that Dialect.Normal understands.
 	Respell(ctx context.Context, c *Column, cells []Cell) ([]Cell, error)
 	// Explain returns the message of a row's refusal, and adds the constraint if the database has not named it.
 	Explain(ctx context.Context, table *Table, refusal *Refusal, cell func(*Column) Cell) (string, error)
 }
 
+// A Query is what a source reads.
+type Query struct {
+	SQL  string
+	Args []Cell
+	// AllRows asks for ErrRowsHidden if row security applies to any table that the query reads.
+	AllRows bool
+}
+
 // A Sequence fills a column. Unlike AUTO_INCREMENT, it does not follow the values that rows are given.
 type Sequence interface {
 	// Last returns the value that was handed out last, or 0 if that is unknown.
-	Last(ctx context.Context, conn Session) (int64, error)
+	Last(ctx context.Context, conn Conn) (int64, error)
 	// Advance moves the sequence past a value, inside a transaction. It never moves it back.
-	Advance(ctx context.Context, conn Session, past int64) error
+	Advance(ctx context.Context, conn Conn, past int64) error
 }

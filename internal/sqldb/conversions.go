@@ -1,7 +1,7 @@
 package sqldb
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -109,22 +109,22 @@ func (c *Column) convert(json any, typeOf func(string) string, encoding Encoding
 	case c.Kind == Array:
 		return c.convertArray(v, typeOf, encoding)
 	case convert == nil:
-		return v.json, c.checkAmbiguity(v.text())
+		return v.json, c.CheckAmbiguity(v.text())
 	}
 	return convert(v, c)
 }
 
-// MayBeAmbiguous reports whether Convert could reject text although TakesAsIs is true of its class. It is quick.
-func (c *Column) MayBeAmbiguous(text string) bool {
-	return c.mayLackOffset(text) || c.mayHaveExponent(text)
-}
-
-// checkAmbiguity rejects text that has two readings, whatever its class.
-func (c *Column) checkAmbiguity(text string) error {
-	if !c.MayBeAmbiguous(text) {
-		return nil
+// CheckAmbiguity rejects text that has two readings, even where TakesAsIs is true of its class. It is quick.
+func (c *Column) CheckAmbiguity(text string) error {
+	whole := c.Kind == Integer || c.Kind == Decimal && c.Scaled && c.Scale == 0
+	switch {
+	case c.Zone != "" && lacksOffset(text):
+		// The users of a server outside UTC would expect the time to be in its zone, and the source may mean any other.
+		return fmt.Errorf(`it has no offset, and the server's time zone is %s; say which zone it is in, as with to_utc("UTC") or to_utc("Asia/Tokyo") in the mapping`, c.Zone)
+	case whole && hasExponent(text):
+		return errors.New("it is a rounded number, as a spreadsheet shows a long one; export the column as text, or if it is exact, pass it through tonumber in the mapping")
 	}
-	return cmp.Or(c.checkOffset(text), c.checkExponent(text))
+	return nil
 }
 
 func noConversionError(from Class, to *Column) error {
@@ -155,27 +155,9 @@ func (c *Column) convertArray(v value, typeOf func(string) string, encoding Enco
 	if !ok || c.Element.holdsLists() {
 		return v.json, nil
 	}
-	converted, err := c.Element.convertList(list, typeOf, encoding)
+	converted, err := mapElements(list, func(element any) (any, error) { return c.Element.convert(element, typeOf, encoding) })
 	if err == nil && reflect.DeepEqual(converted, list) {
 		return v.json, nil
 	}
 	return converted, err
-}
-
-func (c *Column) convertList(list []any, typeOf func(string) string, encoding Encoding) (_ []any, err error) {
-	converted := make([]any, len(list))
-	for i, element := range list {
-		if inner, ok := element.([]any); ok {
-			converted[i], err = c.convertList(inner, typeOf, encoding)
-		} else {
-			converted[i], err = c.convert(element, typeOf, encoding)
-			if err != nil {
-				err = elementError(i, element, err)
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return converted, nil
 }

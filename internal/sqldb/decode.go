@@ -18,7 +18,7 @@ func (c *Column) Decode(cell Cell, fidelity Fidelity) any {
 	return c.Dialect.Decode(c, cell, fidelity)
 }
 
-// DecodeText is Values.Decode for the kinds that all servers print alike.
+// DecodeText is Dialect.Decode for the kinds that all servers print alike.
 func DecodeText(c *Column, text string, fidelity Fidelity) any {
 	switch c.Kind {
 	case Integer, Decimal, Float:

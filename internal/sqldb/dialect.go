@@ -18,9 +18,50 @@ import (
 type Dialect interface {
 	// Traits returns the same value on every call. Callers do not change it.
 	Traits() *Traits
-	Opener
-	Syntax
-	Values
+
+	// ParseURL reads a URL that starts with one of Traits.URLPrefixes, or returns ErrBadURL.
+	// A relative path starts at dir. Its errors and those of Connect never quote the URL, which may hold a password.
+	ParseURL(raw, dir string) (Target, error)
+	// Connect opens a connection. It never creates a database.
+	Connect(ctx context.Context, target Target, access Access) (Conn, error)
+
+	// Quote makes any text one identifier.
+	Quote(name string) string
+	// Placeholder stands for a statement's nth argument, counted from 1.
+	Placeholder(n int) string
+	// SelectExact returns an expression that reads a column without the driver rewriting its cells.
+	SelectExact(column string) string
+	// SelectLimited returns an expression that reads a column for Conn.Stream. Either it or Stream
+	// must put TooLong in place of a cell that no item could hold, before the cell is in memory.
+	SelectLimited(c *Column) string
+	// ColumnType returns a type that holds any value of a kind. For Float and Decimal, scale is
+	// the number of digits after the point. An indexed column is part of a key.
+	ColumnType(kind Kind, scale int, indexed bool) string
+	// IndexColumn returns a column as CREATE INDEX lists it.
+	IndexColumn(c *Column) string
+
+	// The methods below convert between JSON values and cells. Those of Column call them once they have dealt with
+	// NULL and with marks, so they get neither. They must return an error for any value that the column would
+	// round, cut or read in another way. The Parse methods of Column do the checks that databases share.
+
+	// Encode returns the cell for a value, in a column whose Kind is not Text, Bytes, UUID, Time or Array.
+	Encode(c *Column, v any) (Cell, error)
+	// EncodeText returns the cell for a value that is stored as text.
+	EncodeText(c *Column, v any) (Cell, error)
+	// EncodeBytes returns the cell for bytes.
+	EncodeBytes(data []byte) Cell
+	// Restore returns the cell that a Restorable value was decoded from, or false if encoding the value
+	// gives that cell too. A value that was stored before need not pass the checks for a new one.
+	Restore(c *Column, v any) (Cell, bool)
+	// Decode returns the JSON value of a cell.
+	Decode(c *Column, cell Cell, fidelity Fidelity) any
+	// Normal returns the same text for the usual spellings of one value. It ignores collations.
+	Normal(c *Column, cell Cell) string
+	// Canonical returns the same text for all encoded cells that the column takes as equal, or false where
+	// only Conn.Canonical can tell. The text is stored in tracking, so it must never change.
+	Canonical(c *Column, cell Cell) (string, bool)
+	// SinceArg returns the argument for a query's {since}, which may be an ISO timestamp in UTC.
+	SinceArg(text string) string
 }
 
 // Traits are the differences between databases that need no code.
@@ -65,65 +106,8 @@ type Traits struct {
 	UTCSuffix string
 }
 
-// An Opener finds and opens databases. Its errors never quote the URL, which may hold a password.
-type Opener interface {
-	// ParseURL reads a URL that starts with one of Traits.URLPrefixes, or returns ErrBadURL.
-	// A relative path starts at dir.
-	ParseURL(raw, dir string) (Target, error)
-	// Connect opens a connection. It never creates a database.
-	Connect(ctx context.Context, target Target, access Access) (Conn, error)
-}
-
-// Syntax writes pieces of SQL.
-type Syntax interface {
-	// Quote makes any text one identifier.
-	Quote(name string) string
-	// Placeholder stands for a statement's nth argument, counted from 1.
-	Placeholder(n int) string
-	// SelectExact returns an expression that reads a column without the driver rewriting its cells.
-	SelectExact(column string) string
-	// SelectLimited returns an expression that reads a column for Session.Stream. Either it or Stream
-	// must put TooLong in place of a cell that no item could hold, before the cell is in memory.
-	SelectLimited(c *Column) string
-	// ColumnType returns a type that holds any value of a kind. For Float and Decimal, scale is
-	// the number of digits after the point. An indexed column is part of a key.
-	ColumnType(kind Kind, scale int, indexed bool) string
-	// IndexColumn returns a column as CREATE INDEX lists it.
-	IndexColumn(c *Column) string
-}
-
-// Values converts between JSON values and cells. The methods of Column call it once they have dealt with
-// NULL and with marks, so it gets neither. It must return an error for any value that the column would
-// round, cut or read in another way. The Parse methods of Column do the checks that databases share.
-type Values interface {
-	// Encode returns the cell for a value, in a column whose Kind is not Text, Bytes, UUID, Time or Array.
-	Encode(c *Column, v any) (Cell, error)
-	// EncodeText returns the cell for a value that is stored as text.
-	EncodeText(c *Column, v any) (Cell, error)
-	// EncodeBytes returns the cell for bytes.
-	EncodeBytes(data []byte) Cell
-	// Restore returns the cell that a Restorable value was decoded from, or false if encoding the value
-	// gives that cell too. A value that was stored before need not pass the checks for a new one.
-	Restore(c *Column, v any) (Cell, bool)
-	// Decode returns the JSON value of a cell.
-	Decode(c *Column, cell Cell, fidelity Fidelity) any
-	// Normal returns the same text for the usual spellings of one value. It ignores collations.
-	Normal(c *Column, cell Cell) string
-	// Canonical returns the same text for all encoded cells that the column takes as equal, or false where
-	// only Statements.Canonical can tell. The text is stored in tracking, so it must never change.
-	Canonical(c *Column, cell Cell) (string, bool)
-	// SinceArg returns the argument for a query's {since}, which may be an ISO timestamp in UTC.
-	SinceArg(text string) string
-}
-
 // QuoteAll returns a comma-separated list of identifiers.
-func QuoteAll(d Syntax, names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = d.Quote(name)
-	}
-	return strings.Join(quoted, ", ")
-}
+func QuoteAll(d Dialect, names []string) string { return strings.Join(Map(names, d.Quote), ", ") }
 
 // QuoteTable quotes `table` or `schema.table`.
 func QuoteTable(d Dialect, name string) string {
@@ -134,7 +118,7 @@ func QuoteTable(d Dialect, name string) string {
 }
 
 // Qualify quotes a table's name, with its schema if it has one.
-func Qualify(d Syntax, schema, name string) string {
+func Qualify(d Dialect, schema, name string) string {
 	if schema == "" {
 		return d.Quote(name)
 	}

@@ -107,15 +107,11 @@ func checkThousands(v any) error {
 	return nil
 }
 
-// checkExponent refuses an exponent for an integer: a spreadsheet shows a long number that way, without its last digits.
-func (c *Column) checkExponent(text string) error {
-	if _, isNumber := parseNumber(strings.TrimSpace(text)); isNumber && c.mayHaveExponent(text) {
-		return errors.New("it is a rounded number, as a spreadsheet shows a long one; export the column as text, or if it is exact, pass it through tonumber in the mapping")
+// hasExponent reports whether text is a number such as 1.2E+15.
+func hasExponent(text string) bool {
+	if !strings.ContainsAny(text, "eE") {
+		return false
 	}
-	return nil
-}
-
-func (c *Column) mayHaveExponent(text string) bool {
-	whole := c.Kind == Integer || c.Kind == Decimal && c.Scaled && c.Scale == 0
-	return whole && strings.ContainsAny(text, "eE")
+	_, isNumber := parseNumber(strings.TrimSpace(text))
+	return isNumber
 }

@@ -2,7 +2,6 @@ package sqldb
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -66,32 +65,6 @@ func (r Rows) CellsAndKeys() [][]Cell {
 	return all
 }
 
-// One statement stays within SQLite's 32,766 arguments, and a small max_allowed_packet of MySQL.
-const (
-	maxArgs  = 30_000
-	maxBytes = 2 << 20
-)
-
-// Split cuts rows into runs that each fit one statement. size returns a row's number of cells and of bytes.
-func Split[Row any](rows []Row, size func(Row) (cells, bytes int)) iter.Seq[[]Row] {
-	return func(yield func([]Row) bool) {
-		start, args, total := 0, 0, 0
-		for i, row := range rows {
-			cells, bytes := size(row)
-			if i > start && (args+cells > maxArgs || total+bytes > maxBytes) {
-				if !yield(rows[start:i]) {
-					return
-				}
-				start, args, total = i, 0, 0
-			}
-			args, total = args+cells, total+bytes
-		}
-		if start < len(rows) {
-			yield(rows[start:])
-		}
-	}
-}
-
 // ByteSize returns the length of the text and bytes in cells.
 func ByteSize(cells []Cell) (size int) {
 	for _, cell := range cells {
@@ -105,7 +78,7 @@ func ByteSize(cells []Cell) (size int) {
 	return size
 }
 
-// RowIndex turns the k.n of Statements.Join into an index.
+// RowIndex turns the k.n of Conn.Join into an index.
 func RowIndex(n Cell) int {
 	if n, ok := n.(int64); ok {
 		return int(n) - 1
@@ -123,9 +96,7 @@ func List(columns []*Column, separator string, format func(c *Column, i int) str
 }
 
 // NameList returns the quoted names of columns.
-func NameList(columns []*Column) string {
-	return List(columns, ", ", func(c *Column, _ int) string { return c.SQL() })
-}
+func NameList(columns []*Column) string { return strings.Join(Map(columns, (*Column).SQL), ", ") }
 
 // SelectList returns the expressions that read columns of the table with this alias.
 func SelectList(alias string, columns []*Column) string {
@@ -140,4 +111,13 @@ func (r Rows) SetList(value func(c *Column, i int) string, defaultOf func(*Colum
 		}
 		return fmt.Sprintf("%s = %s", c.SQL(), defaultOf(c))
 	})
+}
+
+// Map returns what get returns for each element.
+func Map[T, U any](list []T, get func(T) U) []U {
+	all := make([]U, len(list))
+	for i, element := range list {
+		all[i] = get(element)
+	}
+	return all
 }

@@ -69,24 +69,14 @@ func (k ForeignKey) Self() bool { return k.Child == k.Parent }
 func (t *Table) Column(name string) *Column { return t.byName[name] }
 
 // ColumnsNamed returns Column for each name.
-func (t *Table) ColumnsNamed(names []string) []*Column {
-	columns := make([]*Column, len(names))
-	for i, name := range names {
-		columns[i] = t.Column(name)
-	}
-	return columns
-}
+func (t *Table) ColumnsNamed(names []string) []*Column { return Map(names, t.Column) }
 
 // Names lists the names of the columns.
 func (t *Table) Names() []string { return Names(t.Columns) }
 
 // Pick takes some columns from a whole row.
 func (t *Table) Pick(row []Cell, columns []*Column) []Cell {
-	cells := make([]Cell, len(columns))
-	for i, c := range columns {
-		cells[i] = row[slices.Index(t.Columns, c)]
-	}
-	return cells
+	return Map(columns, func(c *Column) Cell { return row[slices.Index(t.Columns, c)] })
 }
 
 // IsUnique reports whether at most one row can have given values in these columns.
@@ -107,7 +97,7 @@ func (t *Table) CanSkipRows() bool { return t.Triggers || t.RowSecurity }
 // CanRewriteRows reports whether any column may end up with another value than was sent.
 func (t *Table) CanRewriteRows() bool { return t.Triggers || t.HidesTriggers }
 
-// NewTable returns a table with no columns, for Catalog.Describe to fill in.
+// NewTable returns a table with no columns, for Conn.Describe to fill in.
 func NewTable(d Dialect, schema, name string) *Table {
 	return &Table{Dialect: d, Schema: schema, Name: name, SQL: Qualify(d, schema, name), Constraints: map[string]string{}, byName: map[string]*Column{}}
 }
@@ -121,7 +111,7 @@ func (t *Table) AddColumn(c *Column) {
 // AddIndexes takes a row for each column of each unique index: the index's name, whether it is the primary key, and the column.
 func (t *Table) AddIndexes(rows []TextRow) {
 	for _, index := range groupByFirst(rows) {
-		name, columns := index[0][0], TextColumn(index, 2)
+		name, columns := index[0][0], ColumnAt(index, 2)
 		t.Constraints[name] = strings.Join(columns, ", ")
 		t.UniqueTexts = append(t.UniqueTexts, t.Constraints[name])
 		if slices.Contains(t.ColumnsNamed(columns), nil) {
@@ -146,16 +136,15 @@ func (t *Table) SetZone(name string, offset time.Duration) {
 
 // ForeignKeysOf takes a row for each column of each foreign key: an id; the child's schema, table and column;
 // the same of the parent; and Cascades, Hidden and Filter.
-func ForeignKeysOf(d Dialect, rows []TextRow) (keys []ForeignKey) {
-	for _, key := range groupByFirst(rows) {
+func ForeignKeysOf(d Dialect, rows []TextRow) []ForeignKey {
+	return Map(groupByFirst(rows), func(key []TextRow) ForeignKey {
 		first := key[0]
-		keys = append(keys, ForeignKey{
-			Child: Qualify(d, first[1], first[2]), Columns: TextColumn(key, 3),
-			Parent: Qualify(d, first[4], first[5]), Targets: TextColumn(key, 6),
+		return ForeignKey{
+			Child: Qualify(d, first[1], first[2]), Columns: ColumnAt(key, 3),
+			Parent: Qualify(d, first[4], first[5]), Targets: ColumnAt(key, 6),
 			Cascades: first.Bool(7), Hidden: first.Bool(8), Filter: first[9],
-		})
-	}
-	return keys
+		}
+	})
 }
 
 // groupByFirst splits rows wherever their first cell changes.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -41,7 +42,7 @@ func (t Target) Connect(ctx context.Context, access Access) (Conn, error) {
 	return conn, nil
 }
 
-// ParseServerURL is Opener.ParseURL for a database on a server. database returns the name that the URL gives it.
+// ParseServerURL is Dialect.ParseURL for a database on a server. database returns the name that the URL gives it.
 func ParseServerURL(d Dialect, raw, defaultPort string, database func(*url.URL) string) (Target, error) {
 	u, err := url.Parse(raw)
 	// The errors of net/url quote the password.
@@ -65,4 +66,62 @@ func ParseServerURL(d Dialect, raw, defaultPort string, database func(*url.URL) 
 func hasUnescapedPassword(raw string, u *url.URL) bool {
 	inQuery := u.Path == "" && u.User == nil && u.Host != "" && strings.Contains(u.RawQuery, "@")
 	return strings.Contains(raw, "#") || strings.Contains(u.EscapedPath(), "@") || inQuery
+}
+
+const trimAfter = time.Second
+
+// A Pool holds idle connections. It is safe for concurrent use.
+type Pool struct {
+	// Keep is how many stay open once the pool is unused. A server allows few, and a process may serve many migrations.
+	Keep int
+
+	mu      sync.Mutex
+	closed  bool
+	idle    []Conn
+	trimmer *time.Timer
+}
+
+// Take returns the connection that was used last, or nil.
+func (p *Pool) Take() (conn Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if last := len(p.idle) - 1; last >= 0 {
+		conn, p.idle = p.idle[last], p.idle[:last]
+	}
+	return conn
+}
+
+// Put takes a connection that is in no transaction.
+func (p *Pool) Put(conn Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		conn.Close()
+		return
+	}
+	p.idle = append(p.idle, conn)
+	if p.trimmer == nil {
+		p.trimmer = time.AfterFunc(trimAfter, p.trim)
+	}
+	p.trimmer.Reset(trimAfter)
+}
+
+func (p *Pool) trim() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.idle) > p.Keep {
+		p.idle[0].Close()
+		p.idle = p.idle[1:]
+	}
+}
+
+// Close closes the idle connections, and any that are put later. It never fails.
+func (p *Pool) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, conn := range p.idle {
+		conn.Close()
+	}
+	p.idle, p.closed = nil, true
+	return nil
 }

@@ -70,7 +70,7 @@ func (c *Column) CheckDate(text string) error {
 	return err
 }
 
-// EncodeDate is Values.Encode for Date, Timestamp and Instant. A time with no offset is taken to be in UTC.
+// EncodeDate is Dialect.Encode for Date, Timestamp and Instant. A time with no offset is taken to be in UTC.
 func EncodeDate(c *Column, v any) (Cell, error) {
 	text, _ := v.(string)
 	if c.Kind == Date && isPlainDate(text) {
@@ -178,21 +178,10 @@ func KindOfText(text string) Kind {
 // hasOffset looks at an ISO timestamp.
 func hasOffset(text string) bool { return strings.ContainsAny(text[len(time.DateOnly):], "ZzU+-") }
 
-func (c *Column) mayLackOffset(text string) bool {
-	return c.Zone != "" && !strings.HasSuffix(text, "Z")
-}
-
-// checkOffset refuses a time with no offset on a server outside UTC. Its users would expect the time
-// to be in the server's zone, and the source may mean any other.
-func (c *Column) checkOffset(text string) error {
-	if c.mayLackOffset(text) && lacksOffset(text) {
-		return fmt.Errorf(`it has no offset, and the server's time zone is %s; say which zone it is in, as with to_utc("UTC") or to_utc("Asia/Tokyo") in the mapping`, c.Zone)
-	}
-	return nil
-}
-
 func lacksOffset(text string) bool {
 	switch {
+	case strings.HasSuffix(text, "Z"): // This is the usual case, and needs no regular expression.
+		return false
 	case isoDate.MatchString(text):
 		return !hasOffset(text)
 	case farDate.MatchString(text):

@@ -88,10 +88,7 @@ func canonicalCell(c *sqldb.Column, field string, key item.Object) (_ sqldb.Cell
 
 // lookUp halves the lookups for as long as the database cannot read one of the cells.
 func (d *destination) lookUp(ctx context.Context, conn sqldb.Conn, c *sqldb.Column, lookups []lookup) error {
-	cells := make([]sqldb.Cell, len(lookups))
-	for i, l := range lookups {
-		cells[i] = l.cell
-	}
+	cells := sqldb.Map(lookups, func(l lookup) sqldb.Cell { return l.cell })
 	if err := d.env.Wait(ctx); err != nil {
 		return err
 	}

@@ -98,7 +98,7 @@ func (t *tx) notAsSent(ctx context.Context, rows []*row, at int) (differing []*r
 		return nil, nil
 	}
 	// The server may only have spelled the value in another way.
-	respelled, err := t.conn.Respell(ctx, c, collect(suspects, func(r *row) sqldb.Cell { return r.cell(c) }))
+	respelled, err := t.conn.Respell(ctx, c, sqldb.Map(suspects, func(r *row) sqldb.Cell { return r.cell(c) }))
 	for i, cell := range respelled {
 		if r := suspects[i]; r.cell(c) == nil || !c.Same(cell, r.stored[at]) {
 			differing = append(differing, r)

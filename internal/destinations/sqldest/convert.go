@@ -114,7 +114,7 @@ func (f *field) takesAsIs(mapped any, from item.Typed) bool {
 	case bool:
 		return f.takesBooleans
 	case string:
-		return (f.takesStrings || f.takesSameField && from.Holds(f.Name, mapped)) && !f.MayBeAmbiguous(mapped)
+		return (f.takesStrings || f.takesSameField && from.Holds(f.Name, mapped)) && f.CheckAmbiguity(mapped) == nil
 	}
 	return false
 }

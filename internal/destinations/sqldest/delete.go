@@ -71,7 +71,17 @@ func (t *tx) deleteUnreferenced(ctx context.Context, rows []*row) error {
 
 // deleteAll looks for the rows again afterwards, since a trigger can skip one without an error.
 func (t *tx) deleteAll(ctx context.Context, rows []*row) error {
-	err := t.conn.InServerZone(ctx, t.table, func() error { return t.conn.Delete(ctx, t.forStatement(rows), referencesAmong(rows)) })
+	err := t.conn.InServerZone(ctx, t.table, func() error {
+		if references := referencesAmong(rows); references != sqldb.NoReferences {
+			return t.conn.Delete(ctx, t.forStatement(rows), references)
+		}
+		for _, some := range statements(rows) {
+			if err := t.conn.Delete(ctx, t.forStatement(some), sqldb.NoReferences); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	if err != nil || !t.table.Triggers {
 		return err
 	}
@@ -151,7 +161,7 @@ func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
 			}
 			continue
 		}
-		for some := range statements(rows) {
+		for _, some := range statements(rows) {
 			from, args := t.joinParents(key, some)
 			err := t.conn.Query(ctx, t.childrenQuery(key, from), args, func(found []sqldb.Cell) {
 				r := some[sqldb.RowIndex(found[0])]
@@ -169,7 +179,7 @@ func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
 	return nil
 }
 
-// joinParents is sqldb.Statements.Join for those of the rows that a foreign key can point at.
+// joinParents is sqldb.Conn.Join for those of the rows that a foreign key can point at.
 func (t *tx) joinParents(key sqldb.ForeignKey, rows []*row) (from string, args []sqldb.Cell) {
 	if slices.Contains(t.table.ColumnsNamed(key.Targets), nil) {
 		// The key points at columns that only an inheriting table has.

@@ -29,7 +29,7 @@ type destination struct {
 	// writers holds a token for each open transaction.
 	writers chan struct{}
 
-	pool      pool
+	pool      sqldb.Pool
 	cache     tableCache
 	postponed postponements
 	derived   atomic.Pointer[derivedFields]
@@ -42,7 +42,7 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		return nil, err
 	}
 	writers := make(chan struct{}, target.Dialect.Traits().MaxWriters)
-	d := &destination{config: config, env: env, target: target, timeout: lockTimeout, writers: writers}
+	d := &destination{config: config, env: env, target: target, timeout: lockTimeout, writers: writers, pool: sqldb.Pool{Keep: 1}}
 	d.postponed.counts = map[item.Hash]int{}
 	return d, nil
 }
@@ -102,10 +102,7 @@ func (d *destination) Quiesce(ctx context.Context) error {
 	return err
 }
 
-func (d *destination) Close() error {
-	d.pool.close()
-	return nil
-}
+func (d *destination) Close() error { return d.pool.Close() }
 
 func isMissing(err error) bool {
 	return errors.Is(err, sqldb.ErrNoTable) || errors.Is(err, sqldb.ErrNoFile)

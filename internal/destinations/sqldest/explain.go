@@ -101,16 +101,11 @@ func quotes(message, text string) bool {
 // mentions reports whether text has name as a whole word.
 func mentions(text, name string) bool {
 	inWord := func(r rune, _ int) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
-	for from := 0; from < len(text); {
-		i := strings.Index(text[from:], name)
-		if i < 0 {
-			break
-		}
-		i += from
-		if !inWord(utf8.DecodeLastRuneInString(text[:i])) && !inWord(utf8.DecodeRuneInString(text[i+len(name):])) {
+	for i := range text {
+		rest, found := strings.CutPrefix(text[i:], name)
+		if found && !inWord(utf8.DecodeLastRuneInString(text[:i])) && !inWord(utf8.DecodeRuneInString(rest)) {
 			return true
 		}
-		from = i + 1
 	}
 	return false
 }

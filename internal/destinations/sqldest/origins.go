@@ -43,10 +43,7 @@ func (o *origins) bytesAsText(v any) (decoded any, changed bool) {
 			return string(data), true
 		}
 	case []any:
-		list := make([]any, len(v))
-		for i, element := range v {
-			list[i] = inner(element)
-		}
+		list := sqldb.Map(v, inner)
 		return list, changed
 	case item.Object:
 		object := make(item.Object, len(v))

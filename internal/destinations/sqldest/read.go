@@ -73,7 +73,7 @@ func (t *tx) fetchLocked(ctx context.Context, rows []*row, columns []*sqldb.Colu
 // fetch finds each row by its key, and sets matches, and stored to the given columns.
 // The database does the pairing, since only it knows which spellings are equal.
 func (t *tx) fetch(ctx context.Context, rows []*row, columns []*sqldb.Column, lock string) error {
-	for some := range statements(rows) {
+	for _, some := range statements(rows) {
 		for _, r := range some {
 			r.stored, r.matches = nil, 0
 		}
@@ -92,9 +92,9 @@ func (t *tx) fetch(ctx context.Context, rows []*row, columns []*sqldb.Column, lo
 
 // wholeRows returns each row as it is stored now, or nil.
 func (t *tx) wholeRows(ctx context.Context, rows []*row) ([][]sqldb.Cell, error) {
-	copies := collect(rows, func(r *row) *row { return &row{by: t.key, key: r.key} })
+	copies := sqldb.Map(rows, func(r *row) *row { return &row{by: t.key, key: r.key} })
 	err := t.fetch(ctx, copies, t.table.Columns, "")
-	return collect(copies, func(r *row) []sqldb.Cell { return r.stored }), err
+	return sqldb.Map(copies, func(r *row) []sqldb.Cell { return r.stored }), err
 }
 
 // readBefore sets before on rows that have not been written yet.

@@ -1,7 +1,6 @@
 package sqldest
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
@@ -67,42 +66,39 @@ func (r *row) alike(other *row) bool {
 		slices.Equal(r.unset, other.unset) && slices.Equal(r.by, other.by)
 }
 
-// statements cuts rows into runs that are alike and fit one statement.
-func statements(rows []*row) iter.Seq[[]*row] {
-	return func(yield func([]*row) bool) {
-		for rest := rows; len(rest) > 0; {
-			end := 1
-			for end < len(rest) && rest[end].alike(rest[0]) {
-				end++
-			}
-			for some := range sqldb.Split(rest[:end], (*row).size) {
-				if !yield(some) {
-					return
-				}
-			}
-			rest = rest[end:]
-		}
-	}
-}
+// One statement stays within SQLite's 32,766 arguments, and a small max_allowed_packet of MySQL.
+const (
+	maxArgs  = 30_000
+	maxBytes = 2 << 20
+)
 
-// collect returns what get returns for each row.
-func collect[T any](rows []*row, get func(*row) T) []T {
-	all := make([]T, len(rows))
+// statements cuts rows into runs that are alike and fit one statement.
+func statements(rows []*row) (runs [][]*row) {
+	start, args, total := 0, 0, 0
 	for i, r := range rows {
-		all[i] = get(r)
+		cells, bytes := r.size()
+		full := args+cells > maxArgs || total+bytes > maxBytes
+		if i > start && (full || !r.alike(rows[start])) {
+			runs = append(runs, rows[start:i])
+			start, args, total = i, 0, 0
+		}
+		args, total = args+cells, total+bytes
 	}
-	return all
+	if start < len(rows) {
+		runs = append(runs, rows[start:])
+	}
+	return runs
 }
 
 func keysOf(rows []*row) [][]sqldb.Cell {
-	return collect(rows, func(r *row) []sqldb.Cell { return r.key })
+	return sqldb.Map(rows, func(r *row) []sqldb.Cell { return r.key })
 }
 
-// forStatement returns rows that are alike in the form that sqldb.Statements takes.
+// forStatement returns rows that are alike in the form that sqldb.Conn takes.
 func (t *tx) forStatement(rows []*row) sqldb.Rows {
 	all := sqldb.Rows{
 		Table: t.table, Key: t.key, Columns: rows[0].columns, Unset: rows[0].unset, WantStored: !t.d.env.Owned,
-		Cells: collect(rows, func(r *row) []sqldb.Cell { return r.cells }),
+		Cells: sqldb.Map(rows, func(r *row) []sqldb.Cell { return r.cells }),
 	}
 	if !rows[0].generated {
 		all.Keys = keysOf(rows)

@@ -125,7 +125,7 @@ func (t *tx) planSwaps(rows []*row) swapPlan {
 	}
 	plan := swapPlan{swapped: swapped}
 	for _, members := range sortIntoUnits(nodes) {
-		u := collect(members, func(node *row) *row { return rows[node.index] })
+		u := sqldb.Map(members, func(node *row) *row { return rows[node.index] })
 		if len(u) == 1 {
 			delete(swapped, u[0])
 		}

@@ -103,7 +103,7 @@ func (t *tx) end(ctx context.Context, statement string) error {
 		reusable = t.conn.Exec(ctx, t.unlock...) == nil
 	}
 	if reusable {
-		t.d.pool.put(t.conn)
+		t.d.pool.Put(t.conn)
 	} else {
 		t.conn.Close()
 	}

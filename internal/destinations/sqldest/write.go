@@ -141,14 +141,9 @@ func (t *tx) arrange(rows []*row) []unit {
 
 // textIn returns the row's cells in these columns as one text, unless one of them is null.
 func (r *row) textIn(columns []*sqldb.Column) (string, bool) {
-	cells := make([]sqldb.Cell, len(columns))
-	for i, c := range columns {
-		if r.cell(c) == nil {
-			return "", false
-		}
-		cells[i] = sqldb.CellText(r.cell(c))
-	}
-	return sqldb.ExactText(cells), true
+	cells := sqldb.Map(columns, r.cell)
+	texts := sqldb.Map(cells, func(cell sqldb.Cell) sqldb.Cell { return sqldb.CellText(cell) })
+	return sqldb.ExactText(texts), !slices.Contains(cells, nil)
 }
 
 // apply is one attempt to write rows and learn how they are stored.
@@ -166,7 +161,7 @@ func (t *tx) apply(ctx context.Context, rows []*row) error {
 }
 
 func (t *tx) insertOrUpdate(ctx context.Context, rows []*row) error {
-	for some := range statements(rows) {
+	for _, some := range statements(rows) {
 		write := t.conn.Insert
 		if first := some[0]; first.exists {
 			if len(first.columns)+len(first.unset) == 0 {

@@ -34,11 +34,7 @@ func (b *binder) bind(field string, value any) string {
 }
 
 func (b *binder) list(field string, values []any) string {
-	placeholders := make([]string, len(values))
-	for i, value := range values {
-		placeholders[i] = b.bind(field, value)
-	}
-	return strings.Join(placeholders, ", ")
+	return strings.Join(sqldb.Map(values, func(value any) string { return b.bind(field, value) }), ", ")
 }
 
 func (b *binder) cell(field string, value any) sqldb.Cell {

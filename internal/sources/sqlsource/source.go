@@ -24,8 +24,8 @@ type source struct {
 	query  template.Query
 	// name is what messages call the source.
 	name string
-	// idle holds connections between the reads for parents or keys.
-	idle chan sqldb.Conn
+	// pool holds connections between the reads for parents or keys.
+	pool sqldb.Pool
 }
 
 // New builds a SQL source.
@@ -42,7 +42,7 @@ func New(config Config, env connector.SourceEnv) (connector.Source, error) {
 	if config.Table != "" {
 		name = fmt.Sprintf("table %q", config.Table)
 	}
-	return &source{config: config, env: env, target: target, query: query, name: name, idle: make(chan sqldb.Conn, env.Concurrency)}, nil
+	return &source{config: config, env: env, target: target, query: query, name: name, pool: sqldb.Pool{Keep: env.Concurrency}}, nil
 }
 
 func (s *source) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
@@ -105,33 +105,19 @@ func (s *source) inTransaction(ctx context.Context, use func(sqldb.Conn) error) 
 	if err == nil {
 		err = use(conn)
 	}
-	if err == nil && cap(s.idle) > 0 && conn.Exec(ctx, "ROLLBACK") == nil {
-		select {
-		case s.idle <- conn:
-			return nil
-		default:
-		}
+	if err == nil && s.pool.Keep > 0 && conn.Exec(ctx, "ROLLBACK") == nil {
+		s.pool.Put(conn)
+		return nil
 	}
 	conn.Close()
 	return err
 }
 
 func (s *source) connect(ctx context.Context) (sqldb.Conn, error) {
-	select {
-	case conn := <-s.idle:
+	if conn := s.pool.Take(); conn != nil {
 		return conn, nil
-	default:
-		return s.target.Connect(ctx, sqldb.Access{Timeout: time.Minute})
 	}
+	return s.target.Connect(ctx, sqldb.Access{Timeout: time.Minute})
 }
 
-func (s *source) Close() error {
-	for {
-		select {
-		case conn := <-s.idle:
-			conn.Close()
-		default:
-			return nil
-		}
-	}
-}
+func (s *source) Close() error { return s.pool.Close() }

@@ -58,10 +58,7 @@ func badURL() error {
 }
 
 func examples() string {
-	var urls []string
-	for _, dialect := range all {
-		urls = append(urls, dialect.Traits().URLExample)
-	}
+	urls := sqldb.Map(all, func(d sqldb.Dialect) string { return d.Traits().URLExample })
 	last := len(urls) - 1
 	return strings.Join(urls[:last], ", ") + " or " + urls[last]
 }

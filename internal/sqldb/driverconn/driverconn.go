@@ -126,3 +126,17 @@ func Values(rows, columns int) string {
 	one := "(" + strings.TrimSuffix(strings.Repeat("?, ", columns), ", ") + ")"
 	return one + strings.Repeat(", "+one, rows-1)
 }
+
+// InServerZone has nothing to switch. Where there are time zones, BeginWrite puts the whole transaction in the server's.
+func (*Conn) InServerZone(_ context.Context, _ *sqldb.Table, change func() error) error {
+	return change()
+}
+
+func (*Conn) Respell(_ context.Context, _ *sqldb.Column, cells []sqldb.Cell) ([]sqldb.Cell, error) {
+	return cells, nil
+}
+
+// MissingPrivileges cannot tell: MySQL's catalogue leaves out those that come from a role, and SQLite has no users.
+func (*Conn) MissingPrivileges(context.Context, *sqldb.Table, []string) ([]string, error) {
+	return nil, nil
+}

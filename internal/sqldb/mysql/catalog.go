@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -37,19 +38,17 @@ func isMariaDB(t *sqldb.Table) bool { return strings.Contains(t.ServerVersion, "
 
 // Describe takes a name as it is, else as database.table.
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
+	catalog := sqldb.NewCatalog(ctx, c)
 	const find = `
 		SELECT table_schema, table_name, IF(e.transactions = 'YES', '', t.engine), VERSION(), @@max_allowed_packet, table_type = 'SYSTEM VERSIONED'
 		FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
 		WHERE table_name = ? AND table_schema = `
-	found, err := sqldb.QueryText(ctx, c, find+"DATABASE()", name)
-	if schema, table, ok := strings.Cut(name, "."); ok && err == nil && len(found) == 0 {
-		found, err = sqldb.QueryText(ctx, c, find+"?", table, schema)
-	}
-	if err != nil {
-		return nil, err
+	found := catalog.Rows(find+"DATABASE()", name)
+	if schema, table, ok := strings.Cut(name, "."); ok && len(found) == 0 {
+		found = catalog.Rows(find+"?", table, schema)
 	}
 	if len(found) == 0 {
-		return nil, sqldb.ErrNoTable
+		return nil, cmp.Or(catalog.Err, sqldb.ErrNoTable)
 	}
 	r := found[0]
 	t := sqldb.NewTable(Dialect, r[0], r[1])
@@ -58,17 +57,21 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	if engine := r[2]; engine != "" {
 		t.NoTransactions = fmt.Sprintf("its engine, %s, has no transactions, so a crash could leave rows that nothing tracks; change it with: ALTER TABLE %s ENGINE = InnoDB;", engine, t.SQL)
 	}
-	for _, describe := range []func(context.Context, *sqldb.Table) error{c.describeColumns, c.describeZone, c.describeIndexes, c.describeTriggers, c.describeChecks} {
-		if err := describe(ctx, t); err != nil {
-			return nil, err
-		}
+	describeColumns(catalog, t)
+	if c.access.Write {
+		describeZone(catalog, t)
 	}
-	t.ForeignKeys, err = c.foreignKeys(ctx, "table", t)
-	return t, err
+	t.AddIndexes(catalog.Rows(`
+		SELECT index_name, index_name = 'PRIMARY', column_name FROM information_schema.statistics
+		WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY 2 DESC, 1, seq_in_index`, t.Schema, t.Name))
+	describeTriggers(catalog, t)
+	describeChecks(catalog, t)
+	t.ForeignKeys = foreignKeys(catalog, "table", t)
+	return t, catalog.Err
 }
 
-func (c *conn) describeColumns(ctx context.Context, t *sqldb.Table) error {
-	rows, err := sqldb.QueryText(ctx, c, `
+func describeColumns(catalog *sqldb.Catalog, t *sqldb.Table) {
+	rows := catalog.Rows(`
 		SELECT column_name, data_type, column_type, character_maximum_length, numeric_precision,
 			COALESCE(numeric_scale, datetime_precision), character_set_name, collation_name, is_nullable = 'NO',
 			COALESCE(column_default, 'NULL') <> 'NULL', extra, COALESCE(generation_expression, '') <> ''
@@ -76,7 +79,6 @@ func (c *conn) describeColumns(ctx context.Context, t *sqldb.Table) error {
 	for _, r := range rows {
 		t.AddColumn(columnOfRow(r))
 	}
-	return err
 }
 
 func columnOfRow(r sqldb.TextRow) *sqldb.Column {
@@ -110,17 +112,14 @@ func columnOfRow(r sqldb.TextRow) *sqldb.Column {
 
 // describeZone uses the zone's current offset. MariaDB takes a TIMESTAMP only as a local time,
 // and at a fixed offset no hour comes twice.
-func (c *conn) describeZone(ctx context.Context, t *sqldb.Table) error {
-	if !c.access.Write {
-		return nil
-	}
-	found, err := sqldb.QueryText(ctx, c, `
+func describeZone(catalog *sqldb.Catalog, t *sqldb.Table) {
+	found := catalog.Rows(`
 		SELECT IF(@jetferry_zone = 'SYSTEM', @@system_time_zone, @jetferry_zone),
 			TIMESTAMPDIFF(MINUTE, soon, CONVERT_TZ(soon, '+00:00', @jetferry_zone)),
 			TIMESTAMPDIFF(MINUTE, later, CONVERT_TZ(later, '+00:00', @jetferry_zone))
 		FROM (SELECT UTC_TIMESTAMP() soon, UTC_TIMESTAMP() + INTERVAL 6 MONTH later) moments`)
-	if err != nil || found[0].Int(1) == 0 && found[0].Int(2) == 0 {
-		return err
+	if len(found) == 0 || found[0].Int(1) == 0 && found[0].Int(2) == 0 {
+		return
 	}
 	offset := time.Duration(found[0].Int(1)) * time.Minute
 	if isMariaDB(t) && offset > 13*time.Hour {
@@ -128,27 +127,17 @@ func (c *conn) describeZone(ctx context.Context, t *sqldb.Table) error {
 		offset = 0
 	}
 	t.SetZone(found[0][0], offset)
-	return nil
 }
 
-func (c *conn) describeIndexes(ctx context.Context, t *sqldb.Table) error {
-	rows, err := sqldb.QueryText(ctx, c, `
-		SELECT index_name, index_name = 'PRIMARY', column_name FROM information_schema.statistics
-		WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY 2 DESC, 1, seq_in_index`, t.Schema, t.Name)
-	t.AddIndexes(rows)
-	return err
-}
-
-func (c *conn) describeChecks(ctx context.Context, t *sqldb.Table) error {
+func describeChecks(catalog *sqldb.Catalog, t *sqldb.Table) {
 	query := `SELECT constraint_name, check_clause FROM information_schema.check_constraints
 		JOIN information_schema.table_constraints USING (constraint_schema, constraint_name) WHERE table_schema = ? AND table_name = ?`
 	if isMariaDB(t) {
 		query = "SELECT constraint_name, check_clause FROM information_schema.check_constraints WHERE constraint_schema = ? AND table_name = ?"
 	} else if strings.HasPrefix(t.ServerVersion, "5.") {
-		return nil
+		return
 	}
-	checks, err := sqldb.QueryText(ctx, c, query, t.Schema, t.Name)
-	for _, check := range checks {
+	for _, check := range catalog.Rows(query, t.Schema, t.Name) {
 		t.Constraints[check[0]] = check[1]
 		// MariaDB's JSON is text with this check.
 		for _, column := range t.Columns {
@@ -157,28 +146,21 @@ func (c *conn) describeChecks(ctx context.Context, t *sqldb.Table) error {
 			}
 		}
 	}
-	return err
 }
 
-func (c *conn) describeTriggers(ctx context.Context, t *sqldb.Table) error {
-	triggers, err := sqldb.QueryText(ctx, c, "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?", t.Schema, t.Name)
+func describeTriggers(catalog *sqldb.Catalog, t *sqldb.Table) {
+	triggers := catalog.Rows("SELECT 1 FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?", t.Schema, t.Name)
 	t.Triggers = len(triggers) > 0
-	if err != nil || t.Triggers || isMariaDB(t) {
-		return err
+	if t.Triggers || isMariaDB(t) {
+		return
 	}
 	// MySQL lists triggers only to users with the TRIGGER privilege. This misses a privilege that
 	// comes from a role, which costs no more than reading rows back needlessly.
-	granted, err := sqldb.QueryText(ctx, c, `
+	granted := catalog.Rows(`
 		SELECT 1 FROM (
 			SELECT grantee, privilege_type FROM information_schema.user_privileges
 			UNION ALL SELECT grantee, privilege_type FROM information_schema.schema_privileges WHERE ? LIKE table_schema
 			UNION ALL SELECT grantee, privilege_type FROM information_schema.table_privileges WHERE table_schema = ? AND table_name = ?) g
 		WHERE privilege_type = 'TRIGGER' AND CAST(REPLACE(grantee, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)`, t.Schema, t.Schema, t.Name)
 	t.HidesTriggers = len(granted) == 0
-	return err
-}
-
-// MissingPrivileges cannot tell, since the catalogue leaves out those that come from a role.
-func (*conn) MissingPrivileges(context.Context, *sqldb.Table, []string) ([]string, error) {
-	return nil, nil
 }

@@ -11,9 +11,10 @@ import (
 
 // Referrers adds InnoDB's list to the catalogue, which shows only the keys of tables on which the user has a privilege.
 func (c *conn) Referrers(ctx context.Context, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
-	keys, err := c.foreignKeys(ctx, "referenced_table", t)
-	if err != nil {
-		return nil, err
+	catalog := sqldb.NewCatalog(ctx, c)
+	keys := foreignKeys(catalog, "referenced_table", t)
+	if catalog.Err != nil {
+		return nil, catalog.Err
 	}
 	cascading, err := c.innoDBReferrers(ctx, t)
 	if is(err, denied) || is(err, unknownView) {
@@ -84,11 +85,11 @@ func (c *conn) checkSeesAllTables(ctx context.Context, t *sqldb.Table) error {
 
 // foreignKeys returns the keys whose side, table or referenced_table, is t. It assumes that each cascades,
 // since MariaDB hides a key's rule from some users who can see the key.
-func (c *conn) foreignKeys(ctx context.Context, side string, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
-	rows, err := sqldb.QueryText(ctx, c, `
+func foreignKeys(catalog *sqldb.Catalog, side string, t *sqldb.Table) []sqldb.ForeignKey {
+	rows := catalog.Rows(`
 		SELECT CONCAT_WS('/', table_schema, table_name, constraint_name), table_schema, table_name, column_name,
 			referenced_table_schema, referenced_table_name, referenced_column_name, TRUE, FALSE, ''
 		FROM information_schema.key_column_usage
 		WHERE referenced_table_name IS NOT NULL AND `+side+`_schema = ? AND `+side+`_name = ? ORDER BY 1, ordinal_position`, t.Schema, t.Name)
-	return sqldb.ForeignKeysOf(Dialect, rows), err
+	return sqldb.ForeignKeysOf(Dialect, rows)
 }

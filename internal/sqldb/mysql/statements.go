@@ -131,7 +131,8 @@ func (c *conn) Update(ctx context.Context, rows sqldb.Rows) ([]sqldb.Written, er
 
 func (c *conn) Delete(ctx context.Context, rows sqldb.Rows, references sqldb.References) error {
 	if references == sqldb.NoReferences {
-		return c.deleteInBulk(ctx, rows)
+		from, args := c.Join(rows.Table, rows.Key, rows.Keys)
+		return c.Query(ctx, "DELETE t FROM "+from, args, nil)
 	}
 	// InnoDB checks foreign keys row by row, so the order matters, and a cycle can be deleted only with the checks off.
 	oneRow := "DELETE FROM " + rows.Table.SQL + whereKey(rows.Key)
@@ -146,16 +147,6 @@ func (c *conn) Delete(ctx context.Context, rows sqldb.Rows, references sqldb.Ref
 	return cmp.Or(c.Exec(ctx, "SET foreign_key_checks = 1"), err)
 }
 
-func (c *conn) deleteInBulk(ctx context.Context, rows sqldb.Rows) error {
-	for keys := range sqldb.Split(rows.Keys, func(key []sqldb.Cell) (int, int) { return len(key), sqldb.ByteSize(key) }) {
-		from, args := c.Join(rows.Table, rows.Key, keys)
-		if err := c.Query(ctx, "DELETE t FROM "+from, args, nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Canonical returns the weights by which the collation compares.
 func (c *conn) Canonical(ctx context.Context, column *sqldb.Column, cells []sqldb.Cell) ([]string, error) {
 	weights := "WEIGHT_STRING(" + collated(column, "k.c0") + ")"
@@ -165,9 +156,5 @@ func (c *conn) Canonical(ctx context.Context, column *sqldb.Column, cells []sqld
 	// Text that the column cannot hold equals no other text here, and fails when it is written.
 	k := derivedTable([]*sqldb.Column{column}, len(cells))
 	found, err := sqldb.QueryText(ctx, c, "SELECT COALESCE(HEX("+weights+"), CONCAT('?', HEX(k.c0))) FROM "+k+" ORDER BY n", cells...)
-	return sqldb.TextColumn(found, 0), err
-}
-
-func (*conn) Respell(_ context.Context, _ *sqldb.Column, cells []sqldb.Cell) ([]sqldb.Cell, error) {
-	return cells, nil
+	return sqldb.ColumnAt(found, 0), err
 }

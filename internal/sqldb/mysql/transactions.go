@@ -44,11 +44,6 @@ func (c *conn) BeginWrite(ctx context.Context, table *sqldb.Table) ([]string, er
 	return []string{"DO RELEASE_LOCK(" + lockName(table, n) + ")"}, nil
 }
 
-// InServerZone has nothing to switch, since BeginWrite puts the whole transaction in that zone.
-func (*conn) InServerZone(_ context.Context, _ *sqldb.Table, change func() error) error {
-	return change()
-}
-
 func (c *conn) Quiesce(ctx context.Context, table *sqldb.Table, timeout time.Duration) error {
 	questions := make([]string, locksPerTable)
 	for n := range questions {

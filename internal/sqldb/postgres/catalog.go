@@ -24,7 +24,8 @@ const policiesShowAll = `coalesce((
 
 // Describe takes a name as it is, else as schema.table, else in lower case as SQL would.
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
-	found, err := sqldb.QueryText(ctx, c, `
+	catalog := sqldb.NewCatalog(ctx, c)
+	found := catalog.Rows(`
 		SELECT c.oid, nspname, relname,
 			EXISTS (SELECT FROM pg_class m WHERE m.oid IN (`+withDescendants("c.oid")+`) AND (m.relhasrules OR m.relkind NOT IN ('r', 'p')
 				OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = m.oid AND (NOT tgisinternal OR tgconstraint = 0)))),
@@ -32,54 +33,43 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
 		Dialect.Quote(name), sqldb.QuoteTable(Dialect, name), sqldb.QuoteTable(Dialect, strings.ToLower(name)))
-	if err != nil {
-		return nil, err
-	}
 	if len(found) == 0 {
-		return nil, sqldb.ErrNoTable
+		return nil, cmp.Or(catalog.Err, sqldb.ErrNoTable)
 	}
 	oid, t := found[0][0], sqldb.NewTable(Dialect, found[0][1], found[0][2])
 	t.Triggers, t.Returning = found[0].Bool(3), true
 	t.RowSecurity = found[0].Bool(4)
 	t.HidesRows = t.RowSecurity && !found[0].Bool(5)
-	if err := c.describeColumns(ctx, oid, t); err != nil {
-		return nil, err
+	describeColumns(catalog, oid, t)
+	if c.access.Write {
+		describeZone(catalog, t)
 	}
-	if err := c.describeZone(ctx, t); err != nil {
-		return nil, err
-	}
-	if err := c.describeConstraints(ctx, oid, t); err != nil {
-		return nil, err
-	}
-	t.ForeignKeys, err = c.foreignKeys(ctx, "conrelid", "$1::regclass", t)
-	return t, err
+	describeConstraints(catalog, oid, t)
+	t.ForeignKeys = foreignKeys(catalog, "conrelid", "$1::regclass", t)
+	return t, catalog.Err
 }
 
 // describeConstraints adds words to the columns of a partial or invalid index, so that it is not taken for one on plain columns.
-func (c *conn) describeConstraints(ctx context.Context, oid string, t *sqldb.Table) error {
-	indexes, err := sqldb.QueryText(ctx, c, `
+func describeConstraints(catalog *sqldb.Catalog, oid string, t *sqldb.Table) {
+	indexes := catalog.Rows(`
 		SELECT relname, indisprimary, coalesce(attname::text, pg_get_indexdef(indexrelid, n::int, true))
 			|| CASE WHEN indpred IS NULL AND indisvalid THEN '' ELSE ' (in part)' END
 		FROM pg_index JOIN pg_class c ON c.oid = indexrelid
 		CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY k(number, n)
 		LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
 		WHERE indrelid = $1 AND indisunique AND n <= indnkeyatts ORDER BY indisprimary DESC, relname, n`, oid)
-	if err != nil {
-		return err
-	}
 	t.AddIndexes(indexes)
-	constraints, err := sqldb.QueryText(ctx, c, `
+	constraints := catalog.Rows(`
 		SELECT conname, string_agg(attname, ', ') FROM pg_constraint
 		JOIN pg_attribute ON attrelid = $1 AND (conrelid = attrelid AND attnum = ANY (conkey) OR contypid = atttypid AND contypid <> 0)
 		GROUP BY conname`, oid)
 	for _, r := range constraints {
 		t.Constraints[r[0]] = r[1]
 	}
-	return err
 }
 
-func (c *conn) describeColumns(ctx context.Context, oid string, t *sqldb.Table) error {
-	rows, err := sqldb.QueryText(ctx, c, `
+func describeColumns(catalog *sqldb.Catalog, oid string, t *sqldb.Table) {
+	rows := catalog.Rows(`
 		SELECT attname, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull,
 			atthasdef OR attidentity <> '' OR (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = atttypid), attgenerated <> '',
 			(SELECT oid::regcollation::text FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
@@ -90,14 +80,7 @@ func (c *conn) describeColumns(ctx context.Context, oid string, t *sqldb.Table) 
 				WHERE refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND deptype = 'i')),
 			(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum)
 		FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, oid)
-	if err != nil {
-		return err
-	}
-	var oids []sqldb.Cell
-	for _, r := range rows {
-		oids = append(oids, r[1])
-	}
-	types, err := c.types(ctx, oids)
+	types := lookUpTypes(catalog, sqldb.Map(rows, func(r sqldb.TextRow) sqldb.Cell { return r[1] }))
 	for _, r := range rows {
 		column := types.column(r[1], r.Int(2))
 		column.Name, column.Type = r[0], r[3]
@@ -113,17 +96,18 @@ func (c *conn) describeColumns(ctx context.Context, oid string, t *sqldb.Table) 
 		}
 		t.AddColumn(column)
 	}
-	return err
 }
 
 func (c *conn) Referrers(ctx context.Context, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
-	return c.foreignKeys(ctx, "confrelid", withDescendants("$1::regclass::oid"), t)
+	catalog := sqldb.NewCatalog(ctx, c)
+	keys := foreignKeys(catalog, "confrelid", withDescendants("$1::regclass::oid"), t)
+	return keys, catalog.Err
 }
 
 // foreignKeys returns the keys whose side, conrelid or confrelid, is one of the tables. It leaves out a partition's
 // copy of a key that is listed itself. A key that points at t's parent is listed through its copy for t.
-func (c *conn) foreignKeys(ctx context.Context, side, tables string, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
-	rows, err := sqldb.QueryText(ctx, c, `
+func foreignKeys(catalog *sqldb.Catalog, side, tables string, t *sqldb.Table) []sqldb.ForeignKey {
+	rows := catalog.Rows(`
 		SELECT k.oid, cn.nspname, c.relname, ca.attname, pn.nspname, p.relname, pa.attname, confdeltype IN ('c', 'n', 'd'),
 			row_security_active(c.oid) OR NOT has_table_privilege(c.oid, 'SELECT'), nullif(k.`+side+`, $1::regclass)
 		FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY u(own, target, n)
@@ -140,7 +124,7 @@ func (c *conn) foreignKeys(ctx context.Context, side, tables string, t *sqldb.Ta
 			r[9] = fmt.Sprintf("t.tableoid IN (SELECT %[1]s::oid UNION SELECT relid FROM pg_partition_tree(%[1]s::oid))", part)
 		}
 	}
-	return sqldb.ForeignKeysOf(Dialect, rows), err
+	return sqldb.ForeignKeysOf(Dialect, rows)
 }
 
 func (c *conn) MissingPrivileges(ctx context.Context, table *sqldb.Table, columns []string) (findings []string, err error) {

@@ -149,13 +149,11 @@ func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sql
 	if err != nil {
 		return classify(ctx, err)
 	}
-	var oids []sqldb.Cell
-	for _, f := range described.Fields {
-		oids = append(oids, f.DataTypeOID)
-	}
-	types, err := c.types(ctx, oids)
-	if err != nil {
-		return err
+	oids := sqldb.Map(described.Fields, func(f pgconn.FieldDescription) sqldb.Cell { return f.DataTypeOID })
+	catalog := sqldb.NewCatalog(ctx, c)
+	types := lookUpTypes(catalog, oids)
+	if catalog.Err != nil {
+		return catalog.Err
 	}
 	columns := make([]*sqldb.Column, len(oids))
 	for i, f := range described.Fields {

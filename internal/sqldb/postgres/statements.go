@@ -11,11 +11,7 @@ import (
 // unnest returns rows of cells as the table k, with the text columns c0, c1… and the row number n.
 func unnest(columns []*sqldb.Column, rows [][]sqldb.Cell) (from string, args []sqldb.Cell) {
 	for i := range columns {
-		column := make([]sqldb.Cell, len(rows))
-		for j := range rows {
-			column[j] = rows[j][i]
-		}
-		args = append(args, column)
+		args = append(args, sqldb.ColumnAt(rows, i))
 	}
 	arrays := sqldb.List(columns, ", ", func(_ *sqldb.Column, i int) string { return fmt.Sprintf("$%d::text[]", i+1) })
 	aliases := sqldb.List(columns, ", ", func(_ *sqldb.Column, i int) string { return fmt.Sprint("c", i) })
@@ -111,11 +107,7 @@ func (c *conn) refuseCuts(ctx context.Context, rows sqldb.Rows) error {
 		if leaf := column.Leaf(); !leaf.HasModifier || leaf.OwnClass != sqldb.ClassInterval {
 			continue
 		}
-		cells := make([]sqldb.Cell, len(rows.Cells))
-		for j, row := range rows.Cells {
-			cells[j] = row[i]
-		}
-		cut, err := c.evaluate(ctx, fmt.Sprintf("%s::text <> %[1]s::%s::text", cast(column, 0), column.Type), cells)
+		cut, err := c.evaluate(ctx, fmt.Sprintf("%s::text <> %[1]s::%s::text", cast(column, 0), column.Type), sqldb.ColumnAt(rows.Cells, i))
 		if err != nil {
 			return err
 		}
@@ -129,7 +121,7 @@ func (c *conn) refuseCuts(ctx context.Context, rows sqldb.Rows) error {
 // evaluate returns the value of an expression for each cell, which it sees as k.c0.
 func (c *conn) evaluate(ctx context.Context, expression string, cells []sqldb.Cell) ([]string, error) {
 	rows, err := sqldb.QueryText(ctx, c, "SELECT "+expression+" FROM unnest($1::text[]) WITH ORDINALITY k(c0, n) ORDER BY n", sqldb.Cell(cells))
-	return sqldb.TextColumn(rows, 0), err
+	return sqldb.ColumnAt(rows, 0), err
 }
 
 // Canonical uses the hashes of the server's own hash joins, which agree with every collation.
@@ -146,9 +138,5 @@ func (c *conn) Respell(ctx context.Context, column *sqldb.Column, cells []sqldb.
 		return cells, nil
 	}
 	texts, err := c.evaluate(ctx, cast(column, 0), cells)
-	respelled := make([]sqldb.Cell, len(texts))
-	for i, text := range texts {
-		respelled[i] = text
-	}
-	return respelled, err
+	return sqldb.Map(texts, func(text string) sqldb.Cell { return text }), err
 }

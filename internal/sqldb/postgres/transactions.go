@@ -90,11 +90,11 @@ func (c *conn) RollbackSavepoint(ctx context.Context) error {
 // A sequence is a sqldb.Sequence, given by its quoted name.
 type sequence string
 
-func (s sequence) Last(ctx context.Context, conn sqldb.Session) (int64, error) {
+func (s sequence) Last(ctx context.Context, conn sqldb.Conn) (int64, error) {
 	return sqldb.QueryInt(ctx, conn, "SELECT CASE WHEN has_sequence_privilege($1::text, 'SELECT') THEN pg_sequence_last_value($1::text::regclass) END", string(s))
 }
 
-func (s sequence) Advance(ctx context.Context, conn sqldb.Session, past int64) error {
+func (s sequence) Advance(ctx context.Context, conn sqldb.Conn, past int64) error {
 	// The lock keeps one batch from undoing another's setval. Rolling back releases the lock, and leaves the setval.
 	err := conn.Exec(ctx, "SAVEPOINT counter",
 		fmt.Sprintf("SELECT pg_advisory_xact_lock(%d, %d)", sequenceLocks, lockID(string(s))),

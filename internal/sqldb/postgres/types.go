@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"strings"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
@@ -11,17 +10,16 @@ import (
 type typesByOID map[string]pgType
 
 type pgType struct {
-	name, cast, base, element string
-	modifier                  int
-	isEnum, compound          bool
-	// places and decimalMark are those of money.
-	places      int
-	decimalMark string
+	// column is a column of the type, with no modifier.
+	column sqldb.Column
+	// base is the oid of a domain's base type, which has this modifier. element is that of an array's elements.
+	base, element string
+	modifier      int
 }
 
-// types looks up these types, and those that they are domains or arrays of.
-func (c *conn) types(ctx context.Context, oids []sqldb.Cell) (typesByOID, error) {
-	rows, err := sqldb.QueryText(ctx, c, `
+// lookUpTypes returns these types, and those that they are domains or arrays of.
+func lookUpTypes(catalog *sqldb.Catalog, oids []sqldb.Cell) typesByOID {
+	rows := catalog.Rows(`
 		WITH RECURSIVE used(oid) AS (
 			SELECT unnest($1::text[])::oid
 			UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type JOIN used USING (oid))
@@ -31,15 +29,22 @@ func (c *conn) types(ctx context.Context, oids []sqldb.Cell) (typesByOID, error)
 		FROM pg_type JOIN used USING (oid)`, oids)
 	types := typesByOID{}
 	for _, r := range rows {
-		t := pgType{name: r[1], cast: r[2], base: r[3], element: r[4], modifier: r.Int(5)}
+		c := columnOfType[r[1]]
+		c.Dialect, c.Cast, c.Type = Dialect, r[2], r[2]
 		// A compound type is a composite, a range or a multirange.
-		t.isEnum, t.compound = r[6] == "e", strings.ContainsAny(r[6], "crm")
-		if t.name == "money" && err == nil {
-			t.places, t.decimalMark, err = c.describeMoney(ctx)
+		c.Compound = strings.ContainsAny(r[6], "crm")
+		if isEnum := r[6] == "e"; isEnum {
+			c.OwnClass = sqldb.ClassText
 		}
-		types[r[0]] = t
+		if c.OwnClass == sqldb.ClassMoney {
+			// How the server writes money depends on its lc_monetary.
+			for _, money := range catalog.Rows(`SELECT scale(1::money::numeric), substring(1.5::money::text FROM '1(\D+)5')`) {
+				c.Scale, c.Scaled, c.DecimalMark = money.Int(0), true, money[1]
+			}
+		}
+		types[r[0]] = pgType{column: c, base: r[3], element: r[4], modifier: r.Int(5)}
 	}
-	return types, err
+	return types
 }
 
 var columnOfType = map[string]sqldb.Column{
@@ -61,17 +66,12 @@ func (types typesByOID) column(oid string, modifier int) *sqldb.Column {
 	if t.base != "" {
 		return types.column(t.base, t.modifier)
 	}
-	c := columnOfType[t.name]
-	c.Dialect, c.Cast, c.Type, c.HasModifier = Dialect, t.cast, t.cast, modifier >= 0
-	c.Compound = t.compound
+	c := t.column
+	c.HasModifier = modifier >= 0
 	// The modifier of a text or a numeric counts the four bytes of a value's header.
 	switch limit := modifier - 4; {
 	case t.element != "":
 		c.Kind, c.Element = sqldb.Array, types.column(t.element, modifier)
-	case t.isEnum:
-		c.OwnClass = sqldb.ClassText
-	case c.OwnClass == sqldb.ClassMoney:
-		c.Scale, c.Scaled, c.DecimalMark = t.places, true, t.decimalMark
 	case c.OwnClass == sqldb.ClassBits:
 		c.Size = max(modifier, 0)
 	case c.Kind == sqldb.Text && limit >= 0:
@@ -86,13 +86,4 @@ func (types typesByOID) column(oid string, modifier int) *sqldb.Column {
 		}
 	}
 	return &c
-}
-
-// describeMoney asks how the server writes money, which depends on its lc_monetary.
-func (c *conn) describeMoney(ctx context.Context) (places int, decimalMark string, err error) {
-	found, err := sqldb.QueryText(ctx, c, `SELECT scale(1::money::numeric), substring(1.5::money::text FROM '1(\D+)5')`)
-	if err != nil {
-		return 0, "", err
-	}
-	return found[0].Int(0), found[0][1], nil
 }

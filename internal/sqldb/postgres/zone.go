@@ -10,16 +10,12 @@ import (
 
 // A transaction is in UTC, except during InServerZone. A row that a write returns is printed in the server's zone.
 
-func (c *conn) describeZone(ctx context.Context, t *sqldb.Table) error {
-	if !c.access.Write {
-		return nil
-	}
-	zone, err := sqldb.QueryText(ctx, c, `SELECT current_setting('TimeZone')
+func describeZone(catalog *sqldb.Catalog, t *sqldb.Table) {
+	zone := catalog.Rows(`SELECT current_setting('TimeZone')
 		WHERE extract(timezone FROM now()) <> 0 OR extract(timezone FROM now() + interval '6 months') <> 0`)
 	if len(zone) > 0 {
 		t.SetZone(zone[0][0], 0)
 	}
-	return err
 }
 
 // InServerZone need not return to UTC after an error, since rolling back to the savepoint does.

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -62,50 +63,39 @@ func defaultExpression(declared string) string {
 }
 
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
-	found, err := sqldb.QueryText(ctx, c, `
+	catalog := sqldb.NewCatalog(ctx, c)
+	found := catalog.Rows(`
 		SELECT name, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = t.name COLLATE NOCASE), sql
 		FROM sqlite_schema t WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE`, name)
-	if err != nil {
-		return nil, err
-	}
 	if len(found) == 0 {
-		return nil, sqldb.ErrNoTable
+		return nil, cmp.Or(catalog.Err, sqldb.ErrNoTable)
 	}
 	t := sqldb.NewTable(Dialect, "", found[0][0])
 	t.Triggers, t.Returning = found[0].Bool(1), true
 	t.ResolvesConflicts = conflictClause.MatchString(found[0][2])
-	columns, err := sqldb.QueryText(ctx, c, `SELECT name, type, "notnull", dflt_value IS NOT NULL, hidden > 1, pk > 0, dflt_value FROM pragma_table_xinfo(?) WHERE hidden <> 1`, t.Name)
-	if err != nil {
-		return nil, err
-	}
+	columns := catalog.Rows(`SELECT name, type, "notnull", dflt_value IS NOT NULL, hidden > 1, pk > 0, dflt_value FROM pragma_table_xinfo(?) WHERE hidden <> 1`, t.Name)
 	var primary []string
 	for _, r := range columns {
 		column := newColumn(r[0], r[1])
 		column.NotNull, column.HasDefault, column.Computed = r.Bool(2), r.Bool(3), r.Bool(4)
 		column.Default = defaultExpression(r[6])
-		column.Collation, err = c.collation(ctx, t, column)
-		if err != nil {
-			return nil, err
+		if c.access.Write && (column.Kind == sqldb.Text || column.Kind == sqldb.Any) {
+			column.Collation = collation(catalog, t, column)
 		}
 		t.AddColumn(column)
 		if r.Bool(5) {
 			primary = append(primary, column.Name)
 		}
 	}
-	if err := c.describeIndexes(ctx, t, primary); err != nil {
-		return nil, err
-	}
-	t.ForeignKeys, err = c.foreignKeys(ctx, "child", t)
-	return t, err
+	describeIndexes(catalog, t, primary)
+	t.ForeignKeys = foreignKeys(catalog, "child", t)
+	return t, catalog.Err
 }
 
-func (c *conn) describeIndexes(ctx context.Context, t *sqldb.Table, primary []string) error {
-	indexes, err := sqldb.QueryText(ctx, c, `
+func describeIndexes(catalog *sqldb.Catalog, t *sqldb.Table, primary []string) {
+	indexes := catalog.Rows(`
 		SELECT l.name, l.origin = 'pk', iif(l.partial, NULL, x.name), upper(x.coll)
 		FROM pragma_index_list(?) l, pragma_index_xinfo(l.name) x WHERE l."unique" AND x.key ORDER BY 2 DESC, 1, x.seqno`, t.Name)
-	if err != nil {
-		return err
-	}
 	if len(primary) == 1 && (len(indexes) == 0 || !indexes[0].Bool(1)) {
 		// A primary key with no index is the rowid, which SQLite assigns.
 		rowid := t.Column(primary[0])
@@ -119,38 +109,31 @@ func (c *conn) describeIndexes(ctx context.Context, t *sqldb.Table, primary []st
 			column.Collation = r[3]
 		}
 	}
-	return nil
 }
 
 // collation counts how many of five texts the column tells apart, since no pragma names its collation.
-func (c *conn) collation(ctx context.Context, t *sqldb.Table, column *sqldb.Column) (string, error) {
-	if !c.access.Write || column.Kind != sqldb.Text && column.Kind != sqldb.Any {
-		return "", nil
+func collation(catalog *sqldb.Catalog, t *sqldb.Table, column *sqldb.Column) string {
+	distinct := catalog.Rows(fmt.Sprintf("SELECT count(*) FROM (SELECT %s FROM %s WHERE 0 UNION VALUES ('a'), ('A'), ('b'), ('b '), ('b  '))", column.SQL(), t.SQL))
+	if len(distinct) == 0 {
+		return ""
 	}
-	distinct, err := sqldb.QueryText(ctx, c, fmt.Sprintf("SELECT count(*) FROM (SELECT %s FROM %s WHERE 0 UNION VALUES ('a'), ('A'), ('b'), ('b '), ('b  '))", column.SQL(), t.SQL))
-	if err != nil {
-		return "", err
-	}
-	return map[string]string{"4": "NOCASE", "3": "RTRIM"}[distinct[0][0]], nil
+	return map[string]string{"4": "NOCASE", "3": "RTRIM"}[distinct[0][0]]
 }
 
 func (c *conn) Referrers(ctx context.Context, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
-	return c.foreignKeys(ctx, "parent", t)
+	catalog := sqldb.NewCatalog(ctx, c)
+	keys := foreignKeys(catalog, "parent", t)
+	return keys, catalog.Err
 }
 
 // foreignKeys returns the keys whose side, child or parent, is the table.
-func (c *conn) foreignKeys(ctx context.Context, side string, t *sqldb.Table) ([]sqldb.ForeignKey, error) {
-	rows, err := sqldb.QueryText(ctx, c, `
+func foreignKeys(catalog *sqldb.Catalog, side string, t *sqldb.Table) []sqldb.ForeignKey {
+	rows := catalog.Rows(`
 		SELECT child.name || '/' || k.id, '', child.name, k."from", '', parent.name,
 			(SELECT name FROM pragma_table_info(parent.name) WHERE iif(k."to" IS NULL, pk = k.seq + 1, name = k."to" COLLATE NOCASE)),
 			k.on_delete NOT IN ('NO ACTION', 'RESTRICT'), 0, ''
 		FROM sqlite_schema child, pragma_foreign_key_list(child.name) k, sqlite_schema parent
 		WHERE child.type = 'table' AND parent.type = 'table' AND parent.name = k."table" COLLATE NOCASE AND `+side+`.name = ?
 		ORDER BY 1, k.seq`, t.Name)
-	return sqldb.ForeignKeysOf(Dialect, rows), err
-}
-
-// MissingPrivileges finds none, since SQLite has no users.
-func (*conn) MissingPrivileges(context.Context, *sqldb.Table, []string) ([]string, error) {
-	return nil, nil
+	return sqldb.ForeignKeysOf(Dialect, rows)
 }

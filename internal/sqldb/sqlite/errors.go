@@ -49,10 +49,7 @@ func (c *conn) Explain(ctx context.Context, table *sqldb.Table, refusal *sqldb.R
 	}
 	var broken []string
 	for _, key := range table.ForeignKeys {
-		var cells []sqldb.Cell
-		for _, column := range table.ColumnsNamed(key.Columns) {
-			cells = append(cells, cell(column))
-		}
+		cells := sqldb.Map(table.ColumnsNamed(key.Columns), cell)
 		if slices.Contains(cells, nil) {
 			continue
 		}

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,15 +80,7 @@ func (c *conn) Delete(ctx context.Context, rows sqldb.Rows, _ sqldb.References) 
 	return c.queryEach(ctx, "DELETE FROM "+rows.Table.SQL+whereKey(rows.Key), rows.Keys, func(int, []sqldb.Cell) {})
 }
 
-// Canonical needs no query, since all three collations are known.
-func (*conn) Canonical(_ context.Context, c *sqldb.Column, cells []sqldb.Cell) ([]string, error) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i], _ = Dialect.Canonical(c, cell)
-	}
-	return texts, nil
-}
-
-func (*conn) Respell(_ context.Context, _ *sqldb.Column, cells []sqldb.Cell) ([]sqldb.Cell, error) {
-	return cells, nil
+// Canonical is never needed, since the Dialect knows all three collations.
+func (*conn) Canonical(context.Context, *sqldb.Column, []sqldb.Cell) ([]string, error) {
+	return nil, errors.ErrUnsupported
 }

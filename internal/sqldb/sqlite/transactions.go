@@ -31,8 +31,3 @@ func (c *conn) ReleaseSavepoint(ctx context.Context) error {
 	}
 	return c.Conn.ReleaseSavepoint(ctx)
 }
-
-// InServerZone has nothing to switch, since a connection has no time zone.
-func (*conn) InServerZone(_ context.Context, _ *sqldb.Table, change func() error) error {
-	return change()
-}
