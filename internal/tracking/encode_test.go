@@ -82,7 +82,7 @@ func anyTracking(t *rapid.T) *Item {
 }
 
 func TestAppendJSONAndSkimAgreeWithTheStructTags(t *testing.T) {
-	skims := 0
+	skims, several, referring := 0, 0, 0
 	rapid.Check(t, func(t *rapid.T) {
 		tracked := anyTracking(t)
 		data, err := tracked.AppendJSON(nil)
@@ -95,13 +95,18 @@ func TestAppendJSONAndSkimAgreeWithTheStructTags(t *testing.T) {
 		require.NoError(t, json.Unmarshal(data, &decoded))
 		require.Equal(t, tracked, &decoded)
 		if brief := Skim(data); brief != nil {
-			r := tracked.Records[0]
-			r.Fields, r.Altered, r.Opaque, r.Filled, r.View, r.Receipt, r.Ignored = nil, nil, nil, nil, "", "", nil
+			for _, r := range tracked.Records {
+				r.Fields, r.Altered, r.Opaque, r.Filled, r.View, r.Receipt, r.Ignored = nil, nil, nil, nil, "", "", nil
+			}
 			require.Equal(t, tracked, brief)
 			skims++
+			several += len(brief.Records) - 1
+			referring += len(brief.Uses)
 		}
 	})
 	require.Positive(t, skims)
+	require.Positive(t, several)
+	require.Positive(t, referring)
 }
 
 func FuzzStoredTracking(f *testing.F) {
