@@ -36,7 +36,7 @@ func (c *change) describeRequest() (err error) {
 	}
 	d.View, d.Absence = t.View, coord.AbsenceSignature(c.found.Absence)
 	if c.op == write {
-		d.NoteOpaque(t.Opaque()...)
+		d.NoteOpaque(t.Opaque.Names()...)
 	}
 	if c.op == write && d.Create == nil {
 		d.Sending, err = item.Encode(withoutPasswords(c.fields))

@@ -80,7 +80,9 @@ func (c *change) confirm() *tracking.Record {
 	}
 	r.Sending, r.Absence, r.Receipt = nil, "", c.result.Receipt
 	r.Opaque = filter(r.Opaque, r.Altered.Has)
-	c.target.NoteOpaque(r.Opaque)
+	if len(r.Opaque) > 0 {
+		c.target.Opaque.Add(r.Opaque)
+	}
 	if c.unshown == nil {
 		r.Sent = c.step.Sent
 	}

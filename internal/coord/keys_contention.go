@@ -7,6 +7,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // A Decision is what a contender does next. Each is worse than the one before.
@@ -131,38 +132,6 @@ func (r round) decideAll(ctx context.Context, contenders []*Contender) error {
 	return r.breakDeadlock(ctx, contenders)
 }
 
-func (m *Migration) findHoldersFor(ctx context.Context, contenders []*Contender) error {
-	var wants []*WantedKey
-	for _, c := range contenders {
-		wants = append(wants, c.Wants...)
-	}
-	return m.FindHolders(ctx, wants, append(m.OtherOwners(), m.Def))
-}
-
-// Contended leaves out the contenders whose keys no other item holds or wants.
-func (l *Leader) Contended(ctx context.Context, contenders []*Contender) ([]*Contender, error) {
-	if err := l.Migration.findHoldersFor(ctx, contenders); err != nil {
-		return nil, err
-	}
-	wanted := map[spelling]bool{}
-	return slices.DeleteFunc(contenders, func(c *Contender) bool {
-		free := true
-		for _, w := range c.Wants {
-			free = free && !wanted[w.exact()] && !l.Migration.heldByOther(w, c)
-			wanted[w.exact()] = true
-		}
-		return free
-	}), nil
-}
-
-func (m *Migration) isItem(h KeyHolder, c *Contender) bool {
-	return h.Migration == m.Name && h.Identity == c.Identity
-}
-
-func (m *Migration) heldByOther(w *WantedKey, c *Contender) bool {
-	return slices.ContainsFunc(w.Holders, func(h KeyHolder) bool { return !m.isItem(h, c) })
-}
-
 func (r round) decide(c *Contender) {
 	if c.Failure != nil {
 		c.Decision = Collide
@@ -263,18 +232,59 @@ func (c *Contender) wants(w *WantedKey) bool {
 }
 
 func (c *Contender) collide(failure *item.Failure) {
-	c.Decision = Collide
-	if c.Failure == nil {
-		c.Failure = failure
+	c.Decision, c.Failure = Collide, cmp.Or(c.Failure, failure)
+}
+
+// breakDeadlock lets some contenders go on where all wait for each other's match values. Those whose records
+// are there go first, since they are found by their keys. If none is there, none can adopt another's.
+func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error {
+	var present, absent []*Contender
+	for _, c := range contenders {
+		if slices.ContainsFunc(c.Wants, func(w *WantedKey) bool { return !w.Match && r.m.heldByOther(w, c) }) {
+			continue
+		}
+		switch there, err := r.m.hasAllRecords(ctx, c.Identity); {
+		case err != nil:
+			return err
+		case there:
+			present = append(present, c)
+		default:
+			absent = append(absent, c)
+		}
 	}
+	free := present
+	if free == nil && len(absent) == len(contenders) {
+		free = absent
+	}
+	for _, c := range free {
+		c.Decision = Proceed
+	}
+	if free == nil {
+		for _, c := range contenders {
+			c.collide(item.Fail(item.Collision, "it and other items each hold values of `match` that another needs; change one of them first"))
+		}
+	}
+	return nil
 }
 
-func (w *WantedKey) heldBy(holder item.Identity, rest string) *item.Failure {
-	return item.Fail(item.Collision, "%s: item %s holds the key %s%s", w.Target.Name, item.Shorten(string(holder), 100), item.Preview(w.Values), rest)
-}
-
-// HeldByMigration is the failure of an item that wants a key which one of OtherOwners holds.
-func (w *WantedKey) HeldByMigration(name string) *item.Failure {
-	return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
-		w.Target.Name, name, item.Preview(w.Values))
+// hasAllRecords reports whether an item has records, and each destination with `match` still has its own.
+func (m *Migration) hasAllRecords(ctx context.Context, id item.Identity) (bool, error) {
+	tracked := &tracking.Item{Identity: id}
+	if err := m.Store.Get(ctx, tracked); err != nil {
+		return false, err
+	}
+	for _, r := range tracked.Held() {
+		t := m.Target(r.Destination)
+		if t == nil || len(t.Def.Match) == 0 {
+			continue
+		}
+		if r.Create != nil {
+			return false, nil
+		}
+		results, err := t.ReadTracked(ctx, []*tracking.Record{r})
+		if err != nil || results[0].Done && results[0].Record == nil {
+			return false, err
+		}
+	}
+	return len(tracked.Held()) > 0, nil
 }

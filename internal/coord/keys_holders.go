@@ -129,18 +129,19 @@ func (m *Migration) FindHolders(ctx context.Context, wants []*WantedKey, among [
 	if len(wants) == 0 {
 		return nil
 	}
-	s := holderSearch{wanted: map[spelling][]*WantedKey{}}
 	if err := canonicalize(ctx, wants); err != nil {
 		return err
 	}
+	wanted := map[spelling][]*WantedKey{}
 	for _, w := range wants {
 		w.Holders = nil
-		s.wanted[w.exact()] = append(s.wanted[w.exact()], w)
+		wanted[w.exact()] = append(wanted[w.exact()], w)
 		if w.mayBeNormalized() {
-			s.wanted[w.normalized()] = append(s.wanted[w.normalized()], w)
+			wanted[w.normalized()] = append(wanted[w.normalized()], w)
 		}
 	}
 	for _, def := range among {
+		s := holderSearch{wanted: wanted, aliases: map[*Target][]*Alias{}}
 		if err := s.scan(ctx, m, def); err != nil {
 			return err
 		}
@@ -148,31 +149,44 @@ func (m *Migration) FindHolders(ctx context.Context, wants []*WantedKey, among [
 	return nil
 }
 
-func canonicalize(ctx context.Context, wants []*WantedKey) error {
-	type kind struct {
-		target *Target
-		match  bool
+func (m *Migration) findHoldersFor(ctx context.Context, contenders []*Contender) error {
+	var wants []*WantedKey
+	for _, c := range contenders {
+		wants = append(wants, c.Wants...)
 	}
-	groups := map[kind][]*WantedKey{}
-	for _, w := range wants {
-		if w.canonical == "" {
-			groups[kind{w.Target, w.Match}] = append(groups[kind{w.Target, w.Match}], w)
+	return m.FindHolders(ctx, wants, append(m.OtherOwners(), m.Def))
+}
+
+// Contended leaves out the contenders whose keys no other item holds or wants.
+func (l *Leader) Contended(ctx context.Context, contenders []*Contender) ([]*Contender, error) {
+	if err := l.Migration.findHoldersFor(ctx, contenders); err != nil {
+		return nil, err
+	}
+	wanted := map[spelling]bool{}
+	return slices.DeleteFunc(contenders, func(c *Contender) bool {
+		free := true
+		for _, w := range c.Wants {
+			free = free && !wanted[w.exact()] && !l.Migration.heldByOther(w, c)
+			wanted[w.exact()] = true
 		}
-	}
-	for kind, group := range groups {
-		for some := range slices.Chunk(group, KeysPerCall) {
-			keys := make([]item.Object, len(some))
-			for i, w := range some {
-				keys[i] = w.Values
-			}
-			names, err := kind.target.Canonical(ctx, keys)
-			if err != nil {
-				return err
-			}
-			for i, name := range names {
-				some[i].canonical = name.Text
-			}
-		}
-	}
-	return nil
+		return free
+	}), nil
+}
+
+func (m *Migration) isItem(h KeyHolder, c *Contender) bool {
+	return h.Migration == m.Name && h.Identity == c.Identity
+}
+
+func (m *Migration) heldByOther(w *WantedKey, c *Contender) bool {
+	return slices.ContainsFunc(w.Holders, func(h KeyHolder) bool { return !m.isItem(h, c) })
+}
+
+func (w *WantedKey) heldBy(holder item.Identity, rest string) *item.Failure {
+	return item.Fail(item.Collision, "%s: item %s holds the key %s%s", w.Target.Name, item.Shorten(string(holder), 100), item.Preview(w.Values), rest)
+}
+
+// HeldByMigration is the failure of an item that wants a key which one of OtherOwners holds.
+func (w *WantedKey) HeldByMigration(name string) *item.Failure {
+	return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
+		w.Target.Name, name, item.Preview(w.Values))
 }

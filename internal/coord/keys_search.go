@@ -2,8 +2,10 @@ package coord
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -14,6 +16,8 @@ type holderSearch struct {
 	// pending holds the keys that wait to be put in canonical form.
 	pending []trackedKey
 	hits    []hit
+	// aliases holds those of the hits.
+	aliases map[*Target][]*Alias
 }
 
 type trackedKey struct {
@@ -32,7 +36,6 @@ type hit struct {
 func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.Migration) error {
 	// latest gives the last revision of each item that a lagging replica showed twice.
 	latest := map[string]kv.Revision{}
-	s.hits = nil
 	err := m.EachHeldKey(ctx, def, func(change kv.Change, keys []HeldKey) error {
 		if change.Was != "" {
 			latest[change.Token] = change.Revision
@@ -56,8 +59,10 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 	if err := s.match(ctx); err != nil {
 		return err
 	}
-	if err := s.compare(ctx); err != nil {
-		return err
+	for t, aliases := range s.aliases {
+		if err := t.CompareAliases(ctx, aliases); err != nil {
+			return err
+		}
 	}
 	for _, h := range s.hits {
 		t := h.held.change.Tracking
@@ -98,7 +103,9 @@ func (s *holderSearch) match(ctx context.Context) error {
 		}
 		for _, w := range s.wanted[held.key.normalized()] {
 			if w.canonical != held.key.canonical {
-				s.hits = append(s.hits, hit{w, held, &Alias{Values: w.Values, Match: w.Match, Of: held.record}})
+				alias := &Alias{Values: w.Values, Match: w.Match, Of: held.record}
+				s.hits = append(s.hits, hit{w, held, alias})
+				s.aliases[w.Target] = append(s.aliases[w.Target], alias)
 			}
 		}
 	}
@@ -106,16 +113,30 @@ func (s *holderSearch) match(ctx context.Context) error {
 	return nil
 }
 
-func (s *holderSearch) compare(ctx context.Context) error {
-	aliases := map[*Target][]*Alias{}
-	for _, h := range s.hits {
-		if h.alias != nil {
-			aliases[h.want.Target] = append(aliases[h.want.Target], h.alias)
+func canonicalize(ctx context.Context, wants []*WantedKey) error {
+	type kind struct {
+		target *Target
+		match  bool
+	}
+	groups := map[kind][]*WantedKey{}
+	for _, w := range wants {
+		if w.canonical == "" {
+			groups[kind{w.Target, w.Match}] = append(groups[kind{w.Target, w.Match}], w)
 		}
 	}
-	for t, list := range aliases {
-		if err := t.CompareAliases(ctx, list); err != nil {
-			return err
+	for kind, group := range groups {
+		for some := range slices.Chunk(group, KeysPerCall) {
+			keys := make([]item.Object, len(some))
+			for i, w := range some {
+				keys[i] = w.Values
+			}
+			names, err := kind.target.Canonical(ctx, keys)
+			if err != nil {
+				return err
+			}
+			for i, name := range names {
+				some[i].canonical = name.Text
+			}
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ type Plan struct {
 	NoWait bool
 	// Tracked is called for all tracking, without its Fields, once nothing else can change it.
 	// A lagging NATS replica may show an earlier value of an item first.
-	Tracked func(context.Context, kv.Change) error
+	Tracked func(kv.Change) error
 	// Work then finds what is to be done, and adds it to the run.
 	Work func(context.Context, *Leader) error
 	Hooks

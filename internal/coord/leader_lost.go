@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -47,10 +48,8 @@ func (l *Leader) dropLost(ctx context.Context, s *trackingSummary, othersKeys ma
 		}
 	}
 	return l.Migration.Store.Skim(ctx, run.Revision(), func(change kv.Change) error {
-		if change.Was == "" {
-			change.Was = r.was[change.Token]
-		}
-		return s.add(ctx, change)
+		change.Was = cmp.Or(change.Was, r.was[change.Token])
+		return s.add(change)
 	})
 }
 
@@ -82,15 +81,12 @@ func (r lostRecords) dropReused(ctx context.Context, suspects *AssignedKeys) err
 	lost := map[item.Hash][]*tracking.Record{}
 	var losers, overwritten []*tracking.Item
 	for _, t := range items {
-		before := len(t.Records)
 		for _, record := range t.Records {
 			if slot, _ := assigned.slot(record); assigned.Lost(t, record) {
 				lost[slot] = append(lost[slot], record)
 				r.lose(t, record)
+				losers = append(losers, t)
 			}
-		}
-		if len(t.Records) < before {
-			losers = append(losers, t)
 		}
 	}
 	for _, t := range items {
@@ -102,6 +98,7 @@ func (r lostRecords) dropReused(ctx context.Context, suspects *AssignedKeys) err
 			}
 		}
 	}
+	losers = slices.Compact(losers)
 	slog.Warn("records were deleted at the destination, which has given their keys to other items", "migration", r.m.Name, "items", len(losers))
 	// The holders are stored first, since only the losers' old tracking shows that they were written over.
 	return r.store(ctx, slices.Concat(overwritten, losers))
@@ -203,9 +200,7 @@ func (r lostRecords) lose(t *tracking.Item, record *tracking.Record) {
 
 // markPending has the next scan write an item again. A failed write stays replayable.
 func (r lostRecords) markPending(t *tracking.Item) {
-	if r.was[t.Token()] == "" {
-		r.was[t.Token()] = t.State
-	}
+	r.was[t.Token()] = cmp.Or(r.was[t.Token()], t.State)
 	if t.Error == nil || t.Error.Undo {
 		t.State, t.Error, t.Version = tracking.Pending, nil, item.Hash{}
 	}

@@ -2,6 +2,7 @@ package coord
 
 import (
 	"context"
+	"sync"
 
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -57,4 +58,83 @@ func (l *Leader) SaveScanEnd(ctx context.Context, allSettled bool) error {
 		}
 	})
 	return err
+}
+
+// A backlog is the batches of a run that are queued and not yet settled. The leader's work adds
+// to it and its supervisor takes from it, each on its own goroutine.
+type backlog struct {
+	mu sync.Mutex
+	// batches is by batch number, and entries counts those of all batches so far.
+	batches     map[int]queuedBatch
+	entries     int
+	checkpoints []checkpoint
+	// counts sums the run's claims.
+	counts kv.Counts
+}
+
+type queuedBatch struct {
+	bytes int
+	// entriesBefore is the number of entries in the batches before it.
+	entriesBefore int
+}
+
+// A checkpoint is a scan's progress, which holds once so many entries are settled.
+type checkpoint struct {
+	entries  int
+	progress *kv.Progress
+}
+
+func (b *backlog) add(number, entries, bytes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.batches[number] = queuedBatch{bytes, b.entries}
+	b.entries += entries
+}
+
+func (b *backlog) len() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.batches)
+}
+
+// hasRoom reports whether a batch of this size fits beside the others. The first always does.
+func (b *backlog) hasRoom(bytes int, capacity int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, batch := range b.batches {
+		bytes += batch.bytes
+	}
+	return len(b.batches) == 0 || capacity <= 0 || int64(bytes) <= capacity
+}
+
+func (b *backlog) claimCounts() kv.Counts {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.counts
+}
+
+// update forgets the batches that are settled, and gives the last checkpoint that now holds, if any.
+func (b *backlog) update(monitor *kv.Monitor) (progress *kv.Progress) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.counts = monitor.Totals().Counts
+	settled := b.entries
+	for number, batch := range b.batches {
+		if monitor.BatchComplete(number) {
+			delete(b.batches, number)
+		} else {
+			settled = min(settled, batch.entriesBefore)
+		}
+	}
+	for len(b.checkpoints) > 0 && b.checkpoints[0].entries <= settled {
+		progress, b.checkpoints = b.checkpoints[0].progress, b.checkpoints[1:]
+	}
+	return progress
+}
+
+// Checkpoint has a scan's progress stored once the first so many entries of the run are settled.
+func (l *Leader) Checkpoint(entries int, progress kv.Progress) {
+	l.backlog.mu.Lock()
+	defer l.backlog.mu.Unlock()
+	l.backlog.checkpoints = append(l.backlog.checkpoints, checkpoint{entries, &progress})
 }

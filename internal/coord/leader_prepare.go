@@ -32,7 +32,7 @@ func (l *Leader) prepare(ctx context.Context) error {
 		if change.Tracking != nil {
 			s.addRecords(change.Tracking)
 		}
-		return s.add(ctx, change)
+		return s.add(change)
 	})
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (l *Leader) prepare(ctx context.Context) error {
 }
 
 // add takes in one value and passes it to the plan. An item comes again if a lagging replica or dropLost has changed it.
-func (s *trackingSummary) add(ctx context.Context, change kv.Change) error {
+func (s *trackingSummary) add(change kv.Change) error {
 	s.leader.pacer.Note(change)
 	s.tally.Move(change.Was, "")
 	if t := change.Tracking; t != nil {
@@ -67,7 +67,7 @@ func (s *trackingSummary) add(ctx context.Context, change kv.Change) error {
 			s.leftovers.failuresInUse[t.Error.Seq] = true
 		}
 	}
-	return s.leader.plan.Tracked(ctx, change)
+	return s.leader.plan.Tracked(change)
 }
 
 func (s *trackingSummary) addRecords(t *tracking.Item) {

@@ -37,7 +37,7 @@ func (l *Leader) supervise(ctx context.Context, monitor *kv.Monitor, sealed <-ch
 		}
 		switch phase := monitor.Run.Phase; {
 		case phase == kv.Stopped:
-			return &StoppedError{monitor.Run.Reason}
+			return errors.New("the run was stopped: " + monitor.Run.Reason)
 		case phase == kv.Done:
 			if err := m.sweepFailures(ctx, monitor.Run, lastEarlierFailure); err != nil {
 				slog.Warn("outdated failure messages stay until the next run", "migration", m.Name, "error", err)

@@ -61,7 +61,8 @@ func (m *Migration) Connect() error {
 // Close closes the destinations.
 func (m *Migration) Close() {
 	for _, t := range m.Targets {
-		t.close()
+		t.RateLimiter.Close()
+		_ = t.Connector.Close()
 	}
 	m.Targets = nil
 }

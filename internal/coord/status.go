@@ -26,7 +26,11 @@ func (m *Migration) Monitor(ctx context.Context) (*kv.Monitor, error) {
 }
 
 // heldIntents gives, by token, what held claims would leave if their holders died now.
-func (m *Migration) heldIntents(ctx context.Context, monitor *kv.Monitor) (map[string]*tracking.Item, error) {
+func (m *Migration) heldIntents(ctx context.Context) (map[string]*tracking.Item, error) {
+	monitor, err := m.Monitor(ctx)
+	if err != nil {
+		return nil, err
+	}
 	intents := map[string]*tracking.Item{}
 	for _, claim := range monitor.Claims {
 		if claim.Holder == nil {
@@ -46,11 +50,7 @@ func (m *Migration) heldIntents(ctx context.Context, monitor *kv.Monitor) (map[s
 // Each passes on the wanted tracking as a crash at this moment would leave it, each item once,
 // oldest first. Beside a live run, an item may show as it was when the call began.
 func (m *Migration) Each(ctx context.Context, wanted func(*tracking.Item) bool, each func(*tracking.Item) error) error {
-	monitor, err := m.Monitor(ctx)
-	if err != nil {
-		return err
-	}
-	intents, err := m.heldIntents(ctx, monitor)
+	intents, err := m.heldIntents(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,11 +82,7 @@ func (m *Migration) Each(ctx context.Context, wanted func(*tracking.Item) bool, 
 
 // Lookup gives the tracking of some items, without a scan. It leaves out those that have none.
 func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) (list []*tracking.Item, _ error) {
-	monitor, err := m.Monitor(ctx)
-	if err != nil {
-		return nil, err
-	}
-	intents, err := m.heldIntents(ctx, monitor)
+	intents, err := m.heldIntents(ctx)
 	if err != nil {
 		return nil, err
 	}

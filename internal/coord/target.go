@@ -35,6 +35,8 @@ type Target struct {
 	FirstWrite chan struct{}
 	// View is what tracking keeps of Traits.View.
 	View string
+	// Opaque is the fields whose stored form cannot be told from what was sent, as with a hashed password.
+	Opaque FieldSet
 
 	writeFormat item.Hash
 	converter   connector.Converter
@@ -75,11 +77,6 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 	_, t.Transacts = dest.(connector.Transactional)
 	t.writeFormat = item.HashText(t.Traits.WriteFormat)
 	return t, nil
-}
-
-func (t *Target) close() {
-	t.RateLimiter.Close()
-	_ = t.Connector.Close()
 }
 
 // digest changes whenever an item might be written differently here.

@@ -1,20 +1,45 @@
 package coord
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // behavior is what this process has seen a destination do.
 type behavior struct {
-	mu sync.Mutex
-	// filled lists the fields that it filled by itself in new records. It is nil until one was seen.
-	filled []string
-	// opaque lists the fields whose stored form cannot be told from what was sent.
-	opaque []string
+	// filled is the fields that it filled by itself in new records.
+	filled FieldSet
 	// waited says that a change was read again after a wait, and lags that it was only then visible.
 	waited, lags atomic.Bool
+}
+
+// A FieldSet collects the names of fields. It is safe for concurrent use.
+type FieldSet struct {
+	mu    sync.Mutex
+	names []string
+}
+
+// Names is nil until a list was added.
+func (s *FieldSet) Names() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.names
+}
+
+// Add changes no list in place, since records share them.
+func (s *FieldSet) Add(names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.names == nil {
+		s.names = names
+	} else if slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(s.names, name) }) {
+		s.names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.names, names))))
+	}
 }
 
 // UsuallyFilled gives the fields that the destination has filled in new records, or nil if none was seen.
@@ -25,47 +50,14 @@ func (t *Target) UsuallyFilled() []string {
 	if t.Traits.Literal {
 		return []string{}
 	}
-	t.behavior.mu.Lock()
-	defer t.behavior.mu.Unlock()
-	return t.behavior.filled
+	return t.behavior.filled.Names()
 }
 
 // NoteFilled takes in the fields that the destination filled in a new record.
 func (t *Target) NoteFilled(names []string) {
-	if t.Traits.Literal {
-		return
+	if !t.Traits.Literal {
+		t.behavior.filled.Add(names)
 	}
-	t.behavior.mu.Lock()
-	defer t.behavior.mu.Unlock()
-	t.behavior.filled = union(t.behavior.filled, names)
-}
-
-// Opaque lists the fields whose stored form cannot be told from what was sent, as with a hashed password.
-func (t *Target) Opaque() []string {
-	t.behavior.mu.Lock()
-	defer t.behavior.mu.Unlock()
-	return t.behavior.opaque
-}
-
-// NoteOpaque adds fields to Opaque.
-func (t *Target) NoteOpaque(names []string) {
-	if len(names) == 0 {
-		return
-	}
-	t.behavior.mu.Lock()
-	defer t.behavior.mu.Unlock()
-	t.behavior.opaque = union(t.behavior.opaque, names)
-}
-
-// union leaves both lists as they are, since records share them.
-func union(known, more []string) []string {
-	if known == nil {
-		return more
-	}
-	if !slices.ContainsFunc(more, func(name string) bool { return !slices.Contains(known, name) }) {
-		return known
-	}
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(known, more))))
 }
 
 // MayLag reports whether it is worth waiting for a change that the destination does not show yet.
@@ -77,4 +69,30 @@ func (t *Target) NoteLag(helped bool) {
 	if helped {
 		t.behavior.lags.Store(true)
 	}
+}
+
+// ShowKeptKeys tells the connector if a witness shows that the destination keeps the keys that it is sent.
+// A create that got no answer and is not under its key can then be sent again.
+func (t *Target) ShowKeptKeys(ctx context.Context) error {
+	keeper, ok := t.Connector.(connector.KeyKeeper)
+	if !ok || !t.Traits.AssignsKeys {
+		return nil
+	}
+	known, _ := t.witnesses.state()
+	for _, w := range known {
+		tracked, err := t.migration.Lookup(ctx, w.item)
+		if err != nil {
+			return err
+		}
+		if len(tracked) > 0 && slices.ContainsFunc(tracked[0].Records, t.madeUnderMappedKey) {
+			keeper.NoteKeptKey()
+			break
+		}
+	}
+	return nil
+}
+
+func (t *Target) madeUnderMappedKey(r *tracking.Record) bool {
+	unmapped := slices.ContainsFunc(t.Traits.Key, func(name string) bool { return !r.Fields.Has(name) })
+	return r.Destination == t.Name && r.State == tracking.Written && r.Before == nil && !unmapped
 }

@@ -35,9 +35,6 @@ func (cs *contenders) add(c *candidate) error {
 	for i := range c.wants {
 		added.Wants = append(added.Wants, &c.wants[i].key)
 	}
-	if cs.details == nil {
-		cs.details = map[*coord.Contender]contenderDetails{}
-	}
 	cs.left = append(cs.left, added)
 	cs.details[added] = contenderDetails{c.id, ref, c.wants, c.entry.Draft}
 	return nil
@@ -112,7 +109,7 @@ func (d *discovery) queueContenders(ctx context.Context) (progress bool, _ error
 		}
 	}
 	if len(ready) == 0 && len(orphans) > 0 {
-		return true, d.pruneEarly(ctx, orphans)
+		return true, d.prune(ctx, orphans)
 	}
 	return len(ready) > 0, nil
 }
@@ -130,7 +127,6 @@ func (d *discovery) queueContender(ctx context.Context, c *coord.Contender) erro
 		reserve(details.id, details.wants)
 	case coord.Collide:
 		entry.Error, entry.Reinstate = c.Failure, c.MayReinstate()
-	case coord.Wait, coord.Stall:
 	}
 	return d.checker.queue(ctx, details.id, entry)
 }

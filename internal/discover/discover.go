@@ -3,7 +3,7 @@
 //
 // Start at discovery.migrate, which lists the steps of a run. Within the scan, an item goes one way:
 //
-//	guard          holds rows back until the source has passed its checks    guard.go
+//	guard          holds rows back until the source has passed its checks    read.go
 //	readRows       brings them from the source's goroutine                   read.go
 //	evaluate       makes a candidate: identity, where, schema, version       evaluate.go
 //	consider       compares it with tracking, and answers its references     consider.go
@@ -38,15 +38,9 @@ type Options struct {
 	Update, Force, Rebind, NoWait, Full, Prune bool
 	MaxFailures, MaxPrune                      *int
 	coord.Hooks
-	// Scheduler orders this run among the other migrations of the same command.
-	Scheduler Scheduler
-}
-
-// A Scheduler lets migrations that run side by side wait for each other.
-type Scheduler interface {
-	// Await says that those that need this migration may start. It then waits until those that
-	// it refers to late have come as far or, with dependents, until its dependents have finished.
-	Await(ctx context.Context, dependents bool) error
+	// Await tells the other migrations of the command that those which need this one may start. It then waits
+	// until those that it refers to late have come as far or, with dependents, until its dependents have finished.
+	Await func(ctx context.Context, dependents bool) error
 }
 
 // takesAll reports whether the run is about every item that needs a write.
@@ -62,8 +56,8 @@ type discovery struct {
 	opts Options
 	// build is nil in a replay.
 	build Builder
-	// repairsLeft is how many runs may yet follow this one.
-	repairsLeft int
+	// mayRepair says that another run may follow this one.
+	mayRepair bool
 
 	// What tracking and the source have shown.
 	index *index
@@ -93,7 +87,9 @@ type discovery struct {
 func newDiscovery(m *coord.Migration, build Builder, o Options) *discovery {
 	d := &discovery{
 		m: m, def: m.Def, opts: o, build: build,
-		index: newIndex(m), waiters: newWaiters(), seenIDs: map[item.Identity]bool{}, unmet: m.Def.ItemMentions(),
+		index: newIndex(m), seenIDs: map[item.Identity]bool{}, unmet: m.Def.ItemMentions(),
+		waiters:    waiters{left: map[item.Hash]*waiter{}, unsure: map[item.Hash][]*waiter{}},
+		contenders: contenders{details: map[*coord.Contender]contenderDetails{}},
 	}
 	for _, id := range o.IDs {
 		d.seenIDs[id] = false
@@ -102,17 +98,28 @@ func newDiscovery(m *coord.Migration, build Builder, o Options) *discovery {
 }
 
 // Run migrates what is new or changed in the source. Someone must serve the batches.
-// Where its own writes put earlier ones out of date, another run follows.
+// Where its own writes put earlier ones out of date, another run follows to repair them.
 func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coord.Report, error) {
-	d := newDiscovery(m, build, o)
+	repairs := 0
 	if o.takesAll() && !o.NoWait {
-		d.repairsLeft = maxRepairs
+		repairs = maxRepairs
 	}
-	report, err := d.lead(ctx, kv.Migrate, d.migrate)
-	if err != nil {
-		return report, err
+	var total coord.Report
+	for left := repairs; ; left-- {
+		d := newDiscovery(m, build, o)
+		d.mayRepair = left > 0
+		report, err := d.lead(ctx, kv.Migrate, d.migrate)
+		if left < repairs {
+			report = sumRuns(total, report)
+		}
+		if err != nil || !d.mayRepair {
+			return report, err
+		}
+		if needed, err := d.needsRepair(ctx, report); err != nil || !needed {
+			return report, err
+		}
+		total, o.Update = report, false
 	}
-	return d.repair(ctx, report)
 }
 
 // migrate is the work of one run, once tracking is in the index.
@@ -148,7 +155,7 @@ func (d *discovery) finishAfterDependents(ctx context.Context) error {
 		return nil
 	}
 	// Dependents must not refer to a key that has gone to another item, so the repair run comes first.
-	if d.repairsLeft > 0 {
+	if d.mayRepair {
 		if err := d.awaitWrites(ctx); err != nil {
 			return err
 		}
@@ -162,12 +169,7 @@ func (d *discovery) finishAfterDependents(ctx context.Context) error {
 	if len(d.def.Dependents()) > 0 {
 		d.leader.ResetRetries()
 	}
-	if d.opts.Prune {
-		if err := d.prune(ctx); err != nil {
-			return err
-		}
-	}
-	return d.retryBlocked(ctx)
+	return runSteps(ctx, d.pruneAll, d.retryBlocked)
 }
 
 // lead opens a run, reads its tracking into the index, and calls work.
@@ -183,7 +185,7 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 		Rebind: o.Rebind,
 		NoWait: o.NoWait,
 		Hooks:  o.Hooks,
-		Tracked: func(_ context.Context, change kv.Change) error {
+		Tracked: func(change kv.Change) error {
 			d.index.add(change)
 			return d.refs.learnOwn(change)
 		},
@@ -202,4 +204,43 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 	}
 	report.NotLookedAt = d.notLookedAt()
 	return report, err
+}
+
+// The ways to wait follow, each of which includes the one before it.
+
+// flush hands the leader every entry but those of waiters and contenders.
+func (d *discovery) flush(ctx context.Context) error {
+	return runSteps(ctx, d.checker.flush, d.reorder.flush)
+}
+
+// endPass waits until those entries are settled, and learns the keys that they got.
+func (d *discovery) endPass(ctx context.Context) error {
+	if err := d.flush(ctx); err != nil {
+		return err
+	}
+	if !d.def.RefersLate(d.def) {
+		return d.leader.EndPass(ctx, nil)
+	}
+	return d.leader.EndPass(ctx, d.refs.learnOwn)
+}
+
+// awaitWrites also writes the contenders whose keys the pass has freed.
+func (d *discovery) awaitWrites(ctx context.Context) error {
+	return runSteps(ctx, d.endPass, d.resolveContenders)
+}
+
+// awaitMigrations then lets other migrations go on, and waits for those that this one refers to
+// late or, with dependents, for its dependents.
+func (d *discovery) awaitMigrations(ctx context.Context, dependents bool) error {
+	if err := d.awaitWrites(ctx); err != nil {
+		return err
+	}
+	if d.leader.FinishedScan != nil {
+		// While items still wait, the mark must stay where it was.
+		allSettled := len(d.waiters.left) == 0 && len(d.contenders.left) == 0
+		if err := d.leader.SaveScanEnd(ctx, allSettled); err != nil {
+			return err
+		}
+	}
+	return d.opts.Await(ctx, dependents)
 }

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -77,11 +78,7 @@ func (s *scan) updateGaps() {
 	}
 	earlier := s.gaps
 	if earlier == nil {
-		from := s.since
-		if from == nil {
-			from = s.startMark()
-		}
-		start, _ := from.serial(s.progress.Began)
+		start, _ := cmp.Or(s.since, s.startMark()).serial(s.progress.Began)
 		earlier = &kv.Gaps{Whole: start}
 	}
 	s.gaps = s.serials.advance(*earlier, s.progress.Began, s.gapWait())

@@ -2,13 +2,16 @@ package discover
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -60,42 +63,36 @@ func (d *discovery) dropStaleFailures(ctx context.Context) error {
 	return nil
 }
 
-// prune undoes the orphans, once the items are written and the dependents have pruned their own.
-func (d *discovery) prune(ctx context.Context) error {
+// pruneAll runs once the items are written and the dependents have pruned their own.
+func (d *discovery) pruneAll(ctx context.Context) error {
+	if !d.opts.Prune {
+		return nil
+	}
 	if err := d.guardPrune(); err != nil || d.leader.Counts().Orphaned == 0 {
 		return err
+	}
+	return d.prune(ctx, nil)
+}
+
+// prune undoes all orphans or, early, only those whose keys items want. It then leaves those that must stay for now.
+func (d *discovery) prune(ctx context.Context, early map[item.Hash]bool) error {
+	for id := range early {
+		d.index.known.At(id).pruneTried = true
 	}
 	// An orphan's key may now be another item's. The run that follows repairs that, and prunes.
 	if reused, err := d.keysReused(ctx); err != nil || reused {
 		return err
 	}
-	undos, err := d.planPrune(ctx, func(item.Hash) bool { return true })
+	undos, err := d.planPrune(ctx, early)
 	if err != nil {
 		return err
 	}
-	return d.addPrunes(ctx, undos)
-}
-
-// pruneEarly undoes the orphans whose keys items want. Those that must stay for now are left to prune.
-func (d *discovery) pruneEarly(ctx context.Context, orphans map[item.Hash]bool) error {
-	for id := range orphans {
-		d.index.known.At(id).pruneTried = true
+	if early != nil {
+		undos = slices.DeleteFunc(undos, func(undo coord.Undo) bool { return undo.Error != nil })
+		for _, undo := range undos {
+			d.index.known.At(idOf(undo.Identity)).pruned = true
+		}
 	}
-	if reused, err := d.keysReused(ctx); err != nil || reused {
-		return err
-	}
-	undos, err := d.planPrune(ctx, func(id item.Hash) bool { return orphans[id] })
-	if err != nil {
-		return err
-	}
-	undos = slices.DeleteFunc(undos, func(undo coord.Undo) bool { return undo.Error != nil })
-	for _, undo := range undos {
-		d.index.known.At(idOf(undo.Identity)).pruned = true
-	}
-	return d.addPrunes(ctx, undos)
-}
-
-func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
 	if err := d.leader.ChangeState(ctx, func(s *kv.MigrationState) { s.NoteKeysChanged(d.leader.Run.Number) }); err != nil {
 		return err
 	}
@@ -103,11 +100,11 @@ func (d *discovery) addPrunes(ctx context.Context, undos []coord.Undo) error {
 	return d.leader.AddUndos(ctx, slices.Values(undos))
 }
 
-// planPrune gives the undos of the chosen orphans, oldest first.
-func (d *discovery) planPrune(ctx context.Context, chosen func(item.Hash) bool) (undos []coord.Undo, err error) {
+// planPrune gives the undos of the orphans, or only of some, oldest first.
+func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (undos []coord.Undo, err error) {
 	prunes := func(id item.Hash) bool {
 		known := d.index.known.Get(id)
-		return known.orphan() && !known.pruned && chosen(id)
+		return known.orphan() && !known.pruned && (only == nil || only[id])
 	}
 	planned, inUse := map[item.Hash]bool{}, map[item.Identity]*item.Failure{}
 	var sharing sharedKeys
@@ -162,4 +159,29 @@ func (d *discovery) guardPrune() error {
 		return nil
 	}
 	return coord.Refuse("refusing to prune %d of %d items: %s. If that is right, add --max-prune %[1]d", orphans, all, why)
+}
+
+// confirmOrphans reads a paged source again before a prune, and considers the orphans that it has after all.
+// Its pages are no snapshot, so an item that moved from a later page to an earlier one was never seen.
+func (d *discovery) confirmOrphans(ctx context.Context) error {
+	paged := d.def.MayMissRows(d.scan.pages)
+	unseen := func(k known) bool { return k.orphan() && !k.skipped }
+	if !d.opts.Prune || !d.scan.whole() || !paged || d.index.count(unseen) == 0 {
+		return nil
+	}
+	slog.Info("reading the source again, to confirm the orphans", "migration", d.m.Name)
+	source, err := d.build(sources.Scope{})
+	if err != nil {
+		return err
+	}
+	return d.readRows(ctx, source, func(ctx context.Context, row connector.Row) error {
+		if row.PageEnd {
+			return nil
+		}
+		c := evaluate(d.def, row)
+		if c.entry.Identity == "" || !unseen(d.index.known.Get(c.id)) {
+			return nil
+		}
+		return d.consider(ctx, &c)
+	})
 }

@@ -6,31 +6,10 @@ import (
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/kv"
 )
 
 // maxRepairs bounds the runs that follow one, since the records that a repair creates may get keys that are still tracked.
 const maxRepairs = 3
-
-// repair follows a finished run with more, for as long as the last one has put records out of date.
-func (d *discovery) repair(ctx context.Context, report coord.Report) (coord.Report, error) {
-	o := d.opts
-	o.Update = false
-	for last := d; last.repairsLeft > 0; {
-		if needed, err := last.needsRepair(ctx, report); err != nil || !needed {
-			return report, err
-		}
-		next := newDiscovery(last.m, last.build, o)
-		next.repairsLeft = last.repairsLeft - 1
-		last = next
-		repaired, err := next.lead(ctx, kv.Migrate, next.migrate)
-		report = sumRuns(report, repaired)
-		if err != nil {
-			return report, err
-		}
-	}
-	return report, nil
-}
 
 // needsRepair reports whether a finished run has given a tracked key to a new record, or has written
 // references to keys that changed later. To find out, it waits for the migrations that it refers to late.
@@ -50,7 +29,7 @@ func (d *discovery) needsRepair(ctx context.Context, report coord.Report) (bool,
 	}
 	refersLate := slices.ContainsFunc(d.def.File.Migrations, func(def *definition.Migration) bool { return def != d.def && d.def.RefersLate(def) })
 	// A later migration that does not finish reports that itself.
-	if !refersLate || d.opts.Scheduler.Await(ctx, false) != nil {
+	if !refersLate || d.opts.Await(ctx, false) != nil {
 		return d.refs.stale, ctx.Err()
 	}
 	err := d.refs.loadLate(ctx)

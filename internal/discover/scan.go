@@ -86,8 +86,12 @@ func (d *discovery) scanSource(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, id := range d.opts.IDs {
+		if !d.seenIDs[id] && d.opts.Limit == 0 {
+			slog.Warn("the source has no item with this identity", "migration", d.m.Name, "identity", id.String())
+		}
+	}
 	if len(d.opts.IDs) > 0 {
-		d.warnOfUnseenIDs()
 		return nil
 	}
 	d.complete = d.scan.whole()
@@ -98,14 +102,6 @@ func (d *discovery) scanSource(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (d *discovery) warnOfUnseenIDs() {
-	for _, id := range d.opts.IDs {
-		if !d.seenIDs[id] && d.opts.Limit == 0 {
-			slog.Warn("the source has no item with this identity", "migration", d.m.Name, "identity", id.String())
-		}
-	}
 }
 
 // saveScan brings a finished scan up to date, since waiters may have taken defaults, and stores the fields that it saw.

@@ -34,10 +34,6 @@ type waiter struct {
 	drafted, chosen bool
 }
 
-func newWaiters() waiters {
-	return waiters{left: map[item.Hash]*waiter{}, unsure: map[item.Hash][]*waiter{}}
-}
-
 func (ws *waiters) add(c *candidate) error {
 	if err := c.encodePayload(); err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// RunOptions narrow a run, or widen what it may do. The engine sets Hooks and Scheduler.
+// RunOptions narrow a run, or widen what it may do. The engine sets Hooks and Await.
 type RunOptions struct {
 	discover.Options
 	// DiscoverOnly leaves the writes to processors elsewhere, and NoWait then returns once all is queued.
@@ -68,7 +68,7 @@ func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions) (coord.Repo
 			roles = append(roles, rollbacker)
 		}
 	}
-	o.Hooks, o.Scheduler = e.hooks(ctx, t.progress, roles...), t
+	o.Hooks, o.Await = e.hooks(ctx, t.progress, roles...), t.Await
 	return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return e.source(m.Def, scope) }, o.Options)
 }
 
@@ -126,7 +126,7 @@ func (e *Engine) Replay(ctx context.Context, names []string, filter discover.Fil
 	}
 	return e.schedule(ctx, kv.Replay, migrations, func(t *task) (coord.Report, error) {
 		o := options
-		o.Hooks, o.Scheduler = e.hooks(ctx, t.progress, processor(t.migration)), t
+		o.Hooks, o.Await = e.hooks(ctx, t.progress, processor(t.migration)), t.Await
 		return discover.Replay(ctx, t.migration, filter, o)
 	})
 }

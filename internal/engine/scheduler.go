@@ -111,7 +111,7 @@ func (t *task) waitFor(ctx context.Context, stage <-chan struct{}) error {
 	return nil
 }
 
-// Await implements discover.Scheduler. The task gives up its slot while it waits.
+// Await is for discover.Options. The task gives up its slot while it waits.
 func (t *task) Await(ctx context.Context, dependents bool) (err error) {
 	t.markWritten()
 	<-t.slots

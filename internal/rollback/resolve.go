@@ -17,7 +17,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 	holders := map[item.Hash]item.Identity{}
 	return m.Lead(ctx, coord.Plan{
 		Run: kv.Run{Kind: kv.Resolve},
-		Tracked: func(_ context.Context, change kv.Change) error {
+		Tracked: func(change kv.Change) error {
 			if t := change.Tracking; t != nil && t.Identity != id && key != nil {
 				for _, r := range t.Held() {
 					held, _ := coord.DecodeKey(r.Key)

@@ -60,7 +60,7 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 }
 
 // add plans the undo of one item, if the command is about it.
-func (p *planner) add(_ context.Context, change kv.Change) error {
+func (p *planner) add(change kv.Change) error {
 	if change.Was != "" {
 		p.undos.withdraw(change.Token)
 	}
@@ -119,4 +119,58 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 		}
 		return nil
 	})
+}
+
+// Unlink sets to null the references to migrations that run later, so that those can be rolled back first.
+func Unlink(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
+	linked := map[string]item.Identity{}
+	return m.Lead(ctx, coord.Plan{
+		Run:    kv.Run{Kind: kv.Rollback, Force: o.Force},
+		Rebind: o.Rebind,
+		Hooks:  o.Hooks,
+		Tracked: func(change kv.Change) error {
+			t := change.Tracking
+			delete(linked, change.Token)
+			if t != nil && slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Unlinked != nil }) {
+				linked[change.Token] = t.Identity
+			}
+			return nil
+		},
+		Work: func(ctx context.Context, l *coord.Leader) error {
+			for _, id := range linked {
+				if err := l.Add(ctx, events.Entry{Identity: id, Known: true, Unlink: true}); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	})
+}
+
+// Forget drops a migration's tracking and leaves its destinations as they are.
+func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
+	var tokens []string
+	report, err := m.Lead(ctx, coord.Plan{
+		Run: kv.Run{Kind: kv.Forget},
+		Tracked: func(change kv.Change) error {
+			if change.Tracking != nil {
+				tokens = append(tokens, change.Token)
+			}
+			return nil
+		},
+		Work: func(ctx context.Context, l *coord.Leader) error {
+			l.Skipped = new(0)
+			for chunk := range slices.Chunk(tokens, events.MaxBatch) {
+				if err := m.Store.Remove(ctx, l.Run, chunk); err != nil {
+					return err
+				}
+				l.Count(func(c *kv.Counts) { c.Read, c.Deleted = c.Read+len(chunk), c.Deleted+len(chunk) })
+			}
+			return nil
+		},
+	})
+	if err == nil {
+		err = m.Clean(ctx, report.Run)
+	}
+	return report, err
 }

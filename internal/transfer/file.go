@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -121,14 +122,10 @@ func eachLine(name string, r io.Reader, each func(line Line, end int64) error) e
 }
 
 func (l Line) valid() bool {
-	for _, it := range l.Intent {
-		if !it.valid() {
-			return false
-		}
-	}
+	badIntent := slices.ContainsFunc(l.Intent, func(it *Item) bool { return !it.valid() })
 	beginsMigration := l.Run != nil && l.Migration != ""
 	hasOtherPart := l.Past != nil || l.Vault != nil || l.Claim != nil || l.Lines != nil
-	return l.V > 0 && (beginsMigration || hasOtherPart || l.Item.valid())
+	return l.V > 0 && !badIntent && (beginsMigration || hasOtherPart || l.Item.valid())
 }
 
 func (it *Item) valid() bool {
@@ -136,12 +133,8 @@ func (it *Item) valid() bool {
 		return false
 	}
 	t := it.Tracking
-	for _, r := range t.Records {
-		if r == nil || len(r.Runs) == 0 {
-			return false
-		}
-	}
+	badRecord := slices.ContainsFunc(t.Records, func(r *tracking.Record) bool { return r == nil || len(r.Runs) == 0 })
 	named := t.Identity != "" || t.Row > 0
 	needsError := it.Failure != nil || t.State == tracking.Failed
-	return named && (t.Error != nil || !needsError)
+	return named && !badRecord && (t.Error != nil || !needsError)
 }

@@ -37,7 +37,7 @@ func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) err
 	for _, m := range migrations {
 		_, err := m.Lead(ctx, coord.Plan{
 			Run:     kv.Run{Kind: kv.Import},
-			Tracked: func(context.Context, kv.Change) error { return nil },
+			Tracked: func(kv.Change) error { return nil },
 			Work: func(ctx context.Context, l *coord.Leader) error {
 				return l.ChangeState(ctx, (*kv.MigrationState).BeginImport)
 			},
@@ -59,7 +59,7 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 	var present []string
 	plan := coord.Plan{
 		Run: kv.Run{Kind: kv.Import, Number: latest.Number + 1},
-		Tracked: func(_ context.Context, change kv.Change) error {
+		Tracked: func(change kv.Change) error {
 			if change.Tracking != nil {
 				present = append(present, change.Token)
 			}
