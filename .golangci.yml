@@ -14,62 +14,74 @@ linters:
     depguard:
       # Imports point down the list in docs/architecture.md: each layer allows only those below it.
       rules:
-        connectors-know-no-nats:
-          files: ["**/internal/connectors/**", "**/internal/sources/**", "**/internal/destinations/**", "**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/s3/**"]
-          deny: [{pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
         nothing-imports-sim:
           files: ["!**/internal/sim/**"]
           deny: [{pkg: github.com/jetferry/jetferry/internal/sim}]
+        only-the-engine-knows-nats:
+          files: ["**/connector/**", "**/internal/{connectors,sources,destinations,mongodb,httpclient,sqldb,s3,tracking,format}/**"]
+          deny: [{pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
+        mongodb-is-built-like-an-outside-connector:
+          files: ["**/internal/mongodb/**", "!$test"]
+          deny: [{pkg: github.com/jetferry/jetferry/internal}]
+        only-dialects-names-a-database:
+          files: ["$all", "!**/internal/sqldb/{dialects,sqltest}/**", "!$test"]
+          deny: [{pkg: github.com/jetferry/jetferry/internal/sqldb/postgres}, {pkg: github.com/jetferry/jetferry/internal/sqldb/mysql}, {pkg: github.com/jetferry/jetferry/internal/sqldb/sqlite}]
         ui:
           files: ["**/internal/ui/**", "!$test"]
           deny: [&cli {pkg: github.com/jetferry/jetferry/internal/cli}]
-        discover-process-rollback:
-          files: ["**/internal/discover/**", "**/internal/process/**", "**/internal/rollback/**", "**/internal/verify/**", "**/internal/transfer/**", "!$test"]
-          deny: [*cli, &ui {pkg: github.com/jetferry/jetferry/internal/ui}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
+        engine:
+          files: ["**/internal/engine/**", "!$test"]
+          deny: [*cli, &ui {pkg: github.com/jetferry/jetferry/internal/ui}]
+        preflight-reference:
+          files: ["**/internal/{preflight,reference}/**", "!$test"]
+          deny: [*cli, *ui, &engine {pkg: github.com/jetferry/jetferry/internal/engine}]
+        discover-process-rollback-verify-transfer:
+          files: ["**/internal/{discover,process,rollback,verify,transfer}/**", "!$test"]
+          deny: [*cli, *ui, *engine, &preflight {pkg: github.com/jetferry/jetferry/internal/preflight}, &reference {pkg: github.com/jetferry/jetferry/internal/reference}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
         batch:
           files: ["**/internal/batch/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, &verify {pkg: github.com/jetferry/jetferry/internal/verify}, &transfer {pkg: github.com/jetferry/jetferry/internal/transfer}]
         coord:
           files: ["**/internal/coord/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, &batch {pkg: github.com/jetferry/jetferry/internal/batch}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, &batch {pkg: github.com/jetferry/jetferry/internal/batch}]
         events:
           files: ["**/internal/events/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, &coord {pkg: github.com/jetferry/jetferry/internal/coord}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, &coord {pkg: github.com/jetferry/jetferry/internal/coord}]
         kv:
           files: ["**/internal/kv/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, &events {pkg: github.com/jetferry/jetferry/internal/events}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, &events {pkg: github.com/jetferry/jetferry/internal/events}]
         lease:
           files: ["**/internal/lease/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
         broker:
           files: ["**/internal/broker/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, {pkg: github.com/jetferry/jetferry/internal/lease}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, &lease {pkg: github.com/jetferry/jetferry/internal/lease}]
         connectors:
           files: ["**/internal/connectors/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, &broker {pkg: github.com/jetferry/jetferry/internal/broker}]
-        sources:
-          files: ["**/internal/sources/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, &connectors {pkg: github.com/jetferry/jetferry/internal/connectors}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}]
-        destinations:
-          files: ["**/internal/destinations/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, &broker {pkg: github.com/jetferry/jetferry/internal/broker}]
+        sources-destinations-mongodb:
+          files: ["**/internal/{sources,destinations,mongodb}/**", "!$test"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, &connectors {pkg: github.com/jetferry/jetferry/internal/connectors}]
         httpclient-sqldb-s3:
-          files: ["**/internal/httpclient/**", "**/internal/sqldb/**", "**/internal/s3/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations]
+          files: ["**/internal/{httpclient,sqldb,s3}/**", "!$test"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}, &mongodb {pkg: github.com/jetferry/jetferry/internal/mongodb}]
         definition:
           files: ["**/internal/definition/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &s3 {pkg: github.com/jetferry/jetferry/internal/s3}]
-        mapping-template-compact:
-          files: ["**/internal/mapping/**", "**/internal/template/**", "**/internal/compact/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
-        tracking-format:
-          files: ["**/internal/tracking/**", "**/internal/format/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, *definition, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, {pkg: github.com/jetferry/jetferry/internal/compact}, {pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &s3 {pkg: github.com/jetferry/jetferry/internal/s3}]
+        connector:
+          files: ["**/connector/**", "!$test", "!**/connectortest/**"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
+        tracking:
+          files: ["**/internal/tracking/**", "!$test"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, &connector {pkg: github.com/jetferry/jetferry/connector}]
+        mapping-template-compact-jsondoc:
+          files: ["**/internal/{mapping,template,compact,jsondoc}/**", "!$test"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
         item:
           files: ["**/internal/item/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, *definition, *mapping, *template, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
-        secret-retry-spool-metrics:
-          files: ["**/internal/secret/**", "**/internal/retry/**", "**/internal/spool/**", "**/internal/metrics/**", "!$test"]
-          deny: [*cli, *ui, *discover, *process, *rollback, *batch, *coord, *events, *kv, *broker, *connectors, *sources, *destinations, *httpclient, *sqldb, *s3, *definition, *mapping, *template, *tracking, &item {pkg: github.com/jetferry/jetferry/internal/item}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, &compact {pkg: github.com/jetferry/jetferry/internal/compact}, &jsondoc {pkg: github.com/jetferry/jetferry/internal/jsondoc}]
+        secret-retry-spool-metrics-format-charset-suggest:
+          files: ["**/internal/{secret,retry,spool,metrics,format,charset,suggest}/**", "!$test"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, *mapping, *template, *compact, *jsondoc, &item {pkg: github.com/jetferry/jetferry/internal/item}]
 formatters:
   enable: [gofmt]
