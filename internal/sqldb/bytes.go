@@ -68,13 +68,9 @@ func (e Encoding) decode(text string) (data []byte, err error) {
 	return data, nil
 }
 
-func (c *Column) encodingRemedy() string {
-	return fmt.Sprintf("say how text stands for bytes in this column, with `bytes: {%s: base64}`, `hex` or `text` under sql", c.Name)
-}
-
-// NeedsEncoding returns the error for text that is not taken for base64, with the remedy.
+// NeedsEncoding returns the error for a value that needs an Encoding, with the remedy.
 func (c *Column) NeedsEncoding(why string) error {
-	return fmt.Errorf("%s; %s", why, c.encodingRemedy())
+	return fmt.Errorf("%s; say how text stands for bytes in this column, with `bytes: {%s: base64}`, `hex` or `text` under sql", why, c.Name)
 }
 
 // IsEncodedBytes reports whether untyped text is base64, or hex after \x.

@@ -130,7 +130,7 @@ func (c *Column) CheckAmbiguity(text string) error {
 func noConversionError(from Class, to *Column) error {
 	switch {
 	case from == ClassBytes:
-		return fmt.Errorf("it is bytes; %s", to.encodingRemedy())
+		return to.NeedsEncoding("it is bytes")
 	case to.Kind == Bytes:
 		return fmt.Errorf("it is not bytes or text, but a value of class %s; convert it in the mapping", from)
 	case from == ClassNumber && to.HoldsDates():
@@ -139,15 +139,13 @@ func noConversionError(from Class, to *Column) error {
 	return fmt.Errorf("a value of class %s does not go into a column of class %s; convert it in the mapping, or change the column's type", from, to.Class())
 }
 
-func untypedText(string) string { return "" }
-
 // convertArray converts each element. Where none changes, it returns the value in the form that it had.
 func (c *Column) convertArray(v value, typeOf func(string) string, encoding Encoding) (any, error) {
 	list, ok := v.json.([]any)
 	if text := v.text(); text != "" {
 		list, ok = parseList(text)
 		// The elements have the class of the text that held them.
-		typeOf = untypedText
+		typeOf = func(string) string { return "" }
 		if v.class == ClassText {
 			typeOf = func(string) string { return string(ClassText) }
 		}

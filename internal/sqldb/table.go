@@ -71,9 +71,6 @@ func (t *Table) Column(name string) *Column { return t.byName[name] }
 // ColumnsNamed returns Column for each name.
 func (t *Table) ColumnsNamed(names []string) []*Column { return Map(names, t.Column) }
 
-// Names lists the names of the columns.
-func (t *Table) Names() []string { return Names(t.Columns) }
-
 // Pick takes some columns from a whole row.
 func (t *Table) Pick(row []Cell, columns []*Column) []Cell {
 	return Map(columns, func(c *Column) Cell { return row[slices.Index(t.Columns, c)] })

@@ -38,35 +38,27 @@ func (c *Column) checkSeconds(fraction string) error {
 	return nil
 }
 
-// A dateTime is an ISO date or timestamp, as it was written.
-type dateTime struct {
-	local time.Time
-	// fraction has the digits after the seconds' point, less any zeros at the end.
-	fraction string
-	offset   time.Duration
-}
-
-// parseDateTime takes a match of isoDate, which is nil for any other text.
-func (c *Column) parseDateTime(m []string) (dateTime, error) {
+// parseDateTime takes a match of isoDate, which is nil for any other text. It leaves out the fraction of a second.
+func (c *Column) parseDateTime(m []string) (local time.Time, offset time.Duration, err error) {
 	if m == nil {
-		return dateTime{}, fmt.Errorf("it is not an ISO date such as 2024-07-01 or 2024-07-01T09:30:00Z, so the order of day and month is unknown; "+
+		return local, 0, fmt.Errorf("it is not an ISO date such as 2024-07-01 or 2024-07-01T09:30:00Z, so the order of day and month is unknown; "+
 			"give its format under a file source, as in `columns: {%s: {date: \"%%d/%%m/%%Y\"}}`, or convert it in the mapping", cmp.Or(c.Name, "name"))
 	}
-	date, clock, fraction, sign, hours, minutes := m[1], m[2]+m[3], m[4], m[5], atoi(m[6]), atoi(m[7])
-	local, err := time.Parse(time.DateTime, date+" "+clock+"00:00:00"[len(clock):])
+	date, clock, sign, hours, minutes := m[1], m[2]+m[3], m[5], atoi(m[6]), atoi(m[7])
+	local, err = time.Parse(time.DateTime, date+" "+clock+"00:00:00"[len(clock):])
 	if err != nil || local.Year() == 0 || hours > 23 {
-		return dateTime{}, errors.New("there is no such date or time; correct it, or map it to null")
+		return local, 0, errors.New("there is no such date or time; correct it, or map it to null")
 	}
-	offset := time.Duration(hours)*time.Hour + time.Duration(minutes)*time.Minute
+	offset = time.Duration(hours)*time.Hour + time.Duration(minutes)*time.Minute
 	if sign == "-" {
 		offset = -offset
 	}
-	return dateTime{local, strings.TrimRight(fraction, "0"), offset}, nil
+	return local, offset, nil
 }
 
 // CheckDate checks that text is an ISO date or timestamp.
 func (c *Column) CheckDate(text string) error {
-	_, err := c.parseDateTime(isoDate.FindStringSubmatch(text))
+	_, _, err := c.parseDateTime(isoDate.FindStringSubmatch(text))
 	return err
 }
 
@@ -84,21 +76,22 @@ func EncodeDate(c *Column, v any) (Cell, error) {
 	if m == nil && farDates && farDate.MatchString(text) {
 		return c.encodeFarDate(text)
 	}
-	parsed, err := c.parseDateTime(m)
+	local, offset, err := c.parseDateTime(m)
 	if err != nil {
 		return nil, err
 	}
+	fraction := strings.TrimRight(m[4], "0")
 	if c.Kind == Date {
-		if parsed.local.Format(time.TimeOnly) != "00:00:00" || parsed.fraction != "" {
+		if local.Format(time.TimeOnly) != "00:00:00" || fraction != "" {
 			return nil, errTimeOfDay
 		}
-		return parsed.local.Format(time.DateOnly), nil
+		return local.Format(time.DateOnly), nil
 	}
-	utc := parsed.local.Add(-parsed.offset)
+	utc := local.Add(-offset)
 	if utc.Year() < 1 || utc.Year() > 9999 && !farDates {
 		return nil, errors.New("in UTC it falls outside the years 1 to 9999")
 	}
-	return c.timestampCell(utc, parsed.fraction), c.checkSeconds(parsed.fraction)
+	return c.timestampCell(utc, fraction), c.checkSeconds(fraction)
 }
 
 // isPlainDate recognises the commonest spelling of a date without a regular expression, for speed.

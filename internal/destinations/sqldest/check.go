@@ -60,11 +60,9 @@ func (d *destination) notReady(findings []string) error {
 }
 
 func fieldsOf(sample []item.Object) []string {
-	fields := map[string]bool{}
+	fields := item.Object{}
 	for _, record := range sample {
-		for name := range record {
-			fields[name] = true
-		}
+		maps.Copy(fields, record)
 	}
 	return slices.Sorted(maps.Keys(fields))
 }
@@ -79,7 +77,7 @@ func (d *destination) tableFindings(table *sqldb.Table) (findings []string) {
 		if table.Column(name) != nil {
 			continue
 		}
-		setting, hint := "match", fmt.Sprintf("did you mean %q?", suggest.Nearest(name, table.Names()))
+		setting, hint := "match", fmt.Sprintf("did you mean %q?", suggest.Nearest(name, sqldb.Names(table.Columns)))
 		if i < len(key) {
 			setting = "key"
 			if table.Primary != nil {
@@ -93,7 +91,7 @@ func (d *destination) tableFindings(table *sqldb.Table) (findings []string) {
 		return findings
 	}
 	if !table.IsUnique(key) {
-		indexed := sqldb.List(columns, ", ", func(c *sqldb.Column, _ int) string { return dialect.IndexColumn(c) })
+		indexed := strings.Join(sqldb.Map(columns, dialect.IndexColumn), ", ")
 		findings = append(findings, fmt.Sprintf("no unique index covers the key (%s), so one key could name several rows; add one with: CREATE UNIQUE INDEX %s ON %s (%s);",
 			strings.Join(key, ", "), dialect.Quote(table.Name+"_"+strings.Join(key, "_")+"_unique"), table.SQL, indexed))
 	}
@@ -113,12 +111,12 @@ func (d *destination) tableFindings(table *sqldb.Table) (findings []string) {
 func (d *destination) fieldFindings(table *sqldb.Table, fields []string, sample []item.Object) (findings []string) {
 	for _, name := range slices.Sorted(maps.Keys(d.config.Bytes)) {
 		if table.Column(name) == nil && !slices.Contains(fields, name) {
-			findings = append(findings, fmt.Sprintf("it has no column %q, which `bytes` names; did you mean %q?", name, suggest.Nearest(name, table.Names())))
+			findings = append(findings, fmt.Sprintf("it has no column %q, which `bytes` names; did you mean %q?", name, suggest.Nearest(name, sqldb.Names(table.Columns))))
 		}
 	}
 	for _, name := range fields {
 		c := table.Column(name)
-		nearest := suggest.Nearest(name, table.Names())
+		nearest := suggest.Nearest(name, sqldb.Names(table.Columns))
 		switch {
 		case c != nil && c.Computed && !slices.Contains(d.env.Key, name):
 			findings = append(findings, fmt.Sprintf("column %q is computed by the database; leave it out of `map`", name))

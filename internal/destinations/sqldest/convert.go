@@ -134,3 +134,22 @@ func (v *conversion) markBytesWithNoColumn(record item.Object, o *origins, chang
 		}
 	}
 }
+
+// origins finds the types of an item's strings when the first is asked for, since most records need none.
+type origins struct {
+	item.Typed
+	found item.Origins
+}
+
+// of returns the type of a string, and whether the item holds that string.
+func (o *origins) of(text string) (typeName string, fromItem bool) {
+	if o.found == nil {
+		o.found = o.Origins()
+	}
+	return o.found.Of(text)
+}
+
+func (o *origins) typeOf(text string) string {
+	name, _ := o.of(text)
+	return name
+}

@@ -1,10 +1,12 @@
 package sqldest
 
 import (
+	"encoding/base64"
 	"errors"
 	"reflect"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -79,4 +81,32 @@ func (c *derivedFields) check(record item.Object, o *origins) error {
 		}
 	}
 	return nil
+}
+
+// bytesAsText returns a value with the item's bytes as text, where they are UTF-8.
+func (o *origins) bytesAsText(v any) (decoded any, changed bool) {
+	inner := func(v any) any {
+		decoded, isChanged := o.bytesAsText(v)
+		changed = changed || isChanged
+		return decoded
+	}
+	switch v := v.(type) {
+	case string:
+		if o.typeOf(v) != string(sqldb.ClassBytes) {
+			return v, false
+		}
+		if data, err := base64.StdEncoding.DecodeString(v); err == nil && utf8.Valid(data) {
+			return string(data), true
+		}
+	case []any:
+		list := sqldb.Map(v, inner)
+		return list, changed
+	case item.Object:
+		object := make(item.Object, len(v))
+		for name, member := range v {
+			object[name] = inner(member)
+		}
+		return object, changed
+	}
+	return v, false
 }

@@ -94,7 +94,7 @@ func keysOf(rows []*row) [][]sqldb.Cell {
 	return sqldb.Map(rows, func(r *row) []sqldb.Cell { return r.key })
 }
 
-// forStatement returns rows that are alike in the form that sqldb.Conn takes.
+// forStatement returns rows that are alike in the form that a sqldb.Conn takes.
 func (t *tx) forStatement(rows []*row) sqldb.Rows {
 	all := sqldb.Rows{
 		Table: t.table, Key: t.key, Columns: rows[0].columns, Unset: rows[0].unset, WantStored: !t.d.env.Owned,

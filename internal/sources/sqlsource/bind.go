@@ -42,10 +42,8 @@ func (b *binder) cell(field string, value any) sqldb.Cell {
 	case nil:
 		return nil
 	case bool:
-		if value {
-			return int64(1)
-		}
-		return int64(0)
+		bit, _ := sqldb.ParseBoolean(value)
+		return bit
 	case connector.Bytes:
 		if b.decodesBase64 {
 			return string(value)

@@ -9,11 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/driverconn"
 )
@@ -103,4 +106,79 @@ func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sql
 	wrapped := fmt.Sprintf("WITH jetferry_rows(%s) AS (\n%s\n) SELECT %s FROM jetferry_rows",
 		strings.Join(aliases, ", "), finalSemicolon.ReplaceAllString(query.SQL, ""), strings.Join(cells, ", "))
 	return c.Prepare(ctx, wrapped, func(stmt driverconn.Statement) error { return c.Run(ctx, stmt, query.Args, each) })
+}
+
+func (c *conn) BeginRead(ctx context.Context) error { return c.Exec(ctx, "BEGIN") }
+
+// BeginWrite locks the whole file.
+func (c *conn) BeginWrite(ctx context.Context, _ *sqldb.Table) ([]string, error) {
+	return nil, c.Exec(ctx, "BEGIN IMMEDIATE", "PRAGMA defer_foreign_keys = ON")
+}
+
+// Quiesce waits for the file's lock, for as long as the connection's own timeout.
+func (c *conn) Quiesce(ctx context.Context, _ *sqldb.Table, _ time.Duration) error {
+	return c.Exec(ctx, "BEGIN IMMEDIATE", "ROLLBACK")
+}
+
+func (c *conn) ReleaseSavepoint(ctx context.Context) error {
+	broken, _, err := c.Driver.(sqlite.DBStatus).Status(sqlite.DBStatusDeferredFKs, false)
+	if err != nil {
+		return err
+	}
+	if broken != 0 {
+		return &sqldb.Refusal{Message: brokenReference, Cause: sqldb.BrokenReference}
+	}
+	return c.Conn.ReleaseSavepoint(ctx)
+}
+
+const brokenReference = "FOREIGN KEY constraint failed"
+
+// The driver puts the general text of a code before SQLite's message, and the code after it.
+var addedByDriver = regexp.MustCompile(`^constraint failed: | \(\d+\)$`)
+
+func classify(err error) error {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return err
+	}
+	message := addedByDriver.ReplaceAllString(e.Error(), "")
+	code, primary := e.Code(), e.Code()&0xff
+	switch {
+	case primary == sqlite3.SQLITE_BUSY, primary == sqlite3.SQLITE_LOCKED:
+		return &retry.Transient{Err: fmt.Errorf("%w; end the program that holds a transaction open on the file", err)}
+	case code == sqlite3.SQLITE_CONSTRAINT_UNIQUE, code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY:
+		return &sqldb.Refusal{Message: message, Cause: sqldb.NotUnique}
+	case strings.Contains(message, brokenReference):
+		return &sqldb.Refusal{Message: message, Cause: sqldb.BrokenReference}
+	case primary == sqlite3.SQLITE_CONSTRAINT, code == sqlite3.SQLITE_MISMATCH, code == sqlite3.SQLITE_TOOBIG, strings.Contains(message, "malformed JSON"):
+		return &sqldb.Refusal{Message: message}
+	default:
+		return err
+	}
+}
+
+// Explain names the foreign keys for which the row has no parent, since SQLite does not.
+func (c *conn) Explain(ctx context.Context, table *sqldb.Table, refusal *sqldb.Refusal, cell func(*sqldb.Column) sqldb.Cell) (string, error) {
+	if refusal.Cause != sqldb.BrokenReference {
+		return refusal.Message, nil
+	}
+	var broken []string
+	for _, key := range table.ForeignKeys {
+		cells := sqldb.Map(table.ColumnsNamed(key.Columns), cell)
+		if slices.Contains(cells, nil) {
+			continue
+		}
+		query := fmt.Sprintf("SELECT 1 FROM %s WHERE (%s) = %s", key.Parent, sqldb.QuoteAll(Dialect, key.Targets), driverconn.Values(1, len(cells)))
+		parents, err := sqldb.QueryText(ctx, c, query, cells...)
+		if err != nil {
+			return "", err
+		}
+		if len(parents) == 0 {
+			broken = append(broken, fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s", strings.Join(key.Columns, ", "), key.Parent))
+		}
+	}
+	if len(broken) == 0 {
+		return refusal.Message, nil
+	}
+	return refusal.Message + ": " + strings.Join(broken, ", "), nil
 }

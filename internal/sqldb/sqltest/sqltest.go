@@ -57,14 +57,14 @@ func each(t *testing.T, kinds map[string]func(testing.TB) *DB, test func(t *test
 }
 
 // Postgres returns a database on PostgreSQL.
-func Postgres(t testing.TB) *DB { return postgreSQL.database(t, "postgresql", "") }
+func Postgres(t testing.TB) *DB { return PostgresWith(t, "") }
 
 // MariaDB returns a database on MariaDB.
 func MariaDB(t testing.TB) *DB {
 	return mariaDB.database(t, "mariadb-server", " CHARACTER SET utf8mb4")
 }
 
-// PostgresWith returns one that is created with these options.
+// PostgresWith returns a database on PostgreSQL that is created with these options.
 func PostgresWith(t testing.TB, options string) *DB {
 	return postgreSQL.database(t, "postgresql", " "+options)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -121,11 +122,8 @@ func (c *Column) ParseText(v any) (string, error) {
 // ParseBoolean returns 1 for a value that means true, and 0 for one that means false.
 func ParseBoolean(v any) (int64, error) {
 	text, _ := item.Text(v)
-	switch v {
-	case true:
-		return 1, nil
-	case false:
-		return 0, nil
+	if flag, isBool := v.(bool); isBool {
+		text = strconv.FormatBool(flag)
 	}
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "1", "true", "t", "yes", "y", "on":
@@ -150,4 +148,123 @@ func JSONText(v any) (string, error) {
 func isDocument(text string) bool {
 	text = strings.TrimSpace(text)
 	return (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && json.Valid([]byte(text))
+}
+
+// Decode returns a cell as a JSON value. Unless the fidelity is Restorable, a string may not be UTF-8.
+func (c *Column) Decode(cell Cell, fidelity Fidelity) any {
+	if cell == nil {
+		return nil
+	}
+	if text, isText := cell.(string); isText && fidelity == Restorable && !c.Binary && !utf8.ValidString(text) {
+		return item.Object{markRawText: toBase64([]byte(text))}
+	}
+	return c.Dialect.Decode(c, cell, fidelity)
+}
+
+// DecodeText is Dialect.Decode for the kinds that all servers print alike.
+func DecodeText(c *Column, text string, fidelity Fidelity) any {
+	switch c.Kind {
+	case Integer, Decimal, Float:
+		// A number may be padded with zeros, as by MySQL's ZEROFILL.
+		for len(text) > 1 && text[0] == '0' && AllDigits(text[1:2]) {
+			text = text[1:]
+		}
+		if IsJSONNumber(text) {
+			return json.Number(text)
+		}
+	case JSON:
+		return c.decodeJSON(text, fidelity)
+	case Time:
+		return trimFraction(text)
+	case Timestamp, Instant:
+		return c.decodeTimestamp(text)
+	case Array:
+		return c.decodeArray(text, fidelity)
+	}
+	return text
+}
+
+// decodeJSON marks the documents that Encode would not store as the same text or the same value.
+func (c *Column) decodeJSON(text string, fidelity Fidelity) any {
+	v, err := item.Decode([]byte(text))
+	if err != nil {
+		return MarkText(text, fidelity)
+	}
+	inner, isText := v.(string)
+	_, _, isMark := markOf(v)
+	if fidelity != Plain && (v == nil || isMark || isText && isDocument(inner)) {
+		return MarkText(text, fidelity)
+	}
+	if fidelity == Restorable && c.Verbatim {
+		if again, err := item.Encode(v); err != nil || string(again) != text {
+			return MarkText(text, fidelity)
+		}
+	}
+	return v
+}
+
+// Same reports whether two cells, each from Encode or from the table, are one value of the column's type.
+// Texts that only a collation takes as equal are not the same.
+func (c *Column) Same(a, b Cell) bool {
+	if a == nil || b == nil {
+		return a == nil && b == nil
+	}
+	if text, ok := a.(string); ok && b == text {
+		return true
+	}
+	return c.Dialect.Normal(c, a) == c.Dialect.Normal(c, b)
+}
+
+// NormalText is Dialect.Normal for the kinds that all servers print alike.
+func NormalText(c *Column, text string) string {
+	switch c.Kind {
+	case Text:
+		if c.Padded {
+			return strings.TrimRight(text, " ")
+		}
+	case Integer, Decimal:
+		return NormalNumber(text)
+	case Float:
+		f, _ := strconv.ParseFloat(text, c.Size) // Encode and the server give only numbers.
+		return NormalNumber(strconv.FormatFloat(f, 'e', -1, c.Size))
+	case Time:
+		return CanonicalText(c, text)
+	case Timestamp, Instant:
+		return CellText(c.Decode(text, Plain))
+	case JSON:
+		if hash, err := item.HashOf(c.Decode(text, Marked)); err == nil {
+			return hash.String()
+		}
+	case Array:
+		if list, ok := parseArray(text); ok {
+			return c.Element.normalElement(list)
+		}
+	}
+	return text
+}
+
+// CanonicalText is Dialect.Canonical for the kinds that all servers compare alike.
+func CanonicalText(c *Column, text string) string {
+	switch {
+	case c.Kind == Decimal || c.Kind == Float:
+		return NormalNumber(text)
+	case c.Kind == Instant:
+		return CellText(c.Decode(text, Plain))
+	case c.Kind == Time && strings.Count(text, ":") == 1:
+		return strings.TrimLeft(text, "0") + ":00"
+	case c.Kind == Time:
+		return strings.TrimLeft(trimFraction(text), "0")
+	}
+	return text
+}
+
+// normalElement returns one text for the spellings of an element of an array, or of a list of them.
+func (c *Column) normalElement(element any) string {
+	switch element := element.(type) {
+	case []any:
+		return "{" + strings.Join(Map(element, c.normalElement), ",") + "}"
+	case string:
+		return strconv.Quote(c.Dialect.Normal(c, element))
+	}
+	return "NULL"
 }
