@@ -23,11 +23,11 @@ import (
 
 const maxRedirects = 10
 
-// A Client sends requests, with credentials and custom headers only to its own origins.
+// A Client sends requests, with credentials and custom headers only to its own origin.
 type Client struct {
 	transports *transports
-	// origins are those that get ownHeaders and the OAuth2 token.
-	origins    map[string]bool
+	// origin is the one that gets ownHeaders and the OAuth2 token.
+	origin     string
 	ownHeaders http.Header
 	timeout    time.Duration
 	outcome    *mapping.Expr
@@ -40,25 +40,17 @@ type Client struct {
 }
 
 // New builds a client for these settings that keeps up to idle connections for reuse.
-// Credentials go to the given origins, or else to that of the settings' URL. A client
-// certificate goes only to the first.
-func New(settings Settings, idle int, origins ...*url.URL) *Client {
-	c := &Client{origins: map[string]bool{}, ownHeaders: http.Header{}, timeout: settings.Timeout, outcome: settings.Outcome}
-	if own, err := parseTemplate(settings.URL); err == nil && len(origins) == 0 {
-		origins = append(origins, own)
+// Credentials and the client certificate go only to the origin of the settings' URL.
+func New(settings Settings, idle int) *Client {
+	c := &Client{ownHeaders: http.Header{}, timeout: settings.Timeout, outcome: settings.Outcome}
+	if own, err := parseTemplate(settings.URL); err == nil {
+		c.origin = Origin(own)
 		if own.User != nil {
 			password, _ := own.User.Password()
 			c.setBasicAuth(own.User.Username(), password)
 		}
 	}
-	for _, origin := range origins {
-		c.origins[Origin(origin)] = true
-	}
-	var first string
-	if len(origins) > 0 {
-		first = Origin(origins[0])
-	}
-	c.transports = newTransports(filesOf(settings.TLS, "tls"), first, idle, settings.Timeout)
+	c.transports = newTransports(filesOf(settings.TLS, "tls"), c.origin, idle, settings.Timeout)
 	for name, value := range settings.Headers {
 		c.ownHeaders.Set(name, value)
 	}
@@ -86,7 +78,7 @@ func (c *Client) setBasicAuth(user, password string) {
 func (c *Client) Close() { c.transports.close() }
 
 // HasCredentials reports whether requests carry anything that may authenticate them and
-// that goes only to the client's own origins. A key in a URL's query does not count.
+// that goes only to the client's own origin. A key in a URL's query does not count.
 func (c *Client) HasCredentials() bool {
 	for name := range c.ownHeaders {
 		if !IsPlainHeader(name) {
@@ -134,7 +126,7 @@ func (c *Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 }
 
 // follow sends a request and follows redirects. A GET may go anywhere. Any other method stays at the
-// client's origins and needs a 307 or 308, which keep the method and the body. None goes from https to http.
+// client's origin and needs a 307 or 308, which keep the method and the body. None goes from https to http.
 func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) {
 	for hops := 0; ; hops++ {
 		resp, err := c.authorized(ctx, r)
@@ -146,7 +138,7 @@ func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) 
 			return resp, nil
 		}
 		keepsBody := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
-		if r.Method != http.MethodGet && (!keepsBody || !c.origins[Origin(next)]) {
+		if r.Method != http.MethodGet && (!keepsBody || Origin(next) != c.origin) {
 			return resp, nil
 		}
 		_ = resp.Body.Close()
@@ -171,7 +163,7 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 		req.Header["Content-Type"] = []string{"application/json"}
 	}
 	maps.Copy(req.Header, r.Header)
-	if len(c.ownHeaders) > 0 && c.origins[Origin(req.URL)] {
+	if len(c.ownHeaders) > 0 && Origin(req.URL) == c.origin {
 		maps.Copy(req.Header, c.ownHeaders)
 		if host := c.ownHeaders.Get("Host"); host != "" {
 			req.Host = host

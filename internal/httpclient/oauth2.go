@@ -63,7 +63,7 @@ func grantFor(endpoint *tokenEndpoint) *grant {
 	return shared.(*grant)
 }
 
-// invalidate drops a token that the API invalidate, unless another request has replaced it already.
+// invalidate drops a token that the API refused, unless another request has replaced it already.
 func (g *grant) invalidate(t *accessToken) {
 	if g.current.Load() == t {
 		g.lastRefused.Store(t.generation)
@@ -92,22 +92,21 @@ func (g *grant) token(ctx context.Context) (*accessToken, error) {
 }
 
 // renew takes no context, since it must not be cancelled: its reply may hold the only valid refresh token.
-func (g *grant) renew() (t *accessToken, err error) {
+func (g *grant) renew() (*accessToken, error) {
 	if current := g.current.Load(); current.usable() {
 		return current, nil
 	}
-	if g.refresher != nil {
-		t, err = g.refresher.token(tokenStore.Load(), g.lastRefused.Load())
-	} else {
-		t, err = g.withClientCredentials()
-	}
+	t, err := g.newToken()
 	if err == nil {
 		g.current.Store(t)
 	}
 	return t, err
 }
 
-func (g *grant) withClientCredentials() (*accessToken, error) {
+func (g *grant) newToken() (*accessToken, error) {
+	if g.refresher != nil {
+		return g.refresher.token(tokenStore.Load(), g.lastRefused.Load())
+	}
 	token, err := g.endpoint.request(context.Background(), "")
 	if err != nil {
 		return nil, g.endpoint.classify(err, checkCredentials)
@@ -118,7 +117,7 @@ func (g *grant) withClientCredentials() (*accessToken, error) {
 // authorized sends a request with the OAuth2 token, if its origin gets one. After a 401 it sends
 // it again with a new token, and a third time if that token came from the store and may be old too.
 func (c *Client) authorized(ctx context.Context, r Request) (*http.Response, error) {
-	if u, err := url.Parse(r.URL); c.grant == nil || err != nil || !c.origins[Origin(u)] {
+	if u, err := url.Parse(r.URL); c.grant == nil || err != nil || Origin(u) != c.origin {
 		return c.send(ctx, r, nil)
 	}
 	for try := 1; ; try++ {

@@ -1,9 +1,10 @@
 package httpclient
 
 import (
-	"cmp"
 	"encoding/base64"
+	"errors"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,7 +38,6 @@ func IsPlainHeader(name string) bool {
 
 // CheckRequest validates all but the URL.
 func (h *Settings) CheckRequest() error {
-	h.Timeout = cmp.Or(h.Timeout, 10*time.Second)
 	for name, value := range h.Headers {
 		if !IsPlainHeader(name) {
 			secret.Add(value)
@@ -105,4 +105,56 @@ func (b *BasicAuth) addSecrets() {
 	if b.Password == "" {
 		secret.Add(b.User)
 	}
+}
+
+// OAuth2 gets access tokens with a refresh token if there is one, and else with client credentials.
+type OAuth2 struct {
+	TokenURL     string            `yaml:"token_url" secret:"url" required:"the address that gives out tokens" doc:"The address that gives out tokens."`
+	ClientID     string            `yaml:"client_id" required:"the name under which the API knows this client" doc:"The name under which the API knows this client."`
+	ClientSecret string            `yaml:"client_secret" secret:"value" doc:"The client's secret. This, <refresh_token> or both are required."`
+	RefreshToken string            `yaml:"refresh_token" secret:"value" doc:"A refresh token that was granted earlier. If the server replaces it, the new one is stored."`
+	Scopes       []string          `yaml:"scopes" doc:"The scopes to ask for. Not with <refresh_token>."`
+	Params       map[string]string `yaml:"params" doc:"Further fields of the token request, such as audience. Not with <refresh_token>."`
+	TLS          *TLS              `yaml:"tls" default:"~the connector's <ca>, and its <cert> if the server is the same" doc:"A private CA and a client certificate for <token_url>."`
+}
+
+func (o *OAuth2) Check() error {
+	if u, err := ParseURL(o.TokenURL); err != nil || u.User != nil {
+		return connector.BadSetting("token_url", "must be a URL that starts with https:// or http://, with no credentials in it")
+	}
+	switch {
+	case o.ClientSecret == "" && o.RefreshToken == "":
+		return errors.New("needs client_secret, refresh_token or both")
+	case o.RefreshToken != "" && (o.Scopes != nil || o.Params != nil):
+		return connector.BadSetting("refresh_token", "has the scopes that it was granted with; remove scopes and params")
+	}
+	for name, value := range o.Params {
+		if secret.IsName(name) {
+			secret.Add(value)
+		}
+	}
+	if o.ClientSecret != "" {
+		(&BasicAuth{url.QueryEscape(o.ClientID), url.QueryEscape(o.ClientSecret)}).addSecrets()
+	}
+	return nil
+}
+
+// TLS names the files for a server with a private CA, or one that asks for a client certificate.
+// The paths are absolute. The files are read only where they are used, as a processor has no need of a source's.
+type TLS struct {
+	CA   connector.Path `yaml:"ca" doc:"A PEM file of authorities to trust besides the system's."`
+	Cert connector.Path `yaml:"cert" doc:"A PEM file with the client certificate, followed by any intermediates."`
+	Key  connector.Path `yaml:"key" default:"~the file of <cert>" doc:"A PEM file with the certificate's private key, not encrypted."`
+}
+
+func (t *TLS) Check() error {
+	for _, setting := range [][2]string{{"ca", string(t.CA)}, {"cert", string(t.Cert)}, {"key", string(t.Key)}} {
+		if strings.Contains(setting[1], "-----BEGIN") {
+			return connector.BadSetting(setting[0], "must be the name of a file, not what the file holds")
+		}
+	}
+	if t.Key != "" && t.Cert == "" {
+		return connector.BadSetting("key", "needs cert, the certificate that it belongs to")
+	}
+	return nil
 }

@@ -28,8 +28,8 @@ func filesOf(settings *TLS, setting string) tlsFiles {
 // checkFiles reads all the files that a connector's settings name, and reports each that cannot be used.
 func checkFiles(settings Settings) error {
 	all := []tlsFiles{filesOf(settings.TLS, "tls")}
-	if auth := settings.Auth; auth != nil && auth.OAuth2 != nil {
-		all = append(all, filesOf(auth.OAuth2.TLS, "auth.oauth2.tls"))
+	if settings.UsesOAuth2() {
+		all = append(all, filesOf(settings.Auth.OAuth2.TLS, "auth.oauth2.tls"))
 	}
 	var errs []error
 	for _, files := range all {
@@ -49,10 +49,11 @@ func TryTLS(ctx context.Context, settings Settings, address string) error {
 	if err != nil || u.Scheme != "https" {
 		return nil
 	}
-	c := New(Settings{TLS: settings.TLS, Timeout: settings.Timeout}, 1, u)
+	root := "https://" + u.Host + "/"
+	c := New(Settings{URL: root, TLS: settings.TLS, Timeout: settings.Timeout}, 1)
 	defer c.Close()
 	// A handshake alone would not do, since some servers refuse a certificate only in their reply.
-	_, _, err = c.Call(ctx, Request{Method: http.MethodOptions, URL: "https://" + u.Host + "/"}, 1) //nolint:bodyclose // Call closes it.
+	_, _, err = c.Call(ctx, Request{Method: http.MethodOptions, URL: root}, 1) //nolint:bodyclose // Call closes it.
 	if _, ok := errors.AsType[*TLSError](err); ok {
 		return err
 	}

@@ -7,9 +7,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2"
 )
 
 // transports holds a client's connections. Only one origin gets the client certificate, so that
@@ -22,17 +25,15 @@ type transports struct {
 	timeout time.Duration
 	proxy   func(*http.Request) (*url.URL, error)
 
-	mu    sync.Mutex
 	built atomic.Pointer[transportPair]
-	// certRequested says that a server has certRequested for a client certificate, and answered that one has replied.
+	// certRequested says that a server has asked for a client certificate, and answered that one has replied.
 	certRequested, answered atomic.Bool
 }
 
 type transportPair struct {
-	withoutCert *http.Transport
-	// withCert and cert are nil if there is no client certificate.
-	withCert *http.Transport
-	cert     *tls.Certificate
+	// If cert is nil, both are the same transport.
+	withCert, withoutCert *http.Transport
+	cert                  *tls.Certificate
 }
 
 func newTransports(files tlsFiles, origin string, idle int, timeout time.Duration) *transports {
@@ -58,16 +59,12 @@ func (t *transports) pair() (*transportPair, error) {
 	if pair := t.built.Load(); pair != nil {
 		return pair, nil
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if pair := t.built.Load(); pair != nil {
-		return pair, nil
-	}
 	roots, cert, err := t.files.load()
 	if err != nil {
 		return nil, err
 	}
-	pair := &transportPair{withoutCert: t.transport(roots, &tls.Certificate{}), cert: cert}
+	plain := t.transport(roots, &tls.Certificate{})
+	pair := &transportPair{withCert: plain, withoutCert: plain, cert: cert}
 	if cert != nil {
 		pair.withCert = t.transport(roots, cert)
 		// Under TLS 1.2, a server that protects only some paths asks for the certificate in a second handshake.
@@ -77,8 +74,9 @@ func (t *transports) pair() (*transportPair, error) {
 			pair.withCert.DialTLSContext = tlsDialer(&tls.Config{RootCAs: roots})
 		}
 	}
-	t.built.Store(pair)
-	return pair, nil
+	// Of several first requests, one wins. The others' transports have no connections yet.
+	t.built.CompareAndSwap(nil, pair)
+	return t.built.Load(), nil
 }
 
 func (t *transports) transport(roots *x509.CertPool, cert *tls.Certificate) *http.Transport {
@@ -117,12 +115,79 @@ func tlsDialer(base *tls.Config) func(ctx context.Context, network, address stri
 }
 
 func (t *transports) close() {
-	pair := t.built.Load()
-	if pair == nil {
-		return
-	}
-	pair.withoutCert.CloseIdleConnections()
-	if pair.withCert != nil {
+	if pair := t.built.Load(); pair != nil {
 		pair.withCert.CloseIdleConnections()
+		pair.withoutCert.CloseIdleConnections()
 	}
+}
+
+// ConfigureHTTP2 makes HTTP/2 as safe as HTTP/1.1 on a new transport whose requests have this timeout.
+func ConfigureHTTP2(transport *http.Transport, timeout time.Duration) {
+	// A timeout cancels only its own stream, so retries would keep using a connection that the
+	// network has dropped. Pings close such a connection at about the time of the first timeout.
+	half := max(timeout/2, time.Second)
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: half, PingTimeout: half}
+
+	// The HTTP/2 client in Go 1.26's net/http sends any request again after a stream is reset with
+	// PROTOCOL_ERROR, though the server may have applied it. That would create a record twice.
+	// The one in x/net repeats only what the server says that it did not process.
+	_ = http2.ConfigureTransport(transport) //nolint:staticcheck // See above. It fails only on a transport that was configured before.
+}
+
+// A guardedConn checks its requests' permits before each write to the socket. If the process
+// was frozen with a request queued inside net/http, the request fails on waking and is not sent late.
+type guardedConn struct {
+	net.Conn
+
+	mu sync.Mutex
+	// checks has one for each request under way. Under HTTP/2 a write may be part of any of them.
+	checks []*func() error
+}
+
+func dialGuarded(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &guardedConn{Conn: conn}, nil
+}
+
+func (c *guardedConn) Write(p []byte) (int, error) {
+	if err := c.permitted(); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *guardedConn) permitted() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, check := range c.checks {
+		if err := (*check)(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// guard makes a connection call check before each write, until end is called.
+func guard(conn net.Conn, check func() error) (end func(answered bool)) {
+	switch c := conn.(type) {
+	case *tls.Conn:
+		return guard(c.NetConn(), check)
+	case *guardedConn:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.checks = append(c.checks, &check)
+		return func(answered bool) {
+			// A request that timed out during a freeze may still be queued, so its failing check stays.
+			if !answered && check() != nil {
+				return
+			}
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.checks = slices.DeleteFunc(c.checks, func(other *func() error) bool { return other == &check })
+		}
+	}
+	return func(bool) {}
 }

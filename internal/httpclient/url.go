@@ -45,20 +45,18 @@ func Downgrades(from, to *url.URL) bool { return from.Scheme == "https" && to.Sc
 // escape. net/url does that only for paths. All else stays as written, since it may be signed.
 func escapeQuery(query string) string {
 	var escaped strings.Builder
-	copied := 0
+	escaped.Grow(len(query))
 	for i := range len(query) {
 		b := query[i]
 		forbidden := b <= ' ' || b > '~' || b == '"' || b == '<' || b == '>'
 		strayPercent := b == '%' && !startsWithHexByte(query[i+1:])
 		if forbidden || strayPercent {
-			fmt.Fprintf(&escaped, "%s%%%02X", query[copied:i], b)
-			copied = i + 1
+			fmt.Fprintf(&escaped, "%%%02X", b)
+		} else {
+			escaped.WriteByte(b)
 		}
 	}
-	if copied == 0 {
-		return query
-	}
-	return escaped.String() + query[copied:]
+	return escaped.String()
 }
 
 func startsWithHexByte(text string) bool {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -93,4 +95,42 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// InHalves calls try with each half of a refused batch, in order, and stops at the first error.
+// To find the elements that are to blame, try calls InHalves again for a half that is refused
+// and has more than one element.
+func InHalves[T any](batch []T, try func(half []T) error) error {
+	size := max((len(batch)+1)/2, 1)
+	for half := range slices.Chunk(batch, size) {
+		if err := try(half); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A Pause is the time until which a server has asked for no more requests, as with Retry-After.
+// The caller supplies the clock. The zero value is no pause, and it is safe for concurrent use.
+type Pause struct {
+	mu    sync.Mutex
+	until time.Time
+}
+
+// Extend makes the pause last until at least the given time, and returns how much that added.
+func (p *Pause) Extend(until time.Time) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	added := max(until.Sub(p.until), 0)
+	if added > 0 {
+		p.until = until
+	}
+	return added
+}
+
+// Left returns how long the pause still lasts, or 0.
+func (p *Pause) Left(now time.Time) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(p.until.Sub(now), 0)
 }

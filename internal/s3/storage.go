@@ -47,22 +47,25 @@ func (c *connection) orDefault(s Storage) Storage {
 	return s
 }
 
-// tagging gives the tags in the form that an upload takes, or nil.
-func (b *Bucket) tagging(ctx context.Context, s Storage) (header *string, err error) {
-	if s.tagged == "" {
-		return nil, nil
-	}
-	err = b.call("read the tags of", s.tagged, func(c *connection) error {
-		out, err := c.client.GetObjectTagging(ctx, &awss3.GetObjectTaggingInput{Bucket: &b.name, Key: &s.tagged})
+// write makes a request that stores an object. It passes on the object's storage, and its tags in the form that an upload takes.
+func (b *Bucket) write(ctx context.Context, key string, s Storage, request func(c *connection, storage Storage, tags *string) error) error {
+	var header *string
+	if s.tagged != "" {
+		err := b.call("read the tags of", s.tagged, func(c *connection) error {
+			out, err := c.client.GetObjectTagging(ctx, &awss3.GetObjectTaggingInput{Bucket: &b.name, Key: &s.tagged})
+			if err != nil {
+				return err
+			}
+			tags := url.Values{}
+			for _, tag := range out.TagSet {
+				tags.Set(aws.ToString(tag.Key), aws.ToString(tag.Value))
+			}
+			header = new(strings.ReplaceAll(tags.Encode(), "+", "%20"))
+			return nil
+		})
 		if err != nil {
 			return err
 		}
-		tags := url.Values{}
-		for _, tag := range out.TagSet {
-			tags.Set(aws.ToString(tag.Key), aws.ToString(tag.Value))
-		}
-		header = new(strings.ReplaceAll(tags.Encode(), "+", "%20"))
-		return nil
-	})
-	return header, err
+	}
+	return b.call("write", key, func(c *connection) error { return request(c, c.orDefault(s), header) })
 }

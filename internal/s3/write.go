@@ -19,12 +19,7 @@ func (b *Bucket) Put(ctx context.Context, key string, body *io.SectionReader, md
 	if body.Size() > b.maxSingle {
 		return b.putParts(ctx, key, body, body.Size(), h)
 	}
-	tags, err := b.tagging(ctx, h.Storage)
-	if err != nil {
-		return err
-	}
-	return b.call("write", key, func(c *connection) error {
-		storage := c.orDefault(h.Storage)
+	return b.write(ctx, key, h.Storage, func(c *connection, storage Storage, tags *string) error {
 		_, err := c.client.PutObject(withTimeToStore(ctx, body.Size()), &awss3.PutObjectInput{
 			Bucket: &b.name, Key: &key, Body: body, ContentMD5: new(base64.StdEncoding.EncodeToString(md5)),
 			ContentType: h.ContentType, ContentEncoding: h.ContentEncoding, ContentDisposition: h.ContentDisposition,
@@ -38,12 +33,7 @@ func (b *Bucket) Put(ctx context.Context, key string, body *io.SectionReader, md
 // putParts makes a multipart upload. It is only for objects too large for one request,
 // because an upload that is killed leaves parts that no listing of objects shows.
 func (b *Bucket) putParts(ctx context.Context, key string, body io.Reader, size int64, h Headers) error {
-	tags, err := b.tagging(ctx, h.Storage)
-	if err != nil {
-		return err
-	}
-	return b.call("write", key, func(c *connection) error {
-		storage := c.orDefault(h.Storage)
+	return b.write(ctx, key, h.Storage, func(c *connection, storage Storage, tags *string) error {
 		uploader := transfermanager.New(c.client, func(o *transfermanager.Options) {
 			o.Concurrency = 2
 			o.RequestChecksumCalculation = c.client.Options().RequestChecksumCalculation
@@ -59,7 +49,7 @@ func (b *Bucket) putParts(ctx context.Context, key string, body io.Reader, size 
 	})
 }
 
-// Copy copies an object with its headers and tags. It fails if from has an ETag and the object no longer does.
+// Copy copies an object with its headers and tags.
 func (b *Bucket) Copy(ctx context.Context, from Object, to string) error {
 	if from.Size > b.maxSingle {
 		body, object, err := b.Read(ctx, from.Key)
@@ -67,20 +57,13 @@ func (b *Bucket) Copy(ctx context.Context, from Object, to string) error {
 			return err
 		}
 		defer func() { _ = body.Close() }()
-		if from.ETag != "" && object.ETag != from.ETag {
-			return &Error{nil, "copy " + scheme + b.name + "/" + from.Key + ": it has just changed; run again"}
-		}
 		return b.putParts(ctx, to, body, object.Size, object.Headers)
 	}
 	source := b.name + "/" + strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(from.Key))
-	var version *string
-	if from.ETag != "" {
-		version = new(`"` + from.ETag + `"`)
-	}
 	return b.call("write", to, func(c *connection) error {
 		storage := c.orDefault(from.Headers.Storage)
 		_, err := c.client.CopyObject(withTimeToStore(ctx, from.Size), &awss3.CopyObjectInput{
-			Bucket: &b.name, Key: &to, CopySource: &source, CopySourceIfMatch: version,
+			Bucket: &b.name, Key: &to, CopySource: &source,
 			ServerSideEncryption: storage.encryption, SSEKMSKeyId: storage.kmsKey, BucketKeyEnabled: storage.bucketKey, StorageClass: storage.class,
 		})
 		return err

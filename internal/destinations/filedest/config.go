@@ -1,7 +1,11 @@
 package filedest
 
 import (
-	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,10 +22,7 @@ type FilePath struct {
 	Timeout time.Duration `yaml:"timeout" default:"10s" doc:"The longest wait for S3."`
 }
 
-func (f *FilePath) fields() []string { return template.Parse(f.Path).Fields() }
-
 func (f *FilePath) Check() error {
-	f.Timeout = cmp.Or(f.Timeout, 10*time.Second)
 	path := f.Path
 	if strings.HasPrefix(path, "s3://") {
 		path, _, _ = strings.Cut(path, "?")
@@ -55,7 +56,7 @@ func (*Config) Doc() string { return "Keeps each record in a file, on disk or in
 func (c *Config) Describe(connector.Options) (connector.DestinationInfo, error) {
 	const unplanned = "whether the files can be fetched and written"
 	return connector.DestinationInfo{
-		DefaultKey:   c.fields(),
+		DefaultKey:   template.Parse(c.Path).Fields(),
 		UsesVault:    c.Content != nil,
 		StoresTokens: c.Content != nil && c.Content.HTTP != nil && c.Content.HTTP.UsesOAuth2(),
 		Unplanned:    connector.Unplanned{Run: unplanned, Rollback: unplanned},
@@ -84,13 +85,13 @@ type HTTPContent struct {
 	AllowUnsized bool     `yaml:"allow_unsized" doc:"Takes a download whose server tells neither its length nor its end, although a cut then goes unnoticed."`
 }
 
-// URLField is the field that holds the whole URL, if one does.
-func (h *HTTPContent) URLField() (string, bool) {
+// urlField returns the field that holds the whole URL, or "" if none does.
+func (h *HTTPContent) urlField() string {
 	fields := template.Parse(h.URL).Fields()
 	if len(fields) != 1 || h.URL != "{+"+fields[0]+"}" {
-		return "", false
+		return ""
 	}
-	return fields[0], true
+	return fields[0]
 }
 
 func (h *HTTPContent) Check() error {
@@ -106,7 +107,7 @@ func (h *HTTPContent) Check() error {
 			return connector.BadSetting("origins", "cannot hold credentials; put them under auth")
 		}
 	}
-	if _, whole := h.URLField(); whole {
+	if h.urlField() != "" {
 		if len(h.Origins) == 0 {
 			return connector.BadSetting("url", "comes from the record, so list the servers that may be asked, as in `origins: [https://cdn.example.com]`")
 		}
@@ -118,4 +119,51 @@ func (h *HTTPContent) Check() error {
 	}
 	h.Origins = slices.Insert(h.Origins, 0, prefix)
 	return h.Settings.Check()
+}
+
+// Probe implements connector.Prober. It builds no destination, since closing one removes abandoned files.
+func (c *Config) Probe(ctx context.Context, options connector.Options) (connector.Probed, error) {
+	err := c.probeFolder(ctx, options)
+	if c.Content != nil && c.Content.HTTP != nil {
+		// Nothing is fetched; only the TLS of the first origin is tried.
+		if refused := httpclient.TryTLS(ctx, c.Content.HTTP.Settings, c.Content.HTTP.Origins[0]); refused != nil {
+			err = errors.Join(err, fmt.Errorf("content: %w", refused))
+		}
+	}
+	return connector.Probed{Message: "the folder is within reach"}, err
+}
+
+func (c *Config) probeFolder(ctx context.Context, options connector.Options) error {
+	p, err := newLayout(options, c.FilePath, false)
+	if err != nil {
+		return err
+	}
+	if local, ok := p.store.(*localStore); ok {
+		if err := checkCreatable(filepath.Clean(local.dir)); err != nil {
+			return fmt.Errorf("%w; correct the folder in path, or its permissions", err)
+		}
+		return nil
+	}
+	defer p.store.close()
+	body, _, err := p.store.open(ctx, p.private+"/probe")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
+// checkCreatable checks that files can be created in dir, or in the nearest folder above it that exists.
+func checkCreatable(dir string) error {
+	info, err := os.Stat(dir)
+	switch parent := filepath.Dir(dir); {
+	case errors.Is(err, fs.ErrNotExist) && parent != dir:
+		return checkCreatable(parent)
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s is not a folder", dir)
+	}
+	return checkWritable(dir)
 }

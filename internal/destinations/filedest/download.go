@@ -31,23 +31,17 @@ type downloader struct {
 }
 
 func newDownloader(settings *HTTPContent, concurrency int) (*downloader, error) {
-	d := &downloader{settings: settings, pattern: template.Parse(settings.URL)}
+	d := &downloader{settings: settings, pattern: template.Parse(settings.URL), field: settings.urlField()}
 	for i, text := range settings.Origins {
 		origin, err := url.Parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("content: origin %d is not a URL", i+1)
 		}
-		d.origins = append(d.origins, httpclient.Origin(origin))
-		if i == 0 {
-			d.base = origin
-		}
+		d.origins, d.base = append(d.origins, httpclient.Origin(origin)), cmp.Or(d.base, origin)
 	}
-	if field, whole := settings.URLField(); whole {
-		d.field = field
-		d.client = httpclient.New(settings.Settings, concurrency, d.base)
-	} else {
-		d.client = httpclient.New(settings.Settings, concurrency)
-	}
+	home := settings.Settings
+	home.URL = settings.Origins[0]
+	d.client = httpclient.New(home, concurrency)
 	d.client.Allow = d.allow
 	return d, nil
 }
@@ -66,11 +60,10 @@ func (d *downloader) close() { d.client.Close() }
 
 // describe leaves out the user and the query, which may hold tokens.
 func (d *downloader) describe() string {
-	path, _, _ := strings.Cut(d.settings.URL, "?")
-	if parts := strings.SplitN(path, "/", 4); len(parts) == 4 {
+	address, _, _ := strings.Cut(d.settings.URL, "?")
+	path := ""
+	if parts := strings.SplitN(address, "/", 4); len(parts) == 4 {
 		path = parts[3]
-	} else {
-		path = ""
 	}
 	return fmt.Sprint(d.origins[0], "/", path, d.pattern.Fields())
 }

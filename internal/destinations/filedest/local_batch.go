@@ -83,27 +83,11 @@ func (b *localBatch) stage(ctx context.Context, name string, body io.Reader, lik
 		s.discard()
 		return nil, sum{}, b.withPath("write", name, err)
 	}
+	if like.name != "" {
+		// Only a file's owner may set its time, so a failure is ignored.
+		_ = b.staging.root.Chtimes(s.temporary, time.Time{}, like.info.ModTime())
+	}
 	return s, copied, nil
-}
-
-// stageCopy makes no hard link, since an edit in place would change both files.
-func (b *localBatch) stageCopy(ctx context.Context, name string, from file, through filter) (staged, error) {
-	body, _, err := b.open(ctx, from.name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = body.Close() }()
-	s, err := b.create(ctx, name, from)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := io.Copy(s.file, through(body)); err != nil {
-		s.discard()
-		return nil, b.withPath("write", name, err)
-	}
-	// Only a file's owner may set its time, so a failure is ignored.
-	_ = b.staging.root.Chtimes(s.temporary, time.Time{}, from.info.ModTime())
-	return s, nil
 }
 
 func (b *localBatch) remove(ctx context.Context, name string) error {
@@ -141,7 +125,7 @@ func (b *localBatch) sync() error {
 			if info, err := root.Lstat(folder); err != nil || !info.IsDir() {
 				return nil
 			}
-			return syncFolder(root.Open(folder))
+			return syncFolder(root, folder)
 		})
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s; check the disk and run again", err.Error())

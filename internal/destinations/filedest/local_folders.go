@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"syscall"
 
 	"github.com/jetferry/jetferry/connector"
 )
@@ -26,7 +28,7 @@ func makeRoot(dir string) (*os.Root, error) {
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	if err := syncFolder(above.Open(".")); err != nil {
+	if err := syncFolder(above, "."); err != nil {
 		return nil, err
 	}
 	return os.OpenRoot(dir)
@@ -87,4 +89,18 @@ func removeMadeFolders(ctx context.Context, root *os.Root) {
 	for _, name := range slices.Backward(made) {
 		_ = root.Remove(name)
 	}
+}
+
+func syncFolder(root *os.Root, name string) error {
+	folder, err := root.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = folder.Close() }()
+	err = folder.Sync()
+	// Windows and some network file systems cannot flush a folder, and have no need to.
+	if runtime.GOOS == "windows" || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }

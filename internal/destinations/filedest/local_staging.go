@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -85,7 +86,12 @@ func (st *staging) leave() {
 	_ = st.lock.Unlock()
 	if last, _ := st.lock.TryLock(); last && st.lockIsCurrent() {
 		_ = st.root.RemoveAll(st.store.stagingFolder())
-		removeLock(st.lock)
+		// The file is removed while it is locked, so that nobody takes the lock in between.
+		// Windows removes no open file, which protects the next holder in the same way.
+		if runtime.GOOS == "windows" {
+			_ = st.lock.Unlock()
+		}
+		_ = os.Remove(st.lock.Path())
 	}
 	_ = st.lock.Unlock()
 	st.store.removeHiddenIfEmpty(st.root)

@@ -129,32 +129,8 @@ func (b *s3Batch) leftoversOf(ctx context.Context, name string) ([]string, error
 	return b.leftovers[digest(name)], nil
 }
 
+// stage fills a temporary file, since an upload must know its length and its sums.
 func (b *s3Batch) stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error) {
-	s, copied, err := b.spool(ctx, name, body, like.headers)
-	if err != nil {
-		return nil, sum{}, err
-	}
-	s.headers.Metadata = map[string]string{}
-	maps.Copy(s.headers.Metadata, like.headers.Metadata)
-	s.headers.Metadata[sumHeader] = fmt.Sprintf("%x-%s", s.md5, copied.sha256)
-	return s, copied, nil
-}
-
-func (b *s3Batch) stageCopy(ctx context.Context, name string, from file, through filter) (staged, error) {
-	body, from, err := b.open(ctx, from.name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = body.Close() }()
-	s, _, err := b.spool(ctx, name, through(body), from.headers)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// spool fills a temporary file, since an upload must know its length and its sums.
-func (b *s3Batch) spool(ctx context.Context, name string, body io.Reader, headers s3.Headers) (*s3Staged, sum, error) {
 	if len(b.prefix+name) > maxName {
 		return nil, sum{}, item.Fail(item.Rejected, "%s is longer than S3's limit of 1,024 bytes; map a shorter name", item.Preview(b.show(name)))
 	}
@@ -171,7 +147,13 @@ func (b *s3Batch) spool(ctx context.Context, name string, body io.Reader, header
 		spooled.Close()
 		return nil, sum{}, err
 	}
-	return &s3Staged{batch: b, name: name, spooled: spooled, size: copied.size, md5: etag.Sum(nil), headers: headers}, copied, nil
+	s := &s3Staged{batch: b, name: name, spooled: spooled, size: copied.size, md5: etag.Sum(nil), headers: like.headers}
+	if like.name == "" {
+		s.headers.Metadata = map[string]string{}
+		maps.Copy(s.headers.Metadata, like.headers.Metadata)
+		s.headers.Metadata[sumHeader] = fmt.Sprintf("%x-%s", s.md5, copied.sha256)
+	}
+	return s, copied, nil
 }
 
 type s3Staged struct {

@@ -9,7 +9,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"strconv"
@@ -74,6 +73,7 @@ func (s savedCopy) crypt(from io.Reader) io.Reader {
 }
 
 // save copies a file that is about to be replaced or deleted, unless an intact copy exists.
+// It makes no hard link, since an edit in place would change both files.
 func (c *contentFiles) save(ctx context.Context, b batch, old fileState) error {
 	if old.sum == (sum{}) {
 		return nil
@@ -82,12 +82,20 @@ func (c *contentFiles) save(ctx context.Context, b batch, old fileState) error {
 	if kept, err := c.sumOfCopy(ctx, saved); err != nil || kept == old.sum {
 		return err
 	}
-	changed := item.Fail(item.Conflict, "%q changed while it was being copied; run again", c.store.show(old.file.name))
-	s, err := b.stageCopy(ctx, saved.name, old.file, func(plain io.Reader) io.Reader { return saved.crypt(verifying(old.sum, plain, changed)) })
+	body, like, err := c.store.open(ctx, old.file.name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	plain := sha256.New()
+	s, _, err := b.stage(ctx, saved.name, saved.crypt(io.TeeReader(body, plain)), like)
 	if err != nil {
 		return err
 	}
 	defer s.discard()
+	if hex.EncodeToString(plain.Sum(nil)) != old.sum.sha256 {
+		return item.Fail(item.Conflict, "%q changed while it was being copied; run again", c.store.show(old.file.name))
+	}
 	if err := s.finish(ctx); err != nil {
 		return err
 	}
@@ -114,39 +122,22 @@ func (c *contentFiles) stageSaved(ctx context.Context, b batch, name string, wan
 	if want == (sum{}) {
 		return nil, damaged
 	}
-	from, err := c.store.stat(ctx, saved.name)
-	if err == nil {
-		return b.stageCopy(ctx, name, from, func(encrypted io.Reader) io.Reader { return verifying(want, saved.crypt(encrypted), damaged) })
+	body, like, err := c.store.open(ctx, saved.name)
+	plain := saved.crypt(body)
+	if errors.Is(err, fs.ErrNotExist) {
+		body, like, err = c.store.open(ctx, saved.looseName)
+		plain = body
 	}
-	if !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, damaged
+	} else if err != nil {
 		return nil, err
 	}
-	loose, err := c.stateOf(ctx, saved.looseName, fileState{})
-	if err != nil {
-		return nil, err
-	}
-	if loose.sum != want {
+	defer func() { _ = body.Close() }()
+	s, copied, err := b.stage(ctx, name, plain, like)
+	if err == nil && copied != want {
+		s.discard()
 		return nil, damaged
 	}
-	return b.stageCopy(ctx, name, loose.file, func(plain io.Reader) io.Reader { return verifying(want, plain, damaged) })
-}
-
-// verifying passes bytes on, and ends with the error mismatch unless they have the wanted sum.
-func verifying(want sum, from io.Reader, mismatch error) io.Reader {
-	hash := sha256.New()
-	return io.MultiReader(io.TeeReader(from, hash), sumCheck{hash, want, mismatch})
-}
-
-// A sumCheck is an empty reader that compares the sum when it is read.
-type sumCheck struct {
-	hash     hash.Hash
-	want     sum
-	mismatch error
-}
-
-func (v sumCheck) Read([]byte) (int, error) {
-	if hex.EncodeToString(v.hash.Sum(nil)) != v.want.sha256 {
-		return 0, v.mismatch
-	}
-	return 0, io.EOF
+	return s, err
 }

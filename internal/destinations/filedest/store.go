@@ -34,17 +34,14 @@ type store interface {
 type batch interface {
 	// put replaces a file at once. The new one takes its attributes from like.
 	put(ctx context.Context, name string, data []byte, like file) error
-	// stage stores all of body, to replace name later.
+	// stage stores all of body, to replace name later. If like has a name, the new file is
+	// a copy of it, and also keeps its time or its metadata.
 	stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error)
-	// stageCopy prepares the replacement of name by from, attributes included. The bytes pass through a filter.
-	stageCopy(ctx context.Context, name string, from file, through filter) (staged, error)
 	remove(ctx context.Context, name string) error
 	// sync makes the changes so far survive a loss of power.
 	sync() error
 	end()
 }
-
-type filter func(io.Reader) io.Reader
 
 // A staged file is not visible yet.
 type staged interface {
@@ -93,21 +90,14 @@ func sumOf(record item.Object) sum {
 	return sum{text, size}
 }
 
-// copyAndSum copies all of from in constant memory, and returns its sum.
+// copyAndSum copies all of from in constant memory, and returns its sum. It stops when ctx ends.
 func copyAndSum(ctx context.Context, to io.Writer, from io.Reader) (sum, error) {
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, hash), cancellable{ctx, from})
+	size, err := io.Copy(io.MultiWriter(to, hash), readerFunc(func(p []byte) (int, error) {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		return from.Read(p)
+	}))
 	return sum{hex.EncodeToString(hash.Sum(nil)), size}, err
-}
-
-type cancellable struct {
-	ctx  context.Context
-	from io.Reader
-}
-
-func (c cancellable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.from.Read(p)
 }

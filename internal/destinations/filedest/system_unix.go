@@ -3,12 +3,10 @@
 package filedest
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"syscall"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,18 +18,6 @@ func markCreated(dir string) { _ = unix.Lsetxattr(dir, createdAttr, []byte("1"),
 func createdByUs(dir string) bool {
 	_, err := unix.Lgetxattr(dir, createdAttr, nil)
 	return err == nil
-}
-
-func syncFolder(folder *os.File, err error) error {
-	if err != nil {
-		return err
-	}
-	defer func() { _ = folder.Close() }()
-	// Some network file systems cannot flush a folder, and have no need to.
-	if err := folder.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
 }
 
 // copyOwner keeps the owner and the group, each as far as this user may.
@@ -47,6 +33,3 @@ func checkWritable(dir string) error {
 	}
 	return nil
 }
-
-// removeLock removes a lock's file while the lock is still held, so that nobody takes it in between.
-func removeLock(lock *flock.Flock) { _ = os.Remove(lock.Path()) }

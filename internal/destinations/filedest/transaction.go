@@ -47,20 +47,20 @@ func (c *contentFiles) Begin(ctx context.Context) (connector.Tx, error) {
 }
 
 // A preparation is a fileOperation that changes nothing visible. It returns a receipt for any bytes that it fetched.
-type preparation func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error)
+type preparation func(ctx context.Context, name string, request connector.Request) (record item.Object, receipt string, err error)
 
 // prepare runs op for every request. Nothing visible changes, so no outcome is unsure,
 // and op gets a context whose cancellation ends a long download.
 func (c *contentFiles) prepare(ctx context.Context, operation string, op preparation, requests []connector.Request) ([]connector.Result, error) {
 	results, err := c.pool.Each(ctx, requests, func(ctx context.Context, request connector.Request) (connector.Result, error) {
-		var fetched receipt
+		var receipt string
 		result, err := c.pool.One(ctx, operation, c.withFileName(func(_ context.Context, name string, request connector.Request) (record item.Object, err error) {
-			record, fetched, err = op(ctx, name, request)
+			record, receipt, err = op(ctx, name, request)
 			return record, err
 		}), request)
 		result.Unsure, result.Interrupted = false, false
 		if result.Done {
-			result.Receipt = fetched.String()
+			result.Receipt = receipt
 		}
 		return result, err
 	})
@@ -72,15 +72,15 @@ func (c *contentFiles) prepare(ctx context.Context, operation string, op prepara
 }
 
 func (t *transaction) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return t.prepare(ctx, "read", func(ctx context.Context, name string, _ connector.Request) (item.Object, receipt, error) {
+	return t.prepare(ctx, "read", func(ctx context.Context, name string, _ connector.Request) (item.Object, string, error) {
 		now, err := t.stateOf(ctx, name, fileState{})
 		if err != nil {
-			return nil, receipt{}, err
+			return nil, "", err
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.seen[name] = now
-		return now.sum.record(), receipt{}, nil
+		return now.sum.record(), "", nil
 	}, requests)
 }
 
@@ -112,15 +112,15 @@ func (t *transaction) change(ctx context.Context, operation string, op preparati
 	return results, t.batch.sync()
 }
 
-func (t *transaction) write(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
+func (t *transaction) write(ctx context.Context, name string, request connector.Request) (item.Object, string, error) {
 	old, err := t.replaced(ctx, name, request)
 	if err != nil {
-		return nil, receipt{}, err
+		return nil, "", err
 	}
 	c := &change{key: request.Key}
-	var fetched receipt
+	var receipt string
 	if !request.Restore {
-		c.staged, c.sum, fetched, err = t.stageFetched(ctx, t.batch, name, request, old.file)
+		c.staged, c.sum, receipt, err = t.stageFetched(ctx, t.batch, name, request, old.file)
 	} else {
 		c.sum = sumOf(request.Record)
 		if c.sum != old.sum || c.sum == (sum{}) {
@@ -128,11 +128,11 @@ func (t *transaction) write(ctx context.Context, name string, request connector.
 		}
 	}
 	if err != nil {
-		return nil, receipt{}, err
+		return nil, "", err
 	}
 	if c.sum == old.sum {
 		c.discard()
-		return c.sum.record(), fetched, t.setChange(name, nil)
+		return c.sum.record(), receipt, t.setChange(name, nil)
 	}
 	err = c.staged.finish(ctx)
 	if err == nil && !request.Final {
@@ -143,9 +143,9 @@ func (t *transaction) write(ctx context.Context, name string, request connector.
 	}
 	if err != nil {
 		c.discard()
-		return nil, receipt{}, err
+		return nil, "", err
 	}
-	return c.sum.record(), fetched, nil
+	return c.sum.record(), receipt, nil
 }
 
 // setChange sets what Commit will do to a file; nil means nothing. It refuses a name that would make the whole commit fail.
@@ -174,15 +174,15 @@ func (t *transaction) setChange(name string, c *change) error {
 }
 
 func (t *transaction) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return t.change(ctx, "delete", func(ctx context.Context, name string, request connector.Request) (item.Object, receipt, error) {
+	return t.change(ctx, "delete", func(ctx context.Context, name string, request connector.Request) (item.Object, string, error) {
 		old, err := t.replaced(ctx, name, request)
 		if err == nil && !request.Final {
 			err = t.save(ctx, t.batch, old)
 		}
 		if err != nil {
-			return nil, receipt{}, err
+			return nil, "", err
 		}
-		return nil, receipt{}, t.setChange(name, &change{key: request.Key})
+		return nil, "", t.setChange(name, &change{key: request.Key})
 	}, requests)
 }
 
