@@ -22,7 +22,7 @@ const batchCreate = "POST /contacts/batch/create"
 // batchRig is past its first write, which goes alone.
 func batchRig(t *testing.T, http string, beside ...string) rig {
 	r := newRig(t, http, beside...)
-	r.d.readBacks.visible.Store(true)
+	r.d.visible.Store(true)
 	return r
 }
 

@@ -2,7 +2,11 @@ package httpdest
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +23,7 @@ type Config struct {
 	Format  BodyFormat    `yaml:"format" enum:"json form" default:"~<json>" doc:"How request bodies are encoded."`
 	Body    *mapping.Expr `yaml:"body" default:"~the record" doc:"Turns a record into the request of an update or a create."`
 	Record  *mapping.Expr `yaml:"record" default:"~the reply" doc:"Turns a reply into a record. Null means that there is none."`
-	IfMatch *bool         `yaml:"if_match" default:"true" doc:"Sends the ETag of a read with the write that follows, so that an edit in between is noticed."`
+	IfMatch bool          `yaml:"if_match" default:"true" doc:"Sends the ETag of a read with the write that follows, so that an edit in between is noticed."`
 
 	Read   *Operation `yaml:"read" default:"~GET of <url>" doc:"How a record is read."`
 	Update *Operation `yaml:"update" default:"~PUT to <url>" doc:"How a record is written."`
@@ -68,7 +72,7 @@ func (h *Config) completeReferrers() error {
 }
 
 // readMethod is the default method of an operation that changes nothing.
-func readMethod(o *Operation) WriteMethod {
+func readMethod(o *Operation) string {
 	if o.Body != nil {
 		return http.MethodPost
 	}
@@ -76,7 +80,7 @@ func readMethod(o *Operation) WriteMethod {
 }
 
 // complete fills in what an operation leaves out.
-func (h *Config) complete(key string, o *Operation, method WriteMethod) error {
+func (h *Config) complete(key string, o *Operation, method string) error {
 	o.Method, o.URL = cmp.Or(o.Method, method), cmp.Or(o.URL, h.URL)
 	o.Format, o.Record = cmp.Or(o.Format, h.Format), cmp.Or(o.Record, h.Record)
 	switch {
@@ -125,7 +129,7 @@ func (h *Config) completeBatch() error {
 		if o == nil {
 			continue
 		}
-		method := WriteMethod(http.MethodPost)
+		method := http.MethodPost
 		if o.ListsKeys() && o.Body == nil {
 			method = http.MethodDelete
 			if o == b.Read {
@@ -203,4 +207,34 @@ func (h *Config) checkAgainst(d connector.Options) error {
 		return connector.BadSetting("match", "needs a way to look for the record; add find under http. Only an `owned` batch.create can do without")
 	}
 	return nil
+}
+
+// Probe implements connector.Prober. An `owned` API is never read, so only its port and its TLS can be tried.
+func (h *Config) Probe(ctx context.Context, options connector.Options) (connector.Probed, error) {
+	if !options.Owned {
+		return connector.Probed{}, nil
+	}
+	if err := dial(ctx, h.URL); err != nil {
+		return connector.Probed{}, fmt.Errorf("%w; check url, and that the server is up", err)
+	}
+	const message = "its port is open, but an `owned` API is never read, so its path and credentials were not tried"
+	return connector.Probed{Message: message, Partial: true}, httpclient.TryTLS(ctx, h.Settings, h.URL)
+}
+
+// dial opens and closes a connection to the server of a URL, or to the proxy before it.
+func dial(ctx context.Context, address string) error {
+	u, err := url.Parse(template.Parse(address).Prefix)
+	if err != nil {
+		return err
+	}
+	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u})
+	if err != nil {
+		return err
+	}
+	u = cmp.Or(proxy, u)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }

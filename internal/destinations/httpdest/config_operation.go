@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 // An Operation is one kind of request to an HTTP destination. Checking the destination
 // fills in its method, URL and format, and what it inherits of `body` and `record`.
 type Operation struct {
-	Method WriteMethod   `yaml:"method" enum:"GET POST PUT PATCH DELETE" default:"~GET to read or find, PUT to update, DELETE to delete, else POST" doc:"The method of the request."`
+	Method string        `yaml:"method" enum:"GET POST PUT PATCH DELETE" default:"~GET to read or find, PUT to update, DELETE to delete, else POST" doc:"The method of the request."`
 	URL    string        `yaml:"url" secret:"url" default:"~the destination's; for create, without its last </{field}>" doc:"The address, at the destination's host. Find, referrers and batch operations require it."`
 	Format BodyFormat    `yaml:"format" enum:"json form" default:"~the destination's" doc:"How the request's body is encoded."`
 	Body   *mapping.Expr `yaml:"body" default:"~the destination's, for a single update or create" doc:"Gives the request's body from the record or key, or in a batch from the array of them."`
@@ -29,6 +28,7 @@ type Operation struct {
 func (o *Operation) Fields() []string { return template.Parse(o.URL).Fields() }
 
 func (o *Operation) Check() error {
+	o.Method = strings.ToUpper(o.Method)
 	if o.Method == http.MethodGet && o.Body != nil {
 		return connector.BadSetting("body", "cannot be sent with GET; set method to POST, or put the fields in url")
 	}
@@ -36,18 +36,6 @@ func (o *Operation) Check() error {
 		return nil
 	}
 	return (&httpclient.Settings{URL: o.URL}).Check()
-}
-
-// WriteMethod is the HTTP method of an operation.
-type WriteMethod string
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (m *WriteMethod) UnmarshalText(text []byte) error {
-	*m = WriteMethod(strings.ToUpper(string(text)))
-	if !slices.Contains([]WriteMethod{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, *m) {
-		return errors.New("it must be GET, POST, PUT, PATCH or DELETE")
-	}
-	return nil
 }
 
 // BodyFormat is how a request's body is encoded.
@@ -136,7 +124,7 @@ func (b *BatchOperation) Check() error {
 		return errors.New(`needs "url": the address that takes many records at once`)
 	case len(template.Parse(strings.ReplaceAll(b.URL, "{keys}", "")).Fields()) > 0:
 		return connector.BadSetting("url", "serves many records, so it cannot take the {field} of one; use {keys}, or put the field in body")
-	case b.Method == http.MethodGet && !b.ListsKeys():
+	case strings.EqualFold(b.Method, http.MethodGet) && !b.ListsKeys():
 		return connector.BadSetting("url", "needs {keys}, since a GET has no body to name the records")
 	}
 	return b.Operation.Check()

@@ -44,7 +44,7 @@ func (d *destination) create(ctx context.Context, jobs []*job, round int) error 
 			return err
 		}
 		return d.createAgain(ctx, absent, p, *doubt, round)
-	case err == nil && batchCall{reply: p.reply, result: p.result}.maySplit(jobs):
+	case err == nil && p.maySplit(jobs):
 		return d.splitRefusedCreate(ctx, left, p, round)
 	}
 	endAll(left, p.result)

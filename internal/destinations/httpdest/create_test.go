@@ -199,7 +199,7 @@ func TestAKeyThatTheAPIDoesNotKeepStopsTheRun(t *testing.T) {
 	for _, settings := range []string{hubSpot, hubSpotBatch} {
 		r, creates := newRig(t, settings, byEmail), people(20)
 		r.Set(`{"id":"1"}`)
-		r.d.readBacks.visible.Store(true)
+		r.d.visible.Store(true)
 		for i := range creates {
 			creates[i].Key = item.Object{"id": fmt.Sprint("own-", i)}
 			creates[i].Record["id"] = creates[i].Key["id"]

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -31,25 +32,20 @@ func (d *destination) deleteOne(ctx context.Context, jobs []*job) error {
 	if o.Body != nil {
 		input = overlay(j.Current, j.Key)
 	}
-	var answer reply
-	var refusal error
-	result, err := d.try(ctx, "delete", jobs, func(ctx context.Context) error {
+	build := func() (httpclient.Request, error) {
 		request, err := o.request(j.Key, input, nil)
-		if err != nil {
-			return err
-		}
 		if tag != "" {
 			setHeader(&request, "If-Match", tag)
 		}
-		answer, refusal = d.call(ctx, request)
-		return classify(refusal)
-	})
-	j.end(result)
+		return request, err
+	}
+	sent, err := d.send(ctx, "delete", jobs, build, func(_ reply, refusal error) error { return classify(refusal) })
+	j.end(sent.result)
 	switch {
-	case gone(refusal):
+	case gone(sent.refusal):
 		// An API that has no DELETE may answer 404 too, so the engine will read the record again.
-		j.end(connector.Result{Done: true, Absence: absenceOf(answer, refusal, j.Key)})
-	case tag != "" && statusOf(refusal) == http.StatusPreconditionFailed:
+		j.end(connector.Result{Done: true, Absence: sent.result.Absence})
+	case tag != "" && statusOf(sent.refusal) == http.StatusPreconditionFailed:
 		return d.afterIfMatch(ctx, j, func(now item.Object) bool { return now == nil || o.isSoftDeleted(input, now) })
 	}
 	return err
@@ -80,7 +76,8 @@ func (d *destination) checkGone(ctx context.Context, jobs []*job) error {
 
 func (d *destination) deleteBatch(ctx context.Context, jobs []*job) error {
 	o, keys := d.deleter, keysOf(jobs)
-	sent, err := d.sendBatch(ctx, "delete", o, jobs, keys)
+	sent, err := d.sendKeys(ctx, "delete", o, jobs, keys)
+	endAll(jobs, connector.Result{Unsure: sent.result.Unsure, Interrupted: sent.result.Interrupted})
 	switch {
 	case err == nil && sent.maySplit(jobs):
 		return splitRefusedWrite(ctx, jobs, d.deleteBatch)

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
@@ -45,9 +46,13 @@ type destination struct {
 	tags          etags
 	noneMatch     noneMatch
 	normalization normalization
-	readBacks     readBackState
+	echoes        echoStats
 	keys          keyState
 	fatal         fatalError
+	// visible says that a read has returned a record. Until then writes hold blindWrite, and so go one at a time:
+	// if reads cannot see records, nothing is being saved for undo, and no more may be overwritten.
+	visible    atomic.Bool
+	blindWrite chan struct{}
 }
 
 // New builds a destination.
@@ -61,7 +66,7 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		updater: newOperation("update", h.Update, h.Batch.Update, h.Batch.Size),
 		deleter: newOperation("delete", h.Delete, h.Batch.Delete, h.Batch.Size),
 	}
-	d.readBacks.lock, d.keys.lock = make(chan struct{}, 1), make(chan struct{}, 1)
+	d.blindWrite, d.keys.lock = make(chan struct{}, 1), make(chan struct{}, 1)
 	d.location = sync.OnceValue(func() locationParser { return newLocationParser(d.url) })
 	d.client.Permit = connector.Permit
 	if h.Create != nil {

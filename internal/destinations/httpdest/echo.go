@@ -103,7 +103,7 @@ func (d *destination) echoed(j *job) bool {
 // echoSuffices reports whether the reply to a write can replace a read-back.
 // Only that of a create can, since an API may echo an update that it has ignored.
 func (d *destination) echoSuffices(j *job) bool {
-	return j.Current == nil && !j.Restore && d.echoed(j) && d.readBacks.echoes.proven(j.changed())
+	return j.Current == nil && !j.Restore && d.echoed(j) && d.echoes.proven(j.changed())
 }
 
 // compareEcho records whether the reply to a create agrees with the record that was read back.
@@ -121,5 +121,5 @@ func (d *destination) compareEcho(j *job, stored item.Object) {
 	for name := range overlay(j.echo, stored) {
 		agreed = agreed && tracking.Empty(j.echo[name]) == tracking.Empty(stored[name])
 	}
-	d.readBacks.echoes.observe(j.changed(), agreed)
+	d.echoes.observe(j.changed(), agreed)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 )
@@ -100,9 +101,14 @@ func (d *destination) try(ctx context.Context, name string, jobs []*job, attempt
 		return d.tryWithinWrite(ctx, attempt)
 	}
 	failing := !slices.ContainsFunc(jobs, func(j *job) bool { return !j.FailedBefore })
-	return d.pool.One(ctx, name, func(ctx context.Context, _ connector.Request) (item.Object, error) {
+	result, err := d.pool.One(ctx, name, func(ctx context.Context, _ connector.Request) (item.Object, error) {
 		return nil, attempt(ctx)
 	}, connector.Request{FailedBefore: failing})
+	if name == "read" || name == "find" {
+		// These change nothing, however they end.
+		result.Unsure, result.Interrupted = false, false
+	}
+	return result, err
 }
 
 // A step works on a group of jobs, and leaves the outcome in each. Its error stops the run.
@@ -118,4 +124,27 @@ func (d *destination) inGroups(ctx context.Context, jobs []*job, size int, do st
 // inHalves runs a step on each half of a group, to find the record that makes it fail.
 func inHalves(ctx context.Context, jobs []*job, do step) error {
 	return retry.InHalves(jobs, func(half []*job) error { return do(ctx, half) })
+}
+
+// An exchange is how a request ended, after any retries.
+type exchange struct {
+	reply
+	result connector.Result
+	// refusal is the error that came with the last reply, or in place of it.
+	refusal error
+}
+
+// send is try for a request that build makes anew for each attempt. judge gives the error of an attempt that was sent.
+func (d *destination) send(ctx context.Context, name string, jobs []*job, build func() (httpclient.Request, error), judge func(reply, error) error) (x exchange, err error) {
+	x.result, err = d.try(ctx, name, jobs, func(ctx context.Context) error {
+		x.reply, x.refusal = reply{}, nil
+		request, err := build()
+		if err != nil {
+			return err
+		}
+		x.reply, x.refusal = d.call(ctx, request)
+		return judge(x.reply, x.refusal)
+	})
+	x.result.Absence = absenceOf(x.reply, x.refusal, jobs[0].Key)
+	return x, err
 }

@@ -53,12 +53,12 @@ func (o *operation) emptyRequest(fields item.Object) (httpclient.Request, error)
 	if err != nil {
 		return httpclient.Request{}, item.Fail(item.Mapping, "url: %v", err)
 	}
-	return httpclient.Request{Method: string(o.Method), URL: o.url.Prefix + tail}, nil
+	return httpclient.Request{Method: o.Method, URL: o.url.Prefix + tail}, nil
 }
 
 // batchRequest builds a request about many records. If the URL has {keys}, field is the name of the key.
 func (o *operation) batchRequest(records []any, field string) (httpclient.Request, error) {
-	r := httpclient.Request{Method: string(o.Method), URL: o.URL}
+	r := httpclient.Request{Method: o.Method, URL: o.URL}
 	if strings.Contains(o.URL, "{keys}") {
 		keys, one := make([]string, len(records)), template.Parse("{key}")
 		for i, record := range records {

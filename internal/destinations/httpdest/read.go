@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -38,16 +39,10 @@ func (d *destination) read(ctx context.Context, jobs []*job) error {
 func (d *destination) readOne(ctx context.Context, jobs []*job) error {
 	j := jobs[0]
 	var found entry
-	var absence string
-	result, err := d.try(ctx, "read", jobs, func(ctx context.Context) error {
-		request, err := d.reader.request(j.Key, j.Key, nil)
-		if err != nil {
-			return err
-		}
-		reply, err := d.call(ctx, request)
+	build := func() (httpclient.Request, error) { return d.reader.request(j.Key, j.Key, nil) }
+	sent, err := d.send(ctx, "read", jobs, build, func(reply reply, err error) error {
 		switch {
 		case gone(err):
-			absence = absenceOf(reply, err, j.Key)
 			return nil
 		case unsupported(err):
 			return fmt.Errorf("%w. Records are read first so that they can be restored; %s", err, ownedRemedy)
@@ -57,14 +52,13 @@ func (d *destination) readOne(ctx context.Context, jobs []*job) error {
 		found, err = d.recordAt(j.Key, reply)
 		if err != nil {
 			return deny(item.Rejected, "the reply to a %s of %s %v, so the record cannot be saved for undo; check url, or %s",
-				request.Method, item.Preview(j.Key), err, ownedRemedy)
+				d.reader.Method, item.Preview(j.Key), err, ownedRemedy)
 		}
 		j.etag = reply.header.Get("Etag")
 		return nil
 	})
-	result.Record, result.Raw, result.Absence = found.record, d.rawOf(found.raw), absence
-	result.Unsure, result.Interrupted = false, false
-	j.end(result)
+	sent.result.Record, sent.result.Raw = found.record, d.rawOf(found.raw)
+	j.end(sent.result)
 	return err
 }
 
@@ -115,7 +109,7 @@ func (d *destination) readDistinct(ctx context.Context, jobs []*job) error {
 // has none of them. Otherwise an API that caps its replies would have unsaved records overwritten.
 func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 	o, keys := d.reader, keysOf(jobs)
-	sent, err := d.sendBatch(ctx, "read", o, jobs, keys)
+	sent, err := d.sendKeys(ctx, "read", o, jobs, keys)
 	switch {
 	case err != nil:
 		return err
@@ -127,7 +121,6 @@ func (d *destination) readBatch(ctx context.Context, jobs []*job) error {
 		jobs[0].end(connector.Result{Done: true, Absence: sent.result.Absence})
 		return nil
 	case !sent.result.Done:
-		sent.result.Unsure, sent.result.Interrupted = false, false
 		endAll(jobs, sent.result)
 		return nil
 	}

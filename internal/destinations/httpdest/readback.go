@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
@@ -13,31 +12,20 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// readBackState holds what reading records back has shown about the API.
-type readBackState struct {
-	// visible says that a read has returned a record. Until then writes hold lock, and so go one at a time:
-	// if reads cannot see records, nothing is being saved for undo, and no more may be overwritten.
-	visible atomic.Bool
-	lock    chan struct{}
-
-	echoes echoStats
-}
-
 // readsWork reports whether a read has returned a record, or none is needed.
-func (d *destination) readsWork() bool { return d.owned || d.readBacks.visible.Load() }
+func (d *destination) readsWork() bool { return d.owned || d.visible.Load() }
 
 // writeAndReadBack writes records and finds out how the API stored them.
 func (d *destination) writeAndReadBack(ctx context.Context, jobs []*job, write step) error {
-	c := &d.readBacks
 	stopTimer := func() bool { return false }
 	if !d.readsWork() {
-		c.lock <- struct{}{}
-		unlock := sync.OnceFunc(func() { <-c.lock })
+		d.blindWrite <- struct{}{}
+		unlock := sync.OnceFunc(func() { <-d.blindWrite })
 		defer unlock()
 		if err := d.fatal.get(); err != nil {
 			return err
 		}
-		if c.visible.Load() {
+		if d.visible.Load() {
 			unlock()
 		}
 		// A write that hangs shows nothing about reads, and must not hold up the others.
@@ -54,7 +42,7 @@ func (d *destination) writeAndReadBack(ctx context.Context, jobs []*job, write s
 	}
 	var unproven []*job
 	for _, j := range filter(jobs, (*job).ok) {
-		if !d.echoSuffices(j) || d.readBacks.echoes.countWrite() {
+		if !d.echoSuffices(j) || d.echoes.countWrite() {
 			unproven = append(unproven, j)
 		}
 	}
@@ -113,7 +101,7 @@ func (d *destination) readBack(ctx context.Context, jobs []*job) error {
 func (d *destination) applyReadBack(j *job, read connector.Result) {
 	switch {
 	case read.Done:
-		d.readBacks.visible.Store(true)
+		d.visible.Store(true)
 		d.compareEcho(j, read.Record)
 		j.result.Record = read.Record
 	case d.echoSuffices(j):

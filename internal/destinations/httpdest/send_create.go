@@ -18,9 +18,8 @@ import (
 
 // A sentCreate is how a create request ended, after the retries that are known to be safe.
 type sentCreate struct {
-	reply
+	exchange
 	records []any
-	result  connector.Result
 	// unsure says that it may have created records that no reply names.
 	unsure bool
 	// interrupted says that the server may still be working on it.
@@ -74,24 +73,22 @@ func (d *destination) createRequest(jobs []*job) (r httpclient.Request, records 
 func (d *destination) sendCreate(ctx context.Context, jobs []*job, sentBefore bool) (p sentCreate, err error) {
 	request, records, err := d.createRequest(jobs)
 	if failure, unsendable := errors.AsType[*item.Failure](err); unsendable {
-		return sentCreate{result: connector.Result{Failure: failure}}, nil
+		p.result.Failure = failure
+		return p, nil
 	}
 	p.records, p.unsure = records, sentBefore
 	p.expectsNone = !sentBefore && d.putsAtKey() && d.expectsNone(d.creator, jobs[0])
 	if p.expectsNone {
 		setHeader(&request, "If-None-Match", "*")
 	}
-	var absence string
 	p.result, err = d.try(ctx, "create", jobs, func(ctx context.Context) error {
 		if p.unsure && !d.repeatable(jobs) {
 			return deny(item.Unavailable, "its token is older than create.idempotency_window")
 		}
-		var refusal error
-		p.reply, refusal = d.call(ctx, request)
-		absence = absenceOf(p.reply, refusal, pick(jobs[0].Record, d.creator.url.Fields()))
-		return d.recordAttempt(&p, jobs, refusal)
+		p.reply, p.refusal = d.call(ctx, request)
+		return d.recordAttempt(&p, jobs, p.refusal)
 	})
-	p.result.Absence = absence
+	p.result.Absence = absenceOf(p.reply, p.refusal, pick(jobs[0].Record, d.creator.url.Fields()))
 	p.result.Unsure, p.result.Interrupted = p.unsure, p.unsure && p.interrupted
 	return p, err
 }

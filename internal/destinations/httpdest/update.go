@@ -136,48 +136,43 @@ func (d *destination) updateOne(ctx context.Context, o *operation, jobs []*job) 
 	j := jobs[0]
 	tag, expectsNone := d.takeTag(o, j), d.expectsNone(o, j)
 	fresh := d.rereaderFor(jobs, tag != "")
-	var answer reply
-	var refusal error
 	var kept []string
-	result, err := d.try(ctx, "write", jobs, func(attempt context.Context) (err error) {
-		answer, refusal = reply{}, nil
+	build := func() (request httpclient.Request, err error) {
 		if err := fresh.reread(ctx); err != nil {
-			return err
+			return request, err
 		}
-		var request httpclient.Request
 		request, kept, err = d.updateRequest(o, j)
-		if err != nil {
-			return err
-		}
 		if tag != "" {
 			setHeader(&request, "If-Match", tag)
 		} else if expectsNone {
 			setHeader(&request, "If-None-Match", "*")
 		}
-		answer, refusal = d.call(attempt, request)
+		return request, err
+	}
+	sent, err := d.send(ctx, "write", jobs, build, func(_ reply, refusal error) error {
 		fresh.noteAttempt(refusal, false)
 		return classify(refusal)
 	})
-	j.end(result)
-	j.missing, j.result.Absence = gone(refusal), cmp.Or(absenceOf(answer, refusal, j.Key), fresh.absence)
+	j.end(sent.result)
+	j.missing, j.result.Absence = gone(sent.refusal), cmp.Or(sent.result.Absence, fresh.absence)
 	if j.ok() && !d.owned {
-		j.result.Record = o.echo(answer)
-		j.keepEcho(answer, j.result.Record)
+		j.result.Record = o.echo(sent.reply)
+		j.keepEcho(sent.reply, j.result.Record)
 	}
 	if err != nil {
 		return err
 	}
 	if expectsNone {
-		d.noneMatch.observe(result)
+		d.noneMatch.observe(sent.result)
 	}
-	switch status := statusOf(refusal); {
-	case expectsNone && d.noneMatch.mayHaveCaused(result, answer):
+	switch status := statusOf(sent.refusal); {
+	case expectsNone && d.noneMatch.mayHaveCaused(sent.result, sent.reply):
 		return d.afterNoneMatch(ctx, j, func() error { return d.updateOne(ctx, o, jobs) })
 	case tag != "" && status == http.StatusPreconditionFailed:
 		return d.afterIfMatch(ctx, j, j.landedIn)
 	case kept != nil && (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity):
 		j.fail(item.Fail(item.Rejected, "%v. The request also had %s, which `record` drops and a PUT would erase; "+
-			"if the API does not take that, drop it in `body` and not in `record`", refusal, item.Shorten(strings.Join(kept, ", "), 200)))
+			"if the API does not take that, drop it in `body` and not in `record`", sent.refusal, item.Shorten(strings.Join(kept, ", "), 200)))
 	}
 	return nil
 }
@@ -201,15 +196,21 @@ func (d *destination) updateRecords(jobs []*job) (records []any, err error) {
 func (d *destination) updateBatch(ctx context.Context, jobs []*job) error {
 	o, fresh := d.updater, d.rereaderFor(jobs, false)
 	var records []any
-	sent, err := d.sendBatchWith(ctx, "write", o, jobs, func(previous error) (_ []any, err error) {
-		fresh.noteAttempt(previous, len(jobs) > 1)
-		err = fresh.reread(ctx)
-		if err == nil {
-			records, err = d.updateRecords(jobs)
+	build := func() (request httpclient.Request, err error) {
+		if err := fresh.reread(ctx); err != nil {
+			return request, err
 		}
-		return records, err
+		records, err = d.updateRecords(jobs)
+		if err != nil {
+			return request, err
+		}
+		return o.batchRequest(records, "")
+	}
+	sent, err := d.send(ctx, "write", jobs, build, func(_ reply, refusal error) error {
+		fresh.noteAttempt(refusal, len(jobs) > 1)
+		return o.classify(refusal)
 	})
-	fresh.noteAttempt(sent.refusal, len(jobs) > 1)
+	endAll(jobs, connector.Result{Unsure: sent.result.Unsure, Interrupted: sent.result.Interrupted})
 	switch {
 	case err == nil && sent.maySplit(jobs):
 		return splitRefusedWrite(ctx, jobs, d.updateBatch)

@@ -36,7 +36,7 @@ func (d *destination) Write(ctx context.Context, requests []connector.Request) (
 	return runJobs(requests, func(jobs []*job) error {
 		// Current comes from a read, so reads work.
 		if slices.ContainsFunc(jobs, func(j *job) bool { return j.Current != nil }) {
-			d.readBacks.visible.Store(true)
+			d.visible.Store(true)
 		}
 		creates := filter(jobs, d.isNew)
 		if err := d.updateAll(ctx, filter(jobs, func(j *job) bool { return !d.isNew(j) })); err != nil {

@@ -1,12 +1,16 @@
 package httpdest
 
 import (
+	"cmp"
 	"context"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -34,10 +38,7 @@ func (e *etags) keep(record item.Hash, tag string) {
 func (e *etags) take(record item.Hash) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	tag, ok := e.newer[record]
-	if !ok {
-		tag = e.older[record]
-	}
+	tag := cmp.Or(e.newer[record], e.older[record])
 	delete(e.newer, record)
 	delete(e.older, record)
 	return tag
@@ -49,11 +50,9 @@ func (d *destination) tagKey(key, record item.Object) item.Hash {
 	return content.With(item.HashText(joinFields(key, d.traits.Key)))
 }
 
-func (d *destination) conditional() bool { return d.settings.IfMatch == nil || *d.settings.IfMatch }
-
 // keepTag remembers a strong ETag. If-Match never matches a weak one.
 func (d *destination) keepTag(key item.Object, read *job) {
-	if d.conditional() && read.result.Record != nil && strings.HasPrefix(read.etag, `"`) {
+	if d.settings.IfMatch && read.result.Record != nil && strings.HasPrefix(read.etag, `"`) {
 		d.tags.keep(d.tagKey(key, read.result.Record), read.etag)
 	}
 }
@@ -110,4 +109,62 @@ func (j *job) afterLostWrite(now item.Object, landed bool) {
 // landedIn reports whether a record is as the job's write would leave it.
 func (j *job) landedIn(now item.Object) bool {
 	return now != nil && hasValues(now, j.Record) && !slices.ContainsFunc(j.Unset, func(name string) bool { return text(now[name]) != "" })
+}
+
+// noneMatch holds whether the API accepts `If-None-Match: *`.
+type noneMatch struct{ accepted, refused atomic.Bool }
+
+// expectsNone reports whether a write should fail if someone has made its record since it was read.
+func (d *destination) expectsNone(o *operation, j *job) bool {
+	namesRecord := len(o.url.Fields()) >= len(d.url.Fields())
+	return j.Current == nil && !j.unconditional && !d.owned && d.settings.IfMatch && namesRecord && !d.noneMatch.refused.Load()
+}
+
+var aboutConditions = regexp.MustCompile(`(?i)none.?match|precondition|conditional`)
+
+// observe records the result of a write that carried If-None-Match.
+func (n *noneMatch) observe(result connector.Result) {
+	if result.Done {
+		n.accepted.Store(true)
+	}
+}
+
+// mayHaveCaused reports whether a write that carried If-None-Match may have been refused for that.
+func (n *noneMatch) mayHaveCaused(result connector.Result, r reply) bool {
+	switch {
+	case result.Done:
+		return false
+	case result.Failure == nil || result.Failure.Category != item.Rejected:
+		return false
+	case r.status == http.StatusPreconditionFailed || r.status == http.StatusNotModified:
+		return true
+	}
+	return !n.accepted.Load() && (r.status == http.StatusBadRequest || r.status == http.StatusNotImplemented || aboutConditions.Match(r.body))
+}
+
+// afterNoneMatch ends a job that may have been refused for If-None-Match. If there is no record, the API
+// either does not support the header or keeps deleted records. It then calls again, to write without the header.
+func (d *destination) afterNoneMatch(ctx context.Context, j *job, again func() error) error {
+	read := j.newRead(j.Key)
+	err := d.read(ctx, []*job{read})
+	switch now := read.result.Record; {
+	case !read.ok():
+		j.end(read.result)
+		return err
+	case now != nil && j.result.Unsure:
+		j.afterLostWrite(now, j.landedIn(now))
+		return nil
+	case now != nil:
+		j.fail(item.Fail(item.Conflict, "record %s was made by someone else between our read and our write (%v); "+
+			"the next run saves it and writes over it", item.Preview(j.Key), j.result.Failure))
+		return nil
+	}
+	j.unconditional = true
+	j.end(connector.Result{})
+	err = again()
+	// Raw is set for a deleted record that the API keeps, which says nothing about the header.
+	if j.ok() && read.result.Raw == nil && !d.noneMatch.accepted.Load() {
+		d.noneMatch.refused.Store(true)
+	}
+	return err
 }
