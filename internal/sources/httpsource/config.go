@@ -110,24 +110,24 @@ type Paginate struct {
 	SizeParam string `yaml:"size_param" doc:"The query parameter that carries <size>."`
 	Size      int    `yaml:"size" doc:"The page size to ask for."`
 
+	// assumesPageOne says that nothing tells whether pages are counted from 1.
 	assumesPageOne bool
 }
 
-// AssumesPageOne reports whether nothing says that pages are counted from 1.
-func (p *Paginate) AssumesPageOne() bool { return p.assumesPageOne }
-
-// Counts reports whether pages are asked for by a number that jetferry works out.
-func (p *Paginate) Counts() bool { return p.Type == PageByNumber || p.Type == PageByOffset }
+// counts reports whether pages are asked for by a number that jetferry works out. p may be nil.
+func (p *Paginate) counts() bool {
+	return p != nil && (p.Type == PageByNumber || p.Type == PageByOffset)
+}
 
 func (p *Paginate) Check() error {
 	switch {
-	case !p.Counts() && p.Type != PageByCursor && p.Type != PageByURL:
+	case !p.counts() && p.Type != PageByCursor && p.Type != PageByURL:
 		return connector.BadSetting("type", "must be cursor, url, page or offset; to follow Link headers, leave out paginate")
-	case !p.Counts() && p.Next == nil:
+	case !p.counts() && p.Next == nil:
 		return errors.New(`needs "next": jq that finds the next page in a reply, such as .next`)
-	case p.Counts() && p.Next != nil:
+	case p.counts() && p.Next != nil:
 		return connector.BadSetting("next", "is for the types cursor and url; to stop before an empty page, use `more`")
-	case !p.Counts() && p.Start != nil:
+	case !p.counts() && p.Start != nil:
 		return connector.BadSetting("start", "is for the types page and offset; put a first cursor in the url")
 	case p.Type == PageByURL && p.Param != "":
 		return connector.BadSetting("param", "has no use with the type url; if `next` gives a cursor, set `type: cursor`")
@@ -142,7 +142,7 @@ func (p *Paginate) setDefaults(address string, inBody bool) error {
 	if !inBody {
 		p.Param = cmp.Or(p.Param, string(p.Type))
 	}
-	if !p.Counts() || p.Start != nil {
+	if !p.counts() || p.Start != nil {
 		return nil
 	}
 	_, query, _ := strings.Cut(address, "?")

@@ -86,22 +86,14 @@ func (s *source) noteLength(p *page) {
 	s.longest = max(s.longest, p.served)
 }
 
-func (s *scan) checkResumed(ctx context.Context, before, next *page) error {
-	again, err := s.checkDrift(ctx, before, next)
-	if again != nil {
-		again.close()
-		return errors.New("its rows have moved")
-	}
-	return err
-}
-
 // backtrack goes back from a changed page to one that begins with a known row, and emits the new rows there.
 // It returns that page to continue from, or nil if no row can lie between it and next.
 func (s *scan) backtrack(ctx context.Context, again, next *page) (back *page, err error) {
 	if !s.moved {
 		slog.Info("rows moved while the pages were read; looking for those that were passed over", "page", again.name)
 	}
-	if s.env.IntoArrays && !s.idsAreUnique() {
+	idsAreUnique := s.idField != "" && !s.repeats
+	if s.env.IntoArrays && !idsAreUnique {
 		again.close()
 		return nil, fmt.Errorf("%s: the page changed while the others were read, and its rows have no id to tell which were read already; "+
 			"run again, or page by a cursor. If they do stay in place, set `stable: true`", again.name)

@@ -73,7 +73,7 @@ func (s *scan) checkEnd(p *page) error {
 
 // filledPages counts the pages up to p, without the empty page that ends paging by number.
 func (s *scan) filledPages(p *page) int {
-	if p.served == 0 && s.Paginate != nil && s.Paginate.Counts() && s.Paginate.More == nil {
+	if p.served == 0 && s.Paginate.counts() && s.Paginate.More == nil {
 		return p.at.Page - 1
 	}
 	return p.at.Page
@@ -89,9 +89,9 @@ func (s *scan) leadsToMissedPage(h hint, p *page) bool {
 		return false
 	case settings == nil:
 		return h.kind == nextPointer && p.at.Page == 1 || p.served > 0
-	case settings.Counts() && settings.More != nil:
+	case settings.counts() && settings.More != nil:
 		return p.at.Page == 1 && h.kind == nextPointer && p.served > 0 && !s.mentions(h.path...)
-	case settings.More != nil || settings.Counts() || p.at.Page > 1 && p.served == 0:
+	case settings.More != nil || settings.counts() || p.at.Page > 1 && p.served == 0:
 		// Many APIs give a pointer even on the last page, and each of these marks the end in another way.
 		return false
 	}
@@ -111,7 +111,7 @@ func (s *scan) mentions(path ...string) bool {
 
 // fromStart reports whether the scan began at the source's first row, so that its totals apply.
 func (s *scan) fromStart() bool {
-	if s.Paginate != nil && s.Paginate.Counts() {
+	if s.Paginate.counts() {
 		return *s.Paginate.Start <= 1
 	}
 	_, query, _ := strings.Cut(s.address, "?")
@@ -137,17 +137,16 @@ func (s *scan) remedy(p *page, h hint) string {
 		return fmt.Sprintf("Set `paginate: {type: url, next: %s}`", h)
 	case pointer:
 		return fmt.Sprintf("Set `paginate: {type: cursor, next: %s, param: cursor}`, with the API's own name for the parameter", h)
+	case settings == nil && slices.ContainsFunc(p.envelope.fields, isOffset):
+		return "Set `paginate` as the API documents it, such as `paginate: {type: offset}`"
 	case settings == nil:
-		return fmt.Sprintf("Set `paginate` as the API documents it, such as `paginate: {type: %s}`", likelyType(p.envelope))
-	case settings.Counts():
+		return "Set `paginate` as the API documents it, such as `paginate: {type: page}`"
+	case settings.counts():
 		return "Set `start: 0` if the API counts from 0, or `more` if it has empty pages; it may also limit how deep it pages"
 	}
 	return fmt.Sprintf("Check `next`, since `%s` gives nothing here; the API may also limit how deep it pages", s.Paginate.Next)
 }
 
-func likelyType(e *envelope) PageType {
-	if slices.ContainsFunc(e.fields, func(f field) bool { return len(f.path) > 0 && offsetName.MatchString(plainName(f.path[len(f.path)-1])) }) {
-		return PageByOffset
-	}
-	return PageByNumber
+func isOffset(f field) bool {
+	return len(f.path) > 0 && offsetName.MatchString(plainName(f.path[len(f.path)-1]))
 }

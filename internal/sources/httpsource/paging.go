@@ -2,6 +2,7 @@ package httpsource
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -35,7 +36,7 @@ type position struct {
 
 func (s *source) first() position {
 	at := position{Page: 1}
-	if s.Paginate != nil && s.Paginate.Counts() {
+	if s.Paginate.counts() {
 		at.Count = *s.Paginate.Start
 	} else if s.Paginate == nil || s.Paginate.Type == PageByURL {
 		at.URL = s.urlWithSize()
@@ -57,7 +58,7 @@ func (s *source) request(at position) (r httpclient.Request, err error) {
 		r.Header = http.Header{"Accept": {accept}}
 	}
 	var cursor any
-	if s.Paginate != nil && s.Paginate.Counts() {
+	if s.Paginate.counts() {
 		cursor = at.Count
 	} else if at.Cursor != "" {
 		cursor, err = item.Decode([]byte(at.Cursor))
@@ -105,7 +106,7 @@ var (
 
 // isCounted reports whether a position is a page number or an offset, even inside a link or a cursor.
 func (s *source) isCounted(at position) bool {
-	if s.Paginate != nil && s.Paginate.Counts() {
+	if s.Paginate.counts() {
 		return true
 	}
 	_, query, _ := strings.Cut(at.URL, "?")
@@ -140,12 +141,16 @@ func (s *scan) nextPosition(current *page) (*position, error) {
 		}
 		return next, s.setNextLink(next, r, target)
 	}
-	evaluate, err := evaluator(r, p)
-	if err != nil {
-		return nil, err
+	var doc any
+	if r.isDocument && (p.Next != nil || p.More != nil) {
+		var err error
+		doc, err = sources.DecodeDocument(r.text())
+		if err != nil {
+			return nil, fmt.Errorf("paginate needs the whole reply: %w", err)
+		}
 	}
 	if p.More != nil {
-		more, err := evaluate("more", p.More)
+		more, err := r.evaluate(doc, "more", p.More)
 		if _, isBool := more.(bool); err == nil && !isBool {
 			err = fmt.Errorf("paginate.more: `%s` gives %s; it must give true or false", p.More, item.Preview(more))
 		}
@@ -154,7 +159,7 @@ func (s *scan) nextPosition(current *page) (*position, error) {
 		}
 	}
 	switch {
-	case p.Counts() && rows == 0 && p.More == nil:
+	case p.counts() && rows == 0 && p.More == nil:
 		return nil, nil
 	case p.Type == PageByNumber:
 		next.Count = at.Count + 1
@@ -167,7 +172,7 @@ func (s *scan) nextPosition(current *page) (*position, error) {
 		}
 		return next, nil
 	}
-	found, err := evaluate("next", p.Next)
+	found, err := r.evaluate(doc, "next", p.Next)
 	if err != nil {
 		return nil, err
 	}
@@ -180,34 +185,21 @@ func (s *scan) nextPosition(current *page) (*position, error) {
 	return next, s.setNext(next, r, found)
 }
 
-// evaluator returns a function that runs an expression of `paginate` on a reply, which it decodes once.
-func evaluator(r *reply, p *Paginate) (func(key string, e *mapping.Expr) (any, error), error) {
-	if p.Next == nil && p.More == nil {
+// evaluate runs an expression of `paginate` on a reply. doc is its JSON, if it is a document.
+func (r *reply) evaluate(doc any, key string, e *mapping.Expr) (any, error) {
+	if !r.isDocument && !strings.Contains(e.String(), headersRoot) {
+		return nil, fmt.Errorf("paginate.%s: of a reply that is not JSON it can read only $headers; page by `type: page` or `offset`", key)
+	}
+	values, err := e.All(doc, httpclient.Headers(r.Header))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("paginate.%s: %w", key, err)
+	case len(values) > 1:
+		return nil, fmt.Errorf("paginate.%s: `%s` gives several values where one is needed", key, e)
+	case len(values) == 0:
 		return nil, nil
 	}
-	var doc any
-	if r.isDocument {
-		var err error
-		doc, err = sources.DecodeDocument(r.text())
-		if err != nil {
-			return nil, fmt.Errorf("paginate needs the whole reply: %w", err)
-		}
-	}
-	return func(key string, e *mapping.Expr) (any, error) {
-		if !r.isDocument && !strings.Contains(e.String(), headersRoot) {
-			return nil, fmt.Errorf("paginate.%s: of a reply that is not JSON it can read only $headers; page by `type: page` or `offset`", key)
-		}
-		values, err := e.All(doc, httpclient.Headers(r.Header))
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("paginate.%s: %w", key, err)
-		case len(values) > 1:
-			return nil, fmt.Errorf("paginate.%s: `%s` gives several values where one is needed", key, e)
-		case len(values) == 0:
-			return nil, nil
-		}
-		return values[0], nil
-	}, nil
+	return values[0], nil
 }
 
 // setNext puts the value of `next` into a position.
@@ -225,4 +217,65 @@ func (s *source) setNext(next *position, r *reply, found any) error {
 	cursor, err := item.Encode(found)
 	next.Cursor = string(cursor)
 	return err
+}
+
+const parameter = `\s*;\s*([^\s;,="<>]*)\s*(?:=\s*("(?:[^"\\]|\\.)*"|[^\s;,"]*))?`
+
+var (
+	linkValue = regexp.MustCompile(`^[\s,]*<([^>]*)>((?:` + parameter + `)*)\s*(?:,|$)`)
+	linkParam = regexp.MustCompile(parameter)
+)
+
+// findNext returns the target of the rel="next" link in a Link header (RFC 8288).
+func findNext(header string) (target string, found bool, err error) {
+	for {
+		m := linkValue.FindStringSubmatch(header)
+		if m == nil {
+			break
+		}
+		for _, param := range linkParam.FindAllStringSubmatch(m[2], -1) {
+			relations := strings.Fields(strings.ToLower(strings.Trim(param[2], `"'`)))
+			if strings.EqualFold(param[1], "rel") && slices.Contains(relations, "next") {
+				return m[1], true, nil
+			}
+		}
+		header = header[len(m[0]):]
+	}
+	// Ignoring a malformed next link would make the first page look like the whole source.
+	if strings.Contains(strings.ToLower(header), "next") {
+		return "", false, errors.New(`the Link header mentions a next page but is not of the form <URL>; rel="next"`)
+	}
+	return "", false, nil
+}
+
+// setNextLink checks a next link and puts it into a position. Its errors leave out the link, which may hold a token.
+func (s *source) setNextLink(next *position, r *reply, target string) error {
+	u, err := r.Request.URL.Parse(target)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("the next link is not an http or https URL")
+	}
+	own, err := url.Parse(s.address)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	if httpclient.Downgrades(r.Request.URL, u) {
+		// A server behind a proxy that terminates TLS writes http:// in its own links. Those are upgraded.
+		sameHost := strings.EqualFold(u.Hostname(), r.Request.URL.Hostname())
+		samePort := u.Port() == "" || u.Port() == "80" || u.Port() == r.Request.URL.Port()
+		if !sameHost || !samePort {
+			return fmt.Errorf("the next link leads from https to %s, where it would travel in clear; correct the server's own address", httpclient.Origin(u))
+		}
+		u.Scheme, u.Host = r.Request.URL.Scheme, r.Request.URL.Host
+	}
+	switch origin := httpclient.Origin(u); {
+	case origin == httpclient.Origin(own):
+	case s.Body != nil || s.Method != http.MethodGet:
+		return fmt.Errorf("the next link leads to %s, and a body is sent only to the source's own server; if that address is right, put it in url", origin)
+	case s.client.HasCredentials():
+		return fmt.Errorf("the next link leads to %s, and credentials are sent only to the source's own server, so rows could be missed; "+
+			"if that address is right, put it in url, and otherwise set `paginate` to a type that needs no link", origin)
+	}
+	u.Fragment = ""
+	next.URL = u.String()
+	return nil
 }

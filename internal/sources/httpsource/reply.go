@@ -2,11 +2,18 @@ package httpsource
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
+	"mime"
 	"net/http"
+	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -91,4 +98,92 @@ func (r *reply) close() {
 	if r.file != nil {
 		r.file.Close()
 	}
+}
+
+// mediaTypes lists the media types of each format. The first is the one to ask for.
+var mediaTypes = map[formats.FileFormat][]string{
+	formats.JSON:      {"application/json", "text/json"},
+	formats.JSONLines: {"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"},
+	formats.CSV:       {"text/csv", "application/csv"},
+	formats.TSV:       {"text/tab-separated-values"},
+	formats.XLSX:      {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"},
+	formats.XML:       {"application/xml", "text/xml", "application/rss+xml", "application/atom+xml"},
+	formats.Parquet:   {"application/vnd.apache.parquet", "application/x-parquet"},
+}
+
+func byMediaType(mediaType string) formats.FileFormat {
+	for format, names := range mediaTypes {
+		if slices.Contains(names, mediaType) {
+			return format
+		}
+	}
+	return ""
+}
+
+// byName returns the format that a file name or a URL's path implies. A .txt implies none, since it may hold JSON.
+func byName(name string) formats.FileFormat {
+	if strings.HasSuffix(strings.ToLower(name), ".txt") {
+		return ""
+	}
+	return formats.ByName(name)
+}
+
+// accept returns the Accept header, or "" for the client's default, which asks for JSON.
+func (s *source) accept() string {
+	path, _, _ := strings.Cut(s.address, "?")
+	format := cmp.Or(s.Implied(), byName(path), formats.JSON)
+	if format == formats.JSON {
+		return ""
+	}
+	return mediaTypes[format][0] + ", */*;q=0.1"
+}
+
+// detectFormat sets a reply's format and encoding, and decodes its head.
+func (s *source) detectFormat(r *reply) {
+	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	_, download, _ := mime.ParseMediaType(r.Header.Get("Content-Disposition"))
+	r.format = cmp.Or(s.Implied(), byMediaType(mediaType), byName(download["filename"]), byName(r.Request.URL.Path))
+	packed := formats.IsPacked(r.head)
+	if r.format == "" && !packed {
+		r.format = formats.JSON
+	}
+	// With settings for tables, go through the file decoder, which refuses them for JSON.
+	r.isDocument = r.format == formats.JSON && !packed && s.Columns == nil && s.Nulls == nil && s.Decimal == ""
+	r.encoding = s.Encoding
+	declaredCharset := params["charset"]
+	declaresOther := declaredCharset != "" && !strings.EqualFold(declaredCharset, "utf-8")
+	if s.Encoding == (charset.Encoding{}) && !packed && declaresOther && !r.isUTF8() {
+		// An unknown charset leaves the bytes to fail as UTF-8.
+		_ = r.encoding.UnmarshalText([]byte(declaredCharset))
+	}
+	text := bytes.NewBuffer(make([]byte, 0, len(r.head)+bytes.MinRead))
+	_, r.badBytes = text.ReadFrom(r.encoding.NewReader(bytes.NewReader(r.head)))
+	r.headText = text.Bytes()
+}
+
+// isUTF8 reports whether the body is UTF-8, which many servers send under a default of ISO-8859-1.
+// UTF-16 and ISO-2022 can be valid UTF-8 too, but they have NUL or ESC bytes.
+func (r *reply) isUTF8() bool {
+	_, err := io.Copy(io.Discard, transform.NewReader(r.body(), encoding.UTF8Validator))
+	return err == nil && !bytes.ContainsAny(r.head, "\x00\x1b")
+}
+
+// decode reads a reply as a file. Its rows are counted first only if paging needs that.
+func (s *scan) decode(ctx context.Context, p *page) (rows sources.Document, err error) {
+	if p.size == 0 && (p.format == formats.JSONLines || p.at.Page > 1) {
+		return rows, nil
+	}
+	file := formats.FromSection(p.name, p.body())
+	file.Format, file.Encoding = p.format, p.encoding
+	rows.Emit = func(emit func(connector.Row) error) error {
+		return formats.New(&s.Decoding, s.env).Read(ctx, []formats.File{file}, emit)
+	}
+	if s.Paginate == nil && p.at.Page == 1 && p.links() == "" && len(p.hints) == 0 {
+		return rows, nil
+	}
+	err = rows.Emit(func(row connector.Row) error {
+		rows.Count, rows.Hash = rows.Count+1, rows.Hash.With(rowHash(row))
+		return nil
+	})
+	return rows, err
 }

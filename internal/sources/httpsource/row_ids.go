@@ -25,8 +25,6 @@ type seenRows struct {
 	seen map[item.Hash]bool
 }
 
-func (n *seenRows) idsAreUnique() bool { return n.idField != "" && !n.repeats }
-
 func (s *scan) rowIDs(p *page) (ids []item.Hash, err error) {
 	if err := s.chooseID(p); err != nil {
 		return nil, err

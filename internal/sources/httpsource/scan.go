@@ -1,8 +1,9 @@
 package httpsource
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"crypto/cipher"
 	"fmt"
 
 	"github.com/jetferry/jetferry/connector"
@@ -13,7 +14,7 @@ import (
 type scan struct {
 	*source
 	out    func(connector.Row) error
-	codec  resumeCodec
+	aead   cipher.AEAD
 	loops  *loopDetector
 	totals totals
 	drift
@@ -21,11 +22,11 @@ type scan struct {
 }
 
 func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
-	codec, err := s.newResumeCodec(s.first())
+	aead, err := s.resumeCipher()
 	if err != nil {
 		return err
 	}
-	scan := &scan{source: s, out: emit, codec: codec, seenRows: seenRows{seen: map[item.Hash]bool{}}}
+	scan := &scan{source: s, out: emit, aead: aead, seenRows: seenRows{seen: map[item.Hash]bool{}}}
 	current, err := scan.begin(ctx)
 	if err != nil {
 		return err
@@ -77,31 +78,6 @@ func (s *scan) begin(ctx context.Context) (*page, error) {
 	return p, s.emit(p, 0)
 }
 
-func (s *scan) resume(ctx context.Context) (*page, error) {
-	point, err := s.codec.decode(s.Resume)
-	if err != nil {
-		return nil, err
-	}
-	s.loops, s.totals, s.trail = newLoopDetector(point.Next, s.Paginate), point.Tally, []position{s.first()}
-	s.counted = point.Counted
-	before := &page{at: point.At, next: &point.Next, served: point.Served, idsHash: point.Lineup, ids: []item.Hash{point.Last}}
-	p, err := s.readNext(ctx, before)
-	if err == nil {
-		defer p.close()
-		err = s.checkResumed(ctx, before, p)
-	}
-	if _, isOutage := errors.AsType[outage](err); isOutage || err != nil && ctx.Err() != nil {
-		return nil, err
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", connector.ErrCannotResume, err)
-	}
-	if err := s.loops.add(p); err != nil {
-		return nil, err
-	}
-	return p, s.emit(p, overlapRows(before, p))
-}
-
 // advance emits and returns the page after current, or an earlier page if rows have moved.
 func (s *scan) advance(ctx context.Context, current *page) (*page, error) {
 	next, err := s.readNext(ctx, current)
@@ -147,7 +123,64 @@ func (s *scan) emit(p *page, skip int) error {
 	end := connector.Row{PageEnd: true}
 	// Once rows have moved there is no resume point, since only this scan knows what it must read again.
 	if p.next != nil && !s.moved {
-		end.Resume = s.codec.encode(resumePoint{At: p.at, Next: *p.next, Served: p.served, Lineup: p.idsHash, Last: p.last(), Counted: s.counted, Tally: s.totals})
+		end.Resume = s.seal(resumePoint{At: p.at, Next: *p.next, Served: p.served, Lineup: p.idsHash, Last: p.last(), Counted: s.counted, Tally: s.totals})
 	}
 	return s.out(end)
+}
+
+// maxEmptyPages is how many empty pages in a row may each say that there is more.
+const maxEmptyPages = 10_000
+
+// A loopDetector notices paging that would never end.
+type loopDetector struct {
+	paginate *Paginate
+	// positions holds the page number of each position so far, and contents each page's rows by their hash.
+	positions map[item.Hash]int
+	contents  map[item.Hash]occurrences
+	empty     int
+}
+
+type occurrences struct{ page, times int }
+
+func newLoopDetector(start position, paginate *Paginate) *loopDetector {
+	return &loopDetector{paginate: paginate, positions: map[item.Hash]int{start.hash(): start.Page}, contents: map[item.Hash]occurrences{}}
+}
+
+func (at position) hash() item.Hash {
+	return item.HashText(fmt.Sprint(at.URL, at.Cursor, " ", at.Count))
+}
+
+// add records a page, and fails if paging on from it would loop.
+func (h *loopDetector) add(p *page) error {
+	at := p.at
+	lead, remedy := "next link", "the server's links are at fault"
+	if h.paginate != nil && h.paginate.Type != PageByURL {
+		lead, remedy = "next "+string(h.paginate.Type), fmt.Sprintf("check paginate, and that the API knows %q", cmp.Or(h.paginate.Param, "$cursor"))
+	}
+	h.empty++
+	if p.rows.Count > 0 {
+		h.empty = 0
+		seen := h.contents[p.rows.Hash]
+		seen.page, seen.times = cmp.Or(seen.page, at.Page), seen.times+1
+		h.contents[p.rows.Hash] = seen
+		// With cursors or links, the same rows may come twice because rows have moved, so allow one repeat.
+		counts := h.paginate.counts()
+		if counts && seen.times > 1 || seen.times > 2 && p.next != nil {
+			if counts {
+				remedy += "; if it repeats its last page, set `more`"
+			}
+			return fmt.Errorf("%s: page %d has the same rows as page %d, so paging would loop; %s", p.name, at.Page, seen.page, remedy)
+		}
+	}
+	if p.next == nil {
+		return nil
+	}
+	if h.empty >= maxEmptyPages {
+		return fmt.Errorf("%s: %d pages in a row are empty and promise more, so paging would loop; %s", p.name, h.empty, remedy)
+	}
+	if earlier, seen := h.positions[p.next.hash()]; seen {
+		return fmt.Errorf("%s: the %s of page %d leads back to page %d, so paging would loop; %s", p.name, lead, at.Page, earlier, remedy)
+	}
+	h.positions[p.next.hash()] = p.next.Page
+	return nil
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/jetferry/jetferry/internal/template"
 )
 
-// minIdleConns is how many connections are kept at least, since minIdleConns by id run in parallel.
+// minIdleConns is how many connections are kept at least, since lookups by id run in parallel.
 const minIdleConns = 4
 
 // An endpoint is the connector. It holds what all its queries share.
@@ -84,8 +84,10 @@ func (c *endpoint) source(q connector.Query) (*source, error) {
 // fetch makes a request, within the rate, until it has a whole reply that passes check. The reply
 // must be closed. No row is emitted before then, so a download can be repeated.
 func (c *endpoint) fetch(ctx context.Context, request httpclient.Request, retries int, check func(*reply) error) (r *reply, err error) {
+	// When one request is throttled, the others wait too.
+	hold := func(_ context.Context, d time.Duration) { c.pause.Extend(time.Now().Add(d)) }
 	var last error
-	err = retry.Policy{Retries: retries, Throttle: c.hold}.Do(ctx, func() error {
+	err = retry.Policy{Retries: retries, Throttle: hold}.Do(ctx, func() error {
 		r, last = c.fetchOnce(ctx, request, check)
 		return last
 	})
@@ -96,7 +98,10 @@ func (c *endpoint) fetch(ctx context.Context, request httpclient.Request, retrie
 }
 
 func (c *endpoint) fetchOnce(ctx context.Context, request httpclient.Request, check func(*reply) error) (*reply, error) {
-	if err := c.wait(ctx); err != nil {
+	if err := retry.Sleep(ctx, c.pause.Left(time.Now())); err != nil {
+		return nil, err
+	}
+	if err := retry.Sleep(ctx, c.limiter.Reserve().Delay()); err != nil {
 		return nil, err
 	}
 	r, err := download(ctx, c.client, request)
@@ -114,18 +119,6 @@ func (c *endpoint) fetchOnce(ctx context.Context, request httpclient.Request, ch
 type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
-
-// hold makes the connector's other requests wait too.
-func (c *endpoint) hold(_ context.Context, d time.Duration) {
-	c.pause.Extend(time.Now().Add(d))
-}
-
-func (c *endpoint) wait(ctx context.Context) error {
-	if err := retry.Sleep(ctx, c.pause.Left(time.Now())); err != nil {
-		return err
-	}
-	return retry.Sleep(ctx, c.limiter.Reserve().Delay())
-}
 
 // A source is one query of an endpoint, with the URL's placeholders filled in.
 type source struct {
