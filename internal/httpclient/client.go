@@ -81,7 +81,7 @@ func (c *Client) Close() { c.transports.close() }
 // that goes only to the client's own origin. A key in a URL's query does not count.
 func (c *Client) HasCredentials() bool {
 	for name := range c.ownHeaders {
-		if !IsPlainHeader(name) {
+		if !isPlainHeader(name) {
 			return true
 		}
 	}

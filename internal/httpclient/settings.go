@@ -5,10 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -26,25 +27,22 @@ type Settings struct {
 	Outcome *mapping.Expr     `yaml:"outcome" jq:"status,method,headers" doc:"Judges a JSON reply: gives the string <ok>, <missing> or <retry>, raises an error, or gives null for the usual rules."`
 }
 
-var (
-	headerName   = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-	plainHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Prefer", "User-Agent"}
-)
+var plainHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Prefer", "User-Agent"}
 
-// IsPlainHeader reports whether a header is known to hold no credential.
-func IsPlainHeader(name string) bool {
+// isPlainHeader reports whether a header is known to hold no credential.
+func isPlainHeader(name string) bool {
 	return slices.Contains(plainHeaders, http.CanonicalHeaderKey(name))
 }
 
 // CheckRequest validates all but the URL.
 func (h *Settings) CheckRequest() error {
 	for name, value := range h.Headers {
-		if !IsPlainHeader(name) {
+		if !isPlainHeader(name) {
 			secret.Add(value)
 			// An error message may quote the value without a scheme such as "Token".
 			secret.Add(value[strings.LastIndexByte(value, ' ')+1:])
 		}
-		if !headerName.MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
+		if !httpguts.ValidHeaderFieldName(name) || strings.ContainsAny(value, "\r\n\x00") {
 			return connector.BadSetting("headers", "has %q, whose name is not valid or whose value holds a line break", name)
 		}
 	}
@@ -69,9 +67,6 @@ func (h *Settings) Check() error {
 	}
 	return h.CheckRequest()
 }
-
-// IsHeaderName reports whether a header can have this name.
-func IsHeaderName(name string) bool { return headerName.MatchString(name) }
 
 // UsesOAuth2 reports whether the connector gets tokens from a server.
 func (h *Settings) UsesOAuth2() bool { return h.Auth != nil && h.Auth.OAuth2 != nil }

@@ -76,3 +76,19 @@ func TestAnObjectKeepsItsKeyTagsAndClass(t *testing.T) {
 	}
 	assert.Equal(t, 5, writes)
 }
+
+func TestAFileThatChangedBeforeItWasSavedIsLeftAlone(t *testing.T) {
+	everyStaging(t, func(s site, d subject) {
+		s.put("in/1", "ours")
+		s.put("out/a", "theirs")
+		tx, requests := d.staged(), []connector.Request{request(item.Object{"id": "a", "from": "1"})}
+		_, err := tx.Read(s.Context(), requests)
+		require.NoError(s, err)
+		s.put("out/a", "THEIRS")
+		results, err := tx.Write(s.Context(), requests)
+		require.NoError(s, err)
+		assert.ErrorContains(s, results[0].Failure, "changed while it was being copied")
+		require.NoError(s, tx.Commit(s.Context()))
+		assert.Equal(s, map[string]string{"in/1": "ours", "out/a": "THEIRS"}, s.files())
+	})
+}

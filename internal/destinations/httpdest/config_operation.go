@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/mapping"
@@ -54,7 +56,7 @@ type Create struct {
 
 func (c *Create) Check() error {
 	switch {
-	case c.IdempotencyHeader != "" && !httpclient.IsHeaderName(c.IdempotencyHeader):
+	case c.IdempotencyHeader != "" && !httpguts.ValidHeaderFieldName(c.IdempotencyHeader):
 		return connector.BadSetting("idempotency_header", "must be the name of a header, such as Idempotency-Key")
 	case c.IdempotencyHeader == "" && c.IdempotencyWindow != 0:
 		return connector.BadSetting("idempotency_window", "does nothing without idempotency_header; set that too")

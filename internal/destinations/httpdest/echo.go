@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -20,8 +21,9 @@ const (
 
 // echoStats counts how often the record that a create's reply echoes agreed with a read-back.
 type echoStats struct {
-	mu     sync.Mutex
-	writes int
+	// trusted counts the writes whose echo would suffice, to pick those that are read back anyway.
+	trusted atomic.Int64
+	mu      sync.Mutex
 	// agreed counts all agreements, and byField those of the writes that set each field.
 	agreed  int
 	byField map[string]int
@@ -34,14 +36,6 @@ func (e *echoStats) proven(fields []string) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return !e.disagreed && e.agreed >= provenAfter && !slices.ContainsFunc(fields, func(name string) bool { return e.byField[name] < provenAfter })
-}
-
-// countWrite counts a write, and reports whether it is one of those that are read back anyway.
-func (e *echoStats) countWrite() (sampled bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.writes++
-	return e.writes%sampleEvery == 0
 }
 
 // observe records whether the echo of a write that changed these fields agreed with its read-back.

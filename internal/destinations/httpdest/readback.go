@@ -42,7 +42,7 @@ func (d *destination) writeAndReadBack(ctx context.Context, jobs []*job, write s
 	}
 	var unproven []*job
 	for _, j := range filter(jobs, (*job).ok) {
-		if !d.echoSuffices(j) || d.echoes.countWrite() {
+		if !d.echoSuffices(j) || d.echoes.trusted.Add(1)%sampleEvery == 0 {
 			unproven = append(unproven, j)
 		}
 	}
