@@ -1,6 +1,7 @@
 package sqldest
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -127,5 +128,21 @@ func TestDeleteNeverSpreadsThroughAKeyThatTheCatalogueHides(t *testing.T) {
 		db.Exec("CREATE TABLE "+other+".far (p int, FOREIGN KEY (p) REFERENCES "+here+`."p-é" (id) ON DELETE SET NULL)`, "INSERT INTO "+other+".far VALUES (4)")
 		s.fail(s.remove(`{"id":4}`), "conflict…far…grant")
 		assert.Equal(t, []string{"1", "4"}, db.Rows(`SELECT p FROM "c-é" UNION ALL SELECT p FROM `+other+".far"))
+	})
+}
+
+func TestDeleteTakesMoreKeysThanOneStatementHolds(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		const keySize = 3000
+		db.Exec("CREATE TABLE long_keys (id " + db.Pick("text", "varchar(3000) CHARACTER SET ascii", "text") + " PRIMARY KEY)")
+		s := open(t, db.URL, "long_keys")
+		var keys []string
+		for i := range maxBytes/keySize + 10 {
+			keys = append(keys, fmt.Sprintf(`{"id":"%0*d"}`, keySize, i))
+		}
+		s.succeed(s.write(keys...))
+		s.succeed(s.remove(keys[1:]...))
+		assert.Equal(t, []string{strings.Repeat("0", keySize)}, db.Rows("SELECT id FROM long_keys"))
 	})
 }
