@@ -20,7 +20,10 @@ func putsRecordBack(step batch.Step) bool {
 
 // note replaces what is known of an item.
 func (c putBacks) note(m *coord.Migration, t *tracking.Item, steps []batch.Step) error {
-	delete(c, t.Identity)
+	// A duplicate row has the identity of an item, and must not replace that.
+	if t.Row == 0 {
+		delete(c, t.Identity)
+	}
 	for _, step := range steps {
 		if !putsRecordBack(step) {
 			continue
