@@ -253,7 +253,7 @@ func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error
 		}
 	}
 	free := present
-	if free == nil && len(absent) == len(contenders) {
+	if len(absent) == len(contenders) {
 		free = absent
 	}
 	for _, c := range free {

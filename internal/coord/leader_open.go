@@ -138,8 +138,8 @@ func (m *Migration) liveWorker(ctx context.Context, run *kv.Run) (*lease.Holder,
 	for i, candidate := range candidates {
 		watches[i] = m.Heartbeat.Watch(candidate.ID)
 	}
-	for undecided := true; undecided; {
-		undecided = false
+	for {
+		undecided := false
 		for i, watch := range watches {
 			if err := watch.Poll(ctx); err != nil {
 				return nil, err
@@ -151,11 +151,11 @@ func (m *Migration) liveWorker(ctx context.Context, run *kv.Run) (*lease.Holder,
 			}
 			undecided = undecided || !watch.Gone && !watch.Moved
 		}
-		if undecided {
-			if err := retry.Sleep(ctx, 2*pollEvery); err != nil {
-				return nil, err
-			}
+		if !undecided {
+			return nil, nil
+		}
+		if err := retry.Sleep(ctx, 2*pollEvery); err != nil {
+			return nil, err
 		}
 	}
-	return nil, nil
 }

@@ -120,12 +120,6 @@ func (x *index) isCurrent(c *candidate) bool {
 	return x.known.Get(c.id).current == shortHash(c.entry.Version[:])
 }
 
-// visited reports whether this scan has met an identity.
-func (x *index) visited(identity item.Identity) bool {
-	k := x.known.Get(idOf(identity))
-	return k.present || k.skipped
-}
-
 // visit notes an item of the source, and tells an exact repeat from a different item with the same identity.
 func (x *index) visit(c *candidate) (repeat, duplicate bool) {
 	if c.entry.Identity == "" {

@@ -231,7 +231,10 @@ func (d *discovery) considerUnreadFailures(ctx context.Context) error {
 	if s.whole() || s.narrowed {
 		return nil
 	}
-	unread := func(f failure) bool { return !f.partial && !d.index.visited(f.identity) }
+	unread := func(f failure) bool {
+		k := d.index.known.Get(idOf(f.identity))
+		return !f.partial && !k.present && !k.skipped
+	}
 	return d.eachFailure(ctx, unread, func(_ failure, row *connector.Row, failedInRun int) error {
 		if row == nil {
 			return nil

@@ -2,7 +2,6 @@ package rollback
 
 import (
 	"context"
-	"iter"
 
 	"github.com/jetferry/jetferry/internal/batch"
 	"github.com/jetferry/jetferry/internal/coord"
@@ -44,12 +43,12 @@ func (c putBacks) note(m *coord.Migration, t *tracking.Item, steps []batch.Step)
 }
 
 // addUndos queues the undos. Those that want another item's key come last, once its holder has been undone if it is to be.
-func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos iter.Seq[coord.Undo]) error {
+func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos *undoList) error {
 	if len(c) == 0 {
-		return l.AddUndos(ctx, undos)
+		return l.AddUndos(ctx, undos.newestFirst)
 	}
 	var contenders []*coord.Contender
-	for undo := range undos {
+	for undo := range undos.newestFirst {
 		if contender := c[undo.Identity]; contender != nil {
 			contenders = append(contenders, contender)
 		}
@@ -58,17 +57,10 @@ func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos iter.Seq[
 	if err != nil {
 		return err
 	}
-	later := map[item.Identity]bool{}
 	for _, contender := range contenders {
-		later[contender.Identity] = true
+		undos.withdraw(contender.Identity.Token())
 	}
-	err = l.AddUndos(ctx, func(yield func(coord.Undo) bool) {
-		for undo := range undos {
-			if !later[undo.Identity] && !yield(undo) {
-				return
-			}
-		}
-	})
+	err = l.AddUndos(ctx, undos.newestFirst)
 	for err == nil && len(contenders) > 0 {
 		contenders, err = queueContenders(ctx, l, contenders)
 	}

@@ -17,7 +17,7 @@ type undoList struct {
 	texts   compact.Texts
 	carried int
 	refers  map[int][]item.Identity
-	// outdated gives, for the token of an item that a lagging replica showed twice, the index before which its undos do not count.
+	// outdated gives, for the token of an item that was withdrawn, the index before which its undos do not count.
 	outdated map[string]int
 }
 

@@ -61,6 +61,7 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 
 // add plans the undo of one item, if the command is about it.
 func (p *planner) add(change kv.Change) error {
+	// A lagging replica has shown it before.
 	if change.Was != "" {
 		p.undos.withdraw(change.Token)
 	}
@@ -108,7 +109,7 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 			}
 		}
 	})
-	if err := p.putBacks.addUndos(ctx, l, p.undos.newestFirst); err != nil {
+	if err := p.putBacks.addUndos(ctx, l, p.undos); err != nil {
 		return err
 	}
 	return l.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {

@@ -56,9 +56,7 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 		return 0, false, err
 	}
 	err = m.Store.Scan(ctx, func(change kv.Change) error {
-		if change.Was != "" {
-			disturbed = true
-		}
+		disturbed = disturbed || change.Was != ""
 		if change.Tracking == nil {
 			return nil
 		}
