@@ -55,7 +55,7 @@ func newPeople(config peopleConfig, _ connector.SourceEnv) (connector.Source, er
 }
 
 func (c peopleConfig) Read(_ context.Context, q connector.Query, emit func(connector.Row) error) error {
-	text, err := c.After.Fill(q, func(value string) string { return value })
+	text, err := c.After.Fill(q, nil)
 	if err != nil {
 		return err
 	}
@@ -153,6 +153,12 @@ func TestFaultyOptionsNameTheirCause(t *testing.T) {
 	type odd struct {
 		Done chan int `yaml:"done"`
 	}
+	type guessed struct {
+		Token string `yaml:"token" secret:"true"`
+	}
+	type terse struct {
+		Host string `yaml:"host" required:"true"`
+	}
 	for want, options := range map[string][]Option{
 		`source "http": that name is taken`:             {sourceWith[struct{}]("http")},
 		`source "by": that name is taken`:               {sourceWith[struct{}]("by")},
@@ -162,6 +168,8 @@ func TestFaultyOptionsNameTheirCause(t *testing.T) {
 		`its settings must be a struct, not *`:          {sourceWith[*peopleConfig]("x")},
 		"needs a tag such as `yaml:\"host\"`":           {sourceWith[untagged]("x")},
 		"Done: a setting cannot have the type chan int": {sourceWith[odd]("x")},
+		`must be secret:"value"`:                        {sourceWith[guessed]("x")},
+		`required tag that says what to write`:          {sourceWith[terse]("x")},
 		`jq function "f" is registered twice`:           {Function("f", "1", strings.ToUpper), Function("f", "2", strings.ToLower)},
 		`jq function "length": jq or jetferry has`:      {Function("length", "1", strings.ToUpper)},
 	} {

@@ -32,6 +32,14 @@ func Fail(category Category, format string, args ...any) *Failure {
 	return item.Fail(category, format, args...)
 }
 
+// NotARecord makes the Failure of a read that found something other than a record under its key.
+// What is there is left alone, and `jetferry verify` counts the item as changed.
+func NotARecord(format string, args ...any) *Failure {
+	failure := Fail(Rejected, format, args...)
+	failure.NotARecord = true
+	return failure
+}
+
 // A Transient error is worth another try. Return a pointer to one, with these fields:
 //
 //	Err         error          // the cause

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/jetferry/jetferry/internal/retry"
 )
@@ -15,21 +18,25 @@ import (
 // an *Failure or Denied fails the item, a *Transient is retried, any other stops the run.
 type Operation func(ctx context.Context, request Request) (Object, error)
 
+const warnEvery = 10 * time.Second
+
 // A Pool serves batches for a connector that needs many requests for one.
 type Pool struct {
-	env    Env
-	policy retry.Policy
-	slots  chan struct{}
-	health health
+	env     Env
+	policy  retry.Policy
+	slots   chan struct{}
+	health  health
+	warning rate.Sometimes
 }
 
 // NewPool keeps at most env.Concurrency requests in flight over all its batches.
 func NewPool(env Env) *Pool {
 	return &Pool{
-		env:    env,
-		policy: retry.Policy{Retries: env.Retries, Throttle: env.Throttle, Retried: env.Retried},
-		slots:  make(chan struct{}, env.Concurrency),
-		health: health{concurrency: env.Concurrency, operations: map[string]*streak{}},
+		env:     env,
+		policy:  retry.Policy{Retries: env.Retries, Throttle: env.Throttle, Retried: env.Retried},
+		warning: rate.Sometimes{Interval: warnEvery},
+		slots:   make(chan struct{}, env.Concurrency),
+		health:  health{concurrency: env.Concurrency, operations: map[string]*streak{}},
 	}
 }
 
@@ -78,11 +85,13 @@ func (s *Pool) All(ctx context.Context, name string, op Operation, requests []Re
 // that has started outlives ctx, so that its outcome is known; op must bound its own time.
 func (s *Pool) One(ctx context.Context, name string, op Operation, request Request) (Result, error) {
 	var result Result
+	start := time.Now()
 	err := s.policy.Do(ctx, func() (err error) {
 		result.Record, err = s.attempt(ctx, name, op, request)
 		if t, ok := errors.AsType[*Transient](err); ok {
 			result.Unsure = result.Unsure || t.Unsure
 			result.Interrupted = result.Interrupted || t.Interrupted
+			s.warnIfSlow(t, time.Since(start))
 		}
 		return err
 	})
@@ -107,6 +116,15 @@ func (s *Pool) One(ctx context.Context, name string, op Operation, request Reque
 		return result, nil
 	}
 	return result, s.health.failed(name, isDenied, err)
+}
+
+// warnIfSlow tells of an outage before the retries are used up, which takes minutes if each try times out.
+func (s *Pool) warnIfSlow(cause *Transient, trying time.Duration) {
+	if trying >= warnEvery && cause.After == 0 {
+		s.warning.Do(func() {
+			slog.Warn("requests keep failing, and are tried again", "migration", s.env.Migration, "destination", s.env.Name, "cause", cause)
+		})
+	}
 }
 
 func (s *Pool) attempt(ctx context.Context, name string, op Operation, request Request) (Object, error) {

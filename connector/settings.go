@@ -57,8 +57,12 @@ func Resolve(dir, path string) string {
 type Template string
 
 // Fill puts the query's values in place of the placeholders. Each value goes through escape, such
-// as [net/url.QueryEscape], so that it stays text. Read should return its error as it is.
+// as [net/url.QueryEscape], so that it stays text. With a nil escape, values go in as they are.
+// Read should return its error as it is.
 func (t Template) Fill(q Query, escape func(string) string) (string, error) {
+	if escape == nil {
+		escape = func(value string) string { return value }
+	}
 	filled, err := template.Fill(string(t), q.Values, escape)
 	return filled, BadQuery(err)
 }

@@ -70,7 +70,7 @@ func BadQuery(err error) error {
 
 // A Row is one value of a source, or the reason why that one value is unusable.
 type Row struct {
-	// Value is anything that encoding/json can write, such as a struct, a map or a json.RawMessage.
+	// Value is anything that encoding/json can write, such as a struct or a map. A []byte is taken for JSON text.
 	// Beside Err it is what could be read, or nil.
 	Value any
 	// Raw is Value's JSON, where a source of JSONValues has it at hand.

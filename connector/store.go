@@ -20,6 +20,7 @@ import (
 // that the call changed nothing. If the Store is an [io.Closer], it is closed with the destination.
 type Store interface {
 	// Get gives the latest value under a key. It reports false only if the store says that there is none.
+	// If the key holds another kind of thing, such as a list, it returns [NotARecord].
 	Get(ctx context.Context, key string) (value []byte, found bool, err error)
 	// Put sets the value under a key. It is a JSON object.
 	Put(ctx context.Context, key string, value []byte) error

@@ -94,7 +94,7 @@ func (s *storeDestination) change(ctx context.Context, key string, apply func(co
 	if err := Permit(ctx); err != nil {
 		return nil, err
 	}
-	err := s.call(ctx, apply)
+	err := s.call(ctx, key, apply)
 	if transient, ok := errors.AsType[*Transient](err); ok {
 		return nil, &Transient{Err: transient.Err, After: transient.After, Down: transient.Down, Unsure: true, Interrupted: true}
 	}
@@ -108,7 +108,7 @@ func (s *storeDestination) change(ctx context.Context, key string, apply func(co
 	}
 	if err != nil {
 		// The change was made, so no kind of error may pass for a refusal.
-		return nil, &Transient{Err: fmt.Errorf("read key %q back: %s", key, err.Error()), Unsure: true}
+		return nil, &Transient{Err: fmt.Errorf("read back: %s", err.Error()), Unsure: true}
 	}
 	return stored.Record, nil
 }
@@ -117,7 +117,7 @@ func (s *storeDestination) change(ctx context.Context, key string, apply func(co
 func (s *storeDestination) get(ctx context.Context, key string) (jsondoc.Document, error) {
 	var value []byte
 	var found bool
-	err := s.call(ctx, func(ctx context.Context) (err error) {
+	err := s.call(ctx, key, func(ctx context.Context) (err error) {
 		value, found, err = s.store.Get(ctx, key)
 		return err
 	})
@@ -126,13 +126,13 @@ func (s *storeDestination) get(ctx context.Context, key string) (jsondoc.Documen
 	}
 	stored, err := jsondoc.Parse(value)
 	if err != nil {
-		return jsondoc.Document{}, Fail(Rejected, "key %q does not hold a JSON object (%v), so it was left alone; move it away or repair it", key, err)
+		return jsondoc.Document{}, NotARecord("key %q does not hold a JSON object (%v), so it was left alone; move it away or repair it", key, err)
 	}
 	return stored, nil
 }
 
 // call limits the time of one call of the store, and makes a plain error a Transient one.
-func (s *storeDestination) call(ctx context.Context, do func(context.Context) error) error {
+func (s *storeDestination) call(ctx context.Context, key string, do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
 	err := do(ctx)
@@ -143,5 +143,5 @@ func (s *storeDestination) call(ctx context.Context, do func(context.Context) er
 		return err
 	}
 	network, _ := errors.AsType[*net.OpError](err)
-	return &Transient{Err: err, Down: network != nil && network.Op == "dial"}
+	return &Transient{Err: fmt.Errorf("key %q: %w", key, err), Down: network != nil && network.Op == "dial"}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -199,11 +201,15 @@ func (*stalledStore) Put(ctx context.Context, _ string, _ []byte) error {
 
 func TestAStalledPutTimesOutAndMayStillLand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		var logged strings.Builder
+		defer slog.SetDefault(slog.Default())
+		slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
 		d := over(t, &stalledStore{}, connectortest.Env())
 		results, err := d.Write(t.Context(), about(`{"n":2}`, ``))
 		require.NoError(t, err)
 		assert.Equal(t, connector.Unavailable, results[0].Failure.Category)
 		assert.True(t, results[0].Unsure && results[0].Interrupted)
 		assert.Equal(t, 10*time.Second, d.Traits().WriteTimeout)
+		assert.Regexp(t, "WARN.*tried again.*deadline exceeded", logged.String())
 	})
 }

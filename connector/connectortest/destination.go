@@ -24,17 +24,17 @@ import (
 // integer `count` and the decimal `price` (19 digits, 2 of them after the point).
 func Destination(t *testing.T, open func(t *testing.T) connector.Destination) {
 	for name, check := range map[string]func(subject){
-		"values arrive exactly":             exactValues,
-		"a missing field is left alone":     partialWrites,
-		"writing twice leaves one copy":     repeatedWrites,
-		"what was read can be restored":     restores,
-		"awkward keys stay distinct":        awkwardKeys,
-		"results keep the order":            concurrentBatches,
-		"a key may be read several times":   repeatedReads,
-		"results fit the traits":            resultsFitTraits,
-		"an inexact value is pointed out":   inexactValues,
-		"nothing starts after cancellation": cancellation,
-		"nothing lands without a permit":    permits,
+		"values arrive exactly":              exactValues,
+		"a missing field is left alone":      partialWrites,
+		"writes and deletes can be repeated": repeatedWrites,
+		"what was read can be restored":      restores,
+		"awkward keys stay distinct":         awkwardKeys,
+		"results keep the order":             concurrentBatches,
+		"a key may be read several times":    repeatedReads,
+		"results fit the traits":             resultsFitTraits,
+		"an inexact value is pointed out":    inexactValues,
+		"nothing starts after cancellation":  cancellation,
+		"nothing lands without a permit":     permits,
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := open(t)
@@ -78,7 +78,9 @@ func (s subject) done(call method, requests ...connector.Request) []connector.Re
 	require.NoError(s, err)
 	require.Len(s, results, len(requests))
 	for _, result := range results {
-		require.Nil(s, result.Failure)
+		if result.Failure != nil {
+			s.Fatalf("a request failed as %s: %s", result.Failure.Category, result.Failure.Message)
+		}
 		require.True(s, result.Done)
 		require.Empty(s, result.Differing)
 	}
@@ -139,7 +141,7 @@ func repeatedWrites(s subject) {
 	assert.Equal(s, s.write(record), s.write(record))
 	for range 2 {
 		s.must(connector.Records.Delete, request(record))
-		assert.Nil(s, s.read("a"))
+		assert.Nil(s, s.read("a"), "the record is still there after Delete")
 	}
 }
 
@@ -188,6 +190,8 @@ func (s subject) converted(record connector.Object) connector.Object {
 }
 
 func concurrentBatches(s subject) {
+	// A destination that cannot write at all fails here, and not once for each record.
+	s.write(connector.Object{"id": "first"})
 	batches := make([][]connector.Request, 3)
 	var writers sync.WaitGroup
 	for b := range batches {

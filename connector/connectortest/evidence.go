@@ -31,7 +31,8 @@ func resultsFitTraits(s subject) {
 // inexactValues writes a price with too many digits, which must be kept, refused or listed in Differing.
 func inexactValues(s subject) {
 	if !s.d.Traits().Literal {
-		s.Skip("the engine compares the values itself")
+		// The engine compares the values itself.
+		return
 	}
 	record := connector.Object{"id": "a", "name": "x", "price": json.Number("1.239")}
 	results, err := s.try(s.Context(), connector.Records.Write, []connector.Request{request(record)})

@@ -22,6 +22,10 @@ func (c *change) compare() {
 }
 
 func (c *change) compareDelete() {
+	if c.target.Def.Info.URL == "" {
+		c.unshown = item.Fail(item.Rejected, "the delete of record %s was accepted, yet the record is still there; check that the connector deletes the key that it reads", c.keyText())
+		return
+	}
 	answer := "was accepted"
 	if c.result.Absence != "" {
 		answer = `was answered with "not found"`

@@ -38,6 +38,8 @@ type decoder struct {
 
 	// inConnector says that a connector's own settings are being decoded.
 	inConnector bool
+	// outerKeys are then the keys that can stand beside the connector.
+	outerKeys []string
 	// address collects those settings but for secrets, and templates those that may hold placeholders.
 	address, templates []string
 }
@@ -114,6 +116,10 @@ func checkSettingType(t reflect.Type, within []reflect.Type) error {
 		case KeyOf(field) == "":
 		case !field.IsExported():
 			return fmt.Errorf("the field %s of %s is a setting, so it must be exported", field.Name, t)
+		case !slices.Contains([]string{"", "value", "url", "no"}, field.Tag.Get("secret")):
+			return fmt.Errorf(`the secret tag of %s in %s must be secret:"value", secret:"url" or secret:"no"`, field.Name, t)
+		case slices.Contains([]string{"true", "false"}, field.Tag.Get("required")):
+			return fmt.Errorf(`the field %s of %s needs a required tag that says what to write, such as required:"the server's address"`, field.Name, t)
 		case field.Tag.Get("enum") != "" && field.Type.Kind() != reflect.String:
 			return fmt.Errorf("the field %s of %s has an enum tag, so it must be a string", field.Name, t)
 		default:

@@ -45,7 +45,9 @@ func (d *decoder) fill(n *node, v reflect.Value, fields []reflect.StructField, p
 	var mistyped []string
 	for _, p := range n.pairs {
 		i := slices.Index(known, p.key)
-		if i < 0 {
+		if i < 0 && slices.Contains(d.outerKeys, p.key) {
+			errs = append(errs, errorAt(p.line, "unknown key %q in %s; it belongs beside the connector, and not under it", p.key, path))
+		} else if i < 0 {
 			errs = append(errs, unknownKey(p, path, known))
 			mistyped = append(mistyped, suggest.Nearest(p.key, known))
 		} else if p.value.kind != nullNode {
@@ -76,8 +78,9 @@ func (d *decoder) field(n *node, v reflect.Value, field reflect.StructField, pat
 	kind := kinds[slices.IndexFunc(kinds, func(k Kind) bool { return k.name == field.Name })]
 	config := reflect.New(kind.config)
 	target.Set(reflect.ValueOf(Connector{kind: kind, Config: config.Interface()}))
-	d.inConnector = true
-	defer func() { d.inConnector = false }()
+	outer := slices.DeleteFunc(d.registry.Keys(v.Type()), func(f reflect.StructField) bool { return d.registry.kindsOf(f) != nil })
+	d.inConnector, d.outerKeys = true, keysOf(outer)
+	defer func() { d.inConnector, d.outerKeys = false, nil }()
 	return d.value(n, config.Elem(), "", path)
 }
 

@@ -132,7 +132,7 @@ func (m *Migration) checkSources() error {
 	case incremental && m.Incremental == nil:
 		return errorAt(m.line, "%s uses {since}, which nothing fills; add `incremental: {by: .updated_at, start: \"1970-01-01\"}`", m.Name)
 	case !incremental && m.Incremental != nil:
-		return errorAt(m.line, "%s is incremental, but would read everything; put {since} in its source's url, query or arguments, or $since in its body", m.Name)
+		return errorAt(m.line, "%s is incremental, but would read everything; put {since} in its source's url, query, arguments or other setting that takes placeholders, or $since in its body", m.Name)
 	}
 	return nil
 }

@@ -32,6 +32,8 @@ type Failure struct {
 	Message  string   `json:"message"`
 	// Blocked marks a write or delete that may succeed once other records have changed or gone.
 	Blocked bool `json:"blocked,omitzero"`
+	// NotARecord marks a read that found something other than a record under its key.
+	NotARecord bool `json:"-"`
 }
 
 // Fail builds a Failure whose message is safe to store: short, valid UTF-8 and free of secrets.

@@ -77,7 +77,14 @@ var aboutCredential = regexp.MustCompile(`(?i)(source|mechanism|method|type|mode
 func AddURL(raw string) {
 	// A user with no password is a token, but for a database it is only a name, and often a common word.
 	if m := userInfo.FindStringSubmatch(raw); m != nil && (m[2] != "" || !database.MatchString(raw)) {
-		addEscaped(cmp.Or(m[2], m[1]))
+		password := cmp.Or(m[2], m[1])
+		addEscaped(password)
+		// A parser cuts a password at a delimiter that is not escaped, and its error repeats the piece.
+		if _, err := url.Parse(raw); err != nil {
+			for piece := range strings.FieldsFuncSeq(password, func(r rune) bool { return strings.ContainsRune("#/?@", r) }) {
+				addEscaped(piece)
+			}
+		}
 	}
 	_, query, _ := strings.Cut(raw, "?")
 	for pair := range strings.SplitSeq(query, "&") {

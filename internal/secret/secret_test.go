@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"net/url"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,4 +38,13 @@ func TestANameStaysAndASecretThatOverlapsItGoes(t *testing.T) {
 		l.Hide(value, "${NAME}")
 	}
 	assert.Equal(t, "post_attachments: ${NAME} ${NAME} /bot${NAME}", l.Redact("post_attachments: attachments bots-password /bots3cret"))
+}
+
+func TestAPasswordStaysHiddenWhereAParserCutsIt(t *testing.T) {
+	for _, password := range []string{"Horse1#staple", "Horse2/staple", "Horse3?staple"} {
+		raw := "redis://:" + password + "@host:6379/2"
+		AddURL(raw)
+		_, err := url.Parse(raw)
+		assert.NotRegexp(t, "Horse|staple", Redact(err.Error()))
+	}
 }

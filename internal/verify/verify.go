@@ -156,7 +156,7 @@ func (v *verifier) checkAt(ctx context.Context, t *coord.Target, verdicts []verd
 		return err
 	}
 	for i, result := range results {
-		if result.Failure != nil {
+		if result.Failure != nil && !result.Failure.NotARecord {
 			return t.WrapError(result.Failure)
 		}
 		if t.UnknownAbsence(result.Absence, "") {
@@ -179,11 +179,13 @@ func (v *verifier) checkAt(ctx context.Context, t *coord.Target, verdicts []verd
 // compare gives a record's verdict, and adds what differs to the report.
 func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record, read connector.Result) verdict {
 	current := read.Record
-	d := Difference{Identity: id, Destination: t.Name, Key: r.Key, Missing: current == nil}
+	d := Difference{Identity: id, Destination: t.Name, Key: r.Key, Missing: current == nil && read.Failure == nil}
 	found := changed
 	switch {
 	case d.Missing:
 		found = missing
+	case read.Failure != nil:
+		// Someone has replaced the record with something else.
 	case len(r.Fields) == 0:
 		found = v.compareOwned(t, r, current)
 		if found != changed {

@@ -40,7 +40,7 @@ func (j *jsonFiles) load(ctx context.Context, name string) (jsondoc.Document, fi
 	}
 	doc, err := jsondoc.Parse(text)
 	if err != nil {
-		return doc, f, item.Fail(item.Rejected, "%q does not hold a JSON object (%v), so it was left alone; move it away or repair it", j.store.show(name), err)
+		return doc, f, connector.NotARecord("%q does not hold a JSON object (%v), so it was left alone; move it away or repair it", j.store.show(name), err)
 	}
 	return doc, f, nil
 }

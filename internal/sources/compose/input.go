@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -72,7 +73,10 @@ func (in input) readConverted(ctx context.Context, q connector.Query, emit func(
 }
 
 func converted(row connector.Row, at connector.Position) connector.Row {
-	row.At = cmp.Or(row.At, at)
+	row.At.Name, row.At.Index = cmp.Or(row.At.Name, at.Name), cmp.Or(row.At.Index, at.Index)
+	if text, ok := row.Value.([]byte); ok {
+		row.Value = json.RawMessage(text)
+	}
 	value, err := mapping.FromGo(row.Value)
 	if err != nil && row.Err == nil {
 		row.Err = fmt.Errorf("the row cannot be written as JSON: %w", err)
