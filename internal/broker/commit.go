@@ -70,7 +70,7 @@ func (s *Stream) commit(ctx context.Context, messages []*nats.Msg, grouped bool)
 			if err != nil {
 				return err
 			}
-			if stored != nil && stored.Header.Get(commitHeader) == id {
+			if stored.Header.Get(commitHeader) == id {
 				first = stored.Seq
 				return nil
 			}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -18,41 +19,48 @@ const (
 // A commitQueue sends the commits that are waiting as one. The server takes commits one at a
 // time anyway, and each costs several fsyncs whatever its size.
 type commitQueue struct {
-	mu sync.Mutex
-	// sending says that one caller has the turn to send.
-	sending bool
+	// turn is full while one caller sends.
+	turn chan struct{}
+
+	mu      sync.Mutex
 	waiting []*queuedCommit
 }
 
 type queuedCommit struct {
 	messages []*nats.Msg
-	// A waiting commit either gets its result, since another caller has sent it, or the turn to send.
-	result chan commitResult
-	turn   chan struct{}
-}
-
-type commitResult struct {
+	// sent is closed once first and err are set.
+	sent  chan struct{}
 	first uint64
 	err   error
 }
 
 // publishGrouped is one attempt at a commit, perhaps together with others.
 func (s *Stream) publishGrouped(ctx context.Context, messages []*nats.Msg) (first uint64, err error) {
-	own := &queuedCommit{messages, make(chan commitResult, 1), make(chan struct{}, 1)}
-	s.commitQueue.add(own)
+	q := &s.commitQueue
+	own := &queuedCommit{messages: messages, sent: make(chan struct{})}
+	q.mu.Lock()
+	q.waiting = append(q.waiting, own)
+	q.mu.Unlock()
 	// Every sender has a deadline, so this wait ends.
 	select {
-	case result := <-own.result:
-		return result.first, result.err
-	case <-own.turn:
+	case <-own.sent:
+	case q.turn <- struct{}{}:
+		s.sendGroup(ctx, own)
+		<-q.turn
 	}
-	defer s.commitQueue.passTurn()
+	return own.first, own.err
+}
+
+// sendGroup sends a commit together with others that wait, unless an earlier group had it.
+func (s *Stream) sendGroup(ctx context.Context, own *queuedCommit) {
 	limit := maxCommit
 	if s.Embedded() {
 		limit = maxEmbeddedCommit
 	}
 	group, all := s.commitQueue.takeGroup(own, limit)
-
+	if len(group) == 0 {
+		return
+	}
 	// The wait for the turn does not count against the server.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*firstTimeout)
 	defer cancel()
@@ -64,51 +72,27 @@ func (s *Stream) publishGrouped(ctx context.Context, messages []*nats.Msg) (firs
 		err = nats.ErrTimeout
 	}
 	for _, commit := range group {
-		commit.result <- commitResult{next, err}
+		commit.first, commit.err = next, err
+		close(commit.sent)
 		next += uint64(len(commit.messages))
 	}
-	result := <-own.result
-	return result.first, result.err
 }
 
-// add queues a commit, or gives it the turn if nobody has that.
-func (q *commitQueue) add(commit *queuedCommit) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.sending {
-		q.waiting = append(q.waiting, commit)
-		return
-	}
-	q.sending = true
-	commit.turn <- struct{}{}
-}
-
-// takeGroup removes the waiting commits that fit in one with the sender's own, and gives all their messages.
+// takeGroup removes the sender's own commit and those that fit in one with it, and gives all their messages.
 func (q *commitQueue) takeGroup(own *queuedCommit, limit int) (group []*queuedCommit, all []*nats.Msg) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if !slices.Contains(q.waiting, own) {
+		return nil, nil
+	}
 	group, all = []*queuedCommit{own}, slices.Clone(own.messages)
-	var left []*queuedCommit
 	for _, commit := range q.waiting {
-		if len(all)+len(commit.messages) <= limit {
+		if commit != own && len(all)+len(commit.messages) <= limit {
 			group, all = append(group, commit), join(all, commit.messages)
-		} else {
-			left = append(left, commit)
 		}
 	}
-	q.waiting = left
+	q.waiting = slices.DeleteFunc(q.waiting, func(commit *queuedCommit) bool { return slices.Contains(group, commit) })
 	return group, all
-}
-
-func (q *commitQueue) passTurn() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.waiting) == 0 {
-		q.sending = false
-		return
-	}
-	q.waiting[0].turn <- struct{}{}
-	q.waiting = q.waiting[1:]
 }
 
 // join appends messages, without any condition on another subject that the commit has already:
@@ -119,13 +103,9 @@ func join(all, more []*nats.Msg) []*nats.Msg {
 	}
 	for _, m := range more {
 		if want := condition(m); want[0] != "" && slices.ContainsFunc(all, func(other *nats.Msg) bool { return condition(other) == want }) {
-			bare := &nats.Msg{Subject: m.Subject, Data: m.Data, Header: nats.Header{}}
-			for name, values := range m.Header {
-				if name != jetstream.ExpectedLastSubjSeqSubjHeader && name != jetstream.ExpectedLastSubjSeqHeader {
-					bare.Header[name] = values
-				}
-			}
-			m = bare
+			m = &nats.Msg{Subject: m.Subject, Data: m.Data, Header: maps.Clone(m.Header)}
+			m.Header.Del(jetstream.ExpectedLastSubjSeqSubjHeader)
+			m.Header.Del(jetstream.ExpectedLastSubjSeqHeader)
 		}
 		all = append(all, m)
 	}

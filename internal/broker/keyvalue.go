@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -31,8 +33,16 @@ func (c *Conn) GlobalKeyValue(ctx context.Context, name string) (KeyValue, error
 }
 
 // HasKeyValue reports whether a bucket exists.
-func (c *Conn) HasKeyValue(ctx context.Context, name string) (bool, error) {
-	return c.hasStream(ctx, "KV_"+name)
+func (c *Conn) HasKeyValue(ctx context.Context, name string) (found bool, err error) {
+	err = c.Do(ctx, func(ctx context.Context) error {
+		_, err := c.JS.Stream(ctx, "KV_"+name)
+		found = err == nil
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		}
+		return err
+	})
+	return found, err
 }
 
 func keyPrefix(bucket string) string { return "$KV." + bucket + "." }
@@ -82,10 +92,7 @@ func (b KeyValue) DeleteMsg(key string) *nats.Msg {
 // as it is, and the message has no data. If the key never had one, the sequence is 0 too.
 func (b KeyValue) Get(ctx context.Context, key string, value any) (Message, error) {
 	m, err := b.Last(ctx, b.Subject(key))
-	if err != nil || m == nil {
-		return Message{}, err
-	}
-	return *m, m.Decode(value)
+	return m, cmp.Or(err, m.Decode(value))
 }
 
 // Decode reads the message's value, unless it is a delete marker.

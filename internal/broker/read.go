@@ -18,13 +18,13 @@ const (
 	maxSingles   = 16
 )
 
-// A Message is a stored message.
+// A Message is a stored message. The zero Message stands for none, and a delete marker has no Data.
 type Message struct {
-	Subject string
-	Seq     uint64
-	Time    time.Time
-	Header  nats.Header
-	Data    []byte
+	Subject string      `json:"subject"`
+	Seq     uint64      `json:"seq"`
+	Time    time.Time   `json:"time"`
+	Header  nats.Header `json:"-"`
+	Data    []byte      `json:"data"`
 }
 
 type getRequest struct {
@@ -36,21 +36,21 @@ type getRequest struct {
 	MaxBytes  int      `json:"max_bytes,omitzero"`
 }
 
-// Last asks the stream's leader for a subject's latest message. It is nil if there is none.
-func (s *Stream) Last(ctx context.Context, subject string) (*Message, error) {
+// Last asks the stream's leader for a subject's latest message. It is zero if there is none.
+func (s *Stream) Last(ctx context.Context, subject string) (Message, error) {
 	return s.fromLeader(ctx, getRequest{LastFor: subject})
 }
 
-// At asks the stream's leader for the message at a sequence. It is nil if there is none.
-func (s *Stream) At(ctx context.Context, seq uint64) (*Message, error) {
+// At asks the stream's leader for the message at a sequence. It is zero if there is none.
+func (s *Stream) At(ctx context.Context, seq uint64) (Message, error) {
 	return s.fromLeader(ctx, getRequest{Seq: seq})
 }
 
 // fromLeader avoids the client library's getters, which ask any replica.
-func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m *Message, err error) {
+func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m Message, err error) {
 	body, err := json.Marshal(request)
 	if err != nil {
-		return nil, err
+		return m, err
 	}
 	err = s.Do(ctx, func(ctx context.Context) error {
 		reply, err := s.NATS.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+s.Name, body)
@@ -58,13 +58,10 @@ func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m *Message
 			return err
 		}
 		var answer struct {
-			Error   *jetstream.APIError `json:"error"`
-			Message struct {
-				Subject string    `json:"subject"`
-				Seq     uint64    `json:"seq"`
-				Time    time.Time `json:"time"`
-				Header  []byte    `json:"hdrs"`
-				Data    []byte    `json:"data"`
+			Error  *jetstream.APIError `json:"error"`
+			Stored struct {
+				Message
+				RawHeader []byte `json:"hdrs"`
 			} `json:"message"`
 		}
 		if err := json.Unmarshal(reply.Data, &answer); err != nil {
@@ -75,10 +72,9 @@ func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m *Message
 		} else if answer.Error != nil {
 			return answer.Error
 		}
-		stored := answer.Message
-		m = &Message{Subject: stored.Subject, Seq: stored.Seq, Time: stored.Time, Data: stored.Data}
-		if len(stored.Header) > 0 {
-			m.Header, err = nats.DecodeHeadersMsg(stored.Header)
+		m = answer.Stored.Message
+		if len(answer.Stored.RawHeader) > 0 {
+			m.Header, err = nats.DecodeHeadersMsg(answer.Stored.RawHeader)
 		}
 		return err
 	})

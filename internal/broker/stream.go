@@ -39,7 +39,7 @@ func (c *Conn) Ensure(ctx context.Context, config jetstream.StreamConfig, owner 
 func (c *Conn) ensure(ctx context.Context, config jetstream.StreamConfig, owner string, resize bool) (*Stream, error) {
 	config.Storage, config.Replicas = jetstream.FileStorage, max(c.options.Replicas, 1)
 	config.Metadata = map[string]string{formatKey: strconv.Itoa(int(format.Current)), ownerKey: owner}
-	s := &Stream{Conn: c, Name: config.Name}
+	s := &Stream{Conn: c, Name: config.Name, commitQueue: commitQueue{turn: make(chan struct{}, 1)}}
 	start := time.Now()
 	err := c.Do(ctx, func(ctx context.Context) (err error) {
 		s.handle, err = c.JS.Stream(ctx, config.Name)
@@ -100,18 +100,6 @@ func (s *Stream) MaxBytes() int64 { return s.handle.CachedInfo().Config.MaxBytes
 // Replicated reports whether the stream has several copies, of which some may lag.
 func (s *Stream) Replicated() bool { return s.handle.CachedInfo().Config.Replicas > 1 }
 
-func (c *Conn) hasStream(ctx context.Context, name string) (found bool, err error) {
-	err = c.Do(ctx, func(ctx context.Context) error {
-		_, err := c.JS.Stream(ctx, name)
-		found = err == nil
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil
-		}
-		return err
-	})
-	return found, err
-}
-
 // State asks the leader for the stream's bounds.
 func (s *Stream) State(ctx context.Context) (state jetstream.StreamState, err error) {
 	err = s.Do(ctx, func(ctx context.Context) error {
@@ -148,7 +136,7 @@ func (s *Stream) Delete(ctx context.Context, seq uint64) error {
 	return s.Do(ctx, func(ctx context.Context) error {
 		err := s.handle.DeleteMsg(ctx, seq)
 		if errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
-			if m, err := s.At(ctx, seq); err != nil || m == nil {
+			if m, err := s.At(ctx, seq); err != nil || m.Seq == 0 {
 				return err
 			}
 			return errStale

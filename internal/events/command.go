@@ -56,10 +56,7 @@ func (c *Commands) subject() string { return c.stream.Namespace + ".rollback." +
 // Latest gives the position of the newest command, which is zero if there is none.
 func (c *Commands) Latest(ctx context.Context) (kv.CommandPosition, error) {
 	m, err := c.stream.Last(ctx, c.subject())
-	if m == nil {
-		return kv.CommandPosition{}, err
-	}
-	return kv.CommandPosition{Seq: m.Seq, Time: m.Time}, nil
+	return kv.CommandPosition{Seq: m.Seq, Time: m.Time}, err
 }
 
 // Consumer opens the consumer that hands the rollbackers one command at a time.

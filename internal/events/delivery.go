@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/retry"
 )
 
 // A Delivery is a batch as a replica receives it.
@@ -60,18 +61,11 @@ func Next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, erro
 
 // KeepAlive postpones the redelivery of a message until stop is called.
 func KeepAlive(m jetstream.Msg, lease time.Duration) (stop func()) {
-	done := make(chan struct{})
+	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		ticker := time.NewTicker(lease / 4)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
-				_ = m.InProgress()
-			}
+		for retry.Sleep(ctx, lease/4) == nil {
+			_ = m.InProgress()
 		}
 	}()
-	return func() { close(done) }
+	return stop
 }

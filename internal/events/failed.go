@@ -81,7 +81,7 @@ func (f *Failed) Publish(ctx context.Context, failures []*Failure) (first uint64
 // Get reads the failure under a subject at a sequence. It is nil if the message is gone.
 func (f *Failed) Get(ctx context.Context, subject string, seq uint64) (*Failure, error) {
 	m, err := f.stream.At(ctx, seq)
-	if err != nil || m == nil || m.Subject != subject {
+	if err != nil || m.Subject != subject {
 		return nil, err
 	}
 	failure := &Failure{}
@@ -118,7 +118,7 @@ func (f *Failed) delete(ctx context.Context, subjects map[uint64]string) error {
 	group.SetLimit(16)
 	for seq, subject := range subjects {
 		group.Go(func() error {
-			if m, err := f.stream.At(ctx, seq); err != nil || m == nil || m.Subject != subject {
+			if m, err := f.stream.At(ctx, seq); err != nil || m.Subject != subject {
 				return err
 			}
 			return f.stream.Delete(ctx, seq)
@@ -129,7 +129,8 @@ func (f *Failed) delete(ctx context.Context, subjects map[uint64]string) error {
 
 // Last gives the sequence of the newest failure, or 0.
 func (f *Failed) Last(ctx context.Context) (uint64, error) {
-	return lastSeq(ctx, f.stream, f.prefix+">")
+	m, err := f.stream.Last(ctx, f.prefix+">")
+	return m.Seq, err
 }
 
 // Sweep removes the messages up to a sequence that are not in use, and adds the objects
@@ -166,8 +167,8 @@ func (f *Failed) Sweep(ctx context.Context, through uint64, inUse map[uint64]boo
 		}
 		if m, err := f.stream.At(ctx, seq); err != nil {
 			return err
-		} else if m != nil {
-			keep(m)
+		} else if m.Seq != 0 {
+			keep(&m)
 		}
 	}
 	for category, seq := range purgeThrough {
@@ -176,12 +177,4 @@ func (f *Failed) Sweep(ctx context.Context, through uint64, inUse map[uint64]boo
 		}
 	}
 	return f.delete(ctx, unused)
-}
-
-func lastSeq(ctx context.Context, stream *broker.Stream, subject string) (uint64, error) {
-	m, err := stream.Last(ctx, subject)
-	if m == nil {
-		return 0, err
-	}
-	return m.Seq, nil
 }

@@ -143,7 +143,8 @@ func (q *Queue) publish(ctx context.Context, m *nats.Msg) error {
 
 // Last gives the sequence of the newest batch in the queue, or 0.
 func (q *Queue) Last(ctx context.Context) (uint64, error) {
-	return lastSeq(ctx, q.stream, q.Subject)
+	m, err := q.stream.Last(ctx, q.Subject)
+	return m.Seq, err
 }
 
 // Depth is the number of batches in the queue.

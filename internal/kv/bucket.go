@@ -35,8 +35,9 @@ const (
 	confirmKey    = "confirm"
 )
 
-func claimKey(batch int) string  { return claimPrefix + strconv.Itoa(batch) }
-func intentKey(batch int) string { return intentPrefix + strconv.Itoa(batch) }
+func (*Run) key() string           { return runKey }
+func (c *Claim) key() string       { return claimPrefix + strconv.Itoa(c.Batch) }
+func (c *Claim) intentKey() string { return intentPrefix + strconv.Itoa(c.Batch) }
 
 // trackingKey gives the key of an item or row. A row's is its token.
 func trackingKey(token string) string {

@@ -55,16 +55,16 @@ func (b *bucket) Intend(ctx context.Context, run *Run, claim *Claim, items []*tr
 		return err
 	}
 	// An old intent stays in the server's files, where without compression it would be half of all bytes.
-	putIntent := &nats.Msg{Subject: b.nats.Subject(intentKey(claim.Batch)), Data: s2.Encode(nil, packed)}
+	putIntent := &nats.Msg{Subject: b.nats.Subject(claim.intentKey()), Data: s2.Encode(nil, packed)}
 	return b.commitClaim(ctx, claim, packed, b.fenced(putIntent, run))
 }
 
 func (b *bucket) Intent(ctx context.Context, claim *Claim) ([]*tracking.Item, error) {
-	m, err := b.nats.Last(ctx, b.nats.Subject(intentKey(claim.Batch)))
+	m, err := b.nats.Last(ctx, b.nats.Subject(claim.intentKey()))
 	if err != nil {
 		return nil, err
 	}
-	if m == nil {
+	if m.Seq == 0 {
 		return nil, fmt.Errorf("the intent of batch %d is missing from the bucket; restore the bucket from a backup", claim.Batch)
 	}
 	// A claim's own intent follows it directly, in the same commit.
@@ -85,7 +85,7 @@ func (b *bucket) Settle(ctx context.Context, run *Run, claim *Claim, items []*tr
 	if err != nil {
 		return err
 	}
-	deleteIntent := b.nats.DeleteMsg(intentKey(claim.Batch))
+	deleteIntent := b.nats.DeleteMsg(claim.intentKey())
 	if !claim.held {
 		b.fenced(deleteIntent, run)
 	}

@@ -24,7 +24,7 @@ func (b *bucket) subjectOf(t *tracking.Item) string { return b.nats.Subject(trac
 
 func (b *bucket) Get(ctx context.Context, t *tracking.Item) error {
 	m, err := b.nats.Last(ctx, b.subjectOf(t))
-	if err != nil || m == nil || len(m.Data) == 0 {
+	if err != nil || len(m.Data) == 0 {
 		return err
 	}
 	return b.large.Unpack(ctx, m.Subject, m.Data, t)
@@ -57,40 +57,31 @@ func (b *bucket) Unpack(ctx context.Context, data []byte, t *tracking.Item) erro
 }
 
 func (b *bucket) Scan(ctx context.Context, each func(Change) error) error {
-	return b.scan(ctx, Revision{}, b.decodeWhole, each)
+	return b.scan(ctx, Revision{}, false, each)
 }
 
 func (b *bucket) Skim(ctx context.Context, after Revision, each func(Change) error) error {
-	return b.scan(ctx, after, b.decodeBrief, each)
+	return b.scan(ctx, after, true, each)
 }
 
-func (b *bucket) decodeWhole(ctx context.Context, m *broker.Message) (*tracking.Item, error) {
-	t := &tracking.Item{}
-	return t, b.large.Unpack(ctx, m.Subject, m.Data, t)
-}
-
-func (b *bucket) decodeBrief(ctx context.Context, m *broker.Message) (*tracking.Item, error) {
-	if t := tracking.Skim(m.Data); t != nil {
-		return t, nil
-	}
-	return b.decodeWhole(ctx, m)
-}
-
-func (b *bucket) scan(ctx context.Context, after Revision, decode func(context.Context, *broker.Message) (*tracking.Item, error), each func(Change) error) error {
+func (b *bucket) scan(ctx context.Context, after Revision, skim bool, each func(Change) error) error {
 	state, err := b.nats.State(ctx)
 	if err != nil || state.Msgs == 0 {
 		return err
 	}
 	var seen seenStates
-	return b.nats.ScanAll(ctx, after.seq, state.LastSeq, func(m *broker.Message) (err error) {
+	return b.nats.ScanAll(ctx, after.seq, state.LastSeq, func(m *broker.Message) error {
 		token, isItem := strings.CutPrefix(b.nats.Key(m), itemPrefix)
 		if !isItem && tracking.RowOf(token) == 0 {
 			return nil
 		}
 		change := Change{Token: token, Revision: Revision{m.Seq}, Data: m.Data, Object: broker.ObjectOf(m.Data)}
-		if len(m.Data) > 0 {
-			change.Tracking, err = decode(ctx, m)
-			if err != nil {
+		if skim {
+			change.Tracking = tracking.Skim(m.Data)
+		}
+		if change.Tracking == nil && len(m.Data) > 0 {
+			change.Tracking = &tracking.Item{}
+			if err := b.large.Unpack(ctx, m.Subject, m.Data, change.Tracking); err != nil {
 				return err
 			}
 		}

@@ -35,8 +35,6 @@ type Claim struct {
 // Revision implements Stored.
 func (c *Claim) Revision() Revision { return c.revision }
 
-func (c *Claim) key() string { return claimKey(c.Batch) }
-
 // WriteTimeout is WriteTimeoutMS as a duration.
 func (c *Claim) WriteTimeout() time.Duration {
 	return time.Duration(c.WriteTimeoutMS) * time.Millisecond

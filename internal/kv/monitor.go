@@ -32,9 +32,7 @@ type Totals struct {
 
 func (t *Totals) add(claim *Claim) {
 	t.Add(claim.Counts)
-	if claim.WriteTimeoutMS > 0 {
-		t.WritesMayLand = true
-	}
+	t.WritesMayLand = t.WritesMayLand || claim.WriteTimeoutMS > 0
 	if claim.Complete {
 		t.Complete++
 	}
@@ -58,7 +56,7 @@ func (b *bucket) MonitorAfter(run, previous *Run) *Monitor {
 // Sync reads everything that was stored before the call.
 func (m *Monitor) Sync(ctx context.Context) error {
 	last, err := m.nats.Last(ctx, m.nats.Subject(runPrefix+">"))
-	if err != nil || last == nil {
+	if err != nil || last.Seq == 0 {
 		return err
 	}
 	return m.Refresh(ctx, Revision{last.Seq})

@@ -127,8 +127,6 @@ func (r *Run) Ready() bool { return !r.Fence.IsZero() }
 // Revision implements Stored.
 func (r *Run) Revision() Revision { return r.revision }
 
-func (*Run) key() string { return runKey }
-
 // finish makes the run done, given the sum of its claims.
 func (r *Run) finish(claims Counts) {
 	r.Phase = Done

@@ -24,10 +24,7 @@ func OpenTokens(ctx context.Context, conn *broker.Conn) (*Tokens, error) {
 // Load reads a key from the leader.
 func (t *Tokens) Load(ctx context.Context, key string) (value []byte, revision uint64, err error) {
 	m, err := t.store.Last(ctx, t.store.Subject(key))
-	if err != nil || m == nil {
-		return nil, 0, err
-	}
-	return m.Data, m.Seq, nil
+	return m.Data, m.Seq, err
 }
 
 // Swap stores a value and gives its revision, or 0 if the key is no longer at the given one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -11,27 +12,23 @@ import (
 )
 
 // Doing shows an activity in the heartbeat until done is called.
-func (h *Heartbeat) Doing(activity string) (done func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.activities[&activity] = true
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		delete(h.activities, &activity)
-	}
-}
+func (h *Heartbeat) Doing(activity string) (done func()) { return h.show(&h.self.Doing, activity) }
 
 // Lead shows that this process leads a run, until done is called.
-func (h *Heartbeat) Lead(runID string) (done func()) {
+func (h *Heartbeat) Lead(runID string) (done func()) { return h.show(&h.self.Leads, runID) }
+
+// show adds an entry to a list in the heartbeat, and done removes it.
+func (h *Heartbeat) show(list *[]string, entry string) (done func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.self.Leads = append(h.self.Leads, runID)
-	return func() {
+	*list = append(*list, entry)
+	slices.Sort(*list)
+	return sync.OnceFunc(func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.self.Leads = slices.DeleteFunc(h.self.Leads, func(id string) bool { return id == runID })
-	}
+		i := slices.Index(*list, entry)
+		*list = slices.Delete(*list, i, i+1)
+	})
 }
 
 // Leads reports whether this process leads a run.

@@ -8,9 +8,7 @@ package lease
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,9 +41,8 @@ type Heartbeat struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	mu         sync.Mutex
-	self       Replica
-	activities map[*string]bool
+	mu   sync.Mutex
+	self Replica
 	// lastLease is the number of the latest lease that was handed out.
 	lastLease int
 }
@@ -75,7 +72,7 @@ func Start(ctx context.Context, conn *broker.Conn, program, version string, ttl 
 	id := nuid.Next()
 	h := &Heartbeat{
 		TTL: ttl, bucket: bucket, id: id,
-		wake: make(chan struct{}, 1), done: make(chan struct{}), activities: map[*string]bool{},
+		wake: make(chan struct{}, 1), done: make(chan struct{}),
 		self: Replica{
 			Holder:  Holder{ID: id, Host: item.Shorten(host, 100), PID: os.Getpid()},
 			Program: program, Version: version, LeaseMS: ttl.Milliseconds(), Serves: map[string]item.Hash{},
@@ -127,7 +124,7 @@ func (h *Heartbeat) beat(ctx context.Context) error {
 		return nil
 	}
 	stored, err := h.bucket.Last(ctx, message.Subject)
-	if err != nil || stored == nil {
+	if err != nil || stored.Seq == 0 {
 		return errors.Join(err, context.DeadlineExceeded)
 	}
 	h.clock.Store(&clock{stored.Time, acked})
@@ -142,11 +139,7 @@ func (h *Heartbeat) nextBeat(epoch int) *nats.Msg {
 	if epoch != h.self.Epoch {
 		h.self.Broken = nil
 	}
-	h.self.Epoch, h.self.Hosting, h.self.Doing = epoch, hosting, nil
-	for activity := range maps.Keys(h.activities) {
-		h.self.Doing = append(h.self.Doing, *activity)
-	}
-	slices.Sort(h.self.Doing)
+	h.self.Epoch, h.self.Hosting = epoch, hosting
 	return h.bucket.PutMsg(replicaPrefix+h.id, &h.self)
 }
 
