@@ -32,12 +32,8 @@ const minAltered = 3
 // time to record that. They have many values, where one edit of many records would give them all the same.
 func noteCommonAlterations(changes []*change) {
 	values := map[string]map[uint64]bool{}
-	var inDoubt []*change
-	for i, c := range changes {
-		if c.step.Prior == nil || c.step.Prior.Sending == nil || !c.wasFound() {
-			continue
-		}
-		inDoubt = append(inDoubt, c)
+	inDoubt := filter(changes, func(c *change) bool { return c.step.Prior != nil && c.step.Prior.Sending != nil && c.wasFound() })
+	for i, c := range inDoubt {
 		for _, name := range c.step.Prior.Unexplained(c.request.Current) {
 			value := tracking.FieldHash(c.request.Current, name)
 			if c.step.Prior.SentEmpty(name) {

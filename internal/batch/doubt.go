@@ -39,20 +39,11 @@ func (c *change) describeRequest() (err error) {
 		d.NoteOpaque(t.Opaque.Names()...)
 	}
 	if c.op == write && d.Create == nil {
-		d.Sending, err = item.Encode(withoutPasswords(c.fields))
+		sending := maps.Clone(c.fields)
+		maps.DeleteFunc(sending, func(name string, _ any) bool { return coord.IsPassword(name) })
+		d.Sending, err = item.Encode(sending)
 	}
 	return err
-}
-
-func withoutPasswords(fields item.Object) item.Object {
-	for name := range fields {
-		if coord.IsPassword(name) {
-			rest := maps.Clone(fields)
-			maps.DeleteFunc(rest, func(name string, _ any) bool { return coord.IsPassword(name) })
-			return rest
-		}
-	}
-	return fields
 }
 
 // maxRuns bounds the runs that a record remembers.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -40,7 +41,10 @@ type Item struct {
 	Refers []item.Identity
 	Uses   []string
 
-	findings findings
+	// overwrote says that a record of someone else was written over, and returned that one was given back.
+	overwrote, returned bool
+	// altered lists the fields that were stored as something else than was sent.
+	altered []kv.Alteration
 	// index is the entry's place in the batch.
 	index int
 	// postponed says that a request was left unfinished, so that the item waits for the next delivery.

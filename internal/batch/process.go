@@ -127,14 +127,9 @@ func (b *Batch) applyGroup(ctx context.Context, t *coord.Target, records connect
 		b.updateTracking(t, changes)
 		return changes, err
 	}
-	var untraceable, others []*change
-	for _, c := range changes {
-		if c.creates() && !t.Traits.Traceable {
-			untraceable = append(untraceable, c)
-		} else {
-			others = append(others, c)
-		}
-	}
+	isUntraceable := func(c *change) bool { return c.creates() && !t.Traits.Traceable }
+	untraceable := filter(changes, isUntraceable)
+	others := slices.DeleteFunc(slices.Clone(changes), isUntraceable)
 	if err := b.send(ctx, t, records, others); err != nil || len(untraceable) == 0 {
 		return changes, err
 	}

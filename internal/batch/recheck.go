@@ -26,11 +26,11 @@ func (b *Batch) Recheck(ctx context.Context, t *coord.Target, steps []Step, asLa
 	}
 	for i, result := range results {
 		step := asked[i]
-		switch {
-		case result.Failure != nil:
+		if result.Failure != nil {
 			result.Failure = item.Fail(result.Failure.Category, "%s. The file that was copied before stays; to stop asking its source, set `version`", result.Failure.Message)
-			b.noteResult(t, step.Item, result)
-		case !result.Done:
+		}
+		switch {
+		case result.Failure != nil || !result.Done:
 			b.noteResult(t, step.Item, result)
 		case result.Record == nil || len(step.Prior.Fields) > 0 && len(t.Edited(step.Prior, result)) == 0:
 			step.Prior.Receipt = result.Receipt

@@ -24,10 +24,12 @@ func (c *change) decideUndo() error {
 	case before != nil && c.step.Action == Undo:
 		return c.putBack(tracking.Restore, before)
 	case c.step.Action == Undo:
-		c.beginDelete(tracking.Delete)
+		c.op = remove
+		c.beginDoubt(tracking.Delete)
 		return nil
 	case before == nil:
-		c.beginDelete(tracking.Remove)
+		c.op = remove
+		c.beginDoubt(tracking.Remove)
 		return c.addRun(c.target.Readable(current))
 	}
 	if err := c.putBack(tracking.Return, before); err != nil {
@@ -38,11 +40,6 @@ func (c *change) decideUndo() error {
 		written[field.Name] = nil
 	}
 	return c.addRun(written)
-}
-
-func (c *change) beginDelete(event tracking.Event) {
-	c.op = remove
-	c.beginDoubt(event)
 }
 
 // decideRevert prepares to put back the values from before the record's latest change.

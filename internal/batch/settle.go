@@ -14,15 +14,27 @@ import (
 // countOutcomes gives each failed item its outcome, and counts all that have one. It also
 // lists the items whose failure tracking is to record.
 func (b *Batch) countOutcomes() (counts kv.Counts, failed []*Item) {
+	counters := map[Outcome]*int{
+		Created: &counts.Created, Updated: &counts.Updated, Unchanged: &counts.Unchanged,
+		Deleted: &counts.Deleted, Restored: &counts.Restored, Pruned: &counts.Pruned,
+	}
 	for _, it := range b.Items {
 		if it.Failure != nil {
 			if record := b.countFailure(it, &counts); record {
 				failed = append(failed, it)
 			}
 		}
-		if it.Outcome != "" {
-			count(&counts, it.Outcome)
-			it.countFindings(&counts)
+		if counter := counters[it.Outcome]; counter != nil {
+			*counter++
+		}
+		if it.Outcome == Updated && it.overwrote {
+			counts.Overwritten++
+		}
+		if it.Outcome == Pruned && it.returned {
+			counts.Returned++
+		}
+		if it.Outcome != "" && it.Outcome != Cleared {
+			counts.Altered = counts.Altered.With(it.altered...)
 		}
 	}
 	return counts, failed
@@ -55,24 +67,6 @@ func (b *Batch) countFailure(it *Item, counts *kv.Counts) (record bool) {
 		}
 	}
 	return !keepsEarlier
-}
-
-func count(counts *kv.Counts, outcome Outcome) {
-	switch outcome {
-	case Created:
-		counts.Created++
-	case Updated:
-		counts.Updated++
-	case Unchanged:
-		counts.Unchanged++
-	case Deleted:
-		counts.Deleted++
-	case Restored:
-		counts.Restored++
-	case Pruned:
-		counts.Pruned++
-	case Failed, Cleared:
-	}
 }
 
 // publishFailures stores the items' failures in the failed stream, and points their tracking to them.
