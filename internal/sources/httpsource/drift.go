@@ -74,13 +74,13 @@ func (s *scan) rereadIfChanged(ctx context.Context, current *page) (*page, error
 }
 
 // isShort reports whether the server has sent a longer page before.
-func (s *source) isShort(p *page) bool {
+func (s *scan) isShort(p *page) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return p.served < s.longest
 }
 
-func (s *source) noteLength(p *page) {
+func (s *scan) noteLength(p *page) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.longest = max(s.longest, p.served)

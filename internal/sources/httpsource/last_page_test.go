@@ -164,7 +164,7 @@ func TestANextLinkNeverLeavesHTTPS(t *testing.T) {
 	settings := &Config{Settings: httpclient.Settings{URL: "https://api.example.com/a?api_key=k"}, Method: http.MethodGet}
 	selected, err := New(*settings, connector.SourceEnv{})
 	require.NoError(t, err)
-	s, err := selected.(*endpoint).source(connector.Query{})
+	s, err := selected.(*endpoint).newScan(connector.Query{}, nil)
 	require.NoError(t, err)
 	r := &reply{Response: &http.Response{Request: httptest.NewRequestWithContext(t.Context(), http.MethodGet, settings.URL, nil)}}
 

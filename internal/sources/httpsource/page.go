@@ -87,7 +87,7 @@ func (s *scan) readPage(ctx context.Context, at position) (*page, error) {
 }
 
 // checkReply returns an error unless the reply is a page, or clearly says that there are no rows.
-func (s *source) checkReply(r *reply, at position) error {
+func (s *scan) checkReply(r *reply, at position) error {
 	s.detectFormat(r)
 	declaredOK, err := s.client.EvaluateDocument(r.Response, r.headText)
 	if refusal, refused := errors.AsType[*httpclient.StatusError](err); refused {
@@ -129,7 +129,7 @@ func (s *source) checkReply(r *reply, at position) error {
 
 // reportedError returns the error that a successful reply reports in its body, if any.
 // A reply that is itself the row is exempt, since a row may have any fields.
-func (s *source) reportedError(e *envelope) string {
+func (s *scan) reportedError(e *envelope) string {
 	_, isRecord := e.get("id")
 	mayBeRow := s.ByKey || s.Items != nil && s.Items.String() == "[.]"
 	if isRecord || mayBeRow && !e.hasList {

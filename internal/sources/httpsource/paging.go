@@ -34,7 +34,7 @@ type position struct {
 	Overlaps bool `json:",omitempty"`
 }
 
-func (s *source) first() position {
+func (s *scan) first() position {
 	at := position{Page: 1}
 	if s.Paginate.counts() {
 		at.Count = *s.Paginate.Start
@@ -45,14 +45,14 @@ func (s *source) first() position {
 }
 
 // urlWithSize returns the source's address with the page size.
-func (s *source) urlWithSize() string {
+func (s *scan) urlWithSize() string {
 	if s.Paginate == nil || s.Paginate.SizeParam == "" {
 		return s.address
 	}
 	return withParam(s.address, s.Paginate.SizeParam, strconv.Itoa(s.Paginate.Size))
 }
 
-func (s *source) request(at position) (r httpclient.Request, err error) {
+func (s *scan) request(at position) (r httpclient.Request, err error) {
 	r = httpclient.Request{Method: s.Method, URL: cmp.Or(at.URL, s.urlWithSize())}
 	if accept := s.accept(); accept != "" {
 		r.Header = http.Header{"Accept": {accept}}
@@ -105,7 +105,7 @@ var (
 )
 
 // isCounted reports whether a position is a page number or an offset, even inside a link or a cursor.
-func (s *source) isCounted(at position) bool {
+func (s *scan) isCounted(at position) bool {
 	if s.Paginate.counts() {
 		return true
 	}
@@ -203,7 +203,7 @@ func (r *reply) evaluate(doc any, key string, e *mapping.Expr) (any, error) {
 }
 
 // setNext puts the value of `next` into a position.
-func (s *source) setNext(next *position, r *reply, found any) error {
+func (s *scan) setNext(next *position, r *reply, found any) error {
 	text, isText := found.(string)
 	_, isNumber := item.NumberText(found)
 	switch p := s.Paginate; {
@@ -249,7 +249,7 @@ func findNext(header string) (target string, found bool, err error) {
 }
 
 // setNextLink checks a next link and puts it into a position. Its errors leave out the link, which may hold a token.
-func (s *source) setNextLink(next *position, r *reply, target string) error {
+func (s *scan) setNextLink(next *position, r *reply, target string) error {
 	u, err := r.Request.URL.Parse(target)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("the next link is not an http or https URL")

@@ -129,7 +129,7 @@ func byName(name string) formats.FileFormat {
 }
 
 // accept returns the Accept header, or "" for the client's default, which asks for JSON.
-func (s *source) accept() string {
+func (s *scan) accept() string {
 	path, _, _ := strings.Cut(s.address, "?")
 	format := cmp.Or(s.Implied(), byName(path), formats.JSON)
 	if format == formats.JSON {
@@ -139,7 +139,7 @@ func (s *source) accept() string {
 }
 
 // detectFormat sets a reply's format and encoding, and decodes its head.
-func (s *source) detectFormat(r *reply) {
+func (s *scan) detectFormat(r *reply) {
 	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	_, download, _ := mime.ParseMediaType(r.Header.Get("Content-Disposition"))
 	r.format = cmp.Or(s.Implied(), byMediaType(mediaType), byName(download["filename"]), byName(r.Request.URL.Path))

@@ -25,7 +25,7 @@ type resumePoint struct {
 
 // resumeCipher encrypts resume points, since a next link may hold a token. The key comes from the
 // settings, secrets included, so changed settings cannot resume. It is nil where there are no resume points.
-func (s *source) resumeCipher() (cipher.AEAD, error) {
+func (s *scan) resumeCipher() (cipher.AEAD, error) {
 	if s.related || s.ByKey {
 		return nil, nil
 	}

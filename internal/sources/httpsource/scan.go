@@ -10,42 +10,45 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// A scan is one reading of a source, page by page.
+// A scan reads one query of an endpoint, page by page.
 type scan struct {
-	*source
-	out    func(connector.Row) error
-	aead   cipher.AEAD
-	loops  *loopDetector
-	totals totals
+	*endpoint
+	*Config
+	connector.Query
+	// address is the URL with its placeholders filled in.
+	address string
+	out     func(connector.Row) error
+	aead    cipher.AEAD
+	loops   *loopDetector
+	totals  totals
 	drift
 	seenRows
 }
 
-func (s *source) Read(ctx context.Context, emit func(connector.Row) error) error {
-	aead, err := s.resumeCipher()
+func (s *scan) run(ctx context.Context) (err error) {
+	s.aead, err = s.resumeCipher()
 	if err != nil {
 		return err
 	}
-	scan := &scan{source: s, out: emit, aead: aead, seenRows: seenRows{seen: map[item.Hash]bool{}}}
-	current, err := scan.begin(ctx)
+	current, err := s.begin(ctx)
 	if err != nil {
 		return err
 	}
-	current, err = scan.toEnd(ctx, current)
+	current, err = s.toEnd(ctx, current)
 	if err != nil {
 		return err
 	}
-	current, err = scan.confirmLast(ctx, current)
+	current, err = s.confirmLast(ctx, current)
 	if err != nil {
 		return err
 	}
 	// The last page may no longer be the last.
-	current, err = scan.toEnd(ctx, current)
+	current, err = s.toEnd(ctx, current)
 	if err != nil {
 		return err
 	}
-	if scan.moved {
-		return scan.rescan(ctx, current.at.Page)
+	if s.moved {
+		return s.rescan(ctx, current.at.Page)
 	}
 	return nil
 }

@@ -2,7 +2,7 @@
 //
 // It fails rather than return part of a source: it refuses a last page whose reply says that there is
 // more (hints.go, last_page.go), and reads again when rows move between numbered pages (drift.go).
-// Start with source.Read in scan.go.
+// Start with scan.run.
 package httpsource
 
 import (
@@ -62,15 +62,15 @@ func (c *endpoint) Close() error {
 }
 
 func (c *endpoint) Read(ctx context.Context, q connector.Query, emit func(connector.Row) error) error {
-	s, err := c.source(q)
+	s, err := c.newScan(q, emit)
 	if err != nil {
 		return connector.BadQuery(err)
 	}
-	return s.Read(ctx, emit)
+	return s.run(ctx)
 }
 
-// source fills in the URL, which is that of `lookup` if one item is asked for.
-func (c *endpoint) source(q connector.Query) (*source, error) {
+// newScan fills in the URL, which is that of `lookup` if one item is asked for.
+func (c *endpoint) newScan(q connector.Query, out func(connector.Row) error) (*scan, error) {
 	settings := c.settings
 	if q.ID != "" {
 		lookup := settings.Lookup
@@ -78,7 +78,7 @@ func (c *endpoint) source(q connector.Query) (*source, error) {
 		q = connector.Query{Values: item.Object{"id": q.ID}, ByKey: true}
 	}
 	address, err := template.Fill(settings.URL, q.Values, template.EscapeURL)
-	return &source{endpoint: c, Config: settings, Query: q, address: address}, err
+	return &scan{endpoint: c, Config: settings, Query: q, address: address, out: out, seenRows: seenRows{seen: map[item.Hash]bool{}}}, err
 }
 
 // fetch makes a request, within the rate, until it has a whole reply that passes check. The reply
@@ -119,11 +119,3 @@ func (c *endpoint) fetchOnce(ctx context.Context, request httpclient.Request, ch
 type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
-
-// A source is one query of an endpoint, with the URL's placeholders filled in.
-type source struct {
-	*endpoint
-	*Config
-	connector.Query
-	address string
-}
