@@ -11,38 +11,39 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/jetferry/jetferry/connector"
 )
 
 // A localBatch writes each file in the staging folder, flushes it and renames it into place.
 // Folders are flushed once for the whole batch.
+//
+// Every batch of every process holds a shared lock on the staging folder, and the last to leave removes
+// it with all that is in it. A killed process holds no lock, so its files are removed then too.
 type localBatch struct {
 	*localStore
-	mu      sync.Mutex
-	staging *staging
-	dirty   map[string]bool
+	mu    sync.Mutex
+	dirty map[string]bool
+	// root and lock are set once the batch has entered the staging folder.
+	root *os.Root
+	lock *flock.Flock
 }
 
 func (s *localStore) begin() batch { return &localBatch{localStore: s, dirty: map[string]bool{}} }
 
-func (b *localBatch) end() {
-	if b.staging != nil {
-		b.staging.leave()
-	}
-}
-
 // create opens a new file in the staging folder. That folder is made on first use, since deletes do not need it.
 func (b *localBatch) create(ctx context.Context, name string, like file) (_ *localStaged, err error) {
 	b.mu.Lock()
-	if b.staging == nil {
-		b.staging, err = b.enterStaging(ctx)
+	if b.root == nil {
+		err = b.enterStaging(ctx)
 	}
 	b.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
 	s := &localStaged{batch: b, name: name, temporary: b.temporaryName()}
-	s.file, err = b.staging.root.OpenFile(s.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	s.file, err = b.root.OpenFile(s.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, b.withPath("write", name, err)
 	}
@@ -85,7 +86,7 @@ func (b *localBatch) stage(ctx context.Context, name string, body io.Reader, lik
 	}
 	if like.name != "" {
 		// Only a file's owner may set its time, so a failure is ignored.
-		_ = b.staging.root.Chtimes(s.temporary, time.Time{}, like.info.ModTime())
+		_ = b.root.Chtimes(s.temporary, time.Time{}, like.info.ModTime())
 	}
 	return s, copied, nil
 }
@@ -151,14 +152,14 @@ func (s *localStaged) flush() error {
 
 // finish also checks that the rename can succeed. A failure here fails one item, but later the whole commit.
 func (s *localStaged) finish(context.Context) error {
-	if err := s.batch.checkReplaceable(s.batch.staging.root, s.name); err != nil {
+	if err := s.batch.checkReplaceable(s.name); err != nil {
 		return s.batch.withPath("write", s.name, err)
 	}
 	return s.flush()
 }
 
 func (s *localStaged) publish(ctx context.Context) error {
-	b, root := s.batch, s.batch.staging.root
+	b, root := s.batch, s.batch.root
 	_, err := b.inspect(root, s.name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = b.makeFolders(ctx, s.name)
@@ -182,6 +183,6 @@ func (s *localStaged) publish(ctx context.Context) error {
 func (s *localStaged) discard() {
 	if !s.published {
 		_ = s.file.Close()
-		_ = s.batch.staging.root.Remove(s.temporary)
+		_ = s.batch.root.Remove(s.temporary)
 	}
 }

@@ -37,15 +37,14 @@ func makeRoot(dir string) (*os.Root, error) {
 // makeFolders creates the missing folders above a name. Each is marked as ours before it
 // appears, so that clean can tell it from an empty folder that was there before.
 func (b *localBatch) makeFolders(ctx context.Context, name string) error {
-	root := b.staging.root
 	b.mkdir.Lock()
 	defer b.mkdir.Unlock()
 	for _, folder := range foldersOf(name) {
-		if _, err := root.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := b.root.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		temporary := b.temporaryName()
-		if err := root.Mkdir(temporary, 0o777); err != nil {
+		if err := b.root.Mkdir(temporary, 0o777); err != nil {
 			return err
 		}
 		markCreated(filepath.Join(b.dir, temporary))
@@ -53,7 +52,7 @@ func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 			return err
 		}
 		// Another replica may be first.
-		if err := root.Rename(temporary, folder); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := b.root.Rename(temporary, folder); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -61,12 +60,12 @@ func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 }
 
 // checkReplaceable returns the error that renaming a file to name would likely give.
-func (s *localStore) checkReplaceable(root *os.Root, name string) error {
-	if _, err := s.inspect(root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+func (b *localBatch) checkReplaceable(name string) error {
+	if _, err := b.inspect(b.root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for _, folder := range slices.Backward(foldersOf(name)) {
-		if err := checkWritable(filepath.Join(s.dir, folder)); !errors.Is(err, fs.ErrNotExist) {
+		if err := checkWritable(filepath.Join(b.dir, folder)); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -15,86 +15,81 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// A staging is one batch's use of the folder of unfinished files. Every batch of every process
-// holds a shared lock on the folder, and the last to leave removes it with all that is in it.
-// A killed process holds no lock, so its files are removed then too.
-type staging struct {
-	store *localStore
-	root  *os.Root
-	lock  *flock.Flock
-}
-
 func (s *localStore) stagingFolder() string { return s.private + "/staging" }
 func (s *localStore) lockFile() string      { return s.private + "/lock" }
 
-func (s *localStore) enterStaging(ctx context.Context) (*staging, error) {
-	root, err := makeRoot(s.dir)
+func (b *localBatch) enterStaging(ctx context.Context) error {
+	root, err := makeRoot(b.dir)
 	if err != nil {
-		return nil, fmt.Errorf("%s; check the folder in path", err.Error())
+		return fmt.Errorf("%s; check the folder in path", err.Error())
 	}
-	st := &staging{s, root, flock.New(filepath.Join(s.dir, s.lockFile()))}
+	b.root, b.lock = root, flock.New(filepath.Join(b.dir, b.lockFile()))
 	// A batch that is leaving may remove the folders that enter has just made, so try again.
 	for range 100 {
-		err = st.enter(ctx)
+		err = b.enter(ctx)
 		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
 	if err != nil {
 		_ = root.Close()
-		return nil, fmt.Errorf("prepare %q for writing: %s; it must be a folder that this user can write to", s.dir, err.Error())
+		b.root = nil
+		return fmt.Errorf("prepare %q for writing: %s; it must be a folder that this user can write to", b.dir, err.Error())
 	}
-	return st, nil
+	return nil
 }
 
-func (st *staging) enter(ctx context.Context) error {
-	if err := ensureFolder(st.root, hiddenFolder, 0o777); err != nil {
+func (b *localBatch) enter(ctx context.Context) error {
+	if err := ensureFolder(b.root, hiddenFolder, 0o777); err != nil {
 		return err
 	}
 	// Only this user may enter, since a saved copy may come from a folder that others could not read.
-	if err := ensureFolder(st.root, st.store.private, 0o700); err != nil {
+	if err := ensureFolder(b.root, b.private, 0o700); err != nil {
 		return err
 	}
-	if _, err := st.store.inspect(st.root, st.store.lockFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := b.inspect(b.root, b.lockFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if _, err := st.lock.TryRLockContext(ctx, 2*time.Millisecond); err != nil {
+	if _, err := b.lock.TryRLockContext(ctx, 2*time.Millisecond); err != nil {
 		return err
 	}
 	err := fs.ErrNotExist
-	if st.lockIsCurrent() {
-		err = ensureFolder(st.root, st.store.stagingFolder(), 0o777)
+	if b.lockIsCurrent() {
+		err = ensureFolder(b.root, b.stagingFolder(), 0o777)
 	}
 	if err != nil {
-		_ = st.lock.Unlock()
+		_ = b.lock.Unlock()
 	}
 	return err
 }
 
 // lockIsCurrent is false if the lock's file was removed between opening it and locking it.
-func (st *staging) lockIsCurrent() bool {
-	held, err := st.lock.Stat()
+func (b *localBatch) lockIsCurrent() bool {
+	held, err := b.lock.Stat()
 	if err != nil {
 		return false
 	}
-	named, err := st.root.Lstat(st.store.lockFile())
+	named, err := b.root.Lstat(b.lockFile())
 	return err == nil && os.SameFile(held, named)
 }
 
-func (st *staging) leave() {
-	defer func() { _ = st.root.Close() }()
-	_ = st.lock.Unlock()
-	if last, _ := st.lock.TryLock(); last && st.lockIsCurrent() {
-		_ = st.root.RemoveAll(st.store.stagingFolder())
+func (b *localBatch) end() {
+	if b.root == nil {
+		return
+	}
+	defer func() { _ = b.root.Close() }()
+	_ = b.lock.Unlock()
+	if last, _ := b.lock.TryLock(); last && b.lockIsCurrent() {
+		_ = b.root.RemoveAll(b.stagingFolder())
 		// The file is removed while it is locked, so that nobody takes the lock in between.
 		// Windows removes no open file, which protects the next holder in the same way.
 		if runtime.GOOS == "windows" {
-			_ = st.lock.Unlock()
+			_ = b.lock.Unlock()
 		}
-		_ = os.Remove(st.lock.Path())
+		_ = os.Remove(b.lock.Path())
 	}
-	_ = st.lock.Unlock()
-	st.store.removeHiddenIfEmpty(st.root)
+	_ = b.lock.Unlock()
+	b.removeHiddenIfEmpty(b.root)
 }
 
 func (s *localStore) removeHiddenIfEmpty(root *os.Root) {
@@ -127,11 +122,9 @@ func (s *localStore) removeAbandoned(ctx context.Context) error {
 	if noLock {
 		return nil
 	}
-	st, err := s.enterStaging(ctx)
-	if err == nil {
-		st.leave()
-	}
-	return err
+	b := &localBatch{localStore: s}
+	defer b.end()
+	return b.enterStaging(ctx)
 }
 
 // close removes abandoned files too. If a process was killed before it stored an intent, the
