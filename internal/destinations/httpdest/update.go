@@ -135,10 +135,12 @@ func (d *destination) mayDrop(j *job) bool { return j.raw != nil && d.reader.Rec
 func (d *destination) updateOne(ctx context.Context, o *operation, jobs []*job) error {
 	j := jobs[0]
 	tag, expectsNone := d.takeTag(o, j), d.expectsNone(o, j)
-	fresh := d.rereaderFor(jobs, tag != "")
+	stale := d.toReread(jobs, tag != "")
 	var kept []string
+	var absence string
 	build := func() (request httpclient.Request, err error) {
-		if err := fresh.reread(ctx); err != nil {
+		absence, err = d.reread(ctx, stale)
+		if err != nil {
 			return request, err
 		}
 		request, kept, err = d.updateRequest(o, j)
@@ -150,11 +152,11 @@ func (d *destination) updateOne(ctx context.Context, o *operation, jobs []*job) 
 		return request, err
 	}
 	sent, err := d.send(ctx, "write", jobs, build, func(_ reply, refusal error) error {
-		fresh.noteAttempt(refusal, false)
+		noteAttempt(stale, refusal, false)
 		return classify(refusal)
 	})
 	j.end(sent.result)
-	j.missing, j.result.Absence = gone(sent.refusal), cmp.Or(sent.result.Absence, fresh.absence)
+	j.missing, j.result.Absence = gone(sent.refusal), cmp.Or(sent.result.Absence, absence)
 	if j.ok() && !d.owned {
 		j.result.Record = o.echo(sent.reply)
 		j.keepEcho(sent.reply, j.result.Record)
@@ -194,10 +196,12 @@ func (d *destination) updateRecords(jobs []*job) (records []any, err error) {
 }
 
 func (d *destination) updateBatch(ctx context.Context, jobs []*job) error {
-	o, fresh := d.updater, d.rereaderFor(jobs, false)
+	o, stale := d.updater, d.toReread(jobs, false)
 	var records []any
+	var absence string
 	build := func() (request httpclient.Request, err error) {
-		if err := fresh.reread(ctx); err != nil {
+		absence, err = d.reread(ctx, stale)
+		if err != nil {
 			return request, err
 		}
 		records, err = d.updateRecords(jobs)
@@ -207,7 +211,7 @@ func (d *destination) updateBatch(ctx context.Context, jobs []*job) error {
 		return o.batchRequest(records, "")
 	}
 	sent, err := d.send(ctx, "write", jobs, build, func(_ reply, refusal error) error {
-		fresh.noteAttempt(refusal, len(jobs) > 1)
+		noteAttempt(stale, refusal, len(jobs) > 1)
 		return o.classify(refusal)
 	})
 	endAll(jobs, connector.Result{Unsure: sent.result.Unsure, Interrupted: sent.result.Interrupted})
@@ -216,7 +220,7 @@ func (d *destination) updateBatch(ctx context.Context, jobs []*job) error {
 		return splitRefusedWrite(ctx, jobs, d.updateBatch)
 	case !sent.result.Done || sent.hasNoEntries(o):
 		jobs[0].missing = gone(sent.refusal) && len(jobs) == 1
-		sent.result.Absence = cmp.Or(sent.result.Absence, fresh.absence)
+		sent.result.Absence = cmp.Or(sent.result.Absence, absence)
 		endAll(jobs, sent.result)
 		return err
 	}
