@@ -113,8 +113,8 @@ func TestRefusalsThatProveNothingHappened(t *testing.T) {
 		r.fails(r.write(person("bob"))[0], item.Rejected, false, "redirected")
 
 		r.Close()
-		r.d.client.Close()
-		results, err := r.d.Write(t.Context(), people(1))
+		// The first destination may still hold an HTTP/2 connection, on which a request would count as sent.
+		results, err := build(t, r.URL, restCreate).Write(t.Context(), people(1))
 		require.ErrorContains(t, err, "cannot reach")
 		assert.Equal(t, []result{{}}, results)
 	})
