@@ -13,7 +13,7 @@ import "github.com/jetferry/jetferry/internal/item"
 // element of an array. An object also describes each element of an array, and null says nothing.
 //
 // A type is a class, such as [ClassText], and may have a detail in brackets, as in "text(objectId)".
-// A destination that does not know the detail goes by the class. `each` keeps only the types of strings.
+// A destination that does not know the detail goes by the class.
 type Types = item.Types
 
 // Typed is an item with its Types, in the fields Value and Types. Its method Origins gives an

@@ -189,3 +189,25 @@ migrations:
 	article := func(id, at int) bson.D { return doc("_id", id, "at", day(at), "author", ann, "team", team) }
 	db.RequireHolds(t, "articles", article(1, 1), article(2, 2), article(4, 3))
 }
+
+func TestEachKeepsTheTypesOfMongoDB(t *testing.T) {
+	t.Parallel()
+	db := mongod.NewDatabase(t)
+	line := doc("_id", "a", "double", 7.0, "int", 7, "long", int64(7), "longs", bson.A{int64(7), int64(8)},
+		"price", mongotest.Decimal("1.10"), "seven", mongotest.Decimal("7"), "size", doc("z", int64(1), "a", 1))
+	every := append(doc("_id", "b"), mongotest.EveryType()...)
+	db.Insert(t, "orders", doc("_id", int64(1), "lines", bson.A{line}, "every", every))
+	p := newProject(t, `
+migrations:
+  m:
+    source:
+      mongodb: {url: "${MONGO}", collection: orders}
+    each: '._id as $id | (.lines[] | . + {within: $id}), .every'
+    identity: ._id
+    destinations:
+      db:
+        mongodb: {url: "${MONGO}", collection: lines}
+`, "MONGO="+db.URL)
+	p.jetferry("run").exits(0)
+	db.RequireHolds(t, "lines", append(line, doc("within", int64(1))...), every)
+}

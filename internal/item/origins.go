@@ -1,7 +1,7 @@
 package item
 
 import (
-	"slices"
+	"encoding/json"
 	"strings"
 	"unsafe"
 )
@@ -90,10 +90,12 @@ func elementTypes(list []any, types Types) []Types {
 	name, isArray := strings.CutSuffix(string(types), `[]"`)
 	for _, element := range list {
 		_, isText := element.(string)
+		_, isNumber := element.(json.Number)
+		isScalar := isText || isNumber
 		switch {
-		case isText && isArray:
+		case isScalar && isArray:
 			each = append(each, Types(name+`"`))
-		case isText:
+		case isScalar:
 			each = append(each, "")
 		default:
 			each = append(each, types)
@@ -107,32 +109,4 @@ func elementTypes(list []any, types Types) []Types {
 func (o Origins) Of(text string) (typeName string, own bool) {
 	typeName, own = o[addressOf(text)]
 	return typeName, own
-}
-
-// TypesIn describes a value that jq has made from the item.
-func (o Origins) TypesIn(v any) Types {
-	switch v := v.(type) {
-	case string:
-		if typeName, _ := o.Of(v); typeName != "" {
-			return Types(`"` + typeName + `"`)
-		}
-	case []any:
-		elements := make([]Types, len(v))
-		for i, element := range v {
-			elements[i] = o.TypesIn(element)
-		}
-		return ListTypes(elements)
-	case Object:
-		var members []string
-		for name, value := range v {
-			if inner := o.TypesIn(value); inner != "" {
-				members = append(members, memberText(name, inner))
-			}
-		}
-		if len(members) > 0 {
-			slices.Sort(members)
-			return objectOf(members)
-		}
-	}
-	return ""
 }

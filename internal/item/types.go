@@ -8,11 +8,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Types says what the strings of an item stand for, where its source knows: "AP8Q" may be text or three bytes.
+// Types says what the values of an item stand for, where its source knows: "AP8Q" may be text or three bytes.
 // It travels beside the item, so that jq and the item's version see only plain JSON.
 //
 // It is the text of a JSON value in the item's shape, or empty if nothing is known. A string in it names the type of
-// the string in its place, or with [] at its end, of every string in an array. An object also describes
+// the value in its place, or with [] at its end, of every value in an array. An object also describes
 // each element of an array.
 type Types string
 

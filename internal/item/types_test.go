@@ -1,6 +1,7 @@
 package item
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ func TestOriginsTellEqualStringsApart(t *testing.T) {
 		assert.Equal(t, []string{"bytes", "date", "json", "text", "uuid"}, types.Names())
 
 		origins := Typed{v, types}.Origins()
-		assert.Equal(t, Types(`{"a":"bytes","b":"text","list":[["date"]],"rows":[{"a":"uuid"},null]}`), origins.TypesIn(v))
+		assert.Equal(t, Types(`{"a":"bytes","b":"text","list":[["date"]],"rows":[{"a":"uuid"},null]}`), Typed{v, types}.Parts().TypesIn(maps.Clone(v.(Object))))
 		_, own := origins.Of(v.(Object)["c"].(string))
 		assert.True(t, own)
 		_, own = origins.Of(strings.Clone("AP8Q"))
@@ -35,5 +36,5 @@ func TestOriginsTellOneByteStringsApartInALongItem(t *testing.T) {
 	v, err := Decode([]byte(`{"a":"5","b":"5","z":"` + strings.Repeat("x", maxShared) + `"}`))
 	require.NoError(t, err)
 	types := TypesOf(map[string]string{"a": "decimal", "b": "text"})
-	assert.Equal(t, types, Typed{v, types}.Origins().TypesIn(v))
+	assert.Equal(t, types, Typed{v, types}.Parts().TypesIn(maps.Clone(v.(Object))))
 }

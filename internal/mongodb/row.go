@@ -95,8 +95,12 @@ func (b *rowBuilder) value(field string, v value) any {
 	}
 	if typeName == "" {
 		b.describe(noType)
-	} else {
-		b.describeQuoted(typeName)
+		return plain
+	}
+	b.describeQuoted(typeName)
+	// Go keeps one copy of each short number's digits, and `each` tells numbers apart by address.
+	if digits, ok := plain.(json.Number); ok && len(digits) <= 2 {
+		return json.Number(strings.Clone(string(digits)))
 	}
 	return plain
 }

@@ -93,14 +93,14 @@ func each(rows sources.Reader, expr *mapping.Expr) sources.Reader {
 				row.Err = item.Fail(item.Mapping, "%s: each: %v", row.At, err)
 				return emit(row)
 			}
-			var origins item.Origins
+			var parts item.Parts
 			if row.Types != "" {
-				origins = item.Typed{Value: row.Value, Types: row.Types}.Origins()
+				parts = item.Typed{Value: row.Value, Types: row.Types}.Parts()
 			}
 			for _, value := range values {
 				part := connector.Row{Value: value, At: row.At}
-				if origins != nil {
-					part.Types = origins.TypesIn(value)
+				if parts != nil {
+					part.Types = parts.TypesIn(value)
 				}
 				if err := emit(part); err != nil {
 					return err
