@@ -49,6 +49,9 @@ type SourceInfo struct {
 	Variables []string
 	// Typed says that a Query's values are bound as parameters, so binary ones come as Bytes.
 	Typed bool
+	// TypesVary says that each value has its own type, and not that of a column. A change to
+	// just a row's Types then changes its item's version.
+	TypesVary bool
 	// MaxKeys is the default for the number of values in {keys}, in place of 100.
 	MaxKeys int
 	// ReadOnce says that a second read may fail or do harm, as with a pipe or a program.

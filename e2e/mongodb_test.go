@@ -211,3 +211,33 @@ migrations:
 	p.jetferry("run").exits(0)
 	db.RequireHolds(t, "lines", append(line, doc("within", int64(1))...), every)
 }
+
+func TestAChangeOfTypeInMongoDBIsAChange(t *testing.T) {
+	t.Parallel()
+	db := mongod.NewDatabase(t)
+	before := []any{mongotest.ObjectID.Hex(), "1970-01-01T00:00:00Z", 7, 7, 7.5, doc("a", 1, "b", 2), int64(7)}
+	after := []any{mongotest.ObjectID, bson.DateTime(0), int64(7), 7.0, mongotest.Decimal("7.5"), doc("b", 2, "a", 1), int64(7)}
+	fill := func(values []any) (documents []bson.D) {
+		for id, v := range values {
+			documents = append(documents, doc("_id", id, "v", v))
+		}
+		db.Run(t, "drop", "from")
+		db.Insert(t, "from", documents...)
+		return documents
+	}
+	p := newProject(t, `
+migrations:
+  m:
+    source:
+      mongodb: {url: "${MONGO}", collection: from}
+    identity: ._id
+    destinations:
+      db:
+        mongodb: {url: "${MONGO}", collection: to}
+`, "MONGO="+db.URL)
+	fill(before)
+	p.jetferry("run").exits(0)
+	changed := fill(after)
+	p.jetferry("run").is(0, counts{"read": 7, "updated": 6, "unchanged": 1})
+	db.RequireHolds(t, "to", changed...)
+}

@@ -89,6 +89,11 @@ func (m *Migration) CanReadTwice() bool {
 	return !slices.ContainsFunc(m.sources(), func(s *Source) bool { return s.Info.ReadOnce })
 }
 
+// TypesVary reports whether an item can change in nothing but its types.
+func (m *Migration) TypesVary() bool {
+	return slices.ContainsFunc(m.sources(), func(s *Source) bool { return s.Info.TypesVary })
+}
+
 // MayMissRows reports whether a read that gave this many pages can have missed a row that moved meanwhile.
 func (m *Migration) MayMissRows(pages int) bool {
 	unstable := func(info connector.SourceInfo) bool { return !info.Snapshot && !info.ReadOnce }

@@ -81,6 +81,9 @@ func (c *candidate) applyDefinition(def *definition.Migration, rowErr error) {
 		return
 	}
 	c.entry.Version = c.content
+	if c.entry.Types != "" && def.TypesVary() {
+		c.entry.Version = c.content.With(item.HashText(string(c.entry.Types)))
+	}
 	switch {
 	case identityErr != nil:
 		c.entry.Error, c.rowOnly = item.Fail(item.Invalid, "%s: `%s`: %v", c.at, def.Identity, identityErr), true

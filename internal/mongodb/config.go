@@ -49,7 +49,7 @@ func (*SourceConfig) Doc() string { return "Reads the documents of a MongoDB col
 // Describe implements connector.SourceDescriber.
 func (c *SourceConfig) Describe(role connector.Role, _ string) (connector.SourceInfo, error) {
 	// A filter may be served by an index in which documents move while they are read. They never move in that of _id.
-	info := connector.SourceInfo{Typed: true, MaxKeys: 1000, Snapshot: c.Filter == "", JSONValues: true}
+	info := connector.SourceInfo{Typed: true, TypesVary: true, MaxKeys: 1000, Snapshot: c.Filter == "", JSONValues: true}
 	filter, err := parseFilter(c.Filter, role)
 	if err != nil {
 		return info, connector.BadSetting("filter", "%v", err)

@@ -20,6 +20,7 @@ import (
 const (
 	typeObjectID = connector.ClassText + "(objectId)"
 	typeLong     = connector.ClassNumber + "(long)"
+	typeDouble   = connector.ClassNumber + "(double)"
 	typeDecimal  = connector.ClassNumber + "(decimal)"
 	// rawDetail starts the detail of any other type. The value itself follows, as rawText gives it.
 	rawDetail = "(="
@@ -150,7 +151,8 @@ func plainOf(v value) (plain any, typeName string) {
 	case bsoncore.TypeInt64:
 		return json.Number(strconv.FormatInt(v.Int64(), 10)), typeLong
 	case bsoncore.TypeDouble:
-		return plainNumber(v, doubleText(v.Double()), "")
+		// An item's version takes 7.0 for 7, so only the type shows a change from one to the other.
+		return plainNumber(v, doubleText(v.Double()), typeDouble)
 	case bsoncore.TypeDecimal128:
 		text := decimalOf(v).String()
 		if !readsBack(v, parseDecimal, text) {
