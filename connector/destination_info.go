@@ -37,6 +37,9 @@ type DestinationInfo struct {
 	AssignsKeys bool
 	// Typed says that the destination converts values by their Row.Types, and that the keys it assigns are numbers.
 	Typed bool
+	// PlainKey is set if a converted key is in a form that only this connector understands. It gives what
+	// `ref` is to give in the `map` of any other connector: for one field its value, and otherwise an object.
+	PlainKey func(key any) any
 	// ChecksReferrers says that a delete can fail as Blocked outside any transaction.
 	ChecksReferrers bool
 	// UsesVault says that writes need [VaultOf].

@@ -181,6 +181,9 @@ migrations:
       db:
         map: '{_id, at, author: ref("users"; .by), team: .parent.team}'
         mongodb: {url: "${MONGO}", collection: articles, types: {author: objectId}}
+      json:
+        map: '{_id, author: ref("users"; .by)}'
+        file: {path: "out/{author}/{_id}.json"}
 `, "MONGO="+db.URL)
 	p.jetferry("run").is(0, counts{"read": 1, "created": 1}, counts{"read": 2, "created": 2})
 	db.RequireHolds(t, "people", doc("_id", ann, "budget", mongotest.Decimal("1.50")))
@@ -188,6 +191,7 @@ migrations:
 	p.jetferry("run", "posts").is(0, counts{"read": 2, "unchanged": 1, "created": 1})
 	article := func(id, at int) bson.D { return doc("_id", id, "at", day(at), "author", ann, "team", team) }
 	db.RequireHolds(t, "articles", article(1, 1), article(2, 2), article(4, 3))
+	require.JSONEq(t, fmt.Sprintf(`{"_id": 4, "author": %q}`, ann.Hex()), p.read("out/"+ann.Hex()+"/4.json"))
 }
 
 func TestEachKeepsTheTypesOfMongoDB(t *testing.T) {

@@ -35,7 +35,7 @@ func (f *File) order(written []*Migration) error {
 				continue
 			}
 			for _, text := range dest.Map.Targets() {
-				blame(m, m.link(written, text))
+				blame(m, m.link(written, dest, text))
 			}
 		}
 	}
@@ -57,8 +57,8 @@ func (m *Migration) dependOn(all []*Migration, name string) error {
 	return nil
 }
 
-// link finds the target of one `ref`.
-func (m *Migration) link(all []*Migration, text string) error {
+// link finds the target of one `ref` in the map of from.
+func (m *Migration) link(all []*Migration, from *Destination, text string) error {
 	name, destination, picked := strings.Cut(text, ".")
 	target, err := find(all, m, "refers to", name)
 	if err != nil {
@@ -76,6 +76,9 @@ func (m *Migration) link(all []*Migration, text string) error {
 	}
 	ref := Ref{target, target.Destinations[i], target == m || target.Needs(m)}
 	m.Refs[text] = ref
+	if to := ref.Destination; to.Info.PlainKey != nil && to.Connector.kind.name != from.Connector.kind.name {
+		from.Map.SetKeyForm(text, to.Info.PlainKey)
+	}
 	if !ref.Late && !slices.Contains(m.Before, target) {
 		m.Before = append(m.Before, target)
 	}

@@ -36,8 +36,9 @@ var (
 // gojq calls Done before each instruction, which is the only place where it can be stopped.
 type evaluation struct {
 	context.Context
-	input any
-	refs  Refs
+	input    any
+	refs     Refs
+	keyForms map[string]func(key any) any
 	// limitDivisor lowers the limits on time and size.
 	limitDivisor int
 	// nulls, if set, collects the source text of each part of a string that was null.

@@ -33,6 +33,8 @@ type Expr struct {
 	scope     Scope
 	variables []string
 	targets   []string
+	// keyForms change the keys that ref gives for some targets.
+	keyForms map[string]func(key any) any
 	// program is the query with jetferry's definitions and the calls of checks added.
 	program *gojq.Query
 	checks  checks
@@ -133,7 +135,7 @@ func (e *Expr) All(input any, values ...any) ([]any, error) {
 
 // run gives up to most results, and applies the limits.
 func (e *Expr) run(input any, refs Refs, values []any, most int) ([]any, error) {
-	start := evaluation{input: input, refs: refs, limitDivisor: 1}
+	start := evaluation{input: input, refs: refs, keyForms: e.keyForms, limitDivisor: 1}
 	previous := e.overruns.Load()
 	// An expression that runs away on every item must not cost the full limits each time.
 	lowered := previous != nil && previous.count >= 2
@@ -215,6 +217,7 @@ func (e *Expr) narrow(keep func(name string, entry *gojq.ObjectKeyVal) bool) *Ex
 	if err != nil {
 		return e
 	}
+	narrow.keyForms = e.keyForms
 	return narrow
 }
 

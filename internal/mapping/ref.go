@@ -29,6 +29,9 @@ func (e *evaluation) ref(_ any, args []any) any {
 	}
 	if e.refs != nil {
 		if key, found := e.refs(target, id); found {
+			if form := e.keyForms[target]; form != nil {
+				return form(key)
+			}
 			return key
 		}
 	}
@@ -40,6 +43,14 @@ func (e *evaluation) ref(_ any, args []any) any {
 
 // Targets lists the first arguments of the expression's calls of `ref`.
 func (e *Expr) Targets() []string { return e.targets }
+
+// SetKeyForm makes `ref` pass each key of a target through form. Call it before the expression is used.
+func (e *Expr) SetKeyForm(target string, form func(key any) any) {
+	if e.keyForms == nil {
+		e.keyForms = map[string]func(any) any{}
+	}
+	e.keyForms[target] = form
+}
 
 // Referring gives an expression that makes all the calls of `ref` that e does, and little else.
 func (e *Expr) Referring() *Expr {

@@ -75,7 +75,7 @@ func (*DestinationConfig) Doc() string {
 // Describe implements connector.DestinationDescriber.
 func (*DestinationConfig) Describe(options connector.Options) (connector.DestinationInfo, error) {
 	info := connector.DestinationInfo{
-		DefaultKey: []string{idField}, Typed: true,
+		DefaultKey: []string{idField}, Typed: true, PlainKey: plainKey,
 		Unplanned: connector.Unplanned{Run: "validators and other unique indexes"},
 	}
 	if i := slices.IndexFunc(options.Key, isSpecialName); i >= 0 {

@@ -47,6 +47,16 @@ func (d *destination) keyOf(fields connector.Object) (key, *connector.Failure) {
 	return k, nil
 }
 
+// plainKey gives a key without its wrappers, as a source would give it.
+func plainKey(key any) any {
+	v, err := valueOf(key)
+	if err != nil {
+		// No document was written under it, so nothing refers to it.
+		return key
+	}
+	return new(rowBuilder).value("", v)
+}
+
 // equalTo is the query for a key. Under $eq, no value is read as an operator.
 func (d *destination) equalTo(k key) bson.D {
 	query := make(bson.D, len(k))
