@@ -97,16 +97,7 @@ migrations:
 	db.RequireHolds(t, "to", second[1:]...)
 
 	p.jetferry("rollback", "m", "--run", fmt.Sprint(p.latestRun().Number)).exits(0)
-	restored := db.Dump(t, "to")
-	require.Len(t, restored, len(first))
-	for i, document := range restored {
-		// A pruned document comes back with its fields sorted.
-		for _, field := range first[i] {
-			data, err := bson.Marshal(doc("v", field.Value))
-			require.NoError(t, err)
-			require.Equal(t, bson.Raw(data).Lookup("v"), document.Lookup(field.Key), field.Key)
-		}
-	}
+	db.RequireHolds(t, "to", first...)
 	p.jetferry("verify").exits(0)
 
 	db.Run(t, "update", "to", "updates", bson.A{doc("q", doc("_id", "text"), "u", doc("$set", doc("long", 7.0)))})

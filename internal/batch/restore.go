@@ -30,7 +30,10 @@ func (c *change) decideUndo() error {
 	case before == nil:
 		c.op = remove
 		c.beginDoubt(tracking.Remove)
-		return c.addRun(c.target.Readable(current))
+		// What is never compared may still be needed to make the record again, such as the order of its fields.
+		saved := maps.Clone(current)
+		maps.DeleteFunc(saved, func(name string, _ any) bool { return slices.Contains(c.target.Def.WriteOnly, name) })
+		return c.addRun(saved)
 	}
 	if err := c.putBack(tracking.Return, before); err != nil {
 		return err
