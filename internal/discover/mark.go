@@ -2,6 +2,7 @@ package discover
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/big"
 	"regexp"
 	"strings"
@@ -137,9 +138,14 @@ func (m *mark) back(overlap *definition.Overlap) *mark {
 	return m.like(whole.Sub(whole, big.NewInt(amount)))
 }
 
-// like gives a number as a mark, in quotes if m is.
+// like gives a number as a mark, in quotes if m is. It keeps leading zeros, since such a source compares text.
 func (m *mark) like(n *big.Int) *mark {
-	if _, quoted := m.value.(string); quoted {
+	text, quoted := m.value.(string)
+	whole, _, _ := strings.Cut(text, ".")
+	switch {
+	case strings.HasPrefix(whole, "0"):
+		return markOf(fmt.Sprintf("%0*d", len(whole), n))
+	case quoted:
 		return markOf(n.String())
 	}
 	return markOf(json.Number(n.String()))

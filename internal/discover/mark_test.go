@@ -19,6 +19,7 @@ func TestAMarkGoesBackInTheSourcesOwnFormat(t *testing.T) {
 		"2024-07-01 12:00:00":           "2024-07-01 11:50:00",
 		json.Number("42"):               json.Number("41"),
 		json.Number("1700000000.5"):     json.Number("1699999400"),
+		"000120":                        "000119",
 		"1700000000000":                 "1699999400000",
 		json.Number("9007199254740993"): json.Number("9007198654740993"),
 	} {
