@@ -102,8 +102,11 @@ func (c *conversion) convert(v any, at place) (any, error) {
 	}
 	var typeName string
 	if c.origins.root.shape != nil {
-		if found, own := c.origins.find(v, at.inItem); own {
+		found, own := c.origins.find(v, at.inItem)
+		if own {
 			typeName = found.typeName()
+		} else if v == "" && c.types[at.path].parse == nil && c.origins.hasEmptyBytes() {
+			return nil, c.refuse(v, at, errors.New("it may be empty text or the item's empty binary data; give the field the type `string` or `binData` under `types`"))
 		}
 	}
 	return c.convertScalar(v, typeName, at)

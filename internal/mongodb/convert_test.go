@@ -81,6 +81,17 @@ func TestARenamedValueKeepsItsType(t *testing.T) {
 	requireSame(t, doc("a", int64(70), "b", int32(70), "c", strings.ToUpper(mongotest.ObjectID.Hex()), "d", int32(71)), swapped)
 }
 
+func TestMovedEmptyBytesNeedTheirType(t *testing.T) {
+	t.Parallel()
+	const item, types = `{"a":"","b":""}`, `{"a":"bytes","b":"text"}`
+	_, failure := convert(t, item, types, "{b, c: .a}", "")
+	assert.ErrorContains(t, failure, `field "c" cannot take ""`)
+	document, failure := convert(t, item, types, "{b, c: .a}", "types: {c: binData}")
+	require.Nil(t, failure)
+	requireSame(t, doc("b", "", "c", []byte{}), document)
+	requireSame(t, doc("c", ""), copyOf(t, doc("a", "", "b", []byte{1}), "{c: .a}"))
+}
+
 func TestARecordRestoresItsDocument(t *testing.T) {
 	t.Parallel()
 	all := append(mongotest.EveryType(), doc("notUTF8", "\xff", "oddName", doc("\xff", 1), "repeated", doc("a", 1, "a", 2))...)

@@ -143,6 +143,8 @@ type origins struct {
 	root origin
 	// index is built for the first value that has moved.
 	index map[address]origin
+	// emptyBytes is set with index.
+	emptyBytes bool
 }
 
 // find gives the origin of a mapped value, and whether it is the item's own. inPlace is what the
@@ -157,15 +159,28 @@ func (o *origins) find(v any, inPlace origin) (_ origin, own bool) {
 	case at == addressOf(inPlace.value):
 		return inPlace, true
 	}
-	if o.index == nil {
-		o.index = map[address]origin{}
-		o.add(o.root)
-	}
+	o.buildIndex()
 	found, own := o.index[at]
 	return found, own
 }
 
+// hasEmptyBytes reports whether the item has binary data of no length, which a mapping sees as "".
+func (o *origins) hasEmptyBytes() bool {
+	o.buildIndex()
+	return o.emptyBytes
+}
+
+func (o *origins) buildIndex() {
+	if o.index == nil {
+		o.index = map[address]origin{}
+		o.add(o.root)
+	}
+}
+
 func (o *origins) add(part origin) {
+	if part.value == "" && strings.HasPrefix(part.typeName(), connector.ClassBytes) {
+		o.emptyBytes = true
+	}
 	if at := addressOf(part.value); at != (address{}) {
 		// Go may keep all equal strings of one byte at one address.
 		if other, shared := o.index[at]; shared && other.typeName() != part.typeName() {
