@@ -13,6 +13,7 @@
 package mongodb
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -73,7 +74,7 @@ func (*DestinationConfig) Doc() string {
 }
 
 // Describe implements connector.DestinationDescriber.
-func (*DestinationConfig) Describe(options connector.Options) (connector.DestinationInfo, error) {
+func (c *DestinationConfig) Describe(options connector.Options) (connector.DestinationInfo, error) {
 	info := connector.DestinationInfo{
 		DefaultKey: []string{idField}, Typed: true, PlainKey: plainKey,
 		Unplanned: connector.Unplanned{Run: "validators and other unique indexes"},
@@ -85,7 +86,26 @@ func (*DestinationConfig) Describe(options connector.Options) (connector.Destina
 	if options.Owned && len(options.Key) > 0 && !slices.Contains(options.Key, idField) {
 		return info, connector.BadSetting("owned", "needs _id in the key; remove `owned`, or map the key to _id")
 	}
-	return info, nil
+	return info, c.checkTypesAreMapped(options.Map)
+}
+
+// checkTypesAreMapped finds a misspelt name under `types`, whose field would be stored as text.
+// Only a `map` that lists its fields shows one.
+func (c *DestinationConfig) checkTypesAreMapped(mapping *connector.Expr) error {
+	if mapping == nil {
+		return nil
+	}
+	fields, listed := mapping.Fields()
+	if !listed {
+		return nil
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.Types)) {
+		leadsToPath := func(field string) bool { return strings.HasPrefix(path+".", field+".") }
+		if !slices.ContainsFunc(fields, leadsToPath) {
+			return connector.BadSetting("mongodb", "has %q under `types`, and `map` gives no such field; write its whole path in the record, or remove it", path)
+		}
+	}
+	return nil
 }
 
 // isSpecialName reports whether a query or an update would not take a name for that of one field.

@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/mapping"
 )
 
 func TestTheAddressHasNoCredentials(t *testing.T) {
@@ -41,6 +42,23 @@ func TestUnfitKeysAreRefused(t *testing.T) {
 	for _, options := range []connector.Options{{Key: []string{"a.b"}}, {Key: []string{"$where"}}, {Key: []string{"email"}, Owned: true}} {
 		_, err := new(DestinationConfig).Describe(options)
 		assert.Error(t, err, options.Key)
+	}
+}
+
+func TestTypesNameFieldsOfTheMap(t *testing.T) {
+	t.Parallel()
+	describe := func(jq, path string) error {
+		expr, err := mapping.Scope{}.Compile(jq)
+		require.NoError(t, err)
+		_, err = (&DestinationConfig{Types: map[string]FieldType{path: {}}}).Describe(connector.Options{Map: expr})
+		return err
+	}
+	for _, path := range []string{"joined", "account.balance", "a.b"} {
+		assert.NoError(t, describe(`{joined, account: {balance}, "a.b": 1}`, path))
+	}
+	for _, path := range []string{"joind", "join", "joined_at", "balance"} {
+		assert.ErrorContains(t, describe(`{joined, account: {balance}}`, path), "no such field", path)
+		assert.NoError(t, describe(".", path))
 	}
 }
 
