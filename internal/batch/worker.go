@@ -58,34 +58,13 @@ func Serve(ctx context.Context, m *coord.Migration, queue *events.Queue, work Wo
 func (w *worker) pull(ctx context.Context) error {
 	consumer, err := w.consumer(ctx)
 	for err == nil && ctx.Err() == nil {
-		err = w.awaitWorkable(ctx)
-		if err == nil {
-			err = w.next(ctx, consumer)
-		}
+		err = w.next(ctx, consumer)
 	}
 	return err
 }
 
 func (w *worker) consumer(ctx context.Context) (jetstream.Consumer, error) {
 	return w.queue.Consumer(ctx, w.migration.Heartbeat.TTL, w.migration.Serial(), false)
-}
-
-// awaitWorkable waits while the queue's live run is not for this replica to work on.
-func (w *worker) awaitWorkable(ctx context.Context) error {
-	for {
-		run, err := w.store.Run(ctx)
-		if err != nil {
-			return err
-		}
-		usesQueue := run.Live() && run.Kind.Batched() && w.migration.Queue(run.Kind) == w.queue
-		if !usesQueue || w.mayWork(run) {
-			return nil
-		}
-		w.warnOfMismatch(run)
-		if err := retry.Sleep(ctx, pollEvery); err != nil {
-			return err
-		}
-	}
 }
 
 func (w *worker) mayWork(run *kv.Run) bool {
@@ -101,8 +80,17 @@ func (w *worker) warnOfMismatch(run *kv.Run) {
 	}
 }
 
-// next handles one batch, if one comes within a few seconds.
+// next handles one batch, if one comes within a few seconds. It takes none while the queue's live run is not for this replica.
 func (w *worker) next(ctx context.Context, consumer jetstream.Consumer) error {
+	run, err := w.store.Run(ctx)
+	if err != nil {
+		return err
+	}
+	usesQueue := run.Live() && run.Kind.Batched() && w.migration.Queue(run.Kind) == w.queue
+	if usesQueue && !w.mayWork(run) {
+		w.warnOfMismatch(run)
+		return retry.Sleep(ctx, pollEvery)
+	}
 	message, err := events.Next(ctx, consumer)
 	if message == nil {
 		// After an election or a reconnect it is enough to pull again, but a missing consumer must be made anew.

@@ -22,14 +22,12 @@ type KeyValue struct {
 // KeyValue opens a bucket, creating it if it is missing. The owner is that of Ensure.
 // A ttl of 0 keeps values for ever.
 func (c *Conn) KeyValue(ctx context.Context, name, owner string, ttl time.Duration) (KeyValue, error) {
-	stream, err := c.Ensure(ctx, keyValueConfig(name, ttl), owner, false)
-	return KeyValue{stream, keyPrefix(name)}, err
+	return c.keyValue(ctx, name, c.Namespace+"/"+owner, ttl)
 }
 
 // GlobalKeyValue is KeyValue for a bucket that all namespaces share.
 func (c *Conn) GlobalKeyValue(ctx context.Context, name string) (KeyValue, error) {
-	stream, err := c.ensure(ctx, keyValueConfig(name, 0), "shared", false)
-	return KeyValue{stream, keyPrefix(name)}, err
+	return c.keyValue(ctx, name, "shared", 0)
 }
 
 // HasKeyValue reports whether a bucket exists.
@@ -45,12 +43,11 @@ func (c *Conn) HasKeyValue(ctx context.Context, name string) (found bool, err er
 	return found, err
 }
 
-func keyPrefix(bucket string) string { return "$KV." + bucket + "." }
-
-func keyValueConfig(name string, ttl time.Duration) jetstream.StreamConfig {
-	return jetstream.StreamConfig{
+func (c *Conn) keyValue(ctx context.Context, name, owner string, ttl time.Duration) (KeyValue, error) {
+	prefix := "$KV." + name + "."
+	stream, err := c.ensure(ctx, jetstream.StreamConfig{
 		Name:              "KV_" + name,
-		Subjects:          []string{keyPrefix(name) + ">"},
+		Subjects:          []string{prefix + ">"},
 		MaxMsgsPerSubject: 1,
 		MaxAge:            ttl,
 		// No value has a message ID, and a server that starts reads every message within this window.
@@ -60,7 +57,8 @@ func keyValueConfig(name string, ttl time.Duration) jetstream.StreamConfig {
 		AllowRollup:        true,
 		AllowDirect:        true,
 		AllowAtomicPublish: true,
-	}
+	}, owner, false)
+	return KeyValue{stream, prefix}, err
 }
 
 // Subject gives the subject of a key, or of a pattern of keys.
