@@ -7,7 +7,7 @@
 //	write.go, restore.go, retract.go  prepare the request, and the record in doubt
 //	intent.go                         store that before the request leaves
 //	evidence.go, compare.go           check that the destination shows the request
-//	stored.go, result.go              update tracking with what it showed
+//	result.go                         update tracking with what it showed
 //
 // worker.go takes batches from the queue.
 package batch
@@ -23,10 +23,6 @@ import (
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/kv"
 )
-
-// Work plans the steps of a batch, passes them to Apply or Undo, and gives each item that it
-// finishes an outcome. An error stops the run.
-type Work func(context.Context, *Batch) error
 
 // process works on a batch, and settles as much as it got done.
 func (b *Batch) process(ctx context.Context, delivery *events.Delivery, work Work) error {

@@ -4,8 +4,15 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
+
+// Work plans the steps of a batch, passes them to Apply or Undo, and gives each item that it
+// finishes an outcome. An error stops the run.
+type Work func(context.Context, *Batch) error
 
 // Undo takes steps on tracked records, at the last destination first. It also unlinks the items that ask for that.
 func (b *Batch) Undo(ctx context.Context, steps []Step) error {
@@ -53,4 +60,37 @@ func rounds(steps []Step, destination string, action Action) (rounds [][]Step) {
 		rounds[n] = append(rounds[n], step)
 	}
 	return rounds
+}
+
+// Recheck gives the steps to write at a destination that fetches bytes: those that are not as last sent, and those whose bytes have changed.
+func (b *Batch) Recheck(ctx context.Context, t *coord.Target, steps []Step, asLastSent func(Step) bool) (writes []Step, err error) {
+	var asked []Step
+	var requests []connector.Request
+	for _, step := range steps {
+		if !asLastSent(step) {
+			writes = append(writes, step)
+			continue
+		}
+		asked = append(asked, step)
+		requests = append(requests, connector.Request{Key: step.Key, Record: step.Record, Receipt: step.Prior.Receipt, FailedBefore: step.Item.earlierError != nil})
+	}
+	results, err := t.Connector.(connector.Rechecker).Recheck(ctx, requests)
+	if err != nil {
+		return nil, t.WrapError(err)
+	}
+	for i, result := range results {
+		step := asked[i]
+		if result.Failure != nil {
+			result.Failure = item.Fail(result.Failure.Category, "%s. The file that was copied before stays; to stop asking its source, set `version`", result.Failure.Message)
+		}
+		switch {
+		case result.Failure != nil || !result.Done:
+			b.noteResult(t, step.Item, result)
+		case result.Record == nil || len(step.Prior.Fields) > 0 && len(t.Edited(step.Prior, result)) == 0:
+			step.Prior.Receipt = result.Receipt
+		default:
+			writes = append(writes, step)
+		}
+	}
+	return writes, nil
 }
