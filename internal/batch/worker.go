@@ -145,7 +145,7 @@ func (w *worker) handle(ctx context.Context, delivery *events.Delivery) (done bo
 		return true, nil
 	}
 	if err == nil && (claim.Run < run.Number || !claim.Complete) {
-		b := &Batch{Migration: w.migration, Run: run, store: w.store, claim: claim}
+		b := &Batch{Migration: w.migration, Run: run, store: w.store, claim: claim, claimState: claimFree}
 		err = b.process(ctx, delivery, w.work)
 		claim = b.claim
 	}
