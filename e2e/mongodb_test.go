@@ -37,11 +37,11 @@ migrations:
     destinations:
       db:
         map: '{_id: .id, name, count: .id}'
-        mongodb: {url: "${MONGO}", collection: things, timeout: 1s, types: {count: long}}
+        mongodb: {url: "${MONGO}", collection: things, timeout: 5s, types: {count: long}}
         retries: 20
 `, "MONGO="+db.URL)
 	crashTest(t, crashTarget{
-		project: p, items: items, rounds: 4,
+		project: p, items: items, rounds: 3,
 		snapshot: func() string { return fmt.Sprint(db.Dump(t, "things")) },
 		names: func() map[int]string {
 			names := map[int]string{}

@@ -45,12 +45,13 @@ func (d *decoder) fill(n *node, v reflect.Value, fields []reflect.StructField, p
 	var mistyped []string
 	for _, p := range n.pairs {
 		i := slices.Index(known, p.key)
-		if i < 0 && slices.Contains(d.outerKeys, p.key) {
+		switch {
+		case i < 0 && slices.Contains(d.outerKeys, p.key):
 			errs = append(errs, errorAt(p.line, "unknown key %q in %s; it belongs beside the connector, and not under it", p.key, path))
-		} else if i < 0 {
+		case i < 0:
 			errs = append(errs, unknownKey(p, path, known))
 			mistyped = append(mistyped, suggest.Nearest(p.key, known))
-		} else if p.value.kind != nullNode {
+		case p.value.kind != nullNode:
 			errs = append(errs, d.field(p.value, v, fields[i], path+"."+p.key))
 		}
 	}
