@@ -75,7 +75,7 @@ func (w *world) source(settings string) sources.Reader {
 	if !strings.Contains(settings, "identity:") {
 		settings += ", identity: .id"
 	}
-	text := "migrations: {m: {destinations: {d: {file: {path: 'out/{id}'}}}, " + strings.NewReplacer("API", w.api, "\n", " ", "\t", "").Replace(settings) + "}}"
+	text := "migrations: {m: {destinations: {d: {file: {path: 'out/{id}'}}}, " + strings.NewReplacer("API/", w.api+"/", "\n", " ", "\t", "").Replace(settings) + "}}"
 	file, err := BuiltIn().Parse(filepath.Join(w.dir, "jetferry.yaml"), []byte(text), nil)
 	require.NoError(w.t, err)
 	source, err := compose.Items(file.Migrations[0], w.scope)

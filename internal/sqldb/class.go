@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -15,23 +16,23 @@ type Class string
 const (
 	// ClassUntyped is a string from a file, an API or jq.
 	ClassUntyped   Class = "untyped text"
-	ClassText      Class = "text"
-	ClassNumber    Class = "number"  // a number, or "NaN" and "Infinity"
-	ClassBoolean   Class = "boolean" // true or false
-	ClassBits      Class = "bits"    // "00000101"; MySQL's BIT is read as a number
-	ClassMoney     Class = "money"   // the server's text, such as "19,99 €"
-	ClassBytes     Class = "bytes"   // base64
-	ClassUUID      Class = "uuid"
-	ClassJSON      Class = "json"     // a JSON column's value, if it is a string
-	ClassDocument  Class = "document" // any object or array
-	ClassDate      Class = "date"
+	ClassText      Class = connector.ClassText
+	ClassNumber    Class = connector.ClassNumber // a number, or "NaN" and "Infinity"
+	ClassBoolean   Class = "boolean"             // true or false
+	ClassBits      Class = "bits"                // "00000101"; MySQL's BIT is read as a number
+	ClassMoney     Class = "money"               // the server's text, such as "19,99 €"
+	ClassBytes     Class = connector.ClassBytes  // base64
+	ClassUUID      Class = connector.ClassUUID
+	ClassJSON      Class = connector.ClassJSON // a JSON column's value, if it is a string
+	ClassDocument  Class = "document"          // any object or array
+	ClassDate      Class = connector.ClassDate
 	ClassTime      Class = "time"
-	ClassTimestamp Class = "timestamp"
-	ClassInstant   Class = "instant"  // a timestamp with Z
-	ClassInterval  Class = "interval" // ISO 8601, such as "P1DT2H"
-	ClassArray     Class = "array"    // only of columns; its values are documents
-	ClassOther     Class = "other"    // the server's text
-	ClassAny       Class = "any"      // only of columns of the kind Any
+	ClassTimestamp Class = connector.ClassTimestamp
+	ClassInstant   Class = connector.ClassInstant // a timestamp with Z
+	ClassInterval  Class = "interval"             // ISO 8601, such as "P1DT2H"
+	ClassArray     Class = "array"                // only of columns; its values are documents
+	ClassOther     Class = "other"                // the server's text
+	ClassAny       Class = "any"                  // only of columns of the kind Any
 )
 
 var classOfKind = map[Kind]Class{

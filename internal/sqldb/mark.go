@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -23,8 +24,8 @@ const (
 
 // A mark is an object with one of these as its only field. Marks are stored in tracking.
 const (
-	markText    = "jetferry:text"
-	markBytes   = "jetferry:bytes"
+	markText    = connector.MarkText
+	markBytes   = connector.MarkBytes
 	markRawText = "jetferry:text-base64"
 )
 
