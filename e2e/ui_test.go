@@ -249,7 +249,9 @@ func TestASignalInterruptsTheDashboardsRollback(t *testing.T) {
 	await(t, "deletes", func() bool { return r.api.count(http.MethodDelete) > 10 })
 
 	// Others see the command as a replica, and so does the dashboard itself.
-	await(t, "the replica", func() bool { return strings.Contains(d.answers(200, "GET", "/api/overview", ""), "leading rollback run 2") })
+	await(t, "the replica", func() bool {
+		return strings.Contains(d.answers(200, "GET", "/api/overview", ""), "leading rollback run 2")
+	})
 	assert.Empty(t, r.latestRun().Reason)
 
 	d.signal(syscall.SIGINT)
