@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"errors"
 	"maps"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/connector/connectortest"
@@ -294,14 +296,19 @@ func TestWritesAskForAMajorityAndHaveADeadline(t *testing.T) {
 	db.Insert(t, "things", doc("_id", 1))
 	db.Run(t, "profile", 2)
 	d := newDestination(t, db.URL+"&w=0&readPreference=secondary", "timeout: 50s", idField)
-	requireOutcomes(t, outcomes(d.Write(t.Context(), prepare(t, d, doc("_id", 2)))), "done")
 	var entry struct {
 		Command struct {
 			MaxTimeMS    int                `bson:"maxTimeMS"`
 			WriteConcern struct{ W string } `bson:"writeConcern"`
 		}
 	}
-	require.NoError(t, db.Collection("system.profile").FindOne(t.Context(), doc("op", "insert")).Decode(&entry))
+	// A busy server may leave an operation out of its profile.
+	err := mongo.ErrNoDocuments
+	for id := 2; id < 200 && errors.Is(err, mongo.ErrNoDocuments); id++ {
+		requireOutcomes(t, outcomes(d.Write(t.Context(), prepare(t, d, doc("_id", id)))), "done")
+		err = db.Collection("system.profile").FindOne(t.Context(), doc("op", "insert")).Decode(&entry)
+	}
+	require.NoError(t, err)
 	assert.Equal(t, "majority", entry.Command.WriteConcern.W)
 	assert.Positive(t, entry.Command.MaxTimeMS)
 	assert.LessOrEqual(t, int64(entry.Command.MaxTimeMS), d.Traits().WriteTimeout.Milliseconds())
