@@ -33,7 +33,8 @@ func BenchmarkAPIToAPI(b *testing.B) {
 }
 
 func benchmarkAPIToAPI(b *testing.B) {
-	const items, concurrency = 100_000, 64
+	const concurrency = 64
+	items := 100_000 / *shrink
 	f, document := newFigures(b), authors(items)
 	rigFor := func(owned bool) rig {
 		return newRig(b, document, `source: {http: {url: "${SOURCE}", items: .authors}}`, fmt.Sprint("to owned: ", owned), fmt.Sprint("to concurrency: ", concurrency),

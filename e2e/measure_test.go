@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"testing"
 	"time"
 )
+
+var shrink = flag.Int("shrink", 1, "divide the sizes of the benchmarks by this, to try them")
 
 // figures collects what each round of a benchmark measured, and reports the medians.
 type figures map[string][]float64
@@ -37,8 +40,16 @@ func (f figures) time(name string, work func()) (seconds float64) {
 	return seconds
 }
 
-// run measures a command from its start to its exit, with its peak memory where Linux tells it.
+// run is runEach for one migration. With no counts, the command only has to succeed.
 func (f figures) run(name string, p *project, want counts, args ...string) (seconds float64) {
+	if want == nil {
+		return f.runEach(name, p, nil, args...)
+	}
+	return f.runEach(name, p, []counts{want}, args...)
+}
+
+// runEach measures a command from its start to its exit, with its processor time, and its peak memory where Linux tells it.
+func (f figures) runEach(name string, p *project, want []counts, args ...string) (seconds float64) {
 	var proc *process
 	var peakKB float64
 	seconds = f.time(name, func() {
@@ -52,13 +63,14 @@ func (f figures) run(name string, p *project, want counts, args ...string) (seco
 			select {
 			case <-proc.done:
 				return
-			case <-time.After(50 * time.Millisecond):
+			case <-time.After(20 * time.Millisecond):
 			}
 		}
 	})
 	if r := proc.wait().exits(0); want != nil {
-		r.is(0, want)
+		r.is(0, want...)
 	}
+	f.add(name+"-cpu-s", (proc.cmd.ProcessState.UserTime() + proc.cmd.ProcessState.SystemTime()).Seconds())
 	f.add(name+"-MB", peakKB/1000)
 	return seconds
 }

@@ -84,9 +84,14 @@ func BenchmarkScaleDocument(b *testing.B) {
 func BenchmarkScaleJoinAndRef(b *testing.B) {
 	f, rows := scaleFigures(b), *scale/10
 	for b.Loop() {
-		db := sqltest.Postgres(b)
-		db.Exec("CREATE TABLE parents (id bigint PRIMARY KEY, bio text)", "CREATE TABLE children (id bigint PRIMARY KEY, parent bigint)")
-		p := newProject(b, `
+		joinAndRef(b, f, rows)
+	}
+}
+
+func joinAndRef(b *testing.B, f figures, rows int) {
+	db := sqltest.Postgres(b)
+	db.Exec("CREATE TABLE parents (id bigint PRIMARY KEY, bio text)", "CREATE TABLE children (id bigint PRIMARY KEY, parent bigint)")
+	p := newProject(b, `
 migrations:
 	parents:
 		source: {file: {path: ids.csv}}
@@ -98,17 +103,16 @@ migrations:
 		identity: .id
 		destinations: {db: {map: '{id, parent: ref("parents"; .other)}', sql: {url: "${DB}", table: children}}}
 `, "DB="+db.URL)
-		for name, format := range map[string][2]string{"ids.csv": {"id,other", "%d,%d\n"}, "profiles.csv": {"bio,owner", "Bio of %[2]d,%[2]d\n"}} {
-			p.stream(name, func(w *bufio.Writer) {
-				fmt.Fprintln(w, format[0])
-				for id := 1; id <= rows; id++ {
-					fmt.Fprintf(w, format[1], id, rows+1-id)
-				}
-			})
-		}
-		f.run("join", p, counts{"created": rows}, "run", "parents")
-		f.run("ref", p, counts{"created": rows}, "run", "children")
-		require.Equal(b, []string{fmt.Sprint(rows)},
-			db.Rows(fmt.Sprintf("SELECT count(*) FROM children c JOIN parents p ON p.id = c.parent AND p.bio = 'Bio of ' || (%d - c.id)", rows+1)))
+	for name, format := range map[string][2]string{"ids.csv": {"id,other", "%d,%d\n"}, "profiles.csv": {"bio,owner", "Bio of %[2]d,%[2]d\n"}} {
+		p.stream(name, func(w *bufio.Writer) {
+			fmt.Fprintln(w, format[0])
+			for id := 1; id <= rows; id++ {
+				fmt.Fprintf(w, format[1], id, rows+1-id)
+			}
+		})
 	}
+	f.run("join", p, counts{"created": rows}, "run", "parents")
+	f.run("ref", p, counts{"created": rows}, "run", "children")
+	require.Equal(b, []string{fmt.Sprint(rows)},
+		db.Rows(fmt.Sprintf("SELECT count(*) FROM children c JOIN parents p ON p.id = c.parent AND p.bio = 'Bio of ' || (%d - c.id)", rows+1)))
 }

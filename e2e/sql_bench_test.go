@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"testing"
 
@@ -31,10 +32,28 @@ func personRow(w *bufio.Writer, id int, name string) {
 
 const personHeader = "id,name,email,balance,joined,active,note\n"
 
+const personColumns = "name text, email text, balance numeric(12, 2), joined date, active boolean, note text"
+
+func (p *project) peopleCSV(rows int, name string) {
+	p.stream("people.csv", func(w *bufio.Writer) {
+		fmt.Fprint(w, personHeader)
+		for id := 1; id <= rows; id++ {
+			personRow(w, id, name)
+		}
+	})
+}
+
+// rest lets a timed command start with no work left over in PostgreSQL.
+func rest(db *sqltest.DB) { db.Exec("VACUUM ANALYZE", "CHECKPOINT") }
+
+func requireSameRows(b *testing.B, db *sqltest.DB, one, other string) {
+	require.Empty(b, db.Rows(fmt.Sprintf("(TABLE %s EXCEPT TABLE %s) UNION ALL (TABLE %[2]s EXCEPT TABLE %[1]s) LIMIT 3", one, other)))
+}
+
 // csvToPostgres is a migration, with default settings, of people.csv into the table ours.
 func csvToPostgres(b *testing.B, rows int) (*project, *sqltest.DB) {
 	db := sqltest.Postgres(b)
-	db.Exec("CREATE TABLE ours (id bigint PRIMARY KEY, name text, email text, balance numeric(12, 2), joined date, active boolean, note text)", "CHECKPOINT")
+	db.Exec("CREATE TABLE ours (id bigint PRIMARY KEY, "+personColumns+")", "CHECKPOINT")
 	p := newProject(b, `
 migrations:
 	m:
@@ -42,12 +61,7 @@ migrations:
 		identity: .id
 		destinations: {db: {sql: {url: "${DB}", table: ours}}}
 `, "DB="+db.URL)
-	p.stream("people.csv", func(w *bufio.Writer) {
-		fmt.Fprint(w, personHeader)
-		for id := 1; id <= rows; id++ {
-			personRow(w, id, "Person")
-		}
-	})
+	p.peopleCSV(rows, "Person")
 	return p, db
 }
 
@@ -73,33 +87,105 @@ func (p *project) stateMB() (mb float64) {
 
 // BenchmarkCSVToPostgreSQL loads one file with jetferry, with psql through a staging table, and with pgloader if it is installed.
 func BenchmarkCSVToPostgreSQL(b *testing.B) {
-	const rows = 200_000
-	f := newFigures(b)
+	f, rows := newFigures(b), 200_000 / *shrink
 	for b.Loop() {
 		p, db := csvToPostgres(b, rows)
-		same := func(table string) {
-			require.Empty(b, db.Rows(fmt.Sprintf("(TABLE %s EXCEPT TABLE ours) UNION ALL (TABLE ours EXCEPT TABLE %[1]s)", table)))
-		}
 		db.Exec("CREATE TABLE theirs (LIKE ours INCLUDING ALL)", "CREATE TABLE loaded (LIKE ours INCLUDING ALL)")
 		psql := f.time("psql", func() {
 			p.tool("psql", "-X", "-v", "ON_ERROR_STOP=1", db.URL, "-c", "CREATE TEMP TABLE staged (LIKE theirs)", "-c", `\copy staged FROM people.csv CSV HEADER`,
 				"-c", "INSERT INTO theirs SELECT * FROM staged ON CONFLICT (id) DO UPDATE SET (name, email, balance, joined, active, note) = "+
 					"(excluded.name, excluded.email, excluded.balance, excluded.joined, excluded.active, excluded.note)")
 		})
-		// Each load starts with the server at rest.
-		rest := func() { db.Exec("VACUUM ANALYZE", "CHECKPOINT") }
-		rest()
+		rest(db)
 		f.add("first-x-psql", f.run("first", p, counts{"created": rows}, "run")/psql)
 		f.add("rerun-x-psql", f.run("rerun", p, counts{"unchanged": rows}, "run")/psql)
-		same("theirs")
-		rest()
+		requireSameRows(b, db, "ours", "theirs")
+		rest(db)
 		if _, err := exec.LookPath("pgloader"); err == nil {
 			f.add("pgloader-x-psql", f.time("pgloader", func() {
 				p.tool("pgloader", "-D", p.path("pgloader"), "--type", "csv", "--with", "skip header = 1", "--with", "fields terminated by ','", "people.csv", db.URL+"?tablename=loaded")
 			})/psql)
-			same("loaded")
-			rest()
+			requireSameRows(b, db, "ours", "loaded")
+			rest(db)
 		}
+		f.add("rollback-x-psql", f.run("rollback", p, counts{"deleted": rows}, "rollback", "m")/psql)
+		require.Empty(b, db.Rows("TABLE ours LIMIT 1"))
+	}
+}
+
+// BenchmarkMariaDBToPostgreSQL copies a table of mixed types with a text key, with jetferry and with pgloader.
+// The rows are read in the order of their keys, which are hashes.
+func BenchmarkMariaDBToPostgreSQL(b *testing.B) {
+	if _, err := exec.LookPath("pgloader"); err != nil {
+		b.Skip("pgloader is not installed")
+	}
+	f, rows, from := newFigures(b), 500_000 / *shrink, sqltest.MariaDB(b)
+	from.Exec(`CREATE TABLE orders (code varchar(32) PRIMARY KEY, customer bigint, quantity int, total decimal(12, 2), weight double,
+		paid boolean, placed datetime(6), due date, status varchar(20), note text)`,
+		fmt.Sprintf(`INSERT INTO orders SELECT md5(seq), seq * 7919, seq %% 50, seq %% 99991 / 100, seq / 8, seq %% 3 > 0,
+		'2020-01-01' + INTERVAL seq * 1000003 MICROSECOND, '2024-01-01' + INTERVAL seq %% 900 DAY, elt(1 + seq %% 3, 'new', 'paid', 'sent'),
+		if(seq %% 5 = 0, NULL, concat('Leave it with Zoë at number ', seq)) FROM seq_1_to_%d ORDER BY 1`, rows))
+	for b.Loop() {
+		db := sqltest.Postgres(b)
+		// pgloader writes to the schema that has the name of the source's database.
+		schema := path.Base(from.URL)
+		db.Exec(`CREATE TABLE ours (code text PRIMARY KEY, customer bigint, quantity int, total numeric(12, 2), weight float8,
+			paid boolean, placed timestamp, due date, status text, note text)`,
+			"CREATE SCHEMA "+schema, "CREATE TABLE "+schema+".orders (LIKE ours INCLUDING ALL)")
+		p := newProject(b, `
+migrations:
+	m:
+		source: {sql: {url: "${FROM}", table: orders}}
+		identity: .code
+		destinations: {db: {key: [code], sql: {url: "${DB}", table: ours}}}
+`, "FROM="+from.URL, "DB="+db.URL)
+		rest(db)
+		pgloader := f.time("pgloader", func() { p.tool("pgloader", "-D", p.path("pgloader"), "--with", "data only", from.URL, db.URL) })
+		rest(db)
+		f.add("first-x-pgloader", f.run("first", p, counts{"created": rows}, "run")/pgloader)
+		f.run("rerun", p, counts{"unchanged": rows}, "run")
+		requireSameRows(b, db, "ours", schema+".orders")
+	}
+}
+
+// BenchmarkTenChanges compares an incremental run of five updates and five new rows among many items with the same among few.
+func BenchmarkTenChanges(b *testing.B) {
+	f := newFigures(b)
+	few, many := tenChanges(b, f, "few", 10_000), tenChanges(b, f, "many", 1_000_000 / *shrink)
+	for b.Loop() {
+		f.add("many-x-few", many()/few())
+	}
+}
+
+// tenChanges migrates a table. The function that it returns changes ten rows, and times the run that follows.
+func tenChanges(b *testing.B, f figures, name string, rows int) (round func() (seconds float64)) {
+	db := sqltest.Postgres(b)
+	// The rows are an hour apart, so that the overlap covers only those of the latest hour.
+	const stamp = "timestamptz '1900-01-01 00:00Z' + interval '1 hour' * "
+	insert := func(first, last int, hour string) {
+		db.Exec(fmt.Sprintf("INSERT INTO theirs SELECT n, 'Person ' || n, %s%s FROM generate_series(%d, %d) n", stamp, hour, first, last))
+	}
+	db.Exec("CREATE TABLE theirs (id bigint PRIMARY KEY, name text, changed timestamptz)", "CREATE TABLE ours (LIKE theirs INCLUDING ALL)", "CREATE INDEX ON theirs (changed)")
+	insert(1, rows, "n")
+	p := newProject(b, `
+migrations:
+	m:
+		source: {sql: {url: "${DB}", query: "SELECT * FROM theirs WHERE changed >= {since}"}}
+		incremental: {by: .changed, start: "1900-01-01"}
+		identity: .id
+		destinations: {db: {sql: {url: "${DB}", table: ours}}}
+`, "DB="+db.URL)
+	p.jetferry("run").is(0, counts{"created": rows})
+	rest(db)
+	last := rows
+	return func() float64 {
+		// Five rows that are spread over the table, and that no earlier round has changed.
+		db.Exec(fmt.Sprintf("UPDATE theirs SET name = 'Changed', changed = %s%d WHERE id IN (SELECT generate_series(%d, %d, %d))", stamp, last+1, last-rows+1, rows, rows/5))
+		insert(last+1, last+5, "n")
+		last += 5
+		seconds := f.run(name, p, counts{"created": 5, "updated": 5, "unchanged": 1}, "run")
+		requireSameRows(b, db, "ours", "theirs")
+		return seconds
 	}
 }
 
@@ -109,7 +195,7 @@ func BenchmarkTwoMillionRows(b *testing.B) {
 	f := newFigures(b)
 	for b.Loop() {
 		var load, status, lookup [3]float64
-		for i, rows := range []int{2000, 200_000, 2_000_000} {
+		for i, rows := range []int{2000, 200_000 / *shrink, 2_000_000 / *shrink} {
 			p, db := csvToPostgres(b, rows)
 			load[i] = f.run(fmt.Sprint(rows), p, counts{"created": rows}, "run")
 			require.Equal(b, []string{fmt.Sprint(rows)}, db.Rows("SELECT count(*) FROM ours"))
