@@ -56,7 +56,7 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 // MaxInline is the size of the largest value that a message holds itself.
 func (c *Conn) MaxInline() int { return int(min(c.NATS.MaxPayload(), 1<<20)) - 4096 }
 
-// Pack gives what a message should carry for some JSON: that itself, or past limit bytes a pointer to a new object.
+// Pack gives what a message should carry for some data: that itself, or past limit bytes a pointer to a new object.
 func (l *Large) Pack(ctx context.Context, run int, data []byte, limit int) ([]byte, error) {
 	if len(data) <= limit {
 		return data, nil
@@ -74,8 +74,17 @@ func (l *Large) Pack(ctx context.Context, run int, data []byte, limit int) ([]by
 	return json.Marshal(pointer{Large: name})
 }
 
-// Unpack decodes what Pack gave.
+// Unpack decodes the JSON that Pack was given.
 func (l *Large) Unpack(ctx context.Context, subject string, data []byte, value any) error {
+	data, err := l.Bytes(ctx, subject, data)
+	if err != nil {
+		return err
+	}
+	return Decode(subject, data, value)
+}
+
+// Bytes gives the data that Pack was given.
+func (l *Large) Bytes(ctx context.Context, subject string, data []byte) ([]byte, error) {
 	if name := ObjectOf(data); name != "" {
 		start := time.Now()
 		err := l.stream.Do(ctx, func(ctx context.Context) (err error) {
@@ -87,10 +96,10 @@ func (l *Large) Unpack(ctx context.Context, subject string, data []byte, value a
 			return err
 		})
 		if err != nil {
-			return fmt.Errorf("read object %s of %s: %w", name, subject, err)
+			return nil, fmt.Errorf("read object %s of %s: %w", name, subject, err)
 		}
 	}
-	return Decode(subject, data, value)
+	return data, nil
 }
 
 // ObjectOf names the object that packed data points to, if any.

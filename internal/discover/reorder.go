@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -67,20 +65,15 @@ func (b *reorderBuffer) flush(ctx context.Context) error {
 type entrySpool struct{ store spool.Store }
 
 func (s *entrySpool) put(entry events.Entry) (spool.Ref, error) {
-	data, err := json.Marshal(entry)
-	if err != nil {
-		return spool.Ref{}, err
-	}
-	return s.store.Put(data)
+	return s.store.Put(entry.Append(nil))
 }
 
-func (s *entrySpool) get(ref spool.Ref) (entry events.Entry, _ error) {
+func (s *entrySpool) get(ref spool.Ref) (events.Entry, error) {
 	data, err := s.store.Get(ref)
 	if err != nil {
-		return entry, err
+		return events.Entry{}, err
 	}
-	err = json.Unmarshal(data, &entry)
-	return entry, err
+	return events.DecodeEntry(data)
 }
 
 // close drops the entries, and leaves the spool ready for more.

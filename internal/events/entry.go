@@ -1,12 +1,8 @@
 package events
 
 import (
-	"slices"
-
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 )
@@ -24,8 +20,8 @@ type Entry struct {
 	Known bool `json:"known,omitzero"`
 	// Revision is where the run found that tracking. Only the leader uses it.
 	Revision kv.Revision `json:"-"`
-	// Tracking spares the replica a read. An undo may have it, as the Data of a kv.Change.
-	Tracking jsontext.Value `json:"tracking,omitzero"`
+	// Tracking is the item's stored tracking, which spares the replica a read.
+	Tracking []byte `json:"-"`
 	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.
 	Error   *item.Failure `json:"error,omitzero"`
 	Partial bool          `json:"partial,omitzero"`
@@ -63,43 +59,14 @@ func (e *Entry) Ref(target string, id item.Identity) (key any, found bool) {
 	return key, err == nil
 }
 
-// Size is an upper bound on the entry's bytes in a batch, unless its error or identity needs much escaping.
+// Size is an upper bound on the entry's bytes in a batch.
 func (e *Entry) Size() int {
-	size := len(e.Identity) + len(e.Payload) + 2*len(e.Types) + len(e.Tracking) + 160
+	size := len(e.Identity) + len(e.Payload) + len(e.Types) + len(e.Tracking) + 56
 	if e.Error != nil {
-		size += 2*len(e.Error.Message) + 50
+		size += len(e.Error.Category) + len(e.Error.Message) + 10
 	}
 	for name, key := range e.Refs {
 		size += len(name) + len(key) + 10
 	}
 	return size
-}
-
-// A storedBatch is a batch as its message holds it.
-type storedBatch struct {
-	V       format.Version `json:"v"`
-	Entries []Entry        `json:"items"`
-}
-
-// sameTypes stands in a storedBatch for the types of the entry before, which are nearly always the same.
-const sameTypes item.Types = "="
-
-func encodeBatch(entries []Entry) ([]byte, error) {
-	stored := storedBatch{Entries: slices.Clone(entries)}
-	for i := 1; i < len(entries); i++ {
-		if entries[i].Types != "" && entries[i].Types == entries[i-1].Types {
-			stored.Entries[i].Types = sameTypes
-		}
-	}
-	// Payloads were checked when they were read, and need not be spelt anew.
-	return json.Marshal(&stored, jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true))
-}
-
-// expandTypes gives each entry its own types again.
-func (b *storedBatch) expandTypes() {
-	for i := 1; i < len(b.Entries); i++ {
-		if b.Entries[i].Types == sameTypes {
-			b.Entries[i].Types = b.Entries[i-1].Types
-		}
-	}
 }

@@ -81,11 +81,7 @@ func (q *Queue) MaxInline() int {
 
 // Pack builds the message of a batch.
 func (q *Queue) Pack(ctx context.Context, run *kv.Run, number int, entries []Entry) (*nats.Msg, error) {
-	data, err := encodeBatch(entries)
-	if err != nil {
-		return nil, err
-	}
-	data, err = q.large.Pack(ctx, run.Number, data, q.MaxInline())
+	data, err := q.large.Pack(ctx, run.Number, encodeBatch(entries), q.MaxInline())
 	// With an ID made of the content, the server would drop a rerun after a rollback as a duplicate.
 	return &nats.Msg{Subject: q.Subject, Data: data, Header: nats.Header{jetstream.MsgIDHeader: {run.ID + "." + strconv.Itoa(number)}}}, err
 }
@@ -192,12 +188,15 @@ func (q *Queue) Delivery(m jetstream.Msg) *Delivery {
 
 // Entries reads the batch.
 func (d *Delivery) Entries(ctx context.Context) ([]Entry, error) {
-	var batch storedBatch
-	if err := d.large.Unpack(ctx, d.Subject(), d.Data(), &batch); err != nil {
+	data, err := d.large.Bytes(ctx, d.Subject(), d.Data())
+	if err != nil {
 		return nil, fmt.Errorf("batch %d: %w", d.Number, err)
 	}
-	batch.expandTypes()
-	return batch.Entries, nil
+	entries, err := decodeBatch(d.Subject(), data)
+	if err != nil {
+		return nil, fmt.Errorf("batch %d: %w", d.Number, err)
+	}
+	return entries, nil
 }
 
 // Done takes the batch off the queue. If that is lost, it comes again and is found settled.

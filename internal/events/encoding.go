@@ -1,0 +1,211 @@
+package events
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/format"
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// A batchHeader is the first line of a batch's message. Its entries follow in binary, so that
+// payloads are neither scanned nor escaped.
+//
+// An entry is its flags, row, identity, payload and tracking, and then the parts that its flags announce.
+// A number is a varint, and a text is its length and its bytes.
+type batchHeader struct {
+	V     format.Version `json:"v"`
+	Items int            `json:"items"`
+}
+
+// The low flags of an entry. Its booleans take the bits from firstBoolean up.
+const (
+	hasVersion = 1 << iota
+	// hasTypes says that the types differ from those of the entry before, which they seldom do.
+	hasTypes
+	hasRefs
+	hasError
+	errorIsBlocked
+	firstBoolean
+)
+
+// minEntrySize is the size of an entry with nothing set.
+const minEntrySize = 5
+
+var errDamaged = errors.New("the entries are damaged")
+
+func (e *Entry) booleans() [10]*bool {
+	return [...]*bool{&e.Known, &e.Partial, &e.Drop, &e.Prune, &e.Draft, &e.Unlink, &e.Vacate, &e.Reinstate, &e.Recheck, &e.Again}
+}
+
+func encodeBatch(entries []Entry) []byte {
+	size := 32
+	for i := range entries {
+		size += entries[i].Size() - len(entries[i].Types)
+	}
+	data := fmt.Appendf(make([]byte, 0, size), "%s,\"items\":%d}\n", format.Prefix, len(entries))
+	var types item.Types
+	for i := range entries {
+		data = entries[i].appendAfter(data, types)
+		types = entries[i].Types
+	}
+	return data
+}
+
+// Append adds the entry to dst, for DecodeEntry.
+func (e *Entry) Append(dst []byte) []byte { return e.appendAfter(dst, "") }
+
+// appendAfter adds the entry to dst, which ends in an entry with the given types.
+func (e *Entry) appendAfter(dst []byte, previous item.Types) []byte {
+	flags := e.flags(previous)
+	dst = binary.AppendUvarint(dst, flags)
+	dst = binary.AppendUvarint(dst, uint64(e.Row))
+	dst = appendText(dst, e.Identity)
+	dst = appendText(dst, e.Payload)
+	dst = appendText(dst, e.Tracking)
+	if flags&hasVersion != 0 {
+		dst = append(dst, e.Version[:]...)
+	}
+	if flags&hasTypes != 0 {
+		dst = appendText(dst, e.Types)
+	}
+	if flags&hasRefs != 0 {
+		dst = binary.AppendUvarint(dst, uint64(len(e.Refs)))
+		for _, name := range slices.Sorted(maps.Keys(e.Refs)) {
+			dst = appendText(appendText(dst, name), e.Refs[name])
+		}
+	}
+	if flags&hasError != 0 {
+		dst = appendText(appendText(dst, e.Error.Category), e.Error.Message)
+	}
+	return dst
+}
+
+func (e *Entry) flags(previous item.Types) (flags uint64) {
+	set := func(flag uint64, on bool) {
+		if on {
+			flags |= flag
+		}
+	}
+	set(hasVersion, e.Version != item.Hash{})
+	set(hasTypes, e.Types != previous)
+	set(hasRefs, len(e.Refs) > 0)
+	set(hasError, e.Error != nil)
+	set(errorIsBlocked, e.Error != nil && e.Error.Blocked)
+	for i, boolean := range e.booleans() {
+		set(firstBoolean<<i, *boolean)
+	}
+	return flags
+}
+
+func appendText[T ~string | ~[]byte](dst []byte, text T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+// decodeBatch reads a batch's message. The entries share its memory.
+func decodeBatch(subject string, data []byte) ([]Entry, error) {
+	line, rest, _ := bytes.Cut(data, []byte("\n"))
+	var header batchHeader
+	if err := broker.Decode(subject, line, &header); err != nil {
+		return nil, err
+	}
+	if header.Items < 0 || header.Items > len(rest)/minEntrySize {
+		return nil, fmt.Errorf("read %s: %w", subject, errDamaged)
+	}
+	entries := make([]Entry, header.Items)
+	r := entryReader{rest: rest}
+	for i := range entries {
+		r.read(&entries[i])
+	}
+	if err := r.finish(); err != nil {
+		return nil, fmt.Errorf("read %s: %w", subject, err)
+	}
+	return entries, nil
+}
+
+// DecodeEntry reads what Append wrote. The entry shares its memory.
+func DecodeEntry(data []byte) (entry Entry, _ error) {
+	r := entryReader{rest: data}
+	r.read(&entry)
+	return entry, r.finish()
+}
+
+// An entryReader reads entries one after another. Past damage it gives zero values.
+type entryReader struct {
+	rest    []byte
+	types   item.Types
+	damaged bool
+}
+
+func (r *entryReader) read(e *Entry) {
+	flags := r.number()
+	e.Row = int(r.number())
+	e.Identity = item.Identity(r.text())
+	e.Payload = r.text()
+	e.Tracking = r.text()
+	if flags&hasVersion != 0 {
+		copy(e.Version[:], r.take(uint64(len(e.Version))))
+	}
+	if flags&hasTypes != 0 {
+		r.types = item.Types(r.text())
+	}
+	e.Types = r.types
+	if flags&hasRefs != 0 {
+		e.Refs = r.refs()
+	}
+	if flags&hasError != 0 {
+		e.Error = &item.Failure{Category: item.Category(r.text()), Message: string(r.text()), Blocked: flags&errorIsBlocked != 0}
+	}
+	for i, boolean := range e.booleans() {
+		*boolean = flags&(firstBoolean<<i) != 0
+	}
+}
+
+func (r *entryReader) refs() map[string]jsontext.Value {
+	refs := map[string]jsontext.Value{}
+	for left := r.number(); left > 0 && !r.damaged; left-- {
+		name := string(r.text())
+		refs[name] = r.text()
+	}
+	return refs
+}
+
+func (r *entryReader) number() uint64 {
+	n, size := binary.Uvarint(r.rest)
+	if size <= 0 {
+		r.rest, r.damaged = nil, true
+		return 0
+	}
+	r.rest = r.rest[size:]
+	return n
+}
+
+func (r *entryReader) text() []byte { return r.take(r.number()) }
+
+// take gives the next bytes, or nil for none.
+func (r *entryReader) take(size uint64) []byte {
+	if size > uint64(len(r.rest)) {
+		r.rest, r.damaged = nil, true
+		return nil
+	}
+	if size == 0 {
+		return nil
+	}
+	taken := r.rest[:size:size]
+	r.rest = r.rest[size:]
+	return taken
+}
+
+func (r *entryReader) finish() error {
+	if r.damaged || len(r.rest) > 0 {
+		return errDamaged
+	}
+	return nil
+}
