@@ -2,7 +2,7 @@ package connector
 
 import "context"
 
-// The interfaces in this file are optional. The engine uses those that a Destination has.
+// The interfaces in this file are optional. The engine uses those that a Destination, or its Tx, has.
 
 // A Checker can tell before any write whether records like these will fit.
 type Checker interface {
@@ -57,4 +57,13 @@ type Counter interface {
 type KeyKeeper interface {
 	// NoteKeptKey says that an earlier run made a record under the key that it came with.
 	NoteKeptKey()
+}
+
+// An Inserter is a Tx that can create records with no Read before.
+type Inserter interface {
+	// CanInsert reports whether Insert is worth trying.
+	CanInsert() bool
+	// Insert is Write for records that have a Key and are likely to be new, but may spell a stored number in another way than Read.
+	// If a record exists already or would fail, it changes nothing and gives no results. The engine then calls Read and Write.
+	Insert(ctx context.Context, requests []Request) ([]Result, error)
 }

@@ -55,6 +55,22 @@ type change struct {
 	altered []kv.Alteration
 }
 
+func newChanges(run *kv.Run, t *coord.Target, steps []Step) ([]*change, error) {
+	changes := make([]*change, len(steps))
+	for i, step := range steps {
+		c, err := newChange(run, t, step)
+		if err != nil {
+			return nil, err
+		}
+		if step.Action == Undo && !step.Prior.State.Held() {
+			// It was given up already, and its key may be another item's by now.
+			c.skip()
+		}
+		changes[i] = c
+	}
+	return changes, nil
+}
+
 func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
 	c = &change{step: step, run: run, target: t, tracked: step.Prior}
 	c.request = connector.Request{

@@ -15,17 +15,9 @@ import (
 // decide reads the current records where that is needed, and turns each step into a change.
 // After an error it gives only the changes that have failed.
 func (b *Batch) decide(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) ([]*change, error) {
-	changes := make([]*change, len(steps))
-	for i, step := range steps {
-		c, err := newChange(b.Run, t, step)
-		if err != nil {
-			return nil, err
-		}
-		if step.Action == Undo && !step.Prior.State.Held() {
-			// It was given up already, and its key may be another item's by now.
-			c.skip()
-		}
-		changes[i] = c
+	changes, err := newChanges(b.Run, t, steps)
+	if err != nil {
+		return nil, err
 	}
 	if err := readCurrent(ctx, t, records, changes); err != nil {
 		return slices.DeleteFunc(changes, func(c *change) bool { return c.result.Failure == nil }), err

@@ -94,6 +94,30 @@ func (tx *transaction) Write(ctx context.Context, requests []connector.Request) 
 	})
 }
 
+// CanInsert implements connector.Inserter.
+func (*transaction) CanInsert() bool { return true }
+
+// Insert passes the same fault points as Read and Write, so that a schedule means the same either way.
+func (tx *transaction) Insert(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	if !tx.areAllNew(requests) {
+		return nil, nil
+	}
+	if _, err := tx.Read(ctx, requests); err != nil {
+		return nil, err
+	}
+	return tx.Write(ctx, requests)
+}
+
+// areAllNew reports whether each request would succeed, and make a row.
+func (tx *transaction) areAllNew(requests []connector.Request) bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	trial := tx.draft.clone()
+	trial.sequence = new(*trial.sequence)
+	failed := slices.ContainsFunc(trial.write(requests), func(r connector.Result) bool { return !r.Done })
+	return !failed && len(trial.rows) == len(tx.draft.rows)+len(requests)
+}
+
 // differing leaves out the key, since a table knows which spellings of it are the same.
 func differing(request connector.Request, stored item.Object) []string {
 	sent := slices.Concat(slices.Sorted(maps.Keys(request.Record)), request.Unset)

@@ -60,6 +60,8 @@ type Column struct {
 	HasModifier bool
 	// Compound says that the type is made of others, as a range is.
 	Compound bool
+	// Domain says that the type adds checks of its own to another, which the other fields describe.
+	Domain bool
 	// DecimalMark is that of money.
 	DecimalMark string
 

@@ -25,6 +25,9 @@ type Conn interface {
 	// Describe returns the table or view of that name, or ErrNoTable. On a connection that cannot write,
 	// it leaves out what only writers need, such as the server's time zone.
 	Describe(ctx context.Context, name string) (*Table, error)
+	// Altered reports whether a Plain table may have lost a unique index since it was described.
+	// For a Copier, any change to its columns or to what makes it Plain counts too.
+	Altered(ctx context.Context, table *Table) (bool, error)
 	// Referrers lists every foreign key that points at rows of a table, or returns a *HiddenKeys.
 	// If it misses one, a delete can cascade to rows that jetferry does not own.
 	Referrers(ctx context.Context, table *Table) ([]ForeignKey, error)
@@ -70,6 +73,15 @@ type Conn interface {
 	Respell(ctx context.Context, c *Column, cells []Cell) ([]Cell, error)
 	// Explain returns the message of a row's refusal, and adds the constraint if the database has not named it.
 	Explain(ctx context.Context, table *Table, refusal *Refusal, cell func(*Column) Cell) (string, error)
+}
+
+// A Copier is a Conn that has a faster way than Insert to add rows to a Plain table, which returns nothing of them.
+type Copier interface {
+	// Predict returns what Decode will give, as Restorable, once the cell that Encode made of v is stored.
+	// A number may be spelt in another way. The cell is not NULL.
+	Predict(c *Column, v any, cell Cell) (stored any, sure bool)
+	// Copy adds all rows, or returns a *Refusal. Predict was sure of each of their cells.
+	Copy(ctx context.Context, rows Rows) error
 }
 
 // A Query is what a source reads.

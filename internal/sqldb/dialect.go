@@ -86,6 +86,8 @@ type Traits struct {
 	SlowExists bool
 	// DeferrableUnique says that a unique constraint can be declared DEFERRABLE.
 	DeferrableUnique bool
+	// IndexCollations says that an index can compare text in another way than its column does.
+	IndexCollations bool
 	// TriggersSetKeys says that a trigger can set the key of the row that is being inserted.
 	TriggersSetKeys bool
 	// ReusesKeys says that a key assigned in an aborted transaction may be assigned again.

@@ -46,6 +46,12 @@ func IsBytes(v any) bool {
 	return name == markBytes
 }
 
+// IsMark reports whether a value is a mark.
+func IsMark(v any) bool {
+	_, _, ok := markOf(v)
+	return ok
+}
+
 func markOf(v any) (name, text string, ok bool) {
 	if object, _ := v.(item.Object); len(object) == 1 {
 		for _, name := range []string{markText, markBytes, markRawText} {

@@ -23,6 +23,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/compose"
 	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
 	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
@@ -112,12 +113,12 @@ func (db *database) create() {
 	for i, c := range db.types {
 		columns += fmt.Sprintf(", c%d %s", i, c.name)
 	}
-	db.Exec("CREATE TABLE source ("+columns+")", "CREATE TABLE target ("+columns+")")
+	db.Exec("CREATE TABLE source ("+columns+")", "CREATE TABLE target ("+columns+")", "CREATE TABLE inserted ("+columns+")")
 }
 
 func (db *database) migration(t *testing.T) *definition.Migration {
 	text := fmt.Sprintf(`migrations: {m: {source: {sql: {url: %q, table: source}}, identity: .id,
-  destinations: {d: {owned: true, map: '{value: .[.pick]}', sql: {url: %q, table: target}}}}}`, db.URL, db.InZone(0))
+  destinations: {d: {owned: true, map: '{value: .[.pick]}', sql: {url: %q, table: target}}, fast: {sql: {url: %[2]q, table: inserted}}}}}`, db.URL, db.InZone(0))
 	file, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
 	require.NoError(t, err)
 	return file.Migrations[0]
@@ -220,12 +221,16 @@ func (s *sample) classify() {
 
 // receive writes every sample into every column, and checks what arrives.
 func (db *database) receive(t *testing.T, samples []sample, arrived func(from sample, to columnType)) {
-	settings := db.migration(t).Destinations[0]
+	destinations := db.migration(t).Destinations
+	settings, fastSettings := destinations[0], destinations[1]
 	d, err := settings.Open(connector.Standalone(settings.Options()))
 	require.NoError(t, err)
 	defer d.Close()
 	conversion, err := d.(connector.Converter).Conversion(t.Context())
 	require.NoError(t, err)
+	fast, err := fastSettings.Open(connector.Standalone(fastSettings.Options()))
+	require.NoError(t, err)
+	defer fast.Close()
 	values := make([]any, len(samples))
 	for i, s := range samples {
 		mapped, err := settings.Map.Record(s.item.Value, nil)
@@ -248,12 +253,21 @@ func (db *database) receive(t *testing.T, samples []sample, arrived func(from sa
 		results, err := tx.Write(t.Context(), requests)
 		require.NoError(t, err, to.name)
 		require.NoError(t, tx.Commit(t.Context()))
+		var accepted []connector.Request
 		for i, result := range results {
+			if result.Done {
+				accepted = append(accepted, requests[i])
+			}
 			failures[requests[i].Key["id"].(int)-first] = result.Failure
 			assert.Empty(t, result.Differing)
 		}
 
 		cells := db.cells("target", column)
+		// The other databases insert new rows with the statements of Write.
+		if db.Dialect == postgres.Dialect {
+			insert(t, fast, accepted)
+			assert.Equal(t, cells, db.cells("inserted", column), to.name)
+		}
 		for i, s := range samples {
 			got, stored := cells[first+i]
 			switch failure := failures[i]; {
@@ -268,4 +282,22 @@ func (db *database) receive(t *testing.T, samples []sample, arrived func(from sa
 			}
 		}
 	}
+}
+
+// insert writes rows with no read before, and checks that each result is what a read then gives.
+func insert(t *testing.T, d connector.Destination, requests []connector.Request) {
+	tx, err := d.(connector.Transactional).Begin(t.Context())
+	require.NoError(t, err)
+	defer tx.Rollback()
+	results, err := tx.(connector.Inserter).Insert(t.Context(), requests)
+	require.NoError(t, err)
+	require.Len(t, results, len(requests))
+	read, err := tx.Read(t.Context(), requests)
+	require.NoError(t, err)
+	for i, result := range results {
+		want, _ := item.HashOf(read[i].Record)
+		got, _ := item.HashOf(result.Record)
+		assert.Equal(t, want, got, "%v", requests[i].Record)
+	}
+	require.NoError(t, tx.Commit(t.Context()))
 }

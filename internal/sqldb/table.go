@@ -24,6 +24,11 @@ type Table struct {
 	// Constraints has, by the name that errors use, a text that names the columns involved.
 	Constraints map[string]string
 
+	// Plain says that an insert stores just the rows that it is given, and fails at once on a unique index:
+	// no trigger, rule, policy or inheriting table has a say.
+	Plain bool
+	// Stamp is what Conn.Altered compares.
+	Stamp string
 	// Triggers says that the table has triggers or rules, so that a write may do more or less than it says.
 	Triggers bool
 	// HidesTriggers says that this user would not be shown the table's triggers.

@@ -2,6 +2,7 @@
 //
 // Start at Begin in destination.go. It returns a tx, whose Read, Write and Delete are in the files of those names.
 // Each sends a batch in a few statements, and isolate.go halves the batch to find the rows that the database refuses.
+// insert.go has a shorter way for a batch of new rows.
 package sqldest
 
 import (
@@ -33,6 +34,10 @@ type destination struct {
 	cache     tableCache
 	postponed postponements
 	derived   atomic.Pointer[derivedFields]
+	// rowsWereNew says that the latest batch had only new rows, and that the database accepted them all.
+	rowsWereNew atomic.Bool
+	// mispredicted says that a copied row was once not stored as predicted, so no more are copied.
+	mispredicted atomic.Bool
 }
 
 // New builds a destination that is Transactional, a Checker, a Converter, a Validator, a Counter and a Quiescer.

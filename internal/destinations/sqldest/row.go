@@ -3,6 +3,7 @@ package sqldest
 import (
 	"slices"
 
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
@@ -31,6 +32,8 @@ type row struct {
 
 	// before is the whole row before the write, where that is needed. stored is what was read last.
 	before, stored []sqldb.Cell
+	// predicted stands in for stored in a row that was copied.
+	predicted item.Object
 	// matches counts the rows that the last read found.
 	matches int
 	// unlocked says that row security kept the row from being locked.

@@ -33,6 +33,7 @@ func (t *tx) Write(ctx context.Context, requests []connector.Request) ([]connect
 				return err
 			}
 		}
+		t.d.rowsWereNew.Store(!slices.ContainsFunc(keyed, func(r *row) bool { return r.exists || r.refusal != nil }))
 		return t.setResults(ctx, slices.Concat(keyed, generated), requests, results)
 	})
 }
@@ -191,6 +192,8 @@ func (t *tx) setResults(ctx context.Context, rows []*row, requests []connector.R
 		if r.refusal == nil {
 			if r.stored != nil {
 				result.Record, result.Differing = t.record(r.stored), r.differing
+			} else if r.wantStored {
+				result.Record = r.predicted
 			}
 			continue
 		}

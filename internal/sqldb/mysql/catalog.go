@@ -61,13 +61,25 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	if c.access.Write {
 		describeZone(catalog, t)
 	}
-	t.AddIndexes(catalog.Rows(`
-		SELECT index_name, index_name = 'PRIMARY', column_name FROM information_schema.statistics
-		WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY 2 DESC, 1, seq_in_index`, t.Schema, t.Name))
+	indexes := uniqueIndexes(catalog, t)
+	t.AddIndexes(indexes)
 	describeTriggers(catalog, t)
+	t.Plain, t.Stamp = !t.CanRewriteRows(), fmt.Sprintf("%q", indexes)
 	describeChecks(catalog, t)
 	t.ForeignKeys = foreignKeys(catalog, "table", t)
 	return t, catalog.Err
+}
+
+func uniqueIndexes(catalog *sqldb.Catalog, t *sqldb.Table) []sqldb.TextRow {
+	return catalog.Rows(`
+		SELECT index_name, index_name = 'PRIMARY', column_name FROM information_schema.statistics
+		WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY 2 DESC, 1, seq_in_index`, t.Schema, t.Name)
+}
+
+func (c *conn) Altered(ctx context.Context, t *sqldb.Table) (bool, error) {
+	catalog := sqldb.NewCatalog(ctx, c)
+	stamp := fmt.Sprintf("%q", uniqueIndexes(catalog, t))
+	return catalog.Err == nil && stamp != t.Stamp, catalog.Err
 }
 
 func describeColumns(catalog *sqldb.Catalog, t *sqldb.Table) {

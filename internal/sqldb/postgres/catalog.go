@@ -22,6 +22,22 @@ const policiesShowAll = `coalesce((
 	WHERE polrelid = c.oid AND polcmd IN ('r', '*')
 		AND EXISTS (SELECT FROM unnest(polroles) r WHERE CASE WHEN r = 0 THEN true ELSE pg_has_role(r, 'USAGE') END)), false)`
 
+// isPlain is true if c is an ordinary table, and its unique indexes are not deferrable. In another encoding than UTF-8,
+// the server might store other text than it is sent.
+const isPlain = `relkind = 'r' AND NOT relhassubclass AND NOT relrowsecurity AND getdatabaseencoding() = 'UTF8'
+	AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND NOT indimmediate)`
+
+// stamp changes with the definition of c, since each change gives a row of the catalogue a new xmin.
+const stamp = `concat(c.oid, relhasrules, relhassubclass, relrowsecurity,
+	ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+	ARRAY(SELECT xmin FROM pg_index WHERE indrelid = c.oid ORDER BY indexrelid),
+	ARRAY(SELECT xmin FROM pg_trigger WHERE tgrelid = c.oid ORDER BY oid))`
+
+func (c *conn) Altered(ctx context.Context, t *sqldb.Table) (bool, error) {
+	found, err := sqldb.QueryText(ctx, c, "SELECT "+stamp+" FROM pg_class c WHERE oid = $1::regclass", t.SQL)
+	return err == nil && found[0][0] != t.Stamp, err
+}
+
 // Describe takes a name as it is, else as schema.table, else in lower case as SQL would.
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
 	catalog := sqldb.NewCatalog(ctx, c)
@@ -29,7 +45,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 		SELECT c.oid, nspname, relname,
 			EXISTS (SELECT FROM pg_class m WHERE m.oid IN (`+withDescendants("c.oid")+`) AND (m.relhasrules OR m.relkind NOT IN ('r', 'p')
 				OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = m.oid AND (NOT tgisinternal OR tgconstraint = 0)))),
-			row_security_active(c.oid), `+policiesShowAll+`
+			row_security_active(c.oid), `+policiesShowAll+`, `+isPlain+`, `+stamp+`
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
 		Dialect.Quote(name), sqldb.QuoteTable(Dialect, name), sqldb.QuoteTable(Dialect, strings.ToLower(name)))
@@ -40,6 +56,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	t.Triggers, t.Returning = found[0].Bool(3), true
 	t.RowSecurity = found[0].Bool(4)
 	t.HidesRows = t.RowSecurity && !found[0].Bool(5)
+	t.Plain, t.Stamp = found[0].Bool(6) && !t.Triggers, found[0][7]
 	describeColumns(catalog, oid, t)
 	if c.access.Write {
 		describeZone(catalog, t)

@@ -64,7 +64,9 @@ var columnOfType = map[string]sqldb.Column{
 func (types typesByOID) column(oid string, modifier int) *sqldb.Column {
 	t := types[oid]
 	if t.base != "" {
-		return types.column(t.base, t.modifier)
+		base := types.column(t.base, t.modifier)
+		base.Domain = true
+		return base
 	}
 	c := t.column
 	c.HasModifier = modifier >= 0

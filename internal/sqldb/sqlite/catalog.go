@@ -65,7 +65,8 @@ func defaultExpression(declared string) string {
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
 	catalog := sqldb.NewCatalog(ctx, c)
 	found := catalog.Rows(`
-		SELECT name, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = t.name COLLATE NOCASE), sql
+		SELECT name, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = t.name COLLATE NOCASE), sql,
+			(SELECT schema_version FROM pragma_schema_version)
 		FROM sqlite_schema t WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE`, name)
 	if len(found) == 0 {
 		return nil, cmp.Or(catalog.Err, sqldb.ErrNoTable)
@@ -73,6 +74,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	t := sqldb.NewTable(Dialect, "", found[0][0])
 	t.Triggers, t.Returning = found[0].Bool(1), true
 	t.ResolvesConflicts = conflictClause.MatchString(found[0][2])
+	t.Plain, t.Stamp = !t.Triggers && !t.ResolvesConflicts, found[0][3]
 	columns := catalog.Rows(`SELECT name, type, "notnull", dflt_value IS NOT NULL, hidden > 1, pk > 0, dflt_value FROM pragma_table_xinfo(?) WHERE hidden <> 1`, t.Name)
 	var primary []string
 	for _, r := range columns {
@@ -90,6 +92,11 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	describeIndexes(catalog, t, primary)
 	t.ForeignKeys = foreignKeys(catalog, "child", t)
 	return t, catalog.Err
+}
+
+func (c *conn) Altered(ctx context.Context, t *sqldb.Table) (bool, error) {
+	found, err := sqldb.QueryText(ctx, c, "PRAGMA schema_version")
+	return err == nil && found[0][0] != t.Stamp, err
 }
 
 func describeIndexes(catalog *sqldb.Catalog, t *sqldb.Table, primary []string) {

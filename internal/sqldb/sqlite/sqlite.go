@@ -28,6 +28,7 @@ var traits = sqldb.Traits{
 	MaxWriters:       1,
 	QuerySyntax:      template.StandardSQL,
 	SlowExists:       true,
+	IndexCollations:  true,
 	ReusesKeys:       true,
 	GeneratedKeyType: "INTEGER PRIMARY KEY AUTOINCREMENT",
 	DynamicTypes:     true,

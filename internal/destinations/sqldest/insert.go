@@ -1,0 +1,145 @@
+package sqldest
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sqldb"
+)
+
+var (
+	errAltered      = &sqldb.Refusal{Message: "the table was altered since it was described"}
+	errMispredicted = &sqldb.Refusal{Message: "a row is not stored as predicted"}
+)
+
+// CanInsert implements connector.Inserter. It is true only after a Write of nothing but new rows,
+// so that a table which has the rows already pays for no failed attempts.
+func (t *tx) CanInsert() bool {
+	// An index with a collation of its own may accept a key that a read would find.
+	looselyIndexed := t.traits().IndexCollations && slices.ContainsFunc(t.key, func(c *sqldb.Column) bool { return c.Collation != "" })
+	return t.table.Plain && !looselyIndexed && t.d.rowsWereNew.Load()
+}
+
+// Insert implements connector.Inserter. The unique index on the key refuses a row that is there already.
+func (t *tx) Insert(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	rows := make([]*row, len(requests))
+	for i, request := range requests {
+		rows[i] = &row{index: i, by: t.key, wantStored: !t.d.env.Owned}
+		if t.encode(rows[i], request) != nil {
+			return nil, nil
+		}
+	}
+	rows = slices.Concat(t.arrange(rows)...)
+	var refusal *sqldb.Refusal
+	results, err := t.serve("write to", len(requests), func(results []connector.Result) error {
+		err := t.request(ctx, "write", func() (err error) {
+			refusal, err = t.inSavepoint(ctx, func() error { return t.insertNew(ctx, rows, requests) })
+			return err
+		})
+		if err != nil || refusal != nil {
+			return err
+		}
+		if err := t.advanceSequences(ctx, rows); err != nil {
+			return err
+		}
+		return t.setResults(ctx, rows, requests, results)
+	})
+	if refusal != nil {
+		t.d.rowsWereNew.Store(false)
+		return nil, nil
+	}
+	return results, err
+}
+
+// insertNew copies the rows whose stored form is sure, and inserts the others as Write does.
+func (t *tx) insertNew(ctx context.Context, rows []*row, requests []connector.Request) error {
+	others := rows
+	if copier, ok := t.conn.(sqldb.Copier); ok && !t.d.mispredicted.Load() {
+		var copied []*row
+		others = nil
+		for _, r := range rows {
+			r.predicted = t.predict(copier, r, requests[r.index].Record)
+			if r.predicted != nil {
+				copied = append(copied, r)
+			} else {
+				others = append(others, r)
+			}
+		}
+		if err := t.copyRows(ctx, copier, copied); err != nil {
+			return err
+		}
+	}
+	if len(others) > 0 {
+		if err := t.apply(ctx, others); err != nil {
+			return err
+		}
+	}
+	// The rows now hold a lock that keeps the table from being altered.
+	altered, err := t.conn.Altered(ctx, t.table)
+	if altered {
+		t.d.cache.expire()
+		return errAltered
+	}
+	return err
+}
+
+// predict returns the record that a read will give for a new row, or nil if that is not sure.
+func (t *tx) predict(copier sqldb.Copier, r *row, sent item.Object) item.Object {
+	record := make(item.Object, len(t.table.Columns))
+	next := 0
+	for _, c := range t.table.Columns {
+		if next == len(r.columns) || r.columns[next] != c {
+			// COPY does not check the domain of a column that it leaves out.
+			if c.HasDefault || c.Computed || c.Domain {
+				return nil
+			}
+			record[c.Name] = nil
+			continue
+		}
+		var stored any
+		if cell, v := r.cells[next], sent[c.Name]; cell != nil {
+			var sure bool
+			stored, sure = copier.Predict(c, v, cell)
+			if !sure || sqldb.IsMark(v) {
+				return nil
+			}
+		}
+		record[c.Name] = stored
+		next++
+	}
+	return record
+}
+
+// sampleSize is how many of a batch's copied rows are read back, to check the predictions.
+const sampleSize = 8
+
+func (t *tx) copyRows(ctx context.Context, copier sqldb.Copier, rows []*row) error {
+	for _, some := range statements(rows) {
+		if err := copier.Copy(ctx, t.forStatement(some)); err != nil {
+			return err
+		}
+	}
+	sample := make([]*row, min(sampleSize, len(rows)))
+	for i := range sample {
+		sample[i] = rows[i*len(rows)/len(sample)]
+	}
+	found, err := t.wholeRows(ctx, sample)
+	if err != nil {
+		return err
+	}
+	for i, r := range sample {
+		if found[i] == nil || !sameValue(t.record(found[i]), r.predicted) {
+			t.d.mispredicted.Store(true)
+			return errMispredicted
+		}
+	}
+	return nil
+}
+
+func sameValue(a, b any) bool {
+	hashA, errA := item.HashOf(a)
+	hashB, errB := item.HashOf(b)
+	return errA == nil && errB == nil && hashA == hashB
+}
