@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
@@ -135,4 +138,24 @@ func TestAPrunedCycleComesBackWhole(t *testing.T) {
 	p.jetferry("rollback", "staff", "--run", "2").exits(0)
 	assert.Equal(t, before, db.Rows("SELECT * FROM staff ORDER BY 1"))
 	p.jetferry("verify").exits(0)
+}
+
+func TestMoreMigrationsThanConnections(t *testing.T) {
+	t.Parallel()
+	const migrations = 14
+	db := sqltest.Postgres(t)
+	address, err := url.Parse(db.URL)
+	require.NoError(t, err)
+	user := address.Path[1:]
+	address.User = url.UserPassword(user, "password")
+	db.Exec("CREATE USER " + user + " PASSWORD 'password' CONNECTION LIMIT 10 IN ROLE pg_read_all_data, pg_write_all_data")
+	definition := "migrations:\n"
+	for i := range migrations {
+		db.Exec(fmt.Sprintf("CREATE TABLE t%d (id int PRIMARY KEY)", i))
+		definition += fmt.Sprintf("\tm%d: {source: {file: {path: one.jsonl}}, identity: .id, destinations: {db: {sql: {url: \"${DB}\", table: t%[1]d}}}}\n", i)
+	}
+	p := newProject(t, definition, "DB="+address.String())
+	p.lines("one", `{"id":1}`)
+	p.jetferry("run").is(0, slices.Repeat([]counts{{"created": 1}}, migrations)...)
+	p.jetferry("verify").is(0, slices.Repeat([]counts{{"matching": 1}}, migrations)...)
 }

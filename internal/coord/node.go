@@ -29,6 +29,8 @@ type Node struct {
 
 	mu     sync.Mutex
 	opened map[*definition.Migration]*Migration
+	// unrelated is what FindUnrelated has found.
+	unrelated map[*Migration]map[*definition.Migration]bool
 }
 
 // JoinReadOnly connects to NATS only to read, so it has no heartbeat.

@@ -2,6 +2,7 @@ package coord
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/definition"
@@ -24,10 +25,32 @@ func (m *Migration) dependsEitherWay(def *definition.Migration) bool {
 	return def == m.Def || m.Def.Needs(def) || def.Needs(m.Def)
 }
 
+// FindUnrelated finds the pairs among the connected migrations of one command that have no destination in common,
+// now or in their tracking. Until forget is called, OtherOwners leaves them out, so that each does not read the state of all.
+func (n *Node) FindUnrelated(ctx context.Context, migrations []*Migration) (forget func(), err error) {
+	unrelated := map[*Migration]map[*definition.Migration]bool{}
+	for _, m := range migrations {
+		unrelated[m] = map[*definition.Migration]bool{}
+	}
+	for _, other := range migrations {
+		run, err := other.Store.Run(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", other.Name, err)
+		}
+		for _, m := range migrations {
+			unrelated[m][other.Def] = !m.Overlaps(other) && !m.ReadsTrackingOf(other.Def, run.State)
+		}
+	}
+	n.unrelated = unrelated
+	return func() { n.unrelated = nil }, nil
+}
+
 // OtherOwners lists the other migrations, whose records this one must not write. It leaves out those that
 // depends_on orders with it, since that says in which order two writes to one record are undone.
 func (m *Migration) OtherOwners() []*definition.Migration {
-	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), m.dependsEitherWay)
+	return slices.DeleteFunc(slices.Clone(m.Def.File.Migrations), func(def *definition.Migration) bool {
+		return m.dependsEitherWay(def) || m.Node.unrelated[m][def]
+	})
 }
 
 // parents lists the migrations that this one depends on.

@@ -41,6 +41,8 @@ type Migration struct {
 	File *File
 	// Before lists the migrations that it needs directly, by depends_on or by ref.
 	Before []*Migration
+	// needs has those too that it needs by way of others.
+	needs map[*Migration]bool
 	// Refs gives the target for each first argument of ref.
 	Refs map[string]Ref
 

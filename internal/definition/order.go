@@ -2,6 +2,7 @@ package definition
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ func (f *File) order(written []*Migration) error {
 	var errs []error
 	blame := func(m *Migration, err error) {
 		errs, m.faulty = append(errs, err), m.faulty || err != nil
+	}
+	for _, m := range written {
+		m.needs = map[*Migration]bool{}
 	}
 	for _, m := range written {
 		for _, name := range m.DependsOn {
@@ -53,8 +57,22 @@ func (m *Migration) dependOn(all []*Migration, name string) error {
 	if needed == m || needed.Needs(m) {
 		return errorAt(m.line, "depends_on forms a cycle through %s and %s; remove one of its links", m.Name, name)
 	}
-	m.Before = append(m.Before, needed)
+	m.runAfter(all, needed)
 	return nil
+}
+
+// runAfter makes m need another migration. All that need m then need it too, and whatever it needs.
+func (m *Migration) runAfter(all []*Migration, needed *Migration) {
+	m.Before = append(m.Before, needed)
+	if m.Needs(needed) {
+		return
+	}
+	for _, later := range all {
+		if later == m || later.Needs(m) {
+			later.needs[needed] = true
+			maps.Copy(later.needs, needed.needs)
+		}
+	}
 }
 
 // link finds the target of one `ref` in the map of from.
@@ -80,7 +98,7 @@ func (m *Migration) link(all []*Migration, from *Destination, text string) error
 		from.Map.SetKeyForm(text, to.Info.PlainKey)
 	}
 	if !ref.Late && !slices.Contains(m.Before, target) {
-		m.Before = append(m.Before, target)
+		m.runAfter(all, target)
 	}
 	return nil
 }
@@ -104,23 +122,7 @@ func (f *File) place(m *Migration) {
 }
 
 // Needs reports whether other runs before m and rolls back after it, directly or through others.
-func (m *Migration) Needs(other *Migration) bool {
-	for found := slices.Clone(m.Before); len(found) > 0; {
-		if slices.Contains(found, other) {
-			return true
-		}
-		var next []*Migration
-		for _, needed := range found {
-			for _, earlier := range needed.Before {
-				if !slices.Contains(next, earlier) {
-					next = append(next, earlier)
-				}
-			}
-		}
-		found = next
-	}
-	return false
-}
+func (m *Migration) Needs(other *Migration) bool { return m.needs[other] }
 
 // RefersLate reports whether m refers to other although other does not run first.
 func (m *Migration) RefersLate(other *Migration) bool {

@@ -59,6 +59,7 @@ func (e *Engine) Verify(ctx context.Context, names []string, o verify.Options, d
 	var reports []verify.Report
 	for _, m := range migrations {
 		report, err := verify.Run(ctx, m, o)
+		m.Close()
 		reports = append(reports, report)
 		if err != nil {
 			return reports, fmt.Errorf("%s: %w", m.Name, err)

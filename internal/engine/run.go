@@ -50,6 +50,11 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 	if err != nil {
 		return nil, err
 	}
+	forget, err := e.node.FindUnrelated(ctx, migrations)
+	if err != nil {
+		return nil, err
+	}
+	defer forget()
 	e.active.Store(&migrations)
 	return e.schedule(ctx, kv.Migrate, migrations, func(t *task) (coord.Report, error) { return e.migrate(ctx, t, o) })
 }

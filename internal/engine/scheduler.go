@@ -19,6 +19,8 @@ type task struct {
 	// all lists the command's tasks, which share slots. It holds one value for each task that is working.
 	all   []*task
 	slots chan struct{}
+	// follows lists the earlier tasks that it has to wait for.
+	follows []*task
 	// progress is nil if nobody watches.
 	progress func(coord.Report)
 
@@ -36,14 +38,21 @@ type task struct {
 // same order. The results are valid beside an error. That items failed is no error.
 func (e *Engine) schedule(ctx context.Context, kind kv.Kind, migrations []*coord.Migration, lead func(*task) (coord.Report, error)) ([]Result, error) {
 	tasks, slots := make([]*task, len(migrations)), make(chan struct{}, maxParallel)
+	// In a run or a replay, migrations that neither depend on each other nor share a destination go in parallel.
+	parallel := kind == kv.Migrate || kind == kv.Replay
 	for i, m := range migrations {
 		t := &task{migration: m, all: tasks, slots: slots, written: make(chan struct{}), ended: make(chan struct{})}
 		t.markWritten = sync.OnceFunc(func() { close(t.written) })
+		for _, other := range tasks[:i] {
+			if !parallel || m.Def.Needs(other.migration.Def) || m.Overlaps(other.migration) {
+				t.follows = append(t.follows, other)
+			}
+		}
 		tasks[i] = t
 	}
 	var group sync.WaitGroup
-	for i, t := range tasks {
-		group.Go(func() { e.runTask(ctx, kind, t, tasks[:i], lead) })
+	for _, t := range tasks {
+		group.Go(func() { e.runTask(ctx, kind, t, lead) })
 	}
 	group.Wait()
 
@@ -63,14 +72,11 @@ func (e *Engine) schedule(ctx context.Context, kind kv.Kind, migrations []*coord
 
 // runTask waits for the earlier tasks that t follows and for a free slot, and then leads t's run.
 // It never starts if one of those tasks does not finish.
-func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, earlier []*task, lead func(*task) (coord.Report, error)) {
+func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, lead func(*task) (coord.Report, error)) {
 	defer close(t.ended)
 	m := t.migration
-	// In a run or a replay, migrations that neither depend on each other nor share a destination go in parallel.
-	parallel := kind == kv.Migrate || kind == kv.Replay
-	for _, other := range earlier {
-		follows := !parallel || m.Def.Needs(other.migration.Def) || m.Overlaps(other.migration)
-		if follows && other.waitFor(ctx, other.written) != nil {
+	for _, other := range t.follows {
+		if other.waitFor(ctx, other.written) != nil {
 			return
 		}
 	}
@@ -80,6 +86,8 @@ func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, earlier []*
 		return
 	}
 	t.started = true
+	// A database allows fewer connections than a definition may have migrations.
+	defer m.Close()
 	if e.config.Watch != nil {
 		watcher := e.config.Watch()
 		t.progress = watcher.Progress
