@@ -7,12 +7,9 @@ package item
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -38,128 +35,33 @@ func Decode(data []byte) (any, error) {
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
-	d := newDecoder(data)
-	defer d.close()
-	v, err := d.value(0)
-	if errors.Is(err, io.EOF) {
-		return nil, io.ErrUnexpectedEOF
+	p := newParser(data)
+	defer p.close()
+	v, err := p.value(0)
+	if errors.Is(err, errSyntax) {
+		return nil, syntaxError(data)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(bytes.TrimLeft(data[d.json.InputOffset():], " \t\r\n")) > 0 {
+	p.peek()
+	if p.at < len(data) {
 		return nil, errors.New("more text follows the JSON value")
 	}
 	return v, nil
 }
 
-// maxShared bounds the texts whose strings share one allocation, since each string keeps all of it alive.
-const maxShared = 16 << 10
-
-// A decoder builds values from the tokens of a JSON text.
-type decoder struct {
-	json  jsontext.Decoder
-	input bytes.Buffer
-	// shared is a copy of a short input, from which strings are sliced.
-	shared string
-}
-
-var decoders = sync.Pool{New: func() any { return new(decoder) }}
-
-func newDecoder(data []byte) *decoder {
-	d := decoders.Get().(*decoder)
-	d.input, d.shared = *bytes.NewBuffer(data), ""
-	if len(data) <= maxShared {
-		d.shared = string(data)
+// syntaxError has the JSON library say what is wrong with a text, and where.
+func syntaxError(data []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.StackDepth() > 0 {
+		_, err = decoder.ReadToken()
 	}
-	// The method object finds repeated names at no cost.
-	d.json.Reset(&d.input, jsontext.AllowDuplicateNames(true))
-	return d
-}
-
-func (d *decoder) close() { decoders.Put(d) }
-
-// raw reads the next value and gives its JSON text, in memory that no other value has. Origins depends on that.
-func (d *decoder) raw() (string, error) {
-	raw, err := d.json.ReadValue()
-	if err != nil || d.shared == "" {
-		return string(raw), err
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
 	}
-	end := int(d.json.InputOffset())
-	return d.shared[end-len(raw) : end], nil
-}
-
-func (d *decoder) string() (string, error) {
-	quoted, err := d.raw()
-	if err != nil {
-		return "", err
-	}
-	return unquote(quoted), nil
-}
-
-// unquote reads a JSON string that is known to be valid.
-func unquote(quoted string) string {
-	if strings.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted)
-	return string(text)
-}
-
-func (d *decoder) value(depth int) (any, error) {
-	switch d.json.PeekKind() {
-	case '"':
-		return d.string()
-	case '0':
-		digits, err := d.raw()
-		return json.Number(digits), err
-	}
-	token, err := d.json.ReadToken()
-	switch kind := token.Kind(); {
-	case err != nil, kind == 'n':
-		return nil, err
-	case kind == 't', kind == 'f':
-		return kind == 't', nil
-	case depth >= MaxDepth:
-		return nil, ErrTooDeep
-	case kind == '{':
-		return d.object(depth + 1)
-	}
-	return d.array(depth + 1)
-}
-
-func (d *decoder) object(depth int) (any, error) {
-	obj := Object{}
-	for d.json.PeekKind() == '"' {
-		name, err := d.string()
-		if err != nil {
-			return nil, err
-		}
-		size := len(obj)
-		obj[name], err = d.value(depth)
-		if err != nil {
-			return nil, err
-		}
-		if len(obj) == size {
-			return nil, fmt.Errorf("an object has the field %q twice", name)
-		}
-	}
-	// The decoder refuses anything here but the closing brace.
-	_, err := d.json.ReadToken()
-	return obj, err
-}
-
-func (d *decoder) array(depth int) (any, error) {
-	list := []any{}
-	for d.json.PeekKind() != ']' {
-		v, err := d.value(depth)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, v)
-	}
-	_, err := d.json.ReadToken()
-	return list, err
+	return cmp.Or(err, errSyntax)
 }
 
 // Limits on what one item from a source may hold. They bound the memory that it takes once

@@ -1,28 +1,64 @@
 package item
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
 	"slices"
 	"strconv"
-	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Encode writes a value as compact JSON with sorted names and numbers as they came.
 func Encode(v any) ([]byte, error) {
-	size := 32
-	if obj, ok := v.(Object); ok {
-		size *= len(obj)
-	}
-	out, err := appendValue(make([]byte, 0, size), v, 0)
-	if err == nil && len(out) > MaxSize {
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	out, err := e.encode(v)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(out) > MaxSize:
 		return nil, ErrTooLarge
+	case cap(out) > maxScratch:
+		return out, nil
 	}
-	return out, err
+	e.scratch = out
+	return bytes.Clone(out), nil
+}
+
+const (
+	// maxScratch bounds the buffer that an encoder keeps.
+	maxScratch = 64 << 10
+	// minRow is the fewest fields whose order is worth keeping. It lets keys pass between rows.
+	minRow = 4
+)
+
+// An encoder spares sorting the names of a row that has the same as the row before.
+type encoder struct {
+	scratch []byte
+	names   []string
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+func (e *encoder) encode(v any) ([]byte, error) {
+	row, _ := v.(Object)
+	if len(row) < minRow {
+		return appendValue(e.scratch[:0], v, 0)
+	}
+	if len(row) == len(e.names) {
+		out, err := appendMembers(e.scratch[:0], row, e.names, 1)
+		if !errors.Is(err, errOtherNames) {
+			return out, err
+		}
+	}
+	e.names = appendSortedNames(e.names[:0], row)
+	return appendMembers(e.scratch[:0], row, e.names, 1)
 }
 
 // Preview shows a value in a message, cut short.
@@ -41,7 +77,7 @@ func appendValue(dst []byte, v any, depth int) ([]byte, error) {
 	case bool:
 		return strconv.AppendBool(dst, v), nil
 	case string:
-		return jsontext.AppendQuote(dst, v)
+		return appendString(dst, v)
 	case []any:
 		return appendArray(dst, v, depth+1)
 	case Object:
@@ -71,34 +107,53 @@ func appendArray(dst []byte, list []any, depth int) (_ []byte, err error) {
 	return append(dst, ']'), nil
 }
 
-func appendObject(dst []byte, obj Object, depth int) (_ []byte, err error) {
+func appendObject(dst []byte, obj Object, depth int) ([]byte, error) {
 	if depth > MaxDepth {
 		return nil, ErrTooDeep
 	}
-	type member struct {
-		name  string
-		value any
+	return appendMembers(dst, obj, appendSortedNames(make([]string, 0, 16), obj), depth)
+}
+
+func appendSortedNames(names []string, obj Object) []string {
+	for name := range obj {
+		names = append(names, name)
 	}
-	members := make([]member, 0, 16)
-	for name, value := range obj {
-		members = append(members, member{name, value})
-	}
-	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
+	slices.Sort(names)
+	return names
+}
+
+var errOtherNames = errors.New("the object has other names")
+
+// appendMembers writes an object with its names in the given order.
+func appendMembers(dst []byte, obj Object, names []string, depth int) (_ []byte, err error) {
 	dst = append(dst, '{')
-	for i, m := range members {
+	for i, name := range names {
+		value, found := obj[name]
+		if !found {
+			return nil, errOtherNames
+		}
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst, err = jsontext.AppendQuote(dst, m.name)
+		dst, err = appendString(dst, name)
 		if err != nil {
 			return nil, err
 		}
-		dst, err = appendValue(append(dst, ':'), m.value, depth)
+		dst, err = appendValue(append(dst, ':'), value, depth)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return append(dst, '}'), nil
+}
+
+func appendString(dst []byte, text string) ([]byte, error) {
+	for i := range len(text) {
+		if !isPlain[text[i]] {
+			return jsontext.AppendQuote(dst, text)
+		}
+	}
+	return append(append(append(dst, '"'), text...), '"'), nil
 }
 
 // NumberText gives the JSON text of a number of any Go type, and false for anything else.

@@ -1,9 +1,11 @@
 package item
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -77,19 +79,40 @@ func (t Types) members(yield func(name string, inner Types) bool) {
 	if !t.isObject() && !t.isArray() {
 		return
 	}
-	d := newDecoder([]byte(t))
-	defer d.close()
-	_, _ = d.json.ReadToken()
-	for d.json.PeekKind() != '}' && d.json.PeekKind() != ']' {
+	d := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(d)
+	d.Reset(bytes.NewBufferString(string(t)), jsontext.AllowDuplicateNames(true))
+	next := func() (string, error) {
+		raw, err := d.ReadValue()
+		end := int(d.InputOffset())
+		return string(t[end-len(raw) : end]), err
+	}
+	_, _ = d.ReadToken()
+	for d.PeekKind() != '}' && d.PeekKind() != ']' {
 		name := ""
 		if t.isObject() {
-			name, _ = d.string() // An error here comes again in the next read.
+			quoted, err := next()
+			if err != nil {
+				return
+			}
+			name = unquote(quoted)
 		}
-		inner, err := d.raw()
+		inner, err := next()
 		if err != nil || !yield(name, Types(inner)) {
 			return
 		}
 	}
+}
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// unquote reads a JSON string that is known to be valid.
+func unquote(quoted string) string {
+	if strings.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted)
+	return string(text)
 }
 
 // ListTypes describes an array, given the types of its elements.
