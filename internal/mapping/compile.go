@@ -39,7 +39,7 @@ func (s Scope) compile(query *gojq.Query, variables []string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Expr{query: query, scope: s, variables: variables, targets: targets, shortcut: shortcutOf(query)}
+	e := &Expr{query: query, scope: s, variables: variables, targets: targets}
 	definitions := refDefinitions + overrides
 	if e.UsesRegex() {
 		definitions = regexDefinitions + definitions
@@ -55,6 +55,7 @@ func (s Scope) compile(query *gojq.Query, variables []string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.shortcut, e.listShortcut = shortcutsOf(e)
 	e.machines.Put(first)
 	e.machines.New = func() any {
 		m, _ := e.newMachine(e.scope.Functions, variables) // It has compiled before.

@@ -3,7 +3,7 @@
 // Start with Scope.Compile in compile.go, and Expr in expr.go. To gojq it adds:
 //   - functions: jetferry's own (functions.go, ref.go) and those of an outside program (go_function.go);
 //   - limits on time and memory (evaluation.go, guard.go, heap.go);
-//   - a fast path for expressions that only pick fields (shortcut.go).
+//   - a fast path for the common forms of expression (shortcut*.go).
 package mapping
 
 import (
@@ -24,7 +24,11 @@ import (
 	"github.com/jetferry/jetferry/internal/mapping/syntax"
 )
 
-const maxResults = 1_000_000
+const (
+	maxResults = 1_000_000
+	// lowLimits is the limitDivisor of an evaluation that should fail early.
+	lowLimits = 100
+)
 
 // An Expr is a compiled jq expression. It is safe for concurrent use.
 type Expr struct {
@@ -39,8 +43,8 @@ type Expr struct {
 	program *gojq.Query
 	checks  checks
 
-	// shortcut is nil if the expression always needs jq.
-	shortcut shortcut
+	// shortcut gives the one value, and listShortcut an array of all. Either is nil if it always needs jq.
+	shortcut, listShortcut shortcut
 	// machines holds the idle *machine values.
 	machines sync.Pool
 	// overruns is nil unless the last evaluation passed a limit.
@@ -92,7 +96,8 @@ func (e *Expr) One(input any, values ...any) (any, error) { return e.one(input, 
 
 func (e *Expr) one(input any, refs Refs, values []any) (any, error) {
 	if e.shortcut != nil {
-		if v, ok := e.shortcut(input); ok {
+		if v, ok := e.shortcut(input, refs); ok {
+			e.forgetOverruns()
 			return v, nil
 		}
 	}
@@ -126,6 +131,12 @@ func (e *Expr) Record(input any, refs Refs) (item.Object, error) {
 
 // All runs an expression that may give any number of values.
 func (e *Expr) All(input any, values ...any) ([]any, error) {
+	if e.listShortcut != nil {
+		if list, ok := e.listShortcut(input, nil); ok {
+			e.forgetOverruns()
+			return list.([]any), nil
+		}
+	}
 	results, err := e.run(input, nil, values, maxResults+1)
 	if len(results) > maxResults {
 		return nil, errors.New("jq gave more than the limit of 1,000,000 values")
@@ -140,7 +151,7 @@ func (e *Expr) run(input any, refs Refs, values []any, most int) ([]any, error) 
 	// An expression that runs away on every item must not cost the full limits each time.
 	lowered := previous != nil && previous.count >= 2
 	if lowered {
-		start.limitDivisor = 100
+		start.limitDivisor = lowLimits
 	}
 	results, err := e.evaluate(start, values, most)
 	if errors.Is(err, errTooSlow) || errors.Is(err, regex.ErrTooSlow) {
@@ -156,10 +167,16 @@ func (e *Expr) run(input any, refs Refs, values []any, most int) ([]any, error) 
 		e.overruns.Store(&overruns{previous.count + 1, err})
 	case overran:
 		e.overruns.Store(&overruns{1, err})
-	case previous != nil:
-		e.overruns.Store(nil)
+	default:
+		e.forgetOverruns()
 	}
 	return results, err
+}
+
+func (e *Expr) forgetOverruns() {
+	if e.overruns.Load() != nil {
+		e.overruns.Store(nil)
+	}
 }
 
 func (e *Expr) evaluate(start evaluation, values []any, most int) (results []any, _ error) {

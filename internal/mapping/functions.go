@@ -14,25 +14,39 @@ import (
 // A function takes jq's input and arguments.
 type function func(input any, args []any) (any, error)
 
+// An ownFunction takes from fewest to most arguments.
+type ownFunction struct {
+	fewest, most int
+	call         function
+}
+
+// ownFunctions are those of jetferry's functions that depend only on their input and arguments.
+var ownFunctions = map[string]ownFunction{
+	"decimal":       {0, 0, toDecimal},
+	"decimal_add":   {1, 2, arithmetic(exact.Add)},
+	"decimal_sub":   {1, 2, arithmetic(exact.Sub)},
+	"decimal_mul":   {1, 2, arithmetic(exact.Mul)},
+	"decimal_div":   {1, 2, arithmetic(divide)},
+	"decimal_cmp":   {1, 2, arithmetic(exact.Cmp)},
+	"decimal_sum":   {0, 0, sum},
+	"decimal_round": {1, 2, round},
+	"parse_date":    {0, 1, onText(parseDate)},
+	"to_utc":        {0, 1, onText(toUTC)},
+	"lower":         {0, 0, onText(changeCase(cases.Lower))},
+	"upper":         {0, 0, onText(changeCase(cases.Upper))},
+}
+
 // functions lists what jetferry adds to jq.
 func functions(e *evaluation) []gojq.CompilerOption {
-	return []gojq.CompilerOption{
-		define("decimal", 0, 0, toDecimal),
-		define("decimal_add", 1, 2, arithmetic(exact.Add)),
-		define("decimal_sub", 1, 2, arithmetic(exact.Sub)),
-		define("decimal_mul", 1, 2, arithmetic(exact.Mul)),
-		define("decimal_div", 1, 2, arithmetic(divide)),
-		define("decimal_cmp", 1, 2, arithmetic(exact.Cmp)),
-		define("decimal_sum", 0, 0, sum),
-		define("decimal_round", 1, 2, round),
-		define("parse_date", 0, 1, onText(parseDate)),
-		define("to_utc", 0, 1, onText(toUTC)),
-		define("lower", 0, 0, onText(changeCase(cases.Lower))),
-		define("upper", 0, 0, onText(changeCase(cases.Upper))),
+	options := []gojq.CompilerOption{
 		gojq.WithFunction("_check_time", 1, 1, checkTime),
 		gojq.WithFunction("_keep_digits", 1, 1, keepDigits),
 		gojq.WithFunction("_ref", 2, 3, e.ref),
 	}
+	for name, f := range ownFunctions {
+		options = append(options, define(name, f.fewest, f.most, f.call))
+	}
+	return options
 }
 
 // define adds a function of fewest to most arguments, whose errors start with its name.

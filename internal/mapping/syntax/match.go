@@ -43,6 +43,26 @@ func IndexName(index *gojq.Index) (string, bool) {
 	return index.Name, index.Name != ""
 }
 
+// IndexPosition gives the number in .[0].
+func IndexPosition(index *gojq.Index) (int, bool) {
+	if index.IsSlice || !IsBare(index.Start, gojq.TermTypeNumber) {
+		return 0, false
+	}
+	position, err := strconv.Atoi(index.Start.Term.Number)
+	return position, err == nil
+}
+
+// Alternatives splits a query at its commas. It gives none for nil.
+func Alternatives(q *gojq.Query) []*gojq.Query {
+	switch {
+	case q == nil:
+		return nil
+	case q.Op == gojq.OpComma && len(q.FuncDefs) == 0:
+		return append(Alternatives(q.Left), Alternatives(q.Right)...)
+	}
+	return []*gojq.Query{q}
+}
+
 // Path gives the field names of a query such as `.data."line items"`, and none for `.`. It does not take `.["name"]`.
 func Path(q *gojq.Query) (path []string, ok bool) {
 	if !isTerm(q, gojq.TermTypeIndex, gojq.TermTypeIdentity) {
