@@ -32,6 +32,8 @@ type change struct {
 	// found is what the read before the request gave, and edited the fields that it shows edited.
 	found  connector.Result
 	edited []string
+	// asLeft says that it shows nothing that tracking does not know already.
+	asLeft bool
 	// revealed holds the fields that may look new only because the settings for reading have changed.
 	revealed item.Object
 	// opaque lists the fields that other records of the batch show altered beyond recognition.
@@ -42,6 +44,8 @@ type change struct {
 	result  connector.Result
 	// fields is the part of the request's record that can be read back, and so is tracked.
 	fields item.Object
+	// storedHashes has the hash of each of those fields as the destination showed it afterwards.
+	storedHashes tracking.Fields
 	// doubt is the record as it stands while the request may or may not have landed.
 	doubt *tracking.Record
 	// tracked is the record that the item's tracking holds at present.
@@ -56,10 +60,11 @@ type change struct {
 }
 
 func newChanges(run *kv.Run, t *coord.Target, steps []Step) ([]*change, error) {
-	changes := make([]*change, len(steps))
+	all, changes := make([]change, len(steps)), make([]*change, len(steps))
 	for i, step := range steps {
-		c, err := newChange(run, t, step)
-		if err != nil {
+		c := &all[i]
+		c.step, c.run, c.target, c.tracked = step, run, t, step.Prior
+		if err := c.beginRequest(); err != nil {
 			return nil, err
 		}
 		if step.Action == Undo && !step.Prior.State.Held() {
@@ -71,17 +76,17 @@ func newChanges(run *kv.Run, t *coord.Target, steps []Step) ([]*change, error) {
 	return changes, nil
 }
 
-func newChange(run *kv.Run, t *coord.Target, step Step) (c *change, err error) {
-	c = &change{step: step, run: run, target: t, tracked: step.Prior}
+func (c *change) beginRequest() (err error) {
+	step := &c.step
 	c.request = connector.Request{
-		Item: step.Item.Entry.Identity, Key: step.Key, Tracked: step.Prior != nil, Force: run.Force,
+		Item: step.Item.Entry.Identity, Key: step.Key, Tracked: step.Prior != nil, Force: c.run.Force,
 		FailedBefore: step.Item.earlierError != nil, Final: step.Action == Undo || step.Action == Revert,
 		Expected: step.Prior != nil && !step.Prior.State.MayBeAbsent(),
 	}
 	if step.Key == nil && step.Prior != nil {
-		c.request.Key, err = t.KeyOf(step.Prior)
+		c.request.Key, err = c.target.KeyOf(step.Prior)
 	}
-	return c, err
+	return err
 }
 
 // reads reports whether the current record matters. Under `owned` it does only for a
@@ -139,7 +144,7 @@ func (c *change) beginDoubt(event tracking.Event) {
 	doubt := *c.step.Prior
 	doubt.Fields = slices.Clone(doubt.Fields)
 	c.doubt = &doubt
-	if c.wasFound() {
+	if c.wasFound() && !c.asLeft {
 		// Under --force, what is there now must not become a conflict after a crash.
 		doubt.CatchUp(c.request.Current)
 	}

@@ -13,11 +13,37 @@ func (c *change) noteEdits() {
 	if prior == nil || !c.wasFound() {
 		return
 	}
+	c.asLeft = prior.View == c.target.View && isAsLeft(prior, c.request.Current)
+	if c.asLeft {
+		return
+	}
 	if c.opaque != nil {
 		prior = new(*prior)
 		prior.NoteOpaque(c.opaque...)
 	}
 	c.edited = c.target.Edited(prior, c.found)
+}
+
+// isAsLeft reports whether a settled record has the values that were last seen in its tracked fields, and
+// nothing in any other but what the destination filled. Most records are, and need no further comparing.
+func isAsLeft(r *tracking.Record, current item.Object) bool {
+	if r.State != tracking.Written || r.Sending != nil || r.Filled == nil || r.Displaced != nil {
+		return false
+	}
+	for _, field := range r.Fields {
+		if field.Hash == tracking.Absent || field.Hash != tracking.FieldHash(current, field.Name) {
+			return false
+		}
+	}
+	if len(current) == len(r.Fields) {
+		return true
+	}
+	for name, value := range current {
+		if !tracking.Empty(value) && !slices.Contains(r.Filled, name) && !r.Fields.Has(name) {
+			return false
+		}
+	}
+	return true
 }
 
 // checkConflict refuses to change what someone else has changed.
@@ -71,6 +97,9 @@ func (c *change) checkEdits(edited []string) error {
 
 // checkFilledIn refuses to delete a record in which someone else has filled in a field.
 func (c *change) checkFilledIn() error {
+	if c.asLeft {
+		return nil
+	}
 	onlyRevealed := func(name string) bool { return c.revealed[name] != nil && !c.step.Prior.Fields.Has(name) }
 	filled := slices.DeleteFunc(c.target.FilledIn(c.step.Prior, c.request.Current), onlyRevealed)
 	if len(filled) == 0 {

@@ -147,9 +147,7 @@ func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Rec
 
 	// 5. Compare. What was accepted before an error needs its evidence too.
 	err = cmp.Or(err, checkEvidence(ctx, t, records, changes))
-	for _, c := range changes {
-		err = cmp.Or(err, c.noteStored())
-	}
+	err = cmp.Or(err, noteStored(changes))
 	b.updateTracking(t, changes)
 	return err
 }
@@ -188,9 +186,9 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 		if !c.result.Done && !c.result.Unsure {
 			c.doubt = nil
 		}
-		if err := c.noteStored(); err != nil {
-			return err
-		}
+	}
+	if err := noteStored(changes); err != nil {
+		return err
 	}
 
 	// 3. Commit the claim with the intent, and only then the transaction.

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -112,8 +113,20 @@ func (c *change) noteFindings(r *tracking.Record) {
 	}
 }
 
-// noteStored adds to the record in doubt what the destination showed after the request.
-func (c *change) noteStored() (err error) {
+// noteStored adds to each record in doubt what the destination showed after the request. It gives the first error.
+func noteStored(changes []*change) (err error) {
+	var like tracking.Fields
+	for _, c := range changes {
+		err = cmp.Or(err, c.noteStored(like))
+		if c.storedHashes != nil {
+			like = c.storedHashes
+		}
+	}
+	return err
+}
+
+// noteStored is quicker if the written fields have the names of like.
+func (c *change) noteStored(like tracking.Fields) (err error) {
 	stored, d := c.result.Record, c.doubt
 	if d == nil || !c.result.Done || stored == nil {
 		return nil
@@ -138,10 +151,8 @@ func (c *change) noteStored() (err error) {
 		// What a failed request has changed, as by moving the record to a trash, is no edit.
 		d.AcceptAll(stored)
 	}
-	d.Fields = slices.Grow(d.Fields, len(written)-min(len(d.Fields), len(written)))
-	for name := range written {
-		d.Accept(name, tracking.FieldHash(stored, name))
-	}
+	c.storedHashes = hashFields(stored, written, like)
+	acceptFields(d, c.storedHashes)
 	if c.reads() {
 		c.noteFilled()
 	}
@@ -154,6 +165,10 @@ func (c *change) noteFilled() {
 	if c.step.Action == Write {
 		// A write-only field that does show is jetferry's own.
 		w.Sent = nil
+	}
+	if hasOnly(w.Stored, c.storedHashes) {
+		// This spares looking through the record for other fields.
+		w.Stored = nil
 	}
 	switch {
 	case d.Before != nil:
@@ -198,22 +213,31 @@ func (c *change) confirm() *tracking.Record {
 		r.Fields, r.Altered, r.Opaque, r.Filled, r.View = nil, nil, nil, nil, ""
 		return &r
 	}
-	// A row that a transaction inserted has no other hashes than those of what was stored.
-	if c.target.Transacts && c.step.Prior == nil && c.request.Current == nil {
-		return &r
-	}
-	r.Fields = make(tracking.Fields, 0, len(c.doubt.Fields))
-	for _, field := range c.doubt.Fields {
-		r.Fields = append(r.Fields, tracking.Field{Name: field.Name, Hash: tracking.FieldHash(stored, field.Name)})
-		// A read-back may have been served from a cache.
-		if sent := tracking.FieldHash(c.fields, field.Name); sent != tracking.Absent && !c.target.Transacts {
-			r.Accept(field.Name, sent)
-		}
-	}
+	r.Fields = c.confirmedFields()
 	if c.step.Action == Retract {
 		c.finishRetract(&r)
 	}
 	return &r
+}
+
+// confirmedFields gives each tracked field the hash of its stored value.
+func (c *change) confirmedFields() tracking.Fields {
+	wroteAll := len(c.storedHashes) == len(c.doubt.Fields)
+	if c.target.Transacts && wroteAll {
+		return c.storedHashes
+	}
+	fields := make(tracking.Fields, len(c.doubt.Fields))
+	for i, field := range c.doubt.Fields {
+		fields[i] = tracking.Field{Name: field.Name, Hash: tracking.FieldHash(c.result.Record, field.Name)}
+		if c.target.Transacts {
+			continue
+		}
+		// A read-back may have been served from a cache.
+		if sent := tracking.FieldHash(c.fields, field.Name); sent != tracking.Absent && sent != fields[i].Hash {
+			fields[i].More = []uint64{sent}
+		}
+	}
+	return fields
 }
 
 func (c *change) matchOf(stored item.Object) []jsontext.Value {

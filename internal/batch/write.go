@@ -38,7 +38,9 @@ func (c *change) decideWrite() (err error) {
 	if c.target.Traits.ReplacesRecord {
 		written = current
 	}
-	if current != nil {
+	// If so, there is nothing more to save and no other value to accept.
+	allKnown := c.asLeft && c.doubt.Before == nil && hasNamesOf(written, c.doubt.Fields)
+	if current != nil && !allKnown {
 		if err := cmp.Or(c.checkRestorable(), c.doubt.Save(current, written)); err != nil {
 			return err
 		}
@@ -46,11 +48,11 @@ func (c *change) decideWrite() (err error) {
 	if err := c.addRun(written); err != nil || !c.reads() {
 		return err
 	}
-	if c.target.Transacts && current == nil {
+	// In a transaction the intent comes after the write, and noteStored adds what was stored.
+	if c.target.Transacts && (current == nil || allKnown) {
 		return nil
 	}
-	c.doubt.Fields = slices.Grow(c.doubt.Fields, len(written))
-	// In a transaction the intent comes after the write, and noteStored adds what was stored.
+	c.doubt.Fields = slices.Grow(c.doubt.Fields, max(len(written)-len(c.doubt.Fields), 0))
 	for name := range written {
 		if current != nil {
 			c.doubt.Accept(name, tracking.FieldHash(current, name))

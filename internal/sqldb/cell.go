@@ -29,6 +29,14 @@ func CellText(cell Cell) string {
 	}
 }
 
+// TextCell returns text as a cell. If the value that it came from is that text already, this spares an allocation.
+func TextCell(text string, from any) Cell {
+	if same, ok := from.(string); ok && same == text {
+		return from
+	}
+	return text
+}
+
 // ExactText returns a text that is the same only for identical cells. It is stored in tracking, so it must never change.
 func ExactText(cells []Cell) string {
 	var out strings.Builder

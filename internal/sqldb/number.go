@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -35,7 +36,7 @@ func parseNumber(text string) (n Number, ok bool) {
 	if !n.negative {
 		text = strings.TrimPrefix(text, "+")
 	}
-	if i := strings.IndexAny(text, "eE"); i >= 0 {
+	if i := exponentAt(text); i >= 0 {
 		exponent, err := strconv.ParseInt(text[i+1:], 10, 19)
 		if err != nil {
 			return Number{}, false
@@ -78,9 +79,14 @@ func (n Number) String() string {
 // Float returns the nearest float of so many bits, and whether printing it gives the number back.
 func (n Number) Float(bits int) (f float64, exact bool) {
 	f, err := strconv.ParseFloat(n.String(), bits)
-	shortest, _ := parseNumber(strconv.FormatFloat(f, 'e', -1, bits))
+	if err != nil {
+		return f, false
+	}
+	if shortest, _ := parseNumber(strconv.FormatFloat(f, 'e', -1, bits)); shortest == n {
+		return f, true
+	}
 	asLong, _ := parseNumber(strconv.FormatFloat(f, 'e', min(len(n.digits), 800)-1, 64))
-	return f, err == nil && (shortest == n || asLong == n)
+	return f, asLong == n
 }
 
 // NormalNumber returns one spelling of a number, and any other text as it is.
@@ -101,15 +107,24 @@ func FormatFloat(f float64, bits int) string {
 
 // IsJSONNumber reports whether JSON allows this spelling of a number.
 func IsJSONNumber(text string) bool {
-	if _, ok := parseNumber(text); !ok {
-		return false
-	}
-	text = strings.TrimPrefix(text, "-")
-	if i := strings.IndexAny(text, "eE"); i >= 0 {
+	if i := exponentAt(text); i >= 0 {
+		if _, ok := parseNumber(text); !ok {
+			return false
+		}
 		text = text[:i]
 	}
-	whole, fraction, point := strings.Cut(text, ".")
-	return (whole == "0" || whole != "" && whole[0] >= '1') && point == (fraction != "")
+	whole, fraction, point := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	return AllDigits(whole) && AllDigits(fraction) && (whole == "0" || whole != "" && whole[0] != '0') && point == (fraction != "")
+}
+
+// exponentAt is strings.IndexAny(text, "eE"), which is slow for short text.
+func exponentAt(text string) int {
+	for i := range len(text) {
+		if text[i] == 'e' || text[i] == 'E' {
+			return i
+		}
+	}
+	return -1
 }
 
 // FitsDouble reports whether a floating-point column would keep a number as it is.
@@ -156,6 +171,11 @@ func (c *Column) ParseInteger(v any) (int64, string, error) {
 			return i, strconv.FormatInt(i, 10), nil
 		}
 	}
+	if text, ok := plainDigits(v); ok && !c.Unsigned {
+		if i, err := strconv.ParseInt(text, 10, c.Size); err == nil {
+			return i, text, nil
+		}
+	}
 	n, _, err := NumberOf(v)
 	if err := cmp.Or(err, checkThousands(v)); err != nil {
 		return 0, "", err
@@ -172,6 +192,15 @@ func (c *Column) ParseInteger(v any) (int64, string, error) {
 		return i, digits, nil
 	}
 	return 0, "", ErrRange
+}
+
+// plainDigits returns the text of a number or string in the usual spelling of an integer, which needs no rewriting.
+func plainDigits(v any) (string, bool) {
+	text, _ := v.(string)
+	if digits, isNumber := v.(json.Number); isNumber {
+		text = string(digits)
+	}
+	return text, text != "" && text[0] != '0' && AllDigits(text)
 }
 
 // ParseDecimal is NumberOf, with a check against the column's Scale and Size.
@@ -223,7 +252,7 @@ func checkThousands(v any) error {
 
 // hasExponent reports whether text is a number such as 1.2E+15.
 func hasExponent(text string) bool {
-	if !strings.ContainsAny(text, "eE") {
+	if exponentAt(text) < 0 {
 		return false
 	}
 	_, isNumber := parseNumber(strings.TrimSpace(text))

@@ -68,9 +68,13 @@ func EncodeDate(c *Column, v any) (Cell, error) {
 	if c.Kind == Date && isPlainDate(text) {
 		return v, nil
 	}
-	if utc, ok := parseWholeSeconds(text); ok && c.Kind != Date {
-		return c.timestampCell(utc, ""), nil
+	if clock, fraction, ok := plainClock(text); ok && c.Kind != Date && c.ZoneOffset == 0 {
+		return text[:len(time.DateOnly)] + " " + clock + c.utcSuffix(), c.checkSeconds(fraction)
 	}
+	return c.encodeAnyDate(text)
+}
+
+func (c *Column) encodeAnyDate(text string) (Cell, error) {
 	farDates := c.Dialect.Traits().FarDates
 	m := isoDate.FindStringSubmatch(text)
 	if m == nil && farDates && farDate.MatchString(text) {
@@ -94,24 +98,49 @@ func EncodeDate(c *Column, v any) (Cell, error) {
 	return c.timestampCell(utc, fraction), c.checkSeconds(fraction)
 }
 
-// isPlainDate recognises the commonest spelling of a date without a regular expression, for speed.
-func isPlainDate(text string) bool {
-	if len(text) != len(time.DateOnly) || text[0] == '0' {
-		return false
+// twoDigits returns the number at a place in text, or 100 if there are no digits.
+func twoDigits(text string, at int) int {
+	tens, ones := text[at]-'0', text[at+1]-'0'
+	if tens > 9 || ones > 9 {
+		return 100
 	}
-	_, err := time.Parse(time.DateOnly, text)
-	return err == nil
+	return int(tens*10 + ones)
 }
 
-// parseWholeSeconds does the same for a timestamp.
-func parseWholeSeconds(text string) (time.Time, bool) {
-	const layout = "2006-01-02T15:04:05"
-	text = strings.TrimSuffix(text, "Z")
-	if len(text) != len(layout) || text[0] == '0' || text[len(layout)-3] != ':' {
-		return time.Time{}, false
+// isPlainDate recognises the commonest spelling of a date without a regular expression, for speed.
+func isPlainDate(text string) bool {
+	if len(text) != len(time.DateOnly) || text[0] == '0' || !AllDigits(text[:4]) || text[4] != '-' || text[7] != '-' {
+		return false
 	}
-	utc, err := time.Parse(layout, text)
-	return utc, err == nil
+	month, day := twoDigits(text, 5), twoDigits(text, 8)
+	if month < 1 || month > 12 || day < 1 {
+		return false
+	}
+	return day <= 28 || time.Date(atoi(text[:4]), time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() == day
+}
+
+// plainClock does the same for a timestamp in UTC. It returns the time of day and its fraction, with no zeros at their end.
+func plainClock(text string) (clock, fraction string, ok bool) {
+	text = strings.TrimSuffix(text, "Z")
+	if len(text) < len(time.DateTime) || !isPlainDate(text[:len(time.DateOnly)]) || text[10] != 'T' && text[10] != ' ' {
+		return "", "", false
+	}
+	clock = text[11:]
+	if clock[2] != ':' || clock[5] != ':' || twoDigits(clock, 0) > 23 || twoDigits(clock, 3) > 59 || twoDigits(clock, 6) > 59 {
+		return "", "", false
+	}
+	rest := clock[len(time.TimeOnly):]
+	if rest == "" {
+		return clock, "", true
+	}
+	return trimFraction(clock), strings.TrimRight(rest[1:], "0"), rest[0] == '.' && len(rest) > 1 && AllDigits(rest[1:])
+}
+
+func (c *Column) utcSuffix() string {
+	if c.Kind == Instant {
+		return c.Dialect.Traits().UTCSuffix
+	}
+	return ""
 }
 
 func (c *Column) timestampCell(utc time.Time, fraction string) Cell {
@@ -119,10 +148,7 @@ func (c *Column) timestampCell(utc time.Time, fraction string) Cell {
 	if fraction != "" {
 		text = append(append(text, '.'), fraction...)
 	}
-	if c.Kind == Instant {
-		text = append(text, c.Dialect.Traits().UTCSuffix...)
-	}
-	return string(text)
+	return string(append(text, c.utcSuffix()...))
 }
 
 func (c *Column) encodeFarDate(text string) (Cell, error) {
@@ -139,11 +165,11 @@ func (c *Column) decodeTimestamp(text string) string {
 	if len(plain) < 19 || plain[10] != ' ' || strings.HasSuffix(plain, "BC") || strings.HasPrefix(plain, "0000") {
 		return text
 	}
-	plain = plain[:10] + "T" + trimFraction(plain[11:])
+	zone := ""
 	if c.Kind == Instant {
-		return plain + "Z"
+		zone = "Z"
 	}
-	return plain
+	return plain[:10] + "T" + trimFraction(plain[11:]) + zone
 }
 
 func trimFraction(clock string) string {

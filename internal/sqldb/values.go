@@ -33,7 +33,7 @@ func EncodeKey(columns []*Column, fields item.Object) ([]Cell, error) {
 		}
 		// 7 and 7.0 are one key, also as text.
 		if text, ok := item.Text(v); ok && c.Kind == Text {
-			v = text
+			v = TextCell(text, v)
 		}
 		cell, err := c.Encode(v, false)
 		if err != nil {
@@ -121,9 +121,11 @@ func (c *Column) ParseText(v any) (string, error) {
 
 // ParseBoolean returns 1 for a value that means true, and 0 for one that means false.
 func ParseBoolean(v any) (int64, error) {
-	text, _ := item.Text(v)
+	var text string
 	if flag, isBool := v.(bool); isBool {
 		text = strconv.FormatBool(flag)
+	} else {
+		text, _ = item.Text(v)
 	}
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "1", "true", "t", "yes", "y", "on":
@@ -155,8 +157,12 @@ func (c *Column) Decode(cell Cell, fidelity Fidelity) any {
 	if cell == nil {
 		return nil
 	}
-	if text, isText := cell.(string); isText && fidelity == Restorable && !c.Binary && !utf8.ValidString(text) {
+	text, isText := cell.(string)
+	if isText && fidelity == Restorable && !c.Binary && !utf8.ValidString(text) {
 		return item.Object{markRawText: toBase64([]byte(text))}
+	}
+	if isText && (c.Kind == Text || c.Kind == Date) {
+		return cell
 	}
 	return c.Dialect.Decode(c, cell, fidelity)
 }

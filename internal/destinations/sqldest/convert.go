@@ -29,9 +29,9 @@ type field struct {
 	// binary is set for a binary column that has no encoding.
 	binary *binaryField
 
-	// These say what the column takes as it is: a number, true or false, any string of an item with the current types,
-	// and the string in such an item's field of the same name. They let most values skip the table of conversions.
-	takesNumbers, takesBooleans, takesStrings, takesSameField bool
+	// These say what the column takes as it is: a number, true or false, an object or array, any string of an item with the
+	// current types, and the string in such an item's field of the same name. They let most values skip the table of conversions.
+	takesNumbers, takesBooleans, takesDocuments, takesStrings, takesSameField bool
 }
 
 func (d *destination) Conversion(ctx context.Context) (connector.Conversion, error) {
@@ -46,6 +46,7 @@ func (d *destination) Conversion(ctx context.Context) (connector.Conversion, err
 	for _, c := range table.Columns {
 		f := field{Column: c, encoding: d.config.Bytes[c.Name]}
 		f.takesNumbers, f.takesBooleans = c.TakesAsIs(string(sqldb.ClassNumber)), c.TakesAsIs(string(sqldb.ClassBoolean))
+		f.takesDocuments = c.TakesAsIs(string(sqldb.ClassDocument))
 		if c.Leaf().Kind == sqldb.Bytes && f.encoding == "" {
 			f.binary = &binaryField{encoded: d.mapsToBase64(c.Name)}
 		}
@@ -113,6 +114,8 @@ func (f *field) takesAsIs(mapped any, from item.Typed) bool {
 		return f.takesNumbers
 	case bool:
 		return f.takesBooleans
+	case []any, item.Object:
+		return f.takesDocuments && !sqldb.IsMark(mapped)
 	case string:
 		return (f.takesStrings || f.takesSameField && from.Holds(f.Name, mapped)) && f.CheckAmbiguity(mapped) == nil
 	}

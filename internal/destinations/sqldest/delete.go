@@ -16,28 +16,19 @@ var errUnlocked = &sqldb.Refusal{Message: "row security lets this user read it b
 
 func (t *tx) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.serve("delete from", len(requests), func(results []connector.Result) error {
-		// The lock keeps new rows from referring to these between findReferrers and the delete.
-		sought := t.rowsToFind(requests, results)
-		if err := t.fetchLocked(ctx, sought, t.key, t.traits().DeleteLock); err != nil {
+		rows := t.rowsToFind(requests, results)
+		atOnce, err := t.canDeleteAtOnce(ctx, requests)
+		if err != nil {
 			return err
 		}
-		var rows []*row
-		for _, r := range sought {
-			switch {
-			case r.refusal != nil || r.matches > 1:
-				results[r.index].Failure = t.readFailure(r)
-			case r.matches == 0:
-				results[r.index].Failure = t.failIfHidden(r, requests[r.index])
-			case r.unlocked:
-				results[r.index].Failure = deleteFailure(errUnlocked, requests[r.index].Key)
-			default:
-				rows = append(rows, r)
+		if atOnce {
+			err = t.isolate(ctx, "delete", singly(rows), func(rows []*row) error { return t.deleteAll(ctx, rows) })
+		} else {
+			rows, err = t.lockToDelete(ctx, rows, requests, results)
+			if err == nil && len(rows) > 0 {
+				err = t.deleteUnreferenced(ctx, rows)
 			}
 		}
-		if len(rows) == 0 {
-			return nil
-		}
-		err := t.deleteUnreferenced(ctx, rows)
 		for _, r := range rows {
 			if r.refusal != nil {
 				results[r.index].Failure = deleteFailure(r.refusal, requests[r.index].Key)
@@ -45,6 +36,39 @@ func (t *tx) Delete(ctx context.Context, requests []connector.Request) ([]connec
 		}
 		return err
 	})
+}
+
+// canDeleteAtOnce reports whether Read has just found and locked every row, and no foreign key points at the table.
+func (t *tx) canDeleteAtOnce(ctx context.Context, requests []connector.Request) (bool, error) {
+	if !t.table.Plain || slices.ContainsFunc(requests, func(r connector.Request) bool { return r.Current == nil }) {
+		return false, nil
+	}
+	keys, err := t.conn.Referrers(ctx, t.table)
+	if _, hidden := errors.AsType[*sqldb.HiddenKeys](err); hidden {
+		return false, nil
+	}
+	return len(keys) == 0, err
+}
+
+// lockToDelete returns the rows that it has found and locked, and sets the failure of those that should have been.
+// The lock keeps new rows from referring to these between findReferrers and the delete.
+func (t *tx) lockToDelete(ctx context.Context, sought []*row, requests []connector.Request, results []connector.Result) (locked []*row, _ error) {
+	if err := t.fetchLocked(ctx, sought, t.key, t.traits().DeleteLock); err != nil {
+		return nil, err
+	}
+	for _, r := range sought {
+		switch {
+		case r.refusal != nil || r.matches > 1:
+			results[r.index].Failure = t.readFailure(r)
+		case r.matches == 0:
+			results[r.index].Failure = t.failIfHidden(r, requests[r.index])
+		case r.unlocked:
+			results[r.index].Failure = deleteFailure(errUnlocked, requests[r.index].Key)
+		default:
+			locked = append(locked, r)
+		}
+	}
+	return locked, nil
 }
 
 // deleteUnreferenced deletes children before their parents, and refuses the rows to which a remaining row refers.

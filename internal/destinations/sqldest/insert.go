@@ -24,9 +24,10 @@ func (t *tx) CanInsert() bool {
 
 // Insert implements connector.Inserter. The unique index on the key refuses a row that is there already.
 func (t *tx) Insert(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	rows := make([]*row, len(requests))
+	all, rows := make([]row, len(requests)), make([]*row, len(requests))
 	for i, request := range requests {
-		rows[i] = &row{index: i, by: t.key, wantStored: !t.d.env.Owned}
+		rows[i] = &all[i]
+		rows[i].index, rows[i].by, rows[i].wantStored = i, t.key, !t.d.env.Owned
 		if t.encode(rows[i], request) != nil {
 			return nil, nil
 		}

@@ -84,7 +84,7 @@ func isEnumOrSet(c *sqldb.Column) bool {
 func (dialect) EncodeText(c *sqldb.Column, v any) (sqldb.Cell, error) {
 	text, err := c.ParseText(v)
 	if err != nil || !isEnumOrSet(c) {
-		return text, err
+		return sqldb.TextCell(text, v), err
 	}
 	isNumber := text != "" && sqldb.AllDigits(strings.Trim(text, " +"))
 	if isNumber && !strings.Contains(c.Type, "'"+text+"'") {

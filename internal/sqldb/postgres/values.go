@@ -16,16 +16,13 @@ import (
 func (d dialect) Encode(c *sqldb.Column, v any) (sqldb.Cell, error) {
 	switch c.Kind {
 	case sqldb.Integer:
-		if isPlainInteger(c, v) {
-			return v, nil
-		}
 		_, digits, err := c.ParseInteger(v)
-		return digits, err
+		return sqldb.TextCell(digits, v), err
 	case sqldb.Decimal, sqldb.Float:
 		return encodeFraction(c, v)
 	case sqldb.Boolean:
 		bit, err := sqldb.ParseBoolean(v)
-		return strconv.FormatInt(bit, 10), err
+		return bitCells[bit], err
 	case sqldb.JSON:
 		return encodeJSON(c, v)
 	case sqldb.Date, sqldb.Timestamp, sqldb.Instant:
@@ -35,15 +32,7 @@ func (d dialect) Encode(c *sqldb.Column, v any) (sqldb.Cell, error) {
 	}
 }
 
-// isPlainInteger reports whether a value can be sent as it is, as the usual cell of a file can.
-func isPlainInteger(c *sqldb.Column, v any) bool {
-	text, _ := v.(string)
-	if c.Unsigned || text == "" || text[0] == '0' || !sqldb.AllDigits(text) {
-		return false
-	}
-	_, err := strconv.ParseInt(text, 10, c.Size)
-	return err == nil
-}
+var bitCells = [2]sqldb.Cell{"0", "1"}
 
 func encodeFraction(c *sqldb.Column, v any) (sqldb.Cell, error) {
 	if v == "NaN" || v == "Infinity" || v == "-Infinity" {
@@ -51,10 +40,10 @@ func encodeFraction(c *sqldb.Column, v any) (sqldb.Cell, error) {
 	}
 	if c.Kind == sqldb.Float {
 		_, text, err := c.ParseFloat(v)
-		return text, err
+		return sqldb.TextCell(text, v), err
 	}
 	_, text, err := c.ParseDecimal(v)
-	return text, err
+	return sqldb.TextCell(text, v), err
 }
 
 func encodeJSON(c *sqldb.Column, v any) (sqldb.Cell, error) {
@@ -143,7 +132,7 @@ func (dialect) EncodeText(c *sqldb.Column, v any) (sqldb.Cell, error) {
 	case c.Cast == "name" && len(text) > c.Size, c.Cast == `"char"` && len(text) > 1 && !octalByte.MatchString(text):
 		return nil, fmt.Errorf("it has %d bytes, and PostgreSQL would cut it; shorten it in the mapping, or use a text column", len(text))
 	default:
-		return text, nil
+		return sqldb.TextCell(text, v), nil
 	}
 }
 
