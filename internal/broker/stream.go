@@ -160,6 +160,9 @@ func (s *Stream) Purge(ctx context.Context, subject string, through uint64) erro
 // applies config to an existing one.
 func (s *Stream) Consumer(ctx context.Context, config jetstream.ConsumerConfig, update bool) (consumer jetstream.Consumer, err error) {
 	config.AckPolicy = jetstream.AckExplicitPolicy
+	// An embedded server takes several fsyncs to create a consumer on disk, and 10 ms to stop each. Losing one
+	// only has its messages delivered again, which a crash may do anyway.
+	config.MemoryStorage = s.Embedded()
 	err = s.Do(ctx, func(ctx context.Context) error {
 		consumer, err = s.handle.Consumer(ctx, config.Durable)
 		switch {
@@ -167,6 +170,7 @@ func (s *Stream) Consumer(ctx context.Context, config jetstream.ConsumerConfig, 
 			consumer, err = s.handle.CreateConsumer(ctx, config)
 		case err == nil && update:
 			if have := consumer.CachedInfo().Config; have.AckWait != config.AckWait || have.MaxAckPending != config.MaxAckPending {
+				config.MemoryStorage = have.MemoryStorage
 				consumer, err = s.handle.UpdateConsumer(ctx, config)
 			}
 		}
