@@ -53,6 +53,13 @@ type Counter interface {
 	Vacant(ctx context.Context) ([][2]int64, error)
 }
 
+// A KeyFormer is a destination whose Canonical depends on more than its settings, as on the collation of a column.
+// The engine keeps the canonical forms of tracked keys for as long as the form stays the same.
+type KeyFormer interface {
+	// KeyForm describes all else that Canonical depends on.
+	KeyForm(ctx context.Context) (string, error)
+}
+
 // A KeyKeeper is a Creator that may be given keys, and cannot know by itself whether its API keeps them.
 type KeyKeeper interface {
 	// NoteKeptKey says that an earlier run made a record under the key that it came with.

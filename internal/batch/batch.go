@@ -1,8 +1,8 @@
 package batch
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/coord"
@@ -22,6 +22,8 @@ type Batch struct {
 	claim      *kv.Claim
 	claimState claimState
 	lease      lease.Lease
+	// saved is the tracking that earlier attempts at the batch have stored, by token.
+	saved map[string]*tracking.Item
 	// writeTimeout is how long requests that were cut off may still land.
 	writeTimeout time.Duration
 }
@@ -43,7 +45,7 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	entries, err := delivery.Entries(ctx)
 	if err != nil {
 		// The replica that settled it may just have removed a large batch.
-		if latest, _ := b.store.Claim(ctx, b.claim.Batch); latest.Revision() != b.claim.Revision() {
+		if latest, _ := b.store.Claim(ctx, b.Run, b.claim.Slot()); latest != nil && latest.Revision() != b.claim.Revision() {
 			return kv.ErrConflict
 		}
 		return err
@@ -52,16 +54,20 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	if resumed {
 		b.writeTimeout = b.claim.WriteTimeout()
 	} else {
-		old := b.claim
-		b.claim = &kv.Claim{Run: b.Run.Number, Batch: old.Batch, Size: len(entries)}
-		b.claim.InPlaceOf(old)
+		b.claim.Run, b.claim.Batch, b.claim.Size = b.Run.Number, delivery.Number, len(entries)
 	}
+	finished := make([]bool, len(entries))
+	for _, i := range b.claim.Finished {
+		finished[i] = true
+	}
+	items := make([]Item, len(entries))
 	for i, entry := range entries {
-		if !slices.Contains(b.claim.Finished, i) {
-			b.Items = append(b.Items, &Item{Entry: entry, index: i, Tracking: &tracking.Item{Identity: entry.Identity, Row: entry.Row}})
+		if !finished[i] {
+			items[i] = Item{Entry: entry, index: i}
+			b.Items = append(b.Items, &items[i])
 		}
 	}
-	if err := b.loadTracking(ctx, resumed); err != nil {
+	if err := b.loadTracking(ctx); err != nil {
 		return err
 	}
 	for _, t := range b.Migration.Targets {
@@ -73,27 +79,37 @@ func (b *Batch) load(ctx context.Context, delivery *events.Delivery) error {
 	return err
 }
 
-// loadTracking fills in each item's tracking. In a resumed batch, an earlier attempt may have changed
-// any of it, so all is read again, and at least as new as the claim.
-func (b *Batch) loadTracking(ctx context.Context, resumed bool) error {
-	var unread []*tracking.Item
-	for _, it := range b.Items {
-		if it.Entry.Tracking != nil && !resumed {
-			if err := b.store.Unpack(ctx, it.Entry.Tracking, it.Tracking); err != nil {
-				return err
-			}
-		} else if it.Entry.Known || resumed {
-			unread = append(unread, it.Tracking)
-		}
+// loadSaved reads the tracking that earlier attempts have stored, by token.
+func (b *Batch) loadSaved(ctx context.Context) (map[string]*tracking.Item, error) {
+	items, err := b.store.Tracking(ctx, b.claim)
+	saved := make(map[string]*tracking.Item, len(items))
+	for _, t := range items {
+		saved[t.Token()] = t
 	}
-	var seen kv.Stored = b.Run
-	if resumed {
-		seen = b.claim
-	}
-	if err := b.store.Load(ctx, unread, seen); err != nil {
+	return saved, err
+}
+
+// loadTracking gives each item the tracking that came with it, or what an earlier attempt has made of that.
+func (b *Batch) loadTracking(ctx context.Context) error {
+	// The items work on a second copy, since not all that they change is to be stored.
+	saved, savedErr := b.loadSaved(ctx)
+	changed, err := b.loadSaved(ctx)
+	if err := cmp.Or(savedErr, err); err != nil {
 		return err
 	}
+	b.saved = saved
 	for _, it := range b.Items {
+		if it.Entry.Tracking == nil {
+			it.Tracking = &tracking.Item{Identity: it.Entry.Identity, Row: it.Entry.Row}
+		} else {
+			it.Tracking, err = tracking.Entry(it.Entry.Tracking).Decode()
+		}
+		if err != nil {
+			return err
+		}
+		if len(changed) > 0 {
+			it.Tracking = cmp.Or(changed[it.Tracking.Token()], it.Tracking)
+		}
 		t := it.Tracking
 		t.Identity, it.earlierError, it.countedAs = it.Entry.Identity, t.Error, t.State
 		untracked := t.State == "" && it.Entry.Row == 0

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-var errPaused = errors.New("the run is paused")
+var errHalted = errors.New("the run is paused or has ended")
 
 // intendChanges puts the records that are about to change in doubt, and stores that as the intent.
 func (b *Batch) intendChanges(ctx context.Context, t *coord.Target, changes []*change) error {
@@ -49,7 +51,7 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 	b.claim.Holder = &b.lease.Holder
 	b.claim.WriteTimeoutMS = max(b.claim.WriteTimeout(), t.Traits.WriteTimeout).Milliseconds()
 	b.countStates()
-	err := b.store.Intend(context.WithoutCancel(ctx), b.Run, b.claim, b.dirtyTracking())
+	err := b.store.Save(context.WithoutCancel(ctx), b.Run, b.claim, b.trackingToSave())
 	if errors.Is(err, kv.ErrConflict) {
 		return err
 	}
@@ -58,11 +60,11 @@ func (b *Batch) intend(ctx context.Context, t *coord.Target) error {
 		return err
 	}
 	b.claimState = claimHeld
-	// Either `pause` sees the claim and waits for it, or this sees the pause.
-	if run, err := b.store.Run(ctx); err != nil || !run.Paused {
+	// Either `pause` and `stop` see the claim and wait for it, or this sees them.
+	if run, err := b.store.Run(ctx); err != nil || run.ID == b.Run.ID && run.Live() && !run.Paused {
 		return err
 	}
-	return errPaused
+	return errHalted
 }
 
 // countStates brings the claim's counts by state in line with the tracking that is to be stored.
@@ -75,11 +77,20 @@ func (b *Batch) countStates() {
 	}
 }
 
-func (b *Batch) dirtyTracking() (list []*tracking.Item) {
+// trackingToSave gives all that the batch has changed, in this attempt or an earlier one.
+func (b *Batch) trackingToSave() []*tracking.Item {
+	list := make([]*tracking.Item, 0, len(b.Items))
 	for _, it := range b.Items {
-		if it.dirty {
-			list = append(list, it.Tracking)
+		if !it.dirty {
+			continue
 		}
+		list = append(list, it.Tracking)
+		if len(b.saved) > 0 {
+			delete(b.saved, it.Tracking.Token())
+		}
+	}
+	for _, token := range slices.Sorted(maps.Keys(b.saved)) {
+		list = append(list, b.saved[token])
 	}
 	return list
 }

@@ -68,7 +68,7 @@ func (b *Batch) runWork(ctx context.Context, work Work) error {
 		// Whatever failed may have failed because this process stood still.
 		return lapsed
 	}
-	if wasCancelled(ctx, err) || errors.Is(err, errPaused) {
+	if wasCancelled(ctx, err) || errors.Is(err, errHalted) {
 		return nil
 	}
 	return err

@@ -78,7 +78,7 @@ func (b *Batch) publishFailures(ctx context.Context, failed []*Item) error {
 			Error: *it.Failure, Payload: it.Entry.Payload, Types: it.Entry.Types,
 		}
 	}
-	first, err := b.Migration.Failed.Publish(ctx, failures)
+	seqs, err := b.Migration.Failed.Publish(ctx, failures)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (b *Batch) publishFailures(ctx context.Context, failed []*Item) error {
 		it.Finish(it.Outcome, tracking.Failed)
 		it.Tracking.Version = it.Entry.Version
 		it.Tracking.Error = &tracking.Error{
-			Failure: *it.Failure, Seq: first + uint64(i),
+			Failure: *it.Failure, Seq: seqs[i],
 			Undo: b.Run.Kind == kv.Rollback || it.Entry.Prune, Partial: it.Entry.Partial,
 		}
 	}
@@ -105,10 +105,10 @@ func (b *Batch) settle(ctx context.Context, counts kv.Counts) error {
 	if claim.Complete {
 		claim.Finished = nil
 	}
-	claim.WriteTimeoutMS = b.writeTimeout.Milliseconds()
+	claim.Holder, claim.WriteTimeoutMS = nil, b.writeTimeout.Milliseconds()
 	claim.Counts.Add(counts)
 	b.countStates()
-	if err := b.store.Settle(ctx, b.Run, claim, b.dirtyTracking()); err != nil {
+	if err := b.store.Save(ctx, b.Run, claim, b.trackingToSave()); err != nil {
 		return err
 	}
 	b.afterSettle(ctx)

@@ -117,7 +117,7 @@ func (w *worker) next(ctx context.Context, consumer jetstream.Consumer) error {
 
 // lostClaim reports whether an error only says that the batch is not this replica's any more.
 func lostClaim(err error) bool {
-	return errors.Is(err, kv.ErrConflict) || errors.Is(err, lease.ErrLapsed)
+	return errors.Is(err, kv.ErrConflict) || errors.Is(err, kv.ErrEnded) || errors.Is(err, lease.ErrLapsed)
 }
 
 // handle processes a batch if it is still wanted, and reports whether it needs no further delivery.
@@ -140,14 +140,17 @@ func (w *worker) handle(ctx context.Context, delivery *events.Delivery) (done bo
 	ctx, cancel := w.cancelOnStop(ctx, run)
 	defer cancel()
 
-	claim, err := w.migration.AwaitClaim(ctx, run, delivery.Number)
-	if err == nil && claim.Run > run.Number {
+	var claim *kv.Claim
+	err = w.store.Reserve(ctx, run, delivery.Number)
+	if err == nil {
+		claim, err = w.migration.AwaitClaim(ctx, run, run.SlotOf(delivery.Number))
+	}
+	if err == nil && claim.Closed {
 		return true, nil
 	}
-	if err == nil && (claim.Run < run.Number || !claim.Complete) {
+	if err == nil && !claim.Complete {
 		b := &Batch{Migration: w.migration, Run: run, store: w.store, claim: claim, claimState: claimFree}
 		err = b.process(ctx, delivery, w.work)
-		claim = b.claim
 	}
 	if wasCancelled(ctx, err) {
 		return false, nil

@@ -15,6 +15,9 @@ import (
 // ErrConflict says that a condition of a commit did not hold, so none of it was stored.
 var ErrConflict = errors.New("changed by another process meanwhile")
 
+// MaxCommit is the most messages that a server takes in one commit.
+const MaxCommit = 1000
+
 const commitHeader = "Jetferry-Commit"
 
 // If makes a commit depend on a subject's last sequence, which is 0 if it has no message.
@@ -29,20 +32,10 @@ func If(m *nats.Msg, subject string, seq uint64) *nats.Msg {
 	return m
 }
 
-// Commit stores up to 1,000 messages, all or none, and gives the sequence of the first.
+// Commit stores up to MaxCommit messages, all or none, and gives the sequence of the first.
 // The first carries an ID by which a commit whose reply was lost is recognised. If it is
 // conditional on its own subject, the commit is stored at most once.
 func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint64, err error) {
-	return s.commit(ctx, messages, false)
-}
-
-// CommitGrouped is Commit for messages that may go in one commit with others of this process. The
-// first must be conditional on its own subject, and none may change a subject on which another depends.
-func (s *Stream) CommitGrouped(ctx context.Context, messages ...*nats.Msg) (first uint64, err error) {
-	return s.commit(ctx, messages, true)
-}
-
-func (s *Stream) commit(ctx context.Context, messages []*nats.Msg, grouped bool) (first uint64, err error) {
 	id := nuid.Next()
 	if messages[0].Header == nil {
 		messages[0].Header = nats.Header{}
@@ -50,16 +43,10 @@ func (s *Stream) commit(ctx context.Context, messages []*nats.Msg, grouped bool)
 	messages[0].Header.Set(commitHeader, id)
 	mayBeStored := false
 	err = s.Do(ctx, func(bounded context.Context) (err error) {
-		if grouped {
-			first, err = s.publishGrouped(bounded, messages)
-		} else {
-			first, err = s.publish(bounded, messages)
-		}
+		first, err = s.publish(bounded, messages)
 		if err == nil {
 			return nil
 		}
-		// Whatever went wrong, the next attempt goes alone.
-		grouped = false
 		conflict := HasCode(err, jetstream.JSErrCodeStreamWrongLastSequence)
 		if !conflict && !HasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
 			mayBeStored = true

@@ -190,6 +190,9 @@ func (c *Conn) checkServer(ctx context.Context) error {
 	})
 }
 
+// StateDir is the state folder, which need not exist unless the server is embedded.
+func (c *Conn) StateDir() string { return c.options.StateDir }
+
 // Embedded reports whether the server lives in a jetferry process.
 func (c *Conn) Embedded() bool { return c.embedded != nil }
 

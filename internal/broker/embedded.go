@@ -16,10 +16,12 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
+const socketPrefix = "jetferry-socket-"
+
+// A state folder has a lock, and the data that it guards.
 const (
-	socketPrefix = "jetferry-socket-"
-	lockName     = "lock"
-	storeName    = "store"
+	LockName  = "lock"
+	StoreName = "store"
 )
 
 // embedded dials the one server of a state folder. Whoever gets the folder's lock runs that
@@ -38,11 +40,21 @@ type embedded struct {
 	closed   bool
 }
 
+// MakeStateDir makes a state folder if it is missing.
+func MakeStateDir(dir string) error {
+	err := os.MkdirAll(dir, 0o700)
+	// Tracking holds users' records, so it must stay out of version control.
+	if err == nil && filepath.Base(dir) == ".jetferry" {
+		_ = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+	}
+	return err
+}
+
 func newEmbedded(dir string, scratch bool) (*embedded, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := MakeStateDir(dir); err != nil {
 		return nil, fmt.Errorf("%w; name a writable folder with --state", err)
 	}
-	return &embedded{dir: dir, scratch: scratch, lock: flock.New(filepath.Join(dir, lockName)), log: &serverLog{dir: dir}}, nil
+	return &embedded{dir: dir, scratch: scratch, lock: flock.New(filepath.Join(dir, LockName)), log: &serverLog{dir: dir}}, nil
 }
 
 // Dial implements nats.CustomDialer.
@@ -74,11 +86,7 @@ func (e *embedded) Dial(string, string) (net.Conn, error) {
 func (e *embedded) addressFile() string { return filepath.Join(e.dir, "socket") }
 
 func (e *embedded) start() error {
-	// Tracking holds users' records, so it must stay out of version control.
-	if filepath.Base(e.dir) == ".jetferry" {
-		_ = os.WriteFile(filepath.Join(e.dir, ".gitignore"), []byte("*\n"), 0o600)
-	}
-	store := filepath.Join(e.dir, storeName)
+	store := filepath.Join(e.dir, StoreName)
 	if err := os.MkdirAll(store, 0o700); err != nil {
 		return err
 	}
@@ -92,7 +100,6 @@ func (e *embedded) start() error {
 		// An intent must be on disk before its write.
 		SyncAlways:        !e.scratch,
 		JetStreamMaxStore: 1 << 50,
-		JetStreamLimits:   server.JSLimitOpts{MaxBatchSize: maxEmbeddedCommit},
 	})
 	if err != nil {
 		return err
@@ -206,10 +213,10 @@ func RemoveAbandoned(parent, prefix string) {
 		}
 		dir := filepath.Join(parent, entry.Name())
 		// The owner takes the lock before it makes the store, so a folder without one may be starting.
-		if _, err := os.Lstat(filepath.Join(dir, storeName)); err != nil {
+		if _, err := os.Lstat(filepath.Join(dir, StoreName)); err != nil {
 			continue
 		}
-		lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY))
+		lock := flock.New(filepath.Join(dir, LockName), flock.SetFlag(os.O_RDONLY))
 		free, _ := lock.TryLock()
 		_ = lock.Close()
 		if free {

@@ -13,7 +13,7 @@ import (
 )
 
 // A KeyValue is a NATS key-value bucket of JSON values. It is used through its stream,
-// because the client library's bucket has no atomic commits and reads from any replica.
+// because the client library's bucket reads from any replica, and cannot tell whether a write whose reply was lost is stored.
 type KeyValue struct {
 	*Stream
 	prefix string
@@ -51,12 +51,11 @@ func (c *Conn) keyValue(ctx context.Context, name, owner string, ttl time.Durati
 		MaxMsgsPerSubject: 1,
 		MaxAge:            ttl,
 		// No value has a message ID, and a server that starts reads every message within this window.
-		Duplicates:         100 * time.Millisecond,
-		Discard:            jetstream.DiscardNew,
-		DenyDelete:         true,
-		AllowRollup:        true,
-		AllowDirect:        true,
-		AllowAtomicPublish: true,
+		Duplicates:  100 * time.Millisecond,
+		Discard:     jetstream.DiscardNew,
+		DenyDelete:  true,
+		AllowRollup: true,
+		AllowDirect: true,
 	}, owner, false)
 	return KeyValue{stream, prefix}, err
 }

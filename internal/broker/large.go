@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 )
 
 // Large keeps one migration's values that do not fit in a message, in the object store.
-// The message then holds a pointer. Objects are named migration/run/random, and never change.
+// The message then holds a pointer. Objects never change, and those of Pack are named migration/run/random.
 type Large struct {
 	stream    *Stream
 	store     jetstream.ObjectStore
@@ -56,20 +57,75 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 // MaxInline is the size of the largest value that a message holds itself.
 func (c *Conn) MaxInline() int { return int(min(c.NATS.MaxPayload(), 1<<20)) - 4096 }
 
-// Pack gives what a message should carry for some data: that itself, or past limit bytes a pointer to a new object.
-func (l *Large) Pack(ctx context.Context, run int, data []byte, limit int) ([]byte, error) {
-	if len(data) <= limit {
-		return data, nil
-	}
-	var name string
+// Put stores an object, and gives its name, which begins with folder.
+func (l *Large) Put(ctx context.Context, folder string, data []byte) (name string, _ error) {
 	err := l.stream.Do(ctx, func(ctx context.Context) error {
-		name = fmt.Sprintf("%s/%d/%s", l.migration, run, nuid.Next())
+		name = folder + "/" + nuid.Next()
 		meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(l.stream.MaxInline())}}
 		_, err := l.store.Put(ctx, meta, bytes.NewReader(data))
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("store a large value: %w", err)
+		return "", fmt.Errorf("store a large value: %w", err)
+	}
+	return name, nil
+}
+
+// ErrObjectLost says that an object is missing, or not as it was stored.
+var ErrObjectLost = errors.New("the object store lacks it")
+
+// Get reads an object. Any replica answers, so at first even "not found" proves nothing, and
+// it tries again for as long as stillWanted gives no error.
+func (l *Large) Get(ctx context.Context, name string, stillWanted func() error) (data []byte, _ error) {
+	start := time.Now()
+	err := l.stream.Do(ctx, func(ctx context.Context) (err error) {
+		data, err = l.store.GetBytes(ctx, name)
+		lost := errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrDigestMismatch)
+		switch {
+		case err == nil:
+			return nil
+		case time.Since(start) < maxMissingWait && (!lost || l.stream.Replicated()):
+			return cmp.Or(stillWanted(), errStale)
+		case lost:
+			return cmp.Or(stillWanted(), ErrObjectLost)
+		}
+		return err
+	})
+	return data, err
+}
+
+// Touch stores an empty object under a name, unless it is there.
+func (l *Large) Touch(ctx context.Context, name string) error {
+	if found, err := l.Has(ctx, name); err != nil || found {
+		return err
+	}
+	return l.stream.Do(ctx, func(ctx context.Context) error {
+		_, err := l.store.PutBytes(ctx, name, nil)
+		return err
+	})
+}
+
+// Has reports whether there is an object with this name. A replica that lags may deny it.
+func (l *Large) Has(ctx context.Context, name string) (found bool, _ error) {
+	err := l.stream.Do(ctx, func(ctx context.Context) error {
+		_, err := l.store.GetInfo(ctx, name)
+		found = err == nil
+		if errors.Is(err, jetstream.ErrObjectNotFound) {
+			return nil
+		}
+		return err
+	})
+	return found, err
+}
+
+// Pack gives what a message should carry for some data: that itself, or past limit bytes a pointer to a new object.
+func (l *Large) Pack(ctx context.Context, run int, data []byte, limit int) ([]byte, error) {
+	if len(data) <= limit {
+		return data, nil
+	}
+	name, err := l.Put(ctx, l.migration+"/"+strconv.Itoa(run), data)
+	if err != nil {
+		return nil, err
 	}
 	return json.Marshal(pointer{Large: name})
 }
@@ -85,19 +141,13 @@ func (l *Large) Unpack(ctx context.Context, subject string, data []byte, value a
 
 // Bytes gives the data that Pack was given.
 func (l *Large) Bytes(ctx context.Context, subject string, data []byte) ([]byte, error) {
-	if name := ObjectOf(data); name != "" {
-		start := time.Now()
-		err := l.stream.Do(ctx, func(ctx context.Context) (err error) {
-			data, err = l.store.GetBytes(ctx, name)
-			// Any replica answers, so at first even "not found" proves nothing.
-			if err != nil && time.Since(start) < maxMissingWait {
-				return errStale
-			}
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("read object %s of %s: %w", name, subject, err)
-		}
+	name := ObjectOf(data)
+	if name == "" {
+		return data, nil
+	}
+	data, err := l.Get(ctx, name, func() error { return nil })
+	if err != nil {
+		return nil, fmt.Errorf("read object %s of %s: %w", name, subject, err)
 	}
 	return data, nil
 }
@@ -111,17 +161,27 @@ func ObjectOf(data []byte) string {
 	return p.Large
 }
 
-// Discard removes the object that packed data points to. What it misses, Sweep removes.
-func (l *Large) Discard(ctx context.Context, data []byte) {
-	if name := ObjectOf(data); name != "" {
+// Delete removes an object, unless the name is empty. What it misses, DeleteWhere removes.
+func (l *Large) Delete(ctx context.Context, name string) {
+	if name != "" {
 		ctx, cancel := context.WithTimeout(ctx, firstTimeout)
 		defer cancel()
 		_ = l.store.Delete(ctx, name)
 	}
 }
 
-// Sweep removes the objects that were stored before a run and are not in use.
+// Sweep removes the objects that Pack stored before a run, and that are not in use.
 func (l *Large) Sweep(ctx context.Context, beforeRun int, inUse map[string]bool) error {
+	prefix := l.migration + "/"
+	return l.DeleteWhere(ctx, prefix, func(rest string) bool {
+		number, _, _ := strings.Cut(rest, "/")
+		run, _ := strconv.Atoi(number)
+		return run < beforeRun && !inUse[prefix+rest]
+	})
+}
+
+// DeleteWhere removes the objects whose name has a prefix, and a rest that is unwanted.
+func (l *Large) DeleteWhere(ctx context.Context, prefix string, unwanted func(rest string) bool) error {
 	filter := "$O." + strings.TrimPrefix(l.stream.Name, "OBJ_") + ".M.>"
 	_, err := l.stream.Scan(ctx, filter, 0, 0, func(m *Message) error {
 		var info struct {
@@ -131,9 +191,7 @@ func (l *Large) Sweep(ctx context.Context, beforeRun int, inUse map[string]bool)
 		if err := json.Unmarshal(m.Data, &info); err != nil {
 			return err
 		}
-		rest, ours := strings.CutPrefix(info.Name, l.migration+"/")
-		number, _, _ := strings.Cut(rest, "/")
-		if run, _ := strconv.Atoi(number); !ours || info.Deleted || run >= beforeRun || inUse[info.Name] {
+		if rest, ours := strings.CutPrefix(info.Name, prefix); !ours || info.Deleted || !unwanted(rest) {
 			return nil
 		}
 		return l.stream.Do(ctx, func(ctx context.Context) error {

@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -30,12 +29,11 @@ type Message struct {
 }
 
 type getRequest struct {
-	Seq       uint64   `json:"seq,omitzero"`
-	LastFor   string   `json:"last_by_subj,omitzero"`
-	NextFor   string   `json:"next_by_subj,omitzero"`
-	MultiLast []string `json:"multi_last,omitzero"`
-	Batch     int      `json:"batch,omitzero"`
-	MaxBytes  int      `json:"max_bytes,omitzero"`
+	Seq      uint64 `json:"seq,omitzero"`
+	LastFor  string `json:"last_by_subj,omitzero"`
+	NextFor  string `json:"next_by_subj,omitzero"`
+	Batch    int    `json:"batch,omitzero"`
+	MaxBytes int    `json:"max_bytes,omitzero"`
 }
 
 // Last asks the stream's leader for a subject's latest message. It is zero if there is none.
@@ -122,25 +120,16 @@ func (s *Stream) Scan(ctx context.Context, filter string, cursor, atLeast uint64
 	}
 }
 
-// Latest gives the last message of each subject that has one, as of a moment no earlier than a
-// message that the caller has seen. That makes even an absence trustworthy.
-func (s *Stream) Latest(ctx context.Context, subjects []string, seenSubject string, seenSeq uint64) (found map[string]*Message, err error) {
-	request := getRequest{MultiLast: append(slices.Clip(subjects), seenSubject)}
+// LastFromAny is a faster Last that any replica may answer, and so may be out of date.
+func (s *Stream) LastFromAny(ctx context.Context, subject string) (m Message, err error) {
 	err = s.Do(ctx, func(ctx context.Context) error {
-		page, more, err := s.direct(ctx, request)
-		if err != nil {
-			return err
+		page, _, err := s.direct(ctx, getRequest{LastFor: subject})
+		if len(page) > 0 {
+			m = *page[0]
 		}
-		found = make(map[string]*Message, len(page))
-		for _, m := range page {
-			found[m.Subject] = m
-		}
-		if seen := found[seenSubject]; more || seen == nil || seen.Seq < seenSeq {
-			return errStale
-		}
-		return nil
+		return err
 	})
-	return found, err
+	return m, err
 }
 
 // direct makes one batched direct get, and checks that no message of the reply was lost.
@@ -158,7 +147,7 @@ func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Messag
 	if err := conn.PublishRequest("$JS.API.DIRECT.GET."+s.Name, sub.Subject, body); err != nil {
 		return nil, false, err
 	}
-	batched := request.Batch > 0 || request.MultiLast != nil
+	batched := request.Batch > 0
 	for previous := "0"; ; {
 		reply, err := sub.NextMsgWithContext(ctx)
 		if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -24,9 +26,8 @@ const (
 // A Stream is a JetStream stream that exists.
 type Stream struct {
 	*Conn
-	Name        string
-	handle      jetstream.Stream
-	commitQueue commitQueue
+	Name   string
+	handle jetstream.Stream
 }
 
 // Ensure opens a stream and creates it if it is missing. Of an existing stream it changes
@@ -39,7 +40,7 @@ func (c *Conn) Ensure(ctx context.Context, config jetstream.StreamConfig, owner 
 func (c *Conn) ensure(ctx context.Context, config jetstream.StreamConfig, owner string, resize bool) (*Stream, error) {
 	config.Storage, config.Replicas = jetstream.FileStorage, max(c.options.Replicas, 1)
 	config.Metadata = map[string]string{formatKey: strconv.Itoa(int(format.Current)), ownerKey: owner}
-	s := &Stream{Conn: c, Name: config.Name, commitQueue: commitQueue{turn: make(chan struct{}, 1)}}
+	s := &Stream{Conn: c, Name: config.Name}
 	start := time.Now()
 	err := c.Do(ctx, func(ctx context.Context) (err error) {
 		s.handle, err = c.JS.Stream(ctx, config.Name)
@@ -120,15 +121,30 @@ func (s *Stream) State(ctx context.Context) (state jetstream.StreamState, err er
 
 // Count gives the number of messages under a subject that has no wildcard.
 func (s *Stream) Count(ctx context.Context, subject string) (uint64, error) {
+	counts, err := s.counts(ctx, subject)
+	return counts[subject], err
+}
+
+// Subjects lists the subjects under a filter that have a message.
+func (s *Stream) Subjects(ctx context.Context, filter string) (subjects []string, err error) {
+	err = s.Do(ctx, func(ctx context.Context) error {
+		counts, err := s.counts(ctx, filter)
+		subjects = slices.Collect(maps.Keys(counts))
+		return err
+	})
+	return subjects, err
+}
+
+func (s *Stream) counts(ctx context.Context, filter string) (map[string]uint64, error) {
 	handle, err := s.JS.Stream(ctx, s.Name)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(subject))
+	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(filter))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return info.State.Subjects[subject], nil
+	return info.State.Subjects, nil
 }
 
 // Delete removes a message, if it is still there.

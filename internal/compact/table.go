@@ -13,12 +13,13 @@ import (
 // for none, so there is no delete.
 type Table[V any] struct {
 	entries List[entry[V]]
-	// A slot has the first 32 bits of a key, and the number of its entry from 1.
+	// A slot has the first 32 bits of a key, and the number of its entry from 1. The entry has the last 64.
+	// With those 96, two of a hundred million keys are taken for one less than once in 10^13 tables.
 	slots []slot
 }
 
 type entry[V any] struct {
-	key   item.Hash
+	key   [8]byte
 	value V
 }
 
@@ -28,7 +29,7 @@ type slot struct{ tag, number uint32 }
 func (t *Table[V]) find(key item.Hash) *slot {
 	tag := binary.BigEndian.Uint32(key[:])
 	for i := t.home(tag); ; i = t.after(i) {
-		if s := &t.slots[i]; s.number == 0 || s.tag == tag && t.entries.At(int(s.number-1)).key == key {
+		if s := &t.slots[i]; s.number == 0 || s.tag == tag && t.entries.At(int(s.number-1)).key == [8]byte(key[8:]) {
 			return s
 		}
 	}
@@ -43,6 +44,9 @@ func (t *Table[V]) after(i int) int {
 	}
 	return i
 }
+
+// Len is the number of keys.
+func (t *Table[V]) Len() int { return t.entries.Len() }
 
 // Get gives a key's value.
 func (t *Table[V]) Get(key item.Hash) (value V) {
@@ -61,7 +65,7 @@ func (t *Table[V]) At(key item.Hash) *V {
 	}
 	s := t.find(key)
 	if s.number == 0 {
-		t.entries.Add(entry[V]{key: key})
+		t.entries.Add(entry[V]{key: [8]byte(key[8:])})
 		*s = slot{binary.BigEndian.Uint32(key[:]), uint32(t.entries.Len())}
 	}
 	return &t.entries.At(int(s.number - 1)).value

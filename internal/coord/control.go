@@ -51,9 +51,9 @@ func (m *Migration) changeAndWait(ctx context.Context, run *kv.Run, change func(
 			return err
 		}
 		busy := false
-		for _, claim := range monitor.Claims {
+		for _, holder := range monitor.Held() {
 			for _, r := range replicas {
-				busy = busy || claim.Holder != nil && r.WorksOn(*claim.Holder)
+				busy = busy || r.WorksOn(holder)
 			}
 		}
 		resumed := monitor.Run.Live() && !monitor.Run.Paused
@@ -76,8 +76,11 @@ func (m *Migration) StopForError(ctx context.Context, run *kv.Run, cause error) 
 	return err
 }
 
+// checkpointEvery bounds the final segments that `status` has to read beside a live run.
+const checkpointEvery = 32
+
 // EndIfDone ends the monitor's run if all of it is settled, or too much of it has failed.
-// Whoever notices first does so.
+// Whoever notices first does so, and until then keeps its ledger up to date.
 func (m *Migration) EndIfDone(ctx context.Context, monitor *kv.Monitor) (err error) {
 	switch run := monitor.Run; {
 	case !run.Live():
@@ -85,7 +88,12 @@ func (m *Migration) EndIfDone(ctx context.Context, monitor *kv.Monitor) (err err
 	case run.MaxFailures != nil && monitor.Totals().Failed > *run.MaxFailures:
 		err = m.Store.Stop(ctx, run.ID, fmt.Sprintf("more than %d items failed, the ceiling that max_failures sets", *run.MaxFailures))
 	case monitor.Finished():
-		err = m.Store.Finish(ctx, run.ID, monitor.Totals().Counts)
+		err = m.Store.Finish(ctx, monitor)
+	case monitor.Checkpoint().Settled >= run.Ledger.Settled+checkpointEvery:
+		_, err = m.Store.Update(ctx, run.ID, func(run *kv.Run) { run.Advance(monitor.Checkpoint()) })
+		if errors.Is(err, kv.ErrEnded) {
+			err = nil
+		}
 	default:
 		return nil
 	}

@@ -6,12 +6,12 @@
 //
 // Start at Migration.Lead, in leader.go. It goes through these steps:
 //
-//	open       stores the new run, and moves the fence            leader_open.go
-//	takeOver   waits out the batches of earlier runs              recover.go
+//	open       stores the new run                            leader_open.go
+//	takeOver   closes the batches of earlier runs                 recover.go
 //	prepare    reads tracking, and checks the destinations        leader_prepare.go
 //	Plan.Work  is the caller's, and calls Add and EndPass         leader_batcher.go, leader_pass.go
 //	seal       says how many batches there are                    leader.go
-//	supervise  beside the last three, follows the run to its end  leader_supervise.go
+//	supervise  beside the last four , follows the run to its end  leader_supervise.go
 //
-// The files keys_*.go decide which item may have which key, and target_*.go what a destination's answers prove.
+// leader_index.go looks up single items. The files keys_*.go decide which item may have which key, and target_*.go what a destination's answers prove.
 package coord

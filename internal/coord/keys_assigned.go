@@ -86,13 +86,18 @@ func assignmentOf(t *tracking.Item, r *tracking.Record) assignment {
 	return assignment{[8]byte(hash[:]), int32(r.KeyedIn())}
 }
 
-// KeysReused reports whether two items track one assigned key. The next run drops the lost record.
-func (m *Migration) KeysReused(ctx context.Context) (bool, error) {
-	assigned := m.AssignedKeys()
-	err := m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
-		if change.Tracking != nil {
-			assigned.Add(change.Tracking)
+// KeysReused reports whether two items track one assigned key. The next run drops the lost record. No batch may be out.
+func (l *Leader) KeysReused(ctx context.Context) (bool, error) {
+	if !l.SawAll {
+		x, err := l.Index(ctx)
+		if err != nil {
+			return false, err
 		}
+		return x.KeysReused()
+	}
+	assigned := l.Migration.AssignedKeys()
+	err := l.Migration.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
+		assigned.Add(change.Tracking)
 		return nil
 	})
 	return assigned.Reused(), err

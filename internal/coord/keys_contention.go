@@ -69,7 +69,8 @@ type successor struct {
 
 // A round is one call of ResolveContention.
 type round struct {
-	m *Migration
+	leader *Leader
+	m      *Migration
 	// remedy ends the message of a collision.
 	remedy     string
 	byIdentity map[item.Identity]*Contender
@@ -85,7 +86,7 @@ type round struct {
 // vacate is in both lists. forecast is asked about each holder of a wanted key that is no contender.
 func (l *Leader) ResolveContention(ctx context.Context, contenders []*Contender, forecast func(item.Identity) Forecast) (ready, left []*Contender, _ error) {
 	r := round{
-		m: l.Migration, forecast: forecast, remedy: "; check the key fields in `map`, or add --prune if the source no longer has that item",
+		leader: l, m: l.Migration, forecast: forecast, remedy: "; check the key fields in `map`, or add --prune if the source no longer has that item",
 		byIdentity: map[item.Identity]*Contender{}, first: map[spelling]*Contender{}, inTheWay: map[*Contender][]*Contender{},
 	}
 	if l.Run.Kind == kv.Rollback {
@@ -243,7 +244,7 @@ func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error
 		if slices.ContainsFunc(c.Wants, func(w *WantedKey) bool { return !w.Match && r.m.heldByOther(w, c) }) {
 			continue
 		}
-		switch there, err := r.m.hasAllRecords(ctx, c.Identity); {
+		switch there, err := r.leader.hasAllRecords(ctx, c.Identity); {
 		case err != nil:
 			return err
 		case there:
@@ -268,13 +269,17 @@ func (r round) breakDeadlock(ctx context.Context, contenders []*Contender) error
 }
 
 // hasAllRecords reports whether an item has records, and each destination with `match` still has its own.
-func (m *Migration) hasAllRecords(ctx context.Context, id item.Identity) (bool, error) {
-	tracked := &tracking.Item{Identity: id}
-	if err := m.Store.Get(ctx, tracked); err != nil {
+func (l *Leader) hasAllRecords(ctx context.Context, id item.Identity) (bool, error) {
+	entry, err := l.Entry(ctx, id.Token())
+	if entry == nil {
+		return false, err
+	}
+	tracked, err := entry.Skim()
+	if err != nil {
 		return false, err
 	}
 	for _, r := range tracked.Held() {
-		t := m.Target(r.Destination)
+		t := l.Migration.Target(r.Destination)
 		if t == nil || len(t.Def.Match) == 0 {
 			continue
 		}

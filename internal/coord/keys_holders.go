@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -45,13 +46,11 @@ func (m *Migration) EachHeldKey(ctx context.Context, def *definition.Migration, 
 	if run.State.Importing {
 		return fmt.Errorf("%s: %w", def.Name, ErrImporting)
 	}
-	return other.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
+	return other.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
 		var held []HeldKey
-		if change.Tracking != nil {
-			for _, r := range change.Tracking.Held() {
-				for _, t := range shared[r.Destination] {
-					held = append(held, t.HeldKeys(r)...)
-				}
+		for _, r := range change.Tracking.Held() {
+			for _, t := range shared[r.Destination] {
+				held = append(held, t.HeldKeys(r)...)
 			}
 		}
 		if !own {
@@ -59,6 +58,25 @@ func (m *Migration) EachHeldKey(ctx context.Context, def *definition.Migration, 
 		}
 		return each(change, held)
 	})
+}
+
+// KeyForms hashes all that decides the canonical form of a key at the migration's destinations.
+func (m *Migration) KeyForms(ctx context.Context) (item.Hash, error) {
+	basis := item.HashText(m.Node.Version)
+	for _, t := range m.Targets {
+		form := ""
+		if former, ok := t.Connector.(connector.KeyFormer); ok {
+			err := t.Retry.Do(ctx, func() (err error) {
+				form, err = former.KeyForm(ctx)
+				return err
+			})
+			if err != nil {
+				return basis, t.WrapError(err)
+			}
+		}
+		basis = basis.With(item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Traits.Address, t.Traits.Key, form)))
+	}
+	return basis.With(m.Def.ResolvedDigest), nil
 }
 
 // HeldKeys lists a record's key and match values.

@@ -22,7 +22,7 @@ type holderSearch struct {
 
 type trackedKey struct {
 	key    *WantedKey
-	change kv.Change
+	item   *tracking.Item
 	record *tracking.Record
 }
 
@@ -34,19 +34,13 @@ type hit struct {
 }
 
 func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.Migration) error {
-	// latest gives the last revision of each item that a lagging replica showed twice.
-	latest := map[string]kv.Revision{}
 	err := m.EachHeldKey(ctx, def, func(change kv.Change, keys []HeldKey) error {
-		if change.Was != "" {
-			latest[change.Token] = change.Revision
-		}
-		change.Data = nil
 		for _, h := range keys {
 			values, err := DecodeKey(h.Stored)
 			if err != nil {
 				return err
 			}
-			s.pending = append(s.pending, trackedKey{&WantedKey{Target: h.Target, Match: h.Match, Values: values}, change, h.Record})
+			s.pending = append(s.pending, trackedKey{&WantedKey{Target: h.Target, Match: h.Match, Values: values}, change.Tracking, h.Record})
 		}
 		if len(s.pending) < KeysPerCall {
 			return nil
@@ -65,7 +59,7 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 		}
 	}
 	for _, h := range s.hits {
-		t := h.held.change.Tracking
+		t := h.held.item
 		holder := KeyHolder{Migration: def.Name, Identity: t.Identity, Error: t.Error}
 		switch {
 		case h.alias == nil:
@@ -76,9 +70,7 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 		default:
 			holder.Unproven = !h.alias.Same
 		}
-		if h.held.change.Revision.Compare(latest[h.held.change.Token]) >= 0 {
-			h.want.Holders = append(h.want.Holders, holder)
-		}
+		h.want.Holders = append(h.want.Holders, holder)
 	}
 	return nil
 }

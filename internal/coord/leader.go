@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/jetferry/jetferry/internal/index"
 
 	"github.com/nats-io/nuid"
 
@@ -23,11 +26,16 @@ type Plan struct {
 	Rebind bool
 	// NoWait returns once every batch is queued.
 	NoWait bool
-	// Tracked is called for all tracking, without its Fields, once nothing else can change it.
-	// A lagging NATS replica may show an earlier value of an item first.
+	// Discards says that the work replaces all tracking, which may therefore be damaged.
+	Discards bool
+	// Partial, if set, reports whether the work is about few items, and needs to be shown only the unfinished ones.
+	Partial func(kv.MigrationState) bool
+	// Tracked is called for all tracking, skimmed, once nothing else can change it. An item comes again only if Repaired says so.
 	Tracked func(kv.Change) error
 	// Work then finds what is to be done, and adds it to the run.
 	Work func(context.Context, *Leader) error
+	// Done, if set, is called once the run is done.
+	Done func(context.Context, *Leader) error
 	Hooks
 }
 
@@ -59,6 +67,8 @@ type Leader struct {
 	Migration *Migration
 	// Run is the run as it was when work began.
 	Run *kv.Run
+	// SawAll says that Plan.Tracked was shown all tracking, and Repaired that lost records were then taken out of it.
+	SawAll, Repaired bool
 	// Skipped, if Work sets it, replaces the count that `status` shows.
 	Skipped *int
 	// FinishedScan, if Work sets it, is the scan that the run finishes.
@@ -67,10 +77,13 @@ type Leader struct {
 	plan    Plan
 	queue   *events.Queue
 	batcher batcher
-	pacer   *kv.Pacer
+	summary *trackingSummary
+	// index is nil until it is needed.
+	index   *index.Index
 	blocked blockedItems
-	// passBegan is the run's revision at the start of the current pass.
-	passBegan kv.Revision
+	// settled is the run as it was stored when no batch was last out, and passBegan its position at the start of the current pass.
+	settled   *kv.Run
+	passBegan kv.Position
 	// afterCrash says that the previous run was cut off while it may have been writing.
 	afterCrash bool
 
@@ -89,7 +102,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	run := plan.Run
 	run.ID = nuid.Next()
 	defer m.Heartbeat.Lead(run.ID)()
-	previous, err := m.open(ctx, &run, plan.Rebind)
+	previous, err := m.open(ctx, &run, plan)
 	if err != nil {
 		return Report{Name: m.Name, Kind: run.Kind, Phase: kv.Stopped}, err
 	}
@@ -99,24 +112,42 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	}
 
 	l := &Leader{
-		Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), pacer: kv.NewPacer(),
+		Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), settled: new(run),
 		afterCrash: mayHaveUntrackedWrites(previous), backlog: backlog{batches: map[int]queuedBatch{}},
 	}
+	defer l.closeIndex()
 	// The monitor gets a copy, since it changes on another goroutine.
-	monitor := m.Store.MonitorAfter(new(run), previous)
-	err = m.takeOver(ctx, monitor, previous, run.Number)
-	if err == nil {
-		err = l.workAndSupervise(ctx, monitor)
-	}
+	monitor := m.Store.Monitor(new(run))
+	err = l.workAndSupervise(ctx, monitor, previous)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		l.abort(ctx, monitor, err)
+	} else if monitor.Run.Phase == kv.Done {
+		l.settled = monitor.Run
+		err = l.afterDone(ctx)
 	}
 	return l.report(monitor), err
 }
 
+// afterDone frees the room of what the run has outdated. What it cannot free, the next run does.
+func (l *Leader) afterDone(ctx context.Context) error {
+	if l.plan.Done != nil {
+		if err := l.plan.Done(ctx, l); err != nil {
+			return err
+		}
+	}
+	err := errors.Join(l.sweepFailures(ctx), l.compact(ctx))
+	if errors.Is(err, kv.ErrDamaged) {
+		return err
+	}
+	if err != nil && !errors.Is(err, kv.ErrEnded) && ctx.Err() == nil {
+		slog.Warn("outdated tracking and failures take up room until the next run", "migration", l.Migration.Name, "error", err)
+	}
+	return nil
+}
+
 // workAndSupervise runs both side by side. An error of either ends the other.
-func (l *Leader) workAndSupervise(ctx context.Context, monitor *kv.Monitor) error {
+func (l *Leader) workAndSupervise(ctx context.Context, monitor *kv.Monitor, previous *kv.Run) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	supervised := make(chan error, 1)
 	sealed := make(chan kv.Revision, 1)
@@ -125,7 +156,7 @@ func (l *Leader) workAndSupervise(ctx context.Context, monitor *kv.Monitor) erro
 		cancel(err)
 		supervised <- err
 	}()
-	run, err := l.work(ctx)
+	run, err := l.work(ctx, previous)
 	switch {
 	case err == nil:
 		sealed <- run.Revision()
@@ -140,7 +171,10 @@ func (l *Leader) workAndSupervise(ctx context.Context, monitor *kv.Monitor) erro
 }
 
 // work queues all that the plan finds to do, and gives the sealed run.
-func (l *Leader) work(ctx context.Context) (*kv.Run, error) {
+func (l *Leader) work(ctx context.Context, previous *kv.Run) (*kv.Run, error) {
+	if err := l.unlessDiscarded(l.takeOver(ctx, previous)); err != nil {
+		return nil, err
+	}
 	if err := l.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -162,6 +196,14 @@ func (l *Leader) work(ctx context.Context) (*kv.Run, error) {
 		return nil, err
 	}
 	return l.update(ctx, l.seal)
+}
+
+// unlessDiscarded gives err, unless that is about damage to tracking which the run replaces.
+func (l *Leader) unlessDiscarded(err error) error {
+	if l.plan.Discards && errors.Is(err, kv.ErrDamaged) {
+		return nil
+	}
+	return err
 }
 
 // seal says that every batch is in the queue. Whoever sees the last one settled then ends the run.

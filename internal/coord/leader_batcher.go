@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/tracking"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/jetferry/jetferry/internal/events"
@@ -71,7 +73,7 @@ func (l *Leader) startBatcher(ctx context.Context) error {
 // Add queues an entry, or holds it back until Flush. It waits while the queue is full.
 // An identity may be added only once in a pass, and the caller counts it as read.
 func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
-	if err := l.pacer.Wait(ctx, entry.Revision); err != nil {
+	if err := l.AddTracking(ctx, &entry); err != nil {
 		return err
 	}
 	b := &l.batcher
@@ -83,6 +85,15 @@ func (l *Leader) Add(ctx context.Context, entry events.Entry) error {
 		}
 	}
 	return nil
+}
+
+// AddTracking gives an entry its item's tracking, unless it has that. It holds only within the pass.
+func (l *Leader) AddTracking(ctx context.Context, entry *events.Entry) (err error) {
+	if entry.Known && entry.Tracking == nil {
+		named := tracking.Item{Identity: entry.Identity, Row: entry.Row}
+		entry.Tracking, err = l.Entry(ctx, named.Token())
+	}
+	return err
 }
 
 // Flush queues all that is held back.
@@ -118,7 +129,7 @@ func (l *Leader) queueBatch(ctx context.Context, size int) error {
 	if err != nil {
 		return err
 	}
-	l.backlog.add(number, n, bytes)
+	l.backlog.add(l.Run.SlotOf(number), n, bytes)
 	if err := l.publish(ctx, message); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
@@ -26,8 +25,7 @@ type lostRecords struct {
 // dropLost takes the lost records out of tracking, and adds each change to the summary as a scan would.
 func (l *Leader) dropLost(ctx context.Context, s *trackingSummary, othersKeys map[item.Hash]bool, emptied bool) error {
 	// Referrers must be mapped again even if this run dies half way.
-	run, err := l.update(ctx, func(run *kv.Run) { run.State.NoteKeysChanged(run.Number) })
-	if err != nil {
+	if err := l.ChangeState(ctx, func(state *kv.MigrationState) { state.NoteKeysChanged(l.Run.Number) }); err != nil {
 		return err
 	}
 	r := lostRecords{l.Migration, l.Run, map[string]tracking.State{}}
@@ -47,37 +45,29 @@ func (l *Leader) dropLost(ctx context.Context, s *trackingSummary, othersKeys ma
 			}
 		}
 	}
-	return l.Migration.Store.Skim(ctx, run.Revision(), func(change kv.Change) error {
-		change.Was = cmp.Or(change.Was, r.was[change.Token])
-		return s.add(change)
+	l.Repaired = true
+	return l.Migration.Store.Skim(ctx, l.settled.Ledger.Position, func(change kv.Change) error {
+		s.tally.Move(r.was[change.Token], change.Tracking.State)
+		return l.show(change)
 	})
 }
 
 // dropReused leaves each key that was assigned twice to the later record.
-func (r lostRecords) dropReused(ctx context.Context, suspects *AssignedKeys) error {
-	// A lagging replica may have shown a key that its item has since given up, so the suspects are checked again.
-	suspect := func(record *tracking.Record) bool {
-		slot, _ := suspects.slot(record)
-		return suspects.reused[slot]
+func (r lostRecords) dropReused(ctx context.Context, assigned *AssignedKeys) error {
+	reused := func(record *tracking.Record) bool {
+		slot, _ := assigned.slot(record)
+		return assigned.reused[slot]
 	}
-	latest := map[string]kv.Change{}
+	var items []*tracking.Item
 	err := r.m.Store.Scan(ctx, func(change kv.Change) error {
-		delete(latest, change.Token)
-		if change.Tracking != nil && slices.ContainsFunc(change.Tracking.Records, suspect) {
-			latest[change.Token] = change
+		if slices.ContainsFunc(change.Tracking.Records, reused) {
+			items = append(items, change.Tracking)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	var items []*tracking.Item
-	assigned := r.m.AssignedKeys()
-	for _, change := range slices.SortedFunc(maps.Values(latest), func(a, b kv.Change) int { return a.Revision.Compare(b.Revision) }) {
-		items = append(items, change.Tracking)
-		assigned.Add(change.Tracking)
-	}
-
 	lost := map[item.Hash][]*tracking.Record{}
 	var losers, overwritten []*tracking.Item
 	for _, t := range items {
@@ -172,9 +162,6 @@ func (r lostRecords) dropWhere(ctx context.Context, t *Target, only map[item.Has
 		return r.store(ctx, losers)
 	}
 	err := r.m.Store.Scan(ctx, func(change kv.Change) error {
-		if change.Tracking == nil {
-			return nil
-		}
 		for _, record := range change.Tracking.Held() {
 			keyedHere := record.Destination == t.Name && record.Create == nil
 			if keyedHere && (only == nil || only[keySlot(t.Name, record.Key)]) {
@@ -214,7 +201,7 @@ func (r lostRecords) store(ctx context.Context, items []*tracking.Item) error {
 		return again
 	})
 	for some := range slices.Chunk(items, events.MaxBatch) {
-		if err := r.m.Store.Put(ctx, r.run, some...); err != nil {
+		if err := r.m.Store.Put(ctx, r.run, some); err != nil {
 			return err
 		}
 	}

@@ -31,16 +31,19 @@ func (r *Refusal) Error() string { return r.Message }
 func Refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
 
 // open stores a new run in place of the latest, and returns the one that it replaced.
-func (m *Migration) open(ctx context.Context, run *kv.Run, rebind bool) (*kv.Run, error) {
+func (m *Migration) open(ctx context.Context, run *kv.Run, plan Plan) (*kv.Run, error) {
 	run.User, run.Definition = whoAmI(), item.Shorten(m.Def.File.Path, 300)
 	lowestNumber := run.Number
 	for {
 		previous, err := m.Store.Run(ctx)
-		if err != nil {
+		if plan.Discards && errors.Is(err, kv.ErrDamaged) {
+			// If this run dies, the bucket must not pass for one that is whole and empty.
+			previous.State.BeginImport()
+		} else if err != nil {
 			return nil, err
 		}
 		run.Number = max(previous.Number+1, lowestNumber)
-		err = m.openAfter(ctx, previous, run, rebind)
+		err = m.openAfter(ctx, previous, run, plan.Rebind)
 		if !errors.Is(err, kv.ErrConflict) {
 			return previous, err
 		}

@@ -18,32 +18,31 @@ func (l *Leader) EndPass(ctx context.Context, changed func(kv.Change) error) err
 	if err := l.awaitBatches(ctx); err != nil {
 		return err
 	}
-	run, err := l.nextPass(ctx)
-	if err != nil {
-		return err
-	}
 	from := l.passBegan
-	l.passBegan = run.Revision()
+	l.passBegan = l.settled.Ledger.Position
 	if changed == nil {
 		return nil
 	}
 	return l.Migration.Store.Skim(ctx, from, changed)
 }
 
-// PassBegan is the revision of the last EndPass, or of the start of the work.
-func (l *Leader) PassBegan() kv.Revision { return l.passBegan }
+// PassBegan is the position at the last EndPass, or at the start of the work.
+func (l *Leader) PassBegan() kv.Position { return l.passBegan }
 
+// awaitBatches also stores the ledger, so that the index and scans have all that is settled.
 func (l *Leader) awaitBatches(ctx context.Context) error {
 	err := l.Flush(ctx)
 	for err == nil && l.backlog.len() > 0 {
 		err = retry.Sleep(ctx, pollEvery/5)
 	}
+	if err != nil || l.settled.Ledger.Settled == l.Run.SlotOf(l.Batches()) {
+		return err
+	}
+	run, err := l.update(ctx, func(run *kv.Run) { run.Advance(l.backlog.lastSettled()) })
+	if err == nil {
+		l.settled = run
+	}
 	return err
-}
-
-// nextPass gives the run a new revision, since replicas read tracking as of that, and must see what is settled.
-func (l *Leader) nextPass(ctx context.Context) (*kv.Run, error) {
-	return l.update(ctx, func(run *kv.Run) { run.Passes++ })
 }
 
 // SaveScanEnd records now that the source was read to its end, so that dependents may start.
@@ -64,12 +63,13 @@ func (l *Leader) SaveScanEnd(ctx context.Context, allSettled bool) error {
 // to it and its supervisor takes from it, each on its own goroutine.
 type backlog struct {
 	mu sync.Mutex
-	// batches is by batch number, and entries counts those of all batches so far.
+	// batches is by slot, and entries counts those of all batches so far.
 	batches     map[int]queuedBatch
 	entries     int
 	checkpoints []checkpoint
-	// counts sums the run's claims.
-	counts kv.Counts
+	// counts sums the run's claims, and settled the slots that are final.
+	counts  kv.Counts
+	settled kv.Checkpoint
 }
 
 type queuedBatch struct {
@@ -84,10 +84,10 @@ type checkpoint struct {
 	progress *kv.Progress
 }
 
-func (b *backlog) add(number, entries, bytes int) {
+func (b *backlog) add(slot, entries, bytes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.batches[number] = queuedBatch{bytes, b.entries}
+	b.batches[slot] = queuedBatch{bytes, b.entries}
 	b.entries += entries
 }
 
@@ -113,15 +113,21 @@ func (b *backlog) claimCounts() kv.Counts {
 	return b.counts
 }
 
+func (b *backlog) lastSettled() kv.Checkpoint {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.settled
+}
+
 // update forgets the batches that are settled, and gives the last checkpoint that now holds, if any.
 func (b *backlog) update(monitor *kv.Monitor) (progress *kv.Progress) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.counts = monitor.Totals().Counts
+	b.counts, b.settled = monitor.Totals().Counts, monitor.Checkpoint()
 	settled := b.entries
-	for number, batch := range b.batches {
-		if monitor.BatchComplete(number) {
-			delete(b.batches, number)
+	for slot, batch := range b.batches {
+		if monitor.Final(slot) {
+			delete(b.batches, slot)
 		} else {
 			settled = min(settled, batch.entriesBefore)
 		}

@@ -8,18 +8,21 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// A trackingSummary is what a leader learns from its one scan of all tracking.
+// A trackingSummary is what a leader learns of tracking before the work begins.
 type trackingSummary struct {
-	leader    *Leader
-	leftovers *leftovers
 	tally     kv.Tally
-	assigned  *AssignedKeys
+	leftovers *leftovers
+	// assigned is empty unless all tracking was read.
+	assigned *AssignedKeys
 	// samples has an entry for each destination that tracking has records in, and created says where jetferry made one.
 	samples map[string]*sample
 	created map[string]bool
 }
 
-// prepare shows the plan all tracking, checks that against the definition and the destinations,
+// HadRecords reports whether tracking had records at a destination when the run began.
+func (l *Leader) HadRecords(t *Target) bool { return l.summary.samples[t.Name] != nil }
+
+// prepare shows the plan the tracking that it needs, checks that against the definition and the destinations,
 // stores what the replicas need to know, and clears away what earlier runs have left.
 func (l *Leader) prepare(ctx context.Context) error {
 	m := l.Migration
@@ -27,14 +30,9 @@ func (l *Leader) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &trackingSummary{leader: l, leftovers: left, assigned: m.AssignedKeys(), samples: map[string]*sample{}, created: map[string]bool{}}
-	err = m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
-		if change.Tracking != nil {
-			s.addRecords(change.Tracking)
-		}
-		return s.add(change)
-	})
-	if err != nil {
+	s := &trackingSummary{leftovers: left, assigned: m.AssignedKeys(), samples: map[string]*sample{}, created: map[string]bool{}}
+	l.summary = s
+	if err := l.unlessDiscarded(l.readTracking(ctx)); err != nil {
 		return err
 	}
 	state, err := l.nextState(ctx, s)
@@ -52,31 +50,74 @@ func (l *Leader) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.Run, l.passBegan = run, run.Revision()
+	l.Run, l.settled, l.passBegan = run, run, run.Ledger.Position
 	return m.sweep(ctx, left, run.Number)
 }
 
-// add takes in one value and passes it to the plan. An item comes again if a lagging replica or dropLost has changed it.
-func (s *trackingSummary) add(change kv.Change) error {
-	s.leader.pacer.Note(change)
-	s.tally.Move(change.Was, "")
-	if t := change.Tracking; t != nil {
-		s.tally.Move("", t.State)
-		s.leftovers.objectsInUse[change.Object] = true
-		if t.Error != nil {
-			s.leftovers.failuresInUse[t.Error.Seq] = true
+// readTracking fills in the summary, from the index if that is enough and otherwise from all segments.
+func (l *Leader) readTracking(ctx context.Context) error {
+	// Only --force may take lost records out of tracking for what the destination shows.
+	partial := l.plan.Partial != nil && l.plan.Partial(l.Run.State) && !l.Run.Force && l.settled.Ledger.Entries > 0
+	if partial {
+		if enough, err := l.readIndex(ctx); err != nil || enough {
+			return err
 		}
 	}
-	return s.leader.plan.Tracked(change)
+	l.SawAll = true
+	return l.Migration.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
+		l.summary.tally.Add(change.Tracking.State, 1)
+		l.summary.addRecords(change.Tracking, change.Entry)
+		return l.show(change)
+	})
 }
 
-func (s *trackingSummary) addRecords(t *tracking.Item) {
+// readIndex changes nothing unless it reports that the index has enough: no lost records, and a sample for each destination.
+func (l *Leader) readIndex(ctx context.Context) (enough bool, _ error) {
+	if err := l.Migration.Store.CountSegments(ctx, l.settled); err != nil {
+		return false, err
+	}
+	x, err := l.Index(ctx)
+	if err != nil {
+		return false, err
+	}
+	if reused, err := x.KeysReused(); err != nil || reused {
+		return false, err
+	}
+	sampled, seen := &trackingSummary{assigned: l.Migration.AssignedKeys(), samples: map[string]*sample{}, created: map[string]bool{}}, map[string]bool{}
+	err = x.Sample(func(change kv.Change) error {
+		if !seen[change.Token] {
+			seen[change.Token] = true
+			sampled.addRecords(change.Tracking, change.Entry)
+		}
+		return nil
+	})
+	if err != nil {
+		return false, err
+	}
+	counted := x.Summary()
+	for name, records := range counted.Records {
+		if sample := sampled.samples[name]; records > 0 && (sample == nil || sample.offered < min(records, sampleSize)) {
+			return false, nil
+		}
+		sampled.created[name] = counted.Made[name] > 0
+	}
+	l.summary.tally, l.summary.samples, l.summary.created = counted.Tally, sampled.samples, sampled.created
+	return true, x.Unfinished(l.show)
+}
+
+// show passes an item to the plan, and notes which failure it points to.
+func (l *Leader) show(change kv.Change) error {
+	l.summary.leftovers.note(change)
+	return l.plan.Tracked(change)
+}
+
+func (s *trackingSummary) addRecords(t *tracking.Item, entry tracking.Entry) {
 	s.assigned.Add(t)
 	for _, r := range t.Records {
 		if s.samples[r.Destination] == nil {
 			s.samples[r.Destination] = &sample{}
 		}
-		s.samples[r.Destination].offer(t, r)
+		s.samples[r.Destination].offer(t, r, entry)
 		if r.Before == nil {
 			s.created[r.Destination] = true
 		}

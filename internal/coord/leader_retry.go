@@ -22,8 +22,8 @@ const maxRetryPasses = 200
 type blockedItems struct {
 	// items is by token.
 	items map[string]*tracking.Item
-	// revision is how far tracking has been read for them, and changes how many records had changed by then.
-	revision kv.Revision
+	// position is how far tracking has been read for them, and changes how many records had changed by then.
+	position kv.Position
 	changes  int
 	// tried says that they have been retried, and changesAtTry what changes was then.
 	tried        bool
@@ -64,9 +64,6 @@ func (l *Leader) RetryBlocked(ctx context.Context, add func(context.Context, []*
 			return nil
 		}
 		b.changesAtTry, b.tried, b.inFlight = b.changes, true, true
-		if _, err := l.nextPass(ctx); err != nil {
-			return err
-		}
 		if err := l.retryInFullBatches(ctx, items, add); err != nil {
 			return err
 		}
@@ -119,10 +116,11 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 		return nil
 	}
 	if b.items == nil {
-		b.items, b.revision = map[string]*tracking.Item{}, l.Run.Revision()
+		b.items, b.position = map[string]*tracking.Item{}, l.Run.Ledger.Position
 	}
-	return l.Migration.Store.Skim(ctx, b.revision, func(change kv.Change) error {
-		b.revision = b.revision.Max(change.Revision)
+	from := b.position
+	b.position = l.settled.Ledger.Position
+	return l.Migration.Store.Skim(ctx, from, func(change kv.Change) error {
 		delete(b.items, change.Token)
 		if t := change.Tracking; t != nil && t.Error != nil && t.Error.Blocked {
 			dropValues(t)

@@ -29,30 +29,32 @@ type sample struct {
 type sampled struct {
 	item   item.Identity
 	record *tracking.Record
+	// entry has what a skim leaves out of the record.
+	entry tracking.Entry
 }
 
-func (s *sample) offer(t *tracking.Item, r *tracking.Record) {
+func (s *sample) offer(t *tracking.Item, r *tracking.Record, entry tracking.Entry) {
 	if !r.State.Held() || r.Key == nil || r.Create != nil {
 		return
 	}
 	if len(s.oldest) < sampleSize && t.Refers == nil {
-		s.oldest = append(s.oldest, sampled{t.Identity, r})
+		s.oldest = append(s.oldest, sampled{t.Identity, r, entry})
 	}
 	if r.State.MayBeAbsent() {
 		return
 	}
 	s.offered++
 	if len(s.random) < sampleSize {
-		s.random = append(s.random, sampled{t.Identity, r})
+		s.random = append(s.random, sampled{t.Identity, r, entry})
 	} else if i := rand.N(s.offered); i < sampleSize {
-		s.random[i] = sampled{t.Identity, r}
+		s.random[i] = sampled{t.Identity, r, entry}
 	}
 }
 
 // all gives each record once. Those that come first make the best witnesses, as a rollback takes them last.
 func (s *sample) all() (list []sampled) {
 	for _, one := range slices.Concat(s.oldest, s.random) {
-		if !slices.Contains(list, one) {
+		if !slices.ContainsFunc(list, func(other sampled) bool { return other.record == one.record }) {
 			list = append(list, one)
 		}
 	}
@@ -101,7 +103,7 @@ func (l *Leader) readSample(ctx context.Context, t *Target, list []sampled) (sho
 			if result.Record == nil {
 				continue
 			}
-			hashed, err := l.reload(ctx, some[i])
+			hashed, err := some[i].whole()
 			if err != nil {
 				return shown, err
 			}
@@ -114,15 +116,18 @@ func (l *Leader) readSample(ctx context.Context, t *Target, list []sampled) (sho
 	return shown, nil
 }
 
-func (l *Leader) reload(ctx context.Context, one sampled) (*tracking.Record, error) {
-	whole := &tracking.Item{Identity: one.item}
-	err := l.Migration.Store.Get(ctx, whole)
+// whole gives the record with its Fields.
+func (one sampled) whole() (*tracking.Record, error) {
+	whole, err := one.entry.Decode()
+	if err != nil {
+		return nil, err
+	}
 	for _, r := range whole.Held() {
 		if r.Destination == one.record.Destination && bytes.Equal(r.Key, one.record.Key) {
-			return r, err
+			return r, nil
 		}
 	}
-	return one.record, err
+	return one.record, nil
 }
 
 // recognised reports whether some records are mostly as jetferry left them. Another environment could agree in the

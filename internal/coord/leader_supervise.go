@@ -16,15 +16,10 @@ const watchdogEvery = time.Second
 // supervise runs beside the leader's work. It keeps the backlog up to date and reports progress until the
 // run is done, or until it is sealed if the plan does not wait. sealed gives the revision of the sealed run.
 func (l *Leader) supervise(ctx context.Context, monitor *kv.Monitor, sealed <-chan kv.Revision) error {
-	m := l.Migration
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	dog := watchdog{leader: l, monitor: monitor, next: time.Now().Add(watchdogEvery)}
 	var sealedAt kv.Revision
-	lastEarlierFailure, err := m.Failed.Last(ctx)
-	if err != nil {
-		return err
-	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -38,12 +33,7 @@ func (l *Leader) supervise(ctx context.Context, monitor *kv.Monitor, sealed <-ch
 		switch phase := monitor.Run.Phase; {
 		case phase == kv.Stopped:
 			return errors.New("the run was stopped: " + monitor.Run.Reason)
-		case phase == kv.Done:
-			if err := m.sweepFailures(ctx, monitor.Run, lastEarlierFailure); err != nil {
-				slog.Warn("outdated failure messages stay until the next run", "migration", m.Name, "error", err)
-			}
-			return nil
-		case l.plan.NoWait && phase == kv.Sealed:
+		case phase == kv.Done, l.plan.NoWait && phase == kv.Sealed:
 			return nil
 		case !l.plan.NoWait:
 			if err := dog.check(ctx); err != nil {

@@ -2,8 +2,9 @@ package coord
 
 import (
 	"context"
-	"iter"
 	"slices"
+
+	"github.com/jetferry/jetferry/internal/tracking"
 
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
@@ -15,9 +16,8 @@ type Undo struct {
 	Identity item.Identity
 	Row      int
 	Error    *item.Failure
-	// Revision is that of its tracking, and Tracking may hold the value, so that a replica need not read it.
-	Revision kv.Revision
-	Tracking []byte
+	// Tracking may hold its entry, which spares a lookup.
+	Tracking tracking.Entry
 	// Refers lists the items of the same migration that its records refer to.
 	Refers []item.Identity
 	// Stays says that none of its records is deleted, so that it need not wait.
@@ -27,7 +27,7 @@ type Undo struct {
 
 func (u *Undo) entry() events.Entry {
 	return events.Entry{
-		Identity: u.Identity, Row: u.Row, Known: true, Revision: u.Revision, Tracking: u.Tracking,
+		Identity: u.Identity, Row: u.Row, Known: true, Tracking: u.Tracking,
 		Error: u.Error, Drop: u.Drop, Prune: u.Prune,
 	}
 }
@@ -39,47 +39,40 @@ type undoOrder struct {
 	ready     []*Undo
 }
 
+// Undos passes on some undos, newest first.
+type Undos func(each func(Undo) error) error
+
 // AddUndos queues undos so that no record is deleted while another refers to it. The newest
-// go first, since later records may refer to earlier ones without `ref`.
-// A witness goes last of all, so that the other deletes can be told from an outage. newestFirst is read more than once.
-func (l *Leader) AddUndos(ctx context.Context, newestFirst iter.Seq[Undo]) error {
-	var last []Undo
+// go first, since later records may refer to earlier ones without `ref`. A witness goes last of all, so that
+// the other deletes can be told from an outage. Unless some undo has Refers, they are not kept in memory.
+func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) error {
+	var ordered, last []Undo
 	others := 0
-	err := l.addInOrder(ctx, func(yield func(Undo) bool) {
-		last, others = nil, 0
-		for undo := range newestFirst {
-			isWitness := func(w kv.Witness) bool { return w.Identity == undo.Identity }
-			if !undo.Stays && undo.Refers == nil && slices.ContainsFunc(l.Run.Witnesses, isWitness) {
-				last = append(last, undo)
-				continue
-			}
-			others++
-			if !yield(undo) {
-				return
-			}
+	err := undos(func(undo Undo) error {
+		isWitness := func(w kv.Witness) bool { return w.Identity == undo.Identity }
+		if !undo.Stays && undo.Refers == nil && slices.ContainsFunc(l.Run.Witnesses, isWitness) {
+			last = append(last, undo)
+			return nil
 		}
+		others++
+		if !someRefer {
+			return l.Add(ctx, undo.entry())
+		}
+		// It would keep its whole segment in memory, and a pass may change it.
+		undo.Tracking = nil
+		ordered = append(ordered, undo)
+		return nil
 	})
+	if err == nil {
+		err = l.addInPasses(ctx, ordered)
+	}
 	if err == nil && len(last) > 0 && others > 0 {
 		err = l.EndPass(ctx, nil)
 	}
 	if err != nil {
 		return err
 	}
-	return l.addInOrder(ctx, slices.Values(last))
-}
-
-func (l *Leader) addInOrder(ctx context.Context, newestFirst iter.Seq[Undo]) error {
-	for undo := range newestFirst {
-		if undo.Refers != nil {
-			return l.addInPasses(ctx, slices.Collect(newestFirst))
-		}
-	}
-	for undo := range newestFirst {
-		if err := l.Add(ctx, undo.entry()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.addInPasses(ctx, last)
 }
 
 func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
@@ -156,9 +149,8 @@ func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder) error {
 	linked := map[item.Identity]*Undo{}
 	for i, undo := range slices.Backward(undos) {
 		if o.left[undo.Identity] != nil && undo.Refers != nil {
-			// This pass changes its tracking.
-			linked[undo.Identity], undos[i].Tracking = &undos[i], nil
-			if err := l.Add(ctx, events.Entry{Identity: undo.Identity, Known: true, Revision: undo.Revision, Unlink: true}); err != nil {
+			linked[undo.Identity] = &undos[i]
+			if err := l.Add(ctx, events.Entry{Identity: undo.Identity, Known: true, Unlink: true}); err != nil {
 				return err
 			}
 		}

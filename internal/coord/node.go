@@ -18,6 +18,8 @@ import (
 type Node struct {
 	Conn      *broker.Conn
 	Heartbeat *lease.Heartbeat
+	// Version is that of the program.
+	Version string
 	// QueueBytes sets the work queue's size limit, unless it is 0.
 	QueueBytes int64
 	// Wrap, if set, wraps each destination, as a dry run and the simulator do.
@@ -45,6 +47,7 @@ func Join(ctx context.Context, options broker.Options, version string, ttl time.
 	if err != nil {
 		return nil, err
 	}
+	n.Version = version
 	n.Heartbeat, err = lease.Start(ctx, n.Conn, options.Name, version, ttl)
 	if err != nil {
 		n.Conn.Close()

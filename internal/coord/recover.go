@@ -20,35 +20,92 @@ import (
 const pollEvery = 25 * time.Millisecond
 
 // takeOver makes sure that nothing of earlier runs can still reach the destinations, and moves the previous run to the history.
-func (m *Migration) takeOver(ctx context.Context, monitor *kv.Monitor, previous *kv.Run, number int) error {
-	if err := m.awaitClaims(ctx, monitor); err != nil {
+func (l *Leader) takeOver(ctx context.Context, previous *kv.Run) error {
+	m, earlier := l.Migration, l.Migration.Store.Monitor(new(*previous))
+	if err := m.closeReserved(ctx, l.Run, earlier); err != nil {
 		return err
 	}
-	if err := m.awaitLateWrites(ctx, monitor); err != nil || previous.Number == 0 {
+	if wait := earlier.Checkpoint().Late.Left(m.Heartbeat.Now()); wait > 0 {
+		slog.Info("waiting for requests that were cut off, and may still land", "migration", m.Name, "wait", wait.Round(time.Millisecond).String())
+		if err := retry.Sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+	if err := m.archive(ctx, previous, earlier.Totals(), l.Run.Number); err != nil {
 		return err
 	}
-	totals := monitor.TotalsOf(previous.Number)
-	if previous.ClaimCounts != nil {
-		totals.Counts = *previous.ClaimCounts
+	run, err := m.Store.TakeOver(ctx, l.settled, earlier.Checkpoint())
+	if err != nil {
+		return err
 	}
-	previous.Counts.Add(totals.Counts)
+	l.settled = run
+	if l.plan.Discards {
+		return nil
+	}
+	// The leader of the previous run may not have waited for its end.
+	return l.compact(ctx)
+}
+
+func (m *Migration) archive(ctx context.Context, previous *kv.Run, claims kv.Totals, next int) error {
+	if previous.Number == 0 {
+		return nil
+	}
+	previous.Counts.Add(claims.Counts)
 	previous.Counts.Read = max(previous.Counts.Read, previous.Counts.Processed())
-	if previous.Phase == kv.Sealed && totals.Complete == previous.Batches {
+	if previous.Phase == kv.Sealed && claims.Complete == previous.Batches {
 		previous.Phase = kv.Done
 	} else if previous.Live() {
-		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", number)
+		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", next)
 	}
 	return m.Store.Archive(ctx, previous)
 }
 
-// AwaitClaim gives a batch's claim once no run up to the given one holds it. If its holder is
+// closeReserved makes the claim of every slot final that earlier runs have reserved. That is the fence:
+// they can reserve no more, and every revision that their replicas expect is then stale.
+func (m *Migration) closeReserved(ctx context.Context, run *kv.Run, earlier *kv.Monitor) error {
+	if run.Ledger.Settled == run.Ledger.Reserved {
+		return nil
+	}
+	if err := earlier.Sync(ctx); err != nil {
+		return err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	for slot := run.Ledger.Settled + 1; slot <= run.Ledger.Reserved; slot++ {
+		if !earlier.Final(slot) {
+			group.Go(func() error { return m.closeClaim(groupCtx, run, slot) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return earlier.Sync(ctx)
+}
+
+func (m *Migration) closeClaim(ctx context.Context, run *kv.Run, slot int) error {
+	for {
+		claim, err := m.AwaitClaim(ctx, run, slot)
+		if err != nil || claim.Final() {
+			return err
+		}
+		items, err := m.Store.Tracking(ctx, claim)
+		if err == nil {
+			claim.Close(m.Heartbeat.Now())
+			err = m.Store.Save(ctx, run, claim, items)
+		}
+		if !errors.Is(err, kv.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// AwaitClaim gives a slot's claim once nobody holds it. If its holder is
 // gone, it turns the intent into tracking.
-func (m *Migration) AwaitClaim(ctx context.Context, run *kv.Run, batch int) (*kv.Claim, error) {
+func (m *Migration) AwaitClaim(ctx context.Context, run *kv.Run, slot int) (*kv.Claim, error) {
 	var watch *lease.Watch
 	var watched lease.Holder
 	for {
-		claim, err := m.Store.Claim(ctx, batch)
-		if err != nil || claim.Holder == nil || claim.Run > run.Number {
+		claim, err := m.Store.Claim(ctx, run, slot)
+		if err != nil || claim.Holder == nil {
 			return claim, err
 		}
 		if watched != *claim.Holder {
@@ -75,7 +132,7 @@ func (m *Migration) recoverClaim(ctx context.Context, run *kv.Run, claim *kv.Cla
 	if err := retry.Sleep(ctx, wait); err != nil {
 		return err
 	}
-	items, err := m.Store.Intent(ctx, claim)
+	items, err := m.Store.Tracking(ctx, claim)
 	if err != nil {
 		return err
 	}
@@ -96,8 +153,8 @@ func (m *Migration) recoverClaim(ctx context.Context, run *kv.Run, claim *kv.Cla
 			}
 		}
 	}
-	claim.WriteTimeoutMS = 0
-	return m.Store.Settle(ctx, run, claim, items)
+	claim.Holder, claim.WriteTimeoutMS = nil, 0
+	return m.Store.Save(ctx, run, claim, items)
 }
 
 // dropAbsent forgets the records of an intent that were never committed, or whose delete was.
@@ -141,36 +198,20 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 	return nil
 }
 
-// awaitClaims waits until the monitor shows no held claim. The fence must have moved, so that no more are taken.
+// awaitClaims waits until the monitor shows no held claim. The run must have ended, so that no replica writes under a new one.
 func (m *Migration) awaitClaims(ctx context.Context, monitor *kv.Monitor) error {
 	if err := monitor.Sync(ctx); err != nil {
 		return err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	for batch, claim := range monitor.Claims {
-		if claim.Holder != nil {
-			group.Go(func() error {
-				_, err := m.AwaitClaim(groupCtx, monitor.Run, batch)
-				return err
-			})
-		}
+	for slot := range monitor.Held() {
+		group.Go(func() error {
+			_, err := m.AwaitClaim(groupCtx, monitor.Run, slot)
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	return monitor.Sync(ctx)
-}
-
-// awaitLateWrites waits for the requests of settled batches that got no answer, since they may still land.
-func (m *Migration) awaitLateWrites(ctx context.Context, monitor *kv.Monitor) error {
-	var wait time.Duration
-	for _, claim := range monitor.Claims {
-		if claim.WriteTimeoutMS > 0 {
-			wait = max(wait, claim.WriteTimeout()-max(m.Heartbeat.Now().Sub(claim.StoredAt), 0))
-		}
-	}
-	if wait > 0 {
-		slog.Info("waiting for requests that were cut off, and may still land", "migration", m.Name, "wait", wait.Round(time.Millisecond).String())
-	}
-	return retry.Sleep(ctx, wait)
 }

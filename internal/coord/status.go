@@ -25,79 +25,21 @@ func (m *Migration) Monitor(ctx context.Context) (*kv.Monitor, error) {
 	return monitor, monitor.Sync(ctx)
 }
 
-// heldIntents gives, by token, what held claims would leave if their holders died now.
-func (m *Migration) heldIntents(ctx context.Context) (map[string]*tracking.Item, error) {
-	monitor, err := m.Monitor(ctx)
-	if err != nil {
-		return nil, err
-	}
-	intents := map[string]*tracking.Item{}
-	for _, claim := range monitor.Claims {
-		if claim.Holder == nil {
-			continue
-		}
-		items, err := m.Store.Intent(ctx, claim)
-		if err != nil && !errors.Is(err, kv.ErrConflict) {
-			return nil, err
-		}
-		for _, t := range items {
-			intents[t.Token()] = t
-		}
-	}
-	return intents, nil
-}
-
 // Each passes on the wanted tracking as a crash at this moment would leave it, each item once,
 // oldest first. Beside a live run, an item may show as it was when the call began.
 func (m *Migration) Each(ctx context.Context, wanted func(*tracking.Item) bool, each func(*tracking.Item) error) error {
-	intents, err := m.heldIntents(ctx)
-	if err != nil {
-		return err
-	}
 	var seen compact.Table[bool]
-	offer := func(t *tracking.Item) error {
-		if t == nil || t.State == "" || !wanted(t) {
+	return m.Store.Scan(ctx, func(change kv.Change) error {
+		if !wanted(change.Tracking) {
 			return nil
 		}
-		again := seen.At(item.HashText(t.Token()))
+		again := seen.At(item.HashText(change.Token))
 		if *again {
 			return nil
 		}
 		*again = true
-		return each(t)
-	}
-	err = m.Store.Scan(ctx, func(change kv.Change) error {
-		if intents[change.Token] != nil {
-			return nil
-		}
-		return offer(change.Tracking)
+		return each(change.Tracking)
 	})
-	for _, t := range intents {
-		if err == nil {
-			err = offer(t)
-		}
-	}
-	return err
-}
-
-// Lookup gives the tracking of some items, without a scan. It leaves out those that have none.
-func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) (list []*tracking.Item, _ error) {
-	intents, err := m.heldIntents(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		t := &tracking.Item{Identity: id}
-		if intent := intents[t.Token()]; intent != nil {
-			t = intent
-		} else if err := m.Store.Get(ctx, t); err != nil {
-			return list, err
-		}
-		if t.State != "" {
-			list = append(list, t)
-		}
-	}
-	return list, nil
 }
 
 // Tracked lists the wanted items by identity, and then the wanted rows by number.
@@ -117,7 +59,9 @@ func (m *Migration) Tracked(ctx context.Context, wanted func(*tracking.Item) boo
 // dropValues frees the values of an item's records, which may be large, before it is kept in a list.
 func dropValues(t *tracking.Item) {
 	for _, r := range t.Records {
-		r.Fields, r.Before, r.Previous, r.Unlinked = nil, nil, nil, nil
+		r.Fields, r.Before, r.Previous, r.Unlinked, r.Matches, r.Sending = nil, nil, nil, nil, nil, nil
+		// The key would keep its whole segment in memory.
+		r.Key = slices.Clone(r.Key)
 	}
 }
 

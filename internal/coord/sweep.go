@@ -5,17 +5,33 @@ import (
 	"errors"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/kv"
-	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // leftovers is what earlier runs may have left in the streams, and what of it is still in use.
 type leftovers struct {
 	// These are the last sequences of the streams.
 	items, undos, failed uint64
-	failuresInUse        map[uint64]bool
-	objectsInUse         map[string]bool
+	// failures gives, by token, the sequence of the failure that an item points to.
+	failures map[string]uint64
+}
+
+func (left *leftovers) note(change kv.Change) {
+	if t := change.Tracking; t != nil && t.Error != nil {
+		left.failures[change.Token] = t.Error.Seq
+	} else if len(left.failures) > 0 {
+		delete(left.failures, change.Token)
+	}
+}
+
+func (left *leftovers) failuresInUse() map[uint64]bool {
+	inUse := map[uint64]bool{}
+	for _, seq := range left.failures {
+		if seq <= left.failed {
+			inUse[seq] = true
+		}
+	}
+	return inUse
 }
 
 // findLeftovers notes where the streams end. Sweep them only once the run is known to be the latest after this.
@@ -23,55 +39,34 @@ func (m *Migration) findLeftovers(ctx context.Context) (*leftovers, error) {
 	items, itemsErr := m.Items.Last(ctx)
 	undos, undosErr := m.Undos.Last(ctx)
 	failed, failedErr := m.Failed.Last(ctx)
-	return &leftovers{items, undos, failed, map[uint64]bool{}, map[string]bool{}}, errors.Join(itemsErr, undosErr, failedErr)
+	return &leftovers{items, undos, failed, map[string]uint64{}}, errors.Join(itemsErr, undosErr, failedErr)
 }
 
 func (m *Migration) sweep(ctx context.Context, left *leftovers, beforeRun int) error {
 	if err := errors.Join(m.Items.Clear(ctx, left.items), m.Undos.Clear(ctx, left.undos)); err != nil {
 		return err
 	}
-	if err := m.Failed.Sweep(ctx, left.failed, left.failuresInUse, left.objectsInUse); err != nil {
+	objectsInUse := map[string]bool{}
+	if err := m.Failed.Sweep(ctx, left.failed, left.failuresInUse(), objectsInUse); err != nil {
 		return err
 	}
-	return m.large.Sweep(ctx, beforeRun, left.objectsInUse)
+	return m.large.Sweep(ctx, beforeRun, objectsInUse)
 }
 
-// sweepFailures removes the messages of earlier runs, up to a sequence, that a finished run has outdated.
-func (m *Migration) sweepFailures(ctx context.Context, run *kv.Run, through uint64) error {
-	if through == 0 || run.Batches == 0 {
+// sweepFailures removes the messages of earlier runs that a finished run has outdated.
+func (l *Leader) sweepFailures(ctx context.Context) error {
+	m, left := l.Migration, l.summary.leftovers
+	if len(left.failures) == 0 || l.Batches() == 0 {
 		return nil
 	}
-	inUse := map[uint64]bool{}
-	var items []*tracking.Item
-	lookUp := func() error {
-		err := m.Store.Load(ctx, items, run)
-		for _, t := range items {
-			if t.Error != nil && t.Error.Seq <= through {
-				inUse[t.Error.Seq] = true
-			}
-		}
-		items = nil
-		return err
-	}
-	err := m.Failed.Each(ctx, through, func(seq uint64, failure *events.Failure) error {
-		// A later run may have published this, and not settled yet.
-		if failure.Run >= run.Number {
-			inUse[seq] = true
-			return nil
-		}
-		items = append(items, &tracking.Item{Identity: failure.Identity, Row: failure.Row})
-		if len(items) < events.MaxBatch {
-			return nil
-		}
-		return lookUp()
+	err := m.Store.Skim(ctx, l.Run.Ledger.Position, func(change kv.Change) error {
+		left.note(change)
+		return nil
 	})
-	if err == nil {
-		err = lookUp()
-	}
 	if err != nil {
 		return err
 	}
-	return m.Failed.Sweep(ctx, through, inUse, map[string]bool{})
+	return m.Failed.Sweep(ctx, left.failed, left.failuresInUse(), map[string]bool{})
 }
 
 // Clean clears away all that was kept for undo, after a run that left no tracking.
@@ -91,7 +86,7 @@ func (m *Migration) Clean(ctx context.Context, run int) error {
 		}
 	}
 	retired, err := m.retireVault(ctx, latest)
-	if errors.Is(err, kv.ErrConflict) {
+	if errors.Is(err, kv.ErrEnded) {
 		// A later run has opened, and may count on what is there.
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/jetferry/jetferry/internal/item"
+
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -79,17 +81,15 @@ func (t *Target) ShowKeptKeys(ctx context.Context) error {
 		return nil
 	}
 	known, _ := t.witnesses.state()
-	for _, w := range known {
-		tracked, err := t.migration.Lookup(ctx, w.item)
-		if err != nil {
-			return err
-		}
-		if len(tracked) > 0 && slices.ContainsFunc(tracked[0].Records, t.madeUnderMappedKey) {
-			keeper.NoteKeptKey()
-			break
-		}
+	ids := make([]item.Identity, len(known))
+	for i, w := range known {
+		ids[i] = w.item
 	}
-	return nil
+	tracked, err := t.migration.Lookup(ctx, ids...)
+	if slices.ContainsFunc(tracked, func(it *tracking.Item) bool { return slices.ContainsFunc(it.Records, t.madeUnderMappedKey) }) {
+		keeper.NoteKeptKey()
+	}
+	return err
 }
 
 func (t *Target) madeUnderMappedKey(r *tracking.Record) bool {

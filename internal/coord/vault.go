@@ -27,11 +27,7 @@ func (l *Leader) ensureVault(ctx context.Context) error {
 	}
 	vault = connector.Vault{Key: make([]byte, 32), Loose: l.Counts().States != kv.Tally{}}
 	_, _ = rand.Read(vault.Key) // It never fails.
-	err = l.Migration.Store.SetVault(ctx, l.Run, vault)
-	if errors.Is(err, kv.ErrConflict) {
-		return kv.ErrEnded
-	}
-	return err
+	return l.Migration.Store.SetVault(ctx, l.Run, vault)
 }
 
 // WithVault puts the vault in the context of a batch of the live run, for the destinations.

@@ -28,7 +28,10 @@ func (d *discovery) considerRow(ctx context.Context, row connector.Row) error {
 // It gives errLimitReached once --limit allows no more.
 func (d *discovery) consider(ctx context.Context, c *candidate) error {
 	d.noteItem(c)
-	repeat, duplicate := d.index.visit(c)
+	if err := d.census.lookUp(ctx, d.leader, c); err != nil {
+		return err
+	}
+	repeat, duplicate := d.census.visit(c)
 	if repeat {
 		return nil
 	}
@@ -41,8 +44,8 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 		}
 		d.seenIDs[c.entry.Identity] = true
 	}
-	known := d.index.known.Get(c.id)
-	if d.opts.OnlyFailed && !known.unfinished && !c.rowOnly {
+	known := d.census.known.Get(c.id)
+	if d.opts.OnlyFailed && !known.is(unfinished) && !c.rowOnly {
 		return nil
 	}
 	if c.skipped {
@@ -53,17 +56,17 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 	d.leader.Count(func(n *kv.Counts) { n.Read++ })
 
 	if c.rowOnly {
-		c.entry.Row, c.entry.Known, c.entry.Version = d.position, d.index.failedRows[d.position], item.Hash{}
-		delete(d.index.failedRows, d.position)
+		c.entry.Row, c.entry.Known, c.entry.Version = d.position, d.census.failedRows[d.position], item.Hash{}
+		delete(d.census.failedRows, d.position)
 		if !duplicate {
 			d.nameless++
 		}
 	} else {
-		c.entry.Known, c.entry.Version = known.tracked, d.leader.Run.Stamp(c.entry.Version.With(d.m.Mapping))
+		c.entry.Known, c.entry.Version = known.is(tracked), d.leader.Run.Stamp(c.entry.Version.With(d.m.Mapping))
 	}
 	if c.entry.Error == nil && len(d.def.Refs) > 0 {
 		// Only an item that this scan found unchanged is sure to keep its key.
-		resolved, awaited := d.refs.resolve(c.entry, c.value, func(id item.Hash) bool { return !d.index.known.Get(id).unchanged })
+		resolved, awaited := d.refs.resolve(c.entry, c.value, func(id item.Hash) bool { return !d.census.known.Get(id).is(unchanged) })
 		if awaited.any() {
 			return d.waiters.add(c)
 		}
@@ -94,14 +97,14 @@ func (d *discovery) noteItem(c *candidate) {
 func (d *discovery) sendIfChanged(ctx context.Context, c *candidate) (changed bool, _ error) {
 	switch {
 	case c.entry.Error != nil:
-	case d.opts.Update || !d.index.isCurrent(c):
+	case d.opts.Update || !d.census.isCurrent(c):
 		if err := d.fields.allowWrite(c.entry.Known); err != nil {
 			return false, err
 		}
 		d.taken++
 	default:
 		if len(d.def.Refs) > 0 {
-			d.index.known.At(c.id).unchanged = true
+			d.census.known.At(c.id).flags |= unchanged
 		}
 		if !d.rechecksContent() {
 			d.leader.Count(func(n *kv.Counts) { n.Unchanged++ })

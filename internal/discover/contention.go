@@ -81,19 +81,19 @@ func (d *discovery) finishContenders(ctx context.Context) error {
 func (d *discovery) queueContenders(ctx context.Context) (progress bool, _ error) {
 	cs := &d.contenders
 	for _, c := range cs.left {
-		c.Failure, _ = d.index.findObstacle(cs.details[c].id, cs.details[c].wants)
+		c.Failure, _ = d.checker.holders.findObstacle(cs.details[c].id, cs.details[c].wants)
 	}
 	orphans := map[item.Hash]bool{}
 	mayPrune := d.opts.Prune && d.complete && d.guardPrune() == nil
 	ready, left, err := d.leader.ResolveContention(ctx, cs.left, func(holder item.Identity) coord.Forecast {
 		id := idOf(holder)
-		known := d.index.known.Get(id)
+		known := d.census.known.Get(id)
 		switch {
 		case d.waiters.left[id] != nil && !cs.final:
 			return coord.MovesSoon
-		case !mayPrune || !known.orphan() || known.pruned:
+		case !mayPrune || !known.orphan() || known.is(pruned):
 			return coord.Stays
-		case known.pruneTried:
+		case known.is(pruneTried):
 			return coord.MovesLater
 		}
 		orphans[id] = true
@@ -128,5 +128,5 @@ func (d *discovery) queueContender(ctx context.Context, c *coord.Contender) erro
 	case coord.Collide:
 		entry.Error, entry.Reinstate = c.Failure, c.MayReinstate()
 	}
-	return d.checker.queue(ctx, details.id, entry)
+	return d.leader.Add(ctx, entry)
 }

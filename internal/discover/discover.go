@@ -8,7 +8,6 @@
 //	evaluate       makes a candidate: identity, where, schema, version       evaluate.go
 //	consider       compares it with tracking, and answers its references     consider.go
 //	keyChecker     makes sure that no other item has its keys                key_checker.go
-//	reorderBuffer  hands its entry to coord.Leader.Add                       reorder.go
 //
 // Two kinds of item leave that way and join it again in a later pass: a waiter, which refers to an
 // item that is not written yet (waiters.go), and a contender, which wants a key that another item
@@ -60,9 +59,9 @@ type discovery struct {
 	mayRepair bool
 
 	// What tracking and the source have shown.
-	index *index
-	refs  *references
-	scan  scan
+	census *census
+	refs   *references
+	scan   scan
 	// fields is nil until the source is read.
 	fields *fieldWatch
 	// seenIDs has the identities of opts.IDs, and says which of them the source has given.
@@ -73,6 +72,8 @@ type discovery struct {
 	position, nameless int
 	// taken counts the items that need a write, and skipped those that `where` left out.
 	taken, skipped int
+	// reused says that the finished run has given a tracked key to a new record.
+	reused bool
 	// complete says that the run has seen every item of the source.
 	complete bool
 
@@ -80,14 +81,13 @@ type discovery struct {
 	waiters    waiters
 	contenders contenders
 	checker    *keyChecker
-	reorder    *reorderBuffer
 	leader     *coord.Leader
 }
 
 func newDiscovery(m *coord.Migration, build Builder, o Options) *discovery {
 	d := &discovery{
 		m: m, def: m.Def, opts: o, build: build,
-		index: newIndex(m), seenIDs: map[item.Identity]bool{}, unmet: m.Def.ItemMentions(),
+		census: newCensus(m), seenIDs: map[item.Identity]bool{}, unmet: m.Def.ItemMentions(),
 		waiters:    waiters{left: map[item.Hash]*waiter{}, unsure: map[item.Hash][]*waiter{}},
 		contenders: contenders{details: map[*coord.Contender]contenderDetails{}},
 	}
@@ -122,7 +122,7 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 	}
 }
 
-// migrate is the work of one run, once tracking is in the index.
+// migrate is the work of one run, once tracking is in the census.
 func (d *discovery) migrate(ctx context.Context) error {
 	return runSteps(ctx,
 		d.refs.loadAll,          // read the keys of the migrations that this one refers to
@@ -172,7 +172,7 @@ func (d *discovery) finishAfterDependents(ctx context.Context) error {
 	return runSteps(ctx, d.pruneAll, d.retryBlocked)
 }
 
-// lead opens a run, reads its tracking into the index, and calls work.
+// lead opens a run, reads its tracking into the census, and calls work.
 func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Context) error) (coord.Report, error) {
 	refs, err := newReferences(ctx, d.m)
 	if err != nil {
@@ -181,21 +181,21 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 	d.refs = refs
 	o := d.opts
 	report, err := d.m.Lead(ctx, coord.Plan{
-		Run:    kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: cmp.Or(o.MaxFailures, d.def.MaxFailures), Retries: o.Prune},
-		Rebind: o.Rebind,
-		NoWait: o.NoWait,
-		Hooks:  o.Hooks,
+		Run:     kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: cmp.Or(o.MaxFailures, d.def.MaxFailures), Retries: o.Prune},
+		Rebind:  o.Rebind,
+		NoWait:  o.NoWait,
+		Hooks:   o.Hooks,
+		Partial: func(state kv.MigrationState) bool { return d.readsFew(kind, state) },
+		Done:    d.checkReuse,
 		Tracked: func(change kv.Change) error {
-			d.index.add(change)
+			d.census.add(change)
 			return d.refs.learnOwn(change)
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			d.leader = l
-			d.reorder = &reorderBuffer{leader: l}
-			d.checker = &keyChecker{m: d.m, index: d.index, reorder: d.reorder, contenders: &d.contenders, force: o.Force, noWait: o.NoWait}
+			d.leader, d.census.partial = l, !l.SawAll
+			d.checker = &keyChecker{m: d.m, leader: l, census: d.census, holders: newKeyHolders(l), contenders: &d.contenders, force: o.Force, noWait: o.NoWait}
 			defer d.waiters.entries.close()
 			defer d.contenders.entries.close()
-			defer d.reorder.entries.close()
 			return work(ctx)
 		},
 	})
@@ -206,16 +206,25 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 	return report, err
 }
 
-// The ways to wait follow, each of which includes the one before it.
-
-// flush hands the leader every entry but those of waiters and contenders.
-func (d *discovery) flush(ctx context.Context) error {
-	return runSteps(ctx, d.checker.flush, d.reorder.flush)
+// readsFew reports whether the run is likely to meet so few items that it is best to look each one up.
+func (d *discovery) readsFew(kind kv.Kind, state kv.MigrationState) bool {
+	switch {
+	case d.def.RefersLate(d.def):
+		// Any item's key may be needed.
+		return false
+	case kind == kv.Replay:
+		return true
+	case len(d.opts.IDs) > 0 || d.opts.OnlyFailed:
+		return d.def.Source.Info.Finds
+	}
+	return state.Scan != nil && state.Scan.Mark != nil && !d.opts.Full && !d.opts.Update
 }
 
-// endPass waits until those entries are settled, and learns the keys that they got.
+// The ways to wait follow, each of which includes the one before it.
+
+// endPass waits until all entries but those of waiters and contenders are settled, and learns the keys that they got.
 func (d *discovery) endPass(ctx context.Context) error {
-	if err := d.flush(ctx); err != nil {
+	if err := d.checker.flush(ctx); err != nil {
 		return err
 	}
 	if !d.def.RefersLate(d.def) {

@@ -39,7 +39,7 @@ func (k *keyChecker) checkFirstRecords(ctx context.Context) error {
 			}
 		}
 		err := t.WrapError(t.Retry.Do(ctx, func() error { return checker.Check(ctx, sample) }))
-		if err == nil && !dest.keys.tracked && !k.force {
+		if err == nil && !k.leader.HadRecords(t) && !k.force {
 			err = refuseDoubles(ctx, t, sample)
 		}
 		findings = append(findings, err)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -18,10 +17,11 @@ const maxChunkBytes = 8 << 20
 // A keyChecker keeps an item from being written under a key that another item holds. It works
 // in chunks, since only the destination can say which keys are the same.
 type keyChecker struct {
-	m     *coord.Migration
-	index *index
-	// An item goes on to reorder, or to contenders if its key may yet become free.
-	reorder    *reorderBuffer
+	m       *coord.Migration
+	leader  *coord.Leader
+	census  *census
+	holders *keyHolders
+	// An item goes on to the leader, or to contenders if its key may yet become free.
 	contenders *contenders
 	// noWait says that there is no later pass in which a key could become free.
 	force, noWait bool
@@ -50,11 +50,15 @@ type keyedDestination struct {
 	keyMap *mapping.Expr
 }
 
-// A want is a key, or match values, that an item needs, with its slots in the destination's keyIndex.
+// A want is a key, or match values, that an item needs, with its names in the destination's keyIndex.
 type want struct {
-	key                  coord.WantedKey
-	keys                 *keyIndex
-	slot, normalizedSlot item.Hash
+	key  coord.WantedKey
+	keys *keyIndex
+	// slot hashes the name.
+	name, normalizedName string
+	slot                 item.Hash
+	// tracked is the item that tracking has under the name, and similar the one under the normalized name.
+	tracked, similar holder
 }
 
 // add copies a candidate into the chunk, and checks the chunk once it is full.
@@ -76,7 +80,7 @@ func (k *keyChecker) flush(ctx context.Context) error {
 	if err := runSteps(ctx, k.prepare, k.checkFirstRecords); err != nil {
 		return err
 	}
-	if err := k.index.loadKeys(ctx, k.m); err != nil {
+	if err := k.holders.loadForeign(ctx); err != nil {
 		return err
 	}
 	for _, dest := range k.destinations {
@@ -101,7 +105,7 @@ func (k *keyChecker) prepare(ctx context.Context) error {
 			return err
 		}
 		keyMap := t.Def.Map.Only(slices.Concat(t.Def.Match, t.Traits.Key, conversion.Surveyed()))
-		k.destinations = append(k.destinations, keyedDestination{t, k.index.keys[t.Name], conversion, keyMap})
+		k.destinations = append(k.destinations, keyedDestination{t, k.holders.at[t.Name], conversion, keyMap})
 	}
 	return nil
 }
@@ -178,12 +182,13 @@ func (k *keyChecker) mapKeyFields(ctx context.Context, dest keyedDestination) ([
 func (k *keyChecker) newWant(c *candidate, keys *keyIndex, kind int, values item.Object, canonical string) want {
 	w := want{
 		key:  coord.WantedKey{Target: keys.target, Match: kind == byMatch, Values: values},
-		keys: keys, slot: slot(kind, canonical), normalizedSlot: keys.normalizedSlot(kind, values),
+		keys: keys, name: keys.name(kind, canonical), normalizedName: keys.normalizedName(kind, values),
 	}
+	w.slot = item.HashText(w.name)
 	if kind == byMatch {
 		hasKey := slices.ContainsFunc(c.wants, func(other want) bool { return other.keys == keys })
 		// Under --force, a record that is gone is looked for by its match again.
-		w.key.Unused = hasKey || k.index.known.Get(c.id).complete && !k.force
+		w.key.Unused = hasKey || k.census.known.Get(c.id).is(complete) && !k.force
 	}
 	return w
 }
@@ -191,17 +196,23 @@ func (k *keyChecker) newWant(c *candidate, keys *keyIndex, kind int, values item
 // route queues an item with all its keys or with a failure, or makes it a contender.
 func (k *keyChecker) route(ctx context.Context, c *candidate) error {
 	if c.entry.Error != nil {
-		return k.queue(ctx, c.id, c.entry)
+		return k.leader.Add(ctx, c.entry)
+	}
+	if err := k.leader.AddTracking(ctx, &c.entry); err != nil {
+		return err
+	}
+	if err := k.holders.lookUp(ctx, c); err != nil {
+		return err
 	}
 	if c.onlyIfMoved && holdsAll(c.id, c.wants) {
 		// Others can refer to it as it is.
 		reserve(c.id, c.wants)
 		return nil
 	}
-	if k.force || !k.index.known.Get(c.id).complete {
+	if k.force || !k.census.known.Get(c.id).is(complete) {
 		k.creates = true
 	}
-	failure, contended := k.index.findObstacle(c.id, c.wants)
+	failure, contended := k.holders.findObstacle(c.id, c.wants)
 	switch {
 	case failure != nil:
 		c.entry.Error = failure
@@ -212,15 +223,7 @@ func (k *keyChecker) route(ctx context.Context, c *candidate) error {
 	default:
 		return k.contenders.add(c)
 	}
-	return k.queue(ctx, c.id, c.entry)
-}
-
-// queue passes on an entry whose keys are decided.
-func (k *keyChecker) queue(ctx context.Context, id item.Hash, entry events.Entry) error {
-	if entry.Row == 0 && !entry.Again {
-		entry.Revision = k.index.known.Get(id).revision
-	}
-	return k.reorder.add(ctx, entry)
+	return k.leader.Add(ctx, c.entry)
 }
 
 // collision is the failure of an item whose key another item keeps.

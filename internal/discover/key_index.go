@@ -1,13 +1,14 @@
 package discover
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/index"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -23,6 +24,14 @@ var (
 
 func holderOf(id item.Hash) holder { return holder(id[:]) }
 
+// and gives the holder of what both hold.
+func (h holder) and(other holder) holder {
+	if h != nobody && other != nobody && h != other {
+		return several
+	}
+	return cmp.Or(h, other)
+}
+
 // A record is found by its key, or by the values of its `match` fields.
 const (
 	byKey = iota
@@ -30,177 +39,256 @@ const (
 	keyKinds
 )
 
-// A keyState says who has a key. Unless it was reserved in this run, the holder may yet give it up.
-type keyState struct {
-	holder   holder
-	reserved bool
+func kindOf(match bool) int {
+	if match {
+		return byMatch
+	}
+	return byKey
 }
 
-// A keyIndex knows which item holds each key of one destination.
+// A keyIndex knows who has each key of one destination, apart from what the local index knows of this migration's tracking.
 type keyIndex struct {
 	target *coord.Target
-	states compact.Table[keyState]
-	// normalized gives the holder of each key in normalized form, where the server may take different spellings for one.
+	// reserved has the keys that items were given in this run, and foreign those that other migrations hold.
+	reserved, foreign compact.Table[holder]
+	// normalized has both in normalized form, where the server may take different spellings for one.
 	normalized compact.Table[holder]
-	// tracked says that the migration had records here when the run began.
-	tracked bool
-	// unloaded holds, for each kind, chunks of holder, length and key as tracking has it. The keys are put in
-	// canonical form only once an item needs a write, so an unchanged run never pays for that.
-	unloaded [keyKinds][][]byte
 }
 
-// slot hashes a key, and keeps it apart from match values that read the same.
-func slot(kind int, text string) item.Hash {
-	h := item.HashText(text)
-	h[0] ^= byte(kind)
-	return h
+// name gives the text by which a key is known, which differs from that of match values that read the same.
+func (k *keyIndex) name(kind int, canonical string) string {
+	return k.target.Name + [keyKinds]string{" k", " m"}[kind] + canonical
 }
 
-// normalizedSlot is zero where the destination itself says which keys are the same.
-func (k *keyIndex) normalizedSlot(kind int, key item.Object) item.Hash {
+// normalizedName is empty where the destination itself says which keys are the same.
+func (k *keyIndex) normalizedName(kind int, key item.Object) string {
 	if k.target.Traits.Literal {
-		return item.Hash{}
+		return ""
 	}
-	return slot(kind, coord.NormalizeKey(key))
+	return k.target.Name + [keyKinds]string{" K", " M"}[kind] + coord.NormalizeKey(key)
 }
 
-func (k *keyIndex) addRecord(by holder, r *tracking.Record) {
-	k.tracked = true
-	k.addKey(byKey, by, r.Key)
-	for _, match := range r.Matches {
-		k.addKey(byMatch, by, match)
+func (k *keyIndex) addNormalized(name string, by holder) {
+	if name != "" {
+		current := k.normalized.At(item.HashText(name))
+		*current = current.and(by)
 	}
 }
 
-func (k *keyIndex) addKey(kind int, by holder, key []byte) {
-	const chunkBytes = 16 << 10
-	if key == nil {
-		return
-	}
-	chunks := k.unloaded[kind]
-	if len(chunks) == 0 || len(chunks[len(chunks)-1]) > chunkBytes-256 {
-		chunks = append(chunks, make([]byte, 0, chunkBytes))
-	}
-	last := &chunks[len(chunks)-1]
-	*last = append(*last, by[:]...)
-	*last = binary.AppendUvarint(*last, uint64(len(key)))
-	*last = append(*last, key...)
-	k.unloaded[kind] = chunks
-}
-
-func decodeChunk(chunk []byte) (holders []holder, keys []item.Object, _ error) {
-	for len(chunk) > 0 {
-		by, rest := holder(chunk), chunk[len(nobody):]
-		size, n := binary.Uvarint(rest)
-		end := n + int(size)
-		key, err := coord.DecodeKey(rest[n:end])
-		if err != nil {
-			return nil, nil, err
+// eachName passes on the names of those keys that are at this destination, and that a record can have.
+func (k *keyIndex) eachName(ctx context.Context, keys []index.Key, each func(i int, name, normalized string)) error {
+	for kind := range keyKinds {
+		var places []int
+		var values []item.Object
+		for i, key := range keys {
+			if key.Destination != k.target.Name || kindOf(key.Match) != kind {
+				continue
+			}
+			decoded, err := coord.DecodeKey(key.Stored)
+			if err != nil {
+				return err
+			}
+			places, values = append(places, i), append(values, decoded)
 		}
-		holders, keys = append(holders, by), append(keys, key)
-		chunk = rest[end:]
-	}
-	return holders, keys, nil
-}
-
-func (k *keyIndex) addNormalized(slot item.Hash, by holder) {
-	if slot == (item.Hash{}) {
-		return
-	}
-	current := k.normalized.At(slot)
-	if *current != nobody && *current != by {
-		by = several
-	}
-	*current = by
-}
-
-// load fills states. The first to hold a key keeps it. Whoever wants match values that several items track becomes a contender.
-func (k *keyIndex) load(ctx context.Context, otherOwners map[holder]string) error {
-	for kind, chunks := range k.unloaded {
-		for i, chunk := range chunks {
-			holders, keys, err := decodeChunk(chunk)
+		for start := 0; start < len(values); start += coord.KeysPerCall {
+			names, err := k.target.Canonical(ctx, values[start:min(start+coord.KeysPerCall, len(values))])
 			if err != nil {
 				return err
 			}
-			names, err := k.target.Canonical(ctx, keys)
-			if err != nil {
-				return err
-			}
-			for j, name := range names {
-				if name.Failure != nil {
-					continue
+			for i, name := range names {
+				if name.Failure == nil {
+					each(places[start+i], k.name(kind, name.Text), k.normalizedName(kind, values[start+i]))
 				}
-				state := k.states.At(slot(kind, name.Text))
-				state.holder = cmp.Or(state.holder, holders[j])
-				if kind == byMatch && state.holder != holders[j] && otherOwners[holders[j]] == "" {
-					state.holder = several
-				}
-				k.addNormalized(k.normalizedSlot(kind, keys[j]), holders[j])
 			}
-			chunks[i] = nil
 		}
 	}
 	return nil
 }
 
-// loadKeys makes the key indexes ready, once. They also get the keys that other migrations hold at the same destinations.
-func (x *index) loadKeys(ctx context.Context, m *coord.Migration) error {
-	if x.otherOwners != nil {
+// keyHolders knows who has each key at the migration's destinations.
+type keyHolders struct {
+	leader *coord.Leader
+	// at has an index for each destination, by name.
+	at map[string]*keyIndex
+	// otherOwners names the other migrations among the holders. It is nil until loadForeign.
+	otherOwners map[holder]string
+	// local is opened when an item first wants a key that it does not hold, so a run that only updates never pays for it.
+	local *index.Index
+}
+
+func newKeyHolders(l *coord.Leader) *keyHolders {
+	h := &keyHolders{leader: l, at: map[string]*keyIndex{}}
+	for _, t := range l.Migration.Targets {
+		h.at[t.Name] = &keyIndex{target: t}
+	}
+	return h
+}
+
+// loadForeign reads, once, the keys that other migrations hold at the same destinations. The first to hold a key keeps it.
+func (h *keyHolders) loadForeign(ctx context.Context) error {
+	if h.otherOwners != nil {
 		return nil
 	}
-	x.otherOwners = map[holder]string{}
+	h.otherOwners = map[holder]string{}
+	m := h.leader.Migration
 	for _, def := range m.OtherOwners() {
 		by := holderOf(item.HashText("migration " + def.Name))
-		x.otherOwners[by] = def.Name
-		err := m.EachHeldKey(ctx, def, func(_ kv.Change, held []coord.HeldKey) error {
-			for _, h := range held {
-				kind := byKey
-				if h.Match {
-					kind = byMatch
-				}
-				x.keys[h.Target.Name].addKey(kind, by, h.Stored)
+		h.otherOwners[by] = def.Name
+		var keys []index.Key
+		err := m.EachHeldKey(ctx, def, func(_ kv.Change, held []coord.HeldKey) (err error) {
+			for _, key := range held {
+				keys = append(keys, index.Key{Destination: key.Target.Name, Match: key.Match, Stored: key.Stored})
 			}
-			return nil
+			if len(keys) >= coord.KeysPerCall {
+				err, keys = h.addForeign(ctx, by, keys), nil
+			}
+			return err
+		})
+		if err := cmp.Or(err, h.addForeign(ctx, by, keys)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *keyHolders) addForeign(ctx context.Context, by holder, keys []index.Key) error {
+	for _, k := range h.at {
+		err := k.eachName(ctx, keys, func(_ int, name, normalized string) {
+			first := k.foreign.At(item.HashText(name))
+			*first = cmp.Or(*first, by)
+			k.addNormalized(normalized, by)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for _, keys := range x.keys {
-		if err := keys.load(ctx, x.otherOwners); err != nil {
+	return nil
+}
+
+// nameKeys is an index.Namer.
+func (h *keyHolders) nameKeys(ctx context.Context, keys []index.Key, add func(i int, name string)) error {
+	for _, k := range h.at {
+		err := k.eachName(ctx, keys, func(i int, name, normalized string) {
+			add(i, name)
+			if normalized != "" {
+				add(i, normalized)
+			}
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// tracked gives the item that tracking has under a key's name.
+func (h *keyHolders) tracked(ctx context.Context, k *keyIndex, name string) (by holder, _ error) {
+	if name == "" || !h.leader.HadRecords(k.target) {
+		return nobody, nil
+	}
+	if h.local == nil {
+		basis, err := h.leader.Migration.KeyForms(ctx)
+		if err != nil {
+			return nobody, err
+		}
+		h.local, err = h.leader.KeysIndex(ctx, basis, h.nameKeys)
+		if err != nil {
+			return nobody, err
+		}
+	}
+	tokens, err := h.local.Holders(name)
+	for _, token := range tokens {
+		by = by.and(holderOf(item.HashText(token)))
+	}
+	return by, err
+}
+
+// lookUp notes in each want who held its key, and keys like it, in tracking.
+func (h *keyHolders) lookUp(ctx context.Context, c *candidate) error {
+	own, err := heldKeys(c.entry.Tracking)
+	for i := 0; err == nil && i < len(c.wants); i++ {
+		w := &c.wants[i]
+		if w.isAmong(own) {
+			w.tracked = holderOf(c.id)
+			continue
+		}
+		w.tracked, err = h.tracked(ctx, w.keys, w.name)
+		if err == nil {
+			w.similar, err = h.tracked(ctx, w.keys, w.normalizedName)
+		}
+	}
+	return err
+}
+
+func heldKeys(entry tracking.Entry) ([]*tracking.Record, error) {
+	if entry == nil {
+		return nil, nil
+	}
+	t, err := entry.Skim()
+	if err != nil {
+		return nil, err
+	}
+	return t.Held(), nil
+}
+
+// isAmong reports whether a record has the wanted key, spelt the same. Several may have the same match values, so those do not count.
+func (w *want) isAmong(records []*tracking.Record) bool {
+	if len(records) == 0 || w.key.Match {
+		return false
+	}
+	key, err := item.Encode(w.key.Values)
+	return err == nil && slices.ContainsFunc(records, func(r *tracking.Record) bool {
+		return r.Destination == w.key.Target.Name && bytes.Equal(r.Key, key)
+	})
+}
+
+// holder gives who has a wanted key. Unless it was reserved in this run, the holder may yet give it up.
+func (w *want) holder() (by holder, reserved bool) {
+	if by := w.keys.reserved.Get(w.slot); by != nobody {
+		return by, true
+	}
+	return cmp.Or(w.tracked, w.keys.foreign.Get(w.slot)), false
+}
+
 // findObstacle gives the reason why an item cannot have its keys, or else a key that only a later pass can decide.
-func (x *index) findObstacle(id item.Hash, wants []want) (failure *item.Failure, contended *want) {
+func (h *keyHolders) findObstacle(id item.Hash, wants []want) (failure *item.Failure, contended *want) {
 	self := holderOf(id)
 	for i := range wants {
 		w := &wants[i]
-		state, similar := w.keys.states.Get(w.slot), w.keys.normalized.Get(w.normalizedSlot)
+		by, reserved := w.holder()
 		switch {
-		case state.holder == self:
-		case x.otherOwners[state.holder] != "":
-			return w.key.HeldByMigration(x.otherOwners[state.holder]), nil
-		case state.reserved:
+		case by == self:
+		case h.otherOwners[by] != "":
+			return w.key.HeldByMigration(h.otherOwners[by]), nil
+		case reserved:
 			return w.collision(""), nil
-		case state.holder != nobody, similar != nobody && similar != self && !w.key.Unused:
+		case by != nobody, w.hasSimilar(self):
 			contended = w
 		}
 	}
 	return nil, contended
 }
 
+// hasSimilar reports whether another item has a key that the server may take for the wanted one.
+func (w *want) hasSimilar(self holder) bool {
+	if w.normalizedName == "" || w.key.Unused {
+		return false
+	}
+	similar := w.similar.and(w.keys.normalized.Get(item.HashText(w.normalizedName)))
+	return similar != nobody && similar != self
+}
+
 func holdsAll(id item.Hash, wants []want) bool {
-	return !slices.ContainsFunc(wants, func(w want) bool { return w.keys.states.Get(w.slot).holder != holderOf(id) })
+	return !slices.ContainsFunc(wants, func(w want) bool {
+		by, _ := w.holder()
+		return by != holderOf(id)
+	})
 }
 
 // reserve gives an item its keys for the rest of the run.
 func reserve(id item.Hash, wants []want) {
 	for _, w := range wants {
-		*w.keys.states.At(w.slot) = keyState{holderOf(id), true}
-		w.keys.addNormalized(w.normalizedSlot, holderOf(id))
+		*w.keys.reserved.At(w.slot) = holderOf(id)
+		w.keys.addNormalized(w.normalizedName, holderOf(id))
 	}
 }

@@ -3,7 +3,6 @@ package discover
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
@@ -22,35 +21,32 @@ const (
 )
 
 // gone reports whether this run has shown that an item is no longer to be migrated.
-func (d *discovery) gone(k known) bool { return !k.present && (d.complete || k.skipped) }
+func (d *discovery) gone(k known) bool { return !k.is(present) && (d.complete || k.is(skipped)) }
 
 func (d *discovery) countOrphans() {
-	orphans := d.index.count(func(k known) bool { return k.hasRecords && d.gone(k) })
+	orphans := d.census.count(func(k known) bool { return k.is(hasRecords) && d.gone(k) })
 	d.leader.Count(func(n *kv.Counts) { n.Orphaned = orphans })
 }
 
 // dropStaleFailures clears the failed rows, and the failed or pending items without a record, that are no longer to be migrated.
 func (d *discovery) dropStaleFailures(ctx context.Context) error {
-	if err := d.flush(ctx); err != nil {
+	if err := d.checker.flush(ctx); err != nil {
 		return err
 	}
-	stale := func(k known) bool { return k.unfinished && !k.hasRecords && d.gone(k) }
-	drops := map[string]events.Entry{}
-	if d.index.count(stale) > 0 {
-		// The index has no identities.
-		err := d.m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
-			if change.Tracking != nil && stale(d.index.known.Get(item.HashText(change.Token))) {
-				drops[change.Token] = events.Entry{Identity: change.Tracking.Identity}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
+	var entries []events.Entry
+	dropIfStale := func(id item.Hash, identity item.Identity) {
+		if k := d.census.known.Get(id); k.is(unfinished) && !k.is(hasRecords) && d.gone(k) {
+			entries = append(entries, events.Entry{Identity: identity})
 		}
 	}
-	entries := slices.Collect(maps.Values(drops))
+	for id, f := range d.census.failures {
+		dropIfStale(id, f.identity)
+	}
+	for id, identity := range d.census.pending {
+		dropIfStale(id, identity)
+	}
 	if d.complete {
-		for row := range d.index.failedRows {
+		for row := range d.census.failedRows {
 			entries = append(entries, events.Entry{Row: row})
 		}
 	}
@@ -77,7 +73,7 @@ func (d *discovery) pruneAll(ctx context.Context) error {
 // prune undoes all orphans or, early, only those whose keys items want. It then leaves those that must stay for now.
 func (d *discovery) prune(ctx context.Context, early map[item.Hash]bool) error {
 	for id := range early {
-		d.index.known.At(id).pruneTried = true
+		d.census.known.At(id).flags |= pruneTried
 	}
 	// An orphan's key may now be another item's. The run that follows repairs that, and prunes.
 	if reused, err := d.keysReused(ctx); err != nil || reused {
@@ -90,27 +86,34 @@ func (d *discovery) prune(ctx context.Context, early map[item.Hash]bool) error {
 	if early != nil {
 		undos = slices.DeleteFunc(undos, func(undo coord.Undo) bool { return undo.Error != nil })
 		for _, undo := range undos {
-			d.index.known.At(idOf(undo.Identity)).pruned = true
+			d.census.known.At(idOf(undo.Identity)).flags |= pruned
 		}
 	}
 	if err := d.leader.ChangeState(ctx, func(s *kv.MigrationState) { s.NoteKeysChanged(d.leader.Run.Number) }); err != nil {
 		return err
 	}
-	slices.Reverse(undos)
-	return d.leader.AddUndos(ctx, slices.Values(undos))
+	newestFirst := func(each func(coord.Undo) error) error {
+		for _, undo := range slices.Backward(undos) {
+			if err := each(undo); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return d.leader.AddUndos(ctx, newestFirst, slices.ContainsFunc(undos, func(undo coord.Undo) bool { return undo.Refers != nil }))
 }
 
 // planPrune gives the undos of the orphans, or only of some, oldest first.
 func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (undos []coord.Undo, err error) {
 	prunes := func(id item.Hash) bool {
-		known := d.index.known.Get(id)
-		return known.orphan() && !known.pruned && (only == nil || only[id])
+		known := d.census.known.Get(id)
+		return known.orphan() && !known.is(pruned) && (only == nil || only[id])
 	}
-	planned, inUse := map[item.Hash]bool{}, map[item.Identity]*item.Failure{}
+	inUse := map[item.Identity]*item.Failure{}
 	var sharing sharedKeys
-	err = d.m.Store.Skim(ctx, kv.Revision{}, func(change kv.Change) error {
+	err = d.m.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
 		id, t := item.HashText(change.Token), change.Tracking
-		if t == nil || planned[id] || len(t.Held()) == 0 {
+		if len(t.Held()) == 0 {
 			return nil
 		}
 		if !prunes(id) {
@@ -121,9 +124,8 @@ func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (und
 			}
 			return nil
 		}
-		planned[id] = true
 		undos = append(undos, coord.Undo{
-			Identity: t.Identity, Revision: change.Revision, Prune: true, Refers: t.Refers,
+			Identity: t.Identity, Prune: true, Refers: t.Refers,
 			Stays: !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Before == nil }),
 		})
 		return sharing.add(d.m, t)
@@ -140,7 +142,7 @@ func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (und
 // guardPrune refuses a prune that looks like a mistake.
 func (d *discovery) guardPrune() error {
 	orphans := d.leader.Counts().Orphaned
-	all := d.index.count(func(k known) bool { return k.hasRecords })
+	all := d.census.count(func(k known) bool { return k.is(hasRecords) })
 	var why string
 	switch {
 	case !d.scan.whole() || d.def.Incremental != nil && !d.opts.Full:
@@ -165,8 +167,8 @@ func (d *discovery) guardPrune() error {
 // Its pages are no snapshot, so an item that moved from a later page to an earlier one was never seen.
 func (d *discovery) confirmOrphans(ctx context.Context) error {
 	paged := d.def.MayMissRows(d.scan.pages)
-	unseen := func(k known) bool { return k.orphan() && !k.skipped }
-	if !d.opts.Prune || !d.scan.whole() || !paged || d.index.count(unseen) == 0 {
+	unseen := func(k known) bool { return k.orphan() && !k.is(skipped) }
+	if !d.opts.Prune || !d.scan.whole() || !paged || d.census.count(unseen) == 0 {
 		return nil
 	}
 	slog.Info("reading the source again, to confirm the orphans", "migration", d.m.Name)
@@ -179,7 +181,7 @@ func (d *discovery) confirmOrphans(ctx context.Context) error {
 			return nil
 		}
 		c := evaluate(d.def, row)
-		if c.entry.Identity == "" || !unseen(d.index.known.Get(c.id)) {
+		if c.entry.Identity == "" || !unseen(d.census.known.Get(c.id)) {
 			return nil
 		}
 		return d.consider(ctx, &c)

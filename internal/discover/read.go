@@ -72,7 +72,7 @@ func (d *discovery) guard(source sources.Reader) sources.Reader {
 	return sources.ReaderFunc(func(ctx context.Context, emit func(connector.Row) error) error {
 		var held sources.Buffer
 		defer held.Close()
-		var seen index
+		var seen census
 		mustBeUnique := d.def.Duplicates == definition.FailSource
 		holding := true
 		err := source.Read(ctx, func(row connector.Row) error {

@@ -18,11 +18,11 @@ func (d *discovery) needsRepair(ctx context.Context, report coord.Report) (bool,
 	if !d.leader.Run.Retries && report.Blocked > 0 && report.Overwritten > 0 {
 		return true, nil
 	}
-	if reused, err := d.keysReused(ctx); err != nil || reused {
-		return reused, err
+	if d.reused {
+		return true, nil
 	}
 	// An item that was blocked gets its key after the items that refer to it are written.
-	if d.checker.added > 0 && len(d.waiters.all) > 0 && slices.ContainsFunc(d.m.Targets, d.hadRecords) {
+	if d.checker.added > 0 && len(d.waiters.all) > 0 && slices.ContainsFunc(d.m.Targets, d.leader.HadRecords) {
 		if err := d.m.Store.Skim(ctx, d.leader.PassBegan(), d.refs.learnOwn); err != nil {
 			return false, err
 		}
@@ -36,15 +36,21 @@ func (d *discovery) needsRepair(ctx context.Context, report coord.Report) (bool,
 	return d.refs.stale, err
 }
 
-func (d *discovery) hadRecords(t *coord.Target) bool { return d.index.keys[t.Name].tracked }
+// checkReuse sets reused once the run is done, while the leader still has its index.
+func (d *discovery) checkReuse(ctx context.Context, _ *coord.Leader) (err error) {
+	if d.mayRepair {
+		d.reused, err = d.keysReused(ctx)
+	}
+	return err
+}
 
 // keysReused reports whether a record made in this run has the key of an earlier one that was deleted.
 func (d *discovery) keysReused(ctx context.Context) (bool, error) {
-	mayReuse := func(t *coord.Target) bool { return t.Traits.AssignsKeys && d.hadRecords(t) }
+	mayReuse := func(t *coord.Target) bool { return t.Traits.AssignsKeys && d.leader.HadRecords(t) }
 	if !d.checker.creates || !slices.ContainsFunc(d.m.Targets, mayReuse) {
 		return false, nil
 	}
-	return d.m.KeysReused(ctx)
+	return d.leader.KeysReused(ctx)
 }
 
 // sumRuns counts a run and the one that repaired it as one, with each item once.

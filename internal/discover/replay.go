@@ -36,7 +36,7 @@ func Replay(ctx context.Context, m *coord.Migration, filter Filter, o Options) (
 }
 
 func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
-	if n := len(d.index.failedRows); n > 0 {
+	if n := len(d.census.failedRows); n > 0 {
 		slog.Info("failed rows are not replayed; fix them in the source and run again", "migration", d.m.Name, "rows", n)
 	}
 	wanted := func(f failure) bool {
@@ -59,7 +59,7 @@ func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
 // points to, so a payload that a later version has replaced is never written.
 func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, each func(f failure, row *connector.Row, run int) error) error {
 	stream := d.m.Failed
-	for i, f := range slices.SortedFunc(maps.Values(d.index.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) }) {
+	for i, f := range slices.SortedFunc(maps.Values(d.census.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) }) {
 		if f.undo || !wanted(f) {
 			continue
 		}

@@ -16,7 +16,7 @@ const payloadsAtOnce = 32
 
 // retryBlocked writes or prunes again the items that other records have blocked.
 func (d *discovery) retryBlocked(ctx context.Context) error {
-	if err := d.flush(ctx); err != nil {
+	if err := d.checker.flush(ctx); err != nil {
 		return err
 	}
 	return d.leader.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
@@ -28,7 +28,7 @@ func (d *discovery) retryBlocked(ctx context.Context) error {
 				return err
 			}
 		}
-		return runSteps(ctx, d.finishContenders, d.flush)
+		return runSteps(ctx, d.finishContenders, d.checker.flush)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/jetferry/jetferry/connector"
@@ -153,6 +154,11 @@ func (d *discovery) readOnce(ctx context.Context) error {
 	s := &d.scan
 	scope := sources.Scope{Resume: s.progress.Resume, IDs: d.onlyIDs()}
 	s.narrowed = scope.IDs != nil && d.def.Source.Info.Finds
+	if s.whole() {
+		if err := d.census.addAll(ctx, d.m.Store); err != nil {
+			return err
+		}
+	}
 	if s.incremental != nil {
 		scope.Joined = func(digest item.Hash) error { return d.checkJoined(ctx, digest) }
 	}
@@ -180,13 +186,13 @@ func (d *discovery) readOnce(ctx context.Context) error {
 
 // onlyIDs gives the identities to which the source may keep, or nil if it must give everything.
 func (d *discovery) onlyIDs() []item.Identity {
-	// The index has no identities of failed rows and pending items.
-	allNamed := len(d.index.failedRows) == 0 && d.index.pending == 0
+	// A failed row has no identity.
+	allNamed := len(d.census.failedRows) == 0
 	if !d.opts.OnlyFailed || len(d.opts.IDs) > 0 || !allNamed {
 		return d.opts.IDs
 	}
-	ids := []item.Identity{}
-	for _, f := range d.index.failures {
+	ids := slices.AppendSeq([]item.Identity{}, maps.Values(d.census.pending))
+	for _, f := range d.census.failures {
 		ids = append(ids, f.identity)
 	}
 	return ids
@@ -217,7 +223,7 @@ func (d *discovery) checkpoint(ctx context.Context, token string) error {
 		return err
 	}
 	// The leader counts entries in the order in which they are queued, so none may be held back.
-	if len(d.reorder.delayed) == 0 && len(d.contenders.left) == 0 {
+	if len(d.contenders.left) == 0 {
 		progress := d.scan.progress
 		progress.Scan, progress.Resume, progress.Position = *d.scanSoFar(), token, d.position
 		d.leader.Checkpoint(d.checker.added, progress)
@@ -232,8 +238,8 @@ func (d *discovery) considerUnreadFailures(ctx context.Context) error {
 		return nil
 	}
 	unread := func(f failure) bool {
-		k := d.index.known.Get(idOf(f.identity))
-		return !f.partial && !k.present && !k.skipped
+		k := d.census.known.Get(idOf(f.identity))
+		return !f.partial && !k.is(present) && !k.is(skipped)
 	}
 	return d.eachFailure(ctx, unread, func(_ failure, row *connector.Row, failedInRun int) error {
 		if row == nil {

@@ -52,7 +52,7 @@ func (d *discovery) chooseStart(ctx context.Context) error {
 			s.progress, s.resumed, d.position = *unfinished, true, unfinished.Position
 		}
 	case !hasMark || d.opts.Update:
-	case d.index.pending+len(d.index.failedRows) > 0:
+	case len(d.census.pending)+len(d.census.failedRows) > 0:
 		slog.Info("reading from the start, since failed rows or pending items may lie below the mark", "migration", d.m.Name)
 	default:
 		d.continueFrom(last)

@@ -138,8 +138,10 @@ func (d *discovery) sendReady(ctx context.Context) (sent []item.Hash, _ error) {
 		}
 		delete(ws.left, w.id)
 		if w.drafted {
-			// Its draft may have changed its record since the index was made.
-			*d.index.known.At(w.id) = known{tracked: true, present: true, hasRecords: true, complete: d.refs.hasKeys(w.id)}
+			// Its draft may have changed its record since the census was taken.
+			drafted := known{flags: tracked | present | hasRecords}
+			drafted.set(complete, d.refs.hasKeys(w.id))
+			*d.census.known.At(w.id) = drafted
 		}
 		changed, err := d.sendIfChanged(ctx, &c)
 		if err != nil {
@@ -244,10 +246,10 @@ func (d *discovery) writeDrafts(ctx context.Context, among []*waiter) error {
 	ws, drafts := &d.waiters, 0
 	keysNeedLateRefs := d.refs.keysNeedLateRefs()
 	for _, w := range among {
-		known := d.index.known.Get(w.id)
-		needsKey := len(ws.unsure[w.id]) > 0 && !d.refs.hasKeys(w.id) || w.late && !known.hasRecords
+		known := d.census.known.Get(w.id)
+		needsKey := len(ws.unsure[w.id]) > 0 && !d.refs.hasKeys(w.id) || w.late && !known.is(hasRecords)
 		// Even one that nothing refers to may hold a key that another draft wants.
-		mayMove := known.hasRecords && !keysNeedLateRefs
+		mayMove := known.is(hasRecords) && !keysNeedLateRefs
 		if w.drafted || ws.left[w.id] == nil || !needsKey && !mayMove {
 			continue
 		}
@@ -255,7 +257,7 @@ func (d *discovery) writeDrafts(ctx context.Context, among []*waiter) error {
 		if err != nil {
 			return err
 		}
-		if !needsKey && d.index.isCurrent(&c) {
+		if !needsKey && d.census.isCurrent(&c) {
 			continue
 		}
 		w.drafted = true

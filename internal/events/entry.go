@@ -4,7 +4,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/kv"
 )
 
 // An Entry is one item of a batch, or one failed row.
@@ -18,9 +17,7 @@ type Entry struct {
 	Refs map[string]jsontext.Value `json:"refs,omitempty"`
 	// Known says that the item may have tracking.
 	Known bool `json:"known,omitzero"`
-	// Revision is where the run found that tracking. Only the leader uses it.
-	Revision kv.Revision `json:"-"`
-	// Tracking is the item's stored tracking, which spares the replica a read.
+	// Tracking is the entry of an item that is Known. The leader adds it, unless the caller has it as it is now.
 	Tracking []byte `json:"-"`
 	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.
 	Error   *item.Failure `json:"error,omitzero"`

@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -58,11 +59,22 @@ func (f *Failed) Subject(category item.Category, token string) string {
 	return f.prefix + string(category) + "." + token
 }
 
-// Publish stores the failures of one batch, at consecutive sequences from first.
-func (f *Failed) Publish(ctx context.Context, failures []*Failure) (first uint64, err error) {
-	if len(failures) == 0 {
-		return 0, nil
+// Publish stores some failures, and gives the sequence of each.
+func (f *Failed) Publish(ctx context.Context, failures []*Failure) (seqs []uint64, _ error) {
+	for some := range slices.Chunk(failures, broker.MaxCommit) {
+		first, err := f.commit(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		for i := range some {
+			seqs = append(seqs, first+uint64(i))
+		}
 	}
+	return seqs, nil
+}
+
+// commit stores failures at consecutive sequences from first, which takes far fewer fsyncs than one by one.
+func (f *Failed) commit(ctx context.Context, failures []*Failure) (first uint64, err error) {
 	messages := make([]*nats.Msg, len(failures))
 	for i, failure := range failures {
 		data, err := json.Marshal(failure)
@@ -86,21 +98,6 @@ func (f *Failed) Get(ctx context.Context, subject string, seq uint64) (*Failure,
 	}
 	failure := &Failure{}
 	return failure, f.large.Unpack(ctx, m.Subject, m.Data, failure)
-}
-
-// Each passes on the failures up to a sequence.
-func (f *Failed) Each(ctx context.Context, through uint64, each func(seq uint64, failure *Failure) error) error {
-	_, err := f.stream.Scan(ctx, f.prefix+">", 0, 0, func(m *broker.Message) error {
-		if m.Seq > through {
-			return nil
-		}
-		failure := &Failure{}
-		if err := f.large.Unpack(ctx, m.Subject, m.Data, failure); err != nil {
-			return err
-		}
-		return each(m.Seq, failure)
-	})
-	return err
 }
 
 // Remove deletes a few messages that nothing points to any more, given as the subject for each

@@ -202,7 +202,7 @@ func (d *Delivery) Entries(ctx context.Context) ([]Entry, error) {
 // Done takes the batch off the queue. If that is lost, it comes again and is found settled.
 func (d *Delivery) Done(ctx context.Context) {
 	_ = d.Ack()
-	d.large.Discard(ctx, d.Data())
+	d.large.Delete(ctx, broker.ObjectOf(d.Data()))
 }
 
 // Next waits a few seconds for a message. It gives nil if none came.

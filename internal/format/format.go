@@ -11,7 +11,7 @@ import (
 type Version int
 
 // Current is the version of all stored formats.
-const Current Version = 1
+const Current Version = 2
 
 // Prefix is how every stored value begins.
 var Prefix = `{"v":` + strconv.Itoa(int(Current))

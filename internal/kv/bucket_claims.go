@@ -2,105 +2,112 @@ package kv
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/klauspost/compress/s2"
-	"github.com/nats-io/nats.go"
-
-	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// An intent is the tracking as it should stand if the claim's holder died now.
-type intent struct {
-	V     format.Version   `json:"v"`
-	Items []*tracking.Item `json:"items"`
-}
+// maxReservedAhead bounds the unused slots that the next run has to close if this one dies.
+const maxReservedAhead = 16
 
-// encodeIntent writes the JSON of an intent with the faster encoder of tracking.
-func encodeIntent(items []*tracking.Item) (data []byte, err error) {
-	data = append(make([]byte, 0, usualTrackingSize*len(items)), format.Prefix+`,"items":[`...)
-	for i, t := range items {
-		if i > 0 {
-			data = append(data, ',')
+func (b *bucket) Reserve(ctx context.Context, run *Run, batch int) error {
+	slot := run.SlotOf(batch)
+	if slot <= run.Ledger.Reserved {
+		return nil
+	}
+	_, err := b.swapRun(ctx, run.ID, func(latest *Run) error {
+		switch {
+		case !latest.Live():
+			return ErrEnded
+		case slot <= latest.Ledger.Reserved:
+			return errUnchanged
 		}
-		data, err = t.AppendJSON(data)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return append(data, "]}"...), nil
+		latest.reserve(slot + min(batch, maxReservedAhead))
+		return nil
+	})
+	return err
 }
 
-func (b *bucket) Claim(ctx context.Context, batch int) (*Claim, error) {
-	claim := &Claim{Batch: batch}
-	m, err := b.nats.Get(ctx, claim.key(), claim)
-	claim.readFrom(&m)
-	return claim, err
-}
-
-// readFrom notes the message from which the claim was decoded.
-func (c *Claim) readFrom(m *broker.Message) {
-	c.revision, c.StoredAt, c.held = Revision{m.Seq}, m.Time, c.Holder != nil
-}
-
-func (b *bucket) Intend(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error {
-	data, err := encodeIntent(items)
-	if err != nil {
-		return err
-	}
-	packed, err := b.large.Pack(ctx, claim.Run, data, b.nats.MaxInline())
-	if err != nil {
-		return err
-	}
-	// An old intent stays in the server's files, where without compression it would be half of all bytes.
-	putIntent := &nats.Msg{Subject: b.nats.Subject(claim.intentKey()), Data: s2.Encode(nil, packed)}
-	return b.commitClaim(ctx, claim, packed, b.fenced(putIntent, run))
-}
-
-func (b *bucket) Intent(ctx context.Context, claim *Claim) ([]*tracking.Item, error) {
-	m, err := b.nats.Last(ctx, b.nats.Subject(claim.intentKey()))
+func (b *bucket) Claim(ctx context.Context, run *Run, slot int) (*Claim, error) {
+	s, err := b.readSegment(ctx, run.Ledger.Half, slot)
 	if err != nil {
 		return nil, err
 	}
-	if m.Seq == 0 {
-		return nil, fmt.Errorf("the intent of batch %d is missing from the bucket; restore the bucket from a backup", claim.Batch)
+	if !s.of(&run.Ledger) {
+		// A higher stamp means that the run's era is over.
+		s = &segment{Era: run.Ledger.Era, Slot: slot, Claim: Claim{Closed: s.Stamp > run.stamp()}, revision: s.revision}
 	}
-	// A claim's own intent follows it directly, in the same commit.
-	if m.Seq != claim.revision.seq+1 {
-		return nil, ErrConflict
-	}
-	claim.intent, err = s2.Decode(nil, m.Data)
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", m.Subject, err)
-	}
-	var stored intent
-	err = b.large.Unpack(ctx, m.Subject, claim.intent, &stored)
-	return stored.Items, err
+	return claimOf(s, run.Ledger.Half), nil
 }
 
-func (b *bucket) Settle(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error {
-	putItems, err := b.trackingMsgs(ctx, claim.Run, items)
-	if err != nil {
-		return err
-	}
-	deleteIntent := b.nats.DeleteMsg(claim.intentKey())
-	if !claim.held {
-		b.fenced(deleteIntent, run)
-	}
-	claim.Holder = nil
-	return b.commitClaim(ctx, claim, nil, deleteIntent, putItems...)
+// claimOf gives a segment's claim, for changing it.
+func claimOf(s *segment, half int) *Claim {
+	claim := s.Claim
+	claim.stored, claim.half = s, half
+	return &claim
 }
 
-// commitClaim stores the claim, the message for its intent and any tracking, in that order.
-func (b *bucket) commitClaim(ctx context.Context, claim *Claim, packedIntent []byte, intentMsg *nats.Msg, items ...*nats.Msg) error {
-	messages := append([]*nats.Msg{b.nats.SwapMsg(claim.key(), claim, claim.revision.seq), intentMsg}, items...)
-	seq, err := b.nats.CommitGrouped(ctx, messages...)
+func (b *bucket) Tracking(ctx context.Context, claim *Claim) ([]*tracking.Item, error) {
+	entries, err := b.entriesOf(ctx, claim.half, claim.stored)
 	if err != nil {
+		return nil, err
+	}
+	items := make([]*tracking.Item, len(entries))
+	for i, entry := range entries {
+		items[i], err = entry.Decode()
+		if err != nil {
+			return nil, b.damaged(err.Error())
+		}
+		// The next value of the slot takes this entry's place.
+		items[i].Stored = entry.Replaces()
+	}
+	return items, nil
+}
+
+func (b *bucket) Save(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error {
+	old := claim.stored
+	if old.Claim.Final() {
+		return ErrConflict
+	}
+	var p packer
+	if err := p.addItems(items); err != nil {
 		return err
 	}
-	b.large.Discard(ctx, claim.intent)
-	claim.revision, claim.held, claim.intent = Revision{seq}, claim.Holder != nil, packedIntent
+	s := &segment{Era: old.Era, Slot: old.Slot, Stamp: max(old.Stamp, run.stamp()), Claim: *claim, revision: old.revision}
+	s.Claim.stored = nil
+	p.pack(s)
+	if err := b.writeSegment(ctx, claim.half, s); err != nil {
+		return err
+	}
+	claim.stored = s
+	b.large.Delete(ctx, old.Object)
 	return nil
+}
+
+func (b *bucket) Put(ctx context.Context, run *Run, items []*tracking.Item) error {
+	return b.PutClaim(ctx, run, &Claim{Run: run.Number, Complete: true}, items)
+}
+
+func (b *bucket) PutClaim(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error {
+	reserved, err := b.Update(ctx, run.ID, func(latest *Run) {
+		latest.reserve(latest.Ledger.Reserved + 1)
+		latest.Ledger.Base = latest.Ledger.Reserved
+	})
+	if err != nil {
+		return err
+	}
+	reserved.Fence = run.Fence
+	free, err := b.Claim(ctx, reserved, reserved.Ledger.Reserved)
+	if err != nil {
+		return err
+	}
+	claim.stored, claim.half = free.stored, free.half
+	if err := b.Save(ctx, reserved, claim, items); err != nil || !claim.Final() {
+		return err
+	}
+	_, err = b.Update(ctx, run.ID, func(latest *Run) {
+		if latest.Ledger.Settled == claim.stored.Slot-1 {
+			latest.Ledger.add(claim.stored)
+		}
+	})
+	return err
 }

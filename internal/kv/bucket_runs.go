@@ -3,26 +3,39 @@ package kv
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-type fence struct {
-	V   format.Version `json:"v"`
-	Run int            `json:"run"`
-}
-
-func (b *bucket) moveFence(run *Run) *nats.Msg {
-	return b.nats.PutMsg(fenceKey, &fence{Run: run.Number})
-}
+// markName is that of an empty object, which shows from outside the bucket that it has had a run.
+func (b *bucket) markName() string { return b.migration + ".began" }
 
 func (b *bucket) Run(ctx context.Context) (*Run, error) {
+	run, err := b.readRun(ctx)
+	if err != nil || run.Number > 0 {
+		return run, err
+	}
+	marked, err := b.large.Has(ctx, b.markName())
+	if err != nil {
+		return run, err
+	}
+	some, err := b.nats.Last(ctx, b.nats.Subject(segmentPrefix+">"))
+	if err != nil || !marked && some.Seq == 0 {
+		return run, err
+	}
+	// The first run may have opened meanwhile.
+	run, err = b.readRun(ctx)
+	if err == nil && run.Number == 0 {
+		err = b.damaged("the migration has run here, and its bucket has no " + runKey)
+	}
+	return run, err
+}
+
+func (b *bucket) readRun(ctx context.Context) (*Run, error) {
 	run := &Run{}
 	m, err := b.nats.Get(ctx, runKey, run)
 	run.revision = Revision{m.Seq}
@@ -30,43 +43,78 @@ func (b *bucket) Run(ctx context.Context) (*Run, error) {
 }
 
 func (b *bucket) Open(ctx context.Context, previous, next *Run) error {
-	next.Fence = Revision{}
-	seq, err := b.nats.Commit(ctx, b.nats.SwapMsg(runKey, next, previous.revision.seq), b.moveFence(next))
-	// The fence is the commit's second message.
-	next.Fence = Revision{seq + 1}
+	next.Fence, next.Ledger = Revision{}, previous.Ledger
+	next.Ledger.Totals, next.Ledger.Base = Totals{}, previous.Ledger.Reserved
+	seq, err := b.nats.Commit(ctx, b.nats.SwapMsg(runKey, next, previous.revision.seq))
+	next.Fence, next.revision = Revision{seq}, Revision{seq}
 	return err
 }
 
-func (b *bucket) Update(ctx context.Context, id string, change func(*Run)) (*Run, error) {
+func (b *bucket) TakeOver(ctx context.Context, run *Run, earlier Checkpoint) (*Run, error) {
+	if run.Ledger.Settled == 0 {
+		if err := b.large.Touch(ctx, b.markName()); err != nil {
+			return nil, err
+		}
+	}
+	if run.Ledger.Settled == run.Ledger.Reserved {
+		return run, nil
+	}
+	earlier.Totals = Totals{}
+	latest, err := b.Update(ctx, run.ID, func(latest *Run) { latest.Advance(earlier) })
+	if err != nil {
+		return nil, err
+	}
+	if latest.Ledger.Settled < latest.Ledger.Reserved {
+		return nil, b.damaged(fmt.Sprintf("segment %d is older than its reservation", latest.Ledger.Settled+1))
+	}
+	latest.Fence = run.Fence
+	return latest, nil
+}
+
+// errUnchanged tells swapRun that there is nothing to store.
+var errUnchanged = errors.New("the run needs no change")
+
+// swapRun changes the run with this ID, or gives ErrEnded unless it is the latest. It may call change several times.
+func (b *bucket) swapRun(ctx context.Context, id string, change func(*Run) error) (*Run, error) {
 	for {
 		run, err := b.Run(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if run.ID != id || !run.Live() {
+		if run.ID != id {
 			return run, ErrEnded
 		}
-		change(run)
-		if !run.Live() {
-			run.Ended = time.Now().UTC()
+		if err := change(run); errors.Is(err, errUnchanged) {
+			return run, nil
+		} else if err != nil {
+			return run, err
 		}
-		messages := []*nats.Msg{b.nats.SwapMsg(runKey, run, run.revision.seq)}
-		if run.Phase == Stopped {
-			messages = append(messages, b.moveFence(run))
-		}
-		run.revision.seq, err = b.nats.Commit(ctx, messages...)
+		run.revision.seq, err = b.nats.Commit(ctx, b.nats.SwapMsg(runKey, run, run.revision.seq))
 		if !errors.Is(err, ErrConflict) {
 			return run, err
 		}
 	}
 }
 
+func (b *bucket) Update(ctx context.Context, id string, change func(*Run)) (*Run, error) {
+	return b.swapRun(ctx, id, func(run *Run) error {
+		if !run.Live() {
+			return ErrEnded
+		}
+		change(run)
+		if !run.Live() {
+			run.Ended = time.Now().UTC()
+		}
+		return nil
+	})
+}
+
 func (b *bucket) Stop(ctx context.Context, id, reason string) error {
 	return b.end(ctx, id, func(run *Run) { run.Phase, run.Reason = Stopped, item.Shorten(reason, 4000) })
 }
 
-func (b *bucket) Finish(ctx context.Context, id string, claims Counts) error {
-	return b.end(ctx, id, func(run *Run) { run.finish(claims) })
+func (b *bucket) Finish(ctx context.Context, monitor *Monitor) error {
+	return b.end(ctx, monitor.Run.ID, func(run *Run) { run.finish(monitor.Checkpoint()) })
 }
 
 func (b *bucket) end(ctx context.Context, id string, change func(*Run)) error {
@@ -89,7 +137,7 @@ func (b *bucket) Confirm(ctx context.Context, run *Run) error {
 
 func (b *bucket) Archive(ctx context.Context, run *Run) error {
 	past := *run
-	past.State, past.Reached, past.ClaimCounts, past.Witnesses = MigrationState{}, nil, nil, nil
+	past.State, past.Reached, past.ClaimCounts, past.Witnesses, past.Ledger = MigrationState{}, nil, nil, nil, Ledger{}
 	_, err := b.nats.Commit(ctx, b.nats.PutMsg(historyPrefix+strconv.Itoa(run.Number), &past))
 	return err
 }

@@ -34,8 +34,6 @@ type Counts struct {
 	Blocked  int     `json:"blocked,omitzero"`
 	Deferred int     `json:"deferred,omitzero"`
 	Causes   []Cause `json:"causes,omitempty"`
-	// WritesMayLand, in a sum of claims, says that some of their requests were cut off and may yet land.
-	WritesMayLand bool `json:"lingering,omitzero"`
 	// States is what the owner found in tracking, or by how much a claim has changed that.
 	States Tally `json:"states,omitzero"`
 }
@@ -49,11 +47,12 @@ type Tally struct {
 
 // Move counts one item's change of state.
 func (t *Tally) Move(from, to tracking.State) {
-	t.add(from, -1)
-	t.add(to, 1)
+	t.Add(from, -1)
+	t.Add(to, 1)
 }
 
-func (t *Tally) add(state tracking.State, n int) {
+// Add counts n more items in a state.
+func (t *Tally) Add(state tracking.State, n int) {
 	switch state {
 	case tracking.Migrated:
 		t.Migrated += n

@@ -7,94 +7,81 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/lease"
 )
 
 // A Monitor follows one run and its claims, by reading only what has changed. It is not safe for concurrent use.
 type Monitor struct {
 	// Run is the run as last seen. A run that another has replaced shows as stopped.
 	Run *Run
-	// Claims holds, by batch number, the claims seen so far. None is of a later run.
-	Claims map[int]*Claim
 
-	nats   broker.KeyValue
+	bucket *bucket
 	cursor uint64
-	// complete sums the run's claims that will not change again, and open holds its others.
-	complete Totals
-	open     map[int]*Claim
-}
-
-// Totals sum up a run's claims.
-type Totals struct {
-	Counts
-	// Complete is the number of batches in which every entry has an outcome.
-	Complete int
-}
-
-func (t *Totals) add(claim *Claim) {
-	t.Add(claim.Counts)
-	t.WritesMayLand = t.WritesMayLand || claim.WriteTimeoutMS > 0
-	if claim.Complete {
-		t.Complete++
-	}
+	// settled sums up the slots that are final, and later holds by slot the segments after those.
+	settled Checkpoint
+	later   map[int]*segment
+	// newest is the revision of the last claim that was seen.
+	newest Revision
 }
 
 func (b *bucket) Monitor(run *Run) *Monitor {
-	// Once the run has stored its fence, no earlier claim matters.
-	return &Monitor{Run: run, Claims: map[int]*Claim{}, open: map[int]*Claim{}, nats: b.nats, cursor: run.Fence.seq}
-}
-
-func (b *bucket) MonitorAfter(run, previous *Run) *Monitor {
-	m := b.Monitor(run)
-	m.cursor = previous.Fence.seq
-	if previous.ClaimCounts != nil && !previous.ClaimCounts.WritesMayLand {
-		// The previous run is done, and its claims leave nothing to wait for.
-		m.cursor = previous.revision.seq
+	m := &Monitor{Run: run, bucket: b, cursor: run.Ledger.Since, settled: run.Ledger.Checkpoint, later: map[int]*segment{}}
+	if run.Ledger.Settled == run.Ledger.Reserved {
+		m.cursor = run.revision.seq
 	}
 	return m
 }
 
 // Sync reads everything that was stored before the call.
 func (m *Monitor) Sync(ctx context.Context) error {
-	last, err := m.nats.Last(ctx, m.nats.Subject(runPrefix+">"))
-	if err != nil || last.Seq == 0 {
+	last, err := m.bucket.Revision(ctx)
+	if err != nil {
 		return err
 	}
-	return m.Refresh(ctx, Revision{last.Seq})
+	return m.Refresh(ctx, last)
 }
 
-// Refresh is a cheaper Sync that may lag, though not behind atLeast, which is zero or the revision of a run or claim.
+// Refresh is a cheaper Sync that may lag, though not behind atLeast.
 func (m *Monitor) Refresh(ctx context.Context, atLeast Revision) (err error) {
-	m.cursor, err = m.nats.Scan(ctx, m.nats.Subject(runPrefix+">"), m.cursor, atLeast.seq, func(message *broker.Message) error {
-		switch key := m.nats.Key(message); {
+	values := m.bucket.nats
+	m.cursor, err = values.Scan(ctx, values.Subject(">"), m.cursor, atLeast.seq, func(message *broker.Message) error {
+		switch key := values.Key(message); {
 		case key == runKey:
 			return m.readRun(message)
-		case strings.HasPrefix(key, claimPrefix):
-			return m.readClaim(message)
+		case strings.HasPrefix(key, segmentPrefix):
+			return m.readSegment(message)
 		}
 		return nil
 	})
 	return err
 }
 
-func (m *Monitor) readClaim(message *broker.Message) error {
-	claim := &Claim{}
-	if err := message.Decode(claim); err != nil {
+func (m *Monitor) readSegment(message *broker.Message) error {
+	s, err := m.bucket.parse(message)
+	if err != nil {
 		return err
 	}
-	claim.readFrom(message)
-	if claim.Run > m.Run.Number || m.BatchComplete(claim.Batch) {
+	current := s.of(&m.Run.Ledger) && s.Slot > m.settled.Settled && s.Claim.Run <= m.Run.Number
+	// The run may have begun a new era, which shows only in a later message.
+	ofNextEra := s.Era > m.Run.Ledger.Era && s.Claim.Run == m.Run.Number
+	if !current && !ofNextEra {
 		return nil
 	}
-	m.Claims[claim.Batch] = claim
-	delete(m.open, claim.Batch)
-	switch {
-	case claim.Run != m.Run.Number:
-	case claim.Complete:
-		m.complete.add(claim)
-	default:
-		m.open[claim.Batch] = claim
-	}
+	s.body = nil
+	m.later[s.Slot], m.newest = s, s.revision
+	m.advance()
 	return nil
+}
+
+// advance sums up the final segments that follow the settled ones.
+func (m *Monitor) advance() {
+	for s := m.later[m.settled.Settled+1]; s != nil && s.Era == m.settled.Era && s.Claim.Final(); s = m.later[s.Slot+1] {
+		delete(m.later, s.Slot)
+		m.settled.add(s)
+		if s.Claim.Run == m.Run.Number {
+			m.settled.Totals.add(&s.Claim)
+		}
+	}
 }
 
 func (m *Monitor) readRun(message *broker.Message) error {
@@ -106,6 +93,11 @@ func (m *Monitor) readRun(message *broker.Message) error {
 	switch {
 	case run.ID == m.Run.ID && message.Seq > m.Run.revision.seq:
 		m.Run = run
+		if l := run.Ledger; l.Era != m.settled.Era || l.Settled > m.settled.Settled {
+			m.settled = l.Checkpoint
+			maps.DeleteFunc(m.later, func(slot int, s *segment) bool { return !s.of(&l) || slot <= l.Settled })
+			m.advance()
+		}
 	case run.Number > m.Run.Number && m.Run.Live():
 		ended := *m.Run
 		ended.Phase, ended.Reason = Stopped, "a "+string(run.Kind)+" run took over"
@@ -114,54 +106,58 @@ func (m *Monitor) readRun(message *broker.Message) error {
 	return nil
 }
 
-// BatchComplete reports whether every entry in a batch of the followed run has an outcome.
-func (m *Monitor) BatchComplete(batch int) bool {
-	claim := m.Claims[batch]
-	return claim != nil && claim.Run == m.Run.Number && claim.Complete
+// Final reports whether a slot's claim will not change again.
+func (m *Monitor) Final(slot int) bool {
+	return slot <= m.settled.Settled || m.later[slot] != nil && m.later[slot].Claim.Final()
+}
+
+// Held gives, by slot, the holders of the claims that have one.
+func (m *Monitor) Held() map[int]lease.Holder {
+	held := map[int]lease.Holder{}
+	for slot, s := range m.later {
+		if s.Claim.Holder != nil {
+			held[slot] = *s.Claim.Holder
+		}
+	}
+	return held
+}
+
+// Checkpoint sums up the slots that are final, for Run.Advance.
+func (m *Monitor) Checkpoint() Checkpoint {
+	c := m.settled
+	c.Since = m.cursor
+	for _, s := range m.later {
+		c.Since = min(c.Since, s.revision.seq-1)
+	}
+	return c
 }
 
 // Revision is the newest of the run and the claims as seen.
-func (m *Monitor) Revision() Revision {
-	newest := m.Run.revision
-	for _, claim := range m.Claims {
-		newest = newest.Max(claim.revision)
-	}
-	return newest
-}
+func (m *Monitor) Revision() Revision { return m.Run.revision.Max(m.newest) }
 
-// TotalsOf sums the claims of any run.
-func (m *Monitor) TotalsOf(run int) Totals {
-	var totals Totals
-	for _, batch := range slices.Sorted(maps.Keys(m.Claims)) {
-		if claim := m.Claims[batch]; claim.Run == run {
+// Totals sums the claims of the followed run.
+func (m *Monitor) Totals() Totals {
+	if m.Run.ClaimCounts != nil {
+		return Totals{*m.Run.ClaimCounts, m.Run.Batches}
+	}
+	totals := m.settled.Totals
+	for _, slot := range slices.Sorted(maps.Keys(m.later)) {
+		if claim := &m.later[slot].Claim; claim.Run == m.Run.Number {
 			totals.add(claim)
 		}
 	}
 	return totals
 }
 
-// Totals sums the claims of the followed run.
-func (m *Monitor) Totals() Totals {
-	totals := m.complete
-	totals.Causes = slices.Clone(totals.Causes)
-	for _, claim := range m.open {
-		totals.add(claim)
-	}
-	return totals
-}
-
 // Summed gives a copy of the followed run with its claims' counts added, and as done if they are all complete.
+// It has no Ledger, which means nothing outside this bucket.
 func (m *Monitor) Summed() *Run {
 	run := *m.Run
 	if m.Finished() {
 		run.Phase = Done
 	}
-	if run.ClaimCounts != nil {
-		run.Counts.Add(*run.ClaimCounts)
-	} else {
-		run.Counts.Add(m.Totals().Counts)
-	}
-	run.ClaimCounts = nil
+	run.Counts.Add(m.Totals().Counts)
+	run.ClaimCounts, run.Ledger = nil, Ledger{}
 	run.Counts.Read = max(run.Counts.Read, run.Counts.Processed())
 	return &run
 }

@@ -54,7 +54,7 @@ type Run struct {
 	// User and Definition say who opened the run, and from which file.
 	User       string `json:"user,omitzero"`
 	Definition string `json:"definition,omitzero"`
-	// Fence is what the run's fenced writes depend on. In the store it is zero until the run is Ready.
+	// Fence is the revision at which the run opened. In the store it is zero until the run is Ready.
 	Fence       Revision  `json:"fence,omitzero"`
 	Fingerprint item.Hash `json:"fingerprint,omitzero"`
 
@@ -70,8 +70,6 @@ type Run struct {
 	Command CommandPosition `json:"command,omitzero"`
 
 	Batches int `json:"batches,omitzero"`
-	// Passes counts the times that the owner waited for all batches before it went on.
-	Passes int `json:"passes,omitzero"`
 	// Reached is the scan that is finished once the run is done.
 	Reached *Scan `json:"reached,omitzero"`
 	// Counts are the owner's. The claims hold the rest, until the run goes into history.
@@ -86,7 +84,8 @@ type Run struct {
 	// UnderParent lists the destinations at which a migration that this one depends on makes and deletes records.
 	UnderParent []string `json:"under_parent,omitempty"`
 
-	State MigrationState `json:"standing"`
+	State  MigrationState `json:"standing"`
+	Ledger Ledger         `json:"ledger,omitzero"`
 
 	revision Revision
 }
@@ -124,15 +123,18 @@ func (r *Run) Live() bool { return r.Phase == Discovering || r.Phase == Sealed }
 // Ready reports whether the leader has taken over from earlier runs, so that replicas may work on the batches.
 func (r *Run) Ready() bool { return !r.Fence.IsZero() }
 
-// Revision implements Stored.
+// Revision is where the run was stored.
 func (r *Run) Revision() Revision { return r.revision }
 
-// finish makes the run done, given the sum of its claims.
-func (r *Run) finish(claims Counts) {
+// finish makes the run done, given the checkpoint after its last batch.
+func (r *Run) finish(last Checkpoint) {
 	r.Phase = Done
-	// An import leaves claims held, which a sum would hide.
+	r.Advance(last)
+	// An import may leave claims held, for the next run to recover.
 	if r.Kind != Import {
-		r.ClaimCounts = &claims
+		r.ClaimCounts, r.Ledger.Totals = new(r.Ledger.Totals.Counts), Totals{}
+		// No batch was queued for the slots that are left.
+		r.Ledger.Reserved = r.Ledger.Settled
 	}
 	if r.Command.Seq > 0 {
 		r.State.SpendCommands(r.Command)
@@ -142,38 +144,42 @@ func (r *Run) finish(claims Counts) {
 	}
 }
 
-// A Claim is the state of one batch. Later runs store theirs in its place.
+// A Claim is the state of one batch. Its Run is 0 until somebody has worked on the batch.
 type Claim struct {
-	V     format.Version `json:"v"`
-	Run   int            `json:"run"`
-	Batch int            `json:"batch"`
-	Size  int            `json:"size"`
-	// Holder is the replica that may be writing. A claim that has one has an intent.
+	Run   int `json:"run,omitzero"`
+	Batch int `json:"batch,omitzero"`
+	Size  int `json:"size,omitzero"`
+	// Holder is the replica that may be writing. The tracking of a claim that has one is its intent.
 	Holder *lease.Holder `json:"holder,omitzero"`
 	// Complete says that every entry has an outcome. Until then, Finished lists those that have.
-	Complete bool   `json:"complete,omitzero"`
-	Finished []int  `json:"finished,omitempty"`
-	Counts   Counts `json:"counts"`
+	Complete bool  `json:"complete,omitzero"`
+	Finished []int `json:"finished,omitempty"`
+	// Closed says that a later run has taken over, so that nobody may work on the batch any more.
+	Closed bool   `json:"closed,omitzero"`
+	Counts Counts `json:"counts,omitzero"`
 	// WriteTimeoutMS is how long a request may still land after the holder is gone.
 	WriteTimeoutMS int64 `json:"linger_ms,omitzero"`
 
-	// StoredAt is when the server stored a claim that was read.
-	StoredAt time.Time `json:"-"`
-
-	revision Revision
-	// held says that the claim has a holder in the store, whatever Holder has been set to since.
-	held bool
-	// intent is the stored intent, which may point to a large object.
-	intent []byte
+	// stored is the segment as it was read or written, in this half.
+	stored *segment
+	half   int
 }
 
-// Revision implements Stored.
-func (c *Claim) Revision() Revision { return c.revision }
+// Final reports whether the claim and its tracking will never change.
+func (c *Claim) Final() bool { return c.Complete || c.Closed }
+
+// Slot is the number of the claim's segment.
+func (c *Claim) Slot() int { return c.stored.Slot }
+
+// Revision is where the claim was stored.
+func (c *Claim) Revision() Revision { return c.stored.revision }
 
 // WriteTimeout is WriteTimeoutMS as a duration.
 func (c *Claim) WriteTimeout() time.Duration {
 	return time.Duration(c.WriteTimeoutMS) * time.Millisecond
 }
 
-// InPlaceOf prepares a new claim to be stored over one that was read under the same batch number.
-func (c *Claim) InPlaceOf(old *Claim) { c.revision = old.revision }
+// Close marks a claim that has no holder as one that a later run has taken over.
+func (c *Claim) Close(now time.Time) {
+	c.Closed, c.WriteTimeoutMS = true, LateWrite{c.stored.storedAt, c.WriteTimeoutMS}.Left(now).Milliseconds()
+}

@@ -142,7 +142,7 @@ func (s *MigrationState) SpendCommands(through CommandPosition) { s.Spent = thro
 
 // Changes that an import makes, in transfer.
 
-// BeginImport refuses all other runs until FinishImport.
+// BeginImport refuses all other runs until FinishImport. A run that replaces a damaged bucket calls it too.
 func (s *MigrationState) BeginImport() { s.Importing = true }
 
 // Import takes over the state of an export, and begins the import if nothing has yet.

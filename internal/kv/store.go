@@ -1,12 +1,11 @@
 // Package kv stores what jetferry knows of a migration: its tracking, its runs and their claims.
 //
-// Start with [Store], whose three parts are all that other packages use. Keys, revisions and the
-// layout of the NATS bucket are known only to the files named bucket*.go, and to [Monitor] and [Pacer].
-// [Tokens] is a separate store, for OAuth2.
+// Start with [Store], whose three parts are all that other packages use, and with [Ledger], which says how
+// segments make up tracking. Keys and the layout of the NATS bucket are known only to the files named
+// bucket*.go, and to [Monitor]. [Tokens] is a separate store, for OAuth2.
 package kv
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -18,8 +17,8 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// MaxItems is the most items that one call may read or write. It leaves room for a claim in a commit of 1,000 messages.
-const MaxItems = 900
+// MaxItems is the most items in one segment.
+const MaxItems = 4000
 
 var (
 	// ErrConflict says that another process came first, and that nothing was stored.
@@ -30,8 +29,8 @@ var (
 
 // A Store holds one migration. It is safe for concurrent use, by any number of processes.
 //
-// Each write is atomic. A write that is "fenced" gives ErrConflict once its run was stopped or a later
-// one has opened. After any other error, it is not known whether the write was stored.
+// Each write is atomic. After an error other than ErrConflict and ErrEnded, it is not known whether it was stored.
+// Whatever finds that stored tracking is missing gives ErrDamaged.
 type Store interface {
 	Reader
 	Worker
@@ -40,47 +39,47 @@ type Store interface {
 
 // A Reader reads a Store and changes nothing.
 type Reader interface {
-	// Run reads the latest run. Its Number is 0 if there has been none.
+	// Run reads the latest run. Its Number is 0 if there has been none, and also beside ErrDamaged.
 	Run(ctx context.Context) (*Run, error)
 	// History lists the archived runs, in no order.
 	History(ctx context.Context) ([]*Run, error)
 	// Monitor starts to follow a run and its claims.
 	Monitor(run *Run) *Monitor
-	// Intent reads the tracking that a held claim would leave if its holder died now.
-	// It gives ErrConflict if the claim has changed since it was read.
-	Intent(ctx context.Context, claim *Claim) ([]*tracking.Item, error)
+	// Claim reads the claim in a slot.
+	Claim(ctx context.Context, run *Run, slot int) (*Claim, error)
+	// Tracking reads what was saved with a claim. It may give ErrConflict if the claim has changed since it was read.
+	Tracking(ctx context.Context, claim *Claim) ([]*tracking.Item, error)
 
-	// Get fills in the current tracking of an item, given its Identity or Row. If there is none, State stays empty.
-	Get(ctx context.Context, t *tracking.Item) error
-	// Scan passes on all tracking, oldest first, and at least as new as it was when the call began.
+	// Scan passes on all tracking as a crash would leave it, oldest first, and at least as new as it was when the call began.
+	// An item comes once, unless another process compacts the segments meanwhile. Only at its end has it checked all of them.
 	Scan(ctx context.Context, each func(Change) error) error
-	// Skim is Scan for what was stored after a revision. Of each record it may leave out Fields
-	// and the evidence beside them, so its items must not be stored again.
-	Skim(ctx context.Context, after Revision, each func(Change) error) error
+	// Skim is Scan for what was stored after a position, with the items of [tracking.Entry.Skim].
+	Skim(ctx context.Context, after Position, each func(Change) error) error
+	// SkimBack is Skim for all that was settled when a run was read, newest first. It gives ErrConflict after a compaction.
+	SkimBack(ctx context.Context, run *Run, each func(Change) error) error
+	// Find gives the newest entry of each of these items that has one after a position. It may give
+	// ErrDiverged, and after a compaction ErrConflict.
+	Find(ctx context.Context, run *Run, after Position, tokens []string) (map[string]tracking.Entry, error)
+	// Segments passes on the entries of each segment that was settled after a position, with the position
+	// that it leads to. It may give ErrDiverged, even at its end.
+	Segments(ctx context.Context, run *Run, after Position, each func(Position, []tracking.Entry) error) error
+	// CountSegments is a quick check for damage, for a caller that does not read them.
+	CountSegments(ctx context.Context, run *Run) error
+
 	// Revision advances whenever anything in the store changes.
 	Revision(ctx context.Context) (Revision, error)
-
 	// Vault reads the key to a file destination's saved copies. Its Key is nil if there is none.
 	Vault(ctx context.Context) (connector.Vault, error)
 }
 
-// A Worker is what a replica needs to work on a batch: Claim, Load, Intend before each write to
-// a destination, and Settle. Intend and Settle give ErrConflict if another process has changed
-// the claim since it was read. Otherwise they leave it ready for the next call.
+// A Worker is what a replica needs to work on a batch: Reserve, Claim, and Save before each write to a destination and at the end.
 type Worker interface {
 	Reader
-
-	// Claim reads the claim under a batch number. It may be of another run, or have Run 0 if there is none.
-	Claim(ctx context.Context, batch int) (*Claim, error)
-	// Load is Get for many items. What it reads is at least as new as a run or claim that the caller has seen.
-	Load(ctx context.Context, items []*tracking.Item, seen Stored) error
-	// Unpack fills in an item's tracking from the Data of a Change.
-	Unpack(ctx context.Context, data []byte, t *tracking.Item) error
-	// Intend stores the claim, which must have a Holder, with the tracking that a crash should leave. It is fenced.
-	Intend(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error
-	// Settle stores the claim with no holder, together with the items' tracking. An item with no State
-	// loses its tracking. It is fenced unless the claim is held, since every opener waits for those.
-	Settle(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error
+	// Reserve must come before a batch's claim is first saved. It gives ErrEnded if the run has ended without it.
+	Reserve(ctx context.Context, run *Run, batch int) error
+	// Save stores a claim with all the tracking that its batch has changed. An item with no State loses its tracking.
+	// It gives ErrConflict if another process has changed the claim since it was read.
+	Save(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error
 	// Confirm gives ErrConflict unless the run is still as it was read. Unlike a read, it cannot be
 	// answered by a NATS leader that was deposed and does not know yet.
 	Confirm(ctx context.Context, run *Run) error
@@ -88,52 +87,42 @@ type Worker interface {
 
 // A Leader opens, changes and ends runs, and writes tracking outside any batch.
 type Leader interface {
-	// Open stores next as the latest run, and fences off all earlier ones. It gives ErrConflict if
-	// previous has changed since it was read. It sets next.Fence, which the stored run gets
-	// only once the leader passes it to Update.
+	// Open stores next as the latest run, so that earlier ones can reserve no more. It gives ErrConflict if previous has
+	// changed since it was read. It sets next.Fence, which the stored run gets only once the leader passes it to Update.
 	Open(ctx context.Context, previous, next *Run) error
-	// MonitorAfter is Monitor for a run that has just opened. It also shows the claims that earlier runs have left.
-	MonitorAfter(run, previous *Run) *Monitor
+	// TakeOver follows Open, once every reserved claim is final. It is given the checkpoint of a Monitor of the previous run.
+	TakeOver(ctx context.Context, run *Run, earlier Checkpoint) (*Run, error)
 	// Update changes the run with this ID and gives the result, or ErrEnded unless it is the latest and
-	// live. It may call change several times. A change to the phase Stopped fences the run off.
+	// live. It may call change several times.
 	Update(ctx context.Context, id string, change func(*Run)) (*Run, error)
-	// Stop ends a run early and fences it off. Finish ends one whose batches are all settled, given
-	// the sum of their counts. Both leave a run that has ended as it is.
+	// Stop ends a run early, and Finish one whose batches the monitor has seen complete. Both leave a run that has ended as it is.
 	Stop(ctx context.Context, id, reason string) error
-	Finish(ctx context.Context, id string, claims Counts) error
+	Finish(ctx context.Context, monitor *Monitor) error
 	// SpendCommand keeps the rollback command of a run that has ended from being served again.
 	// It gives ErrConflict if the run has changed since it was read.
 	SpendCommand(ctx context.Context, run *Run) error
 	// Archive adds a run that has ended to the history.
 	Archive(ctx context.Context, run *Run) error
 
-	// Put stores the tracking of at least one item, and Remove drops that with these tokens. Both are fenced.
-	Put(ctx context.Context, run *Run, items ...*tracking.Item) error
-	Remove(ctx context.Context, run *Run, tokens []string) error
-	// SetVault replaces the vault. It is fenced.
+	// Put stores the tracking of up to MaxItems different items, in a live run that has queued no batch.
+	Put(ctx context.Context, run *Run, items []*tracking.Item) error
+	// PutClaim is Put for the intent of a claim that was held in another bucket.
+	PutClaim(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error
+	// Replace makes all tracking that of the entries, one for each item, in one step. Compact rewrites the tracking
+	// that counts, if that is worth it. Both need the latest run as it is stored, with no batch out, and give it as it then is.
+	Replace(ctx context.Context, run *Run, entries func(add func(tracking.Entry) error) error) (*Run, error)
+	Compact(ctx context.Context, run *Run) (*Run, error)
+	// SetVault replaces the vault, or gives ErrEnded unless the run is the latest.
 	SetVault(ctx context.Context, run *Run, vault connector.Vault) error
 }
 
-// Stored is a *Run or a *Claim, as it was read from a Store or written to one.
-type Stored interface {
-	// Revision is where it was stored.
-	Revision() Revision
-	key() string
-}
-
-// A Change is the tracking of one item or failed row, as a scan meets it. One that changes during the scan comes again.
+// A Change is the tracking of one item or failed row, as a scan meets it.
 type Change struct {
 	// Token is that of tracking.Item.
-	Token    string
-	Revision Revision
-	// Tracking is nil if it was removed.
+	Token string
+	// Tracking is nil if it was removed. Its keys and values, like Entry, share the memory of a whole segment.
 	Tracking *tracking.Item
-	// Data is the tracking in the store's own encoding, for Unpack.
-	Data []byte
-	// Object names the large object that holds the tracking, if any, which a sweep must keep.
-	Object string
-	// Was is the state in which a lagging NATS replica showed the item earlier in this scan, if it did.
-	Was tracking.State
+	Entry    tracking.Entry
 }
 
 // Row is the number of a failed row, and 0 for an item.
@@ -145,17 +134,8 @@ type Revision struct{ seq uint64 }
 // IsZero reports whether r is the zero Revision.
 func (r Revision) IsZero() bool { return r.seq == 0 }
 
-// Compare orders revisions from the oldest to the newest.
-func (r Revision) Compare(other Revision) int { return cmp.Compare(r.seq, other.seq) }
-
 // Max gives the newer of two revisions.
 func (r Revision) Max(other Revision) Revision { return Revision{max(r.seq, other.seq)} }
-
-// FarBefore reports whether r is so much older than other that the server, having read other, has to load r from disk.
-func (r Revision) FarBefore(other Revision) bool {
-	const cachedRevisions = 16 << 10
-	return r.seq+cachedRevisions < other.seq
-}
 
 // MarshalJSON implements json.Marshaler.
 func (r Revision) MarshalJSON() ([]byte, error) { return strconv.AppendUint(nil, r.seq, 10), nil }

@@ -117,6 +117,15 @@ func (d *destination) Canonical(ctx context.Context, objects []connector.Object)
 	})
 }
 
+// KeyForm implements connector.KeyFormer.
+func (d *destination) KeyForm(ctx context.Context) (form string, _ error) {
+	err := d.query(ctx, func(_ context.Context, l *layout) error {
+		form = fmt.Sprint(l.collation)
+		return nil
+	})
+	return form, err
+}
+
 // names gives two keys the same text exactly when the server finds them equal.
 func (l *layout) names(ctx context.Context, keys []key) (names []string, _ error) {
 	if l.collation == nil {

@@ -43,24 +43,36 @@ func (c putBacks) note(m *coord.Migration, t *tracking.Item, steps []batch.Step)
 }
 
 // addUndos queues the undos. Those that want another item's key come last, once its holder has been undone if it is to be.
-func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos *undoList) error {
+func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos coord.Undos, someRefer bool) error {
 	if len(c) == 0 {
-		return l.AddUndos(ctx, undos.newestFirst)
+		return l.AddUndos(ctx, undos, someRefer)
 	}
 	var contenders []*coord.Contender
-	for undo := range undos.newestFirst {
-		if contender := c[undo.Identity]; contender != nil {
+	err := undos(func(undo coord.Undo) error {
+		if contender := c[undo.Identity]; contender != nil && undo.Row == 0 {
 			contenders = append(contenders, contender)
 		}
+		return nil
+	})
+	if err == nil {
+		contenders, err = l.Contended(ctx, contenders)
 	}
-	contenders, err := l.Contended(ctx, contenders)
 	if err != nil {
 		return err
 	}
+	contends := map[item.Identity]bool{}
 	for _, contender := range contenders {
-		undos.withdraw(contender.Identity.Token())
+		contends[contender.Identity] = true
 	}
-	err = l.AddUndos(ctx, undos.newestFirst)
+	others := func(each func(coord.Undo) error) error {
+		return undos(func(undo coord.Undo) error {
+			if contends[undo.Identity] && undo.Row == 0 {
+				return nil
+			}
+			return each(undo)
+		})
+	}
+	err = l.AddUndos(ctx, others, someRefer)
 	for err == nil && len(contenders) > 0 {
 		contenders, err = queueContenders(ctx, l, contenders)
 	}

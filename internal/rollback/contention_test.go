@@ -13,7 +13,7 @@ import (
 
 func TestADuplicateRowDoesNotHideTheKeyThatItsItemWantsBack(t *testing.T) {
 	m := &coord.Migration{Targets: []*coord.Target{{Name: "d"}}}
-	p := &planner{m: m, command: events.Command{Run: 2}, undos: newUndoList(), putBacks: putBacks{}}
+	p := &planner{m: m, command: events.Command{Run: 2}, putBacks: putBacks{}}
 	released := &tracking.Record{Destination: "d", Key: []byte(`{"id":1}`), State: tracking.Removed, Runs: []int{1, 2}, Previous: &tracking.Image{}}
 	moved := &tracking.Item{Identity: "7", State: tracking.Migrated, Records: []*tracking.Record{released}}
 	duplicate := &tracking.Item{Identity: "7", Row: 3, State: tracking.Failed}

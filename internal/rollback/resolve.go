@@ -18,7 +18,12 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 	return m.Lead(ctx, coord.Plan{
 		Run: kv.Run{Kind: kv.Resolve},
 		Tracked: func(change kv.Change) error {
-			if t := change.Tracking; t != nil && t.Identity != id && key != nil {
+			if change.Token == id.Token() {
+				whole, err := change.Entry.Decode()
+				tracked = whole
+				return err
+			}
+			if t := change.Tracking; t.Identity != id && key != nil {
 				for _, r := range t.Held() {
 					held, _ := coord.DecodeKey(r.Key)
 					holders[keyHash(r.Destination, held)] = t.Identity
@@ -27,9 +32,6 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) (err error) {
-			if err := m.Store.Get(ctx, tracked); err != nil {
-				return err
-			}
 			i := slices.IndexFunc(tracked.Records, func(r *tracking.Record) bool { return r.Create != nil })
 			if i < 0 {
 				return coord.Refuse("item %s has no create whose outcome is unknown; `jetferry items %s --only failed` lists those that have", id, m.Name)
@@ -47,7 +49,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			} else if e != nil {
 				e.Message = "resolved; the next run, replay or rollback finishes it"
 			}
-			if err := m.Store.Put(ctx, l.Run, tracked); err != nil {
+			if err := m.Store.Put(ctx, l.Run, []*tracking.Item{tracked}); err != nil {
 				return err
 			}
 			l.Count(func(c *kv.Counts) { c.Read, c.Updated = 1, 1 })

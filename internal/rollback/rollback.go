@@ -6,6 +6,7 @@ package rollback
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -33,16 +34,18 @@ type planner struct {
 	m       *coord.Migration
 	command events.Command
 	// seenIDs has the command's identities, and says which of them tracking has.
-	seenIDs  map[item.Identity]bool
-	undos    *undoList
-	putBacks putBacks
+	seenIDs map[item.Identity]bool
+	// undos counts the items that have something to undo, and someRefer says that one refers to another.
+	undos     int
+	someRefer bool
+	putBacks  putBacks
 	// leavesTracking says that some tracking stays even if every undo succeeds.
 	leavesTracking bool
 }
 
 // Run leads a rollback to its end. Someone must serve the undo batches.
 func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
-	p := &planner{m: m, command: o.Command, seenIDs: map[item.Identity]bool{}, undos: newUndoList(), putBacks: putBacks{}}
+	p := &planner{m: m, command: o.Command, seenIDs: map[item.Identity]bool{}, putBacks: putBacks{}}
 	for _, id := range o.IDs {
 		p.seenIDs[id] = false
 	}
@@ -59,37 +62,49 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 	return report, err
 }
 
-// add plans the undo of one item, if the command is about it.
-func (p *planner) add(change kv.Change) error {
-	// A lagging replica has shown it before.
-	if change.Was != "" {
-		p.undos.withdraw(change.Token)
-	}
+// undoOf plans the undo of one item, and reports whether the command is about it.
+func (p *planner) undoOf(change kv.Change) (undo coord.Undo, steps []batch.Step, wanted bool) {
 	t := change.Tracking
-	if t == nil {
-		return nil
+	if _, asked := p.seenIDs[t.Identity]; len(p.seenIDs) > 0 && !asked {
+		return undo, nil, false
 	}
-	if len(p.seenIDs) > 0 {
-		if _, asked := p.seenIDs[t.Identity]; !asked {
-			p.leavesTracking = true
-			return nil
-		}
+	steps, failure := stepsFor(p.m, t, p.command.Run)
+	deletes := slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil })
+	undo = coord.Undo{Identity: t.Identity, Row: t.Row, Tracking: change.Entry, Refers: t.Refers, Drop: steps == nil && failure == nil, Stays: !deletes}
+	return undo, steps, p.command.Run == 0 || !undo.Drop
+}
+
+// add takes in what has to be known of an item before the first undo is queued.
+func (p *planner) add(change kv.Change) error {
+	t := change.Tracking
+	if _, asked := p.seenIDs[t.Identity]; asked {
 		p.seenIDs[t.Identity] = true
 	}
-	oneRun := p.command.Run > 0
-	steps, failure := stepsFor(p.m, t, p.command.Run)
-	nothingToUndo := steps == nil && failure == nil
-	if oneRun && (nothingToUndo || len(steps) != len(t.Records) || hasAction(steps, batch.Revert)) {
+	undo, steps, wanted := p.undoOf(change)
+	if !wanted || p.command.Run > 0 && (len(steps) != len(t.Records) || hasAction(steps, batch.Revert)) {
 		p.leavesTracking = true
 	}
-	if !oneRun || !nothingToUndo {
-		deletes := slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil })
-		p.undos.add(coord.Undo{
-			Identity: t.Identity, Row: t.Row, Revision: change.Revision, Tracking: change.Data,
-			Refers: t.Refers, Drop: nothingToUndo, Stays: !deletes,
-		})
+	if wanted && !undo.Drop {
+		p.undos++
 	}
+	p.someRefer = p.someRefer || wanted && t.Refers != nil
 	return p.putBacks.note(p.m, t, steps)
+}
+
+// newestFirst reads tracking again for the undos, which may be too many to keep.
+func (p *planner) newestFirst(ctx context.Context, run *kv.Run) coord.Undos {
+	return func(each func(coord.Undo) error) error {
+		err := p.m.Store.SkimBack(ctx, run, func(change kv.Change) error {
+			if undo, _, wanted := p.undoOf(change); wanted {
+				return each(undo)
+			}
+			return nil
+		})
+		if errors.Is(err, kv.ErrConflict) {
+			return kv.ErrEnded
+		}
+		return err
+	}
 }
 
 // queue adds the undos to the run, and tries again those that other records have blocked.
@@ -102,14 +117,14 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 	if p.command.All {
 		l.Skipped = new(0)
 	}
-	l.Count(func(c *kv.Counts) {
-		for undo := range p.undos.newestFirst {
-			if !undo.Drop {
-				c.Read++
-			}
+	if l.Repaired {
+		p.undos = 0
+		if err := p.m.Store.Skim(ctx, kv.Position{}, p.add); err != nil {
+			return err
 		}
-	})
-	if err := p.putBacks.addUndos(ctx, l, p.undos); err != nil {
+	}
+	l.Count(func(c *kv.Counts) { c.Read = p.undos })
+	if err := p.putBacks.addUndos(ctx, l, p.newestFirst(ctx, l.Run), p.someRefer); err != nil {
 		return err
 	}
 	return l.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
@@ -132,7 +147,7 @@ func Unlink(ctx context.Context, m *coord.Migration, o Options) (coord.Report, e
 		Tracked: func(change kv.Change) error {
 			t := change.Tracking
 			delete(linked, change.Token)
-			if t != nil && slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Unlinked != nil }) {
+			if slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Unlinked != nil }) {
 				linked[change.Token] = t.Identity
 			}
 			return nil
@@ -150,23 +165,20 @@ func Unlink(ctx context.Context, m *coord.Migration, o Options) (coord.Report, e
 
 // Forget drops a migration's tracking and leaves its destinations as they are.
 func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
-	var tokens []string
+	items := 0
 	report, err := m.Lead(ctx, coord.Plan{
-		Run: kv.Run{Kind: kv.Forget},
-		Tracked: func(change kv.Change) error {
-			if change.Tracking != nil {
-				tokens = append(tokens, change.Token)
-			}
+		Run:      kv.Run{Kind: kv.Forget},
+		Discards: true,
+		Tracked: func(kv.Change) error {
+			items++
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			l.Skipped = new(0)
-			for chunk := range slices.Chunk(tokens, events.MaxBatch) {
-				if err := m.Store.Remove(ctx, l.Run, chunk); err != nil {
-					return err
-				}
-				l.Count(func(c *kv.Counts) { c.Read, c.Deleted = c.Read+len(chunk), c.Deleted+len(chunk) })
+			if err := l.ReplaceTracking(ctx, func(func(tracking.Entry) error) error { return nil }); err != nil {
+				return err
 			}
+			l.Count(func(c *kv.Counts) { c.Read, c.Deleted = items, items })
 			return nil
 		},
 	})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -30,7 +32,7 @@ func valueHash(v any) uint64 {
 	return binary.BigEndian.Uint64(h[:]) | 1
 }
 
-// Fields lists, by name, each field that was ever written. It is stored as an object whose
+// Fields lists, by name, each field that was ever written. Its JSON is an object whose
 // values are hashes separated by spaces.
 type Fields []Field
 
@@ -84,9 +86,15 @@ func (r *Record) AcceptAll(stored item.Object) {
 
 // MarshalJSON implements json.Marshaler.
 func (f Fields) MarshalJSON() ([]byte, error) {
-	var e encoder
-	e.fields(f)
-	return e.out, e.err
+	texts := make(map[string]string, len(f))
+	for _, field := range f {
+		hashes := appendFieldHash(nil, field.Hash)
+		for _, more := range field.More {
+			hashes = appendFieldHash(append(hashes, ' '), more)
+		}
+		texts[field.Name] = string(hashes)
+	}
+	return json.Marshal(texts, json.Deterministic(true))
 }
 
 var errFields = errors.New("it is not an object of hashes")

@@ -44,6 +44,8 @@ type Item struct {
 	Refers []item.Identity `json:"refers,omitempty"`
 	// Uses names the items of other migrations that they may refer to, as Use does.
 	Uses []string `json:"uses,omitempty"`
+	// Stored says that the item has an Entry already, which its next one replaces. Decoding one sets it.
+	Stored bool `json:"-"`
 }
 
 // An Error is an item's failure, and where its message is.

@@ -6,6 +6,8 @@ package transfer
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
@@ -55,13 +57,9 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 	if err := exportRuns(ctx, m.Store, Line{Migration: m.Name, Run: monitor.Summed()}, emit); err != nil {
 		return 0, false, err
 	}
-	err = m.Store.Scan(ctx, func(change kv.Change) error {
-		disturbed = disturbed || change.Was != ""
-		if change.Tracking == nil {
-			return nil
-		}
+	err = m.Each(ctx, func(*tracking.Item) bool { return true }, func(t *tracking.Item) error {
 		items++
-		it, err := withFailure(ctx, m, change.Tracking)
+		it, err := withFailure(ctx, m, t)
 		if err != nil {
 			return err
 		}
@@ -70,16 +68,13 @@ func Export(ctx context.Context, m *coord.Migration, emit func(Line) error) (ite
 	if err != nil {
 		return 0, false, err
 	}
-	for _, claim := range monitor.Claims {
-		if claim.Holder == nil {
-			continue
-		}
-		if err := exportClaim(ctx, m, claim, emit); err != nil {
+	for _, slot := range slices.Sorted(maps.Keys(monitor.Held())) {
+		if err := exportClaim(ctx, m, monitor.Run, slot, emit); err != nil {
 			return 0, false, err
 		}
 	}
 	after, err := m.Store.Revision(ctx)
-	return items, disturbed || after != before, err
+	return items, after != before, err
 }
 
 // exportRuns passes on the latest run, the vault and the earlier runs.
@@ -115,8 +110,12 @@ func withFailure(ctx context.Context, m *coord.Migration, t *tracking.Item) (*It
 }
 
 // exportClaim keeps a claim held, so that the next run recovers it as it would have here.
-func exportClaim(ctx context.Context, m *coord.Migration, claim *kv.Claim, emit func(Line) error) error {
-	intent, err := m.Store.Intent(ctx, claim)
+func exportClaim(ctx context.Context, m *coord.Migration, run *kv.Run, slot int, emit func(Line) error) error {
+	claim, err := m.Store.Claim(ctx, run, slot)
+	if err != nil || claim.Holder == nil {
+		return err
+	}
+	intent, err := m.Store.Tracking(ctx, claim)
 	if errors.Is(err, kv.ErrConflict) {
 		return nil
 	}

@@ -125,7 +125,7 @@ func (l Line) valid() bool {
 	badIntent := slices.ContainsFunc(l.Intent, func(it *Item) bool { return !it.valid() })
 	beginsMigration := l.Run != nil && l.Migration != ""
 	hasOtherPart := l.Past != nil || l.Vault != nil || l.Claim != nil || l.Lines != nil
-	return l.V > 0 && !badIntent && (beginsMigration || hasOtherPart || l.Item.valid())
+	return l.V > 0 && !badIntent && (beginsMigration || hasOtherPart || l.Item.valid() && l.Item.Tracking.State != "")
 }
 
 func (it *Item) valid() bool {

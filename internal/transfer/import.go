@@ -3,7 +3,10 @@ package transfer
 import (
 	"context"
 	"fmt"
-	"slices"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/compact"
+	"github.com/jetferry/jetferry/internal/item"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
@@ -26,18 +29,22 @@ type Options struct {
 // may refer to those of another.
 func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) error {
 	for _, m := range migrations {
+		if force {
+			break
+		}
 		s, err := m.Status(ctx)
 		if err != nil {
 			return err
 		}
-		if n := s.Migrated + s.Failed + s.Pending; n > 0 && !force && !s.Run.State.Importing {
+		if n := s.Migrated + s.Failed + s.Pending; n > 0 && !s.Run.State.Importing {
 			return fmt.Errorf("%s: %w", m.Name, refuseOverwrite(n))
 		}
 	}
 	for _, m := range migrations {
 		_, err := m.Lead(ctx, coord.Plan{
-			Run:     kv.Run{Kind: kv.Import},
-			Tracked: func(kv.Change) error { return nil },
+			Run:      kv.Run{Kind: kv.Import},
+			Discards: force,
+			Tracked:  func(kv.Change) error { return nil },
 			Work: func(ctx context.Context, l *coord.Leader) error {
 				return l.ChangeState(ctx, (*kv.MigrationState).BeginImport)
 			},
@@ -56,32 +63,23 @@ func refuseOverwrite(items int) error {
 // Import makes a migration's tracking that of an export. read gives the lines that follow
 // the one with the latest run. Until an import has finished, nothing else can run.
 func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(each func(Line) error) error, o Options) (coord.Report, error) {
-	var present []string
+	present := 0
 	plan := coord.Plan{
-		Run: kv.Run{Kind: kv.Import, Number: latest.Number + 1},
-		Tracked: func(change kv.Change) error {
-			if change.Tracking != nil {
-				present = append(present, change.Token)
-			}
+		Run:      kv.Run{Kind: kv.Import, Number: latest.Number + 1},
+		Discards: o.Force,
+		Tracked: func(kv.Change) error {
+			present++
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			if len(present) > 0 && !o.Force && !l.Run.State.Importing {
-				return refuseOverwrite(len(present))
+			if present > 0 && !o.Force && !l.Run.State.Importing {
+				return refuseOverwrite(present)
 			}
 			if err := l.ChangeState(ctx, func(s *kv.MigrationState) { s.Import(latest.State) }); err != nil {
 				return err
 			}
-			for chunk := range slices.Chunk(present, kv.MaxItems) {
-				if err := m.Store.Remove(ctx, l.Run, chunk); err != nil {
-					return err
-				}
-			}
 			w := &writer{leader: l, store: m.Store, scratch: o.Scratch}
-			if err := read(func(line Line) error { return w.add(ctx, line) }); err != nil {
-				return err
-			}
-			if err := w.flush(ctx); err != nil {
+			if err := w.write(ctx, read); err != nil {
 				return err
 			}
 			if latest.Live() {
@@ -99,15 +97,35 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 	return m.Lead(ctx, plan)
 }
 
-// A writer stores items a commit at a time.
+// A writer stores the lines of one migration.
 type writer struct {
 	leader  *coord.Leader
 	store   kv.Store
 	scratch bool
-
-	// items are not stored yet, and bytes is the size of their failures' payloads.
+	// addEntry takes the tracking of each item, and seen has their tokens.
+	addEntry func(tracking.Entry) error
+	seen     compact.Table[bool]
+	// items are not passed on yet, and bytes is the size of their failures' payloads.
 	items []*Item
 	bytes int
+	// claims are the lines that have one. Their intents replace the items' tracking, so they are stored last.
+	claims []Line
+}
+
+func (w *writer) write(ctx context.Context, read func(each func(Line) error) error) error {
+	err := w.leader.ReplaceTracking(ctx, func(add func(tracking.Entry) error) error {
+		w.addEntry = add
+		if err := read(func(line Line) error { return w.add(ctx, line) }); err != nil {
+			return err
+		}
+		return w.flush(ctx)
+	})
+	for _, line := range w.claims {
+		if err == nil {
+			err = w.addClaim(ctx, line.Claim, line.Intent)
+		}
+	}
+	return err
 }
 
 func (w *writer) add(ctx context.Context, line Line) error {
@@ -117,7 +135,8 @@ func (w *writer) add(ctx context.Context, line Line) error {
 	case line.Vault != nil:
 		return w.store.SetVault(ctx, w.leader.Run, *line.Vault)
 	case line.Claim != nil:
-		return w.addClaim(ctx, line.Claim, line.Intent)
+		w.claims = append(w.claims, line)
+		return nil
 	case line.Item == nil:
 		return nil
 	}
@@ -125,7 +144,7 @@ func (w *writer) add(ctx context.Context, line Line) error {
 	if line.Item.Failure != nil {
 		w.bytes += len(line.Item.Failure.Payload)
 	}
-	if len(w.items) == kv.MaxItems || w.bytes > maxChunkBytes {
+	if len(w.items) == broker.MaxCommit || w.bytes > maxChunkBytes {
 		return w.flush(ctx)
 	}
 	return nil
@@ -138,7 +157,22 @@ func (w *writer) flush(ctx context.Context) error {
 	}
 	w.items, w.bytes = nil, 0
 	w.leader.Count(func(c *kv.Counts) { c.Read, c.Created = c.Read+len(list), c.Created+len(list) })
-	return w.store.Put(ctx, w.leader.Run, list...)
+	var entry []byte
+	for _, t := range list {
+		again := w.seen.At(item.HashText(t.Token()))
+		if *again {
+			return fmt.Errorf("the export has %s twice; export again", t.Token())
+		}
+		*again = true
+		entry, err = t.AppendEntry(entry[:0])
+		if err == nil {
+			err = w.addEntry(entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // publishFailures gives the items' tracking, pointing to their failures' new messages.
@@ -151,33 +185,30 @@ func (w *writer) publishFailures(ctx context.Context, items []*Item) (list []*tr
 			failures = append(failures, it.Failure)
 		}
 	}
-	seq, err := w.leader.Migration.Failed.Publish(ctx, failures)
+	seqs, err := w.leader.Migration.Failed.Publish(ctx, failures)
+	if err != nil {
+		return nil, err
+	}
 	for _, it := range items {
 		if it.Failure != nil {
-			it.Tracking.Error.Seq = seq
-			seq++
+			it.Tracking.Error.Seq, seqs = seqs[0], seqs[1:]
 		}
 	}
-	return list, err
+	return list, nil
 }
 
 // addClaim stores a claim as held, so that the next run recovers it.
 func (w *writer) addClaim(ctx context.Context, claim *kv.Claim, items []*Item) error {
-	if err := w.flush(ctx); err != nil {
-		return err
-	}
 	intent, err := w.publishFailures(ctx, items)
 	if err != nil {
 		return err
 	}
-	existing, err := w.store.Claim(ctx, claim.Batch)
-	if err != nil {
-		return err
+	for _, t := range intent {
+		t.Stored = true
 	}
-	claim.InPlaceOf(existing)
 	claim.Counts = kv.Counts{}
 	if w.scratch {
 		claim.WriteTimeoutMS = 0
 	}
-	return w.store.Intend(ctx, w.leader.Run, claim, intent)
+	return w.store.PutClaim(ctx, w.leader.Run, claim, intent)
 }

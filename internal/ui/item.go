@@ -49,10 +49,7 @@ func requestedItem(r *http.Request) (t tracking.Item, err error) {
 
 // load fills in an item's tracking. Its state stays empty if it is not tracked.
 func (m *migration) load(ctx context.Context, t *tracking.Item) error {
-	if t.Row > 0 {
-		return m.Store.Get(ctx, t)
-	}
-	found, err := m.Lookup(ctx, t.Identity)
+	found, err := m.LookupTokens(ctx, t.Token())
 	if len(found) > 0 {
 		*t = *found[0]
 	}

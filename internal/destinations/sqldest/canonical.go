@@ -3,6 +3,7 @@ package sqldest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -62,6 +63,21 @@ func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]conn
 		}
 	}
 	return names, nil
+}
+
+// KeyForm implements connector.KeyFormer.
+func (d *destination) KeyForm(ctx context.Context) (string, error) {
+	table, err := d.lastTable(ctx)
+	if isMissing(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	form := []string{table.ServerVersion}
+	for _, c := range table.Columns {
+		form = append(form, c.Name, c.Type, c.Cast, c.Charset, c.Collation, c.Zone)
+	}
+	return fmt.Sprintf("%q", form), nil
 }
 
 // canonicalCell encodes one field of a key, in canonical form if that needs no query. c is nil for a field with no column.

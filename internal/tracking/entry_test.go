@@ -3,6 +3,8 @@ package tracking
 import (
 	"flag"
 	"os"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -21,11 +22,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// awkward holds what could be taken for the separators of Skim.
-var awkward = rapid.SampledFrom([]string{"a", "7", "é", `"`, `\`, "}", "{", `},`, `","key":`, `},"sent":"`, `"runs":[`, "sent", "runs", "a b"})
+var awkward = rapid.SampledFrom([]string{"a", "7", "é", `"`, `\`, "}", "a b", strings.Repeat("long", 40)})
 
 func anyTracking(t *rapid.T) *Item {
-	rare := func() bool { return rapid.IntRange(0, 24).Draw(t, "rare") == 24 }
+	rare := func() bool { return rapid.IntRange(0, 5).Draw(t, "rare") == 5 }
 	text := func() string { return awkward.Draw(t, "text") }
 	object := func() jsontext.Value {
 		data, err := item.Encode(item.Object{text(): text(), "id": item.Object{"id": 1, "x": item.Object{}, "sent": text()}[rapid.SampledFrom([]string{"id", "id", "x", "sent"}).Draw(t, "kind")]})
@@ -40,7 +40,7 @@ func anyTracking(t *rapid.T) *Item {
 	}
 	id, err := item.NewIdentity(text())
 	require.NoError(t, err)
-	tracked := &Item{V: format.Current, Identity: id, State: Migrated, Version: item.HashText(text()), New: rare()}
+	tracked := &Item{Stored: true, Identity: id, State: Migrated, Version: item.HashText(text()), New: rare()}
 	if rare() {
 		tracked.State, tracked.Row, tracked.Error = Failed, 3, &Error{Failure: item.Failure{Category: item.Rejected, Message: text()}, Seq: 9}
 	}
@@ -81,46 +81,73 @@ func anyTracking(t *rapid.T) *Item {
 	return tracked
 }
 
-func TestAppendJSONAndSkimAgreeWithTheStructTags(t *testing.T) {
-	skims, several, referring := 0, 0, 0
+func TestAnItemComesBackFromItsEntryAndFromItsJSON(t *testing.T) {
+	set := map[string]bool{"Item.V": true}
+	noteSet := func(value reflect.Value) {
+		for field, member := range value.Fields() {
+			name := value.Type().Name() + "." + field.Name
+			set[name] = set[name] || !member.IsZero()
+		}
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		tracked := anyTracking(t)
-		data, err := tracked.AppendJSON(nil)
-		require.NoError(t, err)
-		tagged, err := json.Marshal(tracked)
-		require.NoError(t, err)
-		require.Equal(t, string(tagged), string(data))
+		noteSet(reflect.ValueOf(*tracked))
+		noteSet(reflect.ValueOf(*tracked.Records[0]))
 
-		var decoded Item
-		require.NoError(t, json.Unmarshal(data, &decoded))
-		require.Equal(t, tracked, &decoded)
-		if brief := Skim(data); brief != nil {
-			for _, r := range tracked.Records {
-				r.Fields, r.Altered, r.Opaque, r.Filled, r.View, r.Receipt, r.Ignored = nil, nil, nil, nil, "", "", nil
+		data, err := tracked.AppendEntry(nil)
+		require.NoError(t, err)
+		entry := Entry(data)
+		decoded, err := entry.Decode()
+		require.NoError(t, err)
+		require.Equal(t, tracked, decoded)
+		require.Equal(t, tracked.Token(), entry.Token())
+		_, err = entry[:rapid.IntRange(0, len(entry)-1).Draw(t, "cut")].Decode()
+		require.Error(t, err)
+
+		text, err := json.Marshal(tracked)
+		require.NoError(t, err)
+		exported := &Item{Stored: true}
+		require.NoError(t, json.Unmarshal(text, exported))
+		exported.V = 0
+		require.Equal(t, tracked, exported)
+
+		for _, r := range tracked.Records {
+			r.Fields, r.Altered, r.Filled = nil, nil, nil
+			for _, image := range []*Image{r.Before, r.Previous, r.Unlinked} {
+				if image != nil {
+					*image = Image{}
+				}
 			}
-			require.Equal(t, tracked, brief)
-			skims++
-			several += len(brief.Records) - 1
-			referring += len(brief.Uses)
 		}
+		skimmed, err := entry.Skim()
+		require.NoError(t, err)
+		require.Equal(t, tracked, skimmed)
 	})
-	require.Positive(t, skims)
-	require.Positive(t, several)
-	require.Positive(t, referring)
+	for name, wasSet := range set {
+		require.True(t, wasSet, "anyTracking never sets %s, so nothing shows that an entry holds it", name)
+	}
 }
 
-func FuzzStoredTracking(f *testing.F) {
-	f.Add([]byte(`{"v":1,"identity":"7","state":"migrated","version":"bc1a367aabc619723b9ba16c1d82a88a","records":[{"destination":"db","key":{"id":7},` +
-		`"sent":"c52f1b81150e2824b65adcb0687ca807","fields":{"id":"AAAAAAAAAAE -"},"runs":[1]}]}`))
+func FuzzEntry(f *testing.F) {
+	for seed := range 8 {
+		data, err := rapid.Custom(anyTracking).Example(seed).AppendEntry(nil)
+		require.NoError(f, err)
+		f.Add(data)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var tagged Item
-		brief := Skim(data)
-		if json.Unmarshal(data, &tagged) != nil {
+		token := Entry(data).Token()
+		skimmed, skimErr := Entry(data).Skim()
+		decoded, err := Entry(data).Decode()
+		if err != nil {
 			return
 		}
-		if brief != nil {
-			require.Equal(t, tagged.Identity, brief.Identity)
-			require.Equal(t, tagged.Version, brief.Version)
-		}
+		require.NoError(t, skimErr)
+		require.Equal(t, token, skimmed.Token())
+		data, err = decoded.AppendEntry(nil)
+		require.NoError(t, err)
+		again, err := Entry(data).Decode()
+		require.NoError(t, err)
+		require.Equal(t, token, again.Token())
+		require.Len(t, again.Records, len(decoded.Records))
 	})
 }

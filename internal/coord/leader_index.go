@@ -1,0 +1,137 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/index"
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/tracking"
+)
+
+// indexPlace is where this machine keeps the migration's index.
+func (m *Migration) indexPlace() index.Place {
+	return index.Place{StateDir: m.Node.Conn.StateDir(), Name: m.Node.Conn.Namespace + "_" + m.Name}
+}
+
+// Index gives the local index, with all that was settled when the leader last waited for its batches.
+// It is opened only now, so a run that needs no single item's tracking never builds it.
+func (l *Leader) Index(ctx context.Context) (*index.Index, error) {
+	if l.index == nil {
+		var assigning []string
+		for _, t := range l.Migration.Targets {
+			if t.Traits.AssignsKeys {
+				assigning = append(assigning, t.Name)
+			}
+		}
+		opened, err := index.Open(ctx, l.Migration.indexPlace(), l.Migration.Store, l.settled, assigning)
+		if err != nil {
+			return nil, err
+		}
+		l.index = opened
+	}
+	return l.index, l.index.CatchUp(ctx, l.settled)
+}
+
+// KeysIndex is Index for one whose Holders are known too.
+func (l *Leader) KeysIndex(ctx context.Context, basis item.Hash, name index.Namer) (*index.Index, error) {
+	x, err := l.Index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return x, x.CatchUpKeys(ctx, l.settled, basis, name)
+}
+
+// Entry gives an item's entry as Index has it, or nil if it has no tracking.
+func (l *Leader) Entry(ctx context.Context, token string) (tracking.Entry, error) {
+	x, err := l.Index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return x.Get(token)
+}
+
+func (l *Leader) closeIndex() {
+	if l.index != nil {
+		l.index.Close()
+		l.index = nil
+	}
+}
+
+// ReplaceTracking makes all tracking that of the entries, one for each item. No batch may be out.
+func (l *Leader) ReplaceTracking(ctx context.Context, entries func(add func(tracking.Entry) error) error) error {
+	return l.rewrite(func(run *kv.Run) (*kv.Run, error) { return l.Migration.Store.Replace(ctx, run, entries) })
+}
+
+func (l *Leader) compact(ctx context.Context) error {
+	return l.rewrite(func(run *kv.Run) (*kv.Run, error) { return l.Migration.Store.Compact(ctx, run) })
+}
+
+// rewrite removes the index if change begins a new era, since that may hold saved values which tracking has dropped.
+func (l *Leader) rewrite(change func(*kv.Run) (*kv.Run, error)) (err error) {
+	era := l.settled.Ledger.Era
+	l.settled, err = change(l.settled)
+	if l.settled.Ledger.Era != era {
+		l.closeIndex()
+		index.Remove(l.Migration.indexPlace())
+	}
+	if errors.Is(err, kv.ErrConflict) {
+		return kv.ErrEnded
+	}
+	return err
+}
+
+// Lookup gives the tracking of some items as a crash would leave it. It leaves out those that have none.
+func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) ([]*tracking.Item, error) {
+	var tokens []string
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		tokens = append(tokens, id.Token())
+	}
+	return m.LookupTokens(ctx, tokens...)
+}
+
+// LookupTokens is Lookup for items and rows. It reads the segments that this machine's index lacks, newest first, until it has them all.
+func (m *Migration) LookupTokens(ctx context.Context, tokens ...string) (list []*tracking.Item, _ error) {
+	x := index.Peek(m.indexPlace())
+	if x != nil {
+		defer x.Close()
+	}
+	found, err := m.findEntries(ctx, x, tokens)
+	for errors.Is(err, kv.ErrDiverged) || errors.Is(err, kv.ErrConflict) {
+		found, err = m.findEntries(ctx, nil, tokens)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, token := range tokens {
+		if found[token].State() == "" {
+			continue
+		}
+		t, err := found[token].Decode()
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, t)
+	}
+	return list, nil
+}
+
+// findEntries may be given a nil index.
+func (m *Migration) findEntries(ctx context.Context, x *index.Index, tokens []string) (map[string]tracking.Entry, error) {
+	run, err := m.Store.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if x == nil {
+		return m.Store.Find(ctx, run, kv.Position{}, tokens)
+	}
+	found, err := m.Store.Find(ctx, run, x.Position(), tokens)
+	for _, token := range tokens {
+		if err == nil && found[token] == nil {
+			found[token], err = x.Get(token)
+		}
+	}
+	return found, err
+}

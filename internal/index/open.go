@@ -1,0 +1,103 @@
+package index
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+
+	"github.com/jetferry/jetferry/internal/format"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+const (
+	// The index of up to so many entries is made anew in memory, which is quicker than to open files.
+	maxInMemory = 2000
+)
+
+// A Place is where an index is kept: under its name in a state folder.
+type Place struct{ StateDir, Name string }
+
+func (p Place) dir() string { return filepath.Join(p.StateDir, "index", p.Name) }
+
+// Open opens an index, which has yet to catch up. Where its place cannot be written or
+// another process is using it, a temporary folder takes its place.
+// assigning names the destinations that assign keys.
+func Open(ctx context.Context, at Place, store kv.Reader, run *kv.Run, assigning []string) (*Index, error) {
+	f := &files{}
+	if run.Ledger.Entries > maxInMemory {
+		if err := f.lockFolder(ctx, at); err != nil {
+			return nil, err
+		}
+	}
+	x := &Index{store: store, files: f}
+	err := x.load(false)
+	usable := x.meta.V == 0 || x.meta.V == format.Current && slices.Equal(x.meta.Assigning, assigning)
+	x.meta.Assigning = assigning
+	if err == nil && usable {
+		return x, nil
+	}
+	if err := x.wipe(); err != nil {
+		x.Close()
+		return nil, err
+	}
+	return x, nil
+}
+
+// Peek opens an index for Get alone. It gives nil if there is none that is free.
+func Peek(at Place) *Index {
+	dir := at.dir()
+	x := &Index{files: &files{dir: dir, lock: flock.New(lockPath(dir), flock.SetFlag(os.O_RDONLY))}}
+	if free, _ := x.files.lock.TryLock(); !free || x.load(true) != nil || x.meta.V != format.Current {
+		x.Close()
+		return nil
+	}
+	return x
+}
+
+// Remove deletes an index, unless another process is using it.
+func Remove(at Place) {
+	dir := at.dir()
+	lock := flock.New(lockPath(dir), flock.SetFlag(os.O_RDONLY))
+	if free, _ := lock.TryLock(); free {
+		_ = os.RemoveAll(storePath(dir))
+	}
+	_ = lock.Close()
+}
+
+// load opens the store and reads its meta, if it has any.
+func (x *Index) load(readOnly bool) error {
+	if err := x.files.open(readOnly); err != nil {
+		return err
+	}
+	err := x.eachRow([]byte{metaRow}, func(_, value []byte) error { return json.Unmarshal(value, &x.meta) })
+	if err == nil && x.meta.V == 0 {
+		x.meta.Summary = Summary{Records: map[string]int{}, Made: map[string]int{}}
+	}
+	if !x.meta.Unchecked {
+		x.unchecked = []string{}
+	}
+	return err
+}
+
+// wipe leaves the index empty.
+func (x *Index) wipe() error {
+	x.closeCursor()
+	x.files.closeStore()
+	x.meta = meta{Assigning: x.meta.Assigning}
+	if x.files.dir != "" {
+		if err := os.RemoveAll(storePath(x.files.dir)); err != nil {
+			return x.files.fail(err)
+		}
+	}
+	return x.files.fail(x.load(false))
+}
+
+// Close keeps the index for the next run, as far as it can.
+func (x *Index) Close() {
+	x.closeCursor()
+	x.files.close()
+}

@@ -1,0 +1,120 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/format"
+	"github.com/jetferry/jetferry/internal/tracking"
+)
+
+func segmentKey(half, slot int) string {
+	return segmentPrefix + strconv.Itoa(half) + "." + strconv.Itoa(slot)
+}
+
+// ErrDamaged says that a bucket lacks some of what was stored in it.
+var ErrDamaged = errors.New("tracking is damaged or only partly restored")
+
+func (b *bucket) damaged(what string) error {
+	return fmt.Errorf("%w, so nothing was done with it: %s. Restore all of a backup, or an export with `jetferry import --force`. "+
+		"`jetferry forget %s` starts afresh, and leaves the records that were written", ErrDamaged, what, b.migration)
+}
+
+// readSegment reads a slot from the stream's leader.
+func (b *bucket) readSegment(ctx context.Context, half, slot int) (*segment, error) {
+	m, err := b.nats.Last(ctx, b.nats.Subject(segmentKey(half, slot)))
+	if err != nil {
+		return nil, err
+	}
+	return b.parse(&m)
+}
+
+func (b *bucket) parse(m *broker.Message) (*segment, error) {
+	s, err := parseSegment(m)
+	if _, newer := errors.AsType[format.NewerError](err); err != nil && !newer {
+		err = b.damaged(b.nats.Key(m) + " is no segment")
+	}
+	return s, err
+}
+
+// readSlot is a faster readSegment. Any replica may answer for a final segment, since that never changes.
+func (b *bucket) readSlot(ctx context.Context, l *Ledger, slot int) (*segment, error) {
+	m, err := b.nats.LastFromAny(ctx, b.nats.Subject(segmentKey(l.Half, slot)))
+	if err != nil {
+		return nil, err
+	}
+	if s, err := b.parse(&m); err == nil && s.of(l) && s.Claim.Final() {
+		return s, nil
+	}
+	return b.readSegment(ctx, l.Half, slot)
+}
+
+// entriesOf gives ErrConflict if the segment's object is gone because the segment has been replaced.
+func (b *bucket) entriesOf(ctx context.Context, half int, s *segment) (_ []tracking.Entry, err error) {
+	key, body := segmentKey(half, s.Slot), s.body
+	if s.Object != "" {
+		body, err = b.large.Get(ctx, s.Object, func() error {
+			latest, err := b.nats.Last(ctx, b.nats.Subject(key))
+			if err == nil && latest.Seq != s.revision.seq {
+				return ErrConflict
+			}
+			return err
+		})
+	}
+	if errors.Is(err, broker.ErrObjectLost) {
+		return nil, b.damaged(fmt.Sprintf("the object store lacks the tracking of %s, or part of it", key))
+	}
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.unpack(body)
+	if err != nil {
+		return nil, b.damaged(key + " is not as it was written")
+	}
+	return entries, nil
+}
+
+// maxHeadBytes is room for a segment's line of JSON, whose claim may list causes and alterations.
+const maxHeadBytes = 128 << 10
+
+// writeSegment stores a segment in place of the one at its revision.
+func (b *bucket) writeSegment(ctx context.Context, half int, s *segment) error {
+	if room := b.nats.MaxInline(); len(s.body) > room-min(maxHeadBytes, room/2) {
+		object, err := b.large.Put(ctx, fmt.Sprintf("%s%d/%d", b.objectPrefix(), s.Era, s.Stamp), s.body)
+		if err != nil {
+			return err
+		}
+		s.Object, s.body = object, nil
+	}
+	data, err := s.marshal()
+	if err != nil {
+		return err
+	}
+	subject := b.nats.Subject(segmentKey(half, s.Slot))
+	seq, err := b.nats.Commit(ctx, broker.If(&nats.Msg{Subject: subject, Data: data}, subject, s.revision.seq))
+	s.revision = Revision{seq}
+	return err
+}
+
+// objectPrefix starts the name of each segment's object. Its era and its stamp follow.
+func (b *bucket) objectPrefix() string { return b.migration + ".seg/" }
+
+// overwrite stores a final segment in place of whatever an earlier era or attempt has left in its slot.
+func (b *bucket) overwrite(ctx context.Context, half int, s *segment) error {
+	m, err := b.nats.Last(ctx, b.nats.Subject(segmentKey(half, s.Slot)))
+	if err != nil {
+		return err
+	}
+	// What cannot be read is in nobody's ledger, and may go.
+	old, _ := parseSegment(&m)
+	if old.Stamp > s.Stamp {
+		return ErrConflict
+	}
+	s.revision = old.revision
+	return b.writeSegment(ctx, half, s)
+}

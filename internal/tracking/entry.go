@@ -1,0 +1,197 @@
+package tracking
+
+import (
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// An Entry is the stored form of an Item. It has the same bytes in a segment, the index and a batch.
+//
+// It is a byte of flags, the row, the identity, and the parts that the flags name. A number is a
+// varint, and a text or a list starts with its length. entry_read.go reads what this file writes.
+type Entry []byte
+
+// An entry's flags. The low three bits are the place of its state in itemStates.
+const (
+	stateBits = 7
+
+	isStored = 1 << (iota + 2)
+	isNew
+	hasVersion
+	hasLinks
+	hasError
+)
+
+// The parts that a record has beyond its destination, state, key, runs and evidence.
+const (
+	hasSent = 1 << iota
+	hasBefore
+	hasPrevious
+	hasMatches
+	hasSending
+	hasUnlinked
+	hasRarities
+)
+
+// The places in these lists are stored, so new states go at the end.
+var (
+	itemStates   = []State{"", Migrated, Failed, Pending, Pruned}
+	recordStates = []RecordState{Written, Creating, Updating, Deleting, Restoring, Reverting, Recreating, Removing, Returning, Removed, Returned}
+)
+
+// rarities are the parts of a record that few have. They are stored as JSON.
+type rarities struct {
+	Create    *OpenCreate `json:"create,omitzero"`
+	Displaced *Image      `json:"displaced,omitzero"`
+	Ignored   []string    `json:"ignored,omitempty"`
+	Opaque    []string    `json:"opaque,omitempty"`
+	Remade    int         `json:"remade,omitzero"`
+}
+
+func bit(set bool, flag byte) byte {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// AppendEntry appends the item's Entry. That of an item with no State says that its tracking is removed.
+func (t *Item) AppendEntry(dst []byte) (_ []byte, err error) {
+	state := slices.Index(itemStates, t.State)
+	if state < 0 {
+		return nil, fmt.Errorf("an item has the unknown state %q", t.State)
+	}
+	flags := byte(state) | bit(t.Stored, isStored) | bit(t.New, isNew) | bit(t.Version != item.Hash{}, hasVersion) |
+		bit(len(t.Refers)+len(t.Uses) > 0, hasLinks) | bit(t.Error != nil, hasError)
+	dst = appendText(appendNumber(append(dst, flags), t.Row), t.Identity)
+	if t.State == "" {
+		return dst, nil
+	}
+	if flags&hasVersion != 0 {
+		dst = append(dst, t.Version[:]...)
+	}
+	if flags&hasLinks != 0 {
+		dst = appendTexts(appendTexts(dst, t.Refers), t.Uses)
+	}
+	if t.Error != nil {
+		dst, err = appendJSON(dst, t.Error)
+	}
+	dst = appendNumber(dst, len(t.Records))
+	for _, r := range t.Records {
+		if err == nil {
+			dst, err = appendRecord(dst, r)
+		}
+	}
+	return dst, err
+}
+
+func appendRecord(dst []byte, r *Record) ([]byte, error) {
+	state := slices.Index(recordStates, r.State)
+	if state < 0 {
+		return nil, fmt.Errorf("a record has the unknown state %q", r.State)
+	}
+	rare := r.Create != nil || r.Displaced != nil || len(r.Ignored)+len(r.Opaque) > 0 || r.Remade != 0
+	parts := bit(r.Sent != item.Hash{}, hasSent) | bit(r.Before != nil, hasBefore) | bit(r.Previous != nil, hasPrevious) |
+		bit(len(r.Matches) > 0, hasMatches) | bit(r.Sending != nil, hasSending) | bit(r.Unlinked != nil, hasUnlinked) | bit(rare, hasRarities)
+	dst = appendText(appendText(append(dst, parts, byte(state)), r.Destination), r.Key)
+	dst = appendNumber(appendNumber(dst, r.Since), len(r.Runs))
+	for _, run := range r.Runs {
+		dst = appendNumber(dst, run)
+	}
+	if parts&hasSent != 0 {
+		dst = append(dst, r.Sent[:]...)
+	}
+	if parts&hasMatches != 0 {
+		dst = appendTexts(dst, r.Matches)
+	}
+	if parts&hasSending != 0 {
+		dst = appendText(dst, r.Sending)
+	}
+	dst = appendText(appendText(appendText(dst, r.View), r.Receipt), r.Absence)
+
+	// What follows is in blocks, which a skim passes over.
+	for _, image := range []*Image{r.Before, r.Previous, r.Unlinked} {
+		if image != nil {
+			dst = endBlock(appendImage(beginBlock(dst), image), len(dst))
+		}
+	}
+	dst = endBlock(appendEvidence(beginBlock(dst), r), len(dst))
+	if rare {
+		return appendJSON(dst, &rarities{r.Create, r.Displaced, r.Ignored, r.Opaque, r.Remade})
+	}
+	return dst, nil
+}
+
+// A block starts with its length in so many bytes, since that is known only at its end.
+const blockHead = 4
+
+func beginBlock(dst []byte) []byte { return append(dst, make([]byte, blockHead)...) }
+
+func endBlock(dst []byte, start int) []byte {
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-blockHead))
+	return dst
+}
+
+func appendEvidence(dst []byte, r *Record) []byte {
+	dst = appendFields(appendFields(dst, r.Fields), r.Altered)
+	// A nil Filled says that they are not known.
+	if r.Filled == nil {
+		return dst
+	}
+	return appendTexts(dst, r.Filled)
+}
+
+// appendFields puts the names together. They are the same in most entries, and so compress to almost nothing.
+func appendFields(dst []byte, fields Fields) []byte {
+	dst = appendNumber(dst, len(fields))
+	for _, field := range fields {
+		dst = appendNumber(appendText(dst, field.Name), len(field.More))
+	}
+	for _, field := range fields {
+		dst = binary.LittleEndian.AppendUint64(dst, field.Hash)
+		for _, more := range field.More {
+			dst = binary.LittleEndian.AppendUint64(dst, more)
+		}
+	}
+	return dst
+}
+
+func appendImage(dst []byte, image *Image) []byte {
+	names := slices.AppendSeq(make([]string, 0, 16), maps.Keys(image.Values))
+	slices.Sort(names)
+	dst = appendTexts(dst, names)
+	for _, name := range names {
+		dst = appendText(dst, image.Values[name])
+	}
+	return appendTexts(dst, image.Absent)
+}
+
+type text interface{ ~string | ~[]byte }
+
+func appendNumber(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)) }
+
+func appendText[T text](dst []byte, value T) []byte {
+	return append(appendNumber(dst, len(value)), value...)
+}
+
+func appendTexts[T text](dst []byte, values []T) []byte {
+	dst = appendNumber(dst, len(values))
+	for _, value := range values {
+		dst = appendText(dst, value)
+	}
+	return dst
+}
+
+func appendJSON[T any](dst []byte, value *T) ([]byte, error) {
+	data, err := json.Marshal(value)
+	return appendText(dst, data), err
+}
+
+// MakeFirst marks the entry as one that replaces none, as when the earlier ones are dropped.
+func (e Entry) MakeFirst() { e[0] &^= isStored }
