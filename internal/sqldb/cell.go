@@ -24,6 +24,8 @@ func CellText(cell Cell) string {
 		return cell
 	case []byte:
 		return string(cell)
+	case int64:
+		return strconv.FormatInt(cell, 10)
 	default:
 		return fmt.Sprint(cell)
 	}

@@ -74,6 +74,8 @@ type Traits struct {
 	Embedded bool
 	// MaxWriters is the number of transactions that one destination keeps open at once.
 	MaxWriters int
+	// MaxRows limits the rows of one statement, where each row makes a longer one slower. 0 is no limit.
+	MaxRows int
 
 	// QuerySyntax tells strings and comments from the rest of a user's query.
 	QuerySyntax template.QuerySyntax

@@ -23,7 +23,6 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sources/compose"
 	"github.com/jetferry/jetferry/internal/sqldb/mysql"
-	"github.com/jetferry/jetferry/internal/sqldb/postgres"
 	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
@@ -263,8 +262,8 @@ func (db *database) receive(t *testing.T, samples []sample, arrived func(from sa
 		}
 
 		cells := db.cells("target", column)
-		// The other databases insert new rows with the statements of Write.
-		if db.Dialect == postgres.Dialect {
+		// The other databases read every new row back.
+		if db.name == "PostgreSQL" || db.name == "MariaDB" {
 			insert(t, fast, accepted)
 			assert.Equal(t, cells, db.cells("inserted", column), to.name)
 		}

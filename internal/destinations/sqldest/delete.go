@@ -99,7 +99,7 @@ func (t *tx) deleteAll(ctx context.Context, rows []*row) error {
 		if references := referencesAmong(rows); references != sqldb.NoReferences {
 			return t.conn.Delete(ctx, t.forStatement(rows), references)
 		}
-		for _, some := range statements(rows) {
+		for _, some := range t.statements(rows) {
 			if err := t.conn.Delete(ctx, t.forStatement(some), sqldb.NoReferences); err != nil {
 				return err
 			}
@@ -185,7 +185,7 @@ func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
 			}
 			continue
 		}
-		for _, some := range statements(rows) {
+		for _, some := range t.statements(rows) {
 			from, args := t.joinParents(key, some)
 			err := t.conn.Query(ctx, t.childrenQuery(key, from), args, func(found []sqldb.Cell) {
 				r := some[sqldb.RowIndex(found[0])]

@@ -32,7 +32,6 @@ func (t *tx) Insert(ctx context.Context, requests []connector.Request) ([]connec
 			return nil, nil
 		}
 	}
-	rows = slices.Concat(t.arrange(rows)...)
 	var refusal *sqldb.Refusal
 	results, err := t.serve("write to", len(requests), func(results []connector.Result) error {
 		err := t.request(ctx, "write", func() (err error) {
@@ -73,7 +72,7 @@ func (t *tx) insertNew(ctx context.Context, rows []*row, requests []connector.Re
 		}
 	}
 	if len(others) > 0 {
-		if err := t.apply(ctx, others); err != nil {
+		if err := t.apply(ctx, slices.Concat(t.arrange(others)...)); err != nil {
 			return err
 		}
 	}
@@ -117,10 +116,11 @@ func (t *tx) predict(copier sqldb.Copier, r *row, sent item.Object) item.Object 
 const sampleSize = 8
 
 func (t *tx) copyRows(ctx context.Context, copier sqldb.Copier, rows []*row) error {
-	for _, some := range statements(rows) {
-		if err := copier.Copy(ctx, t.forStatement(some)); err != nil {
-			return err
-		}
+	if len(rows) == 0 {
+		return nil
+	}
+	if err := copier.Copy(ctx, t.withSameColumns(rows)); err != nil {
+		return err
 	}
 	sample := make([]*row, min(sampleSize, len(rows)))
 	for i := range sample {
@@ -137,6 +137,23 @@ func (t *tx) copyRows(ctx context.Context, copier sqldb.Copier, rows []*row) err
 		}
 	}
 	return nil
+}
+
+// withSameColumns gives each row the columns that any of them writes. One that a predicted row leaves out is NULL.
+func (t *tx) withSameColumns(rows []*row) sqldb.Rows {
+	all := sqldb.Rows{Table: t.table}
+	for _, c := range t.table.Columns {
+		if slices.ContainsFunc(rows, func(r *row) bool { return slices.Contains(r.columns, c) }) {
+			all.Columns = append(all.Columns, c)
+		}
+	}
+	all.Cells = sqldb.Map(rows, func(r *row) []sqldb.Cell {
+		if len(r.columns) == len(all.Columns) {
+			return r.cells
+		}
+		return sqldb.Map(all.Columns, r.cell)
+	})
+	return all
 }
 
 func sameValue(a, b any) bool {

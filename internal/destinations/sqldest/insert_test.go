@@ -203,11 +203,14 @@ func TestCopyStoresWhatWriteStores(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	values := randomValues(r)
 	for _, typeName := range slices.Sorted(maps.Keys(values)) {
-		db.Exec("DROP TABLE IF EXISTS written, copied", "CREATE TABLE written (id int PRIMARY KEY, unused text, v "+typeName+")", "CREATE TABLE copied (LIKE written INCLUDING ALL)")
+		db.Exec("DROP TABLE IF EXISTS written, copied", "CREATE TABLE written (id int PRIMARY KEY, unused text, rare text, v "+typeName+")", "CREATE TABLE copied (LIKE written INCLUDING ALL)")
 		general, fast := open(t, db.URL, "written"), open(t, db.URL, "copied")
 		records := make([]item.Object, 400)
 		for i := range records {
 			records[i] = item.Object{"id": i, "v": values[typeName]()}
+			if i%7 == 0 {
+				records[i]["rare"] = "x"
+			}
 		}
 		var accepted, want []item.Object
 		for i, result := range general.put(false, records) {

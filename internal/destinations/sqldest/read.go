@@ -73,7 +73,7 @@ func (t *tx) fetchLocked(ctx context.Context, rows []*row, columns []*sqldb.Colu
 // fetch finds each row by its key, and sets matches, and stored to the given columns.
 // The database does the pairing, since only it knows which spellings are equal.
 func (t *tx) fetch(ctx context.Context, rows []*row, columns []*sqldb.Column, lock string) error {
-	for _, some := range statements(rows) {
+	for _, some := range t.statements(rows) {
 		for _, r := range some {
 			r.stored, r.matches = nil, 0
 		}

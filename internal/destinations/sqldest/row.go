@@ -1,6 +1,8 @@
 package sqldest
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -69,23 +71,26 @@ func (r *row) alike(other *row) bool {
 		slices.Equal(r.unset, other.unset) && slices.Equal(r.by, other.by)
 }
 
-// One statement stays within SQLite's 32,766 arguments, and a small max_allowed_packet of MySQL.
 const (
+	// maxArgs stays within SQLite's 32,766 arguments.
 	maxArgs  = 30_000
 	maxBytes = 2 << 20
+	// argBytes is the most that an argument adds to a packet beside its value, in the statement's text or on the wire.
+	argBytes = 48
 )
 
 // statements cuts rows into runs that are alike and fit one statement.
-func statements(rows []*row) (runs [][]*row) {
+func (t *tx) statements(rows []*row) (runs [][]*row) {
+	maxRows, maxPacket := cmp.Or(t.traits().MaxRows, len(rows)), cmp.Or(t.table.MaxRow, math.MaxInt)
 	start, args, total := 0, 0, 0
 	for i, r := range rows {
 		cells, bytes := r.size()
-		full := args+cells > maxArgs || total+bytes > maxBytes
+		args, total = args+cells, total+bytes
+		full := i-start == maxRows || args > maxArgs || total > maxBytes || total+args*argBytes > maxPacket
 		if i > start && (full || !r.alike(rows[start])) {
 			runs = append(runs, rows[start:i])
-			start, args, total = i, 0, 0
+			start, args, total = i, cells, bytes
 		}
-		args, total = args+cells, total+bytes
 	}
 	if start < len(rows) {
 		runs = append(runs, rows[start:])

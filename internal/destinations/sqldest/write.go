@@ -162,7 +162,7 @@ func (t *tx) apply(ctx context.Context, rows []*row) error {
 }
 
 func (t *tx) insertOrUpdate(ctx context.Context, rows []*row) error {
-	for _, some := range statements(rows) {
+	for _, some := range t.statements(rows) {
 		write := t.conn.Insert
 		if first := some[0]; first.exists {
 			if len(first.columns)+len(first.unset) == 0 {

@@ -3,6 +3,7 @@ package sqldest
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/mysql"
 	"github.com/jetferry/jetferry/internal/sqldb/postgres"
 	"github.com/jetferry/jetferry/internal/sqldb/sqlite"
@@ -252,4 +254,33 @@ func TestLargeBatchesAndValues(t *testing.T) {
 			s.fail(s.put(false, []item.Object{{"id": 1, "body": strings.Repeat("x", 17<<20)}, {"id": 2}}), "max_allowed_packet", "")
 		}
 	})
+}
+
+func TestALargeBatchFitsTheLimitsOfAStatement(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		columns, records := "id int PRIMARY KEY", make([]item.Object, 4000)
+		for i := range records {
+			records[i] = item.Object{"id": i}
+		}
+		// That makes more arguments than any of the databases takes at once.
+		for n := range 17 {
+			name := fmt.Sprint("c", n)
+			columns += ", " + name + " int"
+			for _, record := range records {
+				record[name] = n
+			}
+		}
+		db.Exec("CREATE TABLE t (" + columns + ")")
+		s := open(t, db.URL, "t")
+		s.succeed(s.put(false, records))
+		assert.Equal(t, []string{"4000|64000"}, db.Rows("SELECT count(*), sum(c16) FROM t"))
+	})
+}
+
+func TestStatementsFitASmallPacket(t *testing.T) {
+	t.Parallel()
+	tx := &tx{table: &sqldb.Table{Dialect: mysql.Dialect, MaxRow: 10_000}}
+	rows := slices.Repeat([]*row{{cells: []sqldb.Cell{strings.Repeat("x", 900), nil}}}, 25)
+	assert.Equal(t, []int{10, 10, 5}, sqldb.Map(tx.statements(rows), func(run []*row) int { return len(run) }))
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -94,8 +93,6 @@ func cellOf(value driver.Value) sqldb.Cell {
 	switch value := value.(type) {
 	case nil:
 		return nil
-	case int64:
-		return strconv.FormatInt(value, 10)
 	case []byte:
 		if len(value) > item.MaxSize {
 			return sqldb.TooLong

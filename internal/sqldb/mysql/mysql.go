@@ -23,6 +23,7 @@ var traits = sqldb.Traits{
 	URLPrefixes: []string{"mysql://", "mariadb://"},
 	URLExample:  "mysql://user:password@host/database",
 	MaxWriters:  16,
+	MaxRows:     250,
 	QuerySyntax: template.QuerySyntax{
 		// A backslash is an escape in both kinds of string.
 		Strings: `'(?s:[^'\\]|\\.|'')*'|"(?s:[^"\\]|\\.|"")*"`,

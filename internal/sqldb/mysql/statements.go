@@ -87,15 +87,24 @@ func (c *conn) Insert(ctx context.Context, rows sqldb.Rows) ([]sqldb.Written, er
 		return written, err
 	}
 	statement := into + driverconn.Values(len(rows.Cells), len(rows.Columns))
-	if rows.Keys == nil {
+	if rows.Keys == nil || rows.WantStored && rows.Table.Returning && rows.Table.Plain {
 		// MariaDB sends each row as it inserts it, so they come in the order of VALUES.
 		statement += " RETURNING " + sqldb.NameList(rows.Table.Columns)
 	}
 	next := 0
 	return written, c.Query(ctx, statement, slices.Concat(rows.Cells...), func(stored []sqldb.Cell) {
-		written[next] = rows.Assigned(stored)
+		if rows.Keys == nil {
+			written[next] = rows.Assigned(stored)
+		} else if sameText(rows.Keys[next], rows.Table.Pick(stored, rows.Key)) {
+			// The caller reads back a row whose key comes in another spelling, which shows that the key finds it.
+			written[next].Stored = slices.Clone(stored)
+		}
 		next++
 	})
+}
+
+func sameText(a, b []sqldb.Cell) bool {
+	return slices.EqualFunc(a, b, func(a, b sqldb.Cell) bool { return sqldb.CellText(a) == sqldb.CellText(b) })
 }
 
 // keyWithID returns the key of an inserted row: the cells that it was given, and its AUTO_INCREMENT value.
