@@ -11,21 +11,50 @@ const fixQuote = "close it, write a quote inside a cell twice, or set `quote: no
 
 var errAfterQuote = errors.New("text follows the closing quote of a cell; write a quote inside a cell twice, or set `quote: none` or `escape: backslash`")
 
-// plainCells is the fast path. It reads unquoted cells that have no escape, and whose delimiter is in the window.
-func (c *csvReader) plainCells() {
-	length := 0
-	for _, b := range c.window {
-		switch {
-		case !c.plainStops[b]:
-			length++
-		case b != c.delimiter[0] || c.quote != "" && c.window[0] == c.quote[0]:
-			return
-		default:
-			c.keep(length)
-			c.endCell()
-			c.window, length = c.window[1:], 0
+// plainCells is the fast path. It reads the cells that have no escape or line break, and whose end is in the window.
+// It reports whether they end the record.
+func (c *csvReader) plainCells() (ended bool) {
+	window, base, done := c.window, len(c.text), 0
+	for !ended && len(c.cells) < maxCells {
+		cell, end, ok := c.plainCellAt(window, done)
+		if !ok {
+			break
+		}
+		next := end + 1
+		if window[end] != c.delimiter[0] {
+			// Leave the first line break, and any other kind, to takeBreak.
+			if c.newline == "" || c.newline == "\r" || !bytes.HasPrefix(window[end:], []byte(c.newline)) {
+				break
+			}
+			next, ended = end+len(c.newline), true
+			c.line++
+		}
+		c.cells, done = append(c.cells, span{base + cell.start, base + cell.end}), next
+	}
+	// One copy with the delimiters and quotes is quicker than one for each cell.
+	c.keep(done)
+	return ended
+}
+
+// plainCellAt finds the text of the cell at start, and the byte after the cell.
+func (c *csvReader) plainCellAt(window []byte, start int) (text span, end int, ok bool) {
+	if c.quote == "" || start == len(window) || window[start] != c.quote[0] {
+		end = start + indexOfStop(window[start:], &c.plainStops)
+		return span{start, end}, end, end < len(window)
+	}
+	closing := start + 1 + indexOfStop(window[start+1:], &c.quotedStops)
+	ok = closing+1 < len(window) && window[closing] == c.quote[0] && !c.quoteInDoubt && !c.keepQuoted
+	return span{start + 1, closing}, closing + 1, ok
+}
+
+// indexOfStop gives the length of text if it has no stop.
+func indexOfStop(text []byte, stops *[256]bool) int {
+	for i, b := range text {
+		if stops[b] {
+			return i
 		}
 	}
+	return len(text)
 }
 
 // cell reads one cell, and reports whether another follows it in the record.
@@ -75,7 +104,7 @@ func (c *csvReader) cell() (more bool, err error) {
 // setKind gives the cell being read its kind.
 func (c *csvReader) setKind(kind cellKind) {
 	if !c.tooLarge {
-		c.current.setDetail(len(c.ends), detail{kind: kind})
+		c.current.setDetail(len(c.cells), detail{kind: kind})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/charset"
@@ -32,8 +33,16 @@ type dialect struct {
 // detectedEscape is QuotedEscape where it comes from the file and not from a setting. Any backslash but that of \" is then an error.
 const detectedEscape Escape = "detected"
 
+// csvBuffers spares each of many small files a large buffer.
+var csvBuffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, bufferSize) }}
+
 func (d *Decoder) readDelimited(r io.Reader, name string, format FileFormat, emit func(connector.Row) error) error {
-	in := bufio.NewReaderSize(r, bufferSize)
+	in := csvBuffers.Get().(*bufio.Reader)
+	in.Reset(r)
+	defer func() {
+		in.Reset(nil)
+		csvBuffers.Put(in)
+	}()
 	sample, err := in.Peek(bufferSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", name, err)

@@ -37,18 +37,22 @@ type csvReader struct {
 	newline string
 	// plainStops and quotedStops mark the bytes that may end a run of a cell's text.
 	plainStops, quotedStops [256]bool
+	hasFastPath             bool
 
-	// The record being read: the text of its cells, and where each ends.
+	// The record being read: its text, and where in that each cell is.
 	text     []byte
-	ends     []int
+	cells    []span
 	tooLarge bool
 	current  record
 	// escapeErr fails the whole file, for a backslash whose meaning is unclear.
 	escapeErr error
 }
 
+type span struct{ start, end int }
+
 func newCSVReader(in *bufio.Reader, name string, d dialect) *csvReader {
 	c := &csvReader{dialect: d, in: in, name: name, line: 1}
+	c.hasFastPath = len(d.delimiter) == 1 && !d.padded
 	for _, b := range []byte{'\r', '\n', ctrlZ[0], d.delimiter[0]} {
 		c.plainStops[b] = true
 	}
@@ -123,13 +127,10 @@ func (c *csvReader) add(text string) {
 // keepUntil moves bytes into the record, up to one of the stops. It reports false at the end of the input.
 func (c *csvReader) keepUntil(stops *[256]bool) bool {
 	for c.fill(1) {
-		for i, b := range c.window {
-			if stops[b] {
-				c.keep(i)
-				return true
-			}
+		c.keep(indexOfStop(c.window, stops))
+		if len(c.window) > 0 {
+			return true
 		}
-		c.keep(len(c.window))
 	}
 	return false
 }
@@ -159,18 +160,19 @@ func (c *csvReader) atEnd() bool {
 }
 
 func (c *csvReader) next() (*record, error) {
-	c.text, c.ends, c.tooLarge = c.text[:0], c.ends[:0], false
+	c.text, c.cells, c.tooLarge = c.text[:0], c.cells[:0], false
 	c.current = record{line: c.line, cells: c.current.cells[:0], details: c.current.details[:0]}
 	if c.atEnd() && errors.Is(c.err, io.EOF) {
 		return nil, io.EOF
 	}
 	var quoteErr error
 	for more := true; more && quoteErr == nil; {
-		if len(c.delimiter) == 1 && !c.padded {
-			c.plainCells()
+		if c.hasFastPath && c.plainCells() {
+			break
 		}
+		start := len(c.text)
 		more, quoteErr = c.cell()
-		c.endCell()
+		c.endCell(start)
 	}
 	if c.err != nil && !errors.Is(c.err, io.EOF) {
 		return nil, fmt.Errorf("%s: %w", c.name, c.err)
@@ -181,12 +183,12 @@ func (c *csvReader) next() (*record, error) {
 		c.current.err = fmt.Errorf("the row is %w, or has more than 100,000 cells", item.ErrTooLarge)
 		return &c.current, quoteErr
 	}
-	text, start := string(c.text), 0
+	text := string(c.text)
 	valid := utf8.ValidString(text)
-	for _, end := range c.ends {
+	for _, cell := range c.cells {
 		// A character that is split between two cells is valid in the joined text, but not in the cells.
-		valid = valid && (start == end || utf8.RuneStart(text[start]))
-		c.current.cells, start = append(c.current.cells, text[start:end]), end
+		valid = valid && (cell.start == len(text) || utf8.RuneStart(text[cell.start]))
+		c.current.cells = append(c.current.cells, text[cell.start:cell.end])
 	}
 	if !valid {
 		return nil, fmt.Errorf("%s:%d: %w; %s", c.name, c.current.line, sources.ErrNotUTF8, charset.Remedy)
@@ -194,9 +196,9 @@ func (c *csvReader) next() (*record, error) {
 	return &c.current, quoteErr
 }
 
-func (c *csvReader) endCell() {
-	c.tooLarge = c.tooLarge || len(c.ends) == maxCells
+func (c *csvReader) endCell(start int) {
+	c.tooLarge = c.tooLarge || len(c.cells) == maxCells
 	if !c.tooLarge {
-		c.ends = append(c.ends, len(c.text))
+		c.cells = append(c.cells, span{start, len(c.text)})
 	}
 }

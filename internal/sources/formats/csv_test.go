@@ -6,7 +6,9 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
@@ -185,5 +187,40 @@ func TestCellsOfSeveralLines(t *testing.T) {
 		rows, err := sourcetest.Collect(t, one(t, "a.csv", "id,n\n1,\""+strings.ReplaceAll(cell, `"`, `""`)+"\"\n", "", "."))
 		require.NoError(t, err)
 		assert.Equal(t, item.Object{"id": "1", "n": cell}, rows[0].Value)
+	}
+}
+
+func TestPlainCellsAreReadAsAnyOthers(t *testing.T) {
+	records := func(text string, d dialect, fast bool) (seen []string) {
+		c := newCSVReader(bufio.NewReaderSize(strings.NewReader(text), 1024), "a.csv", d)
+		c.hasFastPath = fast
+		for {
+			row, err := c.next()
+			if err != nil {
+				return append(seen, err.Error())
+			}
+			seen = append(seen, fmt.Sprintf("%#v", []any{
+				row.line, row.breaks, fmt.Sprintf("%q %v %v", row.cells, row.details, row.err), row.multiline, row.mayHoldRows, row.unended,
+			}))
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	for range 3000 {
+		d := dialect{
+			delimiter: pick(",", ",", "\t", " "), quote: pick(`"`, `"`, "'", ""), keepQuoted: random.IntN(8) == 0, quoteInDoubt: random.IntN(8) == 0,
+			escape: []Escape{NoEscape, NoEscape, detectedEscape, QuotedEscape, BackslashEscape}[random.IntN(5)],
+		}
+		newline := pick("\n", "\r\n", "\r")
+		// The padding puts the end of the reader's buffer among the cells.
+		text := strings.Repeat("x", 950+random.IntN(80)) + newline
+		for range 20 {
+			if random.IntN(8) == 0 {
+				text += pick(d.quote, d.quote+d.quote, `\`, `\N`, "\n", "\r", "\r\n", " ", ctrlZ, "\xc3", "\xa9")
+			}
+			text += pick("", "a", "é b", d.quote+"a"+d.delimiter+"b"+d.quote, d.quote+d.quote) + pick(d.delimiter, d.delimiter, newline)
+		}
+		text += pick("", "a", d.quote+"a"+d.quote, ctrlZ)
+		require.Equal(t, records(text, d, false), records(text, d, true), "%+v %q", d, text[950:])
 	}
 }

@@ -51,7 +51,11 @@ func looseName(name string) string {
 		return name
 	}
 	words := strings.FieldsFunc(trimCell(name), func(r rune) bool { return unicode.IsSpace(r) || r == '_' || r == '-' })
-	return norm.NFC.String(cases.Fold().String(strings.Join(words, "_")))
+	name = strings.Join(words, "_")
+	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.ToLower(name)
+	}
+	return norm.NFC.String(cases.Fold().String(name))
 }
 
 // sameNames reports whether two headers have the same loose names in the same order.

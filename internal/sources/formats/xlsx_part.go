@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources/formats/xmltoken"
 )
 
 // A workbook is compressed, so a small one may unpack to any size. These limits bound all that is held in memory.
@@ -54,10 +56,12 @@ type part struct {
 	io.Closer
 	limit limitedReader
 	in    *bufio.Reader
-	dec   *xml.Decoder
+	dec   *xmltoken.Decoder
 	// open holds the names of the elements that have not ended.
 	open    []string
 	started bool
+	// attributes has a buffer for the element at each depth.
+	attributes [maxDepth][]xml.Attr
 }
 
 // A limitedReader fails with err once left bytes are read. It is reset for each token.
@@ -79,41 +83,61 @@ func (r *limitedReader) Read(p []byte) (int, error) {
 func newPart(r io.ReadCloser) *part {
 	p := &part{Closer: r, limit: limitedReader{Reader: r}}
 	p.in = bufio.NewReaderSize(&p.limit, 32<<10)
-	p.dec = xml.NewDecoder(p.in)
+	p.dec = xmltoken.NewDecoder(p.in)
 	return p
 }
 
-func (p *part) token() (xml.Token, error) { return p.tokenWithin(maxTag, errLargeTag) }
+func (p *part) token() (*xmltoken.Token, error) { return p.tokenWithin(maxTag, errLargeTag) }
 
 // tokenWithin gives io.EOF only at the end of a whole part, after its checksum has been compared.
-func (p *part) tokenWithin(limit int, tooLarge limitError) (xml.Token, error) {
+func (p *part) tokenWithin(limit int, tooLarge limitError) (*xmltoken.Token, error) {
 	p.limit.left, p.limit.err = limit, tooLarge
-	token, err := p.dec.RawToken()
-	switch token := token.(type) {
-	case xml.StartElement:
+	token, err := p.dec.Next()
+	if err != nil {
+		if errors.Is(err, io.EOF) && (len(p.open) > 0 || !p.started) {
+			return nil, io.ErrUnexpectedEOF
+		}
+		return nil, err
+	}
+	switch token.Kind {
+	case xmltoken.Start:
 		if len(p.open) == maxDepth {
 			return nil, limitError("the XML is nested deeper than the limit of 64 levels")
 		}
 		p.open, p.started = append(p.open, token.Name.Local), true
-	case xml.EndElement:
+	case xmltoken.End:
 		last := len(p.open) - 1
 		if last < 0 || p.open[last] != token.Name.Local {
 			return nil, fmt.Errorf("the element %s ends where it is not open", item.Preview(token.Name.Local))
 		}
 		p.open = p.open[:last]
+	default:
 	}
-	if err != nil && errors.Is(err, io.EOF) && (len(p.open) > 0 || !p.started) {
-		return nil, io.ErrUnexpectedEOF
+	return token, nil
+}
+
+// maxKeptAttributes bounds the buffer at each depth.
+const maxKeptAttributes = 16
+
+// keep gives the element just opened, valid until another opens at its depth.
+func (p *part) keep(start *xmltoken.Token) xml.StartElement {
+	if len(start.Attr) > maxKeptAttributes {
+		return xml.StartElement{Name: start.Name, Attr: slices.Clone(start.Attr)}
 	}
-	return token, err
+	kept := &p.attributes[len(p.open)-1]
+	*kept = append((*kept)[:0], start.Attr...)
+	return xml.StartElement{Name: start.Name, Attr: *kept}
 }
 
 // nextElement opens the next element at any depth.
 func (p *part) nextElement() (xml.StartElement, error) {
 	for {
 		token, err := p.token()
-		if start, ok := token.(xml.StartElement); ok || err != nil {
-			return start, err
+		if err != nil {
+			return xml.StartElement{}, err
+		}
+		if token.Kind == xmltoken.Start {
+			return p.keep(token), nil
 		}
 	}
 }
@@ -133,13 +157,14 @@ func (p *part) children(each func(xml.StartElement) error) error {
 		if err != nil {
 			return err
 		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			if err := each(token); err != nil {
+		switch token.Kind {
+		case xmltoken.Start:
+			if err := each(p.keep(token)); err != nil {
 				return err
 			}
-		case xml.EndElement:
+		case xmltoken.End:
 			return nil
+		default:
 		}
 	}
 }
@@ -169,13 +194,17 @@ func (p *part) content() (string, error) {
 	var text cellText
 	for {
 		token, err := p.tokenWithin(limit, tooLarge)
-		switch token := token.(type) {
-		case xml.CharData:
-			err = text.add(string(token))
-		case xml.StartElement:
+		if err != nil {
+			return "", err
+		}
+		switch token.Kind {
+		case xmltoken.Text:
+			err = text.add(string(token.Text))
+		case xmltoken.Start:
 			err = fmt.Errorf("the element %s stands in a value", item.Preview(token.Name.Local))
-		case xml.EndElement:
+		case xmltoken.End:
 			return text.String(), nil
+		default:
 		}
 		if err != nil {
 			return "", err

@@ -52,6 +52,18 @@ func (in *input) ReadByte() (byte, error) {
 	return b, nil
 }
 
+// Buffered shows no more than one read, so that a larger token goes through ReadByte and its limits.
+func (in *input) Buffered() int { return min(len(in.buffer)-in.next, readSize) }
+
+// Peek gives up to Buffered bytes, as they were written.
+func (in *input) Peek(n int) ([]byte, error) { return in.buffer[in.next : in.next+n], nil }
+
+// Discard skips up to Buffered bytes.
+func (in *input) Discard(n int) (int, error) {
+	in.next += n
+	return n, nil
+}
+
 const readSize = 64 << 10
 
 func (in *input) fill() error {

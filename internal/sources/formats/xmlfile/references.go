@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -50,7 +51,7 @@ func (e entities) declare(doctype []byte) error {
 func (e entities) unescape(dst, text []byte) ([]byte, error) {
 	limit := len(dst) + item.MaxSize
 	for {
-		i := bytes.IndexAny(text, "&\r")
+		i := slices.IndexFunc(text, func(b byte) bool { return b == '&' || b == '\r' })
 		if i < 0 {
 			return append(dst, text...), nil
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources/formats/xmltoken"
 )
 
 const maxName = 1000
@@ -39,7 +40,7 @@ type attribute struct{ name, value string }
 // A scanner gives the tokens of a well-formed document, with prefixes as they were written.
 type scanner struct {
 	in       *input
-	decoder  *xml.Decoder
+	decoder  *xmltoken.Decoder
 	entities entities
 	// open names the elements that the last token is in, including one that it starts.
 	open     []string
@@ -50,27 +51,30 @@ type scanner struct {
 
 func newScanner(text io.Reader) *scanner {
 	in := &input{r: text}
-	return &scanner{in: in, decoder: xml.NewDecoder(in), entities: entities{}}
+	decoder := xmltoken.NewDecoder(in)
+	decoder.SkipText = true
+	return &scanner{in: in, decoder: decoder, entities: entities{}}
 }
 
 // next gives io.EOF only after a whole document.
 func (s *scanner) next() (*token, error) {
-	line, _ := s.decoder.InputPos()
-	parsed, err := s.decoder.RawToken()
+	line := s.decoder.Line()
+	parsed, err := s.decoder.Next()
 	// After a failed read, the decoder gives the text so far with no error, so check the input's own.
 	if err != nil || s.in.err != nil && len(s.open) > 0 {
 		return nil, s.explain(err, line)
 	}
-	s.token = token{kind: other, line: line, raw: s.in.take(s.decoder.InputOffset()), attributes: s.token.attributes[:0]}
-	switch parsed := parsed.(type) {
-	case xml.StartElement:
-		err = s.start(parsed)
-	case xml.EndElement:
-		err = s.end(parsed)
-	case xml.CharData:
+	s.token = token{kind: other, line: line, raw: s.in.take(s.decoder.Offset()), attributes: s.token.attributes[:0]}
+	switch parsed.Kind {
+	case xmltoken.Start:
+		err = s.start(parsed.StartElement)
+	case xmltoken.End:
+		err = s.end(parsed.End())
+	case xmltoken.Text:
 		err = s.characters()
-	case xml.Directive:
+	case xmltoken.Directive:
 		err = s.directive()
+	case xmltoken.Other:
 	}
 	if err != nil {
 		return nil, fmt.Errorf("line %d: %w", line, err)

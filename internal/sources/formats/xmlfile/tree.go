@@ -43,7 +43,10 @@ type tree struct {
 }
 
 func (t *tree) reset() {
+	size := t.text.Len()
 	*t = tree{elements: t.elements[:0], attributes: t.attributes[:0], markup: t.markup[:0], open: t.open[:0]}
+	// Rows tend to be alike.
+	t.text.Grow(min(size, readSize))
 }
 
 // reserve counts a token, and reports whether the row is still within its limits.
