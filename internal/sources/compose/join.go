@@ -109,8 +109,8 @@ func repeated(id item.Identity, at connector.Position) error {
 // apply gives each of the rows its match.
 func (j join) apply(ctx context.Context, match matcher, rows []connector.Row) error {
 	keys := make([]key, len(rows))
-	var distinct []key
-	asked := map[item.Identity]bool{"": true}
+	distinct := make([]key, 0, len(rows))
+	asked := make(map[item.Identity]bool, len(rows))
 	for i := range rows {
 		row := &rows[i]
 		if row.Err != nil || row.JoinFailure != nil {
@@ -123,7 +123,7 @@ func (j join) apply(ctx context.Context, match matcher, rows []connector.Row) er
 		}
 		if err != nil {
 			row.JoinFailure = item.Fail(item.Mapping, "%s: join %s: by: %v", row.At, j.Name, err)
-		} else if !asked[keys[i].id] {
+		} else if keys[i].id != "" && !asked[keys[i].id] {
 			asked[keys[i].id], distinct = true, append(distinct, keys[i])
 		}
 	}

@@ -2,8 +2,10 @@ package compose
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
+	"io"
 
 	"github.com/zeebo/xxh3"
 
@@ -15,10 +17,12 @@ import (
 )
 
 // A wholeJoin is a joined source that is read whole. Its rows are on disk, each after the
-// extent of the previous row with its key, so memory holds only the last extent of each key.
+// extent of the previous row with its key, so memory need hold only the last extent of each key.
 type wholeJoin struct {
 	join
 	file spool.File
+	// rows reads the file, or a copy of it in memory.
+	rows io.ReaderAt
 	last *compact.Table[extent]
 	// sums is a digest of the rows that does not depend on their order.
 	sums [2]uint64
@@ -27,7 +31,11 @@ type wholeJoin struct {
 // An extent is where a row is in the file. The zero extent is none.
 type extent struct{ offset, size uint64 }
 
-const extentSize = 16
+const (
+	extentSize = 16
+	// maxInMemory is the size up to which the rows are copied to memory, which spares a system call for each match.
+	maxInMemory = 32 << 20
+)
 
 func (c *wholeJoin) load(ctx context.Context) (err error) {
 	c.file, err = spool.New()
@@ -56,7 +64,14 @@ func (c *wholeJoin) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return sources.SpoolError(out.Flush())
+	c.rows = c.file
+	if err := out.Flush(); err != nil || end > maxInMemory {
+		return sources.SpoolError(err)
+	}
+	data := make([]byte, end)
+	_, err = c.file.ReadAt(data, 0)
+	c.rows = bytes.NewReader(data)
+	return sources.SpoolError(err)
 }
 
 func (c *wholeJoin) match(_ context.Context, keys []key) (matches, error) {
@@ -64,7 +79,7 @@ func (c *wholeJoin) match(_ context.Context, keys []key) (matches, error) {
 	for _, k := range keys {
 		for at := c.last.Get(item.HashText(string(k.id))); at.size > 0; {
 			record := make([]byte, at.size)
-			if _, err := c.file.ReadAt(record, int64(at.offset)); err != nil {
+			if _, err := c.rows.ReadAt(record, int64(at.offset)); err != nil {
 				return nil, sources.SpoolError(err)
 			}
 			found[k.id] = append(found[k.id], record[extentSize:])
