@@ -148,7 +148,16 @@ func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) 
 
 // send makes one request, with no redirect and no retry.
 func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
+	var connected bool
+	// Each connection that net/http tries is guarded. If there was none, nothing was sent.
+	var guards []func(answered bool)
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		connected = true
+		if c.Permit != nil {
+			guards = append(guards, guard(info.Conn, func() error { return c.Permit(ctx) }))
+		}
+	}})
+	req, err := http.NewRequestWithContext(traced, r.Method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, fmt.Errorf("%s: the URL is not valid: %w", r.Method, errors.Unwrap(err))
 	}
@@ -176,7 +185,10 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 	if err != nil {
 		return nil, &TLSError{err.Error()}
 	}
-	resp, connected, err := c.roundTrip(ctx, transport, req)
+	resp, err := transport.RoundTrip(req)
+	for _, end := range guards {
+		end(err == nil)
+	}
 	if err != nil {
 		return nil, c.networkError(ctx, req, err, connected)
 	}
@@ -188,20 +200,4 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 		return nil, err
 	}
 	return resp, nil
-}
-
-// roundTrip guards each connection that net/http tries. If it never connected, nothing was sent.
-func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *http.Request) (resp *http.Response, connected bool, err error) {
-	var guards []func(answered bool)
-	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
-		connected = true
-		if c.Permit != nil {
-			guards = append(guards, guard(info.Conn, func() error { return c.Permit(ctx) }))
-		}
-	}}
-	resp, err = transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
-	for _, end := range guards {
-		end(err == nil)
-	}
-	return resp, connected, err
 }

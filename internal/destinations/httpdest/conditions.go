@@ -116,8 +116,7 @@ type noneMatch struct{ accepted, refused atomic.Bool }
 
 // expectsNone reports whether a write should fail if someone has made its record since it was read.
 func (d *destination) expectsNone(o *operation, j *job) bool {
-	namesRecord := len(o.url.Fields()) >= len(d.url.Fields())
-	return j.Current == nil && !j.unconditional && !d.owned && d.settings.IfMatch && namesRecord && !d.noneMatch.refused.Load()
+	return j.Current == nil && !j.unconditional && !d.owned && d.settings.IfMatch && d.namesRecord(o) && !d.noneMatch.refused.Load()
 }
 
 var aboutConditions = regexp.MustCompile(`(?i)none.?match|precondition|conditional`)

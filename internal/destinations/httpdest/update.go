@@ -100,10 +100,15 @@ func (d *destination) update(ctx context.Context, jobs []*job) error {
 	return err
 }
 
+// namesRecord reports whether an operation's URL holds the whole key.
+func (d *destination) namesRecord(o *operation) bool {
+	return o.URL == d.settings.URL || len(o.url.Fields()) >= len(d.url.Fields())
+}
+
 // input returns what `body` gets for some fields, or what is sent if there is no `body`.
 func (d *destination) input(o *operation, key, fields item.Object) item.Object {
 	// If the URL does not hold the whole key, the body must.
-	if o.Body != nil || len(o.url.Fields()) < len(d.url.Fields()) {
+	if o.Body != nil || !d.namesRecord(o) {
 		return overlay(fields, key)
 	}
 	return fields

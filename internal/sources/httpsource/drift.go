@@ -62,7 +62,7 @@ func (s *scan) checkDrift(ctx context.Context, current, next *page) (*page, erro
 
 // rereadIfChanged reads a page again. It returns nil if no row has moved.
 func (s *scan) rereadIfChanged(ctx context.Context, current *page) (*page, error) {
-	again, err := s.readPage(ctx, current.at)
+	again, err := s.readPageLike(ctx, current.at, current)
 	if err != nil {
 		return nil, err
 	}

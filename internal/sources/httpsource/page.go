@@ -58,6 +58,11 @@ func (p *page) last() (id item.Hash) {
 
 // readPage fetches and checks the page at a position.
 func (s *scan) readPage(ctx context.Context, at position) (*page, error) {
+	return s.readPageLike(ctx, at, nil)
+}
+
+// readPageLike is readPage for a page that may equal an earlier one, whose rows then need no decoding.
+func (s *scan) readPageLike(ctx context.Context, at position, earlier *page) (*page, error) {
 	request, err := s.request(at)
 	if err != nil {
 		return nil, err
@@ -74,6 +79,9 @@ func (s *scan) readPage(ctx context.Context, at position) (*page, error) {
 	}
 	if r.empty {
 		return p, nil
+	}
+	if earlier != nil && r.sameDocument(earlier.reply) {
+		p.ids = earlier.ids
 	}
 	if err := s.readRows(ctx, p); err != nil {
 		r.close()
@@ -204,7 +212,7 @@ func (s *scan) findNextPage(p *page) (err error) {
 	} else if !s.Stable && s.isCounted(*p.next) {
 		s.counted = true
 	}
-	if err == nil && s.counted {
+	if err == nil && s.counted && p.ids == nil {
 		p.ids, err = s.rowIDs(p)
 	}
 	for _, id := range p.ids {

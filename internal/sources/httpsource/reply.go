@@ -92,6 +92,11 @@ func (r *reply) text() io.Reader {
 	return r.encoding.NewReader(r.body())
 }
 
+// sameDocument reports whether two replies are known to be the same JSON text. other is nil for a page from a resume point.
+func (r *reply) sameDocument(other *reply) bool {
+	return other != nil && r.isDocument && other.isDocument && r.file == nil && other.file == nil && bytes.Equal(r.headText, other.headText)
+}
+
 func (r *reply) links() string { return strings.Join(r.Header.Values("Link"), ", ") }
 
 func (r *reply) close() {
