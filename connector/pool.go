@@ -18,13 +18,19 @@ import (
 // an *Failure or Denied fails the item, a *Transient is retried, any other stops the run.
 type Operation func(ctx context.Context, request Request) (Object, error)
 
-const warnEvery = 10 * time.Second
+const (
+	warnEvery = 10 * time.Second
+	// maxTurn is how long a batch has the concurrency to itself. It may be waiting, and leave some unused.
+	maxTurn = 100 * time.Millisecond
+)
 
 // A Pool serves batches for a connector that needs many requests for one.
 type Pool struct {
-	env     Env
-	policy  retry.Policy
-	slots   chan struct{}
+	env    Env
+	policy retry.Policy
+	slots  chan struct{}
+	// turn is a lock; see awaitTurn.
+	turn    chan struct{}
 	health  health
 	warning rate.Sometimes
 }
@@ -36,6 +42,7 @@ func NewPool(env Env) *Pool {
 		policy:  retry.Policy{Retries: env.Retries, Throttle: env.Throttle, Retried: env.Retried},
 		warning: rate.Sometimes{Interval: warnEvery},
 		slots:   make(chan struct{}, env.Concurrency),
+		turn:    make(chan struct{}, 1),
 		health:  health{concurrency: env.Concurrency, operations: map[string]*streak{}},
 	}
 }
@@ -47,6 +54,7 @@ func (s *Pool) Times(ctx context.Context, n int, do func(ctx context.Context, i 
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	passTurn := s.awaitTurn(ctx, n)
 	var next atomic.Int64
 	var first error
 	var once sync.Once
@@ -59,10 +67,28 @@ func (s *Pool) Times(ctx context.Context, n int, do func(ctx context.Context, i 
 					once.Do(func() { first = err; stop() })
 				}
 			}
+			passTurn()
 		})
 	}
 	workers.Wait()
 	return cmp.Or(first, s.health.checkAllDenied(denialsBefore))
+}
+
+// awaitTurn starts batches of more requests than the concurrency one after another. Batches that
+// start together also end together, and then no request is in flight while they all settle.
+// Call pass once the last request has started.
+func (s *Pool) awaitTurn(ctx context.Context, requests int) (pass func()) {
+	if requests <= cap(s.slots) {
+		return func() {}
+	}
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return func() {}
+	}
+	pass = sync.OnceFunc(func() { <-s.turn })
+	time.AfterFunc(maxTurn, pass)
+	return pass
 }
 
 // Each runs do for every request, several at a time, until one returns an error.
