@@ -74,3 +74,12 @@ type Inserter interface {
 	// If a record exists already or would fail, it changes nothing and gives no results. The engine then calls Read and Write.
 	Insert(ctx context.Context, requests []Request) ([]Result, error)
 }
+
+// A Remover is a Tx that can delete records with no Read before.
+type Remover interface {
+	// CanRemove reports whether Remove is worth trying.
+	CanRemove() bool
+	// Remove deletes all the records, provided that approve accepts what a Read would have given for them.
+	// Otherwise, or if one is missing or would fail, it changes nothing and reports false. The engine then calls Read and Delete.
+	Remove(ctx context.Context, requests []Request, approve func(found []Result) bool) (bool, error)
+}

@@ -22,6 +22,12 @@ func (b *Batch) decide(ctx context.Context, t *coord.Target, records connector.R
 	if err := readCurrent(ctx, t, records, changes); err != nil {
 		return slices.DeleteFunc(changes, func(c *change) bool { return c.result.Failure == nil }), err
 	}
+	decideAll(t, changes)
+	return changes, nil
+}
+
+// decideAll goes by the current records, which have been read.
+func decideAll(t *coord.Target, changes []*change) {
 	noteRevealedFields(t, changes)
 	noteCommonAlterations(changes)
 	for _, c := range changes {
@@ -29,7 +35,6 @@ func (b *Batch) decide(ctx context.Context, t *coord.Target, records connector.R
 			c.decide()
 		}
 	}
-	return changes, nil
 }
 
 // readCurrent looks for each record by its key, and then by its `match` fields.

@@ -5,7 +5,7 @@
 //
 //	decide.go, conflict.go            read the record, and refuse to change what others have changed
 //	write.go, restore.go, retract.go  prepare the request, and the record in doubt
-//	insert.go                         or write new records with no read before
+//	shortcut.go                       in a transaction, create or delete records with no read before
 //	intent.go                         store that before the request leaves
 //	evidence.go, compare.go           check that the destination shows the request
 //	result.go                         update tracking with what it showed
@@ -163,13 +163,7 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 		if err != nil {
 			return err
 		}
-		changes, err = b.insertNew(ctx, t, tx, steps)
-		if err == nil && changes == nil {
-			changes, err = b.decide(ctx, t, tx, steps)
-			if err == nil {
-				err = perform(ctx, tx, changes)
-			}
-		}
+		changes, err = b.decideAndPerform(ctx, t, tx, steps)
 		if err == nil {
 			err = checkEvidence(ctx, t, tx, changes)
 		}

@@ -31,10 +31,7 @@ func callFor(ctx context.Context, call func(context.Context, []connector.Request
 	if len(selected) == 0 {
 		return nil
 	}
-	requests := make([]connector.Request, len(selected))
-	for i, c := range selected {
-		requests[i] = c.request
-	}
+	requests := requestsOf(selected)
 	results, err := call(ctx, requests)
 	if err != nil && len(results) != len(requests) {
 		results = slices.Repeat([]connector.Result{{Unsure: true}}, len(requests))
@@ -43,6 +40,14 @@ func callFor(ctx context.Context, call func(context.Context, []connector.Request
 		got(c, results[i])
 	}
 	return err
+}
+
+func requestsOf(changes []*change) []connector.Request {
+	requests := make([]connector.Request, len(changes))
+	for i, c := range changes {
+		requests[i] = c.request
+	}
+	return requests
 }
 
 // updateTracking gives each item the record that its change has left.

@@ -133,6 +133,36 @@ func (tx *transaction) Delete(ctx context.Context, requests []connector.Request)
 	})
 }
 
+// CanRemove implements connector.Remover.
+func (*transaction) CanRemove() bool { return true }
+
+// Remove passes the same fault points as Read and Delete.
+func (tx *transaction) Remove(ctx context.Context, requests []connector.Request, approve func([]connector.Result) bool) (bool, error) {
+	if found := tx.tryRemove(requests); found == nil || !approve(found) {
+		return false, nil
+	}
+	if _, err := tx.Read(ctx, requests); err != nil {
+		return false, err
+	}
+	_, err := tx.Delete(ctx, requests)
+	return err == nil, err
+}
+
+// tryRemove gives the records that the requests would delete, or nil if one would not succeed.
+func (tx *transaction) tryRemove(requests []connector.Request) (found []connector.Result) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	trial := tx.draft.clone()
+	for _, request := range requests {
+		r, _ := trial.find(request)
+		found = append(found, connector.Result{Done: true, Record: trial.show(r)})
+		if r == nil || !trial.delete(request).Done {
+			return nil
+		}
+	}
+	return found
+}
+
 func (tx *transaction) Commit(ctx context.Context) error {
 	defer tx.Rollback()
 	if err := tx.startRequest(ctx, ""); err != nil {

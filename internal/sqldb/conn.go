@@ -26,7 +26,7 @@ type Conn interface {
 	// it leaves out what only writers need, such as the server's time zone.
 	Describe(ctx context.Context, name string) (*Table, error)
 	// Altered reports whether a Plain table may have lost a unique index since it was described.
-	// For a Copier, any change to its columns or to what makes it Plain counts too.
+	// For a Copier or a Taker, so does any change to its columns, to what makes it Plain, or to its Referrers.
 	Altered(ctx context.Context, table *Table) (bool, error)
 	// Referrers lists every foreign key that points at rows of a table, or returns a *HiddenKeys.
 	// If it misses one, a delete can cascade to rows that jetferry does not own.
@@ -82,6 +82,12 @@ type Copier interface {
 	Predict(c *Column, v any, cell Cell) (stored any, sure bool)
 	// Copy adds all rows, or returns a *Refusal. Predict was sure of each of their cells.
 	Copy(ctx context.Context, rows Rows) error
+}
+
+// A Taker is a Conn that can read and delete rows in one statement.
+type Taker interface {
+	// Take is Delete for a Plain table. It calls each with the position and the whole of every row that it has deleted.
+	Take(ctx context.Context, rows Rows, each func(i int, stored []Cell)) error
 }
 
 // A Query is what a source reads.

@@ -16,6 +16,7 @@ var errUnlocked = &sqldb.Refusal{Message: "row security lets this user read it b
 
 func (t *tx) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.serve("delete from", len(requests), func(results []connector.Result) error {
+		t.d.removePause.Add(-1)
 		rows := t.rowsToFind(requests, results)
 		atOnce, err := t.canDeleteAtOnce(ctx, requests)
 		if err != nil {
@@ -43,6 +44,10 @@ func (t *tx) canDeleteAtOnce(ctx context.Context, requests []connector.Request) 
 	if !t.table.Plain || slices.ContainsFunc(requests, func(r connector.Request) bool { return r.Current == nil }) {
 		return false, nil
 	}
+	return t.hasNoReferrers(ctx)
+}
+
+func (t *tx) hasNoReferrers(ctx context.Context) (bool, error) {
 	keys, err := t.conn.Referrers(ctx, t.table)
 	if _, hidden := errors.AsType[*sqldb.HiddenKeys](err); hidden {
 		return false, nil

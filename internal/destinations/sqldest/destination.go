@@ -2,7 +2,7 @@
 //
 // Start at Begin in destination.go. It returns a tx, whose Read, Write and Delete are in the files of those names.
 // Each sends a batch in a few statements, and isolate.go halves the batch to find the rows that the database refuses.
-// insert.go has a shorter way for a batch of new rows.
+// insert.go and remove.go are shortcuts that need no Read before.
 package sqldest
 
 import (
@@ -38,6 +38,8 @@ type destination struct {
 	rowsWereNew atomic.Bool
 	// mispredicted says that a copied row was once not stored as predicted, so no more are copied.
 	mispredicted atomic.Bool
+	// removePause is the number of batches that are to be deleted in the general way before Remove is tried again.
+	removePause atomic.Int64
 }
 
 // New builds a destination that is Transactional, a Checker, a Converter, a Validator, a Counter and a Quiescer.

@@ -76,7 +76,11 @@ func (t *tx) insertNew(ctx context.Context, rows []*row, requests []connector.Re
 			return err
 		}
 	}
-	// The rows now hold a lock that keeps the table from being altered.
+	return t.checkUnaltered(ctx)
+}
+
+// checkUnaltered comes after a change, whose lock keeps the table from being altered until the commit.
+func (t *tx) checkUnaltered(ctx context.Context) error {
 	altered, err := t.conn.Altered(ctx, t.table)
 	if altered {
 		t.d.cache.expire()

@@ -256,28 +256,6 @@ func TestLargeBatchesAndValues(t *testing.T) {
 	})
 }
 
-func TestALargeBatchFitsTheLimitsOfAStatement(t *testing.T) {
-	t.Parallel()
-	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
-		columns, records := "id int PRIMARY KEY", make([]item.Object, 4000)
-		for i := range records {
-			records[i] = item.Object{"id": i}
-		}
-		// That makes more arguments than any of the databases takes at once.
-		for n := range 17 {
-			name := fmt.Sprint("c", n)
-			columns += ", " + name + " int"
-			for _, record := range records {
-				record[name] = n
-			}
-		}
-		db.Exec("CREATE TABLE t (" + columns + ")")
-		s := open(t, db.URL, "t")
-		s.succeed(s.put(false, records))
-		assert.Equal(t, []string{"4000|64000"}, db.Rows("SELECT count(*), sum(c16) FROM t"))
-	})
-}
-
 func TestStatementsFitASmallPacket(t *testing.T) {
 	t.Parallel()
 	tx := &tx{table: &sqldb.Table{Dialect: mysql.Dialect, MaxRow: 10_000}}

@@ -93,12 +93,25 @@ func (c *conn) Update(ctx context.Context, rows sqldb.Rows) ([]sqldb.Written, er
 
 // Delete is one statement whatever its size, since the rows of a cycle can only be deleted together.
 func (c *conn) Delete(ctx context.Context, rows sqldb.Rows, _ sqldb.References) error {
-	k, args := unnest(rows.Key, rows.Keys)
-	count, err := c.change(ctx, fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", rows.Table.SQL, k, equal(rows.Key, 0)), args)
+	statement, args := deleteStatement(rows)
+	count, err := c.change(ctx, statement, args)
 	if err == nil && count < len(rows.Keys) {
 		return sqldb.ErrNotDeleted
 	}
 	return err
+}
+
+func deleteStatement(rows sqldb.Rows) (string, []sqldb.Cell) {
+	k, args := unnest(rows.Key, rows.Keys)
+	return fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", rows.Table.SQL, k, equal(rows.Key, 0)), args
+}
+
+// Take implements sqldb.Taker.
+func (c *conn) Take(ctx context.Context, rows sqldb.Rows, each func(int, []sqldb.Cell)) error {
+	statement, args := deleteStatement(rows)
+	return c.Query(ctx, statement+" RETURNING k.n, "+sqldb.SelectList("t", rows.Table.Columns), args, func(found []sqldb.Cell) {
+		each(sqldb.RowIndex(found[0]), found[1:])
+	})
 }
 
 // refuseCuts asks the server whether an interval's modifier would change any cell, as interval day cuts off hours.
