@@ -16,8 +16,8 @@ import (
 // BenchmarkMongoDBCopy reports a run's time as a multiple of a plain loop's, which decodes
 // each document and calls InsertMany for every 900.
 func BenchmarkMongoDBCopy(b *testing.B) {
-	const documents, batch = 100_000, 900
-	var loop, run time.Duration
+	const batch = 900
+	f, documents := newFigures(b), 100_000 / *shrink
 	for b.Loop() {
 		db := mongod.NewDatabase(b)
 		orders := make([]bson.D, documents)
@@ -45,7 +45,8 @@ func BenchmarkMongoDBCopy(b *testing.B) {
 			}
 		}
 		require.NoError(b, cursor.Err())
-		loop += time.Since(start)
+		loop := time.Since(start).Seconds()
+		f.add("loop-s", loop)
 
 		p := newProject(b, `
 migrations:
@@ -57,12 +58,9 @@ migrations:
       db:
         mongodb: {url: "${MONGO}", collection: to}
 `, "MONGO="+db.URL)
-		start = time.Now()
-		p.jetferry("run").is(0, counts{"read": documents, "created": documents})
-		run += time.Since(start)
+		f.add("first-x-loop", f.run("first", p, counts{"created": documents}, "run")/loop)
 		require.True(b, slices.EqualFunc(db.Dump(b, "from"), db.Dump(b, "to"), slices.Equal))
+		f.add("rollback-x-loop", f.run("rollback", p, counts{"deleted": documents}, "rollback", "m")/loop)
+		require.Empty(b, db.Dump(b, "to"))
 	}
-	b.ReportMetric(loop.Seconds()/float64(b.N), "loop-s")
-	b.ReportMetric(run.Seconds()/float64(b.N), "run-s")
-	b.ReportMetric(run.Seconds()/loop.Seconds(), "run/loop")
 }

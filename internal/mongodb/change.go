@@ -31,7 +31,7 @@ type change struct {
 	key     key
 
 	operation operation
-	// document is what an insert stores.
+	// document is what an insert stores, or what a delete expects. It is nil for a delete with no guard.
 	document bson.Raw
 	// filter selects the document of an update or a delete, and update changes it.
 	filter bson.D
@@ -261,9 +261,39 @@ func (d *destination) planDelete(c *change) (failure *connector.Failure) {
 		return rejected(err)
 	}
 	if len(document) <= maxGuardedSize {
+		c.document = document
 		c.filter = append(c.filter, bson.E{Key: "$expr", Value: one("$eq", bson.A{"$$ROOT", literal(bson.Raw(document))})})
 	}
 	return nil
+}
+
+// jointFilter selects the documents of several deletes, each under its guard. The server plans
+// every statement anew, which costs more than the delete. It is nil if each needs its own.
+func (d *destination) jointFilter(bulk []*change) bson.D {
+	if len(bulk) < 2 || bulk[0].operation != remove || !slices.Equal(d.env.Key, []string{idField}) {
+		return nil
+	}
+	var keys []key
+	var expected bson.A
+	size := 0
+	for _, c := range bulk {
+		if c.key[0].Type == bsoncore.TypeEmbeddedDocument {
+			return nil
+		}
+		keys = append(keys, c.key)
+		if c.document != nil {
+			expected = append(expected, c.document)
+		}
+		size += len(c.key[0].Data) + len(c.document)
+	}
+	switch {
+	case len(expected) == 0:
+		return d.anyOf(keys)
+	case len(expected) < len(bulk) || size > maxGuardedSize:
+		return nil
+	}
+	// A document has its _id in it, so it can equal only the one that its own delete expects.
+	return append(d.anyOf(keys), bson.E{Key: "$expr", Value: one("$in", bson.A{"$$ROOT", literal(expected)})})
 }
 
 // isShownBy reports whether a record that was read afterwards is as the change should leave it.

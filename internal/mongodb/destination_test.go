@@ -2,7 +2,10 @@ package mongodb
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -274,6 +277,55 @@ func TestAnEditAfterTheReadIsKept(t *testing.T) {
 	requireOutcomes(t, outcomes(d.Delete(t.Context(), deletes)), "conflict", "done")
 	db.RequireHolds(t, "things", doc("_id", 0, "a", "theirs"), doc("_id", 1, "a", "ours", "b", "theirs"), doc("_id", 2, "a", "old", "b", "theirs"),
 		doc("_id", 4, "a", "old", "b", "theirs"), doc("_id", 6, "a", "ours"))
+}
+
+func TestJointDeletesDoWhatSingleOnesDo(t *testing.T) {
+	t.Parallel()
+	// play gives the outcomes of deletes that are sent in groups of this size, and the documents that are left.
+	play := func(seed uint64, size int) (results []string, left []bson.Raw) {
+		db, random := server.NewDatabase(t), rand.New(rand.NewPCG(seed, 0))
+		var documents []bson.D
+		for n := range 40 {
+			id := []any{n, int64(n), float64(n) + 0.5, fmt.Sprint("$", n), bson.ObjectID{byte(n)}}[random.IntN(5)]
+			documents = append(documents, doc("_id", id, "a", random.IntN(2), "b", doc("$c", bson.A{"$$ROOT", random.IntN(2)})))
+		}
+		db.Insert(t, "things", documents...)
+		d := newDestination(t, db.URL, "", idField)
+		deletes := prepare(t, d, documents[:30]...)
+		for i := range deletes {
+			// No guards, some, or all.
+			deletes[i].Force = seed == 0 || seed == 1 && i%7 == 0
+			switch byID := documents[i][:1]; random.IntN(8) {
+			case 0:
+				db.Run(t, "update", "things", "updates", bson.A{doc("q", byID, "u", doc("$bit", doc("a", doc("xor", 1))))})
+			case 1:
+				db.Run(t, "delete", "things", "deletes", bson.A{doc("q", byID, "limit", 1)})
+			}
+		}
+		for group := range slices.Chunk(deletes, size) {
+			results = append(results, outcomes(d.Delete(t.Context(), group))...)
+		}
+		return results, db.Dump(t, "things")
+	}
+	for seed := range uint64(3) {
+		want, wantLeft := play(seed, 1)
+		got, gotLeft := play(seed, 5)
+		require.Equal(t, want, got)
+		require.Equal(t, wantLeft, gotLeft)
+		require.Contains(t, got, "done")
+		require.Equal(t, seed > 0, len(gotLeft) > 10, "an edited document stays, unless forced")
+	}
+}
+
+func TestAJointDeleteWithNoClearAnswerIsLookedInto(t *testing.T) {
+	db := server.NewDatabase(t)
+	d := newDestination(t, db.URL, "", idField)
+	for _, how := range [][]any{{"writeConcernError", doc("code", 64, "errmsg", "timed out")}, {"closeConnection", true}} {
+		db.Insert(t, "things", doc("_id", 1), doc("_id", 2))
+		failCommand(t, db, 1, "delete", how...)
+		requireOutcomes(t, outcomes(d.Delete(t.Context(), prepare(t, d, doc("_id", 1), doc("_id", 2)))), "done", "done")
+		db.RequireHolds(t, "things")
+	}
 }
 
 func TestOwnedWritesNeedNoCurrentRecord(t *testing.T) {

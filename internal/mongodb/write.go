@@ -107,7 +107,7 @@ func (d *destination) send(ctx context.Context, op operation, bulk []*change) (u
 		if err != nil {
 			return nil, err
 		}
-		allApplied, err = bulkWrite(ctx, l, bulk)
+		allApplied, err = d.bulkWrite(ctx, l, bulk)
 		unsure = unsure || err != nil
 		return nil, d.writeError(err)
 	}, connector.Request{})
@@ -136,10 +136,28 @@ func (d *destination) send(ctx context.Context, op operation, bulk []*change) (u
 }
 
 // bulkWrite sets each change's refusal, and reports whether all the others were applied.
-func bulkWrite(ctx context.Context, l *layout, bulk []*change) (allApplied bool, _ error) {
+func (d *destination) bulkWrite(ctx context.Context, l *layout, bulk []*change) (allApplied bool, _ error) {
+	for _, c := range bulk {
+		c.refusal = nil
+	}
+	if filter := d.jointFilter(bulk); filter != nil {
+		counts, err := l.collection.DeleteMany(ctx, filter, options.DeleteMany().SetCollation(l.override))
+		if err == nil {
+			return int(counts.DeletedCount) == len(bulk), nil
+		}
+		// After a refusal, the statements below show which documents it is about. Some may be gone already.
+		if exception, isAnswer := errors.AsType[mongo.WriteException](err); !isAnswer || exception.WriteConcernError != nil {
+			return false, err
+		}
+		for _, c := range bulk {
+			c.result.Unsure = true
+		}
+		if err := connector.Permit(ctx); err != nil {
+			return false, err
+		}
+	}
 	models := make([]mongo.WriteModel, len(bulk))
 	for i, c := range bulk {
-		c.refusal = nil
 		switch c.operation {
 		case insert:
 			models[i] = &mongo.InsertOneModel{Document: c.document}
