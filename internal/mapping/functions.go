@@ -3,6 +3,8 @@ package mapping
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
 	"golang.org/x/text/cases"
@@ -32,8 +34,8 @@ var ownFunctions = map[string]ownFunction{
 	"decimal_round": {1, 2, round},
 	"parse_date":    {0, 1, onText(parseDate)},
 	"to_utc":        {0, 1, onText(toUTC)},
-	"lower":         {0, 0, onText(changeCase(cases.Lower))},
-	"upper":         {0, 0, onText(changeCase(cases.Upper))},
+	"lower":         {0, 0, onText(changeCase(cases.Lower, strings.ToLower))},
+	"upper":         {0, 0, onText(changeCase(cases.Upper, strings.ToUpper))},
 }
 
 // functions lists what jetferry adds to jq.
@@ -78,9 +80,14 @@ func onText(f func(text, arg string) (any, error)) function {
 	}
 }
 
-func changeCase(caser func(language.Tag, ...cases.Option) cases.Caser) func(text, _ string) (any, error) {
-	// A Caser has state, so each call takes its own.
-	return func(text, _ string) (any, error) { return caser(language.Und).String(text), nil }
+func changeCase(caser func(language.Tag, ...cases.Option) cases.Caser, forASCII func(string) string) func(text, _ string) (any, error) {
+	return func(text, _ string) (any, error) {
+		if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+			return forASCII(text), nil
+		}
+		// A Caser has state, so each call takes its own.
+		return caser(language.Und).String(text), nil
+	}
 }
 
 // overrides replaces built-in functions: those that depend on the machine's time zone, since replicas

@@ -49,11 +49,8 @@ func regexFunctions(e *evaluation) []gojq.CompilerOption {
 		})
 	}
 	return []gojq.CompilerOption{
-		gojq.WithFunction("_test", 1, 2, e.searching(func(s search) (any, error) { return s.regex.Test(s.text, s.evaluation) })),
-		gojq.WithFunction("_find", 1, 2, e.searching(func(s search) (any, error) {
-			matches, err := s.regex.Find(s.text, s.evaluation)
-			return &found{search: s, matches: matches, cursor: regex.Cursor{Text: s.text}}, err
-		})),
+		gojq.WithFunction("_test", 1, 2, e.searching(search.test)),
+		gojq.WithFunction("_find", 1, 2, e.searching(func(s search) (any, error) { return s.find() })),
 		each("_each_match", 0, (*found).match),
 		each("_each_capture", 0, (*found).capture),
 		each("_each_scan", 0, (*found).scan),
@@ -69,6 +66,13 @@ type search struct {
 	evaluation *evaluation
 	regex      *regex.Regex
 	text       string
+}
+
+func (s search) test() (any, error) { return s.regex.Test(s.text, s.evaluation) }
+
+func (s search) find() (*found, error) {
+	matches, err := s.regex.Find(s.text, s.evaluation)
+	return &found{search: s, matches: matches, cursor: regex.Cursor{Text: s.text}}, err
 }
 
 // searching makes a function of a pattern and flags. With no flags, the pattern may be an array of both.

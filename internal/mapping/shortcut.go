@@ -39,13 +39,14 @@ type shortcutBuilder struct {
 
 // shortcutsOf gives the shortcut for an expression's one value, and that for the array of all its values.
 func shortcutsOf(e *Expr) (one, all shortcut) {
-	if len(e.query.Imports) > 0 || e.query.Meta != nil || len(e.variables) > 0 {
+	body, ok := withoutDefinitions(e.query)
+	if !ok || len(e.variables) > 0 {
 		return nil, nil
 	}
 	b := &shortcutBuilder{expr: e, spareStarts: 1}
-	one = b.query(e.query)
+	one = b.query(body)
 	b.spareStarts = 0
-	return one, b.array(e.query)
+	return one, b.array(body)
 }
 
 func (b *shortcutBuilder) query(q *gojq.Query) shortcut {
@@ -85,7 +86,7 @@ func (b *shortcutBuilder) field(q *gojq.Query) shortcut {
 	}
 	b.spareStarts = spare - 1
 	e := b.expr
-	compile := sync.OnceValues(func() (*Expr, error) { return e.scope.compile(q, nil) })
+	compile := sync.OnceValues(func() (*Expr, error) { return e.scope.compile(withDefinitions(q, e.query), nil) })
 	return func(input any, refs Refs) (any, bool) {
 		part, err := compile()
 		if err != nil {

@@ -3,6 +3,7 @@ package mapping
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -42,6 +43,10 @@ func (b *shortcutBuilder) call(f *gojq.Func) shortcut {
 		return constant(e.scope.Vars)
 	case "del/1":
 		return deletion(f.Args[0])
+	case "test/1", "test/2":
+		return regexShortcut(f.Args, nil, search.test)
+	case "sub/2", "gsub/2":
+		return substitution(f)
 	}
 	args, ok := b.queries(f.Args)
 	if !ok {
@@ -82,6 +87,49 @@ func withArguments(args []shortcut, call func(input any, values []any, refs Refs
 		}
 		return call(input, values, refs)
 	}
+}
+
+// regexShortcut takes a constant pattern and flags.
+func regexShortcut(written []*gojq.Query, moreArgs []any, run func(search) (any, error)) shortcut {
+	var args []any
+	for _, arg := range written {
+		text, ok := syntax.ConstantText(arg)
+		if !ok {
+			return nil
+		}
+		args = append(args, text)
+	}
+	args = append(args, moreArgs...)
+	return func(input any, _ Refs) (any, bool) {
+		e := &evaluation{input: input, limitDivisor: lowLimits}
+		v := e.searching(run)(input, args)
+		e.heap.end(e.err != nil)
+		_, failed := v.(error)
+		return v, !failed
+	}
+}
+
+// substitution takes a call of sub or gsub with a constant replacement.
+func substitution(f *gojq.Func) shortcut {
+	text, ok := syntax.ConstantText(f.Args[1])
+	if !ok {
+		return nil
+	}
+	flags, replacement := []any{""}, []any{[]any{text}}
+	if f.Name == "gsub" {
+		flags[0] = "g"
+	}
+	return regexShortcut(f.Args[:1], flags, func(s search) (any, error) {
+		all, err := s.find()
+		if err != nil {
+			return nil, err
+		}
+		spliced := splice(slices.Repeat(replacement, len(all.matches)), []any{all})
+		if texts, ok := spliced.([]any); ok {
+			return texts[0], nil
+		}
+		return spliced, nil
+	})
 }
 
 // scalarText is tostring for all but arrays and objects.

@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -45,12 +48,17 @@ func (g generator) formula(depth int) string {
 		case 'F':
 			text.WriteString(g.pick("length", "tonumber", "tostring", "floor", "round", "ascii_downcase", "ascii_upcase", "trim",
 				`ltrimstr("x")`, `rtrimstr(",")`, `startswith("x")`, `endswith(",")`, `split(",")`, `split("")`, `join("-")`, "lower", "upper",
-				"decimal", "decimal_mul(3)", "decimal_sub(.; 1)", "parse_date", `gsub("x"; "y")`, "tojson", "empty", "(., 1)", "error"))
+				"decimal", "decimal_mul(3)", "decimal_sub(.; 1)", "parse_date", `gsub("[x,]"; "y")`, `sub("[0-9]"; "")`, `gsub("^"; "")`, `gsub("("; "")`,
+				`gsub("(?<a>x)"; .a)`, `test("^y"; "i")`, `test("1")`, "own", "tojson", "empty", "(., 1)", "error"))
 		default:
 			text.WriteRune(r)
 		}
 	}
 	return text.String()
+}
+
+func (g generator) definitions() string {
+	return "def own: [.]; " + g.pick("", "", "", "", "", "", "", "", "def tostring: 1; ", "def del(f): {s: 1}; ")
 }
 
 func (g generator) row() item.Object {
@@ -105,7 +113,7 @@ func TestShortcutsGiveTheValuesAndAddressesThatJQGives(t *testing.T) {
 		return "key of " + string(id), len(id)%2 == 0
 	}
 	for range 1500 {
-		text := g.formula(1 + g.IntN(3))
+		text := g.definitions() + g.formula(1+g.IntN(3))
 		e := compiled(t, text)
 		if e.listShortcut == nil && e.shortcut == nil {
 			continue
@@ -138,6 +146,49 @@ func TestShortcutsGiveTheValuesAndAddressesThatJQGives(t *testing.T) {
 		}
 	}
 	assert.Greater(t, taken, 5000)
+}
+
+func TestOnlyGivesThoseFieldsOfAPipeline(t *testing.T) {
+	g, narrowed := generator{rand.New(rand.NewPCG(5, 6))}, 0
+	for range 500 {
+		steps := make([]string, 1+g.IntN(4))
+		for i := range steps {
+			steps[i] = g.pick(".s |= own", ".t |= length", "(.s, .t) |= tostring", ".n |= tostring", ".n |= trim", ".s = .t", ".t = .n", ".t += .s", ".o.s = 1",
+				". + {s: .n}", ". + {t: 1}", "del(.s)", "del(.t)", ".s |= empty", ".t as $t", "{s: .t, t: .s}", "def own: 1; .s |= own")
+		}
+		text := g.definitions() + strings.Join(steps, " | ") + g.pick(" | .m = 1", " | .")
+		e, fields := compiled(t, text), []string{"s", g.pick("n", "o", "none")}
+		only := e.Only(fields)
+		for range 4 {
+			input := g.row()
+			whole, wholeErr := e.Object(input)
+			part, err := only.Object(input)
+			if err != nil {
+				require.EqualError(t, wholeErr, err.Error(), text)
+			}
+			if wholeErr != nil {
+				continue
+			}
+			if len(part) < len(whole) {
+				narrowed++
+				maps.DeleteFunc(whole, func(name string, _ any) bool { return !slices.Contains(fields, name) })
+			}
+			require.Equal(t, whole, part, text)
+		}
+	}
+	assert.Greater(t, narrowed, 300)
+}
+
+func TestASCIIChangesCaseAsOtherTextDoes(t *testing.T) {
+	for c := range rune(utf8.RuneSelf) {
+		text := "1" + string(c)
+		for name, caser := range map[string]cases.Caser{"lower": cases.Lower(language.Und), "upper": cases.Upper(language.Und)} {
+			isInput := func(address string) bool { return strings.HasPrefix(address, fmt.Sprint(unsafe.StringData(text))) }
+			got, err := ownFunctions[name].call(text, nil)
+			require.NoError(t, err)
+			require.Equal(t, describe(caser.String(text), isInput), describe(got, isInput))
+		}
+	}
 }
 
 func TestShortcutsLeaveGrowingValuesToTheLimits(t *testing.T) {

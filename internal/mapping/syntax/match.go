@@ -63,6 +63,14 @@ func Alternatives(q *gojq.Query) []*gojq.Query {
 	return []*gojq.Query{q}
 }
 
+// Steps splits a query at its pipes, up to any that binds a variable.
+func Steps(q *gojq.Query) []*gojq.Query {
+	if q.Op == gojq.OpPipe && len(q.FuncDefs) == 0 && len(q.Patterns) == 0 {
+		return append(Steps(q.Left), Steps(q.Right)...)
+	}
+	return []*gojq.Query{q}
+}
+
 // Path gives the field names of a query such as `.data."line items"`, and none for `.`. It does not take `.["name"]`.
 func Path(q *gojq.Query) (path []string, ok bool) {
 	if !isTerm(q, gojq.TermTypeIndex, gojq.TermTypeIdentity) {
