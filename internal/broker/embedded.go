@@ -204,6 +204,9 @@ func (e *embedded) close() {
 	_ = e.lock.Close()
 }
 
+// ScratchPrefix starts the name of a scratch state folder in the temporary folder.
+const ScratchPrefix = "jetferry-plan-"
+
 // RemoveAbandoned removes the scratch state folders in parent whose process was killed.
 func RemoveAbandoned(parent, prefix string) {
 	entries, _ := os.ReadDir(parent)

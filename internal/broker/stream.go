@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 const (
 	formatKey = "jetferry.format"
 	ownerKey  = "jetferry.owner"
+	// madeInKey is set only in a stream that was made in an earlier format.
+	madeInKey = "jetferry.made-in"
 
 	errCodeTooFewNodes jetstream.ErrorCode = 10005
 	errCodeStandalone  jetstream.ErrorCode = 10074
@@ -87,6 +90,39 @@ func (s *Stream) adopt(ctx context.Context, want jetstream.StreamConfig, resize 
 		s.handle = updated
 	}
 	return err
+}
+
+// MadeIn gives the format in which the stream was made.
+func (s *Stream) MadeIn() format.Version {
+	metadata := s.handle.CachedInfo().Config.Metadata
+	version, _ := strconv.Atoi(cmp.Or(metadata[madeInKey], metadata[formatKey]))
+	return format.Version(version)
+}
+
+// MarkedCurrent reports whether the stream is marked with the current format, which earlier releases refuse.
+func (s *Stream) MarkedCurrent() bool {
+	return s.handle.CachedInfo().Config.Metadata[formatKey] == strconv.Itoa(int(format.Current))
+}
+
+// MarkCurrent marks the stream with the current format. Nothing else may use s meanwhile.
+func (s *Stream) MarkCurrent(ctx context.Context) error {
+	if s.MarkedCurrent() {
+		return nil
+	}
+	return s.Do(ctx, func(ctx context.Context) error {
+		// Another process may have raised the replicas since the stream was opened.
+		latest, err := s.JS.Stream(ctx, s.Name)
+		if err != nil {
+			return err
+		}
+		config := latest.CachedInfo().Config
+		config.Metadata[madeInKey], config.Metadata[formatKey] = strconv.Itoa(int(s.MadeIn())), strconv.Itoa(int(format.Current))
+		updated, err := s.JS.UpdateStream(ctx, config)
+		if err == nil {
+			s.handle = updated
+		}
+		return err
+	})
 }
 
 // HasCode reports whether err is the JetStream API error with this code.

@@ -12,6 +12,7 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/upgrade"
 )
 
 // A Node is this process's connection to a namespace, with the migrations that it has opened.
@@ -31,6 +32,7 @@ type Node struct {
 
 	mu     sync.Mutex
 	opened map[*definition.Migration]*Migration
+	copies upgrade.Copies
 	// unrelated is what FindUnrelated has found.
 	unrelated map[*Migration]map[*definition.Migration]bool
 }
@@ -48,7 +50,10 @@ func Join(ctx context.Context, options broker.Options, version string, ttl time.
 		return nil, err
 	}
 	n.Version = version
-	n.Heartbeat, err = lease.Start(ctx, n.Conn, options.Name, version, ttl)
+	err = upgrade.RefuseEarlierRelease(ctx, n.Conn)
+	if err == nil {
+		n.Heartbeat, err = lease.Start(ctx, n.Conn, options.Name, version, ttl)
+	}
 	if err != nil {
 		n.Conn.Close()
 		return nil, err
@@ -64,7 +69,20 @@ func (n *Node) Close() {
 	if n.Heartbeat != nil {
 		n.Heartbeat.Close()
 	}
+	n.copies.Close()
 	n.Conn.Close()
+}
+
+// openStore upgrades a store of an earlier format. A node that only reads gets an upgraded copy.
+func (n *Node) openStore(ctx context.Context, migration string, large *broker.Large) (kv.Store, error) {
+	store, err := kv.Open(ctx, n.Conn, large, migration)
+	if err != nil {
+		return nil, err
+	}
+	if n.Heartbeat == nil {
+		return n.copies.Of(ctx, migration, store, large)
+	}
+	return store, upgrade.Bucket(ctx, migration, store, large, n.Heartbeat)
 }
 
 // Open opens a migration's streams, once, creating those that are missing.
@@ -79,7 +97,7 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (_ *Migratio
 	if err != nil {
 		return nil, err
 	}
-	m.Store, err = kv.Open(ctx, n.Conn, m.large, def.Name)
+	m.Store, err = n.openStore(ctx, def.Name, m.large)
 	if err != nil {
 		return nil, err
 	}

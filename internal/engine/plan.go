@@ -20,9 +20,6 @@ import (
 	"github.com/jetferry/jetferry/internal/transfer"
 )
 
-// scratchPrefix starts the name of a plan's folder in the temporary folder.
-const scratchPrefix = "jetferry-plan-"
-
 // NewPlan builds an engine that changes nothing, for one Run, Replay or Rollback. The command
 // takes its real code path on a scratch copy of tracking, against destinations that only
 // remember their writes. Each result has a Plan, with the first show changes.
@@ -38,7 +35,7 @@ func NewPlan(config Config, file *definition.File, show int) *Engine {
 }
 
 // RemoveAbandonedPlans removes the scratch copies that killed processes have left.
-func RemoveAbandonedPlans() { broker.RemoveAbandoned(os.TempDir(), scratchPrefix) }
+func RemoveAbandonedPlans() { broker.RemoveAbandoned(os.TempDir(), broker.ScratchPrefix) }
 
 // A Plan is what a dry run found for one migration, beyond its counts.
 type Plan struct {
@@ -77,7 +74,7 @@ func (e *Engine) joinScratch(ctx context.Context) (*coord.Node, error) {
 	p, simulation := e.plan, e.config.Simulation
 	scratch := simulation.Scratch
 	if scratch == nil {
-		dir, err := os.MkdirTemp("", scratchPrefix)
+		dir, err := os.MkdirTemp("", broker.ScratchPrefix)
 		if err != nil {
 			return nil, err
 		}

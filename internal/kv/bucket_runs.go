@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
@@ -39,6 +40,10 @@ func (b *bucket) readRun(ctx context.Context) (*Run, error) {
 	run := &Run{}
 	m, err := b.nats.Get(ctx, runKey, run)
 	run.revision = Revision{m.Seq}
+	// An earlier format has no ledger, and would pass for tracking that is empty.
+	if err == nil && run.V > 0 && run.V < format.Current {
+		err = fmt.Errorf("tracking is in stored format %d; start this process again, which upgrades it", run.V)
+	}
 	return run, err
 }
 

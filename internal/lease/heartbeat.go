@@ -65,9 +65,13 @@ func (t *term) running() bool {
 // A clock pairs a time of the server with ours.
 type clock struct{ server, local time.Time }
 
+func openBucket(ctx context.Context, conn *broker.Conn) (broker.KeyValue, error) {
+	return conn.KeyValue(ctx, conn.Namespace+"-control", "", bucketTTL)
+}
+
 // Start begins to beat in the namespace's control bucket, and returns after the first beat.
 func Start(ctx context.Context, conn *broker.Conn, program, version string, ttl time.Duration) (*Heartbeat, error) {
-	bucket, err := conn.KeyValue(ctx, conn.Namespace+"-control", "", bucketTTL)
+	bucket, err := openBucket(ctx, conn)
 	if err != nil {
 		return nil, err
 	}

@@ -45,17 +45,31 @@ func (r *Replica) ttl() time.Duration { return time.Duration(r.LeaseMS) * time.M
 // Replicas lists the other processes whose latest heartbeat is within their TTL. That suits
 // displays and estimates. To take over from one, use a Watch.
 func (h *Heartbeat) Replicas(ctx context.Context) ([]*Replica, error) {
+	all, err := readReplicas(ctx, h.bucket)
+	others := slices.DeleteFunc(all, func(r *Replica) bool { return h.Now().Sub(r.LastBeat) > r.ttl() || r.ID == h.id })
+	slices.SortFunc(others, func(a, b *Replica) int { return strings.Compare(a.Host+a.ID, b.Host+b.ID) })
+	return others, err
+}
+
+// Recent is Replicas for a process that has no heartbeat yet, and so judges by its own clock.
+// It lists nothing unless the namespace was made in a certain format.
+func Recent(ctx context.Context, conn *broker.Conn, madeIn format.Version) ([]*Replica, error) {
+	bucket, err := openBucket(ctx, conn)
+	if err != nil || bucket.MadeIn() != madeIn {
+		return nil, err
+	}
+	all, err := readReplicas(ctx, bucket)
+	return slices.DeleteFunc(all, func(r *Replica) bool { return time.Since(r.LastBeat) > r.ttl()+clockMargin }), err
+}
+
+// readReplicas leaves out the processes that are known to have ended.
+func readReplicas(ctx context.Context, bucket broker.KeyValue) ([]*Replica, error) {
 	all := map[string]*Replica{}
-	_, err := h.bucket.Scan(ctx, h.bucket.Subject(replicaPrefix+"*"), 0, 0, func(m *broker.Message) error {
+	_, err := bucket.Scan(ctx, bucket.Subject(replicaPrefix+"*"), 0, 0, func(m *broker.Message) error {
 		all[m.Subject] = &Replica{LastBeat: m.Time}
 		return m.Decode(all[m.Subject])
 	})
-	others := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(r *Replica) bool {
-		gone := r.ID == "" || h.bucket.Outlived(r.Hosting) || h.Now().Sub(r.LastBeat) > r.ttl()
-		return gone || r.ID == h.id
-	})
-	slices.SortFunc(others, func(a, b *Replica) int { return strings.Compare(a.Host+a.ID, b.Host+b.ID) })
-	return others, err
+	return slices.DeleteFunc(slices.Collect(maps.Values(all)), func(r *Replica) bool { return r.ID == "" || bucket.Outlived(r.Hosting) }), err
 }
 
 // clockMargin allows for the clocks of a cluster's nodes to differ.

@@ -204,7 +204,7 @@ func (w *writer) addClaim(ctx context.Context, claim *kv.Claim, items []*Item) e
 		return err
 	}
 	for _, t := range intent {
-		t.Stored = true
+		t.Stored = w.seen.Get(item.HashText(t.Token()))
 	}
 	claim.Counts = kv.Counts{}
 	if w.scratch {
