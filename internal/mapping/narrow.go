@@ -72,7 +72,7 @@ func fieldsChangedBy(step *gojq.Query) (names []string) {
 	var paths [][]string
 	switch {
 	case len(step.FuncDefs) > 0:
-	case step.Op == gojq.OpModify || assignments[step.Op] != nil:
+	case isUpdate(step):
 		paths = fieldPaths(step.Left)
 	case step.Op == gojq.OpAdd && syntax.IsBare(step.Left, gojq.TermTypeIdentity):
 		names, _ = syntax.Keys(step.Right)

@@ -22,12 +22,19 @@ const maxShortcutBytes = 256 << 10
 
 // isSmall keeps a chain such as `[., .] | [., .] | …` from growing without limit.
 func isSmall(v any) bool {
+	if !isContainer(v) {
+		return true
+	}
+	size, _ := deepSize(v, maxShortcutBytes)
+	return size <= maxShortcutBytes
+}
+
+func isContainer(v any) bool {
 	switch v.(type) {
 	case []any, item.Object:
-		size, _ := deepSize(v, maxShortcutBytes)
-		return size <= maxShortcutBytes
+		return true
 	}
-	return true
+	return false
 }
 
 // A shortcutBuilder turns syntax into shortcuts. Its methods give nil for a form that has none.
@@ -58,9 +65,23 @@ func (b *shortcutBuilder) query(q *gojq.Query) shortcut {
 	case q.Left == nil:
 		return nil
 	case q.Op == gojq.OpPipe:
-		return pipe(b.query(q.Left), b.query(q.Right))
+		return b.pipeline(syntax.Steps(q))
+	case isUpdate(q):
+		return b.update(q, false)
 	}
 	return b.operation(q)
+}
+
+func (b *shortcutBuilder) pipeline(steps []*gojq.Query) shortcut {
+	s := b.query(steps[0])
+	for i := 1; i < len(steps); i++ {
+		if isUpdate(steps[i-1]) && isUpdate(steps[i]) {
+			s = pipe(s, b.update(steps[i], true))
+		} else {
+			s = pipe(s, b.query(steps[i]))
+		}
+	}
+	return s
 }
 
 func (b *shortcutBuilder) queries(list []*gojq.Query) (all []shortcut, ok bool) {

@@ -31,8 +31,6 @@ var operators = map[gojq.Operator]operator{
 
 func (b *shortcutBuilder) operation(q *gojq.Query) shortcut {
 	switch q.Op {
-	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateAlt:
-		return b.update(q)
 	case gojq.OpAnd:
 		return choose(b.query(q.Left), b.truth(q.Right), constant(false))
 	case gojq.OpOr:

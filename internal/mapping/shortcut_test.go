@@ -34,7 +34,8 @@ func (g generator) formula(depth int) string {
 		"A == A", "A != A", "A < A", "A <= A", "A > A", "A >= A", "A and A", "A or A", "A // A", "A | A", "A, A",
 		"[A, A]", "{s: A, t, o: A}", "{s: A, s: A}", `"\(A)"`, `"\(A)\(A)"`, `"a\(A)b\(A)"`, "A.s", "A[1]", "A?", "A[]",
 		"if A then A else A end", "if A then A elif A then A end", "A | not", "select(A)",
-		"P = A", "P |= A", "P |= F", "P |= F", "P += A", "P -= A", "P *= A", "P /= A", "P //= A", "del(P)", "del(.s, .none)",
+		"P = A", "P |= A", "P |= F", "P |= F", "P += A", "P -= A", "P *= A", "P /= A", "P //= A",
+		"P = A | P = A", "P |= A | P += A | P |= A", ".t = 1 | P = . | P = [.]", "del(P)", "del(.s, .none)",
 		"A | F", "A | F", "A | F", ".s | F", ".s | F", ".s | tonumber", ".n | F", "{s: (A | F)}", ".l | join(A)",
 		`ref("m"; A)`, `ref("m"; A; A)`, "def length: 7; A | length", "A as $x | $x",
 	)

@@ -24,8 +24,13 @@ var assignments = map[gojq.Operator]operator{
 	},
 }
 
+func isUpdate(q *gojq.Query) bool {
+	return len(q.FuncDefs) == 0 && (q.Op == gojq.OpModify || assignments[q.Op] != nil)
+}
+
 // update takes `.f |= g`, `.f = g`, `.f += g` and the like, for one plain path or several.
-func (b *shortcutBuilder) update(q *gojq.Query) shortcut {
+// inPlace says that the input is the copy that another update has just made, so a wide row is copied only once.
+func (b *shortcutBuilder) update(q *gojq.Query, inPlace bool) shortcut {
 	paths := fieldPaths(q.Left)
 	if q.Op == gojq.OpModify {
 		// In jq, this form costs more than a start.
@@ -37,7 +42,7 @@ func (b *shortcutBuilder) update(q *gojq.Query) shortcut {
 	}
 	if q.Op == gojq.OpModify {
 		return func(input any, refs Refs) (any, bool) {
-			return modifyAll(input, paths, func(old any) (any, bool) { return right(old, refs) })
+			return modifyAll(input, paths, inPlace, func(old any) (any, bool) { return right(old, refs) })
 		}
 	}
 	return func(input any, refs Refs) (any, bool) {
@@ -45,7 +50,8 @@ func (b *shortcutBuilder) update(q *gojq.Query) shortcut {
 		if !ok {
 			return nil, false
 		}
-		return modifyAll(input, paths, func(old any) (any, bool) { return combine(old, operand) })
+		// The operand may hold the input itself.
+		return modifyAll(input, paths, inPlace && !isContainer(operand), func(old any) (any, bool) { return combine(old, operand) })
 	}
 }
 
@@ -64,9 +70,9 @@ func fieldPaths(q *gojq.Query) (paths [][]string) {
 	return paths
 }
 
-func modifyAll(v any, paths [][]string, change func(old any) (any, bool)) (_ any, ok bool) {
-	for _, path := range paths {
-		v, ok = modify(v, path, change)
+func modifyAll(v any, paths [][]string, inPlace bool, change func(old any) (any, bool)) (_ any, ok bool) {
+	for i, path := range paths {
+		v, ok = modify(v, path, inPlace || i > 0, change)
 		if !ok {
 			return nil, false
 		}
@@ -74,8 +80,8 @@ func modifyAll(v any, paths [][]string, change func(old any) (any, bool)) (_ any
 	return v, true
 }
 
-// modify gives a copy of v in which the value at a path is changed.
-func modify(v any, path []string, change func(old any) (any, bool)) (any, bool) {
+// modify changes the value at a path. It copies each object on the way, except v itself if inPlace.
+func modify(v any, path []string, inPlace bool, change func(old any) (any, bool)) (any, bool) {
 	if len(path) == 0 {
 		changed, ok := change(v)
 		return changed, ok && isSmall(changed)
@@ -84,14 +90,16 @@ func modify(v any, path []string, change func(old any) (any, bool)) (any, bool) 
 	if !isObject && v != nil {
 		return nil, false
 	}
-	inner, ok := modify(obj[path[0]], path[1:], change)
+	inner, ok := modify(obj[path[0]], path[1:], false, change)
 	if !ok {
 		return nil, false
 	}
 	if obj == nil {
 		return item.Object{path[0]: inner}, true
 	}
-	obj = maps.Clone(obj)
+	if !inPlace {
+		obj = maps.Clone(obj)
+	}
 	obj[path[0]] = inner
 	return obj, true
 }
