@@ -159,3 +159,15 @@ func TestMoreMigrationsThanConnections(t *testing.T) {
 	p.jetferry("run").is(0, slices.Repeat([]counts{{"created": 1}}, migrations)...)
 	p.jetferry("verify").is(0, slices.Repeat([]counts{{"matching": 1}}, migrations)...)
 }
+
+func TestAMigrationThatHasMovedStillHoldsItsKeys(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE u (id int PRIMARY KEY)")
+	p := newProject(t, `migrations:
+	a: {source: {file: {path: one.jsonl}}, identity: .id, destinations: {db: {sql: {url: "${DB}", table: "${TABLE}"}}}}
+	b: {source: {file: {path: one.jsonl}}, identity: .id, destinations: {db: {sql: {url: "${DB}", table: t}}}}`, "DB="+db.URL)
+	p.lines("one", `{"id":1}`)
+	p.with("TABLE=t").jetferry("run", "a").is(0, counts{"created": 1})
+	p.with("TABLE=u").jetferry("run").exits(1).says("--rebind", "migration a holds the key")
+}
