@@ -65,9 +65,10 @@ func (v *conversion) Surveyed() (names []string) {
 }
 
 func (v *conversion) Survey(record item.Object, from item.Typed) (guesses bool) {
+	o := v.originsOf(from)
 	for i := range v.fields {
 		if f := &v.fields[i]; f.binary != nil && !f.isArrayText(record[f.Name]) {
-			guesses = f.binary.survey(record[f.Name], &origins{Typed: from}) || guesses
+			guesses = f.binary.survey(record[f.Name], &o) || guesses
 		}
 	}
 	return guesses

@@ -17,6 +17,8 @@ type conversion struct {
 	fields []field
 	// types are those of the item that was converted last. Successive items nearly always have the same.
 	types item.Types
+	// typedFields has what those types say of the item's own fields.
+	typedFields []typedField
 	// derived is nil unless those types include bytes.
 	derived *derivedFields
 	d       *destination
@@ -60,7 +62,10 @@ func (d *destination) Conversion(ctx context.Context) (connector.Conversion, err
 func (v *conversion) setTypes(types item.Types) {
 	v.types = types
 	names, typeOfField := append(types.Names(), string(sqldb.ClassUntyped)), types.Fields()
-	v.derived = nil
+	v.derived, v.typedFields = nil, nil
+	for name, typeName := range typeOfField {
+		v.typedFields = append(v.typedFields, typedField{name, typeName})
+	}
 	if slices.Contains(names, string(sqldb.ClassBytes)) {
 		v.derived = v.d.derivedFor(v.table, v.fields)
 	}
@@ -71,11 +76,16 @@ func (v *conversion) setTypes(types item.Types) {
 	}
 }
 
-func (v *conversion) Convert(record item.Object, from item.Typed) (item.Object, *item.Failure) {
+// originsOf prepares for an item.
+func (v *conversion) originsOf(from item.Typed) origins {
 	if from.Types != v.types {
 		v.setTypes(from.Types)
 	}
-	o, changes, known := origins{Typed: from}, item.Object{}, 0
+	return origins{Typed: from, fields: v.typedFields}
+}
+
+func (v *conversion) Convert(record item.Object, from item.Typed) (item.Object, *item.Failure) {
+	o, changes, known := v.originsOf(from), item.Object{}, 0
 	if v.derived != nil {
 		if err := v.derived.check(record, &o); err != nil {
 			return nil, rejected(err)
@@ -141,11 +151,27 @@ func (v *conversion) markBytesWithNoColumn(record item.Object, o *origins, chang
 // origins finds the types of an item's strings when the first is asked for, since most records need none.
 type origins struct {
 	item.Typed
-	found item.Origins
+	fields   []typedField
+	searches int
+	found    item.Origins
 }
+
+// maxSearches is how many searches through an item's fields cost about as much as finding all its strings.
+const maxSearches = 8
+
+type typedField struct{ name, typeName string }
 
 // of returns the type of a string, and whether the item holds that string.
 func (o *origins) of(text string) (typeName string, fromItem bool) {
+	// Most strings are a field of the item. One of a single byte may share its address with others.
+	if o.searches < maxSearches && len(text) > 1 {
+		o.searches++
+		for _, field := range o.fields {
+			if o.Holds(field.name, text) {
+				return field.typeName, true
+			}
+		}
+	}
 	if o.found == nil {
 		o.found = o.Origins()
 	}

@@ -22,6 +22,8 @@ type row struct {
 	cells   []sqldb.Cell
 	unset   []*sqldb.Column
 	exists  bool
+	// current is the row as Read gave it in this transaction, if it did.
+	current item.Object
 	// generated says that the database is to assign the key.
 	generated bool
 	// wantStored says that the result must have the row as it is stored.

@@ -45,7 +45,7 @@ func (t *tx) rowsToWrite(ctx context.Context, requests []connector.Request, resu
 		return nil, nil, err
 	}
 	for i, request := range requests {
-		r := &row{index: i, by: t.key, exists: exists[i], generated: request.Key == nil}
+		r := &row{index: i, by: t.key, exists: exists[i], current: request.Current, generated: request.Key == nil}
 		r.wantStored = r.generated || !t.d.env.Owned || request.Current != nil
 		if results[i].Failure == nil {
 			results[i].Failure = t.encode(r, request)
@@ -163,14 +163,14 @@ func (t *tx) apply(ctx context.Context, rows []*row) error {
 
 func (t *tx) insertOrUpdate(ctx context.Context, rows []*row) error {
 	for _, some := range t.statements(rows) {
-		write := t.conn.Insert
+		write, statement := t.conn.Insert, t.forStatement(some)
 		if first := some[0]; first.exists {
 			if len(first.columns)+len(first.unset) == 0 {
 				continue
 			}
-			write = t.conn.Update
+			write, statement = t.conn.Update, t.withoutUnchanged(statement, some)
 		}
-		written, err := write(ctx, t.forStatement(some))
+		written, err := write(ctx, statement)
 		if err != nil {
 			return err
 		}

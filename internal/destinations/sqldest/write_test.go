@@ -1,6 +1,7 @@
 package sqldest
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -261,4 +262,19 @@ func TestStatementsFitASmallPacket(t *testing.T) {
 	tx := &tx{table: &sqldb.Table{Dialect: mysql.Dialect, MaxRow: 10_000}}
 	rows := slices.Repeat([]*row{{cells: []sqldb.Cell{strings.Repeat("x", 900), nil}}}, 25)
 	assert.Equal(t, []int{10, 10, 5}, sqldb.Map(tx.statements(rows), func(run []*row) int { return len(run) }))
+}
+
+func TestAnUpdateOfFewColumnsStoresAllThatWasSent(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		db.Exec("CREATE TABLE t (id int PRIMARY KEY, a varchar(9), b varchar(9), n int, seen " + db.Pick("timestamp", "datetime ON UPDATE CURRENT_TIMESTAMP", "text") + ")")
+		s, r := open(t, db.URL, "t"), rand.New(rand.NewPCG(1, 2))
+		values := map[string][]any{"a": {nil, "", "x", "X", "x "}, "b": {nil, "7", "07"}, "n": {nil, json.Number("0"), json.Number("7")}}
+		records := objects(`{"id":1,"a":"","b":"7","n":0,"seen":"2024-07-01T09:30:00"}`, `{"id":2,"a":"x","b":null,"n":7,"seen":"2024-07-01T09:30:00"}`)
+		for range 40 {
+			assert.Equal(t, records, s.succeed(s.put(false, records)))
+			name := []string{"a", "b", "n"}[r.IntN(3)]
+			records[r.IntN(2)][name] = values[name][r.IntN(len(values[name]))]
+		}
+	})
 }
