@@ -75,6 +75,9 @@ func (u upgrader) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if run.V == format1 {
+		slog.Info("upgrading tracking to a new stored format; the earlier release cannot open it afterwards", "migration", u.migration)
+	}
 	if run.V != format.Current && !u.values.MarkedCurrent() {
 		if err := u.check(ctx, run); err != nil {
 			return err
@@ -103,7 +106,6 @@ func (u upgrader) check(ctx context.Context, run *storedRun) error {
 	if run.V == 0 {
 		return u.checkUnused(ctx)
 	}
-	slog.Info("upgrading tracking to a new stored format; the earlier release cannot open it afterwards", "migration", u.migration)
 	return u.unlessChanged(ctx, run, func() error {
 		contents, err := u.contents(ctx, run)
 		if err != nil {
