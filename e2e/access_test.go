@@ -110,13 +110,13 @@ func TestUnfitServersAreRefused(t *testing.T) {
 	go func() {
 		if conn, err := old.Accept(); err == nil {
 			defer conn.Close()
-			fmt.Fprint(conn, `INFO {"version":"2.14.9","proto":1,"headers":true,"max_payload":1048576,"jetstream":true}`, "\r\n")
+			fmt.Fprint(conn, `INFO {"version":"2.11.9","proto":1,"headers":true,"max_payload":1048576,"jetstream":true}`, "\r\n")
 			for buf := make([]byte, 4096); err == nil; fmt.Fprint(conn, "PONG\r\n") {
 				_, err = conn.Read(buf)
 			}
 		}
 	}()
-	r.start("processor", "--nats", old.Addr().String()).wait().exits(1).says("2.14.9", "needs 2.15")
+	r.start("processor", "--nats", old.Addr().String()).wait().exits(1).says("2.11.9", "needs 2.12")
 }
 
 // withRoles starts a server with a user for each set of deploy/permissions.conf.
@@ -159,7 +159,7 @@ func TestEachRoleGetsByWithItsPermissions(t *testing.T) {
 		"discoverer": {"jetferry.rollback.m", "jetferry.undo.m", "jetferry.failed.m.rejected.1", "$JS.API.CONSUMER.MSG.NEXT.jetferry-items.items-m"},
 		"processor":  {"jetferry.rollback.m", "jetferry.undo.m", "jetferry.items.m", "$JS.API.STREAM.PURGE.jetferry-items"},
 		"rollbacker": {"jetferry.rollback.m", "jetferry.items.m"},
-		"commander":  {"jetferry.items.m", "$KV.jetferry_m.item.1", "$JS.API.DIRECT.GET.KV_jetferry_m"},
+		"commander":  {"jetferry.items.m", "$KV.jetferry_m.seg.0.1", "$JS.API.DIRECT.GET.KV_jetferry_m"},
 	} {
 		conn := connect(t, url, nats.UserInfo(role, "letmein"), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})).Conn()
 		for _, subject := range append(forbidden, never...) {

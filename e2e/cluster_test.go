@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,13 +17,16 @@ import (
 )
 
 var serverBuilt = sync.OnceValue(func() error {
+	if other := os.Getenv("JETFERRY_TEST_NATS_SERVER"); other != "" {
+		return os.Symlink(other, filepath.Join(binDir, "nats-server"))
+	}
 	if out, err := exec.Command("go", "build", "-o", binDir, "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return nil
 })
 
-// buildServer builds nats-server from the module that jetferry embeds.
+// buildServer builds nats-server from the module that jetferry embeds, unless JETFERRY_TEST_NATS_SERVER names another.
 func buildServer(t testing.TB) { require.NoError(t, serverBuilt()) }
 
 var lastPort atomic.Int32

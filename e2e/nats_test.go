@@ -1,8 +1,12 @@
 package e2e
 
 import (
+	"bytes"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/klauspost/compress/s2"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -61,6 +65,10 @@ func (c client) messages(name string) map[string]string {
 	for seq := state.FirstSeq; state.Msgs > 0 && seq <= state.LastSeq; seq++ {
 		if m, err := stream.GetMsg(c.t.Context(), seq); err == nil {
 			found[m.Subject] = string(m.Data)
+			// A secret could hide in a segment's compressed body.
+			if line, body, _ := bytes.Cut(m.Data, []byte("\n")); strings.Contains(m.Subject, ".seg.") && len(body) > 0 {
+				found[m.Subject] = string(line) + string(must(s2.Decode(nil, body)))
+			}
 		} else {
 			require.ErrorIs(c.t, err, jetstream.ErrMsgNotFound)
 		}

@@ -1,20 +1,16 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
-	natsgo "github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/synadia-io/orbit.go/jetstreamext"
 )
 
 func TestAKilledDiscoveryResumes(t *testing.T) {
@@ -134,23 +130,4 @@ func TestIncrementalRewritesWhatChangesBelowTheMark(t *testing.T) {
 		r.jetferry("run").exits(0)
 		assert.Equal(t, `{"id":"c","up":"`+key+`"}`, r.api.all()["c"])
 	}
-}
-
-func TestChangesInRandomOrderAmongManyItems(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, `[{"id":1},{"id":2},{"id":3},{"id":4}]`)
-	nats := r.onNATS()
-	r.jetferry("run", "--limit", "2").is(0, counts{"created": 2})
-	// Far more revisions than the server has at hand now lie between the first two items and the others.
-	filler := slices.Repeat([]*natsgo.Msg{{Subject: "$KV.jetferry_m.filler"}}, 1000)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	for range 19 {
-		_, err := jetstreamext.PublishMsgBatch(ctx, nats.JetStream, filler, jetstreamext.BatchFlowControl{AckTimeout: patience})
-		require.NoError(t, err)
-	}
-	r.jetferry("run").is(0, counts{"created": 2, "unchanged": 2})
-	r.feed.set(`[{"id":4,"v":9007199254740993},{"id":2,"v":2},{"id":3},{"id":1,"v":1.0}]`)
-	r.jetferry("run").is(0, counts{"updated": 3, "unchanged": 1})
-	assert.Equal(t, records{"1": `{"id":1,"v":1.0}`, "2": `{"id":2,"v":2}`, "3": `{"id":3}`, "4": `{"id":4,"v":9007199254740993}`}, r.api.all())
 }

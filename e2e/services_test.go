@@ -49,9 +49,9 @@ func TestServicesMigrateAndRollBackOnCommand(t *testing.T) {
 	assert.Equal(t, 500, r.api.count(http.MethodPut))
 	bucket, err := nats.KeyValue(t.Context(), "jetferry_m")
 	require.NoError(t, err)
-	entry, err := bucket.Get(t.Context(), "item.7")
+	entry, err := bucket.Get(t.Context(), "run.state")
 	require.NoError(t, err)
-	assert.Contains(t, string(entry.Value()), `{"v":1,"identity":"7","state":"migrated"`)
+	assert.Contains(t, string(entry.Value()), `{"v":2,"number":1,`)
 
 	bad := []string{"", "all", `{}`, `{"all":false}`, `{"ids":[]}`, `{"all":true,"run":1}`, `{"all":true,"dry":true}`, `{"force":true}`, `{"run":99}`}
 	for _, body := range bad {
@@ -384,14 +384,18 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	r := newRig(t, `[{"id":1}]`)
 	nats := r.onNATS()
 	r.jetferry("run").exits(0)
-	_, err := nats.Publish(t.Context(), "$KV.jetferry_m.item.1", []byte(`{"v":2,"state":{"new":"shape"}}`))
-	require.NoError(t, err)
-	for _, args := range [][]string{{"run"}, {"rollback", "m"}, {"status"}} {
-		r.jetferry(args...).exits(1).says("format 2", "upgrade jetferry")
+	for key, commands := range map[string][][]string{"seg.0.1": {{"run"}, {"rollback", "m"}, {"items", "m"}}, "run.state": {{"run"}, {"status"}, {"forget", "m", "--yes"}}} {
+		subject := "$KV.jetferry_m." + key
+		stored := must(must(nats.Stream(t.Context(), "KV_jetferry_m")).GetLastMsgForSubject(t.Context(), subject))
+		must(nats.Publish(t.Context(), subject, []byte(`{"v":3,"slot":{"new":"shape"}}`)))
+		for _, args := range commands {
+			r.jetferry(args...).exits(1).says("format 3", "upgrade jetferry")
+		}
+		must(nats.Publish(t.Context(), subject, stored.Data))
 	}
 	assert.Len(t, r.api.all(), 1)
 
-	_, err = nats.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "other_m"})
+	_, err := nats.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "other_m"})
 	require.NoError(t, err)
 	r.jetferry("run", "--namespace", "other").exits(1).says("not made for this namespace")
 }

@@ -66,7 +66,7 @@ func TestADamagedExportImportsNothing(t *testing.T) {
 		whole[:len(lines[0])+20]:       "backup.jsonl:2",
 		lines[0] + lines[2] + lines[3]: "had 4 lines, and now has 3",
 		`{"id":1}`:                     "line 1 is not what",
-		strings.Replace(whole, `{"v":1`, `{"v":2`, 1): "upgrade jetferry",
+		strings.Replace(whole, `{"v":2`, `{"v":3`, 1): "upgrade jetferry",
 	} {
 		r.write("backup.jsonl", damaged)
 		elsewhere.jetferry("import", "backup.jsonl").exits(1).says(message)
@@ -87,11 +87,9 @@ func TestNothingRunsOnAnImportThatWasCutOff(t *testing.T) {
 	r.jetferry("export", "-o", "backup.jsonl").exits(0)
 
 	// The server has room for only part of the tracking.
-	small := startServer(t, func(o *server.Options) { o.JetStreamMaxStore = 600 << 10 })
+	small := startServer(t, func(o *server.Options) { o.JetStreamMaxStore = 100 << 10 })
 	cluster := r.with("NATS_URL="+small.ClientURL(), "JETFERRY_QUEUE_SIZE=64KiB", "JETFERRY_LEASE=1s")
 	importer := cluster.start("jetferry", "import", "backup.jsonl")
-	nats := connect(t, small.ClientURL())
-	await(t, "part of the import", func() bool { return importer.exited() || nats.revisions()["KV_jetferry_m"] > 500 })
-	importer.kill()
+	importer.wait().exits(1)
 	cluster.jetferry("run", "n").exits(1).says("import the file again")
 }

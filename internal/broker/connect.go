@@ -172,8 +172,8 @@ func (c *Conn) checkServer(ctx context.Context) error {
 	var major, minor int
 	version := c.NATS.ConnectedServerVersion()
 	n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	if n == 2 && (major < 2 || major == 2 && minor < 15) {
-		return fmt.Errorf("the NATS server is version %s; jetferry needs 2.15 or later", version)
+	if n == 2 && (major < 2 || major == 2 && minor < 12) {
+		return fmt.Errorf("the NATS server is version %s; jetferry needs 2.12 or later", version)
 	}
 	return c.Do(ctx, func(ctx context.Context) error {
 		_, err := c.JS.AccountInfo(ctx)

@@ -1,0 +1,100 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
+)
+
+// loaded gives a project that has migrated more rows than fit in one segment.
+func loaded(t *testing.T, rows int) (*project, *sqltest.DB) {
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE people (id integer PRIMARY KEY, name text)")
+	p := intoTable(t, db, "people", "")
+	lines := make([]string, rows)
+	for i := range lines {
+		lines[i] = fmt.Sprintf(`{"id":%d,"name":"name %[1]d"}`, i+1)
+	}
+	p.sourceLines(lines...)
+	p.jetferry("run").is(0, counts{"created": rows})
+	return p, db
+}
+
+func TestADamagedStateIsRefusedWithARemedy(t *testing.T) {
+	t.Parallel()
+	const rows = 4100
+	p, db := loaded(t, rows)
+	p.jetferry("export", "-o", "backup.jsonl").exits(0)
+	bucket := func(state string) string { return p.path(state + "/store/jetstream/$G/streams/KV_jetferry_m") }
+	block := func(state string) string {
+		blocks := must(filepath.Glob(bucket(state) + "/msgs/*.blk"))
+		require.Len(t, blocks, 1)
+		return blocks[0]
+	}
+	for state, damage := range map[string]func(state string) error{
+		"half": func(state string) error { return os.Truncate(block(state), must(os.Stat(block(state))).Size()/2) },
+		"flipped": func(state string) error {
+			data := must(os.ReadFile(block(state)))
+			// The last segments are the settled ones.
+			data[bytes.LastIndex(data, []byte(`"body_sum"`))+500] ^= 1
+			return os.WriteFile(block(state), data, 0o600)
+		},
+		"empty":   func(state string) error { return os.RemoveAll(bucket(state) + "/msgs") },
+		"missing": func(state string) error { return os.RemoveAll(bucket(state)) },
+	} {
+		require.NoError(t, os.CopyFS(p.path(state), os.DirFS(p.path(".jetferry"))))
+		require.NoError(t, damage(state))
+		for _, command := range []string{"rollback", "run"} {
+			p.jetferry(command, "m", "--state", state).exits(1).says("damaged or only partly restored", "import --force", "jetferry forget m")
+		}
+	}
+	assert.Len(t, db.Dump("people"), rows)
+
+	p.jetferry("forget", "m", "--yes", "--state", "flipped").exits(0)
+	p.jetferry("rollback", "m", "--state", "flipped").exits(0)
+	p.jetferry("import", "backup.jsonl", "--state", "half").exits(1).says("import --force")
+	p.jetferry("import", "backup.jsonl", "--force", "--state", "half").exits(0)
+	p.jetferry("rollback", "m", "--state", "half").is(0, counts{"deleted": rows})
+	assert.Empty(t, db.Dump("people"))
+}
+
+func TestAnIncrementalRunKnowsTheKeysOfItemsThatItDoesNotRead(t *testing.T) {
+	t.Parallel()
+	const rows = 2100
+	from, to := sqltest.SQLite(t), sqltest.SQLite(t)
+	from.Exec("CREATE TABLE accounts (id integer PRIMARY KEY, login text, at integer)", fmt.Sprintf(
+		"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < %d) INSERT INTO accounts SELECT i, 'User' || i, i FROM n", rows))
+	to.Exec("CREATE TABLE users (login text PRIMARY KEY, id integer)")
+	p := newProject(t, `
+migrations:
+	m:
+		source: {sql: {url: "${FROM}", query: "SELECT * FROM accounts WHERE at > {since}"}}
+		incremental: {by: .at, start: 0, overlap: 0}
+		identity: .id
+		destinations:
+			db: {sql: {url: "${TO}", table: users}, map: '{login, id}'}
+`, "FROM="+from.URL, "TO="+to.URL)
+	p.jetferry("run").is(0, counts{"created": rows})
+
+	// Item 1 moves, and a new item takes its old key. Another wants that of item 2.
+	from.Exec("UPDATE accounts SET login = 'first', at = 2101 WHERE id = 1", "INSERT INTO accounts VALUES (3001, 'User1', 2102), (3002, 'User2', 2103)")
+	p.jetferry("run").is(3, counts{"created": 1, "updated": 1, "failed": 1}).says("item 2 holds the key")
+	assert.DirExists(t, p.path(".jetferry/index/jetferry_m/store"))
+	assert.JSONEq(t, `{"login":"User9"}`, string(must(json.Marshal(p.items("m", "--id", "9")[0].Keys["db"]))))
+
+	// The index has the keys as the old column compared them.
+	to.Exec("ALTER TABLE users RENAME TO old", "CREATE TABLE users (login text PRIMARY KEY COLLATE NOCASE, id integer)", "INSERT INTO users SELECT * FROM old")
+	from.Exec("UPDATE accounts SET login = 'uSER3', at = 2104 WHERE id = 3002")
+	p.jetferry("run").is(3, counts{"failed": 1}).says("item 3 holds the key")
+
+	p.jetferry("rollback", "m").is(0, counts{"deleted": rows + 1})
+	assert.NoDirExists(t, p.path(".jetferry/index/jetferry_m/store"), "it held saved values")
+}
