@@ -74,7 +74,7 @@ func TestAStateThatCannotGrowEndsTheRun(t *testing.T) {
 	shell, err := filepath.Rel(binDir, "/bin/sh")
 	require.NoError(t, err)
 	// To the embedded server, a limit on the size of a file is as good as a full disk.
-	limited := r.with("TIMEOUT=1s").start(shell, "-c", `ulimit -f 200 && exec "$0" run`, filepath.Join(binDir, "jetferry"))
+	limited := r.with("TIMEOUT=1s").start(shell, "-c", `ulimit -f 100 && exec "$0" run`, filepath.Join(binDir, "jetferry"))
 	limited.wait().exits(1).says("m: ", "cannot write the state in", "file too large")
 	r.jetferry("run").exits(0)
 	assert.Equal(t, want, r.api.all())

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -88,7 +87,7 @@ migrations:
 	from.Exec("UPDATE accounts SET login = 'first', at = 2101 WHERE id = 1", "INSERT INTO accounts VALUES (3001, 'User1', 2102), (3002, 'User2', 2103)")
 	p.jetferry("run").is(3, counts{"created": 1, "updated": 1, "failed": 1}).says("item 2 holds the key")
 	assert.DirExists(t, p.path(".jetferry/index/jetferry_m/store"))
-	assert.JSONEq(t, `{"login":"User9"}`, string(must(json.Marshal(p.items("m", "--id", "9")[0].Keys["db"]))))
+	assert.Equal(t, "User9", p.items("m", "--id", "9")[0].Destinations["db"].Key["login"])
 
 	// The index has the keys as the old column compared them.
 	to.Exec("ALTER TABLE users RENAME TO old", "CREATE TABLE users (login text PRIMARY KEY COLLATE NOCASE, id integer)", "INSERT INTO users SELECT * FROM old")

@@ -3,7 +3,9 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,6 +19,21 @@ var ErrConflict = errors.New("changed by another process meanwhile")
 
 // MaxCommit is the most messages that a server takes in one commit.
 const MaxCommit = 1000
+
+// ErrFull says that a stream, an account or a server has reached its limit on storage.
+var ErrFull = errors.New("NATS has no room; raise its limit on storage, or free some")
+
+// explainFull turns the errors that mean so into ErrFull, which is not tried again.
+func explainFull(err error) error {
+	const accountFull, serverFull jetstream.ErrorCode = 10002, 10023
+	if HasCode(err, accountFull) || HasCode(err, serverFull) || HasCode(err, ErrCodeStoreFailed) && strings.Contains(err.Error(), "maximum") {
+		return fmt.Errorf("%w: %s", ErrFull, err.Error())
+	}
+	return err
+}
+
+// ErrCodeStoreFailed is that of a message which a stream could not store.
+const ErrCodeStoreFailed jetstream.ErrorCode = 10077
 
 const commitHeader = "Jetferry-Commit"
 
@@ -65,7 +82,7 @@ func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint6
 		if conflict {
 			return ErrConflict
 		}
-		return err
+		return explainFull(err)
 	})
 	return first, err
 }

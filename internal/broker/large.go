@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
@@ -63,7 +65,7 @@ func (l *Large) Put(ctx context.Context, folder string, data []byte) (name strin
 		name = folder + "/" + nuid.Next()
 		meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(l.stream.MaxInline())}}
 		_, err := l.store.Put(ctx, meta, bytes.NewReader(data))
-		return err
+		return explainFull(err)
 	})
 	if err != nil {
 		return "", fmt.Errorf("store a large value: %w", err)
@@ -94,28 +96,20 @@ func (l *Large) Get(ctx context.Context, name string, stillWanted func() error) 
 	return data, err
 }
 
-// Touch stores an empty object under a name, unless it is there.
-func (l *Large) Touch(ctx context.Context, name string) error {
-	if found, err := l.Has(ctx, name); err != nil || found {
-		return err
-	}
-	return l.stream.Do(ctx, func(ctx context.Context) error {
-		_, err := l.store.PutBytes(ctx, name, nil)
-		return err
-	})
+// noteSubject is among those of chunks, so that clients of the object store see no object there.
+func (l *Large) noteSubject() string {
+	return "$O." + strings.TrimPrefix(l.stream.Name, "OBJ_") + ".C.note." + l.migration
 }
 
-// Has reports whether there is an object with this name. A replica that lags may deny it.
-func (l *Large) Has(ctx context.Context, name string) (found bool, _ error) {
-	err := l.stream.Do(ctx, func(ctx context.Context) error {
-		_, err := l.store.GetInfo(ctx, name)
-		found = err == nil
-		if errors.Is(err, jetstream.ErrObjectNotFound) {
-			return nil
-		}
-		return err
-	})
-	return found, err
+// SetNote replaces the one small value that is kept for the migration beside its objects.
+func (l *Large) SetNote(ctx context.Context, data []byte) error {
+	_, err := l.stream.Commit(ctx, &nats.Msg{Subject: l.noteSubject(), Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}})
+	return err
+}
+
+// Note reads that value from the leader. It is zero if there is none.
+func (l *Large) Note(ctx context.Context) (Message, error) {
+	return l.stream.Last(ctx, l.noteSubject())
 }
 
 // Pack gives what a message should carry for some data: that itself, or past limit bytes a pointer to a new object.

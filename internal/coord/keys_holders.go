@@ -60,8 +60,8 @@ func (m *Migration) EachHeldKey(ctx context.Context, def *definition.Migration, 
 	})
 }
 
-// KeyForms hashes all that decides the canonical form of a key at the migration's destinations.
-func (m *Migration) KeyForms(ctx context.Context) (item.Hash, error) {
+// keyForms hashes all that decides the canonical form of a key at the migration's destinations.
+func (m *Migration) keyForms(ctx context.Context) (item.Hash, error) {
 	basis := item.HashText(m.Node.Version)
 	for _, t := range m.Targets {
 		form := ""

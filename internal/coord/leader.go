@@ -30,7 +30,8 @@ type Plan struct {
 	Discards bool
 	// Partial, if set, reports whether the work is about few items, and needs to be shown only the unfinished ones.
 	Partial func(kv.MigrationState) bool
-	// Tracked is called for all tracking, skimmed, once nothing else can change it. An item comes again only if Repaired says so.
+	// Tracked is called for all tracking, skimmed, once nothing else can change it. An unfinished item may come twice, and so
+	// may any if Repaired says so.
 	Tracked func(kv.Change) error
 	// Work then finds what is to be done, and adds it to the run.
 	Work func(context.Context, *Leader) error
@@ -65,7 +66,7 @@ type Report struct {
 // A Leader queues the work of the run that this process opened. Only the goroutine of Plan.Work may use it.
 type Leader struct {
 	Migration *Migration
-	// Run is the run as it was when work began.
+	// Run is the run as it was when work began. Read its options and state here, and its ledger in settled.
 	Run *kv.Run
 	// SawAll says that Plan.Tracked was shown all tracking, and Repaired that lost records were then taken out of it.
 	SawAll, Repaired bool
@@ -132,7 +133,8 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 // afterDone frees the room of what the run has outdated. What it cannot free, the next run does.
 func (l *Leader) afterDone(ctx context.Context) error {
 	if l.plan.Done != nil {
-		if err := l.plan.Done(ctx, l); err != nil {
+		// After a conflict, a later run has opened, and sees to whatever this one has left.
+		if err := l.plan.Done(ctx, l); err != nil && !errors.Is(err, kv.ErrConflict) {
 			return err
 		}
 	}
@@ -228,6 +230,7 @@ func (l *Leader) abort(ctx context.Context, monitor *kv.Monitor, cause error) {
 	if m.Store.Stop(ctx, l.Run.ID, reason) != nil || m.awaitClaims(ctx, monitor) != nil {
 		return
 	}
+	_ = m.Store.Account(ctx, monitor)
 	// The batches up to last are this run's only if it is still the latest.
 	if latest, err := m.Store.Run(ctx); err == nil && latest.ID == l.Run.ID {
 		_ = l.queue.Clear(ctx, last)

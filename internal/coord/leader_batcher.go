@@ -129,7 +129,7 @@ func (l *Leader) queueBatch(ctx context.Context, size int) error {
 	if err != nil {
 		return err
 	}
-	l.backlog.add(l.Run.SlotOf(number), n, bytes)
+	l.backlog.add(l.Run.Ledger.Era, l.Run.SlotOf(number), n, bytes)
 	if err := l.publish(ctx, message); err != nil {
 		return err
 	}

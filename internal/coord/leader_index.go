@@ -35,13 +35,22 @@ func (l *Leader) Index(ctx context.Context) (*index.Index, error) {
 	return l.index, l.index.CatchUp(ctx, l.settled)
 }
 
-// KeysIndex is Index for one whose Holders are known too.
-func (l *Leader) KeysIndex(ctx context.Context, basis item.Hash, name index.Namer) (*index.Index, error) {
+// Holders gives the tokens of the items that held a key with this name when the run first asked, and still do.
+func (l *Leader) Holders(ctx context.Context, name string, namer index.Namer) ([]string, error) {
 	x, err := l.Index(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return x, x.CatchUpKeys(ctx, l.settled, basis, name)
+	if !x.KeysReady() {
+		basis, err := l.Migration.keyForms(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := x.CatchUpKeys(ctx, l.settled, basis, namer); err != nil {
+			return nil, err
+		}
+	}
+	return x.Holders(name)
 }
 
 // Entry gives an item's entry as Index has it, or nil if it has no tracking.
@@ -75,7 +84,7 @@ func (l *Leader) rewrite(change func(*kv.Run) (*kv.Run, error)) (err error) {
 	l.settled, err = change(l.settled)
 	if l.settled.Ledger.Era != era {
 		l.closeIndex()
-		index.Remove(l.Migration.indexPlace())
+		index.RemoveUnless(l.Migration.indexPlace(), l.settled.Ledger.Era)
 	}
 	if errors.Is(err, kv.ErrConflict) {
 		return kv.ErrEnded

@@ -73,6 +73,7 @@ type backlog struct {
 }
 
 type queuedBatch struct {
+	era   uint64
 	bytes int
 	// entriesBefore is the number of entries in the batches before it.
 	entriesBefore int
@@ -84,10 +85,10 @@ type checkpoint struct {
 	progress *kv.Progress
 }
 
-func (b *backlog) add(slot, entries, bytes int) {
+func (b *backlog) add(era uint64, slot, entries, bytes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.batches[slot] = queuedBatch{bytes, b.entries}
+	b.batches[slot] = queuedBatch{era, bytes, b.entries}
 	b.entries += entries
 }
 
@@ -126,7 +127,7 @@ func (b *backlog) update(monitor *kv.Monitor) (progress *kv.Progress) {
 	b.counts, b.settled = monitor.Totals().Counts, monitor.Checkpoint()
 	settled := b.entries
 	for slot, batch := range b.batches {
-		if monitor.Final(slot) {
+		if monitor.Final(batch.era, slot) {
 			delete(b.batches, slot)
 		} else {
 			settled = min(settled, batch.entriesBefore)

@@ -2,6 +2,7 @@ package coord
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -30,12 +31,14 @@ func (l *Leader) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &trackingSummary{leftovers: left, assigned: m.AssignedKeys(), samples: map[string]*sample{}, created: map[string]bool{}}
-	l.summary = s
-	if err := l.unlessDiscarded(l.readTracking(ctx)); err != nil {
-		return err
+	// Only --force may take lost records out of tracking for what the destination shows.
+	partial := l.plan.Partial != nil && l.plan.Partial(l.Run.State) && !l.Run.Force && l.settled.Ledger.Entries > 0
+	state, err := l.survey(ctx, left, partial)
+	if _, refused := errors.AsType[*Refusal](err); refused && !l.SawAll {
+		// The index has only a small sample.
+		state, err = l.survey(ctx, left, false)
 	}
-	state, err := l.nextState(ctx, s)
+	s := l.summary
 	if err != nil {
 		return err
 	}
@@ -54,10 +57,18 @@ func (l *Leader) prepare(ctx context.Context) error {
 	return m.sweep(ctx, left, run.Number)
 }
 
-// readTracking fills in the summary, from the index if that is enough and otherwise from all segments.
-func (l *Leader) readTracking(ctx context.Context) error {
-	// Only --force may take lost records out of tracking for what the destination shows.
-	partial := l.plan.Partial != nil && l.plan.Partial(l.Run.State) && !l.Run.Force && l.settled.Ledger.Entries > 0
+// survey reads tracking, and gives the state under which the run works.
+func (l *Leader) survey(ctx context.Context, left *leftovers, partial bool) (kv.MigrationState, error) {
+	l.summary = &trackingSummary{leftovers: left, assigned: l.Migration.AssignedKeys(), samples: map[string]*sample{}, created: map[string]bool{}}
+	l.Run.Witnesses = nil
+	if err := l.unlessDiscarded(l.readTracking(ctx, partial)); err != nil {
+		return kv.MigrationState{}, err
+	}
+	return l.nextState(ctx, l.summary)
+}
+
+// readTracking fills in the summary: if partial, from the index where that is enough, and otherwise from all segments.
+func (l *Leader) readTracking(ctx context.Context, partial bool) error {
 	if partial {
 		if enough, err := l.readIndex(ctx); err != nil || enough {
 			return err

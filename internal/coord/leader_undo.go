@@ -58,7 +58,7 @@ func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) erro
 		if !someRefer {
 			return l.Add(ctx, undo.entry())
 		}
-		// It would keep its whole segment in memory, and a pass may change it.
+		// A pass may change it.
 		undo.Tracking = nil
 		ordered = append(ordered, undo)
 		return nil

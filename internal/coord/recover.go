@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/index"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jetferry/jetferry/connector"
@@ -39,11 +42,15 @@ func (l *Leader) takeOver(ctx context.Context, previous *kv.Run) error {
 		return err
 	}
 	l.settled = run
-	if l.plan.Discards {
+	index.RemoveUnless(m.indexPlace(), run.Ledger.Era)
+	if l.plan.Discards || l.Run.Kind == kv.Rollback {
 		return nil
 	}
 	// The leader of the previous run may not have waited for its end.
-	return l.compact(ctx)
+	if err := l.compact(ctx); !errors.Is(err, broker.ErrFull) {
+		return err
+	}
+	return nil
 }
 
 func (m *Migration) archive(ctx context.Context, previous *kv.Run, claims kv.Totals, next int) error {
@@ -70,22 +77,34 @@ func (m *Migration) closeReserved(ctx context.Context, run *kv.Run, earlier *kv.
 		return err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	for slot := run.Ledger.Settled + 1; slot <= run.Ledger.Reserved; slot++ {
-		if !earlier.Final(slot) {
-			group.Go(func() error { return m.closeClaim(groupCtx, run, slot) })
+	closedAt := make([]kv.Revision, run.Ledger.Reserved-run.Ledger.Settled)
+	for i := range closedAt {
+		slot := run.Ledger.Settled + 1 + i
+		if !earlier.Final(run.Ledger.Era, slot) {
+			group.Go(func() (err error) {
+				closedAt[i], err = m.closeClaim(groupCtx, run, slot)
+				return err
+			})
 		}
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return earlier.Sync(ctx)
+	var newest kv.Revision
+	for _, revision := range closedAt {
+		newest = newest.Max(revision)
+	}
+	return earlier.Refresh(ctx, newest)
 }
 
-func (m *Migration) closeClaim(ctx context.Context, run *kv.Run, slot int) error {
+func (m *Migration) closeClaim(ctx context.Context, run *kv.Run, slot int) (kv.Revision, error) {
 	for {
 		claim, err := m.AwaitClaim(ctx, run, slot)
-		if err != nil || claim.Final() {
-			return err
+		if err != nil {
+			return kv.Revision{}, err
+		}
+		if claim.Final() {
+			return claim.Revision(), nil
 		}
 		items, err := m.Store.Tracking(ctx, claim)
 		if err == nil {
@@ -93,7 +112,7 @@ func (m *Migration) closeClaim(ctx context.Context, run *kv.Run, slot int) error
 			err = m.Store.Save(ctx, run, claim, items)
 		}
 		if !errors.Is(err, kv.ErrConflict) {
-			return err
+			return claim.Revision(), err
 		}
 	}
 }

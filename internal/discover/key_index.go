@@ -112,8 +112,6 @@ type keyHolders struct {
 	at map[string]*keyIndex
 	// otherOwners names the other migrations among the holders. It is nil until loadForeign.
 	otherOwners map[holder]string
-	// local is opened when an item first wants a key that it does not hold, so a run that only updates never pays for it.
-	local *index.Index
 }
 
 func newKeyHolders(l *coord.Leader) *keyHolders {
@@ -186,17 +184,7 @@ func (h *keyHolders) tracked(ctx context.Context, k *keyIndex, name string) (by 
 	if name == "" || !h.leader.HadRecords(k.target) {
 		return nobody, nil
 	}
-	if h.local == nil {
-		basis, err := h.leader.Migration.KeyForms(ctx)
-		if err != nil {
-			return nobody, err
-		}
-		h.local, err = h.leader.KeysIndex(ctx, basis, h.nameKeys)
-		if err != nil {
-			return nobody, err
-		}
-	}
-	tokens, err := h.local.Holders(name)
+	tokens, err := h.leader.Holders(ctx, name, h.nameKeys)
 	for _, token := range tokens {
 		by = by.and(holderOf(item.HashText(token)))
 	}
@@ -208,6 +196,7 @@ func (h *keyHolders) lookUp(ctx context.Context, c *candidate) error {
 	own, err := heldKeys(c.entry.Tracking)
 	for i := 0; err == nil && i < len(c.wants); i++ {
 		w := &c.wants[i]
+		// So a run that only updates never has the keys put in canonical form.
 		if w.isAmong(own) {
 			w.tracked = holderOf(c.id)
 			continue

@@ -30,7 +30,6 @@ const (
 	maxReserve = 1 << 20
 
 	errCodeDuplicateInFlight jetstream.ErrorCode = 10158
-	errCodeStoreFailed       jetstream.ErrorCode = 10077
 )
 
 // ErrFull says that the queue has no room at the moment.
@@ -130,7 +129,7 @@ func (q *Queue) publish(ctx context.Context, m *nats.Msg) error {
 	return q.stream.Do(ctx, func(ctx context.Context) error {
 		_, err := q.stream.JS.PublishMsg(ctx, m)
 		switch {
-		case broker.HasCode(err, errCodeStoreFailed) && strings.Contains(err.Error(), "maximum"):
+		case broker.HasCode(err, broker.ErrCodeStoreFailed) && strings.Contains(err.Error(), "maximum"):
 			return ErrFull
 		case broker.HasCode(err, errCodeDuplicateInFlight):
 			return nats.ErrTimeout

@@ -3,6 +3,8 @@ package index
 import (
 	"context"
 	"errors"
+	"os"
+	"strconv"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/cockroachdb/pebble/v2"
@@ -27,6 +29,11 @@ func (x *Index) CatchUp(ctx context.Context, run *kv.Run) error {
 	if x.meta.Position == run.Ledger.Position {
 		return nil
 	}
+	if x.files.dir == "" && run.Ledger.Entries > maxInMemory {
+		if err := x.moveToDisk(ctx); err != nil {
+			return err
+		}
+	}
 	err := x.store.Segments(ctx, run, x.meta.Position, x.fold)
 	if !errors.Is(err, kv.ErrDiverged) {
 		return err
@@ -39,6 +46,11 @@ func (x *Index) CatchUp(ctx context.Context, run *kv.Run) error {
 
 // fold takes in the entries of one segment, which has at most one for each item.
 func (x *Index) fold(after kv.Position, entries []tracking.Entry) error {
+	if x.files.dir != "" && after.Settled == 1 {
+		if err := os.WriteFile(eraFile(x.files.dir), strconv.AppendUint(nil, after.Era, 10), 0o600); err != nil {
+			return x.files.fail(err)
+		}
+	}
 	rows := &rowWriter{batch: x.files.db.NewBatch()}
 	for _, entry := range entries {
 		t, err := entry.Skim()
@@ -60,10 +72,10 @@ func (x *Index) fold(after kv.Position, entries []tracking.Entry) error {
 		x.count(t, 1)
 		rows.change(entryRow, token, "", entry, old != nil, t != nil)
 		if unfinished(old) != unfinished(t) {
-			rows.change(unfinishedRow, token, "", nil, true, unfinished(t))
+			rows.change(unfinishedRow, "", token, nil, true, unfinished(t))
 		}
-		if xxhash.Sum64String(token)%sampleEvery == 0 {
-			rows.change(sampleRow, token, "", nil, old != nil, t != nil)
+		if hash := xxhash.Sum64String(token); hash%sampleEvery == 0 {
+			rows.change(sampleRow, strconv.FormatUint(hash, 36), token, nil, old != nil, t != nil)
 		}
 		x.foldAssigned(rows, token, old, t)
 	}

@@ -26,7 +26,7 @@ import (
 const (
 	// entryRow holds an item's entry, under its token.
 	entryRow = 'e'
-	// An unfinishedRow names a failed or pending item, and a sampleRow one item in sampleEvery.
+	// An unfinishedRow names a failed or pending item, and a sampleRow one item in sampleEvery, in the order of a hash.
 	unfinishedRow = 'u'
 	sampleRow     = 's'
 	// An assignedRow names a key that a destination has assigned, and a keyRow any key in canonical form. The holder's token follows.
@@ -58,8 +58,11 @@ type meta struct {
 // An Index is open in one process at a time. It is not safe for concurrent use.
 type Index struct {
 	store kv.Reader
+	place Place
 	files *files
 	meta  meta
+	// keysReady says that CatchUpKeys has done its work since the index was opened or wiped.
+	keysReady bool
 	// cursor serves all lookups between two commits, since it is fastest if they come in order.
 	cursor *pebble.Iterator
 	key    []byte
@@ -126,7 +129,10 @@ func (x *Index) eachItem(kind byte, limit int, each func(kv.Change) error) error
 			return errEnough
 		}
 		limit--
-		token, _ := cutName(rest)
+		name, token := cutName(rest)
+		if kind == entryRow {
+			token = name
+		}
 		entry, err := x.Get(string(token))
 		if err != nil {
 			return err

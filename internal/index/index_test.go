@@ -180,8 +180,22 @@ func TestAnIndexIsKeptUnlessItCannotBeTrusted(t *testing.T) {
 	}
 	assert.Zero(t, use(r))
 
-	Remove(place)
+	RemoveUnless(place, 0)
+	assert.NotZero(t, use(r))
+	RemoveUnless(place, 1)
 	assert.Nil(t, Peek(place))
+}
+
+func TestAnIndexThatOutgrowsMemoryMovesToDisk(t *testing.T) {
+	r := newRig(t, Place{t.TempDir(), "m"})
+	x := r.open()
+	defer x.Close()
+	r.put(map[string]string{"1": "a"})
+	r.check(x, []string{"1"}, []string{"a"})
+	assert.NoDirExists(t, r.place.dir())
+	r.fill("k")
+	r.check(x, []string{"1", "bulk1"}, []string{"a", "k1"})
+	assert.DirExists(t, storePath(r.place.dir()))
 }
 
 func TestAnIndexWorksWithNoFolderOfItsOwn(t *testing.T) {

@@ -49,6 +49,7 @@ type Namer func(ctx context.Context, keys []Key, add func(i int, name string)) e
 // CatchUpKeys makes Holders cover the run to which the index has caught up. The names of
 // keys are kept for as long as basis stays the same.
 func (x *Index) CatchUpKeys(ctx context.Context, run *kv.Run, basis item.Hash, name Namer) error {
+	x.keysReady = true
 	if x.meta.KeysBasis != basis {
 		x.meta.KeysBasis, x.meta.KeysPosition = basis, kv.Position{}
 		batch := x.files.db.NewBatch()
@@ -78,6 +79,9 @@ func (x *Index) CatchUpKeys(ctx context.Context, run *kv.Run, basis item.Hash, n
 		return x.commit(rows.batch)
 	})
 }
+
+// KeysReady reports whether CatchUpKeys was called since the index was opened or made anew.
+func (x *Index) KeysReady() bool { return x.keysReady }
 
 // Holders gives the tokens of the items that hold a key with this name.
 func (x *Index) Holders(name string) (tokens []string, _ error) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
@@ -27,24 +28,35 @@ func (p Place) dir() string { return filepath.Join(p.StateDir, "index", p.Name) 
 // another process is using it, a temporary folder takes its place.
 // assigning names the destinations that assign keys.
 func Open(ctx context.Context, at Place, store kv.Reader, run *kv.Run, assigning []string) (*Index, error) {
-	f := &files{}
+	x := &Index{store: store, place: at, files: &files{}, meta: meta{Assigning: assigning}}
+	var err error
 	if run.Ledger.Entries > maxInMemory {
-		if err := f.lockFolder(ctx, at); err != nil {
-			return nil, err
-		}
+		err = x.moveToDisk(ctx)
+	} else {
+		err = x.wipe()
 	}
-	x := &Index{store: store, files: f}
-	err := x.load(false)
-	usable := x.meta.V == 0 || x.meta.V == format.Current && slices.Equal(x.meta.Assigning, assigning)
-	x.meta.Assigning = assigning
-	if err == nil && usable {
-		return x, nil
-	}
-	if err := x.wipe(); err != nil {
+	if err != nil {
 		x.Close()
 		return nil, err
 	}
 	return x, nil
+}
+
+// moveToDisk drops what the index has in memory, and goes on from what its place has.
+func (x *Index) moveToDisk(ctx context.Context) error {
+	x.Close()
+	assigning := x.meta.Assigning
+	*x = Index{store: x.store, place: x.place, files: &files{}}
+	if err := x.files.lockFolder(ctx, x.place); err != nil {
+		return err
+	}
+	err := x.load(false)
+	usable := x.meta.V == 0 || x.meta.V == format.Current && slices.Equal(x.meta.Assigning, assigning)
+	x.meta.Assigning = assigning
+	if err == nil && usable {
+		return nil
+	}
+	return x.wipe()
 }
 
 // Peek opens an index for Get alone. It gives nil if there is none that is free.
@@ -58,9 +70,16 @@ func Peek(at Place) *Index {
 	return x
 }
 
-// Remove deletes an index, unless another process is using it.
-func Remove(at Place) {
+// eraFile tells the era of an index's entries, without opening it.
+func eraFile(dir string) string { return filepath.Join(storePath(dir), "era") }
+
+// RemoveUnless deletes an index that is not of this era, since it may hold saved values which tracking
+// has dropped. It leaves one that another process is using.
+func RemoveUnless(at Place, era uint64) {
 	dir := at.dir()
+	if stored, _ := os.ReadFile(eraFile(dir)); string(stored) == strconv.FormatUint(era, 10) {
+		return
+	}
 	lock := flock.New(lockPath(dir), flock.SetFlag(os.O_RDONLY))
 	if free, _ := lock.TryLock(); free {
 		_ = os.RemoveAll(storePath(dir))
@@ -87,7 +106,7 @@ func (x *Index) load(readOnly bool) error {
 func (x *Index) wipe() error {
 	x.closeCursor()
 	x.files.closeStore()
-	x.meta = meta{Assigning: x.meta.Assigning}
+	x.meta, x.keysReady = meta{Assigning: x.meta.Assigning}, false
 	if x.files.dir != "" {
 		if err := os.RemoveAll(storePath(x.files.dir)); err != nil {
 			return x.files.fail(err)

@@ -3,6 +3,7 @@ package kv
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
@@ -15,6 +16,8 @@ type bucket struct {
 	migration string
 	nats      broker.KeyValue
 	large     *broker.Large
+	// checked is the revision of the last run that was found to be the latest.
+	checked atomic.Uint64
 }
 
 // The bucket's keys.
@@ -36,7 +39,7 @@ func Exists(ctx context.Context, conn *broker.Conn, migration string) (bool, err
 // Open opens a migration's Store, creating it if need be.
 func Open(ctx context.Context, conn *broker.Conn, large *broker.Large, migration string) (Store, error) {
 	values, err := conn.KeyValue(ctx, bucketName(conn, migration), migration, 0)
-	return &bucket{migration, values, large}, err
+	return &bucket{migration: migration, nats: values, large: large}, err
 }
 
 func (b *bucket) Revision(ctx context.Context) (Revision, error) {

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -88,15 +89,18 @@ func (b *bucket) Put(ctx context.Context, run *Run, items []*tracking.Item) erro
 }
 
 func (b *bucket) PutClaim(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error {
+	slot := 0
 	reserved, err := b.Update(ctx, run.ID, func(latest *Run) {
-		latest.reserve(latest.Ledger.Reserved + 1)
-		latest.Ledger.Base = latest.Ledger.Reserved
+		// A second call must not reserve another slot, which nobody would write.
+		slot = cmp.Or(slot, latest.Ledger.Reserved+1)
+		latest.reserve(slot)
+		latest.Ledger.Base = slot
 	})
 	if err != nil {
 		return err
 	}
 	reserved.Fence = run.Fence
-	free, err := b.Claim(ctx, reserved, reserved.Ledger.Reserved)
+	free, err := b.Claim(ctx, reserved, slot)
 	if err != nil {
 		return err
 	}
@@ -105,7 +109,7 @@ func (b *bucket) PutClaim(ctx context.Context, run *Run, claim *Claim, items []*
 		return err
 	}
 	_, err = b.Update(ctx, run.ID, func(latest *Run) {
-		if latest.Ledger.Settled == claim.stored.Slot-1 {
+		if latest.Ledger.Settled == slot-1 {
 			latest.Ledger.add(claim.stored)
 		}
 	})

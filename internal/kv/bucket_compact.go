@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jetferry/jetferry/internal/broker"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -29,11 +31,17 @@ func (b *bucket) Compact(ctx context.Context, run *Run) (*Run, error) {
 func (b *bucket) Replace(ctx context.Context, run *Run, entries func(add func(tracking.Entry) error) error) (*Run, error) {
 	// Whoever opens the next run gets a higher stamp than this era, and so may write over what this leaves.
 	next, err := b.writeEra(ctx, run.revision.seq, 1-run.Ledger.Half, entries)
+	if errors.Is(err, broker.ErrFull) {
+		return run, errors.Join(err, b.abandon(ctx, run, next))
+	}
 	if err != nil {
 		return run, err
 	}
 	next.Late, next.Totals = run.Ledger.Late, run.Ledger.Totals
 	replaced, err := b.swapRun(ctx, run.ID, func(latest *Run) error {
+		if latest.Ledger.Era == next.Era {
+			return errUnchanged
+		}
 		if latest.Ledger.Position != run.Ledger.Position || latest.Ledger.Reserved != run.Ledger.Reserved {
 			return ErrConflict
 		}
@@ -71,6 +79,18 @@ func (b *bucket) writeEra(ctx context.Context, era uint64, half int, entries fun
 	}
 	l.Reserved, l.Base = l.Settled, l.Settled
 	return l, err
+}
+
+// abandon frees the room of an era that could not be written in full.
+func (b *bucket) abandon(ctx context.Context, run *Run, partial Ledger) error {
+	writer := &Run{Fence: Revision{partial.Era}, Ledger: run.Ledger}
+	// The last slot is the one that could not be written.
+	for slot := 1; slot < partial.Settled; slot++ {
+		if err := b.drop(ctx, writer, partial.Half, slot); err != nil {
+			return err
+		}
+	}
+	return b.large.DeleteWhere(ctx, fmt.Sprintf("%s%d/", b.objectPrefix(), partial.Era), func(string) bool { return true })
 }
 
 // dropStale frees the room of all that is not of the run's era. It overwrites segments and never

@@ -107,8 +107,11 @@ func (b *bucket) read(ctx context.Context, s span, each func(*segment, []trackin
 	return context.Cause(ctx)
 }
 
-// maxRereads is how often a missing segment is asked for again in a cluster, whose answer may be that of a deposed leader.
-const maxRereads = 20
+// What is missing is asked for again in a cluster, whose answer may be that of a deposed leader.
+const (
+	maxRereads  = 20
+	rereadEvery = 250 * time.Millisecond
+)
 
 func (b *bucket) fetch(ctx context.Context, l *Ledger, slot int) fetched {
 	for tries := 0; ; tries++ {
@@ -133,7 +136,7 @@ func (b *bucket) fetch(ctx context.Context, l *Ledger, slot int) fetched {
 		case tries >= maxRereads || !b.nats.Replicated():
 			return fetched{err: b.damaged(fmt.Sprintf("segment %d of %d is missing", slot, l.Settled))}
 		}
-		if err := retry.Sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, rereadEvery); err != nil {
 			return fetched{err: err}
 		}
 	}

@@ -12,30 +12,6 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// markName is that of an empty object, which shows from outside the bucket that it has had a run.
-func (b *bucket) markName() string { return b.migration + ".began" }
-
-func (b *bucket) Run(ctx context.Context) (*Run, error) {
-	run, err := b.readRun(ctx)
-	if err != nil || run.Number > 0 {
-		return run, err
-	}
-	marked, err := b.large.Has(ctx, b.markName())
-	if err != nil {
-		return run, err
-	}
-	some, err := b.nats.Last(ctx, b.nats.Subject(segmentPrefix+">"))
-	if err != nil || !marked && some.Seq == 0 {
-		return run, err
-	}
-	// The first run may have opened meanwhile.
-	run, err = b.readRun(ctx)
-	if err == nil && run.Number == 0 {
-		err = b.damaged("the migration has run here, and its bucket has no " + runKey)
-	}
-	return run, err
-}
-
 func (b *bucket) readRun(ctx context.Context) (*Run, error) {
 	run := &Run{}
 	m, err := b.nats.Get(ctx, runKey, run)
@@ -52,15 +28,14 @@ func (b *bucket) Open(ctx context.Context, previous, next *Run) error {
 	next.Ledger.Totals, next.Ledger.Base = Totals{}, previous.Ledger.Reserved
 	seq, err := b.nats.Commit(ctx, b.nats.SwapMsg(runKey, next, previous.revision.seq))
 	next.Fence, next.revision = Revision{seq}, Revision{seq}
+	if err == nil && previous.damaged {
+		// The revisions may have gone back.
+		return b.mark(ctx, next)
+	}
 	return err
 }
 
 func (b *bucket) TakeOver(ctx context.Context, run *Run, earlier Checkpoint) (*Run, error) {
-	if run.Ledger.Settled == 0 {
-		if err := b.large.Touch(ctx, b.markName()); err != nil {
-			return nil, err
-		}
-	}
 	if run.Ledger.Settled == run.Ledger.Reserved {
 		return run, nil
 	}
@@ -79,7 +54,8 @@ func (b *bucket) TakeOver(ctx context.Context, run *Run, earlier Checkpoint) (*R
 // errUnchanged tells swapRun that there is nothing to store.
 var errUnchanged = errors.New("the run needs no change")
 
-// swapRun changes the run with this ID, or gives ErrEnded unless it is the latest. It may call change several times.
+// swapRun changes the run with this ID, or gives ErrEnded unless it is the latest.
+// It may call change several times, and after a lost reply even on a run that has that change.
 func (b *bucket) swapRun(ctx context.Context, id string, change func(*Run) error) (*Run, error) {
 	for {
 		run, err := b.Run(ctx)
@@ -89,12 +65,16 @@ func (b *bucket) swapRun(ctx context.Context, id string, change func(*Run) error
 		if run.ID != id {
 			return run, ErrEnded
 		}
+		before := run.Ledger
 		if err := change(run); errors.Is(err, errUnchanged) {
 			return run, nil
 		} else if err != nil {
 			return run, err
 		}
 		run.revision.seq, err = b.nats.Commit(ctx, b.nats.SwapMsg(runKey, run, run.revision.seq))
+		if err == nil && (run.Ledger.Position != before.Position || run.Ledger.Reserved != before.Reserved) {
+			err = b.mark(ctx, run)
+		}
 		if !errors.Is(err, ErrConflict) {
 			return run, err
 		}
@@ -120,6 +100,20 @@ func (b *bucket) Stop(ctx context.Context, id, reason string) error {
 
 func (b *bucket) Finish(ctx context.Context, monitor *Monitor) error {
 	return b.end(ctx, monitor.Run.ID, func(run *Run) { run.finish(monitor.Checkpoint()) })
+}
+
+func (b *bucket) Account(ctx context.Context, monitor *Monitor) error {
+	run, err := b.swapRun(ctx, monitor.Run.ID, func(run *Run) error {
+		if run.Ledger.Settled == run.Ledger.Reserved {
+			return errUnchanged
+		}
+		run.Advance(monitor.Checkpoint())
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return b.mark(ctx, run)
 }
 
 func (b *bucket) end(ctx context.Context, id string, change func(*Run)) error {

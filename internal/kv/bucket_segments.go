@@ -105,16 +105,21 @@ func (b *bucket) writeSegment(ctx context.Context, half int, s *segment) error {
 func (b *bucket) objectPrefix() string { return b.migration + ".seg/" }
 
 // overwrite stores a final segment in place of whatever an earlier era or attempt has left in its slot.
+// It gives ErrConflict only if a later run or era has written there.
 func (b *bucket) overwrite(ctx context.Context, half int, s *segment) error {
-	m, err := b.nats.Last(ctx, b.nats.Subject(segmentKey(half, s.Slot)))
-	if err != nil {
-		return err
+	for {
+		m, err := b.nats.Last(ctx, b.nats.Subject(segmentKey(half, s.Slot)))
+		if err != nil {
+			return err
+		}
+		// What cannot be read is in nobody's ledger, and may go.
+		old, _ := parseSegment(&m)
+		if old.Stamp > s.Stamp {
+			return ErrConflict
+		}
+		s.revision = old.revision
+		if err := b.writeSegment(ctx, half, s); !errors.Is(err, ErrConflict) {
+			return err
+		}
 	}
-	// What cannot be read is in nobody's ledger, and may go.
-	old, _ := parseSegment(&m)
-	if old.Stamp > s.Stamp {
-		return ErrConflict
-	}
-	s.revision = old.revision
-	return b.writeSegment(ctx, half, s)
 }

@@ -261,8 +261,17 @@ func TestDamageIsRefused(t *testing.T) {
 		require.NoError(t, r.nats.Purge(r.ctx, r.nats.Subject(key), math.MaxInt32))
 	}
 	for name, damage := range map[string]func(r rig){
-		"a segment is gone":      func(r rig) { purge(r, "seg.0.2") },
-		"the run is gone":        func(r rig) { purge(r, runKey) },
+		"a segment is gone": func(r rig) { purge(r, "seg.0.2") },
+		"the run is gone":   func(r rig) { purge(r, runKey) },
+		"an older run is back": func(r rig) {
+			older := value(r, runKey)
+			r.put(r.latest(), 1, 4)
+			publish(r, runKey, older)
+		},
+		"the bucket is older than its mark": func(r rig) {
+			publish(r, runKey, value(r, runKey))
+			require.NoError(t, r.mark(r.ctx, &Run{revision: Revision{1000}}))
+		},
 		"everything is gone":     func(r rig) { purge(r, ">") },
 		"a segment is cut off":   func(r rig) { publish(r, "seg.0.1", value(r, "seg.0.1")[:len(value(r, "seg.0.1"))-1]) },
 		"a segment is deleted":   func(r rig) { publish(r, "seg.0.1", nil) },
@@ -288,6 +297,62 @@ func TestDamageIsRefused(t *testing.T) {
 			assert.ErrorContains(t, err, "jetferry forget m")
 		})
 	}
+}
+
+func TestTheRequestThatMayLandLastIsWaitedFor(t *testing.T) {
+	now := time.Now()
+	var c Checkpoint
+	c.add(&segment{storedAt: now, Claim: Claim{WriteTimeoutMS: 25_000}})
+	c.add(&segment{storedAt: now.Add(-time.Minute), Claim: Claim{WriteTimeoutMS: 30_000}})
+	c.add(&segment{storedAt: now.Add(time.Minute)})
+	assert.Equal(t, 20*time.Second, c.Late.Left(now.Add(5*time.Second)))
+}
+
+func TestAMonitorOfAnEarlierEraTakesNoNewSlotForFinal(t *testing.T) {
+	r := newRig(t)
+	run := r.open()
+	for version := range byte(4) {
+		r.put(run, version+1, 1)
+	}
+	lagging := r.Monitor(r.latest())
+	run = r.compact()
+	assert.False(t, lagging.Final(run.Ledger.Era, 2))
+
+	claim := r.claim(run, 1)
+	claim.Holder, claim.Complete = nil, true
+	require.NoError(t, r.Save(r.ctx, run, claim, nil))
+	_, err := r.Update(r.ctx, run.ID, func(*Run) {})
+	require.NoError(t, err)
+	require.NoError(t, lagging.Sync(r.ctx))
+	assert.True(t, lagging.Final(run.Ledger.Era, 2), "it meets the segment before the run that tells of the era")
+}
+
+func TestACompactionWithNoRoomGivesThatBack(t *testing.T) {
+	r := newRig(t)
+	run := r.open()
+	for version := range byte(2) {
+		for n := range 3 {
+			items := []*tracking.Item{bulky(2*n, version+1), bulky(2*n+1, version+1)}
+			for i, it := range items {
+				it.Stored, it.Records[0].Receipt = version > 0, it.Records[0].Receipt[(2*n+i)*300_000:][:300_000]
+			}
+			require.NoError(t, r.Put(r.ctx, run, items[:1]))
+			require.NoError(t, r.Put(r.ctx, run, items[1:]))
+		}
+	}
+	stream, err := r.nats.JS.Stream(r.ctx, r.nats.Name)
+	require.NoError(t, err)
+	config, size := stream.CachedInfo().Config, stream.CachedInfo().State.Bytes
+	config.MaxBytes = int64(size) + 20_000
+	_, err = r.nats.JS.UpdateStream(r.ctx, config)
+	require.NoError(t, err)
+
+	_, err = r.Compact(r.ctx, r.latest())
+	require.ErrorIs(t, err, broker.ErrFull)
+	state, err := r.nats.State(r.ctx)
+	require.NoError(t, err)
+	assert.Less(t, state.Bytes, size+2000)
+	assert.Len(t, r.versions(), 6)
 }
 
 func FuzzSegment(f *testing.F) {

@@ -51,6 +51,10 @@ type LateWrite struct {
 	TimeoutMS int64     `json:"timeout_ms"`
 }
 
+func (w LateWrite) deadline() time.Time {
+	return w.Stored.Add(time.Duration(w.TimeoutMS) * time.Millisecond)
+}
+
 // Left is for how long it may still land.
 func (w LateWrite) Left(now time.Time) time.Duration {
 	return max(time.Duration(w.TimeoutMS)*time.Millisecond-max(now.Sub(w.Stored), 0), 0)
@@ -77,8 +81,8 @@ func (c *Checkpoint) add(s *segment) {
 	}
 	c.Settled, c.Sum = c.Settled+1, c.Sum+s.checksum
 	c.Entries, c.Live, c.Bytes = c.Entries+s.Entries, c.Live+s.Entries-s.Replacing-s.Removing, c.Bytes+s.Bytes
-	if s.Claim.WriteTimeout() > c.Late.Left(s.storedAt) {
-		c.Late = LateWrite{s.storedAt, s.Claim.WriteTimeoutMS}
+	if late := (LateWrite{s.storedAt, s.Claim.WriteTimeoutMS}); late.TimeoutMS > 0 && late.deadline().After(c.Late.deadline()) {
+		c.Late = late
 	}
 }
 

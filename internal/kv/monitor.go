@@ -106,9 +106,10 @@ func (m *Monitor) readRun(message *broker.Message) error {
 	return nil
 }
 
-// Final reports whether a slot's claim will not change again.
-func (m *Monitor) Final(slot int) bool {
-	return slot <= m.settled.Settled || m.later[slot] != nil && m.later[slot].Claim.Final()
+// Final reports whether a slot's claim will not change again. It is false until the monitor has come to that era.
+func (m *Monitor) Final(era uint64, slot int) bool {
+	s := m.later[slot]
+	return era == m.settled.Era && (slot <= m.settled.Settled || s != nil && s.Era == era && s.Claim.Final())
 }
 
 // Held gives, by slot, the holders of the claims that have one.

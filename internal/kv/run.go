@@ -88,6 +88,8 @@ type Run struct {
 	Ledger Ledger         `json:"ledger,omitzero"`
 
 	revision Revision
+	// damaged says that the bucket has lost a later run.
+	damaged bool
 }
 
 // A Witness is a record that is known to exist. Reading it tells a record's absence from an outage.
@@ -133,8 +135,8 @@ func (r *Run) finish(last Checkpoint) {
 	// An import may leave claims held, for the next run to recover.
 	if r.Kind != Import {
 		r.ClaimCounts, r.Ledger.Totals = new(r.Ledger.Totals.Counts), Totals{}
-		// No batch was queued for the slots that are left.
-		r.Ledger.Reserved = r.Ledger.Settled
+		// No batch was queued for the slots after these.
+		r.Ledger.Reserved = max(r.Ledger.Settled, r.SlotOf(r.Batches))
 	}
 	if r.Command.Seq > 0 {
 		r.State.SpendCommands(r.Command)

@@ -67,7 +67,7 @@ func (s *MigrationState) BeginRun(run *Run) {
 	}
 	switch {
 	case run.Whole || run.Kind == Forget:
-		s.Scan, s.Progress, s.Fields, s.Importing = nil, nil, nil, false
+		s.Scan, s.Progress, s.Fields = nil, nil, nil
 	case undoes && s.Scan != nil:
 		// The mark is void, but dependents may still run.
 		s.FinishScan(&Scan{})
@@ -153,7 +153,7 @@ func (s *MigrationState) Import(exported MigrationState) {
 	s.BeginImport()
 }
 
-// FinishImport says that tracking is complete again.
+// FinishImport says that tracking is complete again. `forget` calls it too.
 func (s *MigrationState) FinishImport() { s.Importing = false }
 
 // A Scan is a reading of the source that reached its end, with every item settled.

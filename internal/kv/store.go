@@ -21,7 +21,7 @@ import (
 const MaxItems = 4000
 
 var (
-	// ErrConflict says that another process came first, and that nothing was stored.
+	// ErrConflict says that another process has changed what the call depends on.
 	ErrConflict = broker.ErrConflict
 	// ErrEnded says that a run is no longer live.
 	ErrEnded = errors.New("the run has ended")
@@ -29,7 +29,7 @@ var (
 
 // A Store holds one migration. It is safe for concurrent use, by any number of processes.
 //
-// Each write is atomic. After an error other than ErrConflict and ErrEnded, it is not known whether it was stored.
+// Each write is atomic. After an error, it is not known whether it was stored.
 // Whatever finds that stored tracking is missing gives ErrDamaged.
 type Store interface {
 	Reader
@@ -39,7 +39,7 @@ type Store interface {
 
 // A Reader reads a Store and changes nothing.
 type Reader interface {
-	// Run reads the latest run. Its Number is 0 if there has been none, and also beside ErrDamaged.
+	// Run reads the latest run. Its Number is 0 if there has been none. Beside ErrDamaged, it gives what is left.
 	Run(ctx context.Context) (*Run, error)
 	// History lists the archived runs, in no order.
 	History(ctx context.Context) ([]*Run, error)
@@ -98,6 +98,8 @@ type Leader interface {
 	// Stop ends a run early, and Finish one whose batches the monitor has seen complete. Both leave a run that has ended as it is.
 	Stop(ctx context.Context, id, reason string) error
 	Finish(ctx context.Context, monitor *Monitor) error
+	// Account stores what the monitor has seen of a stopped run, so that a loss of its last segments would show.
+	Account(ctx context.Context, monitor *Monitor) error
 	// SpendCommand keeps the rollback command of a run that has ended from being served again.
 	// It gives ErrConflict if the run has changed since it was read.
 	SpendCommand(ctx context.Context, run *Run) error

@@ -96,6 +96,8 @@ func (p *planner) newestFirst(ctx context.Context, run *kv.Run) coord.Undos {
 	return func(each func(coord.Undo) error) error {
 		err := p.m.Store.SkimBack(ctx, run, func(change kv.Change) error {
 			if undo, _, wanted := p.undoOf(change); wanted {
+				// A few undos of each segment would otherwise keep them all in memory.
+				undo.Tracking = slices.Clone(undo.Tracking)
 				return each(undo)
 			}
 			return nil
@@ -179,7 +181,7 @@ func Forget(ctx context.Context, m *coord.Migration) (coord.Report, error) {
 				return err
 			}
 			l.Count(func(c *kv.Counts) { c.Read, c.Deleted = items, items })
-			return nil
+			return l.ChangeState(ctx, (*kv.MigrationState).FinishImport)
 		},
 	})
 	if err == nil {
