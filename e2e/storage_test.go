@@ -57,6 +57,8 @@ func TestADamagedStateIsRefusedWithARemedy(t *testing.T) {
 	}
 	assert.Len(t, db.Dump("people"), rows)
 
+	p.jetferry("forget", "m", "--yes", "--state", "flipped").exits(1).says("first remove the stream KV_jetferry_m")
+	require.NoError(t, os.RemoveAll(bucket("flipped")))
 	p.jetferry("forget", "m", "--yes", "--state", "flipped").exits(0)
 	p.jetferry("rollback", "m", "--state", "flipped").exits(0)
 	p.jetferry("import", "backup.jsonl", "--state", "half").exits(1).says("import --force")
@@ -79,20 +81,22 @@ migrations:
 		incremental: {by: .at, start: 0, overlap: 0}
 		identity: .id
 		destinations:
-			db: {sql: {url: "${TO}", table: users}, map: '{login, id}'}
+			db: {sql: {url: "${TO}", table: users}, key: [login], map: '{login, id}'}
 `, "FROM="+from.URL, "TO="+to.URL)
 	p.jetferry("run").is(0, counts{"created": rows})
 
 	// Item 1 moves, and a new item takes its old key. Another wants that of item 2.
 	from.Exec("UPDATE accounts SET login = 'first', at = 2101 WHERE id = 1", "INSERT INTO accounts VALUES (3001, 'User1', 2102), (3002, 'User2', 2103)")
-	p.jetferry("run").is(3, counts{"created": 1, "updated": 1, "failed": 1}).says("item 2 holds the key")
+	p.jetferry("run").is(3, counts{"created": 1, "updated": 1, "failed": 1})
+	assert.Contains(t, p.failure("m").Error.Message, `item "2" holds the key`)
 	assert.DirExists(t, p.path(".jetferry/index/jetferry_m/store"))
 	assert.Equal(t, "User9", p.items("m", "--id", "9")[0].Destinations["db"].Key["login"])
 
 	// The index has the keys as the old column compared them.
 	to.Exec("ALTER TABLE users RENAME TO old", "CREATE TABLE users (login text PRIMARY KEY COLLATE NOCASE, id integer)", "INSERT INTO users SELECT * FROM old")
 	from.Exec("UPDATE accounts SET login = 'uSER3', at = 2104 WHERE id = 3002")
-	p.jetferry("run").is(3, counts{"failed": 1}).says("item 3 holds the key")
+	p.jetferry("run").is(3, counts{"failed": 1})
+	assert.Contains(t, p.failure("m").Error.Message, `item "3" holds the key`)
 
 	p.jetferry("rollback", "m").is(0, counts{"deleted": rows + 1})
 	assert.NoDirExists(t, p.path(".jetferry/index/jetferry_m/store"), "it held saved values")

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -86,10 +85,13 @@ func TestNothingRunsOnAnImportThatWasCutOff(t *testing.T) {
 	r.jetferry("run").exits(0)
 	r.jetferry("export", "-o", "backup.jsonl").exits(0)
 
-	// The server has room for only part of the tracking.
-	small := startServer(t, func(o *server.Options) { o.JetStreamMaxStore = 100 << 10 })
-	cluster := r.with("NATS_URL="+small.ClientURL(), "JETFERRY_QUEUE_SIZE=64KiB", "JETFERRY_LEASE=1s")
-	importer := cluster.start("jetferry", "import", "backup.jsonl")
-	importer.wait().exits(1)
+	// The bucket has room for only part of the tracking.
+	cluster := r.with()
+	nats := cluster.onNATS()
+	cluster.jetferry("status").exits(0)
+	config := must(nats.Stream(t.Context(), "KV_jetferry_m")).CachedInfo().Config
+	config.MaxBytes = 50 << 10
+	must(nats.UpdateStream(t.Context(), config))
+	cluster.jetferry("import", "backup.jsonl").exits(1).says("NATS has no room")
 	cluster.jetferry("run", "n").exits(1).says("import the file again")
 }

@@ -64,13 +64,13 @@ func Adopt(ctx context.Context, store Store, seq uint64, c Contents) error {
 	if err := b.checkWritten(ctx, &l, written); err != nil {
 		return err
 	}
-	if err := b.large.Touch(ctx, b.markName()); err != nil {
-		return err
-	}
 	run := *c.Run
 	run.Ledger = l
-	_, err = b.nats.Commit(ctx, b.nats.SwapMsg(runKey, &run, seq))
-	return err
+	run.revision.seq, err = b.nats.Commit(ctx, b.nats.SwapMsg(runKey, &run, seq))
+	if err != nil {
+		return err
+	}
+	return b.mark(ctx, &run)
 }
 
 // A digest counts entries, and adds up their checksums.

@@ -136,7 +136,11 @@ func (b *bucket) drop(ctx context.Context, run *Run, half, slot int) error {
 	// The leader's answer comes in base64, so any replica is asked first. If that lags, the compare-and-set fails.
 	m, err := b.nats.LastFromAny(ctx, b.nats.Subject(segmentKey(half, slot)))
 	for err == nil {
-		// What cannot be read is in nobody's ledger, and may go.
+		if m.Seq == 0 && !b.nats.Replicated() {
+			// The server lists the key. To write over it could leave the server stuck.
+			return b.unreadable(segmentKey(half, slot))
+		}
+		// What cannot be parsed is in nobody's ledger, and may go.
 		old, _ := parseSegment(&m)
 		if old.Dropped || old.of(&run.Ledger) || old.Stamp > run.stamp() {
 			return nil

@@ -26,8 +26,8 @@ func (b *bucket) readRun(ctx context.Context) (*Run, error) {
 func (b *bucket) Open(ctx context.Context, previous, next *Run) error {
 	next.Fence, next.Ledger = Revision{}, previous.Ledger
 	next.Ledger.Totals, next.Ledger.Base = Totals{}, previous.Ledger.Reserved
-	seq, err := b.nats.Commit(ctx, b.nats.SwapMsg(runKey, next, previous.revision.seq))
-	next.Fence, next.revision = Revision{seq}, Revision{seq}
+	opened, err := b.swap(ctx, runKey, b.nats.PutMsg(runKey, next).Data, previous.revision)
+	next.Fence, next.revision = opened, opened
 	if err == nil && previous.damaged {
 		// The revisions may have gone back.
 		return b.mark(ctx, next)

@@ -21,8 +21,12 @@ func segmentKey(half, slot int) string {
 var ErrDamaged = errors.New("tracking is damaged or only partly restored")
 
 func (b *bucket) damaged(what string) error {
-	return fmt.Errorf("%w, so nothing was done with it: %s. Restore all of a backup, or an export with `jetferry import --force`. "+
+	return fmt.Errorf("%w: %s. Restore all of a backup, or an export with `jetferry import --force`. "+
 		"`jetferry forget %s` starts afresh, and leaves the records that were written", ErrDamaged, what, b.migration)
+}
+
+func (b *bucket) unreadable(key string) error {
+	return b.damaged(fmt.Sprintf("NATS can neither read nor replace %s, so first remove the stream %s, which in a state folder is the folder of that name", key, b.nats.Name))
 }
 
 // readSegment reads a slot from the stream's leader.
@@ -95,10 +99,21 @@ func (b *bucket) writeSegment(ctx context.Context, half int, s *segment) error {
 	if err != nil {
 		return err
 	}
-	subject := b.nats.Subject(segmentKey(half, s.Slot))
-	seq, err := b.nats.Commit(ctx, broker.If(&nats.Msg{Subject: subject, Data: data}, subject, s.revision.seq))
-	s.revision = Revision{seq}
+	s.revision, err = b.swap(ctx, segmentKey(half, s.Slot), data, s.revision)
 	return err
+}
+
+// swap stores a value in place of the one at a revision.
+func (b *bucket) swap(ctx context.Context, key string, data []byte, at Revision) (Revision, error) {
+	subject := b.nats.Subject(key)
+	seq, err := b.nats.Commit(ctx, broker.If(&nats.Msg{Subject: subject, Data: data}, subject, at.seq))
+	// A value whose bytes have changed on disk reads as none, and yet is in the way. In a cluster, a deposed leader may deny one that is whole.
+	if errors.Is(err, ErrConflict) && at.IsZero() && !b.nats.Replicated() {
+		if m, err := b.nats.Last(ctx, subject); err == nil && m.Seq == 0 {
+			return at, b.unreadable(key)
+		}
+	}
+	return Revision{seq}, err
 }
 
 // objectPrefix starts the name of each segment's object. Its era and its stamp follow.
@@ -112,7 +127,7 @@ func (b *bucket) overwrite(ctx context.Context, half int, s *segment) error {
 		if err != nil {
 			return err
 		}
-		// What cannot be read is in nobody's ledger, and may go.
+		// What cannot be parsed is in nobody's ledger, and may go.
 		old, _ := parseSegment(&m)
 		if old.Stamp > s.Stamp {
 			return ErrConflict

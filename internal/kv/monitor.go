@@ -34,11 +34,11 @@ func (b *bucket) Monitor(run *Run) *Monitor {
 
 // Sync reads everything that was stored before the call.
 func (m *Monitor) Sync(ctx context.Context) error {
-	last, err := m.bucket.Revision(ctx)
+	last, err := m.bucket.nats.Last(ctx, m.bucket.nats.Subject(">"))
 	if err != nil {
 		return err
 	}
-	return m.Refresh(ctx, last)
+	return m.Refresh(ctx, Revision{last.Seq})
 }
 
 // Refresh is a cheaper Sync that may lag, though not behind atLeast.

@@ -218,7 +218,7 @@ func TestAnUpgradeThatStopsAtAnyStepIsFinishedByTheNext(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	// Of the different steps, the run is stored twice and the purge has several parts.
-	require.Len(t, steps, 10)
+	require.Len(t, steps, 9)
 	for n := range len(steps) + len(obsolete) {
 		t.Run(strconv.Itoa(n), func(t *testing.T) {
 			r, left := newRig(t), n
