@@ -3,7 +3,6 @@ package kv
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"sync"
 	"time"
@@ -134,7 +133,7 @@ func (b *bucket) fetch(ctx context.Context, l *Ledger, slot int) fetched {
 		case slot > l.Settled:
 			return fetched{}
 		case tries >= maxRereads || !b.nats.Replicated():
-			return fetched{err: b.damaged(fmt.Sprintf("segment %d of %d is missing", slot, l.Settled))}
+			return fetched{err: b.missing(ctx, l, slot, s)}
 		}
 		if err := retry.Sleep(ctx, rereadEvery); err != nil {
 			return fetched{err: err}

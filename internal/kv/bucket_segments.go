@@ -25,8 +25,19 @@ func (b *bucket) damaged(what string) error {
 		"`jetferry forget %s` starts afresh, and leaves the records that were written", ErrDamaged, what, b.migration)
 }
 
+// unreadable is no ErrDamaged, since nothing may try to replace such tracking: the server can get stuck on it.
 func (b *bucket) unreadable(key string) error {
-	return b.damaged(fmt.Sprintf("NATS can neither read nor replace %s, so first remove the stream %s, which in a state folder is the folder of that name", key, b.nats.Name))
+	return errors.New(b.damaged(fmt.Sprintf("NATS can neither read nor replace %s, so first remove the stream %s, "+
+		"which in a state folder is the folder of that name", key, b.nats.Name)).Error())
+}
+
+// missing gives the error for a final segment that could not be read.
+func (b *bucket) missing(ctx context.Context, l *Ledger, slot int, found *segment) error {
+	key := segmentKey(l.Half, slot)
+	if listed, _ := b.nats.Subjects(ctx, b.nats.Subject(key)); len(listed) > 0 && found.revision.IsZero() {
+		return b.unreadable(key)
+	}
+	return b.damaged(fmt.Sprintf("segment %d of %d is missing", slot, l.Settled))
 }
 
 // readSegment reads a slot from the stream's leader.
