@@ -112,6 +112,7 @@ func (b *Batch) settle(ctx context.Context, counts kv.Counts) error {
 		return err
 	}
 	b.afterSettle(ctx)
+	b.Migration.NoteSettled()
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -32,6 +33,9 @@ type embedded struct {
 	scratch bool
 	lock    *flock.Flock
 	log     *serverLog
+
+	// shared says that another process has used the server.
+	shared atomic.Bool
 
 	mu       sync.Mutex
 	server   *server.Server
@@ -140,6 +144,7 @@ func (e *embedded) listen() error {
 			if err != nil {
 				return
 			}
+			e.shared.Store(true)
 			go relay(client, e.server)
 		}
 	}()
@@ -198,6 +203,10 @@ func (e *embedded) close() {
 		e.removeSocket()
 	}
 	if e.server != nil {
+		// The server would sleep 50 ms after telling those who wait for messages, and only other processes could be.
+		if !e.shared.Load() {
+			_ = e.server.ShutdownJetStream()
+		}
 		e.server.Shutdown()
 		e.server.WaitForShutdown()
 	}

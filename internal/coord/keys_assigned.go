@@ -96,7 +96,7 @@ func (l *Leader) KeysReused(ctx context.Context) (bool, error) {
 		return x.KeysReused()
 	}
 	assigned := l.Migration.AssignedKeys()
-	err := l.Migration.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
+	err := l.Migration.Store.Glance(ctx, func(change kv.Change) error {
 		assigned.Add(change.Tracking)
 		return nil
 	})

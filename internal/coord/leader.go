@@ -30,7 +30,7 @@ type Plan struct {
 	Discards bool
 	// Partial, if set, reports whether the work is about few items, and needs to be shown only the unfinished ones.
 	Partial func(kv.MigrationState) bool
-	// Tracked is called for all tracking, skimmed, once nothing else can change it. An unfinished item may come twice, and so
+	// Tracked is called for all tracking as by Store.Glance, once nothing else can change it. An unfinished item may come twice, and so
 	// may any if Repaired says so.
 	Tracked func(kv.Change) error
 	// Work then finds what is to be done, and adds it to the run.

@@ -75,7 +75,7 @@ func (l *Leader) readTracking(ctx context.Context, partial bool) error {
 		}
 	}
 	l.SawAll = true
-	return l.Migration.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
+	return l.Migration.Store.Glance(ctx, func(change kv.Change) error {
 		l.summary.tally.Add(change.Tracking.State, 1)
 		l.summary.addRecords(change.Tracking, change.Entry)
 		return l.show(change)

@@ -37,24 +37,31 @@ func (s *sample) offer(t *tracking.Item, r *tracking.Record, entry tracking.Entr
 	if !r.State.Held() || r.Key == nil || r.Create != nil {
 		return
 	}
+	keep := func() sampled {
+		record := *r
+		record.Runs = slices.Clone(r.Runs)
+		return sampled{t.Identity, &record, entry}
+	}
 	if len(s.oldest) < sampleSize && t.Refers == nil {
-		s.oldest = append(s.oldest, sampled{t.Identity, r, entry})
+		s.oldest = append(s.oldest, keep())
 	}
 	if r.State.MayBeAbsent() {
 		return
 	}
 	s.offered++
 	if len(s.random) < sampleSize {
-		s.random = append(s.random, sampled{t.Identity, r, entry})
+		s.random = append(s.random, keep())
 	} else if i := rand.N(s.offered); i < sampleSize {
-		s.random[i] = sampled{t.Identity, r, entry}
+		s.random[i] = keep()
 	}
 }
 
 // all gives each record once. Those that come first make the best witnesses, as a rollback takes them last.
 func (s *sample) all() (list []sampled) {
 	for _, one := range slices.Concat(s.oldest, s.random) {
-		if !slices.ContainsFunc(list, func(other sampled) bool { return other.record == one.record }) {
+		if !slices.ContainsFunc(list, func(other sampled) bool {
+			return other.item == one.item && bytes.Equal(other.record.Key, one.record.Key)
+		}) {
 			list = append(list, one)
 		}
 	}

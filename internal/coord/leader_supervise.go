@@ -25,6 +25,7 @@ func (l *Leader) supervise(ctx context.Context, monitor *kv.Monitor, sealed <-ch
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case sealedAt = <-sealed:
+		case <-l.Migration.settled:
 		case <-ticker.C:
 		}
 		if err := l.refresh(ctx, monitor, sealedAt); err != nil {

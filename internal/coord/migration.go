@@ -33,7 +33,8 @@ type Migration struct {
 	// Mapping changes whenever an item might be written differently.
 	Mapping item.Hash
 
-	large *broker.Large
+	large   *broker.Large
+	settled chan struct{}
 	// unstoppedErrors holds, by run ID, the errors for which StopForError could not stop a run that this process leads.
 	unstoppedErrors sync.Map
 }
@@ -81,14 +82,24 @@ func (m *Migration) Serial() bool {
 	return m.Node.InOrder || slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Traits.AssignsKeys && t.Traits.ReusesKeys })
 }
 
-// Workers is the number of batches that a replica works on at once. Two keep a slow destination
-// busy while one commits. With a fast one, more let several batches share each commit.
+// Workers is the number of batches that a replica works on at once. Two keep a slow destination busy while
+// one is stored. Batches that are written in bulk are large, so more than a few would only take memory.
 func (m *Migration) Workers() int {
-	slow := func(t *Target) bool { return t.Def.Rate > 0 || t.InFlight() > 0 && t.InFlight() < 32 }
-	if slices.ContainsFunc(m.Targets, slow) {
+	switch {
+	case slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Def.Rate > 0 || t.InFlight() > 0 && t.InFlight() < 32 }):
 		return 2
+	case slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.InFlight() > 0 }):
+		return 8
 	}
-	return 8
+	return 4
+}
+
+// NoteSettled tells a leader in this process that a batch is settled, which spares it the wait for its next look.
+func (m *Migration) NoteSettled() {
+	select {
+	case m.settled <- struct{}{}:
+	default:
+	}
 }
 
 // Queue gives the queue that carries the batches of a kind of run.

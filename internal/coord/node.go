@@ -92,7 +92,7 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (_ *Migratio
 	if m := n.opened[def]; m != nil {
 		return m, nil
 	}
-	m := &Migration{Name: def.Name, Def: def, Node: n, Heartbeat: n.Heartbeat}
+	m := &Migration{Name: def.Name, Def: def, Node: n, Heartbeat: n.Heartbeat, settled: make(chan struct{}, 1)}
 	m.large, err = n.Conn.Large(ctx, def.Name)
 	if err != nil {
 		return nil, err

@@ -135,7 +135,7 @@ func (x *census) addAll(ctx context.Context, store kv.Reader) error {
 		return nil
 	}
 	x.partial = false
-	return store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
+	return store.Glance(ctx, func(change kv.Change) error {
 		x.add(change)
 		return nil
 	})

@@ -103,7 +103,7 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 			return err
 		}
 		r.versions[def.Name] = keyVersion{keysChanged: run.State.KeysChanged, generation: run.State.Generation}
-		if err := other.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
+		if err := other.Store.Glance(ctx, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
 			return err
 		}
 	}

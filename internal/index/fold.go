@@ -52,8 +52,9 @@ func (x *Index) fold(after kv.Position, entries []tracking.Entry) error {
 		}
 	}
 	rows := &rowWriter{batch: x.files.db.NewBatch()}
+	var skimmer tracking.Skimmer
 	for _, entry := range entries {
-		t, err := entry.Skim()
+		t, err := skimmer.Skim(entry)
 		if err != nil {
 			return x.files.fail(err)
 		}
@@ -89,7 +90,7 @@ func (x *Index) skim(token string) (*tracking.Item, error) {
 	if entry == nil {
 		return nil, err
 	}
-	t, err := entry.Skim()
+	t, err := x.skimmer.Skim(entry)
 	return t, x.files.fail(err)
 }
 

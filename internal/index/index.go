@@ -64,8 +64,9 @@ type Index struct {
 	// keysReady says that CatchUpKeys has done its work since the index was opened or wiped.
 	keysReady bool
 	// cursor serves all lookups between two commits, since it is fastest if they come in order.
-	cursor *pebble.Iterator
-	key    []byte
+	cursor  *pebble.Iterator
+	key     []byte
+	skimmer tracking.Skimmer
 	// unchecked lists the assigned keys that are new since all were known to have one holder. It is nil if that is not known.
 	unchecked []string
 }

@@ -59,8 +59,9 @@ func (x *Index) CatchUpKeys(ctx context.Context, run *kv.Run, basis item.Hash, n
 	}
 	return x.store.Segments(ctx, run, x.meta.KeysPosition, func(after kv.Position, entries []tracking.Entry) error {
 		keys, tokens := make([]Key, 0, len(entries)), make([]string, 0, len(entries))
+		var skimmer tracking.Skimmer
 		for _, entry := range entries {
-			t, err := entry.Skim()
+			t, err := skimmer.Skim(entry)
 			if err != nil {
 				return err
 			}

@@ -18,8 +18,12 @@ func (b *bucket) Skim(ctx context.Context, after Position, each func(Change) err
 	return b.scan(ctx, after, decoding(tracking.Entry.Skim, each))
 }
 
-func (b *bucket) SkimBack(ctx context.Context, run *Run, each func(Change) error) error {
-	return b.live(ctx, span{&run.Ledger, Position{}, run.Ledger.Settled, true}, decoding(tracking.Entry.Skim, each))
+func (b *bucket) Glance(ctx context.Context, each func(Change) error) error {
+	return b.scan(ctx, Position{}, decoding(new(tracking.Skimmer).Skim, each))
+}
+
+func (b *bucket) GlanceBack(ctx context.Context, run *Run, each func(Change) error) error {
+	return b.live(ctx, span{&run.Ledger, Position{}, run.Ledger.Settled, true}, decoding(new(tracking.Skimmer).Skim, each))
 }
 
 func decoding(decode func(tracking.Entry) (*tracking.Item, error), each func(Change) error) func(tracking.Entry) error {

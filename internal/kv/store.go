@@ -55,8 +55,10 @@ type Reader interface {
 	Scan(ctx context.Context, each func(Change) error) error
 	// Skim is Scan for what was stored after a position, with the items of [tracking.Entry.Skim].
 	Skim(ctx context.Context, after Position, each func(Change) error) error
-	// SkimBack is Skim for all that was settled when a run was read, newest first. It gives ErrConflict after a compaction.
-	SkimBack(ctx context.Context, run *Run, each func(Change) error) error
+	// Glance is a faster Skim of all tracking, with the items of a [tracking.Skimmer], which must not be kept.
+	Glance(ctx context.Context, each func(Change) error) error
+	// GlanceBack is Glance for all that was settled when a run was read, newest first. It gives ErrConflict after a compaction.
+	GlanceBack(ctx context.Context, run *Run, each func(Change) error) error
 	// Find gives the newest entry of each of these items that has one after a position. It may give
 	// ErrDiverged, and after a compaction ErrConflict.
 	Find(ctx context.Context, run *Run, after Position, tokens []string) (map[string]tracking.Entry, error)

@@ -94,7 +94,7 @@ func (p *planner) add(change kv.Change) error {
 // newestFirst reads tracking again for the undos, which may be too many to keep.
 func (p *planner) newestFirst(ctx context.Context, run *kv.Run) coord.Undos {
 	return func(each func(coord.Undo) error) error {
-		err := p.m.Store.SkimBack(ctx, run, func(change kv.Change) error {
+		err := p.m.Store.GlanceBack(ctx, run, func(change kv.Change) error {
 			if undo, _, wanted := p.undoOf(change); wanted {
 				// A few undos of each segment would otherwise keep them all in memory.
 				undo.Tracking = slices.Clone(undo.Tracking)
@@ -121,7 +121,7 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 	}
 	if l.Repaired {
 		p.undos = 0
-		if err := p.m.Store.Skim(ctx, kv.Position{}, p.add); err != nil {
+		if err := p.m.Store.Glance(ctx, p.add); err != nil {
 			return err
 		}
 	}

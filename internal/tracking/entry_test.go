@@ -83,6 +83,7 @@ func anyTracking(t *rapid.T) *Item {
 
 func TestAnItemComesBackFromItsEntryAndFromItsJSON(t *testing.T) {
 	set := map[string]bool{"Item.V": true}
+	var skimmer Skimmer
 	noteSet := func(value reflect.Value) {
 		for field, member := range value.Fields() {
 			name := value.Type().Name() + "." + field.Name
@@ -120,6 +121,9 @@ func TestAnItemComesBackFromItsEntryAndFromItsJSON(t *testing.T) {
 			}
 		}
 		skimmed, err := entry.Skim()
+		require.NoError(t, err)
+		require.Equal(t, tracked, skimmed)
+		skimmed, err = skimmer.Skim(entry)
 		require.NoError(t, err)
 		require.Equal(t, tracked, skimmed)
 	})
