@@ -50,41 +50,44 @@ linters:
         upgrade:
           files: ["**/internal/upgrade/**", "!$test"]
           deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord]
+        index:
+          files: ["**/internal/index/**", "!$test"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, &upgrade {pkg: github.com/jetferry/jetferry/internal/upgrade}, &events {pkg: github.com/jetferry/jetferry/internal/events}]
         kv:
           files: ["**/internal/kv/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, &upgrade {pkg: github.com/jetferry/jetferry/internal/upgrade}, &events {pkg: github.com/jetferry/jetferry/internal/events}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, &upgrade {pkg: github.com/jetferry/jetferry/internal/upgrade}, *events, &index {pkg: github.com/jetferry/jetferry/internal/index}]
         lease:
           files: ["**/internal/lease/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, &kv {pkg: github.com/jetferry/jetferry/internal/kv}]
         broker:
           files: ["**/internal/broker/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, &lease {pkg: github.com/jetferry/jetferry/internal/lease}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, &lease {pkg: github.com/jetferry/jetferry/internal/lease}]
         connectors:
           files: ["**/internal/connectors/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, &broker {pkg: github.com/jetferry/jetferry/internal/broker}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, &broker {pkg: github.com/jetferry/jetferry/internal/broker}]
         sources-destinations-mongodb:
           files: ["**/internal/{sources,destinations,mongodb}/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, &connectors {pkg: github.com/jetferry/jetferry/internal/connectors}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, &connectors {pkg: github.com/jetferry/jetferry/internal/connectors}]
         httpclient-sqldb-s3:
           files: ["**/internal/{httpclient,sqldb,s3}/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}, &mongodb {pkg: github.com/jetferry/jetferry/internal/mongodb}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}, &mongodb {pkg: github.com/jetferry/jetferry/internal/mongodb}]
         definition:
           files: ["**/internal/definition/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &s3 {pkg: github.com/jetferry/jetferry/internal/s3}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &s3 {pkg: github.com/jetferry/jetferry/internal/s3}]
         connector:
           files: ["**/connector/**", "!$test", "!**/connectortest/**"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
         tracking:
           files: ["**/internal/tracking/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, &connector {pkg: github.com/jetferry/jetferry/connector}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, &connector {pkg: github.com/jetferry/jetferry/connector}]
         mapping-template-compact-jsondoc:
           files: ["**/internal/{mapping,template,compact,jsondoc}/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
         item:
           files: ["**/internal/item/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, &compact {pkg: github.com/jetferry/jetferry/internal/compact}, &jsondoc {pkg: github.com/jetferry/jetferry/internal/jsondoc}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, &compact {pkg: github.com/jetferry/jetferry/internal/compact}, &jsondoc {pkg: github.com/jetferry/jetferry/internal/jsondoc}]
         secret-retry-spool-metrics-format-charset-suggest:
           files: ["**/internal/{secret,retry,spool,metrics,format,charset,suggest}/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, *mapping, *template, *compact, *jsondoc, &item {pkg: github.com/jetferry/jetferry/internal/item}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, *mapping, *template, *compact, *jsondoc, &item {pkg: github.com/jetferry/jetferry/internal/item}]
 formatters:
   enable: [gofmt]
