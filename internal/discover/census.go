@@ -57,6 +57,8 @@ const (
 	// pruneTried says that it is an orphan whose key an item wanted, and pruned that it could be pruned for that.
 	pruneTried
 	pruned
+	// ownsKey says that the item was given, in this run, the key that reads as its identity. See keyIndex.census.
+	ownsKey
 )
 
 func (k known) is(flag flags) bool { return k.flags&flag != 0 }

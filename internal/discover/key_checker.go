@@ -57,6 +57,8 @@ type want struct {
 	// slot hashes the name.
 	name, normalizedName string
 	slot                 item.Hash
+	// namesake is the id of an item whose identity reads as the key, where the census would note that it has the key.
+	namesake item.Hash
 	// tracked is the item that tracking has under the name, and similar the one under the normalized name.
 	tracked, similar holder
 }
@@ -185,6 +187,9 @@ func (k *keyChecker) newWant(c *candidate, keys *keyIndex, kind int, values item
 		keys: keys, name: keys.name(kind, canonical), normalizedName: keys.normalizedName(kind, values),
 	}
 	w.slot = item.HashText(w.name)
+	if keys.census != nil && kind == byKey && item.IsToken(canonical) {
+		w.namesake = item.HashText(canonical)
+	}
 	if kind == byMatch {
 		hasKey := slices.ContainsFunc(c.wants, func(other want) bool { return other.keys == keys })
 		// Under --force, a record that is gone is looked for by its match again.

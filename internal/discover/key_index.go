@@ -53,6 +53,8 @@ type keyIndex struct {
 	reserved, foreign compact.Table[holder]
 	// normalized has both in normalized form, where the server may take different spellings for one.
 	normalized compact.Table[holder]
+	// census is set for the first destination. Most keys there read as their item's identity, and then take a flag in place of a place in reserved.
+	census *census
 }
 
 // name gives the text by which a key is known, which differs from that of match values that read the same.
@@ -114,11 +116,12 @@ type keyHolders struct {
 	otherOwners map[holder]string
 }
 
-func newKeyHolders(l *coord.Leader) *keyHolders {
+func newKeyHolders(l *coord.Leader, c *census) *keyHolders {
 	h := &keyHolders{leader: l, at: map[string]*keyIndex{}}
 	for _, t := range l.Migration.Targets {
 		h.at[t.Name] = &keyIndex{target: t}
 	}
+	h.at[l.Migration.Targets[0].Name].census = c
 	return h
 }
 
@@ -233,6 +236,9 @@ func (w *want) isAmong(records []*tracking.Record) bool {
 
 // holder gives who has a wanted key. Unless it was reserved in this run, the holder may yet give it up.
 func (w *want) holder() (by holder, reserved bool) {
+	if w.namesake != (item.Hash{}) && w.keys.census.known.Get(w.namesake).is(ownsKey) {
+		return holderOf(w.namesake), true
+	}
 	if by := w.keys.reserved.Get(w.slot); by != nobody {
 		return by, true
 	}
@@ -277,7 +283,11 @@ func holdsAll(id item.Hash, wants []want) bool {
 // reserve gives an item its keys for the rest of the run.
 func reserve(id item.Hash, wants []want) {
 	for _, w := range wants {
-		*w.keys.reserved.At(w.slot) = holderOf(id)
+		if w.namesake == id {
+			w.keys.census.known.At(id).flags |= ownsKey
+		} else {
+			*w.keys.reserved.At(w.slot) = holderOf(id)
+		}
 		w.keys.addNormalized(w.normalizedName, holderOf(id))
 	}
 }

@@ -139,7 +139,7 @@ func (d *discovery) sendReady(ctx context.Context) (sent []item.Hash, _ error) {
 		delete(ws.left, w.id)
 		if w.drafted {
 			// Its draft may have changed its record since the census was taken.
-			drafted := known{flags: tracked | present | hasRecords}
+			drafted := known{flags: tracked | present | hasRecords | d.census.known.Get(w.id).flags&ownsKey}
 			drafted.set(complete, d.refs.hasKeys(w.id))
 			*d.census.known.At(w.id) = drafted
 		}

@@ -59,10 +59,20 @@ func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]conn
 	}
 	for i := range names {
 		if names[i].Failure == nil {
-			names[i].Text = sqldb.ExactText(parts[i])
+			names[i].Text = nameOf(parts[i])
 		}
 	}
 	return names, nil
+}
+
+// nameOf gives a plain key as it is, so that the engine can see where it is its item's identity.
+func nameOf(cells []sqldb.Cell) string {
+	if len(cells) == 1 {
+		if text, _ := cells[0].(string); item.IsToken(text) {
+			return text
+		}
+	}
+	return sqldb.ExactText(cells)
 }
 
 // KeyForm implements connector.KeyFormer.
