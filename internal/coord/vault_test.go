@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,7 +23,7 @@ func TestOnlyTheLatestRunRetiresTheVault(t *testing.T) {
 	open := func() *kv.Run {
 		previous, err := m.Store.Run(ctx)
 		require.NoError(t, err)
-		run := &kv.Run{Number: previous.Number + 1}
+		run := &kv.Run{Number: previous.Number + 1, ID: strconv.Itoa(previous.Number)}
 		require.NoError(t, m.Store.Open(ctx, previous, run))
 		return run
 	}
@@ -33,7 +34,7 @@ func TestOnlyTheLatestRunRetiresTheVault(t *testing.T) {
 
 	open()
 	_, err = m.retireVault(ctx, first)
-	require.ErrorIs(t, err, kv.ErrConflict)
+	require.ErrorIs(t, err, kv.ErrEnded)
 	current, err := m.Store.Vault(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, retired.Era+1, current.Era)

@@ -300,7 +300,7 @@ func TestAStoredTokenThatCannotBeReadIsRefused(t *testing.T) {
 	a.replica().gets(t, 0, "access-1")
 	for key, value := range a.store.values {
 		for changed, want := range map[string]string{
-			strings.Replace(value, `{"v":1,`, `{"v":2,`, 1):           "stored in format 2",
+			strings.Replace(value, `{"v":2,`, `{"v":3,`, 1):           "stored in format 3",
 			strings.Replace(value, `"sealed":"`, `"sealed":"AAAA`, 1): "it is damaged",
 			"not JSON": "it is damaged",
 		} {

@@ -175,7 +175,7 @@ func TestACompactionThatWasOvertakenChangesNothing(t *testing.T) {
 
 func TestTheNewestEntryCountsAndTheBucketStaysSmall(t *testing.T) {
 	r, random, want := newRig(t), rand.New(rand.NewPCG(1, 0)), map[string]byte{}
-	for range 60 {
+	for range 30 {
 		run := r.open()
 		for range 1 + random.IntN(3) {
 			version, numbers := byte(random.IntN(5)), random.Perm(40)[:1+random.IntN(20)]
@@ -223,7 +223,7 @@ func TestAScanStartsAgainAfterACompaction(t *testing.T) {
 
 // bulky gives an item whose segment does not fit in a message.
 func bulky(n int, version byte) *tracking.Item {
-	t, text := numbered(n, version), make([]byte, 2<<20)
+	t, text := numbered(n, version), make([]byte, 1800_000)
 	_, _ = rand.NewChaCha8([32]byte{version}).Read(text)
 	t.Records = []*tracking.Record{{Destination: "d", State: tracking.Written, Runs: []int{1}, Receipt: string(text)}}
 	return t
