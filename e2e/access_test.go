@@ -110,13 +110,13 @@ func TestUnfitServersAreRefused(t *testing.T) {
 	go func() {
 		if conn, err := old.Accept(); err == nil {
 			defer conn.Close()
-			fmt.Fprint(conn, `INFO {"version":"2.11.9","proto":1,"headers":true,"max_payload":1048576,"jetstream":true}`, "\r\n")
+			fmt.Fprint(conn, `INFO {"version":"2.12.1","proto":1,"headers":true,"max_payload":1048576,"jetstream":true}`, "\r\n")
 			for buf := make([]byte, 4096); err == nil; fmt.Fprint(conn, "PONG\r\n") {
 				_, err = conn.Read(buf)
 			}
 		}
 	}()
-	r.start("processor", "--nats", old.Addr().String()).wait().exits(1).says("2.11.9", "needs 2.12")
+	r.start("processor", "--nats", old.Addr().String()).wait().exits(1).says("version 2.12.1;", "needs 2.12.15")
 }
 
 // withRoles starts a server with a user for each set of deploy/permissions.conf.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -169,11 +170,12 @@ func (c *Conn) dial(ctx context.Context, url string, settings []nats.Option) (je
 }
 
 func (c *Conn) checkServer(ctx context.Context) error {
-	var major, minor int
+	var major, minor, patch int
 	version := c.NATS.ConnectedServerVersion()
-	n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	if n == 2 && (major < 2 || major == 2 && minor < 12) {
-		return fmt.Errorf("the NATS server is version %s; jetferry needs 2.12 or later", version)
+	n, _ := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch)
+	// The failed stream needs atomic batches, which came with 2.12. Its early patches do not pass the fault test.
+	if n == 3 && slices.Compare([]int{major, minor, patch}, []int{2, 12, 15}) < 0 {
+		return fmt.Errorf("the NATS server is version %s; jetferry needs 2.12.15 or later", version)
 	}
 	return c.Do(ctx, func(ctx context.Context) error {
 		_, err := c.JS.AccountInfo(ctx)
