@@ -46,6 +46,8 @@ func firstReleaseState(t *testing.T) (*project, *api) {
 	a.Server = testserver.StartOn(t, testserver.HTTP, a)
 	p := &project{t: t, dir: t.TempDir(), env: []string{"HTTP_PROXY=" + a.URL, "TIMEOUT=1m"}}
 	require.NoError(t, os.CopyFS(p.dir, fixture))
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	require.NoError(t, json.Unmarshal([]byte(p.read("records.json")), &a.records))
 	return p, a
 }
