@@ -207,7 +207,7 @@ func (s source) eachItem(ctx context.Context, atLeast uint64, each func(*trackin
 		return err
 	}
 	var seen compact.Table[bool]
-	return s.values.ScanAll(ctx, 0, max(last.Seq, atLeast), func(m *broker.Message) error {
+	return s.scanAll(ctx, max(last.Seq, atLeast), func(m *broker.Message) error {
 		if key := s.values.Key(m); !strings.HasPrefix(key, itemPrefix) && !strings.HasPrefix(key, rowPrefix) {
 			return nil
 		}
