@@ -15,7 +15,7 @@ func (b *bucket) Reserve(ctx context.Context, run *Run, batch int) error {
 	if slot <= run.Ledger.Reserved {
 		return nil
 	}
-	_, err := b.swapRun(ctx, run.ID, func(latest *Run) error {
+	_, err := b.swapRun(ctx, run, func(latest *Run) error {
 		switch {
 		case !latest.Live():
 			return ErrEnded
@@ -90,7 +90,7 @@ func (b *bucket) Put(ctx context.Context, run *Run, items []*tracking.Item) erro
 
 func (b *bucket) PutClaim(ctx context.Context, run *Run, claim *Claim, items []*tracking.Item) error {
 	slot := 0
-	reserved, err := b.Update(ctx, run.ID, func(latest *Run) {
+	reserved, err := b.update(ctx, run, func(latest *Run) {
 		// A second call must not reserve another slot, which nobody would write.
 		slot = cmp.Or(slot, latest.Ledger.Reserved+1)
 		latest.reserve(slot)
@@ -99,7 +99,6 @@ func (b *bucket) PutClaim(ctx context.Context, run *Run, claim *Claim, items []*
 	if err != nil {
 		return err
 	}
-	reserved.Fence = run.Fence
 	free, err := b.Claim(ctx, reserved, slot)
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func (b *bucket) Replace(ctx context.Context, run *Run, entries func(add func(tr
 		return run, err
 	}
 	next.Late, next.Totals = run.Ledger.Late, run.Ledger.Totals
-	replaced, err := b.swapRun(ctx, run.ID, func(latest *Run) error {
+	replaced, err := b.swapRun(ctx, run, func(latest *Run) error {
 		if latest.Ledger.Era == next.Era {
 			return errUnchanged
 		}
@@ -51,7 +51,6 @@ func (b *bucket) Replace(ctx context.Context, run *Run, entries func(add func(tr
 	if err != nil {
 		return run, err
 	}
-	replaced.Fence = run.Fence
 	return b.dropStale(ctx, replaced)
 }
 
@@ -121,14 +120,13 @@ func (b *bucket) dropStale(ctx context.Context, run *Run) (*Run, error) {
 	if err != nil {
 		return run, err
 	}
-	dropped, err := b.swapRun(ctx, run.ID, func(latest *Run) error {
+	dropped, err := b.swapRun(ctx, run, func(latest *Run) error {
 		latest.Ledger.Stale = false
 		return nil
 	})
 	if err != nil {
 		return run, err
 	}
-	dropped.Fence = run.Fence
 	return dropped, nil
 }
 

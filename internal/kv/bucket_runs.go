@@ -40,38 +40,41 @@ func (b *bucket) TakeOver(ctx context.Context, run *Run, earlier Checkpoint) (*R
 		return run, nil
 	}
 	earlier.Totals = Totals{}
-	latest, err := b.Update(ctx, run.ID, func(latest *Run) { latest.Advance(earlier) })
+	latest, err := b.update(ctx, run, func(latest *Run) { latest.Advance(earlier) })
 	if err != nil {
 		return nil, err
 	}
 	if latest.Ledger.Settled < latest.Ledger.Reserved {
 		return nil, b.damaged(fmt.Sprintf("segment %d is older than its reservation", latest.Ledger.Settled+1))
 	}
-	latest.Fence = run.Fence
 	return latest, nil
 }
 
 // errUnchanged tells swapRun that there is nothing to store.
 var errUnchanged = errors.New("the run needs no change")
 
-// swapRun changes the run with this ID, or gives ErrEnded unless it is the latest.
+// swapRun changes the stored form of a run, or gives ErrEnded unless that is the latest.
 // It may call change several times, and after a lost reply even on a run that has that change.
-func (b *bucket) swapRun(ctx context.Context, id string, change func(*Run) error) (*Run, error) {
+// The result keeps the known run's Fence, which is stored only once the run is Ready.
+func (b *bucket) swapRun(ctx context.Context, known *Run, change func(*Run) error) (*Run, error) {
 	for {
 		run, err := b.Run(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if run.ID != id {
+		if run.ID != known.ID {
 			return run, ErrEnded
 		}
 		before := run.Ledger
-		if err := change(run); errors.Is(err, errUnchanged) {
+		err = change(run)
+		swap := b.nats.SwapMsg(runKey, run, run.revision.seq)
+		run.Fence = run.Fence.Max(known.Fence)
+		if errors.Is(err, errUnchanged) {
 			return run, nil
 		} else if err != nil {
 			return run, err
 		}
-		run.revision.seq, err = b.nats.Commit(ctx, b.nats.SwapMsg(runKey, run, run.revision.seq))
+		run.revision.seq, err = b.nats.Commit(ctx, swap)
 		if err == nil && (run.Ledger.Position != before.Position || run.Ledger.Reserved != before.Reserved) {
 			err = b.mark(ctx, run)
 		}
@@ -82,7 +85,12 @@ func (b *bucket) swapRun(ctx context.Context, id string, change func(*Run) error
 }
 
 func (b *bucket) Update(ctx context.Context, id string, change func(*Run)) (*Run, error) {
-	return b.swapRun(ctx, id, func(run *Run) error {
+	return b.update(ctx, &Run{ID: id}, change)
+}
+
+// update is swapRun for a run that must be live.
+func (b *bucket) update(ctx context.Context, known *Run, change func(*Run)) (*Run, error) {
+	return b.swapRun(ctx, known, func(run *Run) error {
 		if !run.Live() {
 			return ErrEnded
 		}
@@ -103,7 +111,7 @@ func (b *bucket) Finish(ctx context.Context, monitor *Monitor) error {
 }
 
 func (b *bucket) Account(ctx context.Context, monitor *Monitor) error {
-	run, err := b.swapRun(ctx, monitor.Run.ID, func(run *Run) error {
+	run, err := b.swapRun(ctx, monitor.Run, func(run *Run) error {
 		if run.Ledger.Settled == run.Ledger.Reserved {
 			return errUnchanged
 		}
