@@ -39,6 +39,8 @@ type planner struct {
 	undos     int
 	someRefer bool
 	putBacks  putBacks
+	// named holds the undos of the command's identities, oldest first.
+	named []coord.Undo
 	// leavesTracking says that some tracking stays even if every undo succeeds.
 	leavesTracking bool
 }
@@ -87,13 +89,25 @@ func (p *planner) add(change kv.Change) error {
 	if wanted && !undo.Drop {
 		p.undos++
 	}
+	if wanted && len(p.seenIDs) > 0 {
+		undo.Tracking = slices.Clone(undo.Tracking)
+		p.named = append(p.named, undo)
+	}
 	p.someRefer = p.someRefer || wanted && t.Refers != nil
 	return p.putBacks.note(p.m, t, steps)
 }
 
-// newestFirst reads tracking again for the undos, which may be too many to keep.
+// newestFirst reads tracking again for the undos, which may be too many to keep unless the command names them.
 func (p *planner) newestFirst(ctx context.Context, run *kv.Run) coord.Undos {
 	return func(each func(coord.Undo) error) error {
+		if len(p.seenIDs) > 0 {
+			for _, undo := range slices.Backward(p.named) {
+				if err := each(undo); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
 		err := p.m.Store.GlanceBack(ctx, run, func(change kv.Change) error {
 			if undo, _, wanted := p.undoOf(change); wanted {
 				// A few undos of each segment would otherwise keep them all in memory.
@@ -120,7 +134,7 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 		l.Skipped = new(0)
 	}
 	if l.Repaired {
-		p.undos = 0
+		p.undos, p.named = 0, nil
 		if err := p.m.Store.Glance(ctx, p.add); err != nil {
 			return err
 		}
