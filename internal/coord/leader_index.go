@@ -92,6 +92,18 @@ func (l *Leader) rewrite(change func(*kv.Run) (*kv.Run, error)) (err error) {
 	return err
 }
 
+// UpdateIndex builds this machine's index or brings it up to date, where it can, so that this and later lookups read little.
+func (m *Migration) UpdateIndex(ctx context.Context) error {
+	run, err := m.Store.Run(ctx)
+	if err != nil {
+		return err
+	}
+	if x := index.Borrow(ctx, m.indexPlace(), m.Store, run); x != nil {
+		x.Close()
+	}
+	return nil
+}
+
 // Lookup gives the tracking of some items as a crash would leave it. It leaves out those that have none.
 func (m *Migration) Lookup(ctx context.Context, ids ...item.Identity) ([]*tracking.Item, error) {
 	var tokens []string

@@ -200,6 +200,9 @@ func ListItems(ctx context.Context, m *coord.Migration, state tracking.State, id
 		return err
 	}
 	if ids != nil {
+		if err := m.UpdateIndex(ctx); err != nil {
+			return err
+		}
 		return emitAll(m.Lookup(ctx, ids...))
 	}
 	status, err := m.Status(ctx)
