@@ -54,6 +54,7 @@ func TestADamagedStateIsRefusedWithARemedy(t *testing.T) {
 		for _, command := range []string{"rollback", "run"} {
 			p.jetferry(command, "m", "--state", state).exits(1).says("damaged or only partly restored", "import --force", "jetferry forget m")
 		}
+		p.jetferry("run", "--id", "5", "--plan", "--state", state).exits(1).says("damaged or only partly restored")
 	}
 	assert.Len(t, db.Dump("people"), rows)
 
@@ -95,7 +96,7 @@ migrations:
 	// The index has the keys as the old column compared them.
 	to.Exec("ALTER TABLE users RENAME TO old", "CREATE TABLE users (login text PRIMARY KEY COLLATE NOCASE, id integer)", "INSERT INTO users SELECT * FROM old")
 	from.Exec("UPDATE accounts SET login = 'uSER3', at = 2104 WHERE id = 3002")
-	p.jetferry("run").is(3, counts{"failed": 1})
+	p.asPlanned(func() any { return to.Dump("users") }, "run").is(3, counts{"failed": 1})
 	assert.Contains(t, p.failure("m").Error.Message, `item "3" holds the key`)
 
 	p.jetferry("rollback", "m").is(0, counts{"deleted": rows + 1})

@@ -26,7 +26,7 @@ func (l *Leader) Index(ctx context.Context) (*index.Index, error) {
 				assigning = append(assigning, t.Name)
 			}
 		}
-		opened, err := index.Open(ctx, l.Migration.indexPlace(), l.Migration.Store, l.settled, assigning)
+		opened, err := index.Open(ctx, l.Migration.readyIndexPlace(), l.Migration.Store, l.settled, assigning)
 		if err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ type Migration struct {
 	Store     kv.Store
 	Items     *events.Queue
 	Undos     *events.Queue
-	Failed    *events.Failed
+	Failed    Failures
 	Commands  *events.Commands
 
 	// Targets, Fingerprint, ScanBasis and Mapping are set by Connect.
@@ -33,6 +33,8 @@ type Migration struct {
 	// Mapping changes whenever an item might be written differently.
 	Mapping item.Hash
 
+	// origin is set by Fork.
+	origin  *Migration
 	large   *broker.Large
 	settled chan struct{}
 	// unstoppedErrors holds, by run ID, the errors for which StopForError could not stop a run that this process leads.

@@ -3,7 +3,7 @@
 // nothing of flags, terminals or exit codes.
 //
 // Start at [Engine.Run] in run.go. scheduler.go orders the migrations of one command, and
-// plan.go runs a command on a scratch copy of tracking.
+// plan.go runs a command on a fork of tracking.
 package engine
 
 import (
@@ -55,7 +55,7 @@ type Simulation struct {
 	// Source and Destination replace the connectors.
 	Source      func(*definition.Migration, sources.Scope) (sources.Reader, error)
 	Destination func(*definition.Destination, connector.Destination) connector.Destination
-	// Scratch is where a plan keeps its copy of tracking, in place of a temporary folder.
+	// Scratch is where a plan keeps its fork of tracking, in place of a temporary folder.
 	Scratch *broker.Options
 	// DuringRun is played beside the engine's own roles, for the length of each run.
 	DuringRun Role
@@ -140,7 +140,7 @@ func (e *Engine) open(ctx context.Context, defs []*definition.Migration) ([]*coo
 	return migrations, nil
 }
 
-// connect is Open, and builds the destinations too. A plan also gets its copy of tracking here.
+// connect is Open, and builds the destinations too. A plan also gets its fork of tracking here.
 func (e *Engine) connect(ctx context.Context, names []string) ([]*coord.Migration, error) {
 	defs, err := e.file.Select(names)
 	if err != nil {
@@ -165,24 +165,31 @@ func (e *Engine) connect(ctx context.Context, names []string) ([]*coord.Migratio
 		}
 	}
 	if e.plan != nil {
-		err = e.copyTracking(ctx, migrations)
+		err = e.forkTracking(ctx, migrations)
 	}
 	return migrations, err
 }
 
-// eachTracked calls each for those of defs that have tracking. It stores nothing, not even a heartbeat.
-func (e *Engine) eachTracked(ctx context.Context, defs []*definition.Migration, each func(*coord.Migration) error) error {
+// joinReadOnly gives a node that stores nothing, not even a heartbeat. It is nil if there is no state folder to read.
+func (e *Engine) joinReadOnly(ctx context.Context) (*coord.Node, error) {
 	options := e.config.NATS
 	if _, err := os.Stat(options.StateDir); options.URL == "" && errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
 	// More would raise the replicas of the streams that are opened.
 	options.Replicas = 1
 	node, err := coord.JoinReadOnly(ctx, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer node.Close()
+	return node, nil
+}
+
+// eachTracked calls each for those of defs that have tracking at a node, which may be nil.
+func eachTracked(ctx context.Context, node *coord.Node, defs []*definition.Migration, each func(*coord.Migration) error) error {
+	if node == nil {
+		return nil
+	}
 	visit := func(def *definition.Migration) error {
 		found, err := kv.Exists(ctx, node.Conn, def.Name)
 		if !found {

@@ -17,11 +17,10 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/secret"
-	"github.com/jetferry/jetferry/internal/transfer"
 )
 
 // NewPlan builds an engine that changes nothing, for one Run, Replay or Rollback. The command
-// takes its real code path on a scratch copy of tracking, against destinations that only
+// takes its real code path on a fork of tracking, against destinations that only
 // remember their writes. Each result has a Plan, with the first show changes.
 func NewPlan(config Config, file *definition.File, show int) *Engine {
 	e := New(config, file)
@@ -56,14 +55,18 @@ type plan struct {
 	overlay *dryrun.Overlay
 	show    int
 	nulls   map[*definition.Destination]*mapping.NullTally
-	// dir holds the scratch copy.
-	dir string
+	// dir holds what the plan adds to the real tracking, which origin reads. origin is nil if there is none.
+	dir    string
+	origin *coord.Node
 	// prunes says that the command is a run with Prune.
 	prunes bool
 }
 
 func (p *plan) close() {
 	p.overlay.Close()
+	if p.origin != nil {
+		p.origin.Close()
+	}
 	if p.dir != "" {
 		_ = os.RemoveAll(p.dir)
 	}
@@ -97,27 +100,22 @@ func (e *Engine) joinScratch(ctx context.Context) (*coord.Node, error) {
 	return node, nil
 }
 
-// copyTracking copies to the scratch server all real tracking that a run of these migrations may read.
-func (e *Engine) copyTracking(ctx context.Context, planned []*coord.Migration) error {
-	return e.eachTracked(ctx, e.file.Migrations, func(original *coord.Migration) error {
+// forkTracking has the scratch server go on from all real tracking that a run of these migrations may read.
+func (e *Engine) forkTracking(ctx context.Context, planned []*coord.Migration) (err error) {
+	e.plan.origin, err = e.joinReadOnly(ctx)
+	if err != nil {
+		return err
+	}
+	return eachTracked(ctx, e.plan.origin, e.file.Migrations, func(original *coord.Migration) error {
 		run, err := original.Store.Run(ctx)
 		if err != nil || !slices.ContainsFunc(planned, func(m *coord.Migration) bool { return m.ReadsTrackingOf(original.Def, run.State) }) {
-			return err
-		}
-		monitor, err := original.Monitor(ctx)
-		if err != nil || monitor.Run.Number == 0 {
 			return err
 		}
 		scratch, err := e.node.Open(ctx, original.Def)
 		if err != nil {
 			return err
 		}
-		lines := func(each func(transfer.Line) error) error {
-			_, _, err := transfer.Export(ctx, original, each)
-			return err
-		}
-		_, err = transfer.Import(ctx, scratch, monitor.Summed(), lines, transfer.Options{Scratch: true})
-		return err
+		return scratch.Fork(ctx, original)
 	})
 }
 

@@ -19,8 +19,15 @@ func (e *Engine) Export(ctx context.Context, names []string, out io.Writer) erro
 	if err != nil {
 		return err
 	}
+	node, err := e.joinReadOnly(ctx)
+	if err != nil {
+		return err
+	}
+	if node != nil {
+		defer node.Close()
+	}
 	w, found := transfer.NewWriter(out), false
-	err = e.eachTracked(ctx, defs, func(m *coord.Migration) error {
+	err = eachTracked(ctx, node, defs, func(m *coord.Migration) error {
 		items, disturbed, err := transfer.Export(ctx, m, func(line transfer.Line) error {
 			found = true
 			return w.Write(line)
@@ -64,6 +71,6 @@ func (e *Engine) Import(ctx context.Context, fileName string, export *transfer.F
 	}
 	return e.schedule(ctx, kv.Import, migrations, func(t *task) (coord.Report, error) {
 		part := export.Parts[slices.Index(names, t.migration.Name)]
-		return transfer.Import(ctx, t.migration, part.Run, part.Lines, transfer.Options{Force: force})
+		return transfer.Import(ctx, t.migration, part.Run, part.Lines, force)
 	})
 }

@@ -35,3 +35,27 @@ func TestABorrowedIndexIsKeptAndNeverWaitedFor(t *testing.T) {
 	r.check(x, []string{"a", "b"}, []string{"1"})
 	assert.Equal(t, []string{"d"}, x.meta.Assigning)
 }
+
+func TestACopyOfAnIndexChangesApartFromIt(t *testing.T) {
+	r := newRig(t, Place{t.TempDir(), "m"})
+	r.fill("k")
+	x := r.open()
+	require.NoError(t, x.CatchUp(t.Context(), r.latest()))
+	x.Close()
+	original, position := r.place, r.latest().Ledger.Position
+
+	r.place = Place{t.TempDir(), "m"}
+	Copy(original, r.place)
+	r.fill("other")
+	x = r.open()
+	assert.Equal(t, position, x.Position())
+	x.Close()
+	r.borrow().Close()
+
+	x = Peek(original)
+	require.NotNil(t, x)
+	defer x.Close()
+	got, err := x.skim("bulk7")
+	require.NoError(t, err)
+	assert.Equal(t, `"k7"`, string(got.Records[0].Key))
+}

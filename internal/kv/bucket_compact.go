@@ -20,7 +20,7 @@ func (b *bucket) Compact(ctx context.Context, run *Run) (*Run, error) {
 		return run, nil
 	case l.wasteful():
 		return b.Replace(ctx, run, func(add func(tracking.Entry) error) error {
-			return b.live(ctx, span{l, Position{}, l.Settled, false}, add)
+			return live(ctx, b, span{l, Position{}, l.Settled, false}, add)
 		})
 	case l.Stale:
 		return b.dropStale(ctx, run)

@@ -39,6 +39,10 @@ func (s span) slots(yield func(int) bool) {
 }
 
 func (b *bucket) Segments(ctx context.Context, run *Run, after Position, each func(Position, []tracking.Entry) error) error {
+	return segments(ctx, b, run, after, each)
+}
+
+func segments(ctx context.Context, b segmentReader, run *Run, after Position, each func(Position, []tracking.Entry) error) error {
 	at := after
 	at.Era = run.Ledger.Era
 	return b.readChecked(ctx, span{&run.Ledger, after, run.Ledger.Settled, false}, func(s *segment, entries []tracking.Entry) error {

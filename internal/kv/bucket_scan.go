@@ -10,20 +10,27 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
+// A segmentReader is a bucket, or a fork of one.
+type segmentReader interface {
+	Run(ctx context.Context) (*Run, error)
+	read(ctx context.Context, s span, each func(*segment, []tracking.Entry) error) error
+	readChecked(ctx context.Context, s span, each func(*segment, []tracking.Entry) error) error
+}
+
 func (b *bucket) Scan(ctx context.Context, each func(Change) error) error {
-	return b.scan(ctx, Position{}, decoding(tracking.Entry.Decode, each))
+	return scan(ctx, b, Position{}, decoding(tracking.Entry.Decode, each))
 }
 
 func (b *bucket) Skim(ctx context.Context, after Position, each func(Change) error) error {
-	return b.scan(ctx, after, decoding(tracking.Entry.Skim, each))
+	return scan(ctx, b, after, decoding(tracking.Entry.Skim, each))
 }
 
 func (b *bucket) Glance(ctx context.Context, each func(Change) error) error {
-	return b.scan(ctx, Position{}, decoding(new(tracking.Skimmer).Skim, each))
+	return scan(ctx, b, Position{}, decoding(new(tracking.Skimmer).Skim, each))
 }
 
 func (b *bucket) GlanceBack(ctx context.Context, run *Run, each func(Change) error) error {
-	return b.live(ctx, span{&run.Ledger, Position{}, run.Ledger.Settled, true}, decoding(new(tracking.Skimmer).Skim, each))
+	return live(ctx, b, span{&run.Ledger, Position{}, run.Ledger.Settled, true}, decoding(new(tracking.Skimmer).Skim, each))
 }
 
 func decoding(decode func(tracking.Entry) (*tracking.Item, error), each func(Change) error) func(tracking.Entry) error {
@@ -41,7 +48,7 @@ func decoding(decode func(tracking.Entry) (*tracking.Item, error), each func(Cha
 }
 
 // scan starts again if another process compacts the segments meanwhile.
-func (b *bucket) scan(ctx context.Context, after Position, each func(tracking.Entry) error) error {
+func scan(ctx context.Context, b segmentReader, after Position, each func(tracking.Entry) error) error {
 	for {
 		run, err := b.Run(ctx)
 		if err != nil {
@@ -51,7 +58,7 @@ func (b *bucket) scan(ctx context.Context, after Position, each func(tracking.En
 			after = Position{}
 		}
 		var eachErr error
-		err = b.live(ctx, span{&run.Ledger, after, run.Ledger.Reserved, false}, func(entry tracking.Entry) error {
+		err = live(ctx, b, span{&run.Ledger, after, run.Ledger.Reserved, false}, func(entry tracking.Entry) error {
 			eachErr = each(entry)
 			return eachErr
 		})
@@ -63,8 +70,8 @@ func (b *bucket) scan(ctx context.Context, after Position, each func(tracking.En
 
 // live passes on the newest entry of each item in a span. Those that remove tracking matter
 // only to a caller who has seen earlier slots, or the tracking of slots that were not final.
-func (b *bucket) live(ctx context.Context, s span, each func(tracking.Entry) error) error {
-	newest, err := b.findReplacing(ctx, s)
+func live(ctx context.Context, b segmentReader, s span, each func(tracking.Entry) error) error {
+	newest, err := findReplacing(ctx, b, s)
 	if err != nil {
 		return err
 	}
@@ -90,7 +97,7 @@ func (b *bucket) live(ctx context.Context, s span, each func(tracking.Entry) err
 }
 
 // findReplacing gives the slot of the newest entry of each item that has had more than one.
-func (b *bucket) findReplacing(ctx context.Context, s span) (*compact.Table[int32], error) {
+func findReplacing(ctx context.Context, b segmentReader, s span) (*compact.Table[int32], error) {
 	newest := &compact.Table[int32]{}
 	s.after, s.newestFirst = Position{Settled: max(s.after.Settled, s.ledger.Plain)}, false
 	return newest, b.read(ctx, s, func(segment *segment, entries []tracking.Entry) error {
@@ -107,6 +114,10 @@ func (b *bucket) findReplacing(ctx context.Context, s span) (*compact.Table[int3
 var errFoundAll = errors.New("all are found")
 
 func (b *bucket) Find(ctx context.Context, run *Run, after Position, tokens []string) (map[string]tracking.Entry, error) {
+	return find(ctx, b, run, after, tokens)
+}
+
+func find(ctx context.Context, b segmentReader, run *Run, after Position, tokens []string) (map[string]tracking.Entry, error) {
 	found, wanted := map[string]tracking.Entry{}, map[string]bool{}
 	for _, token := range tokens {
 		wanted[token] = true

@@ -17,14 +17,6 @@ import (
 // maxChunkBytes bounds the payloads in one commit.
 const maxChunkBytes = 8 << 20
 
-// Options say how to import.
-type Options struct {
-	// Force replaces tracking that is there.
-	Force bool
-	// Scratch is for a copy that a plan works on. It keeps the run numbers, and waits for no dead process.
-	Scratch bool
-}
-
 // Reserve refuses all other runs of some migrations until each is imported, since the items of one
 // may refer to those of another.
 func Reserve(ctx context.Context, migrations []*coord.Migration, force bool) error {
@@ -61,24 +53,24 @@ func refuseOverwrite(items int) error {
 }
 
 // Import makes a migration's tracking that of an export. read gives the lines that follow
-// the one with the latest run. Until an import has finished, nothing else can run.
-func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(each func(Line) error) error, o Options) (coord.Report, error) {
+// the one with the latest run. Until an import has finished, nothing else can run. force replaces tracking that is there.
+func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(each func(Line) error) error, force bool) (coord.Report, error) {
 	present := 0
 	plan := coord.Plan{
 		Run:      kv.Run{Kind: kv.Import, Number: latest.Number + 1},
-		Discards: o.Force,
+		Discards: force,
 		Tracked: func(kv.Change) error {
 			present++
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
-			if present > 0 && !o.Force && !l.Run.State.Importing {
+			if present > 0 && !force && !l.Run.State.Importing {
 				return refuseOverwrite(present)
 			}
 			if err := l.ChangeState(ctx, func(s *kv.MigrationState) { s.Import(latest.State) }); err != nil {
 				return err
 			}
-			w := &writer{leader: l, store: m.Store, scratch: o.Scratch}
+			w := &writer{leader: l, store: m.Store}
 			if err := w.write(ctx, read); err != nil {
 				return err
 			}
@@ -91,17 +83,13 @@ func Import(ctx context.Context, m *coord.Migration, latest *kv.Run, read func(e
 			return l.ChangeState(ctx, (*kv.MigrationState).FinishImport)
 		},
 	}
-	if o.Scratch {
-		plan.Run.Number = latest.Number
-	}
 	return m.Lead(ctx, plan)
 }
 
 // A writer stores the lines of one migration.
 type writer struct {
-	leader  *coord.Leader
-	store   kv.Store
-	scratch bool
+	leader *coord.Leader
+	store  kv.Store
 	// addEntry takes the tracking of each item, and seen has their tokens.
 	addEntry func(tracking.Entry) error
 	seen     compact.Table[bool]
@@ -130,7 +118,7 @@ func (w *writer) write(ctx context.Context, read func(each func(Line) error) err
 
 func (w *writer) add(ctx context.Context, line Line) error {
 	switch {
-	case line.Past != nil && !w.scratch:
+	case line.Past != nil:
 		return w.store.Archive(ctx, line.Past)
 	case line.Vault != nil:
 		return w.store.SetVault(ctx, w.leader.Run, *line.Vault)
@@ -207,8 +195,5 @@ func (w *writer) addClaim(ctx context.Context, claim *kv.Claim, items []*Item) e
 		t.Stored = w.seen.Get(item.HashText(t.Token()))
 	}
 	claim.Counts = kv.Counts{}
-	if w.scratch {
-		claim.WriteTimeoutMS = 0
-	}
 	return w.store.PutClaim(ctx, w.leader.Run, claim, intent)
 }
