@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -133,8 +134,7 @@ func (l *Leader) queueBatch(ctx context.Context, size int) error {
 	if err := l.publish(ctx, message); err != nil {
 		return err
 	}
-	clear(b.entries[:n])
-	b.entries, b.bytes, b.batches = b.entries[n:], b.bytes-bytes, number
+	b.entries, b.bytes, b.batches = slices.Delete(b.entries, 0, n), b.bytes-bytes, number
 	return nil
 }
 

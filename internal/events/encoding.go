@@ -2,7 +2,6 @@ package events
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,13 +12,14 @@ import (
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/wire"
 )
 
 // A batchHeader is the first line of a batch's message. Its entries follow in binary, so that
 // payloads are neither scanned nor escaped.
 //
-// An entry is its flags, row, identity, payload and tracking, and then the parts that its flags announce.
-// A number is a varint, and a text is its length and its bytes.
+// An entry is its flags, row, identity, payload and tracking, and then the parts that its flags
+// announce, as package wire writes them.
 type batchHeader struct {
 	V     format.Version `json:"v"`
 	Items int            `json:"items"`
@@ -65,31 +65,31 @@ func (e *Entry) Append(dst []byte) []byte { return e.appendAfter(dst, "") }
 // appendAfter adds the entry to dst, which ends in an entry with the given types.
 func (e *Entry) appendAfter(dst []byte, previous item.Types) []byte {
 	flags := e.flags(previous)
-	dst = binary.AppendUvarint(dst, flags)
-	dst = binary.AppendUvarint(dst, uint64(e.Row))
-	dst = appendText(dst, e.Identity)
-	dst = appendText(dst, e.Payload)
-	dst = appendText(dst, e.Tracking)
+	dst = wire.AppendNumber(dst, flags)
+	dst = wire.AppendNumber(dst, e.Row)
+	dst = wire.AppendText(dst, e.Identity)
+	dst = wire.AppendText(dst, e.Payload)
+	dst = wire.AppendText(dst, e.Tracking)
 	if flags&hasVersion != 0 {
 		dst = append(dst, e.Version[:]...)
 	}
 	if flags&hasTypes != 0 {
-		dst = appendText(dst, e.Types)
+		dst = wire.AppendText(dst, e.Types)
 	}
 	if flags&hasRefs != 0 {
-		dst = binary.AppendUvarint(dst, uint64(len(e.Refs)))
+		dst = wire.AppendNumber(dst, len(e.Refs))
 		for _, name := range slices.Sorted(maps.Keys(e.Refs)) {
-			dst = appendText(appendText(dst, name), e.Refs[name])
+			dst = wire.AppendText(wire.AppendText(dst, name), e.Refs[name])
 		}
 	}
 	if flags&hasError != 0 {
-		dst = appendText(appendText(dst, e.Error.Category), e.Error.Message)
+		dst = wire.AppendText(wire.AppendText(dst, e.Error.Category), e.Error.Message)
 	}
 	return dst
 }
 
-func (e *Entry) flags(previous item.Types) (flags uint64) {
-	set := func(flag uint64, on bool) {
+func (e *Entry) flags(previous item.Types) (flags int) {
+	set := func(flag int, on bool) {
 		if on {
 			flags |= flag
 		}
@@ -105,10 +105,6 @@ func (e *Entry) flags(previous item.Types) (flags uint64) {
 	return flags
 }
 
-func appendText[T ~string | ~[]byte](dst []byte, text T) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
-}
-
 // decodeBatch reads a batch's message. The entries share its memory.
 func decodeBatch(subject string, data []byte) ([]Entry, error) {
 	line, rest, _ := bytes.Cut(data, []byte("\n"))
@@ -120,7 +116,7 @@ func decodeBatch(subject string, data []byte) ([]Entry, error) {
 		return nil, fmt.Errorf("read %s: %w", subject, errDamaged)
 	}
 	entries := make([]Entry, header.Items)
-	r := entryReader{rest: rest}
+	r := entryReader{Reader: wire.NewReader(rest)}
 	for i := range entries {
 		r.read(&entries[i])
 	}
@@ -132,36 +128,35 @@ func decodeBatch(subject string, data []byte) ([]Entry, error) {
 
 // DecodeEntry reads what Append wrote. The entry shares its memory.
 func DecodeEntry(data []byte) (entry Entry, _ error) {
-	r := entryReader{rest: data}
+	r := entryReader{Reader: wire.NewReader(data)}
 	r.read(&entry)
 	return entry, r.finish()
 }
 
-// An entryReader reads entries one after another. Past damage it gives zero values.
+// An entryReader reads entries one after another.
 type entryReader struct {
-	rest    []byte
-	types   item.Types
-	damaged bool
+	wire.Reader
+	types item.Types
 }
 
 func (r *entryReader) read(e *Entry) {
-	flags := r.number()
-	e.Row = int(r.number())
-	e.Identity = item.Identity(r.text())
-	e.Payload = r.text()
-	e.Tracking = r.text()
+	flags := r.Number()
+	e.Row = r.Number()
+	e.Identity = item.Identity(r.Text())
+	e.Payload = r.Text()
+	e.Tracking = r.Text()
 	if flags&hasVersion != 0 {
-		copy(e.Version[:], r.take(uint64(len(e.Version))))
+		copy(e.Version[:], r.Take(len(e.Version)))
 	}
 	if flags&hasTypes != 0 {
-		r.types = item.Types(r.text())
+		r.types = item.Types(r.Text())
 	}
 	e.Types = r.types
 	if flags&hasRefs != 0 {
 		e.Refs = r.refs()
 	}
 	if flags&hasError != 0 {
-		e.Error = &item.Failure{Category: item.Category(r.text()), Message: string(r.text()), Blocked: flags&errorIsBlocked != 0}
+		e.Error = &item.Failure{Category: item.Category(r.Text()), Message: string(r.Text()), Blocked: flags&errorIsBlocked != 0}
 	}
 	for i, boolean := range e.booleans() {
 		*boolean = flags&(firstBoolean<<i) != 0
@@ -170,41 +165,15 @@ func (r *entryReader) read(e *Entry) {
 
 func (r *entryReader) refs() map[string]jsontext.Value {
 	refs := map[string]jsontext.Value{}
-	for left := r.number(); left > 0 && !r.damaged; left-- {
-		name := string(r.text())
-		refs[name] = r.text()
+	for range r.Length() {
+		name := string(r.Text())
+		refs[name] = r.Text()
 	}
 	return refs
 }
 
-func (r *entryReader) number() uint64 {
-	n, size := binary.Uvarint(r.rest)
-	if size <= 0 {
-		r.rest, r.damaged = nil, true
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return n
-}
-
-func (r *entryReader) text() []byte { return r.take(r.number()) }
-
-// take gives the next bytes, or nil for none.
-func (r *entryReader) take(size uint64) []byte {
-	if size > uint64(len(r.rest)) {
-		r.rest, r.damaged = nil, true
-		return nil
-	}
-	if size == 0 {
-		return nil
-	}
-	taken := r.rest[:size:size]
-	r.rest = r.rest[size:]
-	return taken
-}
-
 func (r *entryReader) finish() error {
-	if r.damaged || len(r.rest) > 0 {
+	if !r.Whole() {
 		return errDamaged
 	}
 	return nil

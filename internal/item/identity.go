@@ -79,11 +79,18 @@ func (id Identity) Token() string {
 	return "=" + hex.EncodeToString(sum[:16])
 }
 
+// inToken is a table, since branches on a random text such as a hash are mispredicted.
+var inToken = func() (table [256]bool) {
+	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_" {
+		table[c] = true
+	}
+	return table
+}()
+
 // IsToken reports whether text is 1 to 64 ASCII letters, digits, - and _.
 func IsToken(text string) bool {
-	for _, c := range []byte(text) {
-		isLetter, isDigit := c|0x20 >= 'a' && c|0x20 <= 'z', c >= '0' && c <= '9'
-		if !isLetter && !isDigit && c != '-' && c != '_' {
+	for i := range len(text) {
+		if !inToken[text[i]] {
 			return false
 		}
 	}

@@ -69,13 +69,14 @@ func (b *bucket) Save(ctx context.Context, run *Run, claim *Claim, items []*trac
 	if old.Claim.Final() {
 		return ErrConflict
 	}
-	var p packer
+	p := packers.Get().(*packer)
 	if err := p.addItems(items); err != nil {
 		return err
 	}
 	s := &segment{Era: old.Era, Slot: old.Slot, Stamp: max(old.Stamp, run.stamp()), Claim: *claim, revision: old.revision}
 	s.Claim.stored = nil
 	p.pack(s)
+	packers.Put(p)
 	if err := b.writeSegment(ctx, claim.half, s); err != nil {
 		return err
 	}

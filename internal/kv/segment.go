@@ -2,9 +2,9 @@ package kv
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -14,6 +14,7 @@ import (
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/format"
 	"github.com/jetferry/jetferry/internal/tracking"
+	"github.com/jetferry/jetferry/internal/wire"
 )
 
 // A segment is the value in one slot: the claim of a batch with its items' tracking, which is the
@@ -82,13 +83,13 @@ func (s *segment) unpack(body []byte) ([]tracking.Entry, error) {
 		return nil, errSegment
 	}
 	entries := make([]tracking.Entry, 0, min(max(s.Entries, 0), len(data)))
-	for len(data) > 0 {
-		size, n := binary.Uvarint(data)
-		if n <= 0 || size == 0 || size > uint64(len(data)-n) {
+	r := wire.NewReader(data)
+	for len(r.Rest()) > 0 {
+		entry := r.Text()
+		if entry == nil {
 			return nil, errSegment
 		}
-		end := n + int(size)
-		entries, data = append(entries, data[n:end:end]), data[end:]
+		entries = append(entries, entry)
 	}
 	if len(entries) != s.Entries {
 		return nil, errSegment
@@ -98,9 +99,12 @@ func (s *segment) unpack(body []byte) ([]tracking.Entry, error) {
 
 // A packer collects the entries of one segment.
 type packer struct {
-	data                         []byte
+	data, compressed             []byte
 	entries, replacing, removing int
 }
+
+// packers keeps empty packers for their buffers, since each batch is packed twice.
+var packers = sync.Pool{New: func() any { return new(packer) }}
 
 // A segment that is written outside any batch is full at this size, or at MaxItems.
 const fullSegmentBytes = 1 << 20
@@ -108,7 +112,7 @@ const fullSegmentBytes = 1 << 20
 func (p *packer) full() bool { return p.entries >= MaxItems || len(p.data) >= fullSegmentBytes }
 
 func (p *packer) add(entry tracking.Entry) {
-	p.data = append(binary.AppendUvarint(p.data, uint64(len(entry))), entry...)
+	p.data = wire.AppendText(p.data, entry)
 	p.entries++
 	if entry.Replaces() {
 		p.replacing++
@@ -120,16 +124,13 @@ func (p *packer) add(entry tracking.Entry) {
 
 func (p *packer) addItems(items []*tracking.Item) (err error) {
 	var entry []byte
-	for i, t := range items {
+	for _, t := range items {
 		if t.State == "" && !t.Stored {
 			continue
 		}
 		entry, err = t.AppendEntry(entry[:0])
 		if err != nil {
 			return err
-		}
-		if i == 0 {
-			p.data = slices.Grow(p.data, min(len(items)*(len(entry)+16), fullSegmentBytes))
 		}
 		p.add(entry)
 	}
@@ -140,8 +141,9 @@ func (p *packer) addItems(items []*tracking.Item) (err error) {
 func (p *packer) pack(s *segment) {
 	s.Entries, s.Replacing, s.Removing, s.Bytes = p.entries, p.replacing, p.removing, len(p.data)
 	if p.entries > 0 {
-		s.body = s2.Encode(nil, p.data)
+		p.compressed = s2.Encode(p.compressed[:cap(p.compressed)], p.data)
+		s.body = bytes.Clone(p.compressed)
 		s.BodySum = xxhash.Sum64(s.body)
 	}
-	*p = packer{data: p.data[:0]}
+	*p = packer{data: p.data[:0], compressed: p.compressed}
 }

@@ -82,11 +82,22 @@ func (n Number) Float(bits int) (f float64, exact bool) {
 	if err != nil {
 		return f, false
 	}
+	if len(n.digits) <= SafeDigits(bits) && max(n.exponent, -n.exponent) <= SafeDigits(bits) {
+		return f, true
+	}
 	if shortest, _ := parseNumber(strconv.FormatFloat(f, 'e', -1, bits)); shortest == n {
 		return f, true
 	}
 	asLong, _ := parseNumber(strconv.FormatFloat(f, 'e', min(len(n.digits), 800)-1, 64))
 	return f, asLong == n
+}
+
+// SafeDigits is how many decimal digits a float of so many bits always keeps.
+func SafeDigits(bits int) int {
+	if bits == 32 {
+		return 6
+	}
+	return 15
 }
 
 // NormalNumber returns one spelling of a number, and any other text as it is.

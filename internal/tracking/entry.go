@@ -2,6 +2,7 @@ package tracking
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,12 +10,13 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/wire"
 )
 
 // An Entry is the stored form of an Item. It has the same bytes in a segment, the index and a batch.
 //
-// It is a byte of flags, the row, the identity, and the parts that the flags name. A number is a
-// varint, and a text or a list starts with its length. entry_read.go reads what this file writes.
+// It is a byte of flags, the row, the identity, and the parts that the flags name, as package
+// wire writes them. entry_read.go reads what this file writes.
 type Entry []byte
 
 // An entry's flags. The low three bits are the place of its state in itemStates.
@@ -39,11 +41,8 @@ const (
 	hasRarities
 )
 
-// The places in these lists are stored, so new states go at the end.
-var (
-	itemStates   = []State{"", Migrated, Failed, Pending, Pruned}
-	recordStates = []RecordState{Written, Creating, Updating, Deleting, Restoring, Reverting, Recreating, Removing, Returning, Removed, Returned}
-)
+// The places in this list are stored, so new states go at the end.
+var itemStates = []State{"", Migrated, Failed, Pending, Pruned}
 
 // rarities are the parts of a record that few have. They are stored as JSON.
 type rarities struct {
@@ -69,7 +68,7 @@ func (t *Item) AppendEntry(dst []byte) (_ []byte, err error) {
 	}
 	flags := byte(state) | bit(t.Stored, isStored) | bit(t.New, isNew) | bit(t.Version != item.Hash{}, hasVersion) |
 		bit(len(t.Refers)+len(t.Uses) > 0, hasLinks) | bit(t.Error != nil, hasError)
-	dst = appendText(appendNumber(append(dst, flags), t.Row), t.Identity)
+	dst = wire.AppendText(wire.AppendNumber(append(dst, flags), t.Row), t.Identity)
 	if t.State == "" {
 		return dst, nil
 	}
@@ -77,12 +76,12 @@ func (t *Item) AppendEntry(dst []byte) (_ []byte, err error) {
 		dst = append(dst, t.Version[:]...)
 	}
 	if flags&hasLinks != 0 {
-		dst = appendTexts(appendTexts(dst, t.Refers), t.Uses)
+		dst = wire.AppendTexts(wire.AppendTexts(dst, t.Refers), t.Uses)
 	}
 	if t.Error != nil {
 		dst, err = appendJSON(dst, t.Error)
 	}
-	dst = appendNumber(dst, len(t.Records))
+	dst = wire.AppendNumber(dst, len(t.Records))
 	for _, r := range t.Records {
 		if err == nil {
 			dst, err = appendRecord(dst, r)
@@ -92,28 +91,27 @@ func (t *Item) AppendEntry(dst []byte) (_ []byte, err error) {
 }
 
 func appendRecord(dst []byte, r *Record) ([]byte, error) {
-	state := slices.Index(recordStates, r.State)
-	if state < 0 {
-		return nil, fmt.Errorf("a record has the unknown state %q", r.State)
+	if r.State == Untracked {
+		return nil, errors.New("a record has no state")
 	}
 	rare := r.Create != nil || r.Displaced != nil || len(r.Ignored)+len(r.Opaque) > 0 || r.Remade != 0
 	parts := bit(r.Sent != item.Hash{}, hasSent) | bit(r.Before != nil, hasBefore) | bit(r.Previous != nil, hasPrevious) |
 		bit(len(r.Matches) > 0, hasMatches) | bit(r.Sending != nil, hasSending) | bit(r.Unlinked != nil, hasUnlinked) | bit(rare, hasRarities)
-	dst = appendText(appendText(append(dst, parts, byte(state)), r.Destination), r.Key)
-	dst = appendNumber(appendNumber(dst, r.Since), len(r.Runs))
+	dst = wire.AppendText(wire.AppendText(append(dst, parts, byte(r.State-Written)), r.Destination), r.Key)
+	dst = wire.AppendNumber(wire.AppendNumber(dst, r.Since), len(r.Runs))
 	for _, run := range r.Runs {
-		dst = appendNumber(dst, run)
+		dst = wire.AppendNumber(dst, run)
 	}
 	if parts&hasSent != 0 {
 		dst = append(dst, r.Sent[:]...)
 	}
 	if parts&hasMatches != 0 {
-		dst = appendTexts(dst, r.Matches)
+		dst = wire.AppendTexts(dst, r.Matches)
 	}
 	if parts&hasSending != 0 {
-		dst = appendText(dst, r.Sending)
+		dst = wire.AppendText(dst, r.Sending)
 	}
-	dst = appendText(appendText(appendText(dst, r.View), r.Receipt), r.Absence)
+	dst = wire.AppendText(wire.AppendText(wire.AppendText(dst, r.View), r.Receipt), r.Absence)
 
 	// What follows is in blocks, which a skim passes over.
 	for _, image := range []*Image{r.Before, r.Previous, r.Unlinked} {
@@ -144,14 +142,14 @@ func appendEvidence(dst []byte, r *Record) []byte {
 	if r.Filled == nil {
 		return dst
 	}
-	return appendTexts(dst, r.Filled)
+	return wire.AppendTexts(dst, r.Filled)
 }
 
 // appendFields puts the names together. They are the same in most entries, and so compress to almost nothing.
 func appendFields(dst []byte, fields Fields) []byte {
-	dst = appendNumber(dst, len(fields))
+	dst = wire.AppendNumber(dst, len(fields))
 	for _, field := range fields {
-		dst = appendNumber(appendText(dst, field.Name), len(field.More))
+		dst = wire.AppendNumber(wire.AppendText(dst, field.Name), len(field.More))
 	}
 	for _, field := range fields {
 		dst = binary.LittleEndian.AppendUint64(dst, field.Hash)
@@ -165,32 +163,16 @@ func appendFields(dst []byte, fields Fields) []byte {
 func appendImage(dst []byte, image *Image) []byte {
 	names := slices.AppendSeq(make([]string, 0, 16), maps.Keys(image.Values))
 	slices.Sort(names)
-	dst = appendTexts(dst, names)
+	dst = wire.AppendTexts(dst, names)
 	for _, name := range names {
-		dst = appendText(dst, image.Values[name])
+		dst = wire.AppendText(dst, image.Values[name])
 	}
-	return appendTexts(dst, image.Absent)
-}
-
-type text interface{ ~string | ~[]byte }
-
-func appendNumber(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)) }
-
-func appendText[T text](dst []byte, value T) []byte {
-	return append(appendNumber(dst, len(value)), value...)
-}
-
-func appendTexts[T text](dst []byte, values []T) []byte {
-	dst = appendNumber(dst, len(values))
-	for _, value := range values {
-		dst = appendText(dst, value)
-	}
-	return dst
+	return wire.AppendTexts(dst, image.Absent)
 }
 
 func appendJSON[T any](dst []byte, value *T) ([]byte, error) {
 	data, err := json.Marshal(value)
-	return appendText(dst, data), err
+	return wire.AppendText(dst, data), err
 }
 
 // MakeFirst marks the entry as one that replaces none, as when the earlier ones are dropped.

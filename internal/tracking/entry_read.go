@@ -3,13 +3,13 @@ package tracking
 import (
 	"encoding/binary"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/wire"
 )
 
 var errEntry = errors.New("an entry of tracking is malformed")
@@ -27,9 +27,9 @@ func (e Entry) Replaces() bool { return len(e) > 0 && e[0]&isStored != 0 }
 
 // Token is that of the entry's item.
 func (e Entry) Token() string {
-	r := reader{rest: e}
-	r.take(1)
-	named := Item{Row: r.number(), Identity: item.Identity(r.text())}
+	r := wire.NewReader(e)
+	r.Take(1)
+	named := Item{Row: r.Number(), Identity: item.Identity(r.Text())}
 	return named.Token()
 }
 
@@ -58,76 +58,78 @@ type room struct {
 }
 
 func (e Entry) decode(room *room, skim bool) (*Item, error) {
-	r := reader{rest: e}
-	t, flags := &room.item, r.take(1)[0]
+	r := wire.NewReader(e)
+	t, flags := &room.item, r.Take(1)[0]
 	t.State, t.Stored, t.New = e.State(), true, flags&isNew != 0
-	t.Row, t.Identity = r.number(), item.Identity(r.text())
+	t.Row, t.Identity = r.Number(), item.Identity(r.Text())
 	if t.State == "" {
-		return t, r.end()
+		return t, endOfEntry(&r)
 	}
 	if flags&hasVersion != 0 {
-		t.Version = item.Hash(r.take(len(t.Version)))
+		t.Version = item.Hash(r.Take(len(t.Version)))
 	}
 	if flags&hasLinks != 0 {
-		t.Refers, t.Uses = readTexts[item.Identity](&r), readTexts[string](&r)
+		t.Refers, t.Uses = wire.ReadTexts[item.Identity](&r), wire.ReadTexts[string](&r)
 	}
 	if flags&hasError != 0 {
 		t.Error = readJSON[Error](&r)
 	}
-	for i := range r.length() {
+	for i := range r.Length() {
 		record := &room.record
 		if i == 0 {
 			t.Records, record.Runs = room.records[:0], room.runs[:0]
 		} else {
 			record = &Record{}
 		}
-		r.record(record, skim)
+		readRecord(&r, record, skim)
 		t.Records = append(t.Records, record)
 	}
 	if t.State == Failed && t.Error == nil {
 		return nil, errEntry
 	}
-	return t, r.end()
+	return t, endOfEntry(&r)
 }
 
-// A reader takes an entry apart from the front. Once it has failed, it gives zeros.
-type reader struct {
-	rest   []byte
-	failed bool
-}
-
-func (r *reader) record(record *Record, skim bool) {
-	head := r.take(2)
-	parts, state := head[0], int(head[1])
-	record.State = recordStates[min(state, len(recordStates)-1)]
-	if name := r.text(); record.Destination != string(name) {
+func readRecord(r *wire.Reader, record *Record, skim bool) {
+	head := r.Take(2)
+	parts := head[0]
+	if head[1] > byte(Returned-Written) {
+		r.Fail()
+		return
+	}
+	record.State = Written + RecordState(head[1])
+	if name := r.Text(); record.Destination != string(name) {
 		record.Destination = string(name)
 	}
-	record.Key, record.Since = r.text(), r.number()
-	for range r.length() {
-		record.Runs = append(record.Runs, r.number())
+	record.Key, record.Since = r.Text(), r.Number()
+	for range r.Length() {
+		record.Runs = append(record.Runs, r.Number())
 	}
 	record.Runs = slices.Clip(record.Runs)
-	r.failed = r.failed || state >= len(recordStates) || len(record.Runs) == 0
+	if len(record.Runs) == 0 {
+		r.Fail()
+	}
 	if parts&hasSent != 0 {
-		record.Sent = item.Hash(r.take(len(record.Sent)))
+		record.Sent = item.Hash(r.Take(len(record.Sent)))
 	}
 	if parts&hasMatches != 0 {
-		record.Matches = readTexts[jsontext.Value](r)
+		record.Matches = wire.ReadTexts[jsontext.Value](r)
 	}
 	if parts&hasSending != 0 {
-		record.Sending = r.text()
+		record.Sending = r.Text()
 	}
-	record.View, record.Receipt, record.Absence = string(r.text()), string(r.text()), string(r.text())
-	record.Before = r.image(parts&hasBefore != 0, skim)
-	record.Previous = r.image(parts&hasPrevious != 0, skim)
-	record.Unlinked = r.image(parts&hasUnlinked != 0, skim)
-	if evidence := r.block(); !skim {
-		record.Fields, record.Altered = evidence.fields(), evidence.fields()
-		if len(evidence.rest) > 0 {
-			record.Filled = append([]string{}, readTexts[string](&evidence)...)
+	record.View, record.Receipt, record.Absence = string(r.Text()), string(r.Text()), string(r.Text())
+	record.Before = readImage(r, parts&hasBefore != 0, skim)
+	record.Previous = readImage(r, parts&hasPrevious != 0, skim)
+	record.Unlinked = readImage(r, parts&hasUnlinked != 0, skim)
+	if evidence := readBlock(r); !skim {
+		record.Fields, record.Altered = readFields(&evidence), readFields(&evidence)
+		if len(evidence.Rest()) > 0 {
+			record.Filled = append([]string{}, wire.ReadTexts[string](&evidence)...)
 		}
-		r.failed = r.failed || evidence.end() != nil
+		if !evidence.Whole() {
+			r.Fail()
+		}
 	}
 	if parts&hasRarities != 0 {
 		rare := readJSON[rarities](r)
@@ -135,112 +137,65 @@ func (r *reader) record(record *Record, skim bool) {
 	}
 }
 
-func (r *reader) fields() Fields {
-	n := r.length()
+func readFields(r *wire.Reader) Fields {
+	n := r.Length()
 	if n == 0 {
 		return nil
 	}
 	// The names are cut from one string.
-	fields, all := make(Fields, n), string(r.rest)
+	fields, all := make(Fields, n), string(r.Rest())
 	for i := range fields {
-		size := len(r.text())
-		end := len(all) - len(r.rest)
+		size := len(r.Text())
+		end := len(all) - len(r.Rest())
 		fields[i].Name = all[end-size : end]
-		if more := r.length(); more > 0 {
+		if more := r.Length(); more > 0 {
 			fields[i].More = make([]uint64, more)
 		}
 	}
 	for i := range fields {
-		fields[i].Hash = binary.LittleEndian.Uint64(r.take(8))
+		fields[i].Hash = binary.LittleEndian.Uint64(r.Take(8))
 		for j := range fields[i].More {
-			fields[i].More[j] = binary.LittleEndian.Uint64(r.take(8))
+			fields[i].More[j] = binary.LittleEndian.Uint64(r.Take(8))
 		}
 	}
 	return fields
 }
 
-func (r *reader) image(present, skim bool) *Image {
+func readImage(r *wire.Reader, present, skim bool) *Image {
 	if !present {
 		return nil
 	}
-	block := r.block()
+	block := readBlock(r)
 	if skim {
 		return &Image{}
 	}
-	names := readTexts[string](&block)
+	names := wire.ReadTexts[string](&block)
 	image := &Image{Values: make(map[string]jsontext.Value, len(names))}
 	for _, name := range names {
-		image.Values[name] = block.text()
+		image.Values[name] = block.Text()
 	}
-	image.Absent = readTexts[string](&block)
-	r.failed = r.failed || block.end() != nil
+	image.Absent = wire.ReadTexts[string](&block)
+	if !block.Whole() {
+		r.Fail()
+	}
 	return image
 }
 
-func (r *reader) fail() { r.rest, r.failed = nil, true }
+func readBlock(r *wire.Reader) wire.Reader {
+	return wire.NewReader(r.Take(int(binary.LittleEndian.Uint32(r.Take(blockHead)))))
+}
 
-func (r *reader) end() error {
-	if r.failed || len(r.rest) > 0 {
+func endOfEntry(r *wire.Reader) error {
+	if !r.Whole() {
 		return errEntry
 	}
 	return nil
 }
 
-func (r *reader) take(n int) []byte {
-	if n > len(r.rest) {
-		r.fail()
-		return make([]byte, len(item.Hash{}))
-	}
-	taken := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return taken
-}
-
-func (r *reader) number() int {
-	n, size := binary.Uvarint(r.rest)
-	if size <= 0 || n > math.MaxInt {
-		r.fail()
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return int(n)
-}
-
-// length reads how many parts follow, each of which takes at least a byte.
-func (r *reader) length() int {
-	n := r.number()
-	if n > len(r.rest) {
-		r.fail()
-		return 0
-	}
-	return n
-}
-
-// text is nil if it is empty.
-func (r *reader) text() []byte {
-	if n := r.length(); n > 0 {
-		return r.take(n)
-	}
-	return nil
-}
-
-func (r *reader) block() reader {
-	return reader{rest: r.take(int(binary.LittleEndian.Uint32(r.take(blockHead))))}
-}
-
-func readTexts[T text](r *reader) (values []T) {
-	n := r.length()
-	values = slices.Grow(values, n)
-	for range n {
-		values = append(values, T(r.text()))
-	}
-	return slices.Clip(values)
-}
-
-func readJSON[T any](r *reader) *T {
+func readJSON[T any](r *wire.Reader) *T {
 	value := new(T)
-	if json.Unmarshal(r.text(), value) != nil {
-		r.fail()
+	if json.Unmarshal(r.Text(), value) != nil {
+		r.Fail()
 	}
 	return value
 }

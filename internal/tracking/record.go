@@ -135,7 +135,7 @@ func (r *Record) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		return err
 	}
 	r.State = cmp.Or(s.flags.State, impliedStates[s.flags])
-	if _, known := traits[r.State]; !known {
+	if r.State == Untracked {
 		return fmt.Errorf("a record has the unknown state %+v", s.flags)
 	}
 	return nil

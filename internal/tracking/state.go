@@ -6,28 +6,28 @@ import (
 )
 
 // RecordState is where a record is in its life.
-type RecordState string
+type RecordState uint8
 
 // The states of a record. Those that end in -ing are stored before a request leaves, and
-// mean that it may or may not have landed.
+// mean that it may or may not have landed. Their numbers are stored, so new ones go at the end.
 const (
 	// Untracked is the state before the first write and after the last undo. It is never stored.
-	Untracked RecordState = ""
-	Creating  RecordState = "creating"
-	Updating  RecordState = "updating"
-	Written   RecordState = "written"
+	Untracked RecordState = iota
+	Written
+	Creating
+	Updating
 	// Deleting and Restoring undo all that jetferry did to the record.
-	Deleting  RecordState = "deleting"
-	Restoring RecordState = "restoring"
+	Deleting
+	Restoring
 	// Reverting and Recreating take back one change, and the record stays tracked.
-	Reverting  RecordState = "reverting"
-	Recreating RecordState = "recreating"
+	Reverting
+	Recreating
 	// Removing and Returning give up the record of an orphan, or the old key of an item that moved.
 	// Removed and Returned are kept only to undo the run that did so.
-	Removing  RecordState = "removing"
-	Returning RecordState = "returning"
-	Removed   RecordState = "removed"
-	Returned  RecordState = "returned"
+	Removing
+	Returning
+	Removed
+	Returned
 )
 
 // An Event is a request that is about to leave, or the destination showing that one landed.
@@ -53,6 +53,7 @@ const (
 
 // stateTraits are what the rest of the engine asks of a state.
 type stateTraits struct {
+	name string
 	// held says that the item holds the record's key.
 	held bool
 	// inDoubt says that a request may or may not have landed, and undoing that it was a rollback's.
@@ -61,18 +62,18 @@ type stateTraits struct {
 	mayBeAbsent bool
 }
 
-var traits = map[RecordState]stateTraits{
-	Creating:   {held: true, inDoubt: true, mayBeAbsent: true},
-	Updating:   {held: true, inDoubt: true},
-	Written:    {held: true},
-	Deleting:   {held: true, inDoubt: true, undoing: true, mayBeAbsent: true},
-	Restoring:  {held: true, inDoubt: true, undoing: true},
-	Reverting:  {held: true, inDoubt: true, undoing: true},
-	Recreating: {held: true, inDoubt: true, undoing: true, mayBeAbsent: true},
-	Removing:   {held: true, inDoubt: true, mayBeAbsent: true},
-	Returning:  {held: true, inDoubt: true},
-	Removed:    {mayBeAbsent: true},
-	Returned:   {},
+var traits = [...]stateTraits{
+	Creating:   {name: "creating", held: true, inDoubt: true, mayBeAbsent: true},
+	Updating:   {name: "updating", held: true, inDoubt: true},
+	Written:    {name: "written", held: true},
+	Deleting:   {name: "deleting", held: true, inDoubt: true, undoing: true, mayBeAbsent: true},
+	Restoring:  {name: "restoring", held: true, inDoubt: true, undoing: true},
+	Reverting:  {name: "reverting", held: true, inDoubt: true, undoing: true},
+	Recreating: {name: "recreating", held: true, inDoubt: true, undoing: true, mayBeAbsent: true},
+	Removing:   {name: "removing", held: true, inDoubt: true, mayBeAbsent: true},
+	Returning:  {name: "returning", held: true, inDoubt: true},
+	Removed:    {name: "removed", mayBeAbsent: true},
+	Returned:   {name: "returned"},
 }
 
 // A transition leads from each of some states to one.
@@ -126,3 +127,18 @@ func (s RecordState) Undoing() bool { return traits[s].undoing }
 
 // MayBeAbsent reports whether the record's absence would be jetferry's own doing.
 func (s RecordState) MayBeAbsent() bool { return traits[s].mayBeAbsent }
+
+func (s RecordState) String() string { return traits[s].name }
+
+// MarshalText implements encoding.TextMarshaler.
+func (s RecordState) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *RecordState) UnmarshalText(text []byte) error {
+	i := slices.IndexFunc(traits[:], func(t stateTraits) bool { return t.name == string(text) })
+	if i < 0 {
+		return fmt.Errorf("a record has the unknown state %q", text)
+	}
+	*s = RecordState(i)
+	return nil
+}

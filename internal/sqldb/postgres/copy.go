@@ -100,6 +100,9 @@ func predictNumber(v any, text string) (any, bool) {
 
 // predictFloat relies on the server printing the fewest digits that name the float.
 func predictFloat(v any, text string, bits int) (any, bool) {
+	if len(text) <= sqldb.SafeDigits(bits) && !strings.ContainsAny(text, "eE") && sqldb.IsJSONNumber(text) {
+		return predictNumber(v, text)
+	}
 	f, err := strconv.ParseFloat(text, bits)
 	// From this size on, the server may print one more digit than Go does.
 	limit := 1e15
