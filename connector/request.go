@@ -47,6 +47,10 @@ type Result struct {
 	// Done says that the request succeeded.
 	Done   bool
 	Record Object
+	// AsSent may take the place of Record in the result of an Insert. It says that a Read would give the
+	// values that were sent, except for those in Converted, and no others but nulls.
+	AsSent    bool
+	Converted []Field
 	// Raw is the reply from which Traits.View made Record, if there is a view.
 	Raw any
 	// Differing lists the fields of a write that a Literal destination did not store as they were sent.
@@ -65,6 +69,12 @@ type Result struct {
 	Unsure bool
 	// Interrupted says that an attempt was cut off early, and can land until Traits.WriteTimeout has passed.
 	Interrupted bool
+}
+
+// A Field is one member of a record.
+type Field struct {
+	Name  string
+	Value any
 }
 
 // Unfinished reports whether the item is left for later, as when the run is stopping.

@@ -25,6 +25,24 @@ func hashFields(record, written item.Object, like tracking.Fields) tracking.Fiel
 	return fields
 }
 
+// hashAsSent is hashFields for a record that is stored as it was sent, which has been hashed already.
+func (c *change) hashAsSent() tracking.Fields {
+	sent := c.step.Members
+	fields := make(tracking.Fields, len(sent.Names))
+	for i, name := range sent.Names {
+		fields[i] = tracking.Field{Name: name, Hash: tracking.ShortHash(sent.Hashes[i])}
+	}
+	for _, field := range c.result.Converted {
+		if i, found := slices.BinarySearch(sent.Names, field.Name); found {
+			fields[i].Hash = tracking.ValueHash(field.Value)
+		}
+	}
+	if len(c.fields) < len(fields) {
+		return slices.DeleteFunc(fields, func(field tracking.Field) bool { return !c.target.Compares(field.Name) })
+	}
+	return fields
+}
+
 // hasNamesOf reports whether a record has those fields and no others.
 func hasNamesOf(record item.Object, fields tracking.Fields) bool {
 	return len(record) == len(fields) && !slices.ContainsFunc(fields, func(field tracking.Field) bool {

@@ -105,5 +105,7 @@ type Step struct {
 	// The rest is for Write. Key is nil where the destination assigns it.
 	Record, Key, Match item.Object
 	Sent               item.Hash
-	Unlinked           *tracking.Image
+	// Members has the hashes of the fields of Record.
+	Members  item.Members
+	Unlinked *tracking.Image
 }

@@ -156,7 +156,11 @@ func (c *change) noteStored(like tracking.Fields) (err error) {
 		// What a failed request has changed, as by moving the record to a trash, is no edit.
 		d.AcceptAll(stored)
 	}
-	c.storedHashes = hashFields(stored, written, like)
+	if c.result.AsSent {
+		c.storedHashes = c.hashAsSent()
+	} else {
+		c.storedHashes = hashFields(stored, written, like)
+	}
 	acceptFields(d, c.storedHashes)
 	if c.reads() {
 		c.noteFilled()

@@ -50,6 +50,10 @@ func (b *Batch) insertNew(ctx context.Context, t *coord.Target, tx connector.Tx,
 	}
 	for i, c := range changes {
 		c.result = results[i]
+		if c.result.AsSent {
+			// Beside its hashes, it matters only which of its fields have a value.
+			c.result.Record = c.request.Record
+		}
 	}
 	return changes, nil
 }

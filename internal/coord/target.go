@@ -127,11 +127,8 @@ func (t *Target) WrapFailure(failure *item.Failure) *item.Failure {
 	return &named
 }
 
-// HashRecord hashes a record as it would be sent.
-func (t *Target) HashRecord(record item.Object) (item.Hash, error) {
-	h, err := item.HashOf(record)
-	return h.With(t.writeFormat), err
-}
+// SentHash gives the hash of a record as it would be sent, from that of its value.
+func (t *Target) SentHash(record item.Hash) item.Hash { return record.With(t.writeFormat) }
 
 // Locate picks from a record what names it. The key is nil if the destination is to assign it,
 // and match is nil unless all `match` fields have a value.

@@ -20,7 +20,7 @@ func (d *discovery) considerRow(ctx context.Context, row connector.Row) error {
 	if row.PageEnd {
 		return d.checkpoint(ctx, row.Resume)
 	}
-	c := evaluate(d.def, row)
+	c := evaluate(d.def, &d.hasher, row)
 	return d.consider(ctx, &c)
 }
 
@@ -62,7 +62,7 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 			d.nameless++
 		}
 	} else {
-		c.entry.Known, c.entry.Version = known.is(tracked), d.leader.Run.Stamp(c.entry.Version.With(d.m.Mapping))
+		c.entry.Known, c.entry.Version = known.is(tracked), d.leader.Run.WithGeneration(c.entry.Version.With(d.m.Mapping))
 	}
 	if c.entry.Error == nil && len(d.def.Refs) > 0 {
 		// Only an item that this scan found unchanged is sure to keep its key.

@@ -57,6 +57,7 @@ type discovery struct {
 	build Builder
 	// mayRepair says that another run may follow this one.
 	mayRepair bool
+	hasher    item.RowHasher
 
 	// What tracking and the source have shown.
 	census *census

@@ -48,14 +48,14 @@ func (c *candidate) encodePayload() (err error) {
 }
 
 // evaluate applies the definition's identity, where, schema and version to a row. It knows nothing of tracking.
-func evaluate(def *definition.Migration, row connector.Row) candidate {
+func evaluate(def *definition.Migration, hasher *item.RowHasher, row connector.Row) candidate {
 	c := candidate{entry: events.Entry{Payload: row.Raw, Types: row.Types}, value: row.Value, at: row.At}
 	if failure, ok := errors.AsType[*item.Failure](row.Err); ok {
 		// The value is not an item, so the identity that it seems to have may be another's.
 		c.entry.Error, c.rowOnly = failure, true
 		return c
 	}
-	c.applyDefinition(def, row.Err)
+	c.applyDefinition(def, hasher, row.Err)
 	// If `where` reads a join that found nothing, skipping the item would wrongly make it an orphan.
 	if row.JoinFailure != nil && (!c.skipped || def.WhereReadsJoin()) {
 		c.entry.Error, c.entry.Partial = row.JoinFailure, true
@@ -65,11 +65,11 @@ func evaluate(def *definition.Migration, row connector.Row) candidate {
 	return c
 }
 
-func (c *candidate) applyDefinition(def *definition.Migration, rowErr error) {
+func (c *candidate) applyDefinition(def *definition.Migration, hasher *item.RowHasher, rowErr error) {
 	// Even a broken row keeps its identity, so that its item is not taken for an orphan.
 	identityErr := c.identify(def)
 	if rowErr == nil {
-		c.content, rowErr = item.HashOf(c.value)
+		c.content, rowErr = hasher.Hash(c.value)
 	}
 	if rowErr != nil {
 		c.entry.Error, c.rowOnly = item.Fail(item.Invalid, "%s: %v", c.at, rowErr), true
@@ -139,11 +139,12 @@ type Preview struct {
 
 // First evaluates up to n rows of a source, and stops reading.
 func First(ctx context.Context, def *definition.Migration, source sources.Reader, n int) (rows []Preview, err error) {
+	var hasher item.RowHasher
 	err = source.Read(ctx, func(row connector.Row) error {
 		if row.PageEnd {
 			return nil
 		}
-		c := evaluate(def, row)
+		c := evaluate(def, &hasher, row)
 		rows = append(rows, Preview{c.typed(), c.at, c.skipped, c.entry.Error})
 		if len(rows) >= n {
 			return errLimitReached

@@ -120,6 +120,7 @@ func (k *keyChecker) findWants(ctx context.Context, dest keyedDestination) error
 	}
 	var values [keyKinds][]item.Object
 	var wanters [keyKinds][]*candidate
+	values[byKey], wanters[byKey] = make([]item.Object, 0, len(records)), make([]*candidate, 0, len(records))
 	for i := range k.chunk {
 		c := &k.chunk[i]
 		if c.entry.Error != nil {

@@ -180,7 +180,7 @@ func (d *discovery) confirmOrphans(ctx context.Context) error {
 		if row.PageEnd {
 			return nil
 		}
-		c := evaluate(d.def, row)
+		c := evaluate(d.def, &d.hasher, row)
 		if c.entry.Identity == "" || !unseen(d.census.known.Get(c.id)) {
 			return nil
 		}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/item"
+
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -73,6 +75,7 @@ func (d *discovery) guard(source sources.Reader) sources.Reader {
 		var held sources.Buffer
 		defer held.Close()
 		var seen census
+		var hasher item.RowHasher
 		mustBeUnique := d.def.Duplicates == definition.FailSource
 		holding := true
 		err := source.Read(ctx, func(row connector.Row) error {
@@ -81,7 +84,7 @@ func (d *discovery) guard(source sources.Reader) sources.Reader {
 			}
 			d.fields.count(row)
 			if mustBeUnique && !row.PageEnd {
-				c := evaluate(d.def, row)
+				c := evaluate(d.def, &hasher, row)
 				if _, duplicate := seen.visit(&c); duplicate {
 					return fmt.Errorf("%w, and `duplicates` is fail_source", c.duplicateFailure())
 				}

@@ -18,7 +18,7 @@ const maxResumeAge = 24 * time.Hour
 // dropStaleScans voids the mark and the resume point if they no longer hold. That must be stored before
 // any write, since the definition may be changed back after a run that saw only part of the source.
 func (d *discovery) dropStaleScans(ctx context.Context) error {
-	basis := d.leader.Run.Stamp(d.m.ScanBasis.With(d.def.SourceDigest()).With(d.refs.basis()))
+	basis := d.leader.Run.WithGeneration(d.m.ScanBasis.With(d.def.SourceDigest()).With(d.refs.basis()))
 	arrivals := d.refs.arrivals()
 	d.scan.progress.Scan.Basis, d.scan.arrivals = basis, arrivals
 	changed := d.leader.Run.State.DropStaleScans(basis, arrivals)

@@ -80,11 +80,17 @@ func hashObject(obj Object, depth int) (sum xxh3.Uint128, err error) {
 		if err != nil {
 			return sum, err
 		}
-		h = hashPair(xxh3.HashString128(name), h, memberSeed)
-		sum.Hi, sum.Lo = sum.Hi+h.Hi, sum.Lo+h.Lo
+		sum = addMember(sum, xxh3.HashString128(name), h)
 	}
-	return hashPair(sum, xxh3.Uint128{}, objectSeed), nil
+	return endObject(sum), nil
 }
+
+func addMember(sum, name, value xxh3.Uint128) xxh3.Uint128 {
+	h := hashPair(name, value, memberSeed)
+	return xxh3.Uint128{Hi: sum.Hi + h.Hi, Lo: sum.Lo + h.Lo}
+}
+
+func endObject(sum xxh3.Uint128) xxh3.Uint128 { return hashPair(sum, xxh3.Uint128{}, objectSeed) }
 
 func hashPair(a, b xxh3.Uint128, seed uint64) xxh3.Uint128 {
 	var both [32]byte

@@ -124,6 +124,26 @@ func TestHashesAreEqualExactlyForEqualValues(t *testing.T) {
 	})
 }
 
+func TestARowHasherGivesWhatHashOfDoes(t *testing.T) {
+	var hasher RowHasher
+	rows := rapid.MapOf(rapid.SampledFrom([]string{"a", "b", "é", "\xff"}), rapid.OneOf(values(2), rapid.Just[any]("\xff")))
+	rapid.Check(t, func(t *rapid.T) {
+		v := rapid.OneOf(rows.AsAny(), values(1)).Draw(t, "v")
+		want, wantErr := HashOf(v)
+		got, err := hasher.Hash(v)
+		require.Equal(t, want, got)
+		require.Equal(t, wantErr == nil, err == nil)
+		if row, isObject := v.(Object); isObject && err == nil {
+			members := hasher.Members()
+			require.Len(t, members.Names, len(row))
+			require.True(t, slices.IsSorted(members.Names))
+			for i, name := range members.Names {
+				require.Equal(t, hashOf(t, row[name]), members.Hashes[i])
+			}
+		}
+	})
+}
+
 func TestACanonicalNumberKeepsItsValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := numbers.Draw(t, "number")

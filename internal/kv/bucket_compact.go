@@ -61,9 +61,11 @@ func (b *bucket) writeEra(ctx context.Context, era uint64, half int, entries fun
 	flush := func() error {
 		s := &segment{Era: era, Slot: l.Settled + 1, Stamp: era, Claim: Claim{Complete: true}}
 		p.pack(s)
-		err := b.overwrite(ctx, half, s)
+		if err := b.overwrite(ctx, half, s); err != nil {
+			return err
+		}
 		l.add(s)
-		return err
+		return nil
 	}
 	err := entries(func(entry tracking.Entry) error {
 		entry.MakeFirst()
@@ -83,8 +85,7 @@ func (b *bucket) writeEra(ctx context.Context, era uint64, half int, entries fun
 // abandon frees the room of an era that could not be written in full.
 func (b *bucket) abandon(ctx context.Context, run *Run, partial Ledger) error {
 	writer := &Run{Fence: Revision{partial.Era}, Ledger: run.Ledger}
-	// The last slot is the one that could not be written.
-	for slot := 1; slot < partial.Settled; slot++ {
+	for slot := 1; slot <= partial.Settled; slot++ {
 		if err := b.drop(ctx, writer, partial.Half, slot); err != nil {
 			return err
 		}

@@ -111,8 +111,8 @@ func (p CommandPosition) Covers(other CommandPosition) bool {
 	return other.Seq <= p.Seq && !other.Time.After(p.Time)
 }
 
-// Stamp mixes State.Generation into a hash, so that a new generation makes every item look changed.
-func (r *Run) Stamp(h item.Hash) item.Hash {
+// WithGeneration mixes State.Generation into a hash, so that a new generation makes every item look changed.
+func (r *Run) WithGeneration(h item.Hash) item.Hash {
 	if r.State.Generation == 0 {
 		return h
 	}

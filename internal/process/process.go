@@ -24,11 +24,7 @@ func Serve(ctx context.Context, m *coord.Migration) (wait func()) {
 
 func work(ctx context.Context, b *batch.Batch) error {
 	// Every destination is mapped before any is written to.
-	outputs := make([][]batch.Step, len(b.Migration.Targets))
-	for i := range outputs {
-		outputs[i] = make([]batch.Step, 0, len(b.Items))
-	}
-	conversions, err := conversionsFor(ctx, b)
+	outputs, err := newOutputs(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -49,7 +45,7 @@ func work(ctx context.Context, b *batch.Batch) error {
 				prunes = append(prunes, batch.Step{Item: it, Action: batch.Release, Prior: r})
 			}
 		case it.Failure == nil && !it.Entry.Unlink:
-			it.Failure = mapItem(b, it, conversions, outputs)
+			it.Failure = mapItem(b, it, outputs)
 		}
 	}
 	if err := b.Undo(ctx, prunes); err != nil {
@@ -59,7 +55,7 @@ func work(ctx context.Context, b *batch.Batch) error {
 		return err
 	}
 	for i, t := range b.Migration.Targets {
-		if err := write(ctx, b, t, outputs[i]); err != nil {
+		if err := write(ctx, b, t, outputs[i].steps); err != nil {
 			return err
 		}
 	}
@@ -71,26 +67,34 @@ func work(ctx context.Context, b *batch.Batch) error {
 	return nil
 }
 
-// conversionsFor gives the conversion of each destination, unless the batch has nothing to map.
-func conversionsFor(ctx context.Context, b *batch.Batch) (conversions []connector.Conversion, _ error) {
+// An output collects a batch's writes to one destination.
+type output struct {
+	conversion connector.Conversion
+	hasher     item.RowHasher
+	steps      []batch.Step
+}
+
+// newOutputs gives one for each destination. It asks for no conversion if the batch has nothing to map.
+func newOutputs(ctx context.Context, b *batch.Batch) ([]output, error) {
+	outputs := make([]output, len(b.Migration.Targets))
 	needsMapping := func(it *batch.Item) bool {
 		return it.Entry.Error == nil && !it.Entry.Drop && !it.Entry.Prune && !it.Entry.Unlink
 	}
 	if !slices.ContainsFunc(b.Items, needsMapping) {
-		return nil, nil
+		return outputs, nil
 	}
-	for _, t := range b.Migration.Targets {
+	for i, t := range b.Migration.Targets {
 		conversion, err := t.Conversion(ctx)
 		if err != nil {
 			return nil, err
 		}
-		conversions = append(conversions, conversion)
+		outputs[i] = output{conversion: conversion, steps: make([]batch.Step, 0, len(b.Items))}
 	}
-	return conversions, nil
+	return outputs, nil
 }
 
 // mapItem adds to outputs, for each destination, the step that writes the item there.
-func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion, outputs [][]batch.Step) *item.Failure {
+func mapItem(b *batch.Batch, it *batch.Item, outputs []output) *item.Failure {
 	value, err := item.Decode(it.Entry.Payload)
 	if err != nil {
 		return item.Fail(item.Invalid, "%v", err)
@@ -101,6 +105,7 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 		refs = recordingRefs(b, it)
 	}
 	for i, t := range b.Migration.Targets {
+		out := &outputs[i]
 		mapped, err := t.Def.Map.Record(value, refs)
 		if err != nil {
 			return t.MapFailure(err)
@@ -108,11 +113,11 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 		if err := t.Def.Schema.Validate(mapped); err != nil {
 			return item.Fail(item.Invalid, "%s: the record %v", t.Name, err)
 		}
-		record, failure := conversions[i].Convert(mapped, typed)
+		record, failure := out.conversion.Convert(mapped, typed)
 		if failure != nil {
 			return t.WrapFailure(failure)
 		}
-		hash, err := t.HashRecord(record)
+		hash, err := out.hasher.Hash(record)
 		if err != nil {
 			return t.MapFailure(err)
 		}
@@ -120,16 +125,17 @@ func mapItem(b *batch.Batch, it *batch.Item, conversions []connector.Conversion,
 		if failure != nil {
 			return failure
 		}
-		step := batch.Step{Item: it, Action: batch.Write, Record: record, Sent: b.Run.Stamp(hash), Key: key, Match: match}
+		step := batch.Step{Item: it, Action: batch.Write, Record: record, Key: key, Match: match}
+		step.Sent, step.Members = b.Run.WithGeneration(t.SentHash(hash)), out.hasher.Members()
 		if it.Entry.Refs != nil && b.Migration.Def.InPasses() {
-			step.Unlinked = unlinked(b, t, it, conversions[i], typed, step.Record)
+			step.Unlinked = unlinked(b, t, it, out.conversion, typed, step.Record)
 		}
 		countsOnce := !it.Entry.Draft && !it.Entry.Vacate && !it.Entry.Again
 		if tally := b.Migration.Node.Nulls[t.Def]; tally != nil && countsOnce {
 			tally.Add(it.Entry.Identity.String(), t.Def.Map.NullTexts(value, refs, step.Record))
 		}
 		if !it.Entry.Recheck || t.Traits.Fetches {
-			outputs[i] = append(outputs[i], step)
+			out.steps = append(out.steps, step)
 		}
 	}
 	// Until the writes are confirmed, the records may refer to the old items or the new.

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
@@ -105,7 +106,25 @@ func (tx *transaction) Insert(ctx context.Context, requests []connector.Request)
 	if _, err := tx.Read(ctx, requests); err != nil {
 		return nil, err
 	}
-	return tx.Write(ctx, requests)
+	results, err := tx.Write(ctx, requests)
+	for i, result := range results {
+		results[i] = asSent(result, requests[i].Record)
+	}
+	return results, err
+}
+
+// asSent gives a result in the short form, if its record has just the fields that were sent.
+func asSent(result connector.Result, sent item.Object) connector.Result {
+	if result.Record == nil || len(result.Differing) > 0 || !slices.Equal(slices.Sorted(maps.Keys(result.Record)), slices.Sorted(maps.Keys(sent))) {
+		return result
+	}
+	for name, stored := range result.Record {
+		if !reflect.DeepEqual(stored, sent[name]) {
+			result.Converted = append(result.Converted, connector.Field{Name: name, Value: stored})
+		}
+	}
+	result.Record, result.AsSent = nil, true
+	return result
 }
 
 // areAllNew reports whether each request would succeed, and make a row.

@@ -27,21 +27,25 @@ func (c *Column) Encode(v any, restore bool) (Cell, error) {
 func EncodeKey(columns []*Column, fields item.Object) ([]Cell, error) {
 	cells := make([]Cell, len(columns))
 	for i, c := range columns {
-		v := fields[c.Name]
-		if v == nil {
-			return nil, NullKeyError(c.Name)
-		}
-		// 7 and 7.0 are one key, also as text.
-		if text, ok := item.Text(v); ok && c.Kind == Text {
-			v = TextCell(text, v)
-		}
-		cell, err := c.Encode(v, false)
+		cell, err := c.EncodeKey(fields[c.Name])
 		if err != nil {
 			return nil, err
 		}
 		cells[i] = cell
 	}
 	return cells, nil
+}
+
+// EncodeKey is Encode for a value by which a row is found.
+func (c *Column) EncodeKey(v any) (Cell, error) {
+	if v == nil {
+		return nil, NullKeyError(c.Name)
+	}
+	// 7 and 7.0 are one key, also as text.
+	if text, ok := item.Text(v); ok && c.Kind == Text {
+		v = TextCell(text, v)
+	}
+	return c.Encode(v, false)
 }
 
 // NullKeyError is the error for a key that has no value in a column.

@@ -24,13 +24,17 @@ func FieldHash(record item.Object, name string) uint64 {
 	if !ok {
 		return Absent
 	}
-	return valueHash(v)
+	return ValueHash(v)
 }
 
-func valueHash(v any) uint64 {
+// ValueHash is the FieldHash of a field that has this value.
+func ValueHash(v any) uint64 {
 	h, _ := item.HashOf(v) // What cannot be hashed can be neither sent nor saved.
-	return binary.BigEndian.Uint64(h[:]) | 1
+	return ShortHash(h)
 }
+
+// ShortHash is the FieldHash of a value that has this hash.
+func ShortHash(h item.Hash) uint64 { return binary.BigEndian.Uint64(h[:]) | 1 }
 
 // Fields lists, by name, each field that was ever written. Its JSON is an object whose
 // values are hashes separated by spaces.

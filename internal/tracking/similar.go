@@ -213,4 +213,4 @@ func plainText(text string) string {
 	}, norm.NFKD.String(html.UnescapeString(markup.ReplaceAllLiteralString(text, ""))))
 }
 
-func normalHash(v any) uint64 { return valueHash(normalize(v)) }
+func normalHash(v any) uint64 { return ValueHash(normalize(v)) }

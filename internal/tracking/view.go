@@ -13,7 +13,7 @@ import (
 func (r *Record) EditedIn(current item.Object, reply any) []string {
 	return slices.DeleteFunc(r.Edited(current), func(name string) bool {
 		i, _ := r.Fields.find(name)
-		unchanged := func(v any) bool { return r.Fields[i].accepts(valueHash(v)) }
+		unchanged := func(v any) bool { return r.Fields[i].accepts(ValueHash(v)) }
 		return r.resembles(name, current[name]) || slices.ContainsFunc(membersNamed(reply, name), unchanged)
 	})
 }

@@ -225,7 +225,7 @@ func (v *verifier) compareOwned(t *coord.Target, r *tracking.Record, current ite
 		ours[name] = current[name]
 	}
 	for _, candidate := range []item.Object{current, ours} {
-		if sent, err := t.HashRecord(candidate); err == nil && v.run.Stamp(sent) == r.Sent {
+		if h, err := item.HashOf(candidate); err == nil && v.run.WithGeneration(t.SentHash(h)) == r.Sent {
 			return matching
 		}
 	}

@@ -102,14 +102,14 @@ func canonicalCell(c *sqldb.Column, field string, key item.Object) (_ sqldb.Cell
 		text, err := item.Encode(key[field])
 		return string(text), true, err
 	}
-	cells, err := sqldb.EncodeKey([]*sqldb.Column{c}, key)
+	cell, err := c.EncodeKey(key[field])
 	if err != nil {
 		return nil, false, err
 	}
-	if text, ok := c.Dialect.Canonical(c, cells[0]); ok {
-		return text, true, nil
+	if text, ok := c.Dialect.Canonical(c, cell); ok {
+		return sqldb.TextCell(text, cell), true, nil
 	}
-	return cells[0], false, nil
+	return cell, false, nil
 }
 
 // lookUp halves the lookups for as long as the database cannot read one of the cells.

@@ -58,16 +58,19 @@ func (t *tx) insertNew(ctx context.Context, rows []*row, requests []connector.Re
 	others := rows
 	if copier, ok := t.conn.(sqldb.Copier); ok && !t.d.mispredicted.Load() {
 		var copied []*row
+		var converted []connector.Field
 		others = nil
 		for _, r := range rows {
-			r.predicted = t.predict(copier, r, requests[r.index].Record)
-			if r.predicted != nil {
+			start := len(converted)
+			converted, r.predicted = t.predict(converted, copier, r, requests[r.index].Record)
+			if r.predicted {
+				r.converted = slices.Clip(converted[start:])
 				copied = append(copied, r)
 			} else {
 				others = append(others, r)
 			}
 		}
-		if err := t.copyRows(ctx, copier, copied); err != nil {
+		if err := t.copyRows(ctx, copier, copied, requests); err != nil {
 			return err
 		}
 	}
@@ -89,29 +92,49 @@ func (t *tx) checkUnaltered(ctx context.Context) error {
 	return err
 }
 
-// predict returns the record that a read will give for a new row, or nil if that is not sure.
-func (t *tx) predict(copier sqldb.Copier, r *row, sent item.Object) item.Object {
-	record := make(item.Object, len(t.table.Columns))
+// predict appends the fields of a new row that a read will give as another value than was sent, and reports whether that is sure.
+func (t *tx) predict(converted []connector.Field, copier sqldb.Copier, r *row, sent item.Object) (_ []connector.Field, sure bool) {
 	next := 0
 	for _, c := range t.table.Columns {
 		if next == len(r.columns) || r.columns[next] != c {
 			// COPY does not check the domain of a column that it leaves out.
 			if c.HasDefault || c.Computed || c.Domain {
-				return nil
+				return converted, false
 			}
-			record[c.Name] = nil
 			continue
 		}
 		var stored any
-		if cell, v := r.cells[next], sent[c.Name]; cell != nil {
-			var sure bool
+		cell, v := r.cells[next], sent[c.Name]
+		if cell != nil {
 			stored, sure = copier.Predict(c, v, cell)
 			if !sure || sqldb.IsMark(v) {
-				return nil
+				return converted, false
 			}
 		}
-		record[c.Name] = stored
+		if !sameScalar(stored, v) {
+			converted = append(converted, connector.Field{Name: c.Name, Value: stored})
+		}
 		next++
+	}
+	return converted, true
+}
+
+func sameScalar(a, b any) bool {
+	switch a.(type) {
+	case []any, item.Object:
+		return false
+	}
+	return a == b
+}
+
+// predictedRecord is what a read should give for a row that was copied.
+func (t *tx) predictedRecord(sent item.Object, converted []connector.Field) item.Object {
+	record := make(item.Object, len(t.table.Columns))
+	for _, c := range t.table.Columns {
+		record[c.Name] = sent[c.Name]
+	}
+	for _, field := range converted {
+		record[field.Name] = field.Value
 	}
 	return record
 }
@@ -119,7 +142,7 @@ func (t *tx) predict(copier sqldb.Copier, r *row, sent item.Object) item.Object 
 // sampleSize is how many of a batch's copied rows are read back, to check the predictions.
 const sampleSize = 8
 
-func (t *tx) copyRows(ctx context.Context, copier sqldb.Copier, rows []*row) error {
+func (t *tx) copyRows(ctx context.Context, copier sqldb.Copier, rows []*row, requests []connector.Request) error {
 	if len(rows) == 0 {
 		return nil
 	}
@@ -135,7 +158,7 @@ func (t *tx) copyRows(ctx context.Context, copier sqldb.Copier, rows []*row) err
 		return err
 	}
 	for i, r := range sample {
-		if found[i] == nil || !sameValue(t.record(found[i]), r.predicted) {
+		if found[i] == nil || !sameValue(t.record(found[i]), t.predictedRecord(requests[r.index].Record, r.converted)) {
 			t.d.mispredicted.Store(true)
 			return errMispredicted
 		}

@@ -27,10 +27,15 @@ import (
 // insert commits whatever Insert has left, even if it gave no results.
 func (s subject) insert(records ...item.Object) []connector.Result {
 	s.Helper()
-	tx := s.begin()
-	results, err := tx.(connector.Inserter).Insert(s.Context(), s.requests(records))
+	begun := s.begin().(*tx)
+	results, err := begun.Insert(s.Context(), s.requests(records))
 	require.NoError(s, err)
-	require.NoError(s, tx.Commit(s.Context()))
+	require.NoError(s, begun.Commit(s.Context()))
+	for i, result := range results {
+		if result.AsSent {
+			results[i].Record = begun.predictedRecord(records[i], result.Converted)
+		}
+	}
 	return results
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -36,8 +37,9 @@ type row struct {
 
 	// before is the whole row before the write, where that is needed. stored is what was read last.
 	before, stored []sqldb.Cell
-	// predicted stands in for stored in a row that was copied.
-	predicted item.Object
+	// predicted says that the row was copied, and is stored as it was sent except for converted.
+	predicted bool
+	converted []connector.Field
 	// matches counts the rows that the last read found.
 	matches int
 	// unlocked says that row security kept the row from being locked.

@@ -193,7 +193,7 @@ func (t *tx) setResults(ctx context.Context, rows []*row, requests []connector.R
 			if r.stored != nil {
 				result.Record, result.Differing = t.record(r.stored), r.differing
 			} else if r.wantStored {
-				result.Record = r.predicted
+				result.AsSent, result.Converted = r.predicted, r.converted
 			}
 			continue
 		}
