@@ -20,7 +20,7 @@ type Operation func(ctx context.Context, request Request) (Object, error)
 
 const (
 	warnEvery = 10 * time.Second
-	// maxTurn is how long a batch has the concurrency to itself. It may be waiting, and leave some unused.
+	// maxTurn is how long a batch that is not busy has the concurrency to itself. It may be waiting, and leave some unused.
 	maxTurn = 100 * time.Millisecond
 )
 
@@ -54,8 +54,8 @@ func (s *Pool) Times(ctx context.Context, n int, do func(ctx context.Context, i 
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	passTurn := s.awaitTurn(ctx, n)
 	var next atomic.Int64
+	passTurn := s.awaitTurn(ctx, n, &next)
 	var first error
 	var once sync.Once
 	var workers sync.WaitGroup
@@ -76,8 +76,8 @@ func (s *Pool) Times(ctx context.Context, n int, do func(ctx context.Context, i 
 
 // awaitTurn starts batches of more requests than the concurrency one after another. Batches that
 // start together also end together, and then no request is in flight while they all settle.
-// Call pass once the last request has started.
-func (s *Pool) awaitTurn(ctx context.Context, requests int) (pass func()) {
+// The caller counts its requests in started, and calls pass once the last has started.
+func (s *Pool) awaitTurn(ctx context.Context, requests int, started *atomic.Int64) (pass func()) {
 	if requests <= cap(s.slots) {
 		return func() {}
 	}
@@ -87,8 +87,22 @@ func (s *Pool) awaitTurn(ctx context.Context, requests int) (pass func()) {
 		return func() {}
 	}
 	pass = sync.OnceFunc(func() { <-s.turn })
-	time.AfterFunc(maxTurn, pass)
+	s.passUnlessBusy(pass, started)
 	return pass
+}
+
+// passUnlessBusy ends a turn after maxTurn, unless the batch has started a whole round of requests by then
+// and nearly all slots are in use. Then a second batch would add no speed, and every request would wait for a slot.
+func (s *Pool) passUnlessBusy(pass func(), started *atomic.Int64) {
+	before := started.Load()
+	time.AfterFunc(maxTurn, func() {
+		size := cap(s.slots)
+		if started.Load()-before >= int64(size) && len(s.slots) >= size-size/8 {
+			s.passUnlessBusy(pass, started)
+		} else {
+			pass()
+		}
+	})
 }
 
 // Each runs do for every request, several at a time, until one returns an error.

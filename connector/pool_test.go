@@ -11,15 +11,16 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestBatchesThatStartTogetherEndApart(t *testing.T) {
+// endsOfTwoBatches starts two batches of 20 requests together, at a concurrency of 2, and returns when each ended.
+func endsOfTwoBatches(t *testing.T, latency time.Duration) []time.Duration {
+	ended := make([]time.Duration, 2)
 	synctest.Test(t, func(t *testing.T) {
 		pool, start := NewPool(Standalone(Options{Concurrency: 2})), time.Now()
-		ended := make([]time.Duration, 2)
 		var batches sync.WaitGroup
 		for i := range ended {
 			batches.Go(func() {
 				_, err := pool.All(t.Context(), "write", func(context.Context, Request) (Object, error) {
-					time.Sleep(time.Millisecond)
+					time.Sleep(latency)
 					return nil, nil
 				}, make([]Request, 20))
 				assert.NoError(t, err)
@@ -27,8 +28,41 @@ func TestBatchesThatStartTogetherEndApart(t *testing.T) {
 			})
 		}
 		batches.Wait()
-		slices.Sort(ended)
-		assert.Equal(t, []time.Duration{10 * time.Millisecond, 20 * time.Millisecond}, ended)
+	})
+	slices.Sort(ended)
+	return ended
+}
+
+func TestBatchesThatStartTogetherEndApart(t *testing.T) {
+	assert.Equal(t, []time.Duration{10 * time.Millisecond, 20 * time.Millisecond}, endsOfTwoBatches(t, time.Millisecond))
+}
+
+func TestABusyBatchKeepsItsTurn(t *testing.T) {
+	assert.Equal(t, []time.Duration{330 * time.Millisecond, 660 * time.Millisecond}, endsOfTwoBatches(t, 33*time.Millisecond))
+}
+
+func TestABatchThatLeavesSlotsUnusedLetsTheNextStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := NewPool(Standalone(Options{Concurrency: 2}))
+		var first sync.WaitGroup
+		first.Go(func() {
+			assert.NoError(t, pool.Times(t.Context(), 100, func(ctx context.Context, i int) error {
+				if i == 0 {
+					// As in the wait before a retry, this holds no slot.
+					time.Sleep(time.Second)
+				}
+				_, err := pool.One(ctx, "write", func(context.Context, Request) (Object, error) {
+					time.Sleep(7 * time.Millisecond)
+					return nil, nil
+				}, Request{})
+				return err
+			}))
+		})
+		synctest.Wait()
+		start := time.Now()
+		assert.NoError(t, pool.Times(t.Context(), 20, func(context.Context, int) error { return nil }))
+		assert.Equal(t, maxTurn, time.Since(start))
+		first.Wait()
 	})
 }
 
