@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -30,8 +29,11 @@ type Client struct {
 	origin     string
 	ownHeaders http.Header
 	timeout    time.Duration
-	outcome    *mapping.Expr
-	grant      *grant
+	deadlines  deadlines
+	// usualHeaders has the headers of requests that add none, so that they are built once.
+	usualHeaders map[requestKind]http.Header
+	outcome      *mapping.Expr
+	grant        *grant
 
 	// Allow, if set, checks the URL of every request and redirect.
 	Allow func(*url.URL) error
@@ -67,6 +69,7 @@ func New(settings Settings, idle int) *Client {
 	default:
 		c.ownHeaders.Set("Authorization", "Bearer "+*auth.Bearer)
 	}
+	c.usualHeaders = c.buildUsualHeaders()
 	return c
 }
 
@@ -99,8 +102,9 @@ type Request struct {
 // Call makes a request and reads up to limit bytes of the reply, all within the timeout.
 // No status is an error here; pass the reply to Evaluate.
 func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Response, []byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
-	defer cancel()
+	deadline := c.deadlines.join(ctx, c.timeout)
+	defer c.deadlines.leave(deadline)
+	ctx = deadline.ctx
 	resp, err := c.follow(ctx, r)
 	if err != nil {
 		return nil, nil, err
@@ -154,7 +158,7 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		connected = true
 		if c.Permit != nil {
-			guards = append(guards, guard(info.Conn, func() error { return c.Permit(ctx) }))
+			guards = append(guards, guard(ctx, info.Conn, c.Permit))
 		}
 	}})
 	req, err := http.NewRequestWithContext(traced, r.Method, r.URL, bytes.NewReader(r.Body))
@@ -167,20 +171,7 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 			return nil, err
 		}
 	}
-	req.Header["User-Agent"], req.Header["Accept"] = []string{"jetferry"}, []string{"application/json"}
-	if r.Body != nil {
-		req.Header["Content-Type"] = []string{"application/json"}
-	}
-	maps.Copy(req.Header, r.Header)
-	if len(c.ownHeaders) > 0 && Origin(req.URL) == c.origin {
-		maps.Copy(req.Header, c.ownHeaders)
-		if host := c.ownHeaders.Get("Host"); host != "" {
-			req.Host = host
-		}
-	}
-	if token != nil {
-		req.Header.Set("Authorization", token.header)
-	}
+	c.setHeaders(req, r, token)
 	transport, err := c.transports.to(req)
 	if err != nil {
 		return nil, &TLSError{err.Error()}

@@ -117,7 +117,10 @@ func (g *grant) newToken() (*accessToken, error) {
 // authorized sends a request with the OAuth2 token, if its origin gets one. After a 401 it sends
 // it again with a new token, and a third time if that token came from the store and may be old too.
 func (c *Client) authorized(ctx context.Context, r Request) (*http.Response, error) {
-	if u, err := url.Parse(r.URL); c.grant == nil || err != nil || Origin(u) != c.origin {
+	if c.grant == nil {
+		return c.send(ctx, r, nil)
+	}
+	if u, err := url.Parse(r.URL); err != nil || Origin(u) != c.origin {
 		return c.send(ctx, r, nil)
 	}
 	for try := 1; ; try++ {

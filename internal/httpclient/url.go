@@ -29,11 +29,13 @@ func SameOrigin(a, b string) bool {
 	return firstErr == nil && secondErr == nil && Origin(first) == Origin(second)
 }
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // Origin returns a URL's scheme, host and port in canonical form.
 func Origin(u *url.URL) string {
 	port := u.Port()
 	if port == "" {
-		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
+		port = defaultPorts[u.Scheme]
 	}
 	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
 }
