@@ -102,3 +102,47 @@ migrations:
 	p.jetferry("rollback", "m").is(0, counts{"deleted": rows + 1})
 	assert.NoDirExists(t, p.path(".jetferry/index/jetferry_m/store"), "it held saved values")
 }
+
+func TestAnIncrementalRunLooksItsReferencesUp(t *testing.T) {
+	t.Parallel()
+	const rows = 2100
+	from, to := sqltest.SQLite(t), sqltest.SQLite(t)
+	from.Exec("CREATE TABLE authors (id integer PRIMARY KEY)", "CREATE TABLE books (id integer PRIMARY KEY, author integer)",
+		fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < %d) INSERT INTO authors SELECT i FROM n", rows),
+		"INSERT INTO books VALUES (1, 7), (2, 2101)")
+	to.Exec("CREATE TABLE authors (id integer PRIMARY KEY)", "CREATE TABLE books (id integer PRIMARY KEY, author integer)")
+	p := newProject(t, `
+migrations:
+	authors:
+		source: {sql: {url: "${FROM}", query: "SELECT * FROM authors"}}
+		identity: .id
+		destinations:
+			db: {sql: {url: "${TO}", table: authors}, map: '{id: (.id + 10000)}'}
+	books:
+		source: {sql: {url: "${FROM}", query: "SELECT * FROM books WHERE id > {since}"}}
+		incremental: {by: .id, start: 0, overlap: 0}
+		identity: .id
+		destinations:
+			db: {sql: {url: "${TO}", table: books}, map: '{id, author: ref("authors"; .author; null)}'}
+`, "FROM="+from.URL, "TO="+to.URL)
+	books := func() any { return to.Rows("SELECT coalesce(author, 0) FROM books ORDER BY id") }
+	p.jetferry("run").exits(0)
+
+	// The index must say of the authors what the scan did, or the mark would be void.
+	from.Exec("INSERT INTO books VALUES (3, 9)")
+	p.asPlanned(books, "run", "books").is(0, counts{"created": 1, "read": 1})
+	assert.DirExists(t, p.path(".jetferry/index/jetferry_authors/store"))
+	assert.Equal(t, []string{"10007", "0", "10009"}, books())
+
+	from.Exec("INSERT INTO authors VALUES (2101)")
+	p.jetferry("run", "authors").exits(0)
+	p.asPlanned(books, "run", "books").is(0, counts{"updated": 1, "unchanged": 2})
+	assert.Equal(t, []string{"10007", "12101", "10009"}, books())
+
+	from.Exec("DELETE FROM authors WHERE id = 7")
+	p.jetferry("run", "authors", "--prune", "--force").exits(0)
+	p.jetferry("run", "books").is(0, counts{"updated": 1, "unchanged": 2})
+	from.Exec("INSERT INTO books VALUES (4, 7)")
+	p.jetferry("run", "books").is(0, counts{"created": 1, "read": 1})
+	assert.Equal(t, []string{"0", "12101", "10009", "0"}, books())
+}

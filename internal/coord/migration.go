@@ -35,6 +35,7 @@ type Migration struct {
 
 	// origin is set by Fork.
 	origin  *Migration
+	shared  SharedIndex
 	large   *broker.Large
 	settled chan struct{}
 	// unstoppedErrors holds, by run ID, the errors for which StopForError could not stop a run that this process leads.

@@ -66,7 +66,10 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 	}
 	if c.entry.Error == nil && len(d.def.Refs) > 0 {
 		// Only an item that this scan found unchanged is sure to keep its key.
-		resolved, awaited := d.refs.resolve(c.entry, c.value, func(id item.Hash) bool { return !d.census.known.Get(id).is(unchanged) })
+		resolved, awaited, err := d.refs.resolve(c.entry, c.value, func(id item.Hash) bool { return !d.census.known.Get(id).is(unchanged) })
+		if err != nil {
+			return err
+		}
 		if awaited.any() {
 			return d.waiters.add(c)
 		}

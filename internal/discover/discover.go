@@ -195,6 +195,8 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			d.leader, d.census.partial = l, !l.SawAll
 			d.checker = &keyChecker{m: d.m, leader: l, census: d.census, holders: newKeyHolders(l, d.census), contenders: &d.contenders, force: o.Force, noWait: o.NoWait}
+			d.refs.few = !l.SawAll
+			defer d.refs.close()
 			defer d.waiters.entries.close()
 			defer d.contenders.entries.close()
 			return work(ctx)

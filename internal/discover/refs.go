@@ -2,6 +2,7 @@ package discover
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,13 +20,16 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// references answers `ref` from one scan of each target's tracking. The answers travel with the
-// item and count in its version, so a processor needs no lookup, and a changed key is a changed item.
+// references answers `ref` from one scan of each target's tracking, or from its index. The answers travel
+// with the item and count in its version, so a processor needs no lookup, and a changed key is a changed item.
 type references struct {
 	m *coord.Migration
 	// tables gives, for each target of ref, the JSON of each item's key by its id.
 	tables map[string]*compact.Table[compact.Text]
 	keys   compact.Texts
+	// few says that the run expects few items. indexes then has the migrations whose keys are not in tables.
+	few     bool
+	indexes map[*definition.Migration]*coord.SharedIndex
 	// calls has, for each destination whose map calls ref, the part of the map that does.
 	calls map[*coord.Target]*mapping.Expr
 	// versions and lastCreate are by migration. The latter is the last run that made a record.
@@ -60,6 +64,7 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 	r := &references{
 		m: m, tables: map[string]*compact.Table[compact.Text]{}, calls: map[*coord.Target]*mapping.Expr{},
 		versions: map[string]keyVersion{}, lastCreate: map[string]int{}, expectsLate: true,
+		indexes: map[*definition.Migration]*coord.SharedIndex{},
 	}
 	for target := range m.Def.Refs {
 		r.tables[target] = &compact.Table[compact.Text]{}
@@ -103,6 +108,9 @@ func (r *references) load(ctx context.Context, lateOnly bool) error {
 			return err
 		}
 		r.versions[def.Name] = keyVersion{keysChanged: run.State.KeysChanged, generation: run.State.Generation}
+		if r.useIndex(ctx, other, run) {
+			continue
+		}
 		if err := other.Store.Glance(ctx, func(change kv.Change) error { return r.learn(def, change) }); err != nil {
 			return err
 		}
@@ -126,7 +134,7 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 		if change.Tracking == nil {
 			continue
 		}
-		r.noteReleases(of.Name, change.Tracking)
+		r.noteRelease(of.Name, lastRelease(change.Tracking))
 		record := referredRecord(change.Tracking, ref.Destination.Name)
 		if record == nil {
 			continue
@@ -148,14 +156,22 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 	return nil
 }
 
-func (r *references) noteReleases(migration string, t *tracking.Item) {
+func (r *references) noteRelease(migration string, run int) {
+	if run > 0 {
+		version := r.versions[migration]
+		version.lastRelease = max(version.lastRelease, run)
+		r.versions[migration] = version
+	}
+}
+
+// lastRelease gives the last run that gave up one of an item's records, or 0.
+func lastRelease(t *tracking.Item) (run int) {
 	for _, record := range t.Records {
-		if !record.State.Held() {
-			version := r.versions[migration]
-			version.lastRelease = max(version.lastRelease, record.LastRun())
-			r.versions[migration] = version
+		if !record.State.Held() && t.Row == 0 {
+			run = max(run, record.LastRun())
 		}
 	}
+	return run
 }
 
 // referredRecord picks the record whose key ref gives, if any. An item that is moving may hold two.
@@ -217,15 +233,18 @@ func (r *references) keysNeedLateRefs() bool {
 
 // resolve gives the entry with its calls of ref answered, and with null for what it has to wait for.
 // mustWait is asked about each item of the same migration that it refers to.
-func (r *references) resolve(entry events.Entry, value any, mustWait func(id item.Hash) bool) (events.Entry, awaited) {
+func (r *references) resolve(entry events.Entry, value any, mustWait func(id item.Hash) bool) (events.Entry, awaited, error) {
 	var awaits awaited
+	var lookupErr error
 	var answers item.Hash
 	missed := false
 	entry.Refs = map[string]jsontext.Value{}
 	answer := func(target string, identity item.Identity) (any, bool) {
 		ref, id := r.m.Def.Refs[target], idOf(identity)
 		own := ref.Migration == r.m.Def
-		key := string(r.keys.Get(r.tables[target].Get(id)))
+		found, err := r.keyOf(target, identity, id)
+		key := string(found)
+		lookupErr = cmp.Or(lookupErr, err)
 		switch {
 		case own && mustWait(id):
 			awaits.items, key = append(awaits.items, id), "null"
@@ -250,5 +269,5 @@ func (r *references) resolve(entry events.Entry, value any, mustWait func(id ite
 	if missed && entry.Error == nil {
 		r.defaulted = true
 	}
-	return entry, awaits
+	return entry, awaits, lookupErr
 }

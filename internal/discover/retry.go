@@ -67,7 +67,10 @@ func (d *discovery) writeAgain(ctx context.Context, entry events.Entry) error {
 	}
 	if len(d.def.Refs) > 0 {
 		// Its version covers the references already.
-		resolved, _ := d.refs.resolve(entry, value, func(item.Hash) bool { return false })
+		resolved, _, err := d.refs.resolve(entry, value, func(item.Hash) bool { return false })
+		if err != nil {
+			return err
+		}
 		entry.Refs, entry.Error = resolved.Refs, resolved.Error
 	}
 	return d.checker.add(ctx, &candidate{entry: entry, value: value, id: idOf(entry.Identity)})

@@ -158,6 +158,9 @@ func (d *discovery) readOnce(ctx context.Context) error {
 		if err := d.census.addAll(ctx, d.m.Store); err != nil {
 			return err
 		}
+		if err := d.refs.expectAll(ctx); err != nil {
+			return err
+		}
 	}
 	if s.incremental != nil {
 		scope.Joined = func(digest item.Hash) error { return d.checkJoined(ctx, digest) }

@@ -168,14 +168,14 @@ func (d *discovery) resolveWaiter(w *waiter, draft bool) (c candidate, _ awaited
 		return c, awaited{}, err
 	}
 	entry.Known = entry.Known || w.drafted
-	entry, awaits := d.refs.resolve(entry, value, func(id item.Hash) bool {
+	entry, awaits, err := d.refs.resolve(entry, value, func(id item.Hash) bool {
 		if _, unsure := d.waiters.unsure[id]; !unsure {
 			*d.refs.reliedOn.At(id) = true
 			return false
 		}
 		return !draft || !d.refs.hasKeys(id)
 	})
-	return candidate{entry: entry, value: value, id: w.id}, awaits, nil
+	return candidate{entry: entry, value: value, id: w.id}, awaits, err
 }
 
 // unblockWaiters does the least that lets some waiter go on, when none is ready.
