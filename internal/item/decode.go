@@ -7,11 +7,8 @@ package item
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Object is a JSON object: a record, a key, or most items.
@@ -35,33 +32,19 @@ func Decode(data []byte) (any, error) {
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
-	p := newParser(data)
-	defer p.close()
-	v, err := p.value(0)
-	if errors.Is(err, errSyntax) {
-		return nil, syntaxError(data)
+	d := newDecoder(data)
+	defer d.close()
+	v, err := d.value(0)
+	if errors.Is(err, io.EOF) {
+		return nil, io.ErrUnexpectedEOF
 	}
 	if err != nil {
 		return nil, err
 	}
-	p.peek()
-	if p.at < len(data) {
+	if len(bytes.TrimLeft(data[d.json.InputOffset():], " \t\r\n")) > 0 {
 		return nil, errors.New("more text follows the JSON value")
 	}
 	return v, nil
-}
-
-// syntaxError has the JSON library say what is wrong with a text, and where.
-func syntaxError(data []byte) error {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
-	_, err := decoder.ReadToken()
-	for err == nil && decoder.StackDepth() > 0 {
-		_, err = decoder.ReadToken()
-	}
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return cmp.Or(err, errSyntax)
 }
 
 // Limits on what one item from a source may hold. They bound the memory that it takes once

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -59,6 +60,15 @@ func (e *encoder) encode(v any) ([]byte, error) {
 	}
 	e.names = appendSortedNames(e.names[:0], row)
 	return appendMembers(e.scratch[:0], row, e.names, 1)
+}
+
+// AppendEncoded appends what Encode gives, for a caller that keeps many small values in one buffer.
+func AppendEncoded(dst []byte, v any) ([]byte, error) {
+	out, err := appendValue(dst, v, 0)
+	if len(out)-len(dst) > MaxSize {
+		return nil, ErrTooLarge
+	}
+	return out, err
 }
 
 // Preview shows a value in a message, cut short.
@@ -146,6 +156,14 @@ func appendMembers(dst []byte, obj Object, names []string, depth int) (_ []byte,
 	}
 	return append(dst, '}'), nil
 }
+
+// isPlain marks the ASCII characters that stand for themselves in a JSON string.
+var isPlain = func() (plain [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
 
 func appendString(dst []byte, text string) ([]byte, error) {
 	for i := range len(text) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -79,8 +78,9 @@ func (t Types) members(yield func(name string, inner Types) bool) {
 	if !t.isObject() && !t.isArray() {
 		return
 	}
-	d := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(d)
+	pooled := decoders.Get().(*decoder)
+	defer pooled.close()
+	d := &pooled.json
 	d.Reset(bytes.NewBufferString(string(t)), jsontext.AllowDuplicateNames(true))
 	next := func() (string, error) {
 		raw, err := d.ReadValue()
@@ -102,17 +102,6 @@ func (t Types) members(yield func(name string, inner Types) bool) {
 			return
 		}
 	}
-}
-
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
-// unquote reads a JSON string that is known to be valid.
-func unquote(quoted string) string {
-	if strings.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted)
-	return string(text)
 }
 
 // ListTypes describes an array, given the types of its elements.

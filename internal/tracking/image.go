@@ -23,6 +23,7 @@ func (image *Image) Has(name string) bool {
 // With adds the current value of each of some fields that the image does not know yet.
 func (image *Image) With(current, fields item.Object) (_ *Image, err error) {
 	out := image.Without()
+	buffer := make([]byte, 0, 16*len(fields))
 	for name := range fields {
 		if image.Has(name) {
 			continue
@@ -32,10 +33,12 @@ func (image *Image) With(current, fields item.Object) (_ *Image, err error) {
 			out.Absent = append(out.Absent, name)
 			continue
 		}
-		out.Values[name], err = item.Encode(v)
+		// Each value takes the room that the one before has left.
+		buffer, err = item.AppendEncoded(buffer[len(buffer):], v)
 		if err != nil {
 			return nil, err
 		}
+		out.Values[name] = slices.Clip(buffer)
 	}
 	slices.Sort(out.Absent)
 	return out, nil
