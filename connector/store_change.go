@@ -47,20 +47,14 @@ func editedSinceRead(request Request, now Object) bool {
 		return request.Current != nil
 	}
 	if request.Current == nil {
-		return !equal(now, request.Record)
+		return !item.Equal(now, request.Record)
 	}
 	for _, name := range slices.AppendSeq(slices.Clone(request.Unset), maps.Keys(request.Record)) {
-		if !equal(now[name], request.Current[name]) && !equal(now[name], request.Record[name]) {
+		if !item.Equal(now[name], request.Current[name]) && !item.Equal(now[name], request.Record[name]) {
 			return true
 		}
 	}
 	return false
-}
-
-func equal(a, b any) bool {
-	first, _ := item.HashOf(a)
-	second, _ := item.HashOf(b)
-	return first == second
 }
 
 func editedFailure(key string) *Failure {
@@ -73,7 +67,7 @@ func (s *storeDestination) delete(ctx context.Context, key string, request Reque
 		if err != nil {
 			return nil, err
 		}
-		if now.Record != nil && !equal(now.Record, request.Current) {
+		if now.Record != nil && !item.Equal(now.Record, request.Current) {
 			return nil, editedFailure(key)
 		}
 	}

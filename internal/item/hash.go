@@ -34,6 +34,13 @@ func HashOf(v any) (Hash, error) {
 	return h.Bytes(), nil
 }
 
+// Equal reports whether two JSON values are the same, however they are spelt.
+func Equal(a, b any) bool {
+	first, errA := HashOf(a)
+	second, errB := HashOf(b)
+	return errA == nil && errB == nil && first == second
+}
+
 func hashValue(v any, depth int) (h xxh3.Uint128, err error) {
 	switch v := v.(type) {
 	case nil:

@@ -71,6 +71,8 @@ type Column struct {
 	Charset string
 	// Collation may be empty where only identical texts are equal.
 	Collation string
+	// CollationVersion is that of the library behind it, where that can change while the server stays the same.
+	CollationVersion string
 	// Zone and ZoneOffset are those of the table, in a column whose values have an offset.
 	Zone       string
 	ZoneOffset time.Duration

@@ -114,7 +114,7 @@ func diff(before, after item.Object, typed bool) (fields []Field) {
 	for _, name := range slices.Sorted(maps.Keys(both)) {
 		from, had := before[name]
 		to, has := after[name]
-		if had == has && equal(from, to) || typed && parsesAs(to, from) {
+		if had == has && item.Equal(from, to) || typed && parsesAs(to, from) {
 			continue
 		}
 		field := Field{Name: name}
@@ -136,11 +136,5 @@ func parsesAs(sent, stored any) bool {
 		return false
 	}
 	parsed, err := item.Decode([]byte(text))
-	return err == nil && parsed != nil && equal(stored, parsed)
-}
-
-func equal(a, b any) bool {
-	x, _ := item.HashOf(a)
-	y, _ := item.HashOf(b)
-	return x == y
+	return err == nil && parsed != nil && item.Equal(stored, parsed)
 }

@@ -55,7 +55,7 @@ func (d *destination) keepDropped(j *job, body, unchanged any) (whole any, kept 
 
 func (f *dropFinder) drops(p path) bool {
 	record, err := f.reader.recordOf(without(f.job.raw, p))
-	return err == nil && equal(record, f.job.Current)
+	return err == nil && item.Equal(record, f.job.Current)
 }
 
 // unwrap finds the record inside envelopes such as {"data": …, "meta": …}.
@@ -96,7 +96,7 @@ func (f *dropFinder) placeIn(body any, home path, stored item.Object) (path, boo
 
 // fill returns a sent value with the dropped parts of the stored value, which is at p in the reply.
 func (f *dropFinder) fill(sent, stored any, p path) any {
-	if equal(sent, stored) {
+	if item.Equal(sent, stored) {
 		return sent
 	}
 	switch sent := sent.(type) {
@@ -133,7 +133,7 @@ func (f *dropFinder) findLost(stored any, p path) {
 	fields, _ := stored.(item.Object)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		switch value := fields[name]; {
-		case tracking.Empty(value), f.job.Key[name] != nil && equal(value, f.job.Key[name]):
+		case tracking.Empty(value), f.job.Key[name] != nil && item.Equal(value, f.job.Key[name]):
 		case f.drops(p.to(name)):
 			f.lost = append(f.lost, p.to(name).String())
 		default:

@@ -68,7 +68,7 @@ func (j *job) keepEcho(r reply, record item.Object) {
 // changed lists the fields to which a write gives another value.
 func (j *job) changed() (fields []string) {
 	for name, value := range j.Record {
-		if !equal(value, j.Current[name]) {
+		if !item.Equal(value, j.Current[name]) {
 			fields = append(fields, name)
 		}
 	}
@@ -109,7 +109,7 @@ func (d *destination) compareEcho(j *job, stored item.Object) {
 	for name := range d.sent(j) {
 		_, inReply := j.echo[name]
 		_, isStored := stored[name]
-		agreed = agreed && inReply == isStored && equal(j.echo[name], stored[name])
+		agreed = agreed && inReply == isStored && item.Equal(j.echo[name], stored[name])
 	}
 	// The other fields may hold timestamps, so compare only whether they are empty.
 	for name := range overlay(j.echo, stored) {

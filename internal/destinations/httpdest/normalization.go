@@ -110,7 +110,7 @@ func (n *normalization) variants(match item.Object) (list []item.Object) {
 				variant[field] = change(field, value)
 			}
 		}
-		if !equal(variant, match) {
+		if !item.Equal(variant, match) {
 			list = append(list, variant)
 		}
 	}

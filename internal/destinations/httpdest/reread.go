@@ -77,7 +77,7 @@ func noteAttempt(jobs []*job, refusal error, batch bool) {
 func edited(j *job, now item.Object) (fields []string) {
 	for _, name := range append(slices.Sorted(maps.Keys(j.Record)), j.Unset...) {
 		// The engine adds the key to a record that it found by its match.
-		if j.Key[name] == nil && !equal(now[name], j.Current[name]) {
+		if j.Key[name] == nil && !item.Equal(now[name], j.Current[name]) {
 			fields = append(fields, name)
 		}
 	}

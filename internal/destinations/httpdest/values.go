@@ -83,12 +83,6 @@ func equalFolded(stored, ours any) bool {
 	return true
 }
 
-func equal(a, b any) bool {
-	x, _ := item.HashOf(a)
-	y, _ := item.HashOf(b)
-	return x == y
-}
-
 // encodeForm nests with brackets, as in a[b][0]=c. Null and what is empty become an empty
 // value, which is how a form clears a field. Its error continues "the record is …".
 func encodeForm(v any) ([]byte, error) {

@@ -85,7 +85,7 @@ func (d *destination) KeyForm(ctx context.Context) (string, error) {
 	}
 	form := []string{table.ServerVersion}
 	for _, c := range table.Columns {
-		form = append(form, c.Name, c.Type, c.Cast, c.Charset, c.Collation, c.Zone)
+		form = append(form, c.Name, c.Type, c.Cast, c.Charset, c.Collation, c.CollationVersion, c.Zone)
 	}
 	return fmt.Sprintf("%q", form), nil
 }

@@ -158,7 +158,7 @@ func (t *tx) copyRows(ctx context.Context, copier sqldb.Copier, rows []*row, req
 		return err
 	}
 	for i, r := range sample {
-		if found[i] == nil || !sameValue(t.record(found[i]), t.predictedRecord(requests[r.index].Record, r.converted)) {
+		if found[i] == nil || !item.Equal(t.record(found[i]), t.predictedRecord(requests[r.index].Record, r.converted)) {
 			t.d.mispredicted.Store(true)
 			return errMispredicted
 		}
@@ -181,10 +181,4 @@ func (t *tx) withSameColumns(rows []*row) sqldb.Rows {
 		return sqldb.Map(all.Columns, r.cell)
 	})
 	return all
-}
-
-func sameValue(a, b any) bool {
-	hashA, errA := item.HashOf(a)
-	hashB, errB := item.HashOf(b)
-	return errA == nil && errB == nil && hashA == hashB
 }

@@ -228,7 +228,7 @@ func TestCopyStoresWhatWriteStores(t *testing.T) {
 		got := fast.succeed(fast.insert(accepted...))
 		require.Len(t, got, len(want), typeName)
 		for i := range want {
-			require.True(t, sameValue(want[i], got[i]), "%s: %s is stored as %s, and not %s", typeName, show(accepted[i]), show(want[i]), show(got[i]))
+			require.True(t, item.Equal(want[i], got[i]), "%s: %s is stored as %s, and not %s", typeName, show(accepted[i]), show(want[i]), show(got[i]))
 		}
 		assert.Positive(t, spy.copied, typeName)
 		assert.Equal(t, db.Dump("written"), db.Dump("copied"), typeName)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -318,4 +319,13 @@ func TestTheSpellingOfAKeyIsWrittenToo(t *testing.T) {
 	s := open(t, db.URL, "r")
 	s.succeed(s.write(`{"id":"AB"}`))
 	assert.Equal(t, []string{"AB"}, db.Rows("SELECT id FROM r"))
+}
+
+func TestTheFormOfKeysHasTheVersionOfTheirCollation(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres(t)
+	db.Exec("CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)", "CREATE TABLE t (id text COLLATE caseless PRIMARY KEY)")
+	form, err := open(t, db.URL, "t").d.KeyForm(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, form, strconv.Quote(db.Rows("SELECT collversion FROM pg_collation WHERE collname = 'caseless'")[0]))
 }

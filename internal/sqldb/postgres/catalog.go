@@ -95,7 +95,8 @@ func describeColumns(catalog *sqldb.Catalog, oid string, t *sqldb.Table) {
 				WHERE adrelid = attrelid AND adnum = attnum AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%'
 				UNION SELECT objid FROM pg_depend
 				WHERE refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND deptype = 'i')),
-			(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum)
+			(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
+			(SELECT pg_collation_actual_version(oid) FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic)
 		FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, oid)
 	types := lookUpTypes(catalog, sqldb.Map(rows, func(r sqldb.TextRow) sqldb.Cell { return r[1] }))
 	for _, r := range rows {
@@ -105,7 +106,7 @@ func describeColumns(catalog *sqldb.Catalog, oid string, t *sqldb.Table) {
 		// Messages about an element name its column.
 		column.Leaf().Name = column.Name
 		collation, sequenceName, byDefault := r[7], r[8], r[9]
-		column.Collation = cmp.Or(collation, column.Collation)
+		column.Collation, column.CollationVersion = cmp.Or(collation, column.Collation), r[10]
 		if sequenceName != "" {
 			column.Sequence = sequence(sequenceName)
 		} else if byDefault != "" {
