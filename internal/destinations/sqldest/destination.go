@@ -30,7 +30,8 @@ type destination struct {
 	// writers holds a token for each open transaction.
 	writers chan struct{}
 
-	pool      sqldb.Pool
+	pool      *sqldb.Pool
+	leavePool func() error
 	cache     tableCache
 	postponed postponements
 	derived   atomic.Pointer[derivedFields]
@@ -49,7 +50,8 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		return nil, err
 	}
 	writers := make(chan struct{}, target.Dialect.Traits().MaxWriters)
-	d := &destination{config: config, env: env, target: target, timeout: lockTimeout, writers: writers, pool: sqldb.Pool{Keep: 1}}
+	d := &destination{config: config, env: env, target: target, timeout: lockTimeout, writers: writers}
+	d.pool, d.leavePool = sqldb.WritersPool(target)
 	d.postponed.counts = map[item.Hash]int{}
 	return d, nil
 }
@@ -109,7 +111,7 @@ func (d *destination) Quiesce(ctx context.Context) error {
 	return err
 }
 
-func (d *destination) Close() error { return d.pool.Close() }
+func (d *destination) Close() error { return d.leavePool() }
 
 func isMissing(err error) bool {
 	return errors.Is(err, sqldb.ErrNoTable) || errors.Is(err, sqldb.ErrNoFile)

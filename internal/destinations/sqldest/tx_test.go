@@ -11,6 +11,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -50,6 +51,9 @@ func TestAFrozenTransactionIsEnded(t *testing.T) {
 			sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
 				db.Exec("CREATE TABLE r (id int PRIMARY KEY)")
 				writer, waiter := open(t, db.URL, "r"), open(t, db.URL, "r")
+				// A connection keeps its timeout, so these two must not share theirs.
+				waiter.d.pool = &sqldb.Pool{}
+				defer waiter.d.pool.Close()
 				writer.d.timeout, waiter.d.timeout = time.Hour, time.Second
 				if by == "the server" {
 					writer.d.timeout, waiter.d.timeout = waiter.d.timeout, writer.d.timeout
