@@ -32,7 +32,9 @@ type Node struct {
 
 	mu     sync.Mutex
 	opened map[*definition.Migration]*Migration
-	copies upgrade.Copies
+	// streams is nil until a migration is opened.
+	streams *streams
+	copies  upgrade.Copies
 	// unrelated is what FindUnrelated has found.
 	unrelated map[*Migration]map[*definition.Migration]bool
 }
@@ -92,27 +94,50 @@ func (n *Node) Open(ctx context.Context, def *definition.Migration) (_ *Migratio
 	if m := n.opened[def]; m != nil {
 		return m, nil
 	}
-	m := &Migration{Name: def.Name, Def: def, Node: n, Heartbeat: n.Heartbeat, settled: make(chan struct{}, 1)}
-	m.large, err = n.Conn.Large(ctx, def.Name)
+	if n.streams == nil {
+		n.streams, err = n.openStreams(ctx, def.Name)
+		if err != nil {
+			return nil, err
+		}
+	}
+	s, name := n.streams, def.Name
+	large := s.large.For(name)
+	store, err := n.openStore(ctx, name, large)
 	if err != nil {
 		return nil, err
 	}
-	m.Store, err = n.openStore(ctx, def.Name, m.large)
+	n.opened[def] = &Migration{
+		Name: name, Def: def, Node: n, Heartbeat: n.Heartbeat, Store: store, large: large, settled: make(chan struct{}, 1),
+		Items: s.items.For(name, large), Undos: s.undos.For(name, large), Failed: s.failed.For(name, large), Commands: s.commands.For(name),
+	}
+	return n.opened[def], nil
+}
+
+// streams are those that all migrations of a namespace share, as the first one opened them.
+type streams struct {
+	large        *broker.Large
+	items, undos *events.Queue
+	failed       *events.Failed
+	commands     *events.Commands
+}
+
+func (n *Node) openStreams(ctx context.Context, migration string) (_ *streams, err error) {
+	s := &streams{}
+	s.large, err = n.Conn.Large(ctx, migration)
 	if err != nil {
 		return nil, err
 	}
-	m.Items, m.Undos, err = events.OpenQueues(ctx, n.Conn, m.large, def.Name, n.QueueBytes)
+	s.items, s.undos, err = events.OpenQueues(ctx, n.Conn, s.large, migration, n.QueueBytes)
 	if err != nil {
 		return nil, err
 	}
-	m.Failed, err = events.OpenFailed(ctx, n.Conn, m.large, def.Name)
+	s.failed, err = events.OpenFailed(ctx, n.Conn, s.large, migration)
 	if err != nil {
 		return nil, err
 	}
-	m.Commands, err = events.OpenCommands(ctx, n.Conn, def.Name)
+	s.commands, err = events.OpenCommands(ctx, n.Conn, migration)
 	if err != nil {
 		return nil, err
 	}
-	n.opened[def] = m
-	return m, nil
+	return s, nil
 }
