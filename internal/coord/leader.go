@@ -42,9 +42,11 @@ type Plan struct {
 
 // Hooks are optional calls back to whoever asked for a run.
 type Hooks struct {
-	// Serve starts this process's own workers, and gives the function that ends them. It is
+	// Serve starts this process's own roles, and gives the function that ends them. It is
 	// called once the run is open, so that a run that is refused writes nothing.
 	Serve func() (stop func())
+	// ServeBatches is Serve for the workers that take the run's batches. It is called before the first is queued.
+	ServeBatches func() (stop func())
 	// Progress is called often, one call at a time.
 	Progress func(Report)
 }
@@ -78,7 +80,9 @@ type Leader struct {
 	plan    Plan
 	queue   *events.Queue
 	batcher batcher
-	summary *trackingSummary
+	// stopWorkers ends those that Plan.ServeBatches has started.
+	stopWorkers func()
+	summary     *trackingSummary
 	// index is nil until it is needed.
 	index   *index.Index
 	blocked blockedItems
@@ -113,9 +117,10 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	}
 
 	l := &Leader{
-		Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), settled: new(run),
+		Migration: m, Run: &run, plan: plan, queue: m.Queue(run.Kind), settled: new(run), stopWorkers: func() {},
 		afterCrash: mayHaveUntrackedWrites(previous), backlog: backlog{batches: map[int]queuedBatch{}},
 	}
+	defer func() { l.stopWorkers() }()
 	defer l.closeIndex()
 	// The monitor gets a copy, since it changes on another goroutine.
 	monitor := m.Store.Monitor(new(run))

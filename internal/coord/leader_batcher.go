@@ -41,9 +41,11 @@ type batcher struct {
 	// shares is how many full batches are held back, and into how many parts a flush divides what is left.
 	shares     int
 	loggedFull bool
+	// served says that startWorkers has done its work.
+	served bool
 }
 
-// startBatcher sizes the batches, and makes sure that the queue has its consumer.
+// startBatcher sizes the batches.
 func (l *Leader) startBatcher(ctx context.Context) error {
 	m := l.Migration
 	b := batcher{maxSize: events.MaxBatch, minSize: events.MaxBatch / 4, shares: 1}
@@ -67,7 +69,16 @@ func (l *Leader) startBatcher(ctx context.Context) error {
 		b.shares = 2 * m.Workers() * replicas
 	}
 	l.batcher = b
-	_, err = l.queue.Consumer(ctx, m.Heartbeat.TTL, m.Serial(), true)
+	return nil
+}
+
+// startWorkers makes sure that the queue has its consumer, and has this process take from it if it is to.
+func (l *Leader) startWorkers(ctx context.Context) error {
+	m := l.Migration
+	_, err := l.queue.Consumer(ctx, m.Heartbeat.TTL, m.Serial(), true)
+	if err == nil && l.plan.ServeBatches != nil {
+		l.stopWorkers = l.plan.ServeBatches()
+	}
 	return err
 }
 
@@ -115,6 +126,13 @@ func (l *Leader) Batches() int { return l.batcher.batches }
 // queueBatch publishes as many of the first entries as fit in a message: at least one, and at most size.
 func (l *Leader) queueBatch(ctx context.Context, size int) error {
 	b := &l.batcher
+	// A run that finds nothing to do needs no workers.
+	if !b.served {
+		if err := l.startWorkers(ctx); err != nil {
+			return err
+		}
+		b.served = true
+	}
 	n, bytes, maxInline := 1, b.entries[0].Size(), l.queue.MaxInline()
 	for ; n < min(size, len(b.entries)) && bytes+b.entries[n].Size() <= maxInline; n++ {
 		bytes += b.entries[n].Size()

@@ -71,7 +71,7 @@ func (l *Leader) refresh(ctx context.Context, monitor *kv.Monitor, atLeast kv.Re
 
 // replicas counts the processes that can take the run's batches, and gives one whose definition differs.
 func (l *Leader) replicas(ctx context.Context) (matching int, other *lease.Replica, err error) {
-	if l.Migration.Heartbeat.Serves(l.queue.Subject) {
+	if l.plan.ServeBatches != nil || l.Migration.Heartbeat.Serves(l.queue.Subject) {
 		matching++
 	}
 	replicas, err := l.Migration.Heartbeat.Replicas(ctx)

@@ -31,12 +31,16 @@ func play(ctx context.Context, roles []Role) (stop func()) {
 	}
 }
 
-// hooks has a command play roles for the length of its run, and report its progress.
-func (e *Engine) hooks(ctx context.Context, progress func(coord.Report), roles ...Role) coord.Hooks {
+// hooks has a command play roles for the length of its run, and report its progress. worker, unless it is nil, takes the run's batches.
+func (e *Engine) hooks(ctx context.Context, progress func(coord.Report), worker Role, roles ...Role) coord.Hooks {
 	if simulated := e.config.Simulation.DuringRun; simulated != nil {
 		roles = slices.Insert(roles, 0, simulated)
 	}
-	return coord.Hooks{Serve: func() func() { return play(ctx, roles) }, Progress: progress}
+	hooks := coord.Hooks{Serve: func() func() { return play(ctx, roles) }, Progress: progress}
+	if worker != nil {
+		hooks.ServeBatches = func() func() { return play(ctx, []Role{worker}) }
+	}
+	return hooks
 }
 
 func processor(m *coord.Migration) Role {

@@ -61,19 +61,20 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 
 func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions) (coord.Report, error) {
 	m := t.migration
+	var worker Role
 	var roles []Role
 	if !o.DiscoverOnly {
 		rollbacker, err := e.rollbacker(ctx, m)
 		if err != nil {
 			return coord.Report{}, err
 		}
-		roles = append(roles, processor(m))
+		worker = processor(m)
 		// Nobody can publish a command to an embedded server.
 		if !e.node.Conn.Embedded() {
 			roles = append(roles, rollbacker)
 		}
 	}
-	o.Hooks, o.Await = e.hooks(ctx, t.progress, roles...), t.Await
+	o.Hooks, o.Await = e.hooks(ctx, t.progress, worker, roles...), t.Await
 	return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return e.source(m.Def, scope) }, o.Options)
 }
 
