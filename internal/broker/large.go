@@ -101,10 +101,22 @@ func (l *Large) noteSubject() string {
 	return "$O." + strings.TrimPrefix(l.stream.Name, "OBJ_") + ".C.note." + l.migration
 }
 
-// SetNote replaces the one small value that is kept for the migration beside its objects.
-func (l *Large) SetNote(ctx context.Context, data []byte) error {
-	_, err := l.stream.Commit(ctx, &nats.Msg{Subject: l.noteSubject(), Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}})
-	return err
+// ReplaceNote stores the one small value that is kept for the migration beside its objects, if the present one is outdated.
+func (l *Large) ReplaceNote(ctx context.Context, data []byte, outdated func(Message) bool) error {
+	for conflicted := false; ; conflicted = true {
+		old, err := l.Note(ctx)
+		if err != nil || !outdated(old) {
+			return err
+		}
+		note := &nats.Msg{Subject: l.noteSubject(), Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+		// A value whose bytes have changed on disk reads as none, and yet is in the way.
+		if old.Seq > 0 || !conflicted {
+			If(note, note.Subject, old.Seq)
+		}
+		if _, err := l.stream.Commit(ctx, note); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
 }
 
 // Note reads that value from the leader. It is zero if there is none.

@@ -57,13 +57,24 @@ func (m *Migration) changeAndWait(ctx context.Context, run *kv.Run, change func(
 			}
 		}
 		resumed := monitor.Run.Live() && !monitor.Run.Paused
-		if !busy || resumed {
+		if resumed {
 			return nil
+		}
+		if !busy {
+			return m.account(ctx, monitor)
 		}
 		if err := retry.Sleep(ctx, 2*pollEvery); err != nil {
 			return err
 		}
 	}
+}
+
+// account leaves a run that another has replaced to that one's leader.
+func (m *Migration) account(ctx context.Context, monitor *kv.Monitor) error {
+	if err := m.Store.Account(ctx, monitor); !errors.Is(err, kv.ErrEnded) {
+		return err
+	}
+	return nil
 }
 
 // StopForError stops a run for a worker's error. Where NATS cannot store even that, a leader in
@@ -76,9 +87,6 @@ func (m *Migration) StopForError(ctx context.Context, run *kv.Run, cause error) 
 	return err
 }
 
-// checkpointEvery bounds the final segments that `status` has to read beside a live run.
-const checkpointEvery = 32
-
 // EndIfDone ends the monitor's run if all of it is settled, or too much of it has failed.
 // Whoever notices first does so, and until then keeps its ledger up to date.
 func (m *Migration) EndIfDone(ctx context.Context, monitor *kv.Monitor) (err error) {
@@ -89,7 +97,7 @@ func (m *Migration) EndIfDone(ctx context.Context, monitor *kv.Monitor) (err err
 		err = m.Store.Stop(ctx, run.ID, fmt.Sprintf("more than %d items failed, the ceiling that max_failures sets", *run.MaxFailures))
 	case monitor.Finished():
 		err = m.Store.Finish(ctx, monitor)
-	case monitor.Checkpoint().Settled >= run.Ledger.Settled+checkpointEvery:
+	case monitor.CheckpointDue():
 		_, err = m.Store.Update(ctx, run.ID, func(run *kv.Run) { run.Advance(monitor.Checkpoint()) })
 		if errors.Is(err, kv.ErrEnded) {
 			err = nil

@@ -124,6 +124,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 	defer l.closeIndex()
 	// The monitor gets a copy, since it changes on another goroutine.
 	monitor := m.Store.Monitor(new(run))
+	monitor.SkipsDamage = plan.Discards
 	err = l.workAndSupervise(ctx, monitor, previous)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
@@ -143,7 +144,7 @@ func (l *Leader) afterDone(ctx context.Context) error {
 			return err
 		}
 	}
-	err := errors.Join(l.sweepFailures(ctx), l.compact(ctx))
+	err := errors.Join(l.sweepFailures(ctx), l.unlessDiscarded(l.compact(ctx)))
 	if errors.Is(err, kv.ErrDamaged) {
 		return err
 	}
@@ -168,8 +169,12 @@ func (l *Leader) workAndSupervise(ctx context.Context, monitor *kv.Monitor, prev
 	case err == nil:
 		sealed <- run.Revision()
 	case !errors.Is(err, kv.ErrEnded):
-		// Why a run has ended is left for supervise to find.
 		cancel(err)
+	default:
+		// Why a run has ended is left for supervise to find, which would wait for ever if it has not.
+		if err := l.Migration.Store.Stop(ctx, l.Run.ID, "another process got in its way; run it again"); err != nil {
+			cancel(err)
+		}
 	}
 	if <-supervised == nil {
 		return nil

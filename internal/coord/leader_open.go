@@ -124,6 +124,8 @@ func (m *Migration) liveWorker(ctx context.Context, run *kv.Run) (*lease.Holder,
 	candidates := []lease.Holder{run.Owner}
 	if run.Phase == kv.Sealed {
 		monitor := m.Store.Monitor(run)
+		// The next run refuses the damage, unless it replaces all tracking.
+		monitor.SkipsDamage = true
 		if err := monitor.Sync(ctx); err != nil || monitor.Finished() {
 			return nil, err
 		}

@@ -70,7 +70,7 @@ func Adopt(ctx context.Context, store Store, seq uint64, c Contents) error {
 	if err != nil {
 		return err
 	}
-	return b.mark(ctx, &run)
+	return b.resetMark(ctx, &run)
 }
 
 // A digest counts entries, and adds up their checksums.

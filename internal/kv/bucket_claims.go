@@ -29,15 +29,23 @@ func (b *bucket) Reserve(ctx context.Context, run *Run, batch int) error {
 }
 
 func (b *bucket) Claim(ctx context.Context, run *Run, slot int) (*Claim, error) {
-	s, err := b.readSegment(ctx, run.Ledger.Half, slot)
-	if err != nil {
-		return nil, err
-	}
-	if !s.of(&run.Ledger) {
+	l := &run.Ledger
+	for tries := 0; ; tries++ {
+		s, err := b.readSegment(ctx, l.Half, slot)
+		if err != nil {
+			return nil, err
+		}
+		if s.of(l) {
+			return claimOf(s, l.Half), nil
+		}
 		// A higher stamp means that the run's era is over.
-		s = &segment{Era: run.Ledger.Era, Slot: slot, Claim: Claim{Closed: s.Stamp > run.stamp()}, revision: s.revision}
+		if over := s.Stamp > run.stamp(); over || slot > l.lastBegun() {
+			return claimOf(&segment{Era: l.Era, Slot: slot, Claim: Claim{Closed: over}, revision: s.revision}, l.Half), nil
+		}
+		if again, err := b.waitToReread(ctx, tries); !again {
+			return nil, cmp.Or(err, b.missing(ctx, l, slot, s))
+		}
 	}
-	return claimOf(s, run.Ledger.Half), nil
 }
 
 // claimOf gives a segment's claim, for changing it.

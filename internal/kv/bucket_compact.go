@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/jetferry/jetferry/internal/broker"
 
@@ -32,7 +31,8 @@ func (b *bucket) Replace(ctx context.Context, run *Run, entries func(add func(tr
 	// Whoever opens the next run gets a higher stamp than this era, and so may write over what this leaves.
 	next, err := b.writeEra(ctx, run.revision.seq, 1-run.Ledger.Half, entries)
 	if errors.Is(err, broker.ErrFull) {
-		return run, errors.Join(err, b.abandon(ctx, run, next))
+		// This frees what it has written, and what any earlier attempt has.
+		return run, errors.Join(err, b.dropOthers(ctx, &Run{Fence: Revision{next.Era}, Ledger: run.Ledger}))
 	}
 	if err != nil {
 		return run, err
@@ -82,43 +82,9 @@ func (b *bucket) writeEra(ctx context.Context, era uint64, half int, entries fun
 	return l, err
 }
 
-// abandon frees the room of an era that could not be written in full.
-func (b *bucket) abandon(ctx context.Context, run *Run, partial Ledger) error {
-	writer := &Run{Fence: Revision{partial.Era}, Ledger: run.Ledger}
-	for slot := 1; slot <= partial.Settled; slot++ {
-		if err := b.drop(ctx, writer, partial.Half, slot); err != nil {
-			return err
-		}
-	}
-	return b.large.DeleteWhere(ctx, fmt.Sprintf("%s%d/", b.objectPrefix(), partial.Era), func(string) bool { return true })
-}
-
-// dropStale frees the room of all that is not of the run's era. It overwrites segments and never
-// purges them, since a purged value can return after a crash, and an empty slot would be open to a replica of an old run.
+// dropStale ends a change of era.
 func (b *bucket) dropStale(ctx context.Context, run *Run) (*Run, error) {
-	l := &run.Ledger
-	subjects, err := b.nats.Subjects(ctx, b.nats.Subject(segmentPrefix+">"))
-	if err != nil {
-		return run, err
-	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(readAhead)
-	for _, subject := range subjects {
-		var half, slot int
-		_, err := fmt.Sscanf(strings.TrimPrefix(subject, b.nats.Subject(segmentPrefix)), "%d.%d", &half, &slot)
-		if err == nil && (half != l.Half || slot > l.Reserved) {
-			group.Go(func() error { return b.drop(groupCtx, run, half, slot) })
-		}
-	}
-	if err := group.Wait(); err != nil {
-		return run, err
-	}
-	err = b.large.DeleteWhere(ctx, b.objectPrefix(), func(name string) bool {
-		var era, stamp uint64
-		_, err := fmt.Sscanf(name, "%d/%d/", &era, &stamp)
-		return err == nil && era != l.Era && stamp <= run.stamp()
-	})
-	if err != nil {
+	if err := b.dropOthers(ctx, run); err != nil {
 		return run, err
 	}
 	dropped, err := b.swapRun(ctx, run, func(latest *Run) error {
@@ -129,6 +95,31 @@ func (b *bucket) dropStale(ctx context.Context, run *Run) (*Run, error) {
 		return run, err
 	}
 	return dropped, nil
+}
+
+// dropOthers frees the room of all that is not of the run's era. It overwrites segments and never
+// purges them, since a purged value can return after a crash, and an empty slot would be open to a replica of an old run.
+func (b *bucket) dropOthers(ctx context.Context, run *Run) error {
+	l := &run.Ledger
+	subjects, err := b.nats.Subjects(ctx, b.nats.Subject(segmentPrefix+">"))
+	if err != nil {
+		return err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(readAhead)
+	for _, subject := range subjects {
+		if half, slot, ok := b.placeOf(subject); ok && (half != l.Half || slot > l.Reserved) {
+			group.Go(func() error { return b.drop(groupCtx, run, half, slot) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return b.large.DeleteWhere(ctx, b.objectPrefix(), func(name string) bool {
+		var era, stamp uint64
+		_, err := fmt.Sscanf(name, "%d/%d/", &era, &stamp)
+		return err == nil && era != l.Era && stamp <= run.stamp()
+	})
 }
 
 func (b *bucket) drop(ctx context.Context, run *Run, half, slot int) error {

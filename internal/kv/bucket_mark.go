@@ -3,10 +3,11 @@ package kv
 import (
 	"context"
 
+	"github.com/jetferry/jetferry/internal/broker"
+
 	"github.com/go-json-experiment/json"
 
 	"github.com/jetferry/jetferry/internal/format"
-	"github.com/jetferry/jetferry/internal/retry"
 )
 
 // A mark shows from outside the bucket how far the bucket had come. When a file of the bucket is cut off,
@@ -17,13 +18,25 @@ type mark struct {
 	Revision Revision `json:"revision"`
 }
 
-// mark follows each write of a run that changes which segments there are.
+// mark follows each write of a run that changes which segments there are. It never lowers the mark, since this process may have stood still.
 func (b *bucket) mark(ctx context.Context, run *Run) error {
+	return b.replaceMark(ctx, run, func(note broker.Message) bool {
+		var old mark
+		return note.Decode(&old) != nil || old.Revision.seq < run.revision.seq
+	})
+}
+
+// resetMark is mark for a bucket whose revisions may have gone back.
+func (b *bucket) resetMark(ctx context.Context, run *Run) error {
+	return b.replaceMark(ctx, run, func(broker.Message) bool { return true })
+}
+
+func (b *bucket) replaceMark(ctx context.Context, run *Run, outdated func(broker.Message) bool) error {
 	data, err := json.Marshal(mark{Revision: run.revision})
 	if err != nil {
 		return err
 	}
-	return b.large.SetNote(ctx, data)
+	return b.large.ReplaceNote(ctx, data, outdated)
 }
 
 func (b *bucket) Run(ctx context.Context) (*Run, error) {
@@ -46,12 +59,14 @@ func (b *bucket) Run(ctx context.Context) (*Run, error) {
 			return latest, err
 		case latest.revision != run.revision:
 			run, tries = latest, 0
-		case tries >= maxRereads || !b.nats.Replicated():
-			run.damaged = true
-			return run, b.damaged(lack)
 		default:
-			if err := retry.Sleep(ctx, rereadEvery); err != nil {
+			again, err := b.waitToReread(ctx, tries)
+			if err != nil {
 				return run, err
+			}
+			if !again {
+				run.damaged = true
+				return run, b.damaged(lack)
 			}
 		}
 	}

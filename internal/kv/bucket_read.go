@@ -1,8 +1,10 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -116,6 +118,15 @@ const (
 	rereadEvery = 250 * time.Millisecond
 )
 
+// waitToReread reports whether what is missing is worth another read, after so many.
+func (b *bucket) waitToReread(ctx context.Context, tries int) (bool, error) {
+	if tries >= maxRereads || !b.nats.Replicated() {
+		return false, nil
+	}
+	err := retry.Sleep(ctx, rereadEvery)
+	return err == nil, err
+}
+
 func (b *bucket) fetch(ctx context.Context, l *Ledger, slot int) fetched {
 	for tries := 0; ; tries++ {
 		s, err := b.readSlot(ctx, l, slot)
@@ -134,13 +145,11 @@ func (b *bucket) fetch(ctx context.Context, l *Ledger, slot int) fetched {
 			return fetched{err: err}
 		case latest.Ledger.Era != l.Era:
 			return fetched{err: ErrConflict}
-		case slot > l.Settled:
+		case slot > l.lastBegun():
 			return fetched{}
-		case tries >= maxRereads || !b.nats.Replicated():
-			return fetched{err: b.missing(ctx, l, slot, s)}
 		}
-		if err := retry.Sleep(ctx, rereadEvery); err != nil {
-			return fetched{err: err}
+		if again, err := b.waitToReread(ctx, tries); !again {
+			return fetched{err: cmp.Or(err, b.missing(ctx, l, slot, s))}
 		}
 	}
 }
@@ -148,6 +157,11 @@ func (b *bucket) fetch(ctx context.Context, l *Ledger, slot int) fetched {
 func (b *bucket) CountSegments(ctx context.Context, run *Run) error {
 	l := &run.Ledger
 	subjects, err := b.nats.Subjects(ctx, b.nats.Subject(segmentPrefix+strconv.Itoa(l.Half)+".*"))
+	// Later slots are reserved, or hold the markers of an earlier era.
+	subjects = slices.DeleteFunc(subjects, func(subject string) bool {
+		_, slot, ok := b.placeOf(subject)
+		return !ok || slot > l.Settled
+	})
 	if err != nil || len(subjects) >= l.Settled {
 		return err
 	}

@@ -29,8 +29,7 @@ func (b *bucket) Open(ctx context.Context, previous, next *Run) error {
 	opened, err := b.swap(ctx, runKey, b.nats.PutMsg(runKey, next).Data, previous.revision)
 	next.Fence, next.revision = opened, opened
 	if err == nil && previous.damaged {
-		// The revisions may have gone back.
-		return b.mark(ctx, next)
+		return b.resetMark(ctx, next)
 	}
 	return err
 }
@@ -63,6 +62,10 @@ func (b *bucket) swapRun(ctx context.Context, known *Run, change func(*Run) erro
 			return nil, err
 		}
 		if run.ID != known.ID {
+			// A deposed NATS leader may have given the run before.
+			if b.nats.Replicated() && errors.Is(b.Confirm(ctx, run), ErrConflict) {
+				continue
+			}
 			return run, ErrEnded
 		}
 		before := run.Ledger
@@ -75,7 +78,7 @@ func (b *bucket) swapRun(ctx context.Context, known *Run, change func(*Run) erro
 			return run, err
 		}
 		run.revision.seq, err = b.nats.Commit(ctx, swap)
-		if err == nil && (run.Ledger.Position != before.Position || run.Ledger.Reserved != before.Reserved) {
+		if err == nil && (run.Ledger.Position != before.Position || run.Ledger.Begun != before.Begun || run.Ledger.Reserved != before.Reserved) {
 			err = b.mark(ctx, run)
 		}
 		if !errors.Is(err, ErrConflict) {

@@ -1,10 +1,12 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -17,6 +19,12 @@ func segmentKey(half, slot int) string {
 	return segmentPrefix + strconv.Itoa(half) + "." + strconv.Itoa(slot)
 }
 
+// placeOf reports false unless a subject is that of a segment.
+func (b *bucket) placeOf(subject string) (half, slot int, ok bool) {
+	_, err := fmt.Sscanf(strings.TrimPrefix(subject, b.nats.Subject(segmentPrefix)), "%d.%d", &half, &slot)
+	return half, slot, err == nil
+}
+
 // ErrDamaged says that a bucket lacks some of what was stored in it.
 var ErrDamaged = errors.New("tracking is damaged or only partly restored")
 
@@ -27,8 +35,8 @@ func (b *bucket) damaged(what string) error {
 
 // unreadable is no ErrDamaged, since nothing may try to replace such tracking: the server can get stuck on it.
 func (b *bucket) unreadable(key string) error {
-	return errors.New(b.damaged(fmt.Sprintf("NATS can neither read nor replace %s, so first remove the stream %s, "+
-		"which in a state folder is the folder of that name", key, b.nats.Name)).Error())
+	return errors.New(b.damaged(fmt.Sprintf("NATS can neither read nor replace %s. Try `jetferry export`, and in a cluster another leader "+
+		"of the stream, and only then remove the stream %s, which in a state folder is the folder of that name", key, b.nats.Name)).Error())
 }
 
 // missing gives the error for a final segment that could not be read.
@@ -37,7 +45,7 @@ func (b *bucket) missing(ctx context.Context, l *Ledger, slot int, found *segmen
 	if listed, _ := b.nats.Subjects(ctx, b.nats.Subject(key)); len(listed) > 0 && found.revision.IsZero() {
 		return b.unreadable(key)
 	}
-	return b.damaged(fmt.Sprintf("segment %d of %d is missing", slot, l.Settled))
+	return b.damaged(fmt.Sprintf("segment %d of %d is missing", slot, l.lastBegun()))
 }
 
 // readSegment reads a slot from the stream's leader.
@@ -118,10 +126,13 @@ func (b *bucket) writeSegment(ctx context.Context, half int, s *segment) error {
 func (b *bucket) swap(ctx context.Context, key string, data []byte, at Revision) (Revision, error) {
 	subject := b.nats.Subject(key)
 	seq, err := b.nats.Commit(ctx, broker.If(&nats.Msg{Subject: subject, Data: data}, subject, at.seq))
-	// A value whose bytes have changed on disk reads as none, and yet is in the way. In a cluster, a deposed leader may deny one that is whole.
-	if errors.Is(err, ErrConflict) && at.IsZero() && !b.nats.Replicated() {
-		if m, err := b.nats.Last(ctx, subject); err == nil && m.Seq == 0 {
-			return at, b.unreadable(key)
+	// A value whose bytes have changed on disk reads as none, and yet is in the way.
+	for tries := 0; errors.Is(err, ErrConflict) && at.IsZero(); tries++ {
+		if m, err := b.nats.Last(ctx, subject); err != nil || m.Seq > 0 {
+			break
+		}
+		if again, err := b.waitToReread(ctx, tries); !again {
+			return at, cmp.Or(err, b.unreadable(key))
 		}
 	}
 	return Revision{seq}, err

@@ -299,6 +299,44 @@ func TestDamageIsRefused(t *testing.T) {
 	}
 }
 
+func TestTheLossOfASegmentThatAKilledRunBeganIsRefused(t *testing.T) {
+	r := newRig(t)
+	run := r.open()
+	monitor := r.Monitor(run)
+	for batch := 1; batch <= 3; batch++ {
+		require.NoError(t, r.Save(r.ctx, run, r.claim(r.latest(), batch), []*tracking.Item{numbered(batch, 1)}))
+	}
+	require.NoError(t, monitor.Sync(r.ctx))
+	monitor.advancedAt = time.Now().Add(-checkpointEvery)
+	require.True(t, monitor.CheckpointDue())
+	require.NoError(t, r.Account(r.ctx, monitor))
+	require.NoError(t, monitor.Sync(r.ctx))
+	monitor.advancedAt = time.Now().Add(-checkpointEvery)
+	require.False(t, monitor.CheckpointDue())
+
+	require.NoError(t, r.nats.Purge(r.ctx, r.nats.Subject("seg.0.2"), math.MaxInt32))
+	require.ErrorIs(t, r.Scan(r.ctx, func(Change) error { return nil }), ErrDamaged)
+	_, err := r.Claim(r.ctx, r.latest(), 2)
+	require.ErrorIs(t, err, ErrDamaged)
+	_, err = r.Claim(r.ctx, r.latest(), 4)
+	assert.NoError(t, err, "this slot was never used")
+}
+
+func TestTheCountOfSegmentsLeavesOutMarkers(t *testing.T) {
+	r := newRig(t)
+	run := r.open()
+	for version := range byte(4) {
+		r.put(run, version+1, 1)
+	}
+	r.compact()
+	r.put(run, 9, 1)
+	run = r.compact()
+	require.Zero(t, run.Ledger.Half)
+	require.NoError(t, r.CountSegments(r.ctx, run))
+	require.NoError(t, r.nats.Purge(r.ctx, r.nats.Subject("seg.0.1"), math.MaxInt32))
+	assert.ErrorIs(t, r.CountSegments(r.ctx, run), ErrDamaged)
+}
+
 func TestTheRequestThatMayLandLastIsWaitedFor(t *testing.T) {
 	now := time.Now()
 	var c Checkpoint

@@ -30,6 +30,8 @@ type Position struct {
 // A Checkpoint sums up the final segments, so that nobody has to read them for that.
 type Checkpoint struct {
 	Position
+	// Begun is a later slot up to which all have a segment, so that the loss of one does not pass for a slot that was never used.
+	Begun int `json:"begun,omitzero"`
 	// Since is a revision before which no later slot was written.
 	Since uint64 `json:"since,omitzero"`
 	// Plain is the slot up to which no entry replaces another.
@@ -88,10 +90,18 @@ func (c *Checkpoint) add(s *segment) {
 
 // Advance stores a checkpoint that a Monitor of the run gave, unless the run has a later one.
 func (r *Run) Advance(to Checkpoint) {
-	if to.Era == r.Ledger.Era && to.Settled > r.Ledger.Settled {
+	if to.Era != r.Ledger.Era {
+		return
+	}
+	begun := max(r.Ledger.Begun, to.Begun)
+	if to.Settled > r.Ledger.Settled {
 		r.Ledger.Checkpoint = to
 	}
+	r.Ledger.Begun = begun
 }
+
+// lastBegun is the slot up to which none is unused.
+func (c *Checkpoint) lastBegun() int { return max(c.Settled, c.Begun) }
 
 // SlotOf gives the slot of one of the run's batches.
 func (r *Run) SlotOf(batch int) int { return r.Ledger.Base + batch }

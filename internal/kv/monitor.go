@@ -2,9 +2,11 @@ package kv
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/lease"
@@ -14,6 +16,8 @@ import (
 type Monitor struct {
 	// Run is the run as last seen. A run that another has replaced shows as stopped.
 	Run *Run
+	// SkipsDamage lets it pass over a value that is no segment, for a run that replaces all tracking.
+	SkipsDamage bool
 
 	bucket *bucket
 	cursor uint64
@@ -22,10 +26,12 @@ type Monitor struct {
 	later   map[int]*segment
 	// newest is the revision of the last claim that was seen.
 	newest Revision
+	// advancedAt is when the run's ledger was last seen to take in a checkpoint.
+	advancedAt time.Time
 }
 
 func (b *bucket) Monitor(run *Run) *Monitor {
-	m := &Monitor{Run: run, bucket: b, cursor: run.Ledger.Since, settled: run.Ledger.Checkpoint, later: map[int]*segment{}}
+	m := &Monitor{Run: run, bucket: b, cursor: run.Ledger.Since, settled: run.Ledger.Checkpoint, later: map[int]*segment{}, advancedAt: time.Now()}
 	if run.Ledger.Settled == run.Ledger.Reserved {
 		m.cursor = run.revision.seq
 	}
@@ -58,6 +64,9 @@ func (m *Monitor) Refresh(ctx context.Context, atLeast Revision) (err error) {
 
 func (m *Monitor) readSegment(message *broker.Message) error {
 	s, err := m.bucket.parse(message)
+	if m.SkipsDamage && errors.Is(err, ErrDamaged) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -92,6 +101,9 @@ func (m *Monitor) readRun(message *broker.Message) error {
 	run.revision = Revision{message.Seq}
 	switch {
 	case run.ID == m.Run.ID && message.Seq > m.Run.revision.seq:
+		if run.Ledger.Position != m.Run.Ledger.Position || run.Ledger.Begun != m.Run.Ledger.Begun {
+			m.advancedAt = time.Now()
+		}
 		m.Run = run
 		if l := run.Ledger; l.Era != m.settled.Era || l.Settled > m.settled.Settled {
 			m.settled = l.Checkpoint
@@ -127,10 +139,30 @@ func (m *Monitor) Held() map[int]lease.Holder {
 func (m *Monitor) Checkpoint() Checkpoint {
 	c := m.settled
 	c.Since = m.cursor
+	for s := m.later[c.Settled+1]; s != nil && s.Era == c.Era; s = m.later[s.Slot+1] {
+		c.Begun = max(c.Begun, s.Slot)
+	}
 	for _, s := range m.later {
 		c.Since = min(c.Since, s.revision.seq-1)
 	}
 	return c
+}
+
+// A checkpoint is due after so many final segments, which `status` has to read beside a live run. It is
+// due after so long too, since a segment that no checkpoint covers could be lost unseen.
+const (
+	checkpointSegments = 32
+	checkpointEvery    = time.Second
+)
+
+// CheckpointDue reports whether the run's ledger should take in Checkpoint.
+func (m *Monitor) CheckpointDue() bool {
+	if m.SkipsDamage {
+		// A change of the ledger would get in the way of its replacement.
+		return false
+	}
+	seen, stored := m.Checkpoint(), &m.Run.Ledger
+	return seen.Settled >= stored.Settled+checkpointSegments || seen.lastBegun() > stored.lastBegun() && time.Since(m.advancedAt) >= checkpointEvery
 }
 
 // Revision is the newest of the run and the claims as seen.

@@ -100,7 +100,7 @@ type Leader interface {
 	// Stop ends a run early, and Finish one whose batches the monitor has seen complete. Both leave a run that has ended as it is.
 	Stop(ctx context.Context, id, reason string) error
 	Finish(ctx context.Context, monitor *Monitor) error
-	// Account stores what the monitor has seen of a stopped run, so that a loss of its last segments would show.
+	// Account stores what the monitor has seen of a stopped or paused run, so that a loss of its last segments would show.
 	Account(ctx context.Context, monitor *Monitor) error
 	// SpendCommand keeps the rollback command of a run that has ended from being served again.
 	// It gives ErrConflict if the run has changed since it was read.
