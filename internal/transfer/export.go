@@ -1,6 +1,6 @@
 // Package transfer moves all that is known of a migration out of one NATS and into another.
 //
-// [Export] and [Import] work on a stream of [Line]. file.go writes and checks those as JSON Lines.
+// [Export] and [Import] work on a stream of [Line]. file.go writes and checks those as JSON Lines, and checked.go keeps what it has checked.
 package transfer
 
 import (
@@ -38,6 +38,8 @@ type Line struct {
 type Item struct {
 	Tracking *tracking.Item  `json:"tracking"`
 	Failure  *events.Failure `json:"failure,omitzero"`
+	// entry stands for Tracking in an item of Part.Lines that has no failure.
+	entry tracking.Entry
 }
 
 // Export passes on a migration's runs, tracking and failures. It changes nothing. It gives

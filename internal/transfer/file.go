@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
+const bufferBytes = 64 << 10
+
 // A Writer writes an export as JSON Lines.
 type Writer struct {
 	out   *bufio.Writer
@@ -23,7 +26,7 @@ type Writer struct {
 }
 
 // NewWriter starts an export.
-func NewWriter(w io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(w, 64<<10)} }
+func NewWriter(w io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(w, bufferBytes)} }
 
 // Write adds a line.
 func (w *Writer) Write(line Line) error {
@@ -63,7 +66,10 @@ func Read(name string, r io.Reader) (_ *File, err error) {
 		return nil, err
 	}
 	number, ended := 0, false
-	err = eachLine(name, io.TeeReader(r, f.copy), func(line Line, end int64) error {
+	frames := bufio.NewWriterSize(f.copy, bufferBytes)
+	var frame []byte
+	var end int64
+	err = eachLine(name, r, func(line Line, text []byte) (err error) {
 		number++
 		beforeFirstRun := f.Parts == nil && line.Run == nil && line.Lines == nil
 		switch {
@@ -75,11 +81,21 @@ func Read(name string, r io.Reader) (_ *File, err error) {
 			ended = true
 			return nil
 		case line.Run != nil:
-			f.Parts = append(f.Parts, &Part{Migration: line.Migration, Run: line.Run, file: f, start: end})
+			f.Parts = append(f.Parts, &Part{Migration: line.Migration, Run: line.Run, file: f, start: end, end: end})
+			return nil
 		}
+		frame, err = appendFrame(frame[:0], line, text)
+		if err != nil {
+			return fmt.Errorf("%s:%d: %w", name, number, err)
+		}
+		end += int64(len(frame))
 		f.Parts[len(f.Parts)-1].end = end
-		return nil
+		_, err = frames.Write(frame)
+		return err
 	})
+	if err == nil {
+		err = frames.Flush()
+	}
 	if err == nil && !ended {
 		err = fmt.Errorf("%s: the export is cut off after line %d", name, number)
 	}
@@ -93,23 +109,17 @@ func Read(name string, r io.Reader) (_ *File, err error) {
 // Close discards the copy.
 func (f *File) Close() { f.copy.Close() }
 
-// Lines passes on the part's lines after its first.
-func (p *Part) Lines(each func(Line) error) error {
-	return eachLine(p.Migration, io.NewSectionReader(p.file.copy, p.start, p.end-p.start), func(line Line, _ int64) error { return each(line) })
-}
-
-// eachLine also gives the offset at which each line ends.
-func eachLine(name string, r io.Reader, each func(line Line, end int64) error) error {
-	var end int64
-	for reader, number := bufio.NewReaderSize(r, 64<<10), 1; ; number++ {
+// eachLine also gives the text of each line.
+func eachLine(name string, r io.Reader, each func(line Line, text []byte) error) error {
+	for reader, number := bufio.NewReaderSize(r, bufferBytes), 1; ; number++ {
 		data, err := reader.ReadBytes('\n')
-		end += int64(len(data))
 		if len(bytes.TrimSpace(data)) > 0 {
 			var line Line
-			if err := broker.Decode(fmt.Sprintf("%s:%d", name, number), bytes.TrimPrefix(data, []byte("\uFEFF")), &line); err != nil {
+			text := bytes.TrimPrefix(data, []byte("\uFEFF"))
+			if err := broker.Decode(name+":"+strconv.Itoa(number), text, &line); err != nil {
 				return err
 			}
-			if err := each(line, end); err != nil {
+			if err := each(line, text); err != nil {
 				return err
 			}
 		}

@@ -93,7 +93,7 @@ type writer struct {
 	// addEntry takes the tracking of each item, and seen has their tokens.
 	addEntry func(tracking.Entry) error
 	seen     compact.Table[bool]
-	// items are not passed on yet, and bytes is the size of their failures' payloads.
+	// items are not passed on yet, and bytes is the size of their entries and their failures' payloads.
 	items []*Item
 	bytes int
 	// claims are the lines that have one. Their intents replace the items' tracking, so they are stored last.
@@ -129,6 +129,7 @@ func (w *writer) add(ctx context.Context, line Line) error {
 		return nil
 	}
 	w.items = append(w.items, line.Item)
+	w.bytes += len(line.Item.entry)
 	if line.Item.Failure != nil {
 		w.bytes += len(line.Item.Failure.Payload)
 	}
@@ -139,35 +140,40 @@ func (w *writer) add(ctx context.Context, line Line) error {
 }
 
 func (w *writer) flush(ctx context.Context) error {
-	list, err := w.publishFailures(ctx, w.items)
-	if err != nil || len(list) == 0 {
+	list := w.items
+	if err := w.publishFailures(ctx, list); err != nil {
 		return err
 	}
 	w.items, w.bytes = nil, 0
 	w.leader.Count(func(c *kv.Counts) { c.Read, c.Created = c.Read+len(list), c.Created+len(list) })
-	var entry []byte
-	for _, t := range list {
-		again := w.seen.At(item.HashText(t.Token()))
-		if *again {
-			return fmt.Errorf("the export has %s twice; export again", t.Token())
-		}
-		*again = true
-		entry, err = t.AppendEntry(entry[:0])
-		if err == nil {
-			err = w.addEntry(entry)
-		}
-		if err != nil {
+	for _, it := range list {
+		if err := w.addItem(it); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// publishFailures gives the items' tracking, pointing to their failures' new messages.
-func (w *writer) publishFailures(ctx context.Context, items []*Item) (list []*tracking.Item, err error) {
+func (w *writer) addItem(it *Item) (err error) {
+	entry := it.entry
+	if entry == nil {
+		entry, err = it.Tracking.AppendEntry(nil)
+		if err != nil {
+			return err
+		}
+	}
+	again := w.seen.At(item.HashText(entry.Token()))
+	if *again {
+		return fmt.Errorf("the export has %s twice; export again", entry.Token())
+	}
+	*again = true
+	return w.addEntry(entry)
+}
+
+// publishFailures points the items' tracking to their failures' new messages.
+func (w *writer) publishFailures(ctx context.Context, items []*Item) error {
 	var failures []*events.Failure
 	for _, it := range items {
-		list = append(list, it.Tracking)
 		if it.Failure != nil {
 			it.Failure.Token = it.Tracking.Token()
 			failures = append(failures, it.Failure)
@@ -175,24 +181,25 @@ func (w *writer) publishFailures(ctx context.Context, items []*Item) (list []*tr
 	}
 	seqs, err := w.leader.Migration.Failed.Publish(ctx, failures)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, it := range items {
 		if it.Failure != nil {
 			it.Tracking.Error.Seq, seqs = seqs[0], seqs[1:]
 		}
 	}
-	return list, nil
+	return nil
 }
 
 // addClaim stores a claim as held, so that the next run recovers it.
 func (w *writer) addClaim(ctx context.Context, claim *kv.Claim, items []*Item) error {
-	intent, err := w.publishFailures(ctx, items)
-	if err != nil {
+	if err := w.publishFailures(ctx, items); err != nil {
 		return err
 	}
-	for _, t := range intent {
-		t.Stored = w.seen.Get(item.HashText(t.Token()))
+	var intent []*tracking.Item
+	for _, it := range items {
+		it.Tracking.Stored = w.seen.Get(item.HashText(it.Tracking.Token()))
+		intent = append(intent, it.Tracking)
 	}
 	claim.Counts = kv.Counts{}
 	return w.store.PutClaim(ctx, w.leader.Run, claim, intent)
