@@ -163,7 +163,8 @@ func (v *verifier) checkAt(ctx context.Context, t *coord.Target, verdicts []verd
 			return t.WrapError(coord.ErrUnknownAbsence)
 		}
 		owner := v.chunk[owners[i]]
-		if key, _ := t.KeyOf(records[i]); result.Record != nil {
+		if result.Record != nil && t.Traits.NeedsWitness {
+			key, _ := t.KeyOf(records[i]) // ReadTracked has checked it.
 			t.NoteWitness(owner.Identity, key)
 		}
 		if v.assigned.Lost(owner, records[i]) {
