@@ -40,6 +40,14 @@ func (d *destination) Recheck(ctx context.Context, requests []connector.Request)
 	return d.Destination.(connector.Rechecker).Recheck(ctx, requests)
 }
 
+// KeyForm lets a plan use the keys in its copy of the index.
+func (d *destination) KeyForm(ctx context.Context) (string, error) {
+	if former, ok := d.Destination.(connector.KeyFormer); ok {
+		return former.KeyForm(ctx)
+	}
+	return "", nil
+}
+
 // Canonical keeps placeholders from the destination, whose key columns might not take them.
 func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]connector.Name, error) {
 	names := make([]connector.Name, len(keys))
