@@ -202,9 +202,12 @@ func BenchmarkTwoMillionRows(b *testing.B) {
 			f.add(fmt.Sprint(rows, "-disk-MB"), p.stateMB())
 			// A rollbacker that gets no command keeps the embedded server up.
 			host, each := p.serve("rollbacker"), figures{}
+			lookUp := func() { require.Len(b, p.items("m", "--id", "1000"), 1) }
+			// The first lookup builds the index.
+			f.time(fmt.Sprint(rows, "-first-items"), lookUp)
 			for range 10 {
 				status[i] += each.run("status", p, counts{"migrated": rows}, "status")
-				lookup[i] += each.time("items", func() { require.Len(b, p.items("m", "--id", "1000"), 1) })
+				lookup[i] += each.time("items", lookUp)
 			}
 			host.kill()
 		}

@@ -98,6 +98,12 @@ func (m *Migration) UpdateIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if x := index.Peek(m.indexPlace()); x != nil {
+		x.Close()
+		if x.Position() == run.Ledger.Position {
+			return nil
+		}
+	}
 	if x := index.Borrow(ctx, m.indexPlace(), m.Store, run); x != nil {
 		x.Close()
 	}
