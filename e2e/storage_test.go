@@ -51,14 +51,15 @@ func TestADamagedStateIsRefusedWithARemedy(t *testing.T) {
 	} {
 		require.NoError(t, os.CopyFS(p.path(state), os.DirFS(p.path(".jetferry"))))
 		require.NoError(t, damage(state))
+		// This comes first, since the other commands make a missing bucket anew.
+		p.jetferry("run", "--id", "5", "--plan", "--state", state).exits(1).says("damaged or only partly restored")
 		for _, command := range []string{"rollback", "run"} {
 			p.jetferry(command, "m", "--state", state).exits(1).says("damaged or only partly restored", "import --force", "jetferry forget m")
 		}
-		p.jetferry("run", "--id", "5", "--plan", "--state", state).exits(1).says("damaged or only partly restored")
 	}
 	assert.Len(t, db.Dump("people"), rows)
 
-	p.jetferry("forget", "m", "--yes", "--state", "flipped").exits(1).says("first remove the stream KV_jetferry_m")
+	p.jetferry("forget", "m", "--yes", "--state", "flipped").exits(1).says("only then remove the stream KV_jetferry_m")
 	require.NoError(t, os.RemoveAll(bucket("flipped")))
 	p.jetferry("forget", "m", "--yes", "--state", "flipped").exits(0)
 	p.jetferry("rollback", "m", "--state", "flipped").exits(0)

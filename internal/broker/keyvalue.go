@@ -31,9 +31,13 @@ func (c *Conn) GlobalKeyValue(ctx context.Context, name string) (KeyValue, error
 }
 
 // HasKeyValue reports whether a bucket exists.
-func (c *Conn) HasKeyValue(ctx context.Context, name string) (found bool, err error) {
+func (c *Conn) HasKeyValue(ctx context.Context, name string) (bool, error) {
+	return c.hasStream(ctx, "KV_"+name)
+}
+
+func (c *Conn) hasStream(ctx context.Context, name string) (found bool, err error) {
 	err = c.Do(ctx, func(ctx context.Context) error {
-		_, err := c.JS.Stream(ctx, "KV_"+name)
+		_, err := c.JS.Stream(ctx, name)
 		found = err == nil
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil

@@ -32,9 +32,11 @@ type pointer struct {
 	Large string         `json:"large"`
 }
 
+func (c *Conn) largeBucket() string { return c.Namespace + "-large" }
+
 // Large opens the namespace's object store.
 func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
-	bucket := c.Namespace + "-large"
+	bucket := c.largeBucket()
 	stream, err := c.Ensure(ctx, jetstream.StreamConfig{
 		Name:        "OBJ_" + bucket,
 		Subjects:    []string{"$O." + bucket + ".C.>", "$O." + bucket + ".M.>"},
@@ -122,6 +124,16 @@ func (l *Large) ReplaceNote(ctx context.Context, data []byte, outdated func(Mess
 // Note reads that value from the leader. It is zero if there is none.
 func (l *Large) Note(ctx context.Context) (Message, error) {
 	return l.stream.Last(ctx, l.noteSubject())
+}
+
+// HasNote reports whether a migration has a note. It creates nothing.
+func (c *Conn) HasNote(ctx context.Context, migration string) (bool, error) {
+	large := &Large{stream: &Stream{Conn: c, Name: "OBJ_" + c.largeBucket()}, migration: migration}
+	if found, err := c.hasStream(ctx, large.stream.Name); !found {
+		return false, err
+	}
+	note, err := large.Note(ctx)
+	return note.Seq > 0, err
 }
 
 // Pack gives what a message should carry for some data: that itself, or past limit bytes a pointer to a new object.

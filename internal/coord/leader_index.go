@@ -92,7 +92,7 @@ func (l *Leader) rewrite(change func(*kv.Run) (*kv.Run, error)) (err error) {
 	return err
 }
 
-// UpdateIndex builds this machine's index or brings it up to date, where it can, so that this and later lookups read little.
+// UpdateIndex brings this machine's index up to date where it can, so that this and later lookups read little.
 func (m *Migration) UpdateIndex(ctx context.Context) error {
 	run, err := m.Store.Run(ctx)
 	if err != nil {
@@ -103,6 +103,9 @@ func (m *Migration) UpdateIndex(ctx context.Context) error {
 		if x.Position() == run.Ledger.Position {
 			return nil
 		}
+	} else if !m.Node.Conn.Embedded() {
+		// Tracking holds saved values, which a mere lookup must not leave on another machine.
+		return nil
 	}
 	if x := index.Borrow(ctx, m.indexPlace(), m.Store, run); x != nil {
 		x.Close()

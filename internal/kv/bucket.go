@@ -31,9 +31,12 @@ const (
 
 func bucketName(conn *broker.Conn, migration string) string { return conn.Namespace + "_" + migration }
 
-// Exists reports whether a migration has a Store.
+// Exists reports whether a migration has a Store, or has lost one.
 func Exists(ctx context.Context, conn *broker.Conn, migration string) (bool, error) {
-	return conn.HasKeyValue(ctx, bucketName(conn, migration))
+	if found, err := conn.HasKeyValue(ctx, bucketName(conn, migration)); found || err != nil {
+		return found, err
+	}
+	return conn.HasNote(ctx, migration)
 }
 
 // Open opens a migration's Store, creating it if need be.

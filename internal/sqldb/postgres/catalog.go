@@ -126,13 +126,9 @@ func (c *conn) Referrers(ctx context.Context, t *sqldb.Table) ([]sqldb.ForeignKe
 // copy of a key that is listed itself. A key that points at t's parent is listed through its copy for t.
 func foreignKeys(catalog *sqldb.Catalog, side, tables string, t *sqldb.Table) []sqldb.ForeignKey {
 	rows := catalog.Rows(`
-		SELECT k.oid, cn.nspname, c.relname, ca.attname, pn.nspname, p.relname, pa.attname, confdeltype IN ('c', 'n', 'd'),
-			row_security_active(c.oid) OR NOT has_table_privilege(c.oid, 'SELECT'), nullif(k.`+side+`, $1::regclass)
+		SELECT k.oid, `+columnNames("conrelid", "own")+`, `+columnNames("confrelid", "target")+`, confdeltype IN ('c', 'n', 'd'),
+			row_security_active(conrelid) OR NOT has_table_privilege(conrelid, 'SELECT'), nullif(k.`+side+`, $1::regclass)
 		FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY u(own, target, n)
-		JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
-		JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
-		JOIN pg_attribute ca ON ca.attrelid = conrelid AND ca.attnum = own
-		JOIN pg_attribute pa ON pa.attrelid = confrelid AND pa.attnum = target
 		WHERE contype = 'f' AND k.`+side+` IN (`+tables+`)
 			AND NOT EXISTS (SELECT FROM pg_constraint up WHERE up.oid = k.conparentid AND up.`+side+` IN (`+tables+`))
 		ORDER BY k.oid, n`, t.SQL)
@@ -143,6 +139,14 @@ func foreignKeys(catalog *sqldb.Catalog, side, tables string, t *sqldb.Table) []
 		}
 	}
 	return sqldb.ForeignKeysOf(Dialect, rows)
+}
+
+// columnNames selects the names of a column's schema, its table and itself. To join them in takes many times as long to plan.
+func columnNames(table, number string) string {
+	return fmt.Sprintf(`
+		(SELECT nspname FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace WHERE c.oid = %[1]s),
+		(SELECT relname FROM pg_class c WHERE c.oid = %[1]s),
+		(SELECT attname FROM pg_attribute WHERE attrelid = %[1]s AND attnum = %[2]s)`, table, number)
 }
 
 func (c *conn) MissingPrivileges(ctx context.Context, table *sqldb.Table, columns []string) (findings []string, err error) {
