@@ -138,12 +138,14 @@ func Jetferry(a *app) *cobra.Command {
 }
 
 const (
-	// spareBytes is how far the heap may always grow between collections. Nearly all that is allocated
-	// lives for one batch, so a small heap would otherwise be collected very often.
-	spareBytes = 160 << 20
-	// sparePercent lets a large heap grow by this share of its memory that has pointers, which is what
-	// a collection must scan. A share of the whole heap would keep rising, since the NATS server's
-	// buffers count as live for several cycles after their use.
+	// Between collections the heap may grow by spareFactor times its memory that has pointers, which is what a collection must
+	// scan, within these bounds. Nearly all that is allocated lives for one batch, so a small heap would otherwise be collected
+	// very often. More room costs page faults.
+	spareFactor   = 8
+	minSpareBytes = 32 << 20
+	maxSpareBytes = 160 << 20
+	// sparePercent lets a large heap grow by this share of that memory. A share of the whole heap would keep rising,
+	// since the NATS server's buffers count as live for several cycles after their use.
 	sparePercent = 60
 	maxGCPercent = 800
 )
@@ -158,7 +160,8 @@ func paceCollector() {
 	pace = func(struct{}) {
 		metrics.Read(heap)
 		live, scanned := heap[0].Value.Uint64(), heap[1].Value.Uint64()
-		debug.SetGCPercent(int(min(1+max(100*spareBytes, sparePercent*scanned)/max(live, 1), maxGCPercent)))
+		spare := max(min(spareFactor*scanned, maxSpareBytes), minSpareBytes, sparePercent*scanned/100)
+		debug.SetGCPercent(int(min(1+100*spare/max(live, 1), maxGCPercent)))
 		// The next collection frees this object, and so calls pace again.
 		runtime.AddCleanup(new([32]byte), pace, struct{}{})
 	}
