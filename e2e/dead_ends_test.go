@@ -46,7 +46,7 @@ func TestOutdatedFailuresGoTogether(t *testing.T) {
 	assert.Zero(t, single)
 
 	r.api.on(nil)
-	r.jetferry("replay", "--subject", "jetferry.failed.m.rejected.7").is(0, counts{"created": 1})
+	r.predicted("replay", "--subject", "jetferry.failed.m.rejected.7").is(0, counts{"created": 1})
 	r.jetferry("replay").is(0, counts{"created": 199})
 	assert.Empty(t, nats.messages("jetferry-failed"))
 }

@@ -13,7 +13,7 @@ import (
 type Failures interface {
 	Subject(category item.Category, token string) string
 	Publish(ctx context.Context, failures []*events.Failure) (seqs []uint64, err error)
-	Get(ctx context.Context, subject string, seq uint64) (*events.Failure, error)
+	Get(ctx context.Context, category item.Category, token string, seq uint64) (*events.Failure, error)
 	Remove(ctx context.Context, subjects map[uint64]string) error
 	Last(ctx context.Context) (uint64, error)
 	Sweep(ctx context.Context, through uint64, inUse map[uint64]bool, objects map[string]bool) error
@@ -62,11 +62,11 @@ func (f forkedFailures) Publish(ctx context.Context, failures []*events.Failure)
 	return seqs, err
 }
 
-func (f forkedFailures) Get(ctx context.Context, subject string, seq uint64) (*events.Failure, error) {
+func (f forkedFailures) Get(ctx context.Context, category item.Category, token string, seq uint64) (*events.Failure, error) {
 	if seq < forkedSeqs {
-		return f.origin.Get(ctx, subject, seq)
+		return f.origin.Get(ctx, category, token, seq)
 	}
-	return f.Failures.Get(ctx, subject, seq-forkedSeqs)
+	return f.Failures.Get(ctx, category, token, seq-forkedSeqs)
 }
 
 func (forkedFailures) Remove(context.Context, map[uint64]string) error { return nil }

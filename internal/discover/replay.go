@@ -58,12 +58,11 @@ func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
 // if that is there and the run in which it failed. It reads only the messages that tracking
 // points to, so a payload that a later version has replaced is never written.
 func (d *discovery) eachFailure(ctx context.Context, wanted func(failure) bool, each func(f failure, row *connector.Row, run int) error) error {
-	stream := d.m.Failed
 	for i, f := range slices.SortedFunc(maps.Values(d.census.failures), func(a, b failure) int { return cmp.Compare(a.seq, b.seq) }) {
 		if f.undo || !wanted(f) {
 			continue
 		}
-		message, err := stream.Get(ctx, stream.Subject(f.category, f.identity.Token()), f.seq)
+		message, err := d.m.Failed.Get(ctx, f.category, f.identity.Token(), f.seq)
 		switch {
 		case err != nil:
 		case message == nil || message.Payload == nil:

@@ -37,7 +37,7 @@ func (d *discovery) sendAgain(ctx context.Context, blocked []*tracking.Item) err
 	var group errgroup.Group
 	for i, t := range blocked {
 		group.Go(func() (err error) {
-			messages[i], err = d.m.Failed.Get(ctx, d.m.Failed.Subject(t.Error.Category, t.Token()), t.Error.Seq)
+			messages[i], err = d.m.Failed.Get(ctx, t.Error.Category, t.Token(), t.Error.Seq)
 			return err
 		})
 	}

@@ -90,10 +90,10 @@ func (f *Failed) commit(ctx context.Context, failures []*Failure) (first uint64,
 	return f.stream.Commit(ctx, messages...)
 }
 
-// Get reads the failure under a subject at a sequence. It is nil if the message is gone.
-func (f *Failed) Get(ctx context.Context, subject string, seq uint64) (*Failure, error) {
+// Get reads an item's failure at a sequence. It is nil if the message is gone.
+func (f *Failed) Get(ctx context.Context, category item.Category, token string, seq uint64) (*Failure, error) {
 	m, err := f.stream.At(ctx, seq)
-	if err != nil || m.Subject != subject {
+	if err != nil || m.Subject != f.Subject(category, token) {
 		return nil, err
 	}
 	failure := &Failure{}

@@ -107,7 +107,7 @@ func withFailure(ctx context.Context, m *coord.Migration, t *tracking.Item) (*It
 	if t.Error == nil {
 		return &Item{Tracking: t}, nil
 	}
-	failure, err := m.Failed.Get(ctx, m.Failed.Subject(t.Error.Category, t.Token()), t.Error.Seq)
+	failure, err := m.Failed.Get(ctx, t.Error.Category, t.Token(), t.Error.Seq)
 	return &Item{Tracking: t, Failure: failure}, err
 }
 

@@ -119,7 +119,7 @@ func showItem(r *http.Request, m *migration) (v itemView, err error) {
 	if t.Error.Seq == 0 {
 		return v, nil
 	}
-	message, err := m.Failed.Get(r.Context(), m.Failed.Subject(t.Error.Category, t.Token()), t.Error.Seq)
+	message, err := m.Failed.Get(r.Context(), t.Error.Category, t.Token(), t.Error.Seq)
 	if message != nil {
 		_ = message.Payload.Indent(jsontext.WithIndent("  ")) // What cannot be indented is shown as it is.
 		v.Failure.Run, v.Failure.Payload = message.Run, item.Shorten(string(message.Payload), maxPayload)
