@@ -27,6 +27,9 @@ const (
 	expectedReplicas = 4
 	// assuredBatches is how many batches a run may have out, however full other migrations keep the queue.
 	assuredBatches = 2
+	// maxBulkBacklog bounds the batches that are out where this process has the server and writes in bulk.
+	// The server keeps in memory what it has lately written or read of its queue, and a longer one adds no speed.
+	maxBulkBacklog = 64 << 20
 )
 
 // A batcher groups entries into batches. With several replicas it holds some back and makes the
@@ -39,7 +42,9 @@ type batcher struct {
 	// maxSize and minSize bound a batch's entries.
 	maxSize, minSize int
 	// shares is how many full batches are held back, and into how many parts a flush divides what is left.
-	shares     int
+	shares int
+	// maxBacklog bounds the bytes that are out, unless it is 0.
+	maxBacklog int64
 	loggedFull bool
 	// served says that startWorkers has done its work.
 	served bool
@@ -59,6 +64,10 @@ func (l *Leader) startBatcher(ctx context.Context) error {
 			inTime := int(maxBatchTime/time.Duration(t.Def.Rate)) * max(t.Traits.Group, 1)
 			b.maxSize = min(b.maxSize, max(inFlight, inTime))
 		}
+	}
+	inBulk := !slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.InFlight() > 0 || t.Def.Rate > 0 })
+	if inBulk && m.Node.Conn.Embedded() && l.plan.ServeBatches != nil {
+		b.maxBacklog = maxBulkBacklog
 	}
 	replicas, _, err := l.replicas(ctx)
 	if err != nil {
@@ -140,6 +149,11 @@ func (l *Leader) queueBatch(ctx context.Context, size int) error {
 	// A larger batch goes to the object store, which has no limit of its own, so the queue's applies.
 	for bytes > maxInline && !l.backlog.hasRoom(bytes, l.queue.Capacity()) {
 		if err := l.waitForRoom(ctx); err != nil {
+			return err
+		}
+	}
+	for !l.backlog.hasRoom(bytes, b.maxBacklog) {
+		if err := retry.Sleep(ctx, pollEvery); err != nil {
 			return err
 		}
 	}
