@@ -294,6 +294,15 @@ func insert(t *testing.T, d connector.Destination, requests []connector.Request)
 	read, err := tx.Read(t.Context(), requests)
 	require.NoError(t, err)
 	for i, result := range results {
+		if result.AsSent {
+			result.Record = item.Object{}
+			for name := range read[i].Record {
+				result.Record[name] = requests[i].Record[name]
+			}
+			for _, field := range result.Converted {
+				result.Record[field.Name] = field.Value
+			}
+		}
 		want, _ := item.HashOf(read[i].Record)
 		got, _ := item.HashOf(result.Record)
 		assert.Equal(t, want, got, "%v", requests[i].Record)
