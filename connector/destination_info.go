@@ -13,6 +13,8 @@ type Options struct {
 	Map *Expr
 	// Key lists the fields that name a record. Match lists those by which one is found if it has no key yet.
 	Key, Match []string
+	// IgnoreCase says that Match values are the same whatever their letter case, in Read and in Canonical.
+	IgnoreCase bool
 	// Owned says that nobody else writes these keys, so nothing needs to be read.
 	Owned bool
 	// Concurrency is the most requests in flight. Retries is how often a Transient error is tried again.
@@ -35,6 +37,10 @@ type DestinationInfo struct {
 	Match []string
 	// AssignsKeys says that a record may come without its key. The destination's Traits must say the same.
 	AssignsKeys bool
+	// IgnoresCase says that the destination follows Options.IgnoreCase.
+	IgnoresCase bool
+	// NamesExisting says that a create may give a Result.Existing.
+	NamesExisting bool
 	// Typed says that the destination converts values by their Row.Types, and that the keys it assigns are numbers.
 	Typed bool
 	// PlainKey is set if a converted key is in a form that only this connector understands. It gives what

@@ -20,7 +20,18 @@ type Validator interface {
 type Rechecker interface {
 	// Recheck looks at the bytes that each Record names, and changes nothing. It gives a nil Record where they
 	// are those of the request's Receipt, and else what Read would give once they were written.
+	// Under Traits.Uploads it comes before every write, and gives only their Receipt, and Stale.
 	Recheck(ctx context.Context, requests []Request) ([]Result, error)
+}
+
+// An Awaiter is a Direct destination whose Write and Delete may give a Result.Task. The engine stores
+// that before it waits, so a crash in the meantime leaves the next run to wait for the same task.
+type Awaiter interface {
+	// Await waits for the Task of each request. After a crash, a request has only that and its Key, or
+	// for a create its Record and Match. A Result is Done once its task has succeeded: it then has the Key of a
+	// record that was assigned one, and needs no Record. A Failure says that the task has failed and
+	// changed nothing, unless the Result is Unsure. It keeps its Task if that may still be running.
+	Await(ctx context.Context, requests []Request) ([]Result, error)
 }
 
 // A Quiescer can wait out the transactions of a process that died or froze.

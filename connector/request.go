@@ -38,8 +38,12 @@ type Request struct {
 	Final bool
 	// FailedBefore says that the item failed before, so that failing again is no sign of an outage.
 	FailedBefore bool
-	// Receipt, in a Recheck, is the record's latest Result.Receipt, if tracking has one.
+	// Receipt is the record's latest Result.Receipt, if tracking has one. It is set in a Recheck, and in a Restore.
 	Receipt string
+	// Upload, where Traits.Uploads is set, asks an update to send the bytes too. A create always sends them.
+	Upload bool
+	// Task, in an Await, is the Result.Task of the request.
+	Task string
 }
 
 // A Result is the outcome of one request. Its zero value means that the request was not attempted.
@@ -63,6 +67,13 @@ type Result struct {
 	Key Object
 	// Receipt tells the bytes that were fetched from later versions of them. It holds no credentials.
 	Receipt string
+	// Stale, in the Recheck of a destination that uploads, says that the bytes are not known to be those of the request's Receipt.
+	Stale bool
+	// Task says that an Awaiter has accepted the request, and finishes it later. The result is then neither Done
+	// nor failed. It is stored in NATS, so it holds no credentials. The records of one request have the same.
+	Task string
+	// Existing, beside the Failure of a create that made nothing, is the key of the record that is there already.
+	Existing Object
 	// Failure fails this item alone.
 	Failure *Failure
 	// Unsure says that some attempt got no clear answer, and may have been applied.

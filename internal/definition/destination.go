@@ -46,6 +46,7 @@ type Destination struct {
 	Map         *mapping.Expr  `yaml:"map" default:"." doc:"Turns an item into exactly one record. Null clears a field. A missing one is left alone, or undone if jetferry wrote it before."`
 	Key         []string       `yaml:"key" default:"~the fields in the URL or path, else <id>" doc:"The fields that name a record."`
 	Match       []string       `yaml:"match" doc:"Where the destination assigns keys: the fields by which an existing record is adopted rather than doubled."`
+	IgnoreCase  bool           `yaml:"ignore_case" doc:"Lets <match> find a record whose values differ only in letter case."`
 	Owned       bool           `yaml:"owned" doc:"Says that nobody else writes these keys. Nothing is read or saved first, and undo just deletes."`
 	WriteOnly   []string       `yaml:"write_only" doc:"Fields that are sent and cannot be read back, such as a password. They are never compared, saved or undone."`
 	SelfFilled  []string       `yaml:"self_filled" doc:"Fields that the destination fills by itself some time after a write. They do not keep an undo from deleting the record."`
@@ -96,6 +97,9 @@ func (dest *Destination) describe() (err error) {
 	if err == nil && len(dest.Match) > 0 && !dest.Info.AssignsKeys {
 		return connector.BadSetting("match", "is for destinations that assign keys; use key")
 	}
+	if err == nil && dest.IgnoreCase && (len(dest.Match) == 0 || !dest.Info.IgnoresCase) {
+		return connector.BadSetting("ignore_case", "needs `match`, at a destination that can search without letter case")
+	}
 	return err
 }
 
@@ -103,7 +107,7 @@ func (dest *Destination) describe() (err error) {
 func (dest *Destination) Options() connector.Options {
 	return connector.Options{
 		Migration: dest.Migration, Name: dest.Name, Dir: dest.Dir, Vars: dest.Vars, Map: dest.Map,
-		Key: dest.Key, Match: dest.Match, Owned: dest.Owned, Concurrency: dest.Concurrency, Retries: dest.Retries,
+		Key: dest.Key, Match: dest.Match, IgnoreCase: dest.IgnoreCase, Owned: dest.Owned, Concurrency: dest.Concurrency, Retries: dest.Retries,
 	}
 }
 
