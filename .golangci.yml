@@ -21,7 +21,7 @@ linters:
           files: ["**/connector/**", "**/internal/{connectors,sources,destinations,mongodb,httpclient,sqldb,s3,tracking,format}/**"]
           deny: [{pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
         mongodb-is-built-like-an-outside-connector:
-          files: ["**/internal/mongodb/**", "!$test"]
+          files: ["**/internal/mongodb/**", "!$test", "!**/mongotest/**"]
           deny: [{pkg: github.com/jetferry/jetferry/internal}]
         only-dialects-names-a-database:
           files: ["$all", "!**/internal/sqldb/{dialects,sqltest}/**", "!$test"]

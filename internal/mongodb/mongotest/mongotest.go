@@ -4,14 +4,9 @@ package mongotest
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -20,6 +15,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/jetferry/jetferry/internal/testdaemon"
 )
 
 // programVariable names a mongod that is not on the PATH.
@@ -30,12 +27,10 @@ type Server struct {
 	// ReplicaSet makes it the one member of a replica set.
 	ReplicaSet bool
 
-	once     sync.Once
-	err      error
-	address  string
-	client   *mongo.Client
-	watchdog *exec.Cmd
-	lifeline io.Closer
+	once   sync.Once
+	err    error
+	daemon *testdaemon.Daemon
+	client *mongo.Client
 }
 
 // A Database is empty and belongs to one test.
@@ -59,7 +54,7 @@ func (s *Server) NewDatabase(t testing.TB) Database {
 	s.once.Do(func() { s.err = s.start(program) })
 	require.NoError(t, s.err)
 	name := "test" + rand.Text()[:10]
-	return Database{s.client.Database(name), fmt.Sprintf("mongodb://%s/%s?appName=%[2]s", s.address, name)}
+	return Database{s.client.Database(name), fmt.Sprintf("mongodb://%s/%s?appName=%[2]s", s.daemon.Address(), name)}
 }
 
 // Stop ends the server and removes its folder. Call it when the tests have run.
@@ -67,27 +62,18 @@ func (s *Server) Stop() {
 	if s.client != nil {
 		_ = s.client.Disconnect(context.Background())
 	}
-	if s.watchdog != nil {
-		_ = s.lifeline.Close()
-		_ = s.watchdog.Wait()
+	if s.daemon != nil {
+		s.daemon.Stop()
 	}
 }
 
-// The shell ends the server when its input closes, which it does even if the tests are killed.
-const watch = `"$@" >log 2>&1 & read -r _; kill -s KILL $!; wait; rm -rf "$PWD"`
-
-func (s *Server) start(program string) error {
-	dir, err := os.MkdirTemp("", "jetferry-mongodb-")
+func (s *Server) start(program string) (err error) {
+	s.daemon, err = testdaemon.New("mongodb")
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	s.address = listener.Addr().String()
 	args := []string{
-		"-c", watch, "sh", program, "--dbpath", dir, "--bind_ip", "127.0.0.1", "--port", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), "--nounixsocket",
+		"--dbpath", s.daemon.Dir, "--bind_ip", "127.0.0.1", "--port", s.daemon.Port, "--nounixsocket",
 		"--wiredTigerCacheSizeGB", "0.25", "--setParameter", "enableTestCommands=1", "--setParameter", "diagnosticDataCollectionEnabled=false",
 		// A cursor outside any session would time out at once.
 		"--setParameter", "cursorTimeoutMillis=1", "--setParameter", "clientCursorMonitorFrequencySecs=1",
@@ -95,16 +81,11 @@ func (s *Server) start(program string) error {
 	if s.ReplicaSet {
 		args = append(args, "--replSet", "test", "--oplogSize", "128")
 	}
-	watchdog := exec.Command("sh", args...)
-	watchdog.Dir = dir
-	s.lifeline, err = watchdog.StdinPipe()
-	if err := errors.Join(err, listener.Close(), watchdog.Start()); err != nil {
+	if err := s.daemon.Start(program, args...); err != nil {
 		return err
 	}
-	s.watchdog = watchdog
 	if err := s.awaitPrimary(); err != nil {
-		log, _ := os.ReadFile(filepath.Join(dir, "log"))
-		return fmt.Errorf("%w\n%s", err, log)
+		return fmt.Errorf("%w\n%s", err, s.daemon.Log())
 	}
 	return nil
 }
@@ -112,13 +93,13 @@ func (s *Server) start(program string) error {
 func (s *Server) awaitPrimary() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	s.client, err = mongo.Connect(options.Client().SetHosts([]string{s.address}).SetDirect(true).SetServerSelectionTimeout(2 * time.Minute))
+	s.client, err = mongo.Connect(options.Client().SetHosts([]string{s.daemon.Address()}).SetDirect(true).SetServerSelectionTimeout(2 * time.Minute))
 	if err != nil {
 		return err
 	}
 	admin := s.client.Database("admin")
 	if s.ReplicaSet {
-		config := bson.M{"_id": "test", "members": bson.A{bson.M{"_id": 0, "host": s.address}}}
+		config := bson.M{"_id": "test", "members": bson.A{bson.M{"_id": 0, "host": s.daemon.Address()}}}
 		if err := admin.RunCommand(ctx, bson.M{"replSetInitiate": config}).Err(); err != nil {
 			return err
 		}

@@ -4,22 +4,17 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/dialects"
+	"github.com/jetferry/jetferry/internal/testdaemon"
 )
 
 // A server is started by the first test that needs it.
@@ -30,19 +25,17 @@ type server struct {
 	prepare func(s *server) (args []string, err error)
 	admin   string
 
-	once                         sync.Once
-	err                          error
-	program, dir, port, password string
+	once              sync.Once
+	err               error
+	program, password string
 	// base is a URL that lacks only a database's name.
-	base          string
-	owner         *syscall.Credential
-	watchdog      *exec.Cmd
-	watchdogInput io.Closer
+	base string
+	*testdaemon.Daemon
 }
 
 var (
 	postgreSQL = &server{find: findPostgres, prepare: preparePostgres, admin: "postgres"}
-	mariaDB    = &server{find: func() string { return findProgram("mariadbd", "/usr/sbin/mariadbd") }, prepare: prepareMariaDB, admin: "mysql"}
+	mariaDB    = &server{find: func() string { return testdaemon.Find("mariadbd", "/usr/sbin/mariadbd") }, prepare: prepareMariaDB, admin: "mysql"}
 	mySQL      = &server{find: findMySQL, prepare: prepareMySQL, admin: "mysql"}
 )
 
@@ -66,41 +59,29 @@ func findMySQL() string {
 // Stop ends the servers and removes their folders. Call it when the tests have run.
 func Stop() {
 	for _, s := range []*server{postgreSQL, mariaDB, mySQL} {
-		if s.watchdog != nil {
-			_ = s.watchdogInput.Close()
-			_ = s.watchdog.Wait()
-		}
-		if s.dir != "" {
-			_ = os.RemoveAll(s.dir)
+		if s.Daemon != nil {
+			s.Stop()
 		}
 	}
-}
-
-func findProgram(candidates ...string) string {
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	return ""
 }
 
 func findPostgres() string {
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
-	return findProgram(append([]string{"postgres"}, debian...)...)
+	return testdaemon.Find(append([]string{"postgres"}, debian...)...)
 }
 
 func preparePostgres(s *server) ([]string, error) {
-	s.base = "postgres://tester:" + s.password + "@127.0.0.1:" + s.port + "/"
-	if err := os.WriteFile(s.path("password"), []byte(s.password), 0o644); err != nil {
+	s.StopSignal = "QUIT" // It then ends its own children.
+	s.base = "postgres://tester:" + s.password + "@127.0.0.1:" + s.Port + "/"
+	if err := os.WriteFile(s.Path("password"), []byte(s.password), 0o644); err != nil {
 		return nil, err
 	}
-	err := s.run(filepath.Join(filepath.Dir(s.program), "initdb"), "-D", s.path("data"), "-U", "tester", "-A", "password", "--pwfile", s.path("password"),
+	err := s.run(filepath.Join(filepath.Dir(s.program), "initdb"), "-D", s.Path("data"), "-U", "tester", "-A", "password", "--pwfile", s.Path("password"),
 		"-E", "UTF8", "--no-locale", "--no-sync")
 	// Only a benchmark needs to wait for the disk.
 	fsync := fmt.Sprint("fsync=", flag.Lookup("test.bench").Value.String() != "")
 	// The unusual settings are ones that jetferry must not depend on.
-	return []string{"-D", s.path("data"), "-h", "127.0.0.1", "-p", s.port, "-k", "", "-c", fsync, "-N", "200", "-c", "deadlock_timeout=100ms",
+	return []string{"-D", s.Path("data"), "-h", "127.0.0.1", "-p", s.Port, "-k", "", "-c", fsync, "-N", "200", "-c", "deadlock_timeout=100ms",
 		"-c", "TimeZone=Pacific/Chatham", "-c", "DateStyle=SQL, DMY", "-c", "bytea_output=escape", "-c", "extra_float_digits=0"}, err
 }
 
@@ -120,92 +101,40 @@ func prepareMySQL(s *server) ([]string, error) {
 }
 
 func (s *server) mysqlBasics() []string {
-	return []string{"--no-defaults", "--datadir=" + s.path("data"), "--tmpdir=" + s.dir, "--innodb-flush-log-at-trx-commit=0", "--innodb-log-buffer-size=8M"}
+	return []string{"--no-defaults", "--datadir=" + s.Path("data"), "--tmpdir=" + s.Dir, "--innodb-flush-log-at-trx-commit=0", "--innodb-log-buffer-size=8M"}
 }
 
 func (s *server) mysqlArgs() ([]string, error) {
-	s.base = "mysql://tester:" + s.password + "@127.0.0.1:" + s.port + "/"
+	s.base = "mysql://tester:" + s.password + "@127.0.0.1:" + s.Port + "/"
 	grant := fmt.Sprintf("CREATE USER tester@'127.0.0.1' IDENTIFIED BY '%s';\nGRANT ALL ON *.* TO tester@'127.0.0.1' WITH GRANT OPTION;\n", s.password)
-	return append(s.mysqlBasics(), "--bind-address=127.0.0.1", "--port="+s.port, "--socket="+s.path("socket"), "--skip-name-resolve", "--init-file="+s.path("init.sql"),
-		"--max-allowed-packet=16M", "--default-time-zone=+05:45", "--sql-mode="), os.WriteFile(s.path("init.sql"), []byte(grant), 0o644)
-}
-
-func (s *server) path(name string) string { return filepath.Join(s.dir, name) }
-
-func (s *server) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program, args...)
-	// Locale builds locales there.
-	cmd.Env = append(os.Environ(), "LOCPATH="+s.dir)
-	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner, Setpgid: true}
-	return cmd
+	return append(s.mysqlBasics(), "--bind-address=127.0.0.1", "--port="+s.Port, "--socket="+s.Path("socket"), "--skip-name-resolve", "--init-file="+s.Path("init.sql"),
+		"--max-allowed-packet=16M", "--default-time-zone=+05:45", "--sql-mode="), os.WriteFile(s.Path("init.sql"), []byte(grant), 0o644)
 }
 
 func (s *server) run(program string, args ...string) error {
-	if out, err := s.command(program, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", program, err, out)
-	}
-	return nil
+	_, err := s.Run(program, args...)
+	return err
 }
-
-// leaveRoot gives the folder to the user "nobody", since database servers refuse to run as root.
-func (s *server) leaveRoot() error {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	nobody, err := user.Lookup("nobody")
-	if err != nil {
-		return err
-	}
-	uid, _ := strconv.Atoi(nobody.Uid)
-	gid, _ := strconv.Atoi(nobody.Gid)
-	s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	return os.Chown(s.dir, uid, gid)
-}
-
-// The shell ends the server when its input closes, which it does even if the tests are killed.
-const watch = `"$@" >log 2>&1 & read -r _; kill -s "$0" $!; wait; rm -rf "$PWD"`
 
 func (s *server) start() (err error) {
-	s.dir, err = os.MkdirTemp("", "jetferry-sql-")
+	s.Daemon, err = testdaemon.New("sql")
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	s.port, s.password = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), rand.Text()
-	if err := s.leaveRoot(); err != nil {
+	// Locale builds locales there.
+	s.Env = []string{"LOCPATH=" + s.Dir}
+	s.password = rand.Text()
+	if err := s.LeaveRoot(); err != nil {
 		return err
 	}
 	args, err := s.prepare(s)
 	if err != nil {
 		return err
 	}
-	signal := "KILL"
-	if s.admin == "postgres" {
-		signal = "QUIT" // It then ends its own children.
-	}
-	watchdog := s.command("sh", append([]string{"-c", watch, signal, s.program}, args...)...)
-	s.watchdogInput, err = watchdog.StdinPipe()
-	if err != nil {
+	if err := s.Start(s.program, args...); err != nil {
 		return err
 	}
-	if err := errors.Join(listener.Close(), watchdog.Start()); err != nil {
-		return err
-	}
-	s.watchdog = watchdog
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		err := s.administer("SELECT 1")
-		if err == nil {
-			return nil
-		}
-		if time.Now().After(deadline) {
-			log, _ := os.ReadFile(s.path("log"))
-			return fmt.Errorf("%w\n%s", err, log)
-		}
-	}
+	return s.Await(func() error { return s.administer("SELECT 1") })
 }
 
 func (s *server) administer(statement string) error {

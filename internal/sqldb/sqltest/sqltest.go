@@ -85,7 +85,19 @@ func SQLiteCopy(t testing.TB, original string) *DB {
 func sqliteWith(t testing.TB, data []byte) *DB {
 	path := filepath.Join(t.TempDir(), "a test?%41.db")
 	require.NoError(t, os.WriteFile(path, data, 0o644))
-	return open(t, "sqlite:"+path)
+	return Open(t, "sqlite:"+path)
+}
+
+// Open starts a session in a database that exists.
+func Open(t testing.TB, url string) *DB {
+	dialect, _ := dialects.Of(url)
+	conn, err := connect(url)
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	db := &DB{Dialect: dialect, URL: url, t: t, conn: conn}
+	db.Exec(db.Pick("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET bytea_output = 'hex'; SET extra_float_digits = 3",
+		"SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES')", "PRAGMA synchronous = OFF"))
+	return db
 }
 
 // Lacking skips a test for want of something, or fails it if CI is true.
@@ -112,18 +124,7 @@ func (s *server) database(t testing.TB, packageName, options string) *DB {
 	require.NoError(t, s.err)
 	name := fmt.Sprint("test", databases.Add(1))
 	require.NoError(t, s.administer("CREATE DATABASE "+name+options))
-	return open(t, s.base+name)
-}
-
-func open(t testing.TB, url string) *DB {
-	dialect, _ := dialects.Of(url)
-	conn, err := connect(url)
-	require.NoError(t, err)
-	t.Cleanup(conn.Close)
-	db := &DB{Dialect: dialect, URL: url, t: t, conn: conn}
-	db.Exec(db.Pick("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET bytea_output = 'hex'; SET extra_float_digits = 3",
-		"SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES')", "PRAGMA synchronous = OFF"))
-	return db
+	return Open(t, s.base+name)
 }
 
 // InZone returns the URL with which the server's time zone is this many hours east of UTC.
@@ -136,7 +137,7 @@ func (db *DB) Locale(name string) string {
 	if _, err := os.Stat("/usr/share/i18n/locales/" + name); err != nil {
 		Lacking(db.t, "the package locales is not installed")
 	}
-	require.NoError(db.t, postgreSQL.run("localedef", "-i", name, "-f", "UTF-8", postgreSQL.path(name+".UTF-8")))
+	require.NoError(db.t, postgreSQL.run("localedef", "-i", name, "-f", "UTF-8", postgreSQL.Path(name+".UTF-8")))
 	return name + ".UTF-8"
 }
 
