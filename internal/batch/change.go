@@ -48,6 +48,8 @@ type change struct {
 	storedHashes tracking.Fields
 	// doubt is the record as it stands while the request may or may not have landed.
 	doubt *tracking.Record
+	// link is the record after a change that only links or unlinks, and so is never in doubt.
+	link *tracking.Record
 	// tracked is the record that the item's tracking holds at present.
 	tracked *tracking.Record
 	// restores says that the item counts as restored, and not as deleted.
@@ -70,6 +72,9 @@ func newChanges(run *kv.Run, t *coord.Target, steps []Step) ([]*change, error) {
 		if step.Action == Undo && !step.Prior.State.Held() {
 			// It was given up already, and its key may be another item's by now.
 			c.skip()
+		} else if c.undoes() && step.Prior.Linked {
+			// Whatever has become of the record, the link can go.
+			c.decide()
 		}
 		changes[i] = c
 	}
@@ -151,6 +156,7 @@ func (c *change) beginDoubt(event tracking.Event) {
 	if c.revealed != nil {
 		doubt.AcceptFilled(c.revealed)
 	}
+	doubt.Linked, doubt.Task = false, ""
 	doubt.State, doubt.Sent, doubt.Ignored = doubt.State.After(event), item.Hash{}, nil
 }
 

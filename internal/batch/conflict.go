@@ -51,7 +51,7 @@ func (c *change) checkConflict() error {
 	switch {
 	case c.step.Prior == nil:
 		return c.checkUntracked()
-	case !c.reads():
+	case !c.reads(), c.step.Prior.Linked && c.step.Action != Write:
 		return nil
 	case c.gone():
 		return c.checkAbsence()

@@ -109,7 +109,7 @@ func (b *Batch) traceCreates(ctx context.Context, t *coord.Target, steps []Step)
 	var open []*Step
 	var requests []connector.Request
 	for i, step := range steps {
-		if step.Prior == nil || step.Prior.Create == nil {
+		if step.Prior == nil || step.Prior.Create == nil || !step.Item.Active() {
 			continue
 		}
 		if !createsKeys(t) {

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -87,7 +88,7 @@ func (c *change) foundUnknownAbsence() bool {
 // decide prepares the request and the record in doubt, or fails the change.
 func (c *change) decide() {
 	c.noteEdits()
-	err := c.checkConflict()
+	err := cmp.Or(c.checkConflict(), c.checkExisting())
 	if err == nil {
 		err = c.decideAction()
 	}
@@ -101,11 +102,13 @@ func (c *change) decide() {
 	if !ok {
 		failure = item.Fail(item.Rejected, "the record cannot be saved for undo: %v", err)
 	}
-	c.op, c.doubt, c.result = none, nil, connector.Result{Failure: failure}
+	c.op, c.doubt, c.link, c.result = none, nil, nil, connector.Result{Failure: failure}
 }
 
 func (c *change) decideAction() error {
 	switch {
+	case c.links():
+		return c.decideLink()
 	case c.step.Action == Write:
 		return c.decideWrite()
 	case c.step.Action == Revert:

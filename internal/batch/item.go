@@ -12,11 +12,12 @@ import (
 // Outcome is what became of an item.
 type Outcome string
 
-// The outcomes. Cleared is that of an entry that only tidies tracking or prepares for another, and is not counted.
+// The outcomes. Linked counts as unchanged. Cleared is that of an entry that only tidies tracking or prepares for another, and is not counted.
 const (
 	Created   Outcome = "created"
 	Updated   Outcome = "updated"
 	Unchanged Outcome = "unchanged"
+	Linked    Outcome = "linked"
 	Deleted   Outcome = "deleted"
 	Restored  Outcome = "restored"
 	Pruned    Outcome = "pruned"
@@ -45,6 +46,8 @@ type Item struct {
 	overwrote, returned bool
 	// altered lists the fields that were stored as something else than was sent.
 	altered []kv.Alteration
+	// existing is the record that the destination named in refusing a create.
+	existing *tracking.Existing
 	// index is the entry's place in the batch.
 	index int
 	// postponed says that a request was left unfinished, so that the item waits for the next delivery.
@@ -108,4 +111,8 @@ type Step struct {
 	// Members has the hashes of the fields of Record.
 	Members  item.Members
 	Unlinked *tracking.Image
+	// Receipt is that of the bytes which Record names, and Upload says that Prior lacks them.
+	// A Release has Upload if it makes way for them.
+	Receipt string
+	Upload  bool
 }

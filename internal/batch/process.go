@@ -5,8 +5,11 @@
 //
 //	decide.go, conflict.go            read the record, and refuse to change what others have changed
 //	write.go, restore.go, retract.go  prepare the request, and the record in doubt
+//	existing.go                        link to a record that is there, in place of writing it
+//	content.go                         find out whether a record's bytes are to be sent
 //	shortcut.go                       in a transaction, create or delete records with no read before
 //	intent.go                         store that before the request leaves
+//	task.go                            wait for a request that the destination finishes later
 //	evidence.go, compare.go           check that the destination shows the request
 //	result.go                         update tracking with what it showed
 //
@@ -99,6 +102,9 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 
 // applyDirect is Apply without transactions. It first clears up what would make a read misleading.
 func (b *Batch) applyDirect(ctx context.Context, t *coord.Target, records connector.Records, steps []Step) error {
+	if err := b.awaitEarlierTasks(ctx, t, steps); err != nil {
+		return err
+	}
 	steps, err := b.traceCreates(ctx, t, steps)
 	if err != nil {
 		return err
@@ -141,7 +147,11 @@ func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Rec
 	if err == nil {
 		err = perform(ctx, records, changes)
 	}
+	if err == nil {
+		err = b.awaitTasks(ctx, t, records, changes)
+	}
 	for _, c := range changes {
+		c.noteOpenTask()
 		err = cmp.Or(err, c.noteKey())
 	}
 

@@ -33,7 +33,12 @@ func (c *change) decideUndo() error {
 		// What is never compared may still be needed to make the record again, such as the order of its fields.
 		saved := maps.Clone(current)
 		maps.DeleteFunc(saved, func(name string, _ any) bool { return slices.Contains(c.target.Def.WriteOnly, name) })
-		return c.addRun(saved)
+		err := c.addRun(saved)
+		if c.step.Upload {
+			// Its bytes are gone from the source, so it cannot be made again.
+			c.doubt.Previous = nil
+		}
+		return err
 	}
 	if err := c.putBack(tracking.Return, before); err != nil {
 		return err
@@ -69,7 +74,7 @@ func (c *change) decideUnlink() error {
 func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error) {
 	c.beginDoubt(event)
 	c.op, c.restores = write, c.step.Action != Release && c.step.Action != Retract
-	c.request.Restore, c.request.Record = true, item.Object{}
+	c.request.Restore, c.request.Record, c.request.Receipt = true, item.Object{}, c.step.Prior.Receipt
 	// Clearing a password that was never seen would not restore it.
 	c.request.Unset = slices.DeleteFunc(slices.Clone(image.Absent), func(name string) bool { return c.target.Hides(c.request.Current, name) })
 	for name, stored := range image.Values {

@@ -95,6 +95,7 @@ func (b *Batch) noteResult(t *coord.Target, it *Item, result connector.Result) {
 		b.writeTimeout = max(b.writeTimeout, t.Traits.WriteTimeout)
 	}
 	it.postponed = it.postponed || result.Unfinished()
+	b.noteExisting(t, it, result)
 	// An item may have several steps in one call, and its first failure stands.
 	if it.Failure == nil {
 		it.Failure = t.WrapFailure(result.Failure)
@@ -112,7 +113,8 @@ func (c *change) noteFindings(r *tracking.Record) {
 	if c.step.Action != Write {
 		return
 	}
-	it.overwrote = it.overwrote || r.Before != nil && (c.step.Prior == nil || it.Tracking.New)
+	untouchedBefore := c.step.Prior == nil || c.step.Prior.Linked || it.Tracking.New
+	it.overwrote = it.overwrote || r.Before != nil && !r.Linked && untouchedBefore
 	if key := c.storedKey(); key != nil && c.reads() {
 		c.target.NoteWitness(it.Entry.Identity, key)
 	}
@@ -197,14 +199,17 @@ func (c *change) noteFilled() {
 // confirm takes the record out of doubt, now that the destination has shown the change. It gives nil if nothing is left to track.
 func (c *change) confirm() *tracking.Record {
 	if c.doubt == nil {
-		return nil
+		return c.link
 	}
 	r, stored := *c.doubt, c.result.Record
 	r.State = r.State.After(tracking.Shown)
 	if r.State == tracking.Untracked {
 		return nil
 	}
-	r.Sending, r.Absence, r.Receipt = nil, "", c.result.Receipt
+	r.Sending, r.Absence, r.Receipt = nil, "", c.receipt()
+	if r.State.Held() {
+		c.remember(&r, stored)
+	}
 	r.Opaque = filter(r.Opaque, r.Altered.Has)
 	if len(r.Opaque) > 0 {
 		c.target.Opaque.Add(r.Opaque)

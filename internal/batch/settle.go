@@ -27,6 +27,9 @@ func (b *Batch) countOutcomes() (counts kv.Counts, failed []*Item) {
 		if counter := counters[it.Outcome]; counter != nil {
 			*counter++
 		}
+		if it.Outcome == Linked {
+			counts.Unchanged, counts.Linked = counts.Unchanged+1, counts.Linked+1
+		}
 		if it.Outcome == Updated && it.overwrote {
 			counts.Overwritten++
 		}
@@ -55,12 +58,14 @@ func (b *Batch) countFailure(it *Item, counts *kv.Counts) (record bool) {
 	case it.Entry.Vacate:
 		// The leader reads the cause from tracking, for the items that wanted the key.
 		failure.Blocked = false
+	case it.existing != nil && b.Run.Adopts && !it.Entry.Again:
+		counts.Deferred++
 	case failure.Blocked && b.Run.Retries && !keepsEarlier:
 		counts.Deferred++
 		recordedAlready := it.Entry.Again && !it.dirty && it.earlierError != nil && it.earlierError.Failure == failure
 		return !recordedAlready
 	default:
-		it.Outcome = Failed
+		it.Outcome, it.existing = Failed, nil
 		counts.Fail(it.name(), it.Failure)
 		if it.Entry.Prune {
 			counts.Read++
@@ -86,7 +91,7 @@ func (b *Batch) publishFailures(ctx context.Context, failed []*Item) error {
 		it.Finish(it.Outcome, tracking.Failed)
 		it.Tracking.Version = it.Entry.Version
 		it.Tracking.Error = &tracking.Error{
-			Failure: *it.Failure, Seq: seqs[i],
+			Failure: *it.Failure, Seq: seqs[i], Existing: it.existing,
 			Undo: b.Run.Kind == kv.Rollback || it.Entry.Prune, Partial: it.Entry.Partial,
 		}
 	}

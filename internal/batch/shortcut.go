@@ -30,8 +30,11 @@ func (b *Batch) decideAndPerform(ctx context.Context, t *coord.Target, tx connec
 // It gives no changes, and has changed nothing, where the records must be read first.
 func (b *Batch) insertNew(ctx context.Context, t *coord.Target, tx connector.Tx, steps []Step) ([]*change, error) {
 	inserter, ok := tx.(connector.Inserter)
-	needsRead := func(s Step) bool { return s.Action != Write || s.Prior != nil || s.Key == nil }
-	if !ok || !inserter.CanInsert() || slices.ContainsFunc(steps, needsRead) {
+	needsRead := func(s Step) bool {
+		return s.Action != Write || s.Prior != nil || s.Key == nil || s.Item.Entry.Joins != nil
+	}
+	// An insert does not give back what the destination has filled in.
+	if !ok || len(t.Def.Remember) > 0 || !inserter.CanInsert() || slices.ContainsFunc(steps, needsRead) {
 		return nil, nil
 	}
 	changes, err := newChanges(b.Run, t, steps)

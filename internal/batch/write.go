@@ -16,6 +16,9 @@ func (c *change) decideWrite() (err error) {
 	if err := c.beginWrite(); err != nil {
 		return err
 	}
+	if current != nil {
+		c.request.Record = c.target.Updatable(c.step.Record)
+	}
 	c.doubt.Unlinked = cmp.Or(c.step.Unlinked, c.doubt.Unlinked)
 	if err := c.prepareCreate(); err != nil {
 		return err
@@ -45,7 +48,11 @@ func (c *change) decideWrite() (err error) {
 			return err
 		}
 	}
-	if err := c.addRun(written); err != nil || !c.reads() {
+	err = c.addRun(written)
+	if err == nil && c.target.Traits.Uploads {
+		err = c.prepareUpload()
+	}
+	if err != nil || !c.reads() {
 		return err
 	}
 	// In a transaction the intent comes after the write, and noteStored adds what was stored.

@@ -100,6 +100,9 @@ func summaryText(result engine.Result, took time.Duration) string {
 	if r.Overwritten > 0 {
 		fmt.Fprintf(&out, "  Of the updated, %s had a record there before jetferry, now written over; its values are saved for a rollback.\n", grouped(r.Overwritten))
 	}
+	if r.Linked > 0 {
+		fmt.Fprintf(&out, "  Of the unchanged, %s now link to a record that was there already, which stays as it is.\n", grouped(r.Linked))
+	}
 	if r.Returned > 0 {
 		fmt.Fprintf(&out, "  Of the pruned, %s had a record there before jetferry, which is restored and not deleted.\n", grouped(r.Returned))
 	}

@@ -36,7 +36,7 @@ func (m *Migration) AssignedKeys() *AssignedKeys {
 func (a *AssignedKeys) Add(t *tracking.Item) {
 	for _, r := range t.Records {
 		slot, assigned := a.slot(r)
-		if !assigned {
+		if !assigned || r.Linked {
 			continue
 		}
 		newest, this := a.newest.At(slot), assignmentOf(t, r)
@@ -55,6 +55,10 @@ func (a *AssignedKeys) Reused() bool { return len(a.reused) > 0 }
 // Lost reports whether a record's key now belongs to another item. All tracking must have been added.
 func (a *AssignedKeys) Lost(t *tracking.Item, r *tracking.Record) bool {
 	slot, assigned := a.slot(r)
+	if r.Linked {
+		// A link that is older than the record under its key was to another.
+		return assigned && a.reused[slot] && r.KeyedIn() < int(a.newest.Get(slot).run)
+	}
 	return assigned && a.reused[slot] && a.newest.Get(slot).item != assignmentOf(t, r).item
 }
 

@@ -76,6 +76,10 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 	t.Retry = retry.Policy{Retries: def.Retries, Throttle: env.Throttle, Retried: env.Retried}
 	_, t.Transacts = dest.(connector.Transactional)
 	t.writeFormat = item.HashText(t.Traits.WriteFormat)
+	if len(def.Remember) > 0 {
+		// Only a write brings the fields into tracking.
+		t.writeFormat = t.writeFormat.With(item.HashText(fmt.Sprintf("remember %q", def.Remember)))
+	}
 	return t, nil
 }
 
@@ -84,6 +88,9 @@ func (t *Target) digest() item.Hash {
 	digest := item.HashText(fmt.Sprintf("%q %q %q %q", t.Name, t.Def.Map, t.Traits.Key, t.Def.Match)).With(t.writeFormat)
 	if t.Def.KeepDropped {
 		digest = digest.With(item.HashText("keep_dropped"))
+	}
+	if t.Def.Existing == definition.Keep || len(t.Def.CreateOnly) > 0 {
+		digest = digest.With(item.HashText(fmt.Sprintf("%s %q", t.Def.Existing, t.Def.CreateOnly)))
 	}
 	if t.Def.Schema != nil {
 		return digest.With(t.Def.Schema.Digest)

@@ -18,7 +18,7 @@ func IsPassword(name string) bool {
 
 // Compares reports whether the definition lets a field be read back.
 func (t *Target) Compares(name string) bool {
-	return !slices.Contains(t.Def.WriteOnly, name) && !slices.Contains(t.Traits.Unread, name)
+	return !slices.Contains(t.Def.WriteOnly, name) && !slices.Contains(t.Def.CreateOnly, name) && !slices.Contains(t.Traits.Unread, name)
 }
 
 // Hides reports whether a record does not show a field by design. An API gives no passwords back.
@@ -28,12 +28,22 @@ func (t *Target) Hides(record item.Object, name string) bool {
 
 // Readable gives a record without the fields that the definition says cannot be read back.
 func (t *Target) Readable(record item.Object) item.Object {
-	if len(t.Def.WriteOnly)+len(t.Traits.Unread) == 0 {
+	if len(t.Def.WriteOnly)+len(t.Def.CreateOnly)+len(t.Traits.Unread) == 0 {
 		return record
 	}
 	readable := maps.Clone(record)
 	maps.DeleteFunc(readable, func(name string, _ any) bool { return !t.Compares(name) })
 	return readable
+}
+
+// Updatable gives a record without the fields that only a create sends.
+func (t *Target) Updatable(record item.Object) item.Object {
+	if len(t.Def.CreateOnly) == 0 {
+		return record
+	}
+	updatable := maps.Clone(record)
+	maps.DeleteFunc(updatable, func(name string, _ any) bool { return slices.Contains(t.Def.CreateOnly, name) })
+	return updatable
 }
 
 // Edited lists the fields of a tracked record that a read shows as changed by someone else.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -47,7 +48,10 @@ type Destination struct {
 	Key         []string       `yaml:"key" default:"~the fields in the URL or path, else <id>" doc:"The fields that name a record."`
 	Match       []string       `yaml:"match" doc:"Where the destination assigns keys: the fields by which an existing record is adopted rather than doubled."`
 	IgnoreCase  bool           `yaml:"ignore_case" doc:"Lets <match> find a record whose values differ only in letter case."`
+	Existing    Existing       `yaml:"existing" enum:"update keep fail" default:"update" doc:"What becomes of a record that is there already: it is saved and written over, the item links to it and leaves it as it is, or the item fails."`
 	Owned       bool           `yaml:"owned" doc:"Says that nobody else writes these keys. Nothing is read or saved first, and undo just deletes."`
+	CreateOnly  []string       `yaml:"create_only" doc:"Fields that are sent on a create, and are never updated or compared."`
+	Remember    []string       `yaml:"remember" doc:"Fields of the stored record that tracking keeps, for <stored>."`
 	WriteOnly   []string       `yaml:"write_only" doc:"Fields that are sent and cannot be read back, such as a password. They are never compared, saved or undone."`
 	SelfFilled  []string       `yaml:"self_filled" doc:"Fields that the destination fills by itself some time after a write. They do not keep an undo from deleting the record."`
 	KeepDropped bool           `yaml:"keep_dropped" doc:"Leaves a field as last written when <map> no longer gives it, in place of undoing it."`
@@ -59,6 +63,15 @@ type Destination struct {
 	Connector Connector `kinds:"destination"`
 	Info      connector.DestinationInfo
 }
+
+// Existing says what becomes of a record that an item finds in its place. The default is to update it.
+type Existing string
+
+// Keep links the item to the record, and Fail fails the item.
+const (
+	Keep Existing = "keep"
+	Fail Existing = "fail"
+)
 
 func (dest *Destination) decodeNode(d *decoder, n *node, path string) error {
 	unset := len(d.unset)
@@ -76,6 +89,19 @@ func (dest *Destination) Check() error {
 	dest.Concurrency = cmp.Or(dest.Concurrency, 8)
 	if dest.Concurrency > 1024 {
 		return connector.BadSetting("concurrency", "is above the limit of 1,024; add replicas instead")
+	}
+	const neverRead = "needs the records to be read, which `owned` rules out; remove one of the two"
+	switch {
+	case !dest.Owned:
+	case dest.Existing == Keep || dest.Existing == Fail:
+		return connector.BadSetting("existing", neverRead)
+	case len(dest.CreateOnly) > 0:
+		return connector.BadSetting("create_only", neverRead)
+	case len(dest.Remember) > 0:
+		return connector.BadSetting("remember", neverRead)
+	}
+	if i := slices.IndexFunc(dest.Remember, func(name string) bool { return slices.Contains(dest.WriteOnly, name) }); i >= 0 {
+		return connector.BadSetting("remember", "has %q, which `write_only` says cannot be read", dest.Remember[i])
 	}
 	return nil
 }
@@ -96,6 +122,9 @@ func (dest *Destination) describe() (err error) {
 	}
 	if err == nil && len(dest.Match) > 0 && !dest.Info.AssignsKeys {
 		return connector.BadSetting("match", "is for destinations that assign keys; use key")
+	}
+	if i := slices.IndexFunc(dest.CreateOnly, func(name string) bool { return slices.Contains(dest.Key, name) }); err == nil && i >= 0 {
+		return connector.BadSetting("create_only", "has the key field %q, which every write needs; remove it there", dest.CreateOnly[i])
 	}
 	if err == nil && dest.IgnoreCase && (len(dest.Match) == 0 || !dest.Info.IgnoresCase) {
 		return connector.BadSetting("ignore_case", "needs `match`, at a destination that can search without letter case")

@@ -60,6 +60,7 @@ func sumRuns(first, second coord.Report) coord.Report {
 	second.Updated = min(first.Updated+second.Updated, written-second.Created)
 	second.Unchanged = written - second.Created - second.Updated
 	second.Overwritten = min(first.Overwritten+second.Overwritten, second.Updated)
+	second.Linked = min(first.Linked+second.Linked, second.Unchanged)
 	second.Orphaned += first.Pruned
 	second.Pruned += first.Pruned
 	second.Returned += first.Returned

@@ -61,12 +61,13 @@ func (r Result) MarshalJSONTo(encoder *jsontext.Encoder) error {
 	for _, c := range Counts(r.Report) {
 		member(c.Name, c.N)
 	}
-	if r.Overwritten != 0 || r.Returned != 0 {
-		// These are the parts of `updated` and `pruned` whose records were there before jetferry.
+	if r.Overwritten != 0 || r.Returned != 0 || r.Linked != 0 {
+		// These are the parts of `updated`, `pruned` and `unchanged` whose records were there already.
 		member("of_which", struct {
 			Overwritten int `json:"overwritten"`
 			Restored    int `json:"restored"`
-		}{r.Overwritten, r.Returned})
+			Linked      int `json:"linked,omitzero"`
+		}{r.Overwritten, r.Returned, r.Linked})
 	}
 	if len(r.Altered) > 0 {
 		member("altered", r.Altered)
@@ -110,6 +111,8 @@ func Remedy(r coord.Report, category item.Category) string {
 		return "once the destination is well, " + again + "."
 	case item.Ambiguous:
 		return fmt.Sprintf("look for each record at the destination, give `jetferry resolve %s --id ID` its --key or --absent, then %s.", r.Name, again)
+	case item.Held:
+		return "they follow once the item before them is written."
 	case item.Reference:
 		return "migrate what they refer to, or give `ref` a default, and run again."
 	case item.Conflict:

@@ -33,6 +33,8 @@ const (
 	hasRefs
 	hasError
 	errorIsBlocked
+	hasLine
+	hasJoins
 	firstBoolean
 )
 
@@ -41,8 +43,8 @@ const minEntrySize = 5
 
 var errDamaged = errors.New("the entries are damaged")
 
-func (e *Entry) booleans() [10]*bool {
-	return [...]*bool{&e.Known, &e.Partial, &e.Drop, &e.Prune, &e.Draft, &e.Unlink, &e.Vacate, &e.Reinstate, &e.Recheck, &e.Again}
+func (e *Entry) booleans() [11]*bool {
+	return [...]*bool{&e.Known, &e.Partial, &e.Drop, &e.Prune, &e.Draft, &e.Unlink, &e.Vacate, &e.Reinstate, &e.Recheck, &e.Again, &e.Store}
 }
 
 func encodeBatch(entries []Entry) []byte {
@@ -85,6 +87,12 @@ func (e *Entry) appendAfter(dst []byte, previous item.Types) []byte {
 	if flags&hasError != 0 {
 		dst = wire.AppendText(wire.AppendText(dst, e.Error.Category), e.Error.Message)
 	}
+	if flags&hasLine != 0 {
+		dst = wire.AppendNumber(dst, e.Line)
+	}
+	if flags&hasJoins != 0 {
+		dst = wire.AppendTexts(dst, e.Joins)
+	}
 	return dst
 }
 
@@ -98,6 +106,8 @@ func (e *Entry) flags(previous item.Types) (flags int) {
 	set(hasTypes, e.Types != previous)
 	set(hasRefs, len(e.Refs) > 0)
 	set(hasError, e.Error != nil)
+	set(hasLine, e.Line > 0)
+	set(hasJoins, len(e.Joins) > 0)
 	set(errorIsBlocked, e.Error != nil && e.Error.Blocked)
 	for i, boolean := range e.booleans() {
 		set(firstBoolean<<i, *boolean)
@@ -157,6 +167,12 @@ func (r *entryReader) read(e *Entry) {
 	}
 	if flags&hasError != 0 {
 		e.Error = &item.Failure{Category: item.Category(r.Text()), Message: string(r.Text()), Blocked: flags&errorIsBlocked != 0}
+	}
+	if flags&hasLine != 0 {
+		e.Line = r.Number()
+	}
+	if flags&hasJoins != 0 {
+		e.Joins = wire.ReadTexts[string](&r.Reader)
 	}
 	for i, boolean := range e.booleans() {
 		*boolean = flags&(firstBoolean<<i) != 0

@@ -19,6 +19,10 @@ type Entry struct {
 	Known bool `json:"known,omitzero"`
 	// Tracking is the entry of an item that is Known. The leader adds it, unless the caller has it as it is now.
 	Tracking []byte `json:"-"`
+	// Line, unless 0, is shared by the entries of a batch that are written one after another.
+	Line int `json:"line,omitzero"`
+	// Joins names the destinations at which the item may link to a record and may not create it, since others share it.
+	Joins []string `json:"joins,omitempty"`
 	// Error is a failure that the discoverer found. Partial says that Payload lacks a join.
 	Error   *item.Failure `json:"error,omitzero"`
 	Partial bool          `json:"partial,omitzero"`
@@ -39,6 +43,8 @@ type Entry struct {
 	Reinstate bool `json:"reinstate,omitzero"`
 	// Recheck says that the item is unchanged, and only the bytes that its records name may have changed.
 	Recheck bool `json:"recheck,omitzero"`
+	// Store only stores Tracking, which the leader has changed. It is not counted.
+	Store bool `json:"store,omitzero"`
 	// Again says that the item was blocked earlier in this run.
 	Again bool `json:"again,omitzero"`
 }
@@ -58,12 +64,15 @@ func (e *Entry) Ref(target string, id item.Identity) (key any, found bool) {
 
 // Size is an upper bound on the entry's bytes in a batch.
 func (e *Entry) Size() int {
-	size := len(e.Identity) + len(e.Payload) + len(e.Types) + len(e.Tracking) + 56
+	size := len(e.Identity) + len(e.Payload) + len(e.Types) + len(e.Tracking) + 60
 	if e.Error != nil {
 		size += len(e.Error.Category) + len(e.Error.Message) + 10
 	}
 	for name, key := range e.Refs {
 		size += len(name) + len(key) + 10
+	}
+	for _, name := range e.Joins {
+		size += len(name) + 2
 	}
 	return size
 }

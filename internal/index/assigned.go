@@ -16,7 +16,7 @@ func (x *Index) assignedKeys(t *tracking.Item) (names []string) {
 		return nil
 	}
 	for _, r := range t.Held() {
-		if r.Create == nil && slices.Contains(x.meta.Assigning, r.Destination) {
+		if r.Create == nil && !r.Linked && slices.Contains(x.meta.Assigning, r.Destination) {
 			names = append(names, r.Destination+" "+string(r.Key))
 		}
 	}

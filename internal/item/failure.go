@@ -21,10 +21,11 @@ const (
 	Unavailable Category = "unavailable"
 	Conflict    Category = "conflict"
 	Ambiguous   Category = "ambiguous"
+	Held        Category = "held"
 )
 
 // Categories lists every category.
-var Categories = []Category{Invalid, Duplicate, Collision, Mapping, Reference, Rejected, Unavailable, Conflict, Ambiguous}
+var Categories = []Category{Invalid, Duplicate, Collision, Mapping, Reference, Rejected, Unavailable, Conflict, Ambiguous, Held}
 
 // A Failure is an error that fails one item and leaves the run going.
 type Failure struct {

@@ -26,9 +26,11 @@ type Counts struct {
 	Pruned   int `json:"pruned,omitzero"`
 	// Overwritten counts the Updated whose record was there before jetferry, and Returned the
 	// Pruned whose record was, and so is restored and not deleted.
-	Overwritten int         `json:"overwritten,omitzero"`
-	Returned    int         `json:"returned,omitzero"`
-	Altered     Alterations `json:"altered,omitempty"`
+	Overwritten int `json:"overwritten,omitzero"`
+	Returned    int `json:"returned,omitzero"`
+	// Linked counts the Unchanged that have come to link to a record which was there.
+	Linked  int         `json:"linked,omitzero"`
+	Altered Alterations `json:"altered,omitempty"`
 	// Blocked counts the failures that other records caused. Deferred counts the times that
 	// a batch left such a failure for the leader to try again, and to count.
 	Blocked  int     `json:"blocked,omitzero"`
@@ -98,6 +100,7 @@ func (c *Counts) Add(other Counts) {
 	c.Pruned += other.Pruned
 	c.Overwritten += other.Overwritten
 	c.Returned += other.Returned
+	c.Linked += other.Linked
 	c.Altered = c.Altered.With(other.Altered...)
 	c.Blocked += other.Blocked
 	c.Deferred += other.Deferred

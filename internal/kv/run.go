@@ -66,6 +66,8 @@ type Run struct {
 	MaxFailures *int `json:"max_failures,omitzero"`
 	// Retries says that the leader tries blocked items again.
 	Retries bool `json:"retries,omitzero"`
+	// Adopts says that it adopts the records that a destination names in refusing a create.
+	Adopts bool `json:"adopts,omitzero"`
 	// Command is the rollback command that this run serves.
 	Command CommandPosition `json:"command,omitzero"`
 

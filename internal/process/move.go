@@ -17,6 +17,11 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 	if err != nil {
 		return err
 	}
+	replaced, err := makeWayForUploads(ctx, b, t, writes)
+	if err != nil {
+		return err
+	}
+	planned = append(planned, replaced...)
 	moving := map[*batch.Item]bool{}
 	for _, r := range planned {
 		r.item.Changed, moving[r.item] = true, true
@@ -49,6 +54,25 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 		}
 	}
 	return reinstate(ctx, b, blocked)
+}
+
+// makeWayForUploads turns into creates the writes whose record cannot take their new bytes. It releases the
+// old record at once where the new one would be taken for it, and gives the other releases.
+func makeWayForUploads(ctx context.Context, b *batch.Batch, t *coord.Target, writes []batch.Step) (later []release, _ error) {
+	var first []batch.Step
+	for i := range writes {
+		step := &writes[i]
+		if !step.ReplacesPrior(t) {
+			continue
+		}
+		if step.Key == nil && step.Match == nil {
+			later = append(later, release{item: step.Item, old: step.Prior, apart: true, replaced: true})
+		} else {
+			first = append(first, batch.Step{Item: step.Item, Action: batch.Release, Prior: step.Prior, Upload: true})
+		}
+		step.Prior = nil
+	}
+	return later, b.Apply(ctx, t, first)
 }
 
 // reinstate puts back the records that failed items gave up in this run, wherever they have no other. They stay failed.
@@ -119,7 +143,7 @@ func withoutRewritten(ctx context.Context, t *coord.Target, writes []batch.Step,
 		case alias != nil && alias.Same:
 			rel.item.Tracking.Merge(rel.old, written[rel.old])
 		default:
-			steps = append(steps, batch.Step{Item: rel.item, Action: batch.Release, Prior: rel.old})
+			steps = append(steps, batch.Step{Item: rel.item, Action: batch.Release, Prior: rel.old, Upload: rel.replaced})
 		}
 	}
 	return steps, nil

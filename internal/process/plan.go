@@ -8,6 +8,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/batch"
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -41,7 +42,7 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 		return nil, nil, err
 	}
 	asLastSent := func(step batch.Step) bool {
-		if step.Prior == nil || b.Run.Update {
+		if step.Prior == nil || b.Run.Update || step.Prior.Linked && t.Def.Existing != definition.Keep {
 			return false
 		}
 		return step.Prior.Sent == step.Sent && !step.Retracts(t) || step.Item.Entry.Recheck && step.Prior.State == tracking.Written
@@ -66,6 +67,8 @@ type release struct {
 	old  *tracking.Record
 	// apart says that the new key is known not to reach it.
 	apart bool
+	// replaced says that it goes because its bytes have changed.
+	replaced bool
 }
 
 // mayBeSameKey reports whether the server might take both keys for one.
@@ -93,7 +96,7 @@ func releasesFor(ctx context.Context, t *coord.Target, moves []move) (releases [
 		case m.alias.Failure != nil:
 			m.step.Item.Failure = m.alias.Failure
 		case !m.alias.Same:
-			releases = append(releases, release{m.step.Item, m.alias.Of, m.alias.Apart})
+			releases = append(releases, release{item: m.step.Item, old: m.alias.Of, apart: m.alias.Apart})
 		case m.step.Prior == nil:
 			m.step.Prior = m.alias.Of
 		default:

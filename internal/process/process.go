@@ -121,6 +121,10 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs []output) *item.Failure {
 		if err != nil {
 			return t.MapFailure(err)
 		}
+		if len(t.Def.CreateOnly) > 0 {
+			// A change to such a field alone is no reason to write.
+			hash, _ = item.HashOf(t.Updatable(record)) // The whole has been hashed.
+		}
 		key, match, failure := t.Locate(record)
 		if failure != nil {
 			return failure
@@ -159,7 +163,9 @@ func finish(it *batch.Item) {
 		t.Version = item.Hash{}
 		it.Finish(batch.Pruned, tracking.Pruned)
 		return
-	case t.New && !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Before != nil }):
+	case it.Changed && !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return !r.Linked }):
+		outcome = batch.Linked
+	case t.New && !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Before != nil && !r.Linked }):
 		outcome = batch.Created
 	case !t.New && !it.Changed && wasMigrated:
 		outcome = batch.Unchanged

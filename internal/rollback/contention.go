@@ -24,7 +24,7 @@ func (c putBacks) note(m *coord.Migration, t *tracking.Item, steps []batch.Step)
 		delete(c, t.Identity)
 	}
 	for _, step := range steps {
-		if !putsRecordBack(step) {
+		if !putsRecordBack(step) || step.Prior.Linked {
 			continue
 		}
 		for _, h := range m.Target(step.Prior.Destination).HeldKeys(step.Prior) {

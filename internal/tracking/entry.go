@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/go-json-experiment/json"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -39,6 +41,7 @@ const (
 	hasSending
 	hasUnlinked
 	hasRarities
+	isLinked
 )
 
 // The places in this list are stored, so new states go at the end.
@@ -46,11 +49,14 @@ var itemStates = []State{"", Migrated, Failed, Pending, Pruned}
 
 // rarities are the parts of a record that few have. They are stored as JSON.
 type rarities struct {
-	Create    *OpenCreate `json:"create,omitzero"`
-	Displaced *Image      `json:"displaced,omitzero"`
-	Ignored   []string    `json:"ignored,omitempty"`
-	Opaque    []string    `json:"opaque,omitempty"`
-	Remade    int         `json:"remade,omitzero"`
+	Create     *OpenCreate    `json:"create,omitzero"`
+	Displaced  *Image         `json:"displaced,omitzero"`
+	Ignored    []string       `json:"ignored,omitempty"`
+	Opaque     []string       `json:"opaque,omitempty"`
+	Remade     int            `json:"remade,omitzero"`
+	Remembered jsontext.Value `json:"remembered,omitzero"`
+	Revised    int            `json:"revised,omitzero"`
+	Task       string         `json:"task,omitzero"`
 }
 
 func bit(set bool, flag byte) byte {
@@ -94,9 +100,11 @@ func appendRecord(dst []byte, r *Record) ([]byte, error) {
 	if r.State == Untracked {
 		return nil, errors.New("a record has no state")
 	}
-	rare := r.Create != nil || r.Displaced != nil || len(r.Ignored)+len(r.Opaque) > 0 || r.Remade != 0
+	rare := r.Create != nil || r.Displaced != nil || len(r.Ignored)+len(r.Opaque) > 0 || r.Remade != 0 ||
+		r.Remembered != nil || r.Revised != 0 || r.Task != ""
 	parts := bit(r.Sent != item.Hash{}, hasSent) | bit(r.Before != nil, hasBefore) | bit(r.Previous != nil, hasPrevious) |
-		bit(len(r.Matches) > 0, hasMatches) | bit(r.Sending != nil, hasSending) | bit(r.Unlinked != nil, hasUnlinked) | bit(rare, hasRarities)
+		bit(len(r.Matches) > 0, hasMatches) | bit(r.Sending != nil, hasSending) | bit(r.Unlinked != nil, hasUnlinked) |
+		bit(rare, hasRarities) | bit(r.Linked, isLinked)
 	dst = wire.AppendText(wire.AppendText(append(dst, parts, byte(r.State-Written)), r.Destination), r.Key)
 	dst = wire.AppendNumber(wire.AppendNumber(dst, r.Since), len(r.Runs))
 	for _, run := range r.Runs {
@@ -121,7 +129,7 @@ func appendRecord(dst []byte, r *Record) ([]byte, error) {
 	}
 	dst = endBlock(appendEvidence(beginBlock(dst), r), len(dst))
 	if rare {
-		return appendJSON(dst, &rarities{r.Create, r.Displaced, r.Ignored, r.Opaque, r.Remade})
+		return appendJSON(dst, &rarities{r.Create, r.Displaced, r.Ignored, r.Opaque, r.Remade, r.Remembered, r.Revised, r.Task})
 	}
 	return dst, nil
 }

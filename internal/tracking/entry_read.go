@@ -97,7 +97,7 @@ func readRecord(r *wire.Reader, record *Record, skim bool) {
 		r.Fail()
 		return
 	}
-	record.State = Written + RecordState(head[1])
+	record.State, record.Linked = Written+RecordState(head[1]), parts&isLinked != 0
 	if name := r.Text(); record.Destination != string(name) {
 		record.Destination = string(name)
 	}
@@ -134,6 +134,7 @@ func readRecord(r *wire.Reader, record *Record, skim bool) {
 	if parts&hasRarities != 0 {
 		rare := readJSON[rarities](r)
 		record.Create, record.Displaced, record.Ignored, record.Opaque, record.Remade = rare.Create, rare.Displaced, rare.Ignored, rare.Opaque, rare.Remade
+		record.Remembered, record.Revised, record.Task = rare.Remembered, rare.Revised, rare.Task
 	}
 }
 

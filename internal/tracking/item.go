@@ -57,6 +57,8 @@ type Error struct {
 	Undo bool `json:"undo,omitzero"`
 	// Partial says that the payload lacks what a join did not find, so that it is not replayed.
 	Partial bool `json:"partial,omitzero"`
+	// Existing is set where the run's leader is to adopt that record for the item.
+	Existing *Existing `json:"existing,omitzero"`
 }
 
 // Use names an item of a migration, given its token.
@@ -103,12 +105,17 @@ func (t *Item) Replace(old, replacement *Record) {
 // The values in the newer one's Before were written by the older, and are not someone else's.
 func (t *Item) Merge(older, newer *Record) *Record {
 	merged := *newer
-	if newer.Before != nil {
+	switch {
+	case newer.Linked:
+		merged = *older
+		merged.Key, merged.Matches = newer.Key, newer.Matches
+	case older.Linked:
+	case newer.Before != nil:
 		merged.Before, merged.Previous, merged.Filled = older.Before, newer.Before, older.Filled
 		merged.Runs = slices.Compact(slices.Concat(older.Runs, newer.Runs))
-	}
-	if newer.Before != nil && older.Before != nil {
-		merged.Before = older.Before.WithImage(newer.Before)
+		if older.Before != nil {
+			merged.Before = older.Before.WithImage(newer.Before)
+		}
 	}
 	t.Replace(older, nil)
 	t.Replace(newer, &merged)

@@ -33,6 +33,13 @@ type Record struct {
 	Filled []string `json:"filled,omitzero"`
 	// View identifies the settings under which the record was read, unless they are the defaults.
 	View string `json:"view,omitzero"`
+	// Linked says that the item has not written the record, and only refers to it. Before is then empty.
+	Linked bool `json:"linked,omitzero"`
+	// Remembered holds the fields that `remember` lists, and Revised is the last run that changed them.
+	Remembered jsontext.Value `json:"remembered,omitzero"`
+	Revised    int            `json:"revised,omitzero"`
+	// Task names the work that the destination has accepted for the request in doubt, and may not have finished.
+	Task string `json:"task,omitzero"`
 	// Receipt identifies the bytes that the latest write fetched, so that a later run can ask whether they have changed.
 	Receipt string `json:"receipt,omitzero"`
 	// Ignored lists the fields that the latest write should have changed, and did not.

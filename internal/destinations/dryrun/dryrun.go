@@ -40,6 +40,14 @@ func (d *destination) Recheck(ctx context.Context, requests []connector.Request)
 	return d.Destination.(connector.Rechecker).Recheck(ctx, requests)
 }
 
+// Await waits for the tasks that a real run has left. The dry run's own writes have none.
+func (d *destination) Await(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
+	if awaiter, ok := d.Destination.(connector.Awaiter); ok {
+		return awaiter.Await(ctx, requests)
+	}
+	return slices.Repeat([]connector.Result{{Done: true}}, len(requests)), nil
+}
+
 // KeyForm lets a plan use the keys in its copy of the index.
 func (d *destination) KeyForm(ctx context.Context) (string, error) {
 	if former, ok := d.Destination.(connector.KeyFormer); ok {
@@ -155,7 +163,8 @@ func (d *destination) Write(ctx context.Context, requests []connector.Request) (
 			results[i].Key, results[i].Record = d.create(r.Record)
 			r.Key = results[i].Key
 		} else {
-			results[i].Record = r.Merged()
+			results[i].Record = maps.Clone(r.Merged())
+			d.fillRemembered(results[i].Record)
 		}
 		keyed[i], results[i].Done = r, true
 	}

@@ -22,7 +22,7 @@ const placeholderText = "(to be assigned)"
 // create gives a new record's key, and the record with that key. A key field that the record lacks
 // gets a placeholder: a number at a destination with typed columns, and otherwise a string.
 func (d *destination) create(record item.Object) (key, created item.Object) {
-	text := fmt.Sprintf("%s%08d", placeholderPrefix, d.overlay.placeholders.Add(1))
+	text := d.newPlaceholder()
 	key = item.Object{}
 	for _, name := range d.innerTraits.Key {
 		switch {
@@ -36,7 +36,21 @@ func (d *destination) create(record item.Object) (key, created item.Object) {
 	}
 	created = maps.Clone(record)
 	maps.Copy(created, key)
+	d.fillRemembered(created)
 	return key, created
+}
+
+// fillRemembered gives a placeholder to each field that `remember` lists and a record lacks, since the destination may fill it.
+func (d *destination) fillRemembered(record item.Object) {
+	for _, name := range d.def.Remember {
+		if _, sent := record[name]; !sent {
+			record[name] = d.newPlaceholder()
+		}
+	}
+}
+
+func (d *destination) newPlaceholder() string {
+	return fmt.Sprintf("%s%08d", placeholderPrefix, d.overlay.placeholders.Add(1))
 }
 
 func isPlaceholder(v any) bool {

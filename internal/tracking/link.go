@@ -1,0 +1,44 @@
+package tracking
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/jetferry/jetferry/internal/item"
+)
+
+// NewLink gives the tracking of a record that an item refers to and has not written.
+func NewLink(destination string, key item.Object, run int) (*Record, error) {
+	encoded, err := item.Encode(key)
+	return &Record{Destination: destination, Key: encoded, Linked: true, Before: &Image{}, Runs: []int{run}, State: Written}, err
+}
+
+// Made reports whether the item holds a record that jetferry made, and that its undo therefore deletes.
+func (r *Record) Made() bool { return r.State.Held() && r.Before == nil }
+
+// Exists reports whether the item holds a record that jetferry has seen, and has not set out to delete.
+func (r *Record) Exists() bool { return r.State.Held() && !r.State.MayBeAbsent() }
+
+// HandOver makes the item that links to a record its maker, and leaves the maker a link. Each keeps
+// its own key, match values and runs, so an undo is about the same items as before.
+func HandOver(made, link *Record) {
+	newLink, newMade := *link, *made
+	newLink.Key, newLink.Matches, newLink.Sent, newLink.Runs = made.Key, made.Matches, made.Sent, made.Runs[:1]
+	newLink.Remembered = made.Remembered
+	if made.LastRun() != made.Runs[0] && made.ChangedSince() == made.Runs[0] {
+		// Its create took several runs, and the undo of the last takes it back.
+		newLink.Runs, newLink.Since = made.Runs, made.Since
+	}
+	newMade.Key, newMade.Matches, newMade.Runs, newMade.Remembered = link.Key, link.Matches, link.Runs, link.Remembered
+	newMade.Previous, newMade.Unlinked, newMade.Since, newMade.Remade = nil, nil, 0, made.KeyedIn()
+	if !made.State.InDoubt() {
+		newMade.Sent = link.Sent
+	}
+	*made, *link = newLink, newMade
+}
+
+// An Existing is a record that a destination has named as the reason for refusing a create.
+type Existing struct {
+	Destination string         `json:"destination"`
+	Key         jsontext.Value `json:"key"`
+	Run         int            `json:"run"`
+}
