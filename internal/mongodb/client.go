@@ -156,6 +156,14 @@ var transientCodes = []int{
 	133, 134, 189, 10107, 11602, 13435, 13436, // there is no primary, or another one
 }
 
+const maxTimeExpired = 50
+
+// isTimeout adds to the driver's test the time limit that a bulk reports for one statement or for its write concern.
+func isTimeout(err error) bool {
+	server, ok := errors.AsType[mongo.ServerError](err)
+	return mongo.IsTimeout(err) || ok && server.HasErrorCode(maxTimeExpired)
+}
+
 func isTransient(err error) bool {
 	if mongo.IsNetworkError(err) || mongo.IsTimeout(err) {
 		return true

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
@@ -19,6 +20,9 @@ type destination struct {
 	env    connector.Env
 	pool   *connector.Pool
 	recent atomic.Pointer[layout]
+
+	readSize   *bulkSize
+	writeSizes map[operation]*bulkSize
 }
 
 // NewDestination builds a destination that is Direct, a Checker, a Converter and a Validator.
@@ -27,7 +31,12 @@ func NewDestination(config DestinationConfig, env connector.Env) (connector.Dest
 	if err != nil {
 		return nil, err
 	}
-	return &destination{client: c, config: config, env: env, pool: connector.NewPool(env)}, nil
+	d := &destination{client: c, config: config, env: env, pool: connector.NewPool(env)}
+	d.readSize, d.writeSizes = newBulkSize(keysPerRequest, config.Timeout), map[operation]*bulkSize{}
+	for op, most := range largestBulks {
+		d.writeSizes[op] = newBulkSize(most, config.Timeout)
+	}
+	return d, nil
 }
 
 func (d *destination) Traits() connector.Traits {
@@ -99,10 +108,13 @@ func unlessStopping(ctx context.Context, err error) error {
 
 // find reads the document under each key. After an error it gives fewer results than keys.
 func (d *destination) find(ctx context.Context, keys []key) (results []connector.Result, _ error) {
-	for group := range slices.Chunk(keys, keysPerRequest) {
+	for len(results) < len(keys) {
+		rest := keys[len(results):]
 		var found []connector.Result
 		err := d.queryWithRetries(ctx, "read", func(ctx context.Context, l *layout) (err error) {
+			group, start := rest[:d.readSize.limit(len(rest))], time.Now()
 			found, err = d.findOnce(ctx, l, group)
+			d.readSize.adapt(len(group), time.Since(start), err)
 			return err
 		})
 		if err != nil {

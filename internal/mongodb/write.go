@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -14,8 +15,8 @@ import (
 
 const duplicateKey = 11000
 
-// bulkSizes keep a bulk within the timeout on a busy server, which runs updates and deletes one by one.
-var bulkSizes = map[operation]int{insert: 1000, update: 200, remove: 200}
+// largestBulks are smaller for updates and deletes, which the server runs one by one.
+var largestBulks = map[operation]int{insert: 1000, update: 200, remove: 200}
 
 // A refusal is the server's error for one statement of a bulk.
 type refusal = mongo.WriteError
@@ -75,23 +76,27 @@ func (d *destination) apply(ctx context.Context, changes []*change, plan func(*c
 	}
 	// An update may free a unique value that an insert needs.
 	for _, op := range []operation{update, insert, remove} {
-		for bulk := range slices.Chunk(bulks[op], bulkSizes[op]) {
-			unclear, err := d.send(ctx, op, bulk)
+		for rest := bulks[op]; len(rest) > 0; {
+			bulk, unclear, err := d.send(ctx, op, rest)
 			if err == nil {
 				err = d.lookInto(ctx, unclear)
 			}
 			if err != nil {
 				return err
 			}
+			rest = rest[len(bulk):]
 		}
 	}
 	return nil
 }
 
-// send gives the changes whose outcome only a read can show. Sending a bulk again is safe: an insert
-// then meets its own key, and the guard of an update or a delete no longer holds.
-func (d *destination) send(ctx context.Context, op operation, bulk []*change) (unclear []*change, _ error) {
-	var allApplied, unsure bool
+// send sends the first of some changes as one bulk. It gives those, and the ones among them whose
+// outcome only a read can show. Sending a change again is safe: an insert then meets its own key,
+// and the guard of an update or a delete no longer holds.
+func (d *destination) send(ctx context.Context, op operation, changes []*change) (bulk, unclear []*change, _ error) {
+	size := d.writeSizes[op]
+	bulk = changes
+	var allApplied bool
 	sent, err := d.pool.One(ctx, string(op), func(ctx context.Context, _ connector.Request) (connector.Object, error) {
 		// The driver passes this deadline on as maxTimeMS, which makes Traits.WriteTimeout true.
 		ctx, cancel := context.WithTimeout(ctx, d.config.Timeout)
@@ -107,16 +112,18 @@ func (d *destination) send(ctx context.Context, op operation, bulk []*change) (u
 		if err != nil {
 			return nil, err
 		}
+		bulk = bulk[:size.limit(len(bulk))]
+		start := time.Now()
 		allApplied, err = d.bulkWrite(ctx, l, bulk)
-		unsure = unsure || err != nil
+		size.adapt(len(bulk), time.Since(start), err)
+		for _, c := range bulk {
+			c.result.Unsure = c.result.Unsure || err != nil
+			c.result.Interrupted = c.result.Interrupted || mongo.IsNetworkError(err)
+		}
 		return nil, d.writeError(err)
 	}, connector.Request{})
-	for _, c := range bulk {
-		c.result.Unsure = c.result.Unsure || unsure
-		c.result.Interrupted = c.result.Interrupted || sent.Interrupted
-	}
 	if !sent.Done {
-		return nil, errors.Join(err, ctx.Err())
+		return nil, nil, errors.Join(err, ctx.Err())
 	}
 	for _, c := range bulk {
 		switch {
@@ -132,7 +139,7 @@ func (d *destination) send(ctx context.Context, op operation, bulk []*change) (u
 			c.result.Failure = c.refused()
 		}
 	}
-	return unclear, nil
+	return bulk, unclear, nil
 }
 
 // bulkWrite sets each change's refusal, and reports whether all the others were applied.
@@ -190,7 +197,7 @@ func (d *destination) writeError(err error) error {
 	if !isTransient(err) {
 		return err
 	}
-	if mongo.IsTimeout(err) {
+	if isTimeout(err) {
 		err = fmt.Errorf("%w; if the server is up but slow, raise `timeout`", err)
 	}
 	return &connector.Transient{Err: err, Down: true, Unsure: true, Interrupted: mongo.IsNetworkError(err)}

@@ -77,7 +77,9 @@ func (d *Daemon) LeaveRoot() error {
 func (d *Daemon) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Env = append(os.Environ(), d.Env...)
-	cmd.Dir, cmd.SysProcAttr = d.Dir, &syscall.SysProcAttr{Credential: d.owner, Setpgid: true}
+	// Linux shares the processors among sessions. conda-forge's mongod yields its turn several times for
+	// each document, and in the session of the tests would wait behind all of them each time.
+	cmd.Dir, cmd.SysProcAttr = d.Dir, &syscall.SysProcAttr{Credential: d.owner, Setsid: true}
 	return cmd
 }
 
