@@ -208,9 +208,8 @@ func TestADestinationThatIsDownStopsTheRun(t *testing.T) {
 func TestARefusedConnectionStopsTheRun(t *testing.T) {
 	t.Parallel()
 	document, want := people(50, "a")
-	r, closed := newRig(t, document, "to retries: 1", "to owned: true"), newAPI(t)
-	closed.Close()
-	r.with("API="+closed.URL).jetferry("run").is(1, counts{"pending": 50}).says("cannot reach")
+	r := newRig(t, document, "to retries: 1", "to owned: true")
+	r.with("API="+testserver.Unreachable(t)).jetferry("run").is(1, counts{"pending": 50}).says("cannot reach")
 	// Nothing was written, so the address is free to be corrected.
 	r.jetferry("run").is(0, counts{"created": 50})
 	assert.Equal(t, want, r.api.all())

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -160,9 +159,7 @@ func TestBrokenExchangesAreTransient(t *testing.T) {
 		err = open(t, server.URL(""), Options{Timeout: 50 * time.Millisecond}).Delete(t.Context(), "k")
 		assert.ErrorContains(t, transient(err), "timeout of 50ms")
 
-		closed := httptest.NewServer(nil)
-		closed.Close()
-		_, err = open(t, "s3://test?endpoint="+closed.URL, Options{}).Stat(t.Context(), "k")
+		_, err = open(t, "s3://test?endpoint="+testserver.Unreachable(t), Options{}).Stat(t.Context(), "k")
 		assert.True(t, transient(err).Down)
 	})
 }

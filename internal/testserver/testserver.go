@@ -86,6 +86,11 @@ func StartOn(t testing.TB, protocol string, handler http.Handler) *httptest.Serv
 			t.Errorf("a client used %s with a server that offers HTTP/2", r.Proto)
 		}
 		handler.ServeHTTP(w, r)
+		// A handler that waits for its client to give up has not answered. Returning would send a 200,
+		// which a client that is still closing its TLS connection may take for the reply.
+		if r.Context().Err() != nil {
+			panic(http.ErrAbortHandler)
+		}
 	}))
 	server.Config.ErrorLog = log.New(panicsOnly{os.Stderr}, "", 0)
 	if protocol == HTTP {
@@ -102,6 +107,16 @@ func StartOn(t testing.TB, protocol string, handler http.Handler) *httptest.Serv
 		}
 	})
 	return server
+}
+
+// Unreachable returns a URL that refuses connections until the test ends. A closed server's
+// port may go to another test, so this one stays in use, as the near end of a connection.
+func Unreachable(t testing.TB) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
+	conn := must(dialer.Dial("tcp", listener.Addr().String()))
+	t.Cleanup(func() { _, _ = conn.Close(), listener.Close() })
+	return "http://" + conn.LocalAddr().String()
 }
 
 // panicsOnly logs a handler's panic, and drops the server's complaints about clients that were killed or hung up.

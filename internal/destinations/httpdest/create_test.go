@@ -112,9 +112,7 @@ func TestRefusalsThatProveNothingHappened(t *testing.T) {
 		r.Next("POST /records", answering(301, "", "Location", "/v2/records"))
 		r.fails(r.write(person("bob"))[0], item.Rejected, false, "redirected")
 
-		r.Close()
-		// The first destination may still hold an HTTP/2 connection, on which a request would count as sent.
-		results, err := build(t, r.URL, restCreate).Write(t.Context(), people(1))
+		results, err := build(t, testserver.Unreachable(t), restCreate).Write(t.Context(), people(1))
 		require.ErrorContains(t, err, "cannot reach")
 		assert.Equal(t, []result{{}}, results)
 	})
