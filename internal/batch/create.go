@@ -87,6 +87,23 @@ func (c *change) noteKey() error {
 	return nil
 }
 
+// isUntraceable reports whether the change is a create that could not be found again after a crash.
+func (c *change) isUntraceable() bool { return c.creates() && !c.target.Traits.Traceable }
+
+// groupsToSend parts the untraceable creates from the other changes. They go last, unless the order is to be kept.
+func groupsToSend(t *coord.Target, changes []*change) (groups [][]*change) {
+	if !t.OneAtATime() {
+		changes = slices.Concat(filter(changes, func(c *change) bool { return !c.isUntraceable() }), filter(changes, (*change).isUntraceable))
+	}
+	for i, c := range changes {
+		if i == 0 || c.isUntraceable() != changes[i-1].isUntraceable() {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], c)
+	}
+	return groups
+}
+
 // sendInRounds puts no more creates in doubt than are in flight, since a crash leaves each one ambiguous.
 func (b *Batch) sendInRounds(ctx context.Context, t *coord.Target, records connector.Records, creates []*change) error {
 	select {

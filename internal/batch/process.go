@@ -8,6 +8,7 @@
 //	existing.go                        link to a record that is there, in place of writing it
 //	content.go                         find out whether a record's bytes are to be sent
 //	shortcut.go                       in a transaction, create or delete records with no read before
+//	lines.go                           keep the order of an `ordered` migration
 //	intent.go                         store that before the request leaves
 //	task.go                            wait for a request that the destination finishes later
 //	evidence.go, compare.go           check that the destination shows the request
@@ -37,6 +38,7 @@ func (b *Batch) process(ctx context.Context, delivery *events.Delivery, work Wor
 
 	// 2 to 5. Read, store the intent, write and compare, once for each call of Apply.
 	workErr := b.runWork(ctx, work)
+	b.closeLines()
 	if b.claimState == claimInDoubt {
 		// With the lease broken, whoever gets the batch next recovers it from the intent.
 		b.lease.Break()
@@ -60,6 +62,9 @@ func (b *Batch) process(ctx context.Context, delivery *events.Delivery, work Wor
 
 // runWork lets work write for as long as the lease lasts. To be paused or cancelled is no error.
 func (b *Batch) runWork(ctx context.Context, work Work) error {
+	if len(b.Items) > 0 && b.Items[0].Entry.Store {
+		work = storeTracking
+	}
 	workCtx, err := b.Migration.WithVault(connector.WithPermit(ctx, b.lease.Check))
 	if err == nil {
 		err = work(workCtx, b)
@@ -97,6 +102,7 @@ func (b *Batch) Apply(ctx context.Context, t *coord.Target, steps []Step) error 
 	if err != nil {
 		return t.WrapError(err)
 	}
+	b.HoldBack()
 	return b.Apply(ctx, t, retractions(t, steps))
 }
 
@@ -130,13 +136,16 @@ func (b *Batch) applyGroup(ctx context.Context, t *coord.Target, records connect
 		b.updateTracking(t, changes)
 		return changes, err
 	}
-	isUntraceable := func(c *change) bool { return c.creates() && !t.Traits.Traceable }
-	untraceable := filter(changes, isUntraceable)
-	others := slices.DeleteFunc(slices.Clone(changes), isUntraceable)
-	if err := b.send(ctx, t, records, others); err != nil || len(untraceable) == 0 {
-		return changes, err
+	for _, group := range groupsToSend(t, changes) {
+		send := b.send
+		if group[0].isUntraceable() {
+			send = b.sendInRounds
+		}
+		if err := send(ctx, t, records, group); err != nil {
+			return changes, err
+		}
 	}
-	return changes, b.sendInRounds(ctx, t, records, untraceable)
+	return changes, nil
 }
 
 func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
@@ -173,10 +182,7 @@ func (b *Batch) applyInTransaction(ctx context.Context, t *coord.Target, steps [
 		if err != nil {
 			return err
 		}
-		changes, err = b.decideAndPerform(ctx, t, tx, steps)
-		if err == nil {
-			err = checkEvidence(ctx, t, tx, changes)
-		}
+		changes, err = b.performInOrder(ctx, t, tx, steps)
 		if err != nil {
 			tx.Rollback()
 		}

@@ -32,10 +32,12 @@ func (b *Batch) writeUntilWitness(ctx context.Context, t *coord.Target, records 
 	if err := probeForWitness(ctx, t, records, steps); err != nil || t.HasWitness() {
 		return steps, err
 	}
-	// An item that failed before is likely to fail again, so it goes last.
-	steps = slices.Concat(
-		filter(steps, func(s Step) bool { return s.Item.earlierError == nil }),
-		filter(steps, func(s Step) bool { return s.Item.earlierError != nil }))
+	if !t.OneAtATime() {
+		// An item that failed before is likely to fail again, so it goes last.
+		steps = slices.Concat(
+			filter(steps, func(s Step) bool { return s.Item.earlierError == nil }),
+			filter(steps, func(s Step) bool { return s.Item.earlierError != nil }))
+	}
 	for size, notFound := 1, 0; len(steps) > 0 && !t.HasWitness(); {
 		n := min(size, len(steps))
 		changes, err := b.applyGroup(ctx, t, records, steps[:n])

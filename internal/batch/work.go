@@ -11,6 +11,14 @@ import (
 // finishes an outcome. An error stops the run.
 type Work func(context.Context, *Batch) error
 
+// storeTracking is the Work of a batch whose entries bring tracking that the leader has changed.
+func storeTracking(_ context.Context, b *Batch) error {
+	for _, it := range b.Items {
+		it.Outcome, it.dirty = Cleared, true
+	}
+	return nil
+}
+
 // Undo takes steps on tracked records, at the last destination first. It also unlinks the items that ask for that.
 func (b *Batch) Undo(ctx context.Context, steps []Step) error {
 	for _, it := range b.Items {

@@ -80,7 +80,7 @@ func confirm(ctx context.Context, question string) error {
 }
 
 func (a *app) resolveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "resolve NAME --id ID (--key JSON | --absent)", Short: "Say what became of an ambiguous create", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "resolve NAME --id ID (--key JSON | --absent)", Short: "Say what became of an ambiguous create, or which record a failed one stands for", Args: cobra.ExactArgs(1)}
 	flags := cmd.Flags()
 	typed := flags.String("id", "", "the item's identity")
 	keyText := flags.String("key", "", "the key of the record that was made, as `JSON` such as 42 or {\"id\":42}")

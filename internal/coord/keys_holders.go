@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -119,6 +120,8 @@ type WantedKey struct {
 type KeyHolder struct {
 	Migration string
 	Identity  item.Identity
+	// Record is as a skim gives it.
+	Record *tracking.Record
 	// Error is the holder's own failure.
 	Error *tracking.Error
 	// ReadFailure says why it is not known whether its key is the wanted one.
@@ -207,4 +210,29 @@ func (w *WantedKey) heldBy(holder item.Identity, rest string) *item.Failure {
 func (w *WantedKey) HeldByMigration(name string) *item.Failure {
 	return item.Fail(item.Collision, "%s: migration %s holds the key %s; if both are to write that record, order them with depends_on",
 		w.Target.Name, name, item.Preview(w.Values))
+}
+
+// CheckAdoptions gives a failure for each item that cannot adopt the record under its key, since another holds that.
+// Where records may be shared, only the item itself and other migrations stand in the way.
+func (m *Migration) CheckAdoptions(ctx context.Context, ids []item.Identity, keys []*WantedKey) (map[item.Identity]*item.Failure, error) {
+	if err := m.FindHolders(ctx, keys, append(m.OtherOwners(), m.Def)); err != nil {
+		return nil, err
+	}
+	failures, first := map[item.Identity]*item.Failure{}, map[spelling]item.Identity{}
+	for i, w := range keys {
+		holders := w.Holders
+		if earlier, wanted := first[w.exact()]; wanted {
+			holders = append(holders, KeyHolder{Migration: m.Name, Identity: earlier})
+		}
+		first[w.exact()] = cmp.Or(first[w.exact()], ids[i])
+		for _, h := range holders {
+			switch {
+			case h.Migration != m.Name:
+				failures[ids[i]] = w.HeldByMigration(h.Migration)
+			case h.Identity == ids[i] || w.Target.Def.Existing != definition.Keep:
+				failures[ids[i]] = w.heldBy(h.Identity, ", which the destination takes for this item's record too; `existing: keep` lets items share a record")
+			}
+		}
+	}
+	return failures, nil
 }

@@ -60,7 +60,7 @@ func (s *holderSearch) scan(ctx context.Context, m *Migration, def *definition.M
 	}
 	for _, h := range s.hits {
 		t := h.held.item
-		holder := KeyHolder{Migration: def.Name, Identity: t.Identity, Error: t.Error}
+		holder := KeyHolder{Migration: def.Name, Identity: t.Identity, Record: h.held.record, Error: t.Error}
 		switch {
 		case h.alias == nil:
 		case h.alias.Failure != nil:

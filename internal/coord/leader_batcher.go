@@ -46,8 +46,6 @@ type batcher struct {
 	// maxBacklog bounds the bytes that are out, unless it is 0.
 	maxBacklog int64
 	loggedFull bool
-	// served says that startWorkers has done its work.
-	served bool
 }
 
 // startBatcher sizes the batches.
@@ -135,19 +133,28 @@ func (l *Leader) Batches() int { return l.batcher.batches }
 // queueBatch publishes as many of the first entries as fit in a message: at least one, and at most size.
 func (l *Leader) queueBatch(ctx context.Context, size int) error {
 	b := &l.batcher
-	// A run that finds nothing to do needs no workers.
-	if !b.served {
-		if err := l.startWorkers(ctx); err != nil {
-			return err
-		}
-		b.served = true
-	}
 	n, bytes, maxInline := 1, b.entries[0].Size(), l.queue.MaxInline()
 	for ; n < min(size, len(b.entries)) && bytes+b.entries[n].Size() <= maxInline; n++ {
 		bytes += b.entries[n].Size()
 	}
+	if err := l.queueEntries(ctx, b.entries[:n], bytes); err != nil {
+		return err
+	}
+	b.entries, b.bytes = slices.Delete(b.entries, 0, n), b.bytes-bytes
+	return nil
+}
+
+// queueEntries publishes one batch.
+func (l *Leader) queueEntries(ctx context.Context, entries []events.Entry, bytes int) error {
+	b := &l.batcher
+	// A run that finds nothing to do needs no workers.
+	if b.batches == 0 {
+		if err := l.startWorkers(ctx); err != nil {
+			return err
+		}
+	}
 	// A larger batch goes to the object store, which has no limit of its own, so the queue's applies.
-	for bytes > maxInline && !l.backlog.hasRoom(bytes, l.queue.Capacity()) {
+	for bytes > l.queue.MaxInline() && !l.backlog.hasRoom(bytes, l.queue.Capacity()) {
 		if err := l.waitForRoom(ctx); err != nil {
 			return err
 		}
@@ -158,15 +165,15 @@ func (l *Leader) queueBatch(ctx context.Context, size int) error {
 		}
 	}
 	number := b.batches + 1
-	message, err := l.queue.Pack(ctx, l.Run, number, b.entries[:n])
+	message, err := l.queue.Pack(ctx, l.Run, number, entries)
 	if err != nil {
 		return err
 	}
-	l.backlog.add(l.Run.Ledger.Era, l.Run.SlotOf(number), n, bytes)
+	l.backlog.add(l.Run.Ledger.Era, l.Run.SlotOf(number), len(entries), bytes)
 	if err := l.publish(ctx, message); err != nil {
 		return err
 	}
-	b.entries, b.bytes, b.batches = slices.Delete(b.entries, 0, n), b.bytes-bytes, number
+	b.batches = number
 	return nil
 }
 

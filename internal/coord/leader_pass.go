@@ -26,6 +26,21 @@ func (l *Leader) EndPass(ctx context.Context, changed func(kv.Change) error) err
 	return l.Migration.Store.Skim(ctx, from, changed)
 }
 
+// Finishing says that all items are found, though the leader has more to queue or to wait for.
+func (l *Leader) Finishing(ctx context.Context) error {
+	if err := l.Flush(ctx); err != nil {
+		return err
+	}
+	l.finishing.Store(true)
+	counts := l.Counts()
+	counts.Add(l.backlog.claimCounts())
+	if l.backlog.len() == 0 && counts.Pending() == 0 {
+		return nil
+	}
+	// So that `status` knows how much is pending.
+	return l.saveCounts(ctx)
+}
+
 // PassBegan is the position at the last EndPass, or at the start of the work.
 func (l *Leader) PassBegan() kv.Position { return l.passBegan }
 

@@ -3,6 +3,7 @@ package coord
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -18,6 +19,8 @@ type trackingSummary struct {
 	// samples has an entry for each destination that tracking has records in, and created says where jetferry made one.
 	samples map[string]*sample
 	created map[string]bool
+	// links says that some item links to a record.
+	links bool
 }
 
 // HadRecords reports whether tracking had records at a destination when the run began.
@@ -49,6 +52,7 @@ func (l *Leader) prepare(ctx context.Context) error {
 		run.Counts.States, run.Tallied = s.tally, run.Kind.Batched()
 		run.Witnesses, run.UnderParent = l.Run.Witnesses, l.Run.UnderParent
 		run.Retries = len(s.samples) > 0 && l.retriesBlocked()
+		run.Adopts = !l.plan.NoWait && slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Def.Info.NamesExisting }) && run.Kind != kv.Rollback
 	})
 	if err != nil {
 		return err
@@ -129,6 +133,7 @@ func (s *trackingSummary) addRecords(t *tracking.Item, entry tracking.Entry) {
 			s.samples[r.Destination] = &sample{}
 		}
 		s.samples[r.Destination].offer(t, r, entry)
+		s.links = s.links || r.Linked
 		if r.Before == nil {
 			s.created[r.Destination] = true
 		}

@@ -95,16 +95,9 @@ func (l *Leader) Blocked() []*tracking.Item {
 
 // findBlocked waits until all is settled, and brings the list of blocked items up to date.
 func (l *Leader) findBlocked(ctx context.Context) error {
-	if err := l.Flush(ctx); err != nil {
+	if err := l.Finishing(ctx); err != nil {
 		return err
 	}
-	if l.backlog.len() > 0 {
-		// So that `status` knows how much is pending.
-		if err := l.saveCounts(ctx); err != nil {
-			return err
-		}
-	}
-	l.finishing.Store(true)
 	if err := l.awaitBatches(ctx); err != nil {
 		return err
 	}

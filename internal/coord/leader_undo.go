@@ -46,16 +46,31 @@ type Undos func(each func(Undo) error) error
 // go first, since later records may refer to earlier ones without `ref`. A witness goes last of all, so that
 // the other deletes can be told from an outage. Unless some undo has Refers, they are not kept in memory.
 func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) error {
+	shares, err := l.findShares(ctx)
+	if err != nil {
+		return err
+	}
+	// An item that links to a record goes before the one that made it.
+	makers, linksTo := map[item.Identity]bool{}, map[item.Identity][]item.Identity{}
+	for _, s := range shares {
+		makers[s.maker.Identity] = true
+		for _, linker := range s.linkers {
+			linksTo[linker.Identity] = append(linksTo[linker.Identity], s.maker.Identity)
+		}
+	}
 	var ordered, last []Undo
 	others := 0
-	err := undos(func(undo Undo) error {
+	err = undos(func(undo Undo) error {
+		if len(shares) > 0 && undo.Row == 0 {
+			undo.Tracking, undo.Refers = nil, slices.Concat(undo.Refers, linksTo[undo.Identity])
+		}
 		isWitness := func(w kv.Witness) bool { return w.Identity == undo.Identity }
 		if !undo.Stays && undo.Refers == nil && slices.ContainsFunc(l.Run.Witnesses, isWitness) {
 			last = append(last, undo)
 			return nil
 		}
 		others++
-		if !someRefer {
+		if !someRefer && len(shares) == 0 {
 			return l.Add(ctx, undo.entry())
 		}
 		// A pass may change it.
@@ -64,7 +79,7 @@ func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) erro
 		return nil
 	})
 	if err == nil {
-		err = l.addInPasses(ctx, ordered)
+		err = l.addInPasses(ctx, ordered, makers)
 	}
 	if err == nil && len(last) > 0 && others > 0 {
 		err = l.EndPass(ctx, nil)
@@ -72,10 +87,11 @@ func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) erro
 	if err != nil {
 		return err
 	}
-	return l.addInPasses(ctx, last)
+	return l.addInPasses(ctx, last, makers)
 }
 
-func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
+// addInPasses is given the items that have made a record which others link to.
+func (l *Leader) addInPasses(ctx context.Context, undos []Undo, makers map[item.Identity]bool) error {
 	o := newUndoOrder(undos)
 	unlinked := false
 	for pass := 0; ; pass++ {
@@ -94,6 +110,11 @@ func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
 		}
 		taken := o.ready
 		o.ready = nil
+		if slices.ContainsFunc(taken, func(undo *Undo) bool { return makers[undo.Identity] }) {
+			if err := l.handOverBefore(ctx, taken); err != nil {
+				return err
+			}
+		}
 		for _, undo := range taken {
 			if err := l.Add(ctx, undo.entry()); err != nil {
 				return err
@@ -107,6 +128,19 @@ func (l *Leader) addInPasses(ctx context.Context, undos []Undo) error {
 			return err
 		}
 	}
+}
+
+// handOverBefore keeps some undos from deleting a record that other items still link to.
+func (l *Leader) handOverBefore(ctx context.Context, undos []*Undo) error {
+	undone := map[item.Identity]bool{}
+	for _, undo := range undos {
+		if undo.Row == 0 && undo.Error == nil {
+			undone[undo.Identity] = true
+		}
+	}
+	return l.HandOver(ctx, func(id item.Identity, r *tracking.Record) bool {
+		return undone[id] && (l.Run.UndoRun == 0 || r.AllOfRun(l.Run.UndoRun))
+	})
 }
 
 func newUndoOrder(undos []Undo) *undoOrder {

@@ -89,6 +89,8 @@ func (m *Migration) Serial() bool {
 // one is stored. Batches that are written in bulk are large, so more than a few would only take memory.
 func (m *Migration) Workers() int {
 	switch {
+	case slices.ContainsFunc(m.Targets, (*Target).OneAtATime):
+		return 1
 	case slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.Def.Rate > 0 || t.InFlight() > 0 && t.InFlight() < 32 }):
 		return 2
 	case slices.ContainsFunc(m.Targets, func(t *Target) bool { return t.InFlight() > 0 }):

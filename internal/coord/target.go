@@ -101,6 +101,9 @@ func (t *Target) digest() item.Hash {
 // InFlight is the most records that one replica has on their way, or 0 where they travel in bulk.
 func (t *Target) InFlight() int { return t.Traits.Concurrency * max(t.Traits.Group, 1) }
 
+// OneAtATime reports whether a replica keeps its writes here in the order of the queue.
+func (t *Target) OneAtATime() bool { return t.Def.Concurrency == 1 }
+
 // Generates reports whether keys are assigned inside a transaction, and so known before it commits.
 func (t *Target) Generates() bool { return t.Transacts && t.Traits.AssignsKeys }
 

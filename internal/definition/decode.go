@@ -146,7 +146,7 @@ func (d *decoder) expr(n *node, target **mapping.Expr, tag reflect.StructTag, pa
 		d.functions[f.Name] = f.Version
 	}
 	if len(expr.Targets()) > 0 && (tag.Get("yaml") != "map" || d.inConnector) {
-		return errorAt(n.line, "%s calls ref, which only a destination's map can; move the call there", path)
+		return errorAt(n.line, "%s calls ref or stored, which only a destination's map can; move the call there", path)
 	}
 	return nil
 }

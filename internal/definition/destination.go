@@ -62,6 +62,8 @@ type Destination struct {
 
 	Connector Connector `kinds:"destination"`
 	Info      connector.DestinationInfo
+	// RefersBack says that its map refers to an earlier destination of the same migration.
+	RefersBack bool
 }
 
 // Existing says what becomes of a record that an item finds in its place. The default is to update it.

@@ -26,6 +26,7 @@ type Migration struct {
 	Where        *mapping.Expr `yaml:"where" doc:"An item for which it is false is skipped. Records that it already has stay."`
 	Duplicates   Duplicates    `yaml:"duplicates" enum:"fail_item fail_source" default:"fail_item" doc:"What a second, different item with one identity does: fail alone, or end the run."`
 	Incremental  *Incremental  `yaml:"incremental" doc:"Asks the source only for what has changed, through <{since}> in its URL, query or arguments."`
+	Ordered      *mapping.Expr `yaml:"ordered" doc:"<true> writes the items in the source's order. jq such as <.issue_id> does so within each group of that value."`
 	DependsOn    []string      `yaml:"depends_on" doc:"Migrations that run first and roll back last. A <ref> adds its target by itself."`
 	MaxFailures  *int          `yaml:"max_failures" default:"~no ceiling" doc:"Stops a run once more than this many items have failed. <--max-failures> overrides it."`
 	Destinations Destinations  `yaml:"destinations" required:"name at least one" doc:"Where the records go. They are written in this order, and undone in reverse."`
@@ -66,6 +67,9 @@ func decodeMigration(d decoder, path string, p pair) (*Migration, error) {
 	m := &Migration{Name: p.key, Dir: d.dir, line: p.line}
 	if err := errors.Join(checkName(p), d.decode(p.value, m, p.key)); err != nil {
 		return m, err
+	}
+	if m.Ordered != nil && m.Ordered.String() == "false" {
+		m.Ordered = nil
 	}
 	if err := m.checkSources(); err != nil {
 		return m, err

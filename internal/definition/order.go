@@ -1,10 +1,14 @@
 package definition
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/mapping"
 
 	"github.com/jetferry/jetferry/internal/suggest"
 )
@@ -15,6 +19,30 @@ type Ref struct {
 	Destination *Destination
 	// Late says that the target cannot run first: it is the migration itself, or closes a cycle.
 	Late bool
+	// Stored says that the call is one of `stored`.
+	Stored bool
+}
+
+// StandIn gives an answer of the right shape, for where the real one is not known.
+func (r Ref) StandIn(value json.Number) any {
+	if r.Destination == nil || !r.Stored && len(r.Destination.Key) == 1 {
+		return value
+	}
+	fields := item.Object{}
+	if r.Stored {
+		for _, name := range r.Destination.Remember {
+			fields[name] = string(value)
+		}
+	}
+	for _, name := range r.Destination.Key {
+		fields[name] = value
+	}
+	return fields
+}
+
+// IsEarlier reports whether a target is a destination of m that is written before from.
+func (m *Migration) IsEarlier(ref Ref, from *Destination) bool {
+	return ref.Migration == m && slices.Index(m.Destinations, ref.Destination) < slices.Index(m.Destinations, from)
 }
 
 // order links the migrations, and lists each after all that it needs.
@@ -77,7 +105,8 @@ func (m *Migration) runAfter(all []*Migration, needed *Migration) {
 
 // link finds the target of one `ref` in the map of from.
 func (m *Migration) link(all []*Migration, from *Destination, text string) error {
-	name, destination, picked := strings.Cut(text, ".")
+	named, stored := mapping.ParseTarget(text)
+	name, destination, picked := strings.Cut(named, ".")
 	target, err := find(all, m, "refers to", name)
 	if err != nil {
 		return err
@@ -90,17 +119,32 @@ func (m *Migration) link(all []*Migration, from *Destination, text string) error
 		// Its destinations may be incomplete, and it has an error of its own.
 		return nil
 	case i < 0:
-		return errorAt(m.line, "%s refers to %q; name one destination of %s, as in \"%[3]s.%s\"", m.Name, text, name, target.Destinations[0].Name)
+		return errorAt(m.line, "%s refers to %q; name one destination of %s, as in \"%[3]s.%s\"", m.Name, named, name, target.Destinations[0].Name)
 	}
-	ref := Ref{target, target.Destinations[i], target == m || target.Needs(m)}
+	ref := Ref{target, target.Destinations[i], target == m || target.Needs(m), stored}
 	m.Refs[text] = ref
+	from.RefersBack = from.RefersBack || m.IsEarlier(ref, from)
 	if to := ref.Destination; to.Info.PlainKey != nil && to.Connector.kind.name != from.Connector.kind.name {
-		from.Map.SetKeyForm(text, to.Info.PlainKey)
+		from.Map.SetKeyForm(text, ref.plain)
 	}
 	if !ref.Late && !slices.Contains(m.Before, target) {
 		m.runAfter(all, target)
 	}
 	return nil
+}
+
+// plain gives an answer in a form that other connectors understand.
+func (r Ref) plain(answer any) any {
+	form := r.Destination.Info.PlainKey
+	fields, isObject := answer.(item.Object)
+	if !r.Stored || !isObject {
+		return form(answer)
+	}
+	out := item.Object{}
+	for name, value := range fields {
+		out[name] = form(value)
+	}
+	return out
 }
 
 func find(all []*Migration, m *Migration, verb, name string) (*Migration, error) {

@@ -41,6 +41,7 @@ func (m *Migration) usageOf(path string) *usage.Analysis {
 		a.Evaluate(m.Incremental.By, it)
 	}
 	it = a.Filter(m.Where, it)
+	a.Evaluate(m.Ordered, it)
 	for _, dest := range m.Destinations {
 		record := a.Through(dest.Map, it)
 		record.Use()

@@ -101,7 +101,7 @@ func (x *census) add(change kv.Change) {
 	}
 	*k = known{flags: tracked}
 	k.set(hasRecords, len(held) > 0)
-	k.set(complete, len(held) >= x.destinations && !slices.ContainsFunc(held, func(r *tracking.Record) bool { return r.State.MayBeAbsent() }))
+	k.set(complete, hasAllRecords(held, x.destinations))
 	switch t.State {
 	case tracking.Migrated:
 		k.current = shortHash(t.Version[:])
@@ -112,6 +112,10 @@ func (x *census) add(change kv.Change) {
 		k.flags |= unfinished
 		x.failures[id] = failure{t.Identity, t.Error.Category, t.Error.Seq, t.Error.Undo, t.Error.Partial}
 	}
+}
+
+func hasAllRecords(held []*tracking.Record, destinations int) bool {
+	return len(held) >= destinations && !slices.ContainsFunc(held, func(r *tracking.Record) bool { return r.State.MayBeAbsent() })
 }
 
 // lookUp adds a candidate's tracking to a partial census, before its visit.

@@ -40,13 +40,13 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 	}
 	if len(d.seenIDs) > 0 {
 		if _, asked := d.seenIDs[c.entry.Identity]; !asked {
-			return nil
+			return d.leaveOut(c)
 		}
 		d.seenIDs[c.entry.Identity] = true
 	}
 	known := d.census.known.Get(c.id)
 	if d.opts.OnlyFailed && !known.is(unfinished) && !c.rowOnly {
-		return nil
+		return d.leaveOut(c)
 	}
 	if c.skipped {
 		d.skipped++
@@ -64,16 +64,15 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 	} else {
 		c.entry.Known, c.entry.Version = known.is(tracked), d.leader.Run.WithGeneration(c.entry.Version.With(d.m.Mapping))
 	}
-	if c.entry.Error == nil && len(d.def.Refs) > 0 {
-		// Only an item that this scan found unchanged is sure to keep its key.
-		resolved, awaited, err := d.refs.resolve(c.entry, c.value, func(id item.Hash) bool { return !d.census.known.Get(id).is(unchanged) })
-		if err != nil {
-			return err
-		}
-		if awaited.any() {
-			return d.waiters.add(c)
-		}
-		c.entry = resolved
+	if d.def.Ordered != nil {
+		return d.lineUp(ctx, c)
+	}
+	awaits, err := d.resolveAsRead(c)
+	if err != nil {
+		return err
+	}
+	if awaits.any() {
+		return d.waiters.add(c)
 	}
 	if _, err := d.sendIfChanged(ctx, c); err != nil {
 		return err
@@ -82,6 +81,30 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 		return errLimitReached
 	}
 	return nil
+}
+
+// resolveAsRead answers an item's references during the scan, unless it has to wait for some.
+func (d *discovery) resolveAsRead(c *candidate) (awaited, error) {
+	if c.entry.Error != nil || len(d.def.Refs) == 0 {
+		return awaited{}, nil
+	}
+	// Only an item that this scan found unchanged is sure to keep its key.
+	resolved, awaits, err := d.refs.resolve(c.entry, c.value, func(id item.Hash) bool { return !d.census.known.Get(id).is(unchanged) })
+	if !awaits.any() {
+		c.entry = resolved
+	}
+	return awaits, err
+}
+
+// isUnchanged reports whether an item whose references are answered needs no write.
+func (d *discovery) isUnchanged(c *candidate) bool {
+	return c.entry.Error == nil && !d.opts.Update && d.census.isCurrent(c)
+}
+
+// dropPastLimit takes back so many items that were read, and that --limit leaves out. The scan then does not count as finished.
+func (d *discovery) dropPastLimit(items int) {
+	d.leader.Count(func(n *kv.Counts) { n.Read -= items })
+	d.leader.FinishedScan, d.leader.Skipped = nil, nil
 }
 
 // noteItem takes in what every row tells of the source, whatever becomes of it.
@@ -100,7 +123,7 @@ func (d *discovery) noteItem(c *candidate) {
 func (d *discovery) sendIfChanged(ctx context.Context, c *candidate) (changed bool, _ error) {
 	switch {
 	case c.entry.Error != nil:
-	case d.opts.Update || !d.census.isCurrent(c):
+	case !d.isUnchanged(c):
 		if err := d.fields.allowWrite(c.entry.Known); err != nil {
 			return false, err
 		}

@@ -20,10 +20,11 @@ type contenders struct {
 }
 
 type contenderDetails struct {
-	id    item.Hash
-	entry spool.Ref
-	wants []want
-	draft bool
+	id     item.Hash
+	entry  spool.Ref
+	wants  []want
+	shares []share
+	draft  bool
 }
 
 func (cs *contenders) add(c *candidate) error {
@@ -36,7 +37,7 @@ func (cs *contenders) add(c *candidate) error {
 		added.Wants = append(added.Wants, &c.wants[i].key)
 	}
 	cs.left = append(cs.left, added)
-	cs.details[added] = contenderDetails{c.id, ref, c.wants, c.entry.Draft}
+	cs.details[added] = contenderDetails{c.id, ref, c.wants, c.shares, c.entry.Draft}
 	return nil
 }
 
@@ -68,8 +69,12 @@ func (d *discovery) resolveContenders(ctx context.Context) error {
 }
 
 // finishContenders decides the contenders that are left, without waiting for any more holders to move.
+// It also sees to the items that wait to share a record, or may be told of one.
 func (d *discovery) finishContenders(ctx context.Context) error {
-	if err := d.checker.flush(ctx); err != nil || len(d.contenders.left) == 0 {
+	if err := d.checker.flush(ctx); err != nil || len(d.contenders.left)+len(d.sharers.waiting) == 0 && !d.leader.Run.Adopts {
+		return err
+	}
+	if err := d.leader.Finishing(ctx); err != nil {
 		return err
 	}
 	d.contenders.final = true
@@ -127,6 +132,9 @@ func (d *discovery) queueContender(ctx context.Context, c *coord.Contender) erro
 		reserve(details.id, details.wants)
 	case coord.Collide:
 		entry.Error, entry.Reinstate = c.Failure, c.MayReinstate()
+	}
+	if entry.Error == nil && details.shares != nil {
+		return d.sharers.add(entry, details.id, details.shares)
 	}
 	return d.leader.Add(ctx, entry)
 }

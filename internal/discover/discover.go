@@ -11,7 +11,10 @@
 //
 // Two kinds of item leave that way and join it again in a later pass: a waiter, which refers to an
 // item that is not written yet (waiters.go), and a contender, which wants a key that another item
-// may give up (contention.go).
+// may give up (contention.go). So does a sharer, which wants a record that other items may have too
+// (sharers.go), and an item whose create is refused for a record that it can adopt (adopt.go).
+//
+// The items of an `ordered` migration wait in lines between consider and the keyChecker (lines.go, waves.go).
 //
 // Apart from the source and its guard, everything runs on one goroutine.
 package discover
@@ -19,6 +22,8 @@ package discover
 import (
 	"cmp"
 	"context"
+
+	"github.com/jetferry/jetferry/internal/tracking"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
@@ -81,8 +86,12 @@ type discovery struct {
 	// Where items are on their way to the queue. The pointers are set once the run is open.
 	waiters    waiters
 	contenders contenders
-	checker    *keyChecker
-	leader     *coord.Leader
+	sharers    sharers
+	lines      lines
+	// named has, by item, the records that a destination has named and that are not adopted yet.
+	named   map[item.Identity]tracking.Existing
+	checker *keyChecker
+	leader  *coord.Leader
 }
 
 func newDiscovery(m *coord.Migration, build Builder, o Options) *discovery {
@@ -91,6 +100,8 @@ func newDiscovery(m *coord.Migration, build Builder, o Options) *discovery {
 		census: newCensus(m), seenIDs: map[item.Identity]bool{}, unmet: m.Def.ItemMentions(),
 		waiters:    waiters{left: map[item.Hash]*waiter{}, unsure: map[item.Hash][]*waiter{}},
 		contenders: contenders{details: map[*coord.Contender]contenderDetails{}},
+		lines:      lines{left: map[item.Hash]*place{}, blockers: map[item.Identity]bool{}},
+		named:      map[item.Identity]tracking.Existing{},
 	}
 	for _, id := range o.IDs {
 		d.seenIDs[id] = false
@@ -138,7 +149,7 @@ func (d *discovery) migrate(ctx context.Context) error {
 // finishItems writes the items that had to wait for others, once all are read.
 func (d *discovery) finishItems(ctx context.Context) error {
 	d.countOrphans()
-	return runSteps(ctx, d.writeWaiters, d.finishContenders, d.dropStaleFailures, d.retryBlocked)
+	return runSteps(ctx, d.writeLines, d.writeWaiters, d.finishContenders, d.dropStaleFailures, d.retryBlocked)
 }
 
 func runSteps(ctx context.Context, steps ...func(context.Context) error) error {
@@ -194,11 +205,16 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
 			d.leader, d.census.partial = l, !l.SawAll
-			d.checker = &keyChecker{m: d.m, leader: l, census: d.census, holders: newKeyHolders(l, d.census), contenders: &d.contenders, force: o.Force, noWait: o.NoWait}
+			d.checker = &keyChecker{
+				m: d.m, leader: l, census: d.census, holders: newKeyHolders(l, d.census),
+				contenders: &d.contenders, sharers: &d.sharers, force: o.Force, noWait: o.NoWait,
+			}
 			d.refs.few = !l.SawAll
 			defer d.refs.close()
 			defer d.waiters.entries.close()
 			defer d.contenders.entries.close()
+			defer d.sharers.entries.close()
+			defer d.lines.entries.close()
 			return work(ctx)
 		},
 	})
@@ -218,7 +234,7 @@ func (d *discovery) readsFew(kind kv.Kind, state kv.MigrationState) bool {
 	case kind == kv.Replay:
 		return true
 	case len(d.opts.IDs) > 0 || d.opts.OnlyFailed:
-		return d.def.Source.Info.Finds
+		return d.def.Source.Info.Finds && d.def.Ordered == nil
 	}
 	return state.Scan != nil && state.Scan.Mark != nil && !d.opts.Full && !d.opts.Update
 }
@@ -227,13 +243,35 @@ func (d *discovery) readsFew(kind kv.Kind, state kv.MigrationState) bool {
 
 // endPass waits until all entries but those of waiters and contenders are settled, and learns the keys that they got.
 func (d *discovery) endPass(ctx context.Context) error {
-	if err := d.checker.flush(ctx); err != nil {
-		return err
+	var changed func(kv.Change) error
+	if d.def.RefersLate(d.def) || d.def.Ordered != nil || d.leader.Run.Adopts {
+		changed = d.noteChange
 	}
-	if !d.def.RefersLate(d.def) {
-		return d.leader.EndPass(ctx, nil)
+	for {
+		err := d.checker.flush(ctx)
+		if err == nil {
+			err = d.leader.EndPass(ctx, changed)
+		}
+		switch {
+		case err != nil:
+		case len(d.named) > 0:
+			err = d.adoptNamed(ctx)
+		case len(d.sharers.waiting) > 0:
+			err = d.queueSharers(ctx)
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return d.leader.EndPass(ctx, d.refs.learnOwn)
+}
+
+// noteChange takes in what a pass has made of an item's tracking.
+func (d *discovery) noteChange(change kv.Change) error {
+	d.lines.noteChange(change, len(d.m.Targets))
+	d.noteExisting(change)
+	return d.refs.learnOwn(change)
 }
 
 // awaitWrites also writes the contenders whose keys the pass has freed.

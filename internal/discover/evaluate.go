@@ -31,6 +31,10 @@ type candidate struct {
 	onlyIfMoved bool
 	// wants is the keys that it needs, once the keyChecker has worked them out.
 	wants []want
+	// shares is those that other items may have too.
+	shares []share
+	// place is set while a wave takes it from its line.
+	place *place
 }
 
 // idOf gives the hash under which this package's tables know an item.

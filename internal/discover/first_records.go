@@ -34,7 +34,8 @@ func (k *keyChecker) checkFirstRecords(ctx context.Context) error {
 		}
 		var sample []item.Object
 		for _, c := range k.chunk {
-			if record, err := t.Def.Map.Record(c.value, c.entry.Ref); c.entry.Error == nil && err == nil {
+			own := ownKeys{def: k.m.Def, from: t.Def, identity: c.entry.Identity, standIn: "1"}
+			if record, err := t.Def.Map.Record(c.value, own.before(c.entry.Ref)); c.entry.Error == nil && err == nil {
 				sample = append(sample, connector.Sample(dest.conversion, record, c.typed()))
 			}
 		}

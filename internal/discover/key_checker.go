@@ -1,8 +1,11 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"slices"
+
+	"github.com/jetferry/jetferry/internal/definition"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
@@ -23,6 +26,7 @@ type keyChecker struct {
 	holders *keyHolders
 	// An item goes on to the leader, or to contenders if its key may yet become free.
 	contenders *contenders
+	sharers    *sharers
 	// noWait says that there is no later pass in which a key could become free.
 	force, noWait bool
 	// rebuildSource is for surveySource. It is nil once used, and for a source that can be read only once.
@@ -123,7 +127,7 @@ func (k *keyChecker) findWants(ctx context.Context, dest keyedDestination) error
 	values[byKey], wanters[byKey] = make([]item.Object, 0, len(records)), make([]*candidate, 0, len(records))
 	for i := range k.chunk {
 		c := &k.chunk[i]
-		if c.entry.Error != nil {
+		if c.entry.Error != nil || records[i] == nil {
 			continue
 		}
 		record, failure := dest.conversion.Convert(records[i], c.typed())
@@ -147,10 +151,16 @@ func (k *keyChecker) findWants(ctx context.Context, dest keyedDestination) error
 		}
 		for i, name := range names {
 			c := wanters[kind][i]
-			if name.Failure != nil {
+			switch {
+			case name.Failure != nil:
 				c.entry.Error = name.Failure
-			} else {
+			case dest.target.Def.Existing != definition.Keep:
 				c.wants = append(c.wants, k.newWant(c, dest.keys, kind, values[kind][i], name.Text))
+			case len(c.shares) == 0 || c.shares[len(c.shares)-1].keys != dest.keys:
+				// A record that has a key is not looked for by its match.
+				w := k.newWant(c, dest.keys, kind, values[kind][i], name.Text)
+				w.key.Unused = false
+				c.shares = append(c.shares, share{want: w})
 			}
 		}
 	}
@@ -166,7 +176,7 @@ func (k *keyChecker) mapKeyFields(ctx context.Context, dest keyedDestination) ([
 		if c.entry.Error != nil {
 			continue
 		}
-		record, err := dest.keyMap.Record(c.value, c.entry.Ref)
+		record, err := mapKnownFields(k.m.Def, dest.target, dest.keyMap, c)
 		if err != nil {
 			c.entry.Error = dest.target.MapFailure(err)
 			continue
@@ -199,10 +209,10 @@ func (k *keyChecker) newWant(c *candidate, keys *keyIndex, kind int, values item
 	return w
 }
 
-// route queues an item with all its keys or with a failure, or makes it a contender.
+// route queues an item with all its keys or with a failure, or makes it a contender or a sharer.
 func (k *keyChecker) route(ctx context.Context, c *candidate) error {
 	if c.entry.Error != nil {
-		return k.leader.Add(ctx, c.entry)
+		return k.queue(ctx, c)
 	}
 	if err := k.leader.AddTracking(ctx, &c.entry); err != nil {
 		return err
@@ -210,7 +220,11 @@ func (k *keyChecker) route(ctx context.Context, c *candidate) error {
 	if err := k.holders.lookUp(ctx, c); err != nil {
 		return err
 	}
-	if c.onlyIfMoved && holdsAll(c.id, c.wants) {
+	waits, err := k.lookUpShares(ctx, c)
+	if err != nil {
+		return err
+	}
+	if c.onlyIfMoved && holdsAll(c.id, c.wants) && !slices.ContainsFunc(c.shares, func(s share) bool { return !s.has }) {
 		// Others can refer to it as it is.
 		reserve(c.id, c.wants)
 		return nil
@@ -219,17 +233,37 @@ func (k *keyChecker) route(ctx context.Context, c *candidate) error {
 		k.creates = true
 	}
 	failure, contended := k.holders.findObstacle(c.id, c.wants)
+	if failure == nil && contended != nil && k.noWait {
+		failure = contended.collision(", or run without --no-wait if that item moves or the server tells the two apart")
+	}
+	c.entry.Error = cmp.Or(c.entry.Error, failure)
 	switch {
-	case failure != nil:
-		c.entry.Error = failure
-	case contended == nil:
-		reserve(c.id, c.wants)
-	case k.noWait:
-		c.entry.Error = contended.collision(", or run without --no-wait if that item moves or the server tells the two apart")
-	default:
+	case c.entry.Error != nil:
+		return k.queue(ctx, c)
+	case !c.place.admit(waits || contended != nil):
+		return nil
+	case contended != nil:
 		return k.contenders.add(c)
 	}
-	return k.leader.Add(ctx, c.entry)
+	reserve(c.id, c.wants)
+	if waits {
+		return k.sharers.add(c.entry, c.id, c.shares)
+	}
+	for i := range c.shares {
+		k.sharers.grant(&c.entry, c.id, &c.shares[i], k.sharers.onlyLinks(&c.shares[i]))
+	}
+	return k.queue(ctx, c)
+}
+
+// queue passes an entry to the leader, or to the wave that has taken it from its line.
+func (k *keyChecker) queue(ctx context.Context, c *candidate) error {
+	if c.place == nil {
+		return k.leader.Add(ctx, c.entry)
+	}
+	if c.place.admit(false) {
+		c.place.line.entries = append(c.place.line.entries, c.entry)
+	}
+	return nil
 }
 
 // collision is the failure of an item whose key another item keeps.

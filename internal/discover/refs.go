@@ -135,11 +135,11 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 			continue
 		}
 		r.noteRelease(of.Name, lastRelease(change.Tracking))
-		record := referredRecord(change.Tracking, ref.Destination.Name)
+		record := coord.ReferredRecord(change.Tracking, ref.Destination.Name)
 		if record == nil {
 			continue
 		}
-		key, err := refValue(ref.Destination, record)
+		key, err := coord.RefValue(ref, record)
 		if err != nil {
 			return err
 		}
@@ -164,36 +164,15 @@ func (r *references) noteRelease(migration string, run int) {
 	}
 }
 
-// lastRelease gives the last run that gave up one of an item's records, or 0.
+// lastRelease gives the last run that gave up one of an item's records or changed what `stored` gives for it, or 0.
 func lastRelease(t *tracking.Item) (run int) {
 	for _, record := range t.Records {
 		if !record.State.Held() && t.Row == 0 {
 			run = max(run, record.LastRun())
 		}
+		run = max(run, record.Revised)
 	}
 	return run
-}
-
-// referredRecord picks the record whose key ref gives, if any. An item that is moving may hold two.
-func referredRecord(t *tracking.Item, destination string) (chosen *tracking.Record) {
-	for _, r := range t.Records {
-		exists := r.Destination == destination && r.State.Held() && !r.State.MayBeAbsent()
-		if exists && (chosen == nil || r.Sent != item.Hash{}) {
-			chosen = r
-		}
-	}
-	return chosen
-}
-
-// refValue gives the value of a one-field key, and otherwise the object.
-func refValue(dest *definition.Destination, r *tracking.Record) ([]byte, error) {
-	key, err := coord.DecodeKey(r.Key)
-	for name, value := range key {
-		if len(key) == 1 || slices.Equal(dest.Key, []string{name}) {
-			return item.Encode(value)
-		}
-	}
-	return r.Key, err
 }
 
 // basis changes when the keys of items that were migrated before may have.
@@ -260,7 +239,9 @@ func (r *references) resolve(entry events.Entry, value any, mustWait func(id ite
 	}
 	for _, t := range r.m.Targets {
 		if expr := r.calls[t]; expr != nil && entry.Error == nil {
-			if _, err := expr.Record(value, answer); err != nil {
+			own := ownKeys{def: r.m.Def, from: t.Def, identity: entry.Identity, standIn: "1"}
+			// After a stand-in, an error is left to the replica, which has the real key.
+			if _, err := expr.Record(value, own.before(answer)); err != nil && own.asked == nil {
 				entry.Error = t.MapFailure(err)
 			}
 		}

@@ -41,7 +41,7 @@ func (r *references) learnRuns(ctx context.Context, of *definition.Migration, x 
 			continue
 		}
 		created, err := x.Highest(ctx, "create "+ref.Destination.Name, func(t *tracking.Item) int {
-			if record := referredRecord(t, ref.Destination.Name); record != nil && t.Row == 0 {
+			if record := coord.ReferredRecord(t, ref.Destination.Name); record != nil && t.Row == 0 {
 				return record.Runs[0]
 			}
 			return 0
@@ -71,11 +71,11 @@ func (r *references) keyOf(target string, identity item.Identity, id item.Hash) 
 	if err != nil {
 		return nil, err
 	}
-	record := referredRecord(t, ref.Destination.Name)
+	record := coord.ReferredRecord(t, ref.Destination.Name)
 	if record == nil {
 		return nil, nil
 	}
-	return refValue(ref.Destination, record)
+	return coord.RefValue(ref, record)
 }
 
 // expectAll reads the keys that were to be looked up singly, once the run turns out to read the whole source.

@@ -21,6 +21,9 @@ func (d *discovery) needsRepair(ctx context.Context, report coord.Report) (bool,
 	if d.reused {
 		return true, nil
 	}
+	if freed, err := d.freedLines(ctx); err != nil || freed {
+		return freed, err
+	}
 	// An item that was blocked gets its key after the items that refer to it are written.
 	if d.checker.added > 0 && len(d.waiters.all) > 0 && slices.ContainsFunc(d.m.Targets, d.leader.HadRecords) {
 		if err := d.m.Store.Skim(ctx, d.leader.PassBegan(), d.refs.learnOwn); err != nil {

@@ -42,6 +42,9 @@ func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
 	wanted := func(f failure) bool {
 		return filter.takes(d.m.Failed.Subject(f.category, f.identity.Token()), f.category)
 	}
+	if d.def.Ordered != nil {
+		return d.lineUpFailures(ctx, wanted)
+	}
 	return d.eachFailure(ctx, wanted, func(f failure, row *connector.Row, _ int) error {
 		if row != nil && !f.partial {
 			return d.considerRow(ctx, *row)
@@ -52,6 +55,32 @@ func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
 		})
 		return nil
 	})
+}
+
+// lineUpFailures puts every failure of an `ordered` migration in its line, since one that is not wanted holds
+// back those after it. An item that was only held back goes with the one before it.
+func (d *discovery) lineUpFailures(ctx context.Context, wanted func(failure) bool) error {
+	refusal := coord.Refuse("the migration is `ordered`, and the failed stream lacks some of the items that are not written, so their order is not known; use `jetferry run`")
+	if len(d.census.pending)+len(d.census.failedRows) > 0 {
+		return refusal
+	}
+	err := d.eachFailure(ctx, func(failure) bool { return true }, func(f failure, row *connector.Row, run int) (err error) {
+		if row == nil || f.partial {
+			return refusal
+		}
+		before, held := len(d.lines.all), f.category == item.Held
+		if wanted(f) || held {
+			err = d.considerRow(ctx, *row)
+		} else {
+			err = d.leaveOut(new(evaluate(d.def, &d.hasher, *row)))
+		}
+		for _, p := range d.lines.all[before:] {
+			p.failedIn, p.held, p.optional = run, held, !wanted(f)
+		}
+		return err
+	})
+	d.lines.sortFailures()
+	return err
 }
 
 // eachFailure passes on the wanted items whose write failed, oldest first, each with its stored row

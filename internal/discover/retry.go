@@ -23,16 +23,24 @@ func (d *discovery) retryBlocked(ctx context.Context) error {
 		if err := d.endPass(ctx); err != nil {
 			return err
 		}
-		for some := range slices.Chunk(blocked, payloadsAtOnce) {
-			if err := d.sendAgain(ctx, some); err != nil {
-				return err
-			}
+		if err := d.sendAgain(ctx, blocked, nil); err != nil {
+			return err
 		}
 		return runSteps(ctx, d.finishContenders, d.checker.flush)
 	})
 }
 
-func (d *discovery) sendAgain(ctx context.Context, blocked []*tracking.Item) error {
+// sendAgain sends on failed items from their stored payloads. Those that failures names fail anew with that.
+func (d *discovery) sendAgain(ctx context.Context, items []*tracking.Item, failures map[item.Identity]*item.Failure) error {
+	for some := range slices.Chunk(items, payloadsAtOnce) {
+		if err := d.sendSomeAgain(ctx, some, failures); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *discovery) sendSomeAgain(ctx context.Context, blocked []*tracking.Item, failures map[item.Identity]*item.Failure) error {
 	messages := make([]*events.Failure, len(blocked))
 	var group errgroup.Group
 	for i, t := range blocked {
@@ -50,7 +58,7 @@ func (d *discovery) sendAgain(ctx context.Context, blocked []*tracking.Item) err
 		if entry.Prune {
 			err = d.leader.Add(ctx, entry)
 		} else if messages[i] != nil {
-			entry.Payload, entry.Types = messages[i].Payload, messages[i].Types
+			entry.Payload, entry.Types, entry.Error = messages[i].Payload, messages[i].Types, failures[t.Identity]
 			err = d.writeAgain(ctx, entry)
 		}
 		if err != nil {

@@ -189,6 +189,10 @@ func (d *discovery) readOnce(ctx context.Context) error {
 
 // onlyIDs gives the identities to which the source may keep, or nil if it must give everything.
 func (d *discovery) onlyIDs() []item.Identity {
+	if d.def.Ordered != nil {
+		// The items before them must be seen.
+		return nil
+	}
 	// A failed row has no identity.
 	allNamed := len(d.census.failedRows) == 0
 	if !d.opts.OnlyFailed || len(d.opts.IDs) > 0 || !allNamed {
@@ -219,14 +223,14 @@ func (d *discovery) saveStart(ctx context.Context) error {
 
 // checkpoint notes that the source can go on from a token once all that was read is settled.
 func (d *discovery) checkpoint(ctx context.Context, token string) error {
-	if !d.scan.savesProgress || token == "" || len(d.waiters.all) > 0 {
+	if !d.scan.savesProgress || token == "" || len(d.waiters.all) > 0 || d.def.Ordered != nil {
 		return nil
 	}
 	if err := d.checker.flush(ctx); err != nil {
 		return err
 	}
 	// The leader counts entries in the order in which they are queued, so none may be held back.
-	if len(d.contenders.left) == 0 {
+	if len(d.contenders.left)+len(d.sharers.waiting) == 0 {
 		progress := d.scan.progress
 		progress.Scan, progress.Resume, progress.Position = *d.scanSoFar(), token, d.position
 		d.leader.Checkpoint(d.checker.added, progress)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/spool"
 )
 
@@ -186,10 +185,8 @@ func (d *discovery) unblockWaiters(ctx context.Context) error {
 		return err
 	}
 	if len(chosen) == 0 {
-		// The rest are past --limit, so the scan does not count as finished.
-		d.leader.Count(func(n *kv.Counts) { n.Read -= len(ws.left) })
+		d.dropPastLimit(len(ws.left))
 		clear(ws.left)
-		d.leader.FinishedScan, d.leader.Skipped = nil, nil
 		return nil
 	}
 	if err := d.writeDrafts(ctx, chosen); err != nil || len(ws.ready) > 0 {

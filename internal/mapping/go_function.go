@@ -78,11 +78,11 @@ func isFunctionName(name string) bool {
 	return err == nil && syntax.IsBare(query, gojq.TermTypeFunc)
 }
 
-// builtinNames lists the functions of jq and jetferry. jq's `builtins` lacks ref, which is written in jq.
+// builtinNames lists the functions of jq and jetferry. jq's `builtins` lacks ref and stored, which are written in jq.
 var builtinNames = sync.OnceValue(func() []string {
 	code, _ := gojq.Compile(syntax.Call("builtins"), functions(nil)...) // A constant query compiles.
 	signatures, _ := code.Run(nil).Next()
-	names := []string{"ref"}
+	names := []string{"ref", "stored"}
 	for _, signature := range signatures.([]any) {
 		name, _, _ := strings.Cut(signature.(string), "/")
 		names = append(names, name)

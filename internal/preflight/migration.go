@@ -94,6 +94,11 @@ func mapAll(m *definition.Migration, d *definition.Destination, items []discover
 	refs := placeholderRefs(m)
 	for _, it := range items {
 		record, err := d.Map.Record(it.Value, refs)
+		if err == nil && m.Ordered != nil {
+			if _, groupErr := m.Ordered.One(it.Value); groupErr != nil {
+				err = fmt.Errorf("ordered: %w", groupErr)
+			}
+		}
 		if err == nil {
 			nulls.Add(it.At.String(), d.Map.NullTexts(it.Value, refs, record))
 			err = checkRecord(d, record)
@@ -135,10 +140,7 @@ func checkRecord(d *definition.Destination, record item.Object) error {
 // placeholderRefs answers every ref with a key of the right shape, since the real ones are in tracking.
 func placeholderRefs(m *definition.Migration) mapping.Refs {
 	return func(target string, _ item.Identity) (any, bool) {
-		if d := m.Refs[target].Destination; d != nil && len(d.Key) > 1 {
-			return placeholderKey(d.Key), true
-		}
-		return placeholder, true
+		return m.Refs[target].StandIn(placeholder), true
 	}
 }
 

@@ -27,6 +27,26 @@ func recordingRefs(b *batch.Batch, it *batch.Item) mapping.Refs {
 	}
 }
 
+// withOwnKeys answers from tracking the calls by which an item asks for its own record at an earlier destination.
+func withOwnKeys(b *batch.Batch, t *coord.Target, it *batch.Item, others mapping.Refs) mapping.Refs {
+	if !t.Def.RefersBack {
+		return others
+	}
+	return func(target string, id item.Identity) (any, bool) {
+		ref := b.Migration.Def.Refs[target]
+		if id != it.Entry.Identity || !b.Migration.Def.IsEarlier(ref, t.Def) {
+			return others(target, id)
+		}
+		record := coord.ReferredRecord(it.Tracking, ref.Destination.Name)
+		if record == nil {
+			return nil, false
+		}
+		stored, _ := coord.RefValue(ref, record) // Tracking that is damaged gives nothing to decode.
+		value, err := item.Decode(stored)
+		return value, err == nil
+	}
+}
+
 func union[T cmp.Ordered](a, b []T) []T {
 	if len(b) == 0 {
 		return a
@@ -40,14 +60,14 @@ func union[T cmp.Ordered](a, b []T) []T {
 // Undo writes them to break a cycle.
 func unlinked(b *batch.Batch, t *coord.Target, it *batch.Item, conversion connector.Conversion, from item.Typed, record item.Object) *tracking.Image {
 	linked := false
-	bare, err := t.Def.Map.Record(from.Value, func(target string, id item.Identity) (any, bool) {
+	bare, err := t.Def.Map.Record(from.Value, withOwnKeys(b, t, it, func(target string, id item.Identity) (any, bool) {
 		key, found := it.Entry.Ref(target, id)
 		if !b.Migration.Def.Refs[target].Late || key == nil {
 			return key, found
 		}
 		linked = true
 		return nil, true
-	})
+	}))
 	if err != nil || !linked || t.Traits.ReplacesRecord {
 		return nil
 	}

@@ -17,6 +17,7 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 	if err != nil {
 		return err
 	}
+	b.HoldBack()
 	replaced, err := makeWayForUploads(ctx, b, t, writes)
 	if err != nil {
 		return err

@@ -27,6 +27,11 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 				continue
 			}
 			same, err := sameRecord(ctx, t, *step, r)
+			if same {
+				var leaves bool
+				leaves, err = leavesShared(ctx, t, *step, r)
+				same = !leaves
+			}
 			switch {
 			case err != nil:
 				return nil, nil, err
@@ -45,7 +50,7 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 		if step.Prior == nil || b.Run.Update || step.Prior.Linked && t.Def.Existing != definition.Keep {
 			return false
 		}
-		return step.Prior.Sent == step.Sent && !step.Retracts(t) || step.Item.Entry.Recheck && step.Prior.State == tracking.Written
+		return step.Prior.Sent == step.Sent && !step.Retracts(t) || step.Item.Entry.Recheck && step.Prior.State == tracking.Written && !t.Def.RefersBack
 	}
 	outputs = slices.DeleteFunc(outputs, func(step batch.Step) bool { return step.Item.Entry.Vacate || !step.Item.Active() })
 	if t.Traits.Fetches {

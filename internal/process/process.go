@@ -8,11 +8,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/batch"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/mapping"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -23,11 +21,6 @@ func Serve(ctx context.Context, m *coord.Migration) (wait func()) {
 }
 
 func work(ctx context.Context, b *batch.Batch) error {
-	// Every destination is mapped before any is written to.
-	outputs, err := newOutputs(ctx, b)
-	if err != nil {
-		return err
-	}
 	var prunes []batch.Step
 	var vacated []*batch.Item
 	for _, it := range b.Items {
@@ -44,8 +37,6 @@ func work(ctx context.Context, b *batch.Batch) error {
 			for _, r := range it.Tracking.Held() {
 				prunes = append(prunes, batch.Step{Item: it, Action: batch.Release, Prior: r})
 			}
-		case it.Failure == nil && !it.Entry.Unlink:
-			it.Failure = mapItem(b, it, outputs)
 		}
 	}
 	if err := b.Undo(ctx, prunes); err != nil {
@@ -54,96 +45,45 @@ func work(ctx context.Context, b *batch.Batch) error {
 	if err := reinstate(ctx, b, vacated); err != nil {
 		return err
 	}
-	for i, t := range b.Migration.Targets {
-		if err := write(ctx, b, t, outputs[i].steps); err != nil {
-			return err
-		}
+	outputs, err := newOutputs(ctx, b)
+	if err != nil {
+		return err
 	}
-	for _, it := range b.Items {
-		if it.Active() {
-			finish(it)
+	for items := range b.Turns() {
+		if err := migrate(ctx, b, items, outputs); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// An output collects a batch's writes to one destination.
-type output struct {
-	conversion connector.Conversion
-	hasher     item.RowHasher
-	steps      []batch.Step
-}
-
-// newOutputs gives one for each destination. It asks for no conversion if the batch has nothing to map.
-func newOutputs(ctx context.Context, b *batch.Batch) ([]output, error) {
-	outputs := make([]output, len(b.Migration.Targets))
-	needsMapping := func(it *batch.Item) bool {
-		return it.Entry.Error == nil && !it.Entry.Drop && !it.Entry.Prune && !it.Entry.Unlink
+// migrate writes some items to every destination. They are mapped for all before any is written to,
+// except where a map needs the key that an earlier destination gives.
+func migrate(ctx context.Context, b *batch.Batch, items []*batch.Item, outputs []*output) error {
+	mapAll := func(outputs []*output, waiting bool) {
+		for _, it := range items {
+			if needsMapping(it) {
+				it.Failure = mapItem(b, it, outputs, waiting)
+			}
+		}
+		b.HoldBack()
 	}
-	if !slices.ContainsFunc(b.Items, needsMapping) {
-		return outputs, nil
+	mapAll(outputs, false)
+	for _, out := range outputs {
+		if out.target.Def.RefersBack {
+			mapAll([]*output{out}, true)
+		}
+		if err := write(ctx, b, out.target, out.steps); err != nil {
+			return err
+		}
+		out.steps = out.steps[:0]
 	}
-	for i, t := range b.Migration.Targets {
-		conversion, err := t.Conversion(ctx)
-		if err != nil {
-			return nil, err
-		}
-		outputs[i] = output{conversion: conversion, steps: make([]batch.Step, 0, len(b.Items))}
-	}
-	return outputs, nil
-}
-
-// mapItem adds to outputs, for each destination, the step that writes the item there.
-func mapItem(b *batch.Batch, it *batch.Item, outputs []output) *item.Failure {
-	value, err := item.Decode(it.Entry.Payload)
-	if err != nil {
-		return item.Fail(item.Invalid, "%v", err)
-	}
-	typed := item.Typed{Value: value, Types: it.Entry.Types}
-	var refs mapping.Refs
-	if it.Entry.Refs != nil {
-		refs = recordingRefs(b, it)
-	}
-	for i, t := range b.Migration.Targets {
-		out := &outputs[i]
-		mapped, err := t.Def.Map.Record(value, refs)
-		if err != nil {
-			return t.MapFailure(err)
-		}
-		if err := t.Def.Schema.Validate(mapped); err != nil {
-			return item.Fail(item.Invalid, "%s: the record %v", t.Name, err)
-		}
-		record, failure := out.conversion.Convert(mapped, typed)
-		if failure != nil {
-			return t.WrapFailure(failure)
-		}
-		hash, err := out.hasher.Hash(record)
-		if err != nil {
-			return t.MapFailure(err)
-		}
-		if len(t.Def.CreateOnly) > 0 {
-			// A change to such a field alone is no reason to write.
-			hash, _ = item.HashOf(t.Updatable(record)) // The whole has been hashed.
-		}
-		key, match, failure := t.Locate(record)
-		if failure != nil {
-			return failure
-		}
-		step := batch.Step{Item: it, Action: batch.Write, Record: record, Key: key, Match: match}
-		step.Sent, step.Members = b.Run.WithGeneration(t.SentHash(hash)), out.hasher.Members()
-		if it.Entry.Refs != nil && b.Migration.Def.InPasses() {
-			step.Unlinked = unlinked(b, t, it, out.conversion, typed, step.Record)
-		}
-		countsOnce := !it.Entry.Draft && !it.Entry.Vacate && !it.Entry.Again
-		if tally := b.Migration.Node.Nulls[t.Def]; tally != nil && countsOnce {
-			tally.Add(it.Entry.Identity.String(), t.Def.Map.NullTexts(value, refs, step.Record))
-		}
-		if !it.Entry.Recheck || t.Traits.Fetches {
-			out.steps = append(out.steps, step)
+	b.HoldBack()
+	for _, it := range items {
+		if it.Active() {
+			finish(it)
 		}
 	}
-	// Until the writes are confirmed, the records may refer to the old items or the new.
-	it.Tracking.Refers, it.Tracking.Uses = union(it.Tracking.Refers, it.Refers), union(it.Tracking.Uses, it.Uses)
 	return nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jetferry/jetferry/internal/definition"
+
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -11,7 +13,8 @@ import (
 )
 
 // Resolve records what a person found out about an item's ambiguous create: the key of the
-// record that it made, as a value or an object, or nil if it made none.
+// record that it made, as a value or an object, or nil if it made none. For a create that has failed,
+// the key is that of a record which was there already, and which the item then adopts.
 func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any) (coord.Report, error) {
 	tracked := &tracking.Item{Identity: id}
 	holders := map[item.Hash]item.Identity{}
@@ -25,6 +28,9 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			}
 			if t := change.Tracking; t.Identity != id && key != nil {
 				for _, r := range t.Held() {
+					if r.Linked {
+						continue
+					}
 					held, _ := coord.DecodeKey(r.Key)
 					holders[keyHash(r.Destination, held)] = t.Identity
 				}
@@ -32,18 +38,14 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			return nil
 		},
 		Work: func(ctx context.Context, l *coord.Leader) (err error) {
-			i := slices.IndexFunc(tracked.Records, func(r *tracking.Record) bool { return r.Create != nil })
-			if i < 0 {
-				return coord.Refuse("item %s has no create whose outcome is unknown; `jetferry items %s --only failed` lists those that have", id, m.Name)
+			if i := slices.IndexFunc(tracked.Records, func(r *tracking.Record) bool { return r.Create != nil }); i >= 0 {
+				err = settleCreate(ctx, m, tracked, tracked.Records[i], key, holders)
+			} else {
+				err = adoptExisting(ctx, l, tracked, key, holders)
 			}
-			var found *tracking.Record
-			if key != nil {
-				found, err = adopt(ctx, m, tracked.Records[i], key, holders)
-				if err != nil {
-					return err
-				}
+			if err != nil {
+				return err
 			}
-			tracked.Replace(tracked.Records[i], found)
 			if e := tracked.Error; len(tracked.Records) == 0 && (e == nil || e.Undo) {
 				tracked.State = ""
 			} else if e != nil {
@@ -63,33 +65,76 @@ func keyHash(destination string, key item.Object) item.Hash {
 	return item.HashText(destination + " " + coord.KeyText(key))
 }
 
-// adopt checks a key that a person gave, since a wrong one would have another record overwritten and deleted.
-func adopt(ctx context.Context, m *coord.Migration, r *tracking.Record, given any, holders map[item.Hash]item.Identity) (*tracking.Record, error) {
-	t := m.Target(r.Destination)
+// settleCreate replaces an open create by the record that it made, if any.
+func settleCreate(ctx context.Context, m *coord.Migration, tracked *tracking.Item, open *tracking.Record, given any, holders map[item.Hash]item.Identity) error {
+	if given == nil {
+		tracked.Replace(open, nil)
+		return nil
+	}
+	key, record, err := checkKey(ctx, m.Target(open.Destination), given, holders)
+	if err != nil {
+		return err
+	}
+	keyed, err := open.Keyed(key)
+	if record != nil {
+		keyed.AcceptAll(record)
+	}
+	keyed.Task = ""
+	tracked.Replace(open, keyed)
+	return err
+}
+
+// adoptExisting links a failed item to a record at the first destination where it has none.
+func adoptExisting(ctx context.Context, l *coord.Leader, tracked *tracking.Item, given any, holders map[item.Hash]item.Identity) error {
+	m := l.Migration
+	i := slices.IndexFunc(m.Targets, func(t *coord.Target) bool { return coord.ReferredRecord(tracked, t.Name) == nil })
+	switch {
+	case given == nil:
+		return coord.Refuse("item %s has no create whose outcome is unknown; `jetferry items %s --only failed` lists those that have", tracked.Identity, m.Name)
+	case tracked.Error == nil || tracked.Error.Undo || i < 0:
+		return coord.Refuse("item %s has no create that has failed; `jetferry items %s --only failed` lists the failures", tracked.Identity, m.Name)
+	case !m.Targets[i].Traits.AssignsKeys:
+		return coord.Refuse("destination %s takes its keys from `map`; give the item that key there", m.Targets[i].Name)
+	case m.Targets[i].Def.Owned:
+		return coord.Refuse("destination %s is `owned`, so a record that is there could not be saved for a rollback; remove `owned`", m.Targets[i].Name)
+	}
+	t := m.Targets[i]
+	if t.Def.Existing == definition.Keep {
+		holders = nil
+	}
+	key, _, err := checkKey(ctx, t, given, holders)
+	if err != nil {
+		return err
+	}
+	return tracked.Adopt(t.Name, key, l.Run.Number)
+}
+
+// checkKey checks a key that a person gave, since a wrong one would have another record overwritten and deleted.
+// It gives the record too, unless the destination is `owned`.
+func checkKey(ctx context.Context, t *coord.Target, given any, holders map[item.Hash]item.Identity) (key, record item.Object, _ error) {
 	fields, isObject := given.(item.Object)
 	if !isObject {
 		fields = item.Object{t.Traits.Key[0]: given}
 	}
 	key, lacking := item.Pick(fields, t.Traits.Key)
 	if key == nil {
-		return nil, coord.Refuse("--key lacks %q; give a JSON object with the fields %q", lacking, t.Traits.Key)
+		return nil, nil, coord.Refuse("--key lacks %q; give a JSON object with the fields %q", lacking, t.Traits.Key)
 	}
 	if holder, held := holders[keyHash(t.Name, key)]; held {
-		return nil, coord.Refuse("the record %s is that of item %s", item.Preview(key), holder)
+		return nil, nil, coord.Refuse("the record %s is that of item %s", item.Preview(key), holder)
 	}
-	keyed, err := r.Keyed(key)
+	encoded, err := item.Encode(key)
 	if err != nil || t.Def.Owned {
-		return keyed, err
+		return key, nil, err
 	}
-	results, err := t.ReadTracked(ctx, []*tracking.Record{keyed})
+	results, err := t.ReadTracked(ctx, []*tracking.Record{{Destination: t.Name, Key: encoded}})
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case results[0].Failure != nil:
-		return nil, t.WrapError(results[0].Failure)
+		return nil, nil, t.WrapError(results[0].Failure)
 	case results[0].Record == nil:
-		return nil, coord.Refuse("destination %s has no record %s", t.Name, item.Preview(key))
+		return nil, nil, coord.Refuse("destination %s has no record %s", t.Name, item.Preview(key))
 	}
-	keyed.AcceptAll(results[0].Record)
-	return keyed, nil
+	return key, results[0].Record, nil
 }

@@ -124,7 +124,7 @@ func stepsFor(m *coord.Migration, t *tracking.Item, run int) (steps []batch.Step
 			continue
 		case m.Target(r.Destination) == nil:
 			return nil, item.Fail(item.Conflict, "it has a record in destination %q, which the definition no longer has; put that back", r.Destination)
-		case run == 0, r.LastRun() == run && r.ChangedSince() == r.Runs[0]:
+		case run == 0, r.AllOfRun(run):
 			// It goes back to how it was before jetferry.
 		case r.LastRun() > run:
 			return nil, item.Fail(item.Conflict, "run %d wrote it again, so it is left; roll that run back first", r.LastRun())

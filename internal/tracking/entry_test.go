@@ -71,6 +71,9 @@ func anyTracking(t *rapid.T) *Item {
 			r.Displaced, r.Sending, r.Absence, r.Remade = image(), object(), text(), 3
 		}
 		if rare() {
+			r.Linked, r.Remembered, r.Revised, r.Task = rare(), object(), 4, text()
+		}
+		if rare() {
 			r.Matches = []jsontext.Value{object()}
 		}
 		if rare() {

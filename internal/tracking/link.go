@@ -1,6 +1,8 @@
 package tracking
 
 import (
+	"slices"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -24,8 +26,8 @@ func HandOver(made, link *Record) {
 	newLink, newMade := *link, *made
 	newLink.Key, newLink.Matches, newLink.Sent, newLink.Runs = made.Key, made.Matches, made.Sent, made.Runs[:1]
 	newLink.Remembered = made.Remembered
-	if made.LastRun() != made.Runs[0] && made.ChangedSince() == made.Runs[0] {
-		// Its create took several runs, and the undo of the last takes it back.
+	if made.AllOfRun(made.LastRun()) {
+		// Its create may have taken several runs, and the undo of the last takes it back.
 		newLink.Runs, newLink.Since = made.Runs, made.Since
 	}
 	newMade.Key, newMade.Matches, newMade.Runs, newMade.Remembered = link.Key, link.Matches, link.Runs, link.Remembered
@@ -41,4 +43,12 @@ type Existing struct {
 	Destination string         `json:"destination"`
 	Key         jsontext.Value `json:"key"`
 	Run         int            `json:"run"`
+}
+
+// Adopt links an item to a record that was there before it. Its next write treats that as found.
+func (t *Item) Adopt(destination string, key item.Object, run int) error {
+	link, err := NewLink(destination, key, run)
+	// An output that has no key goes with the first record.
+	t.Records = slices.Insert(slices.Clone(t.Records), 0, link)
+	return err
 }

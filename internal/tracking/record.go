@@ -94,6 +94,9 @@ func (r *Record) KeyedIn() int { return max(r.Runs[0], r.Remade) }
 // ChangedSince is the run that began the record's latest change.
 func (r *Record) ChangedSince() int { return cmp.Or(r.Since, r.LastRun()) }
 
+// AllOfRun reports whether to undo a run is to undo all that jetferry did to the record.
+func (r *Record) AllOfRun(run int) bool { return r.LastRun() == run && r.ChangedSince() == r.Runs[0] }
+
 // flags is how a record's state is stored. Some states have the same flags, and State tells those apart.
 type flags struct {
 	Doubt       bool        `json:"doubt,omitzero"`

@@ -187,6 +187,9 @@ func (v *verifier) compare(t *coord.Target, id item.Identity, r *tracking.Record
 		found = missing
 	case read.Failure != nil:
 		// Someone has replaced the record with something else.
+	case r.Linked:
+		// The item has written nothing there.
+		return matching
 	case len(r.Fields) == 0:
 		found = v.compareOwned(t, r, current)
 		if found != changed {

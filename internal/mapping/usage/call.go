@@ -108,7 +108,7 @@ func (s scope) builtin(signature string, args []*gojq.Query, in Value) Value {
 	case "skip/2":
 		s.use(s.query(args[0], in))
 		return s.inspect(s.query(args[1], in))
-	case "ref/2", "ref/3", "add/1", "error/1", "pick/1", "IN/2", "range/1", "range/2", "range/3",
+	case "ref/2", "ref/3", "stored/2", "stored/3", "add/1", "error/1", "pick/1", "IN/2", "range/1", "range/2", "range/3",
 		"pow/2", "fmin/2", "fmax/2", "fmod/2", "decimal_add/2", "decimal_sub/2", "decimal_mul/2", "decimal_div/2", "decimal_cmp/2":
 		// These use their arguments, and nothing else of their input.
 		s.useArguments(args, in)

@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
+)
+
+func TestCreateOnlyFieldsAreSentOnce(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE t (id int PRIMARY KEY, bio text, password text NOT NULL)")
+	db.Exec("INSERT INTO t VALUES (2, 'old', 'theirs')")
+	p := intoTable(t, db, "t", "", "create_only: [password]")
+	p.sourceLines(`{"id":1,"bio":"a","password":"first"}`, `{"id":2,"bio":"a","password":"first"}`)
+	p.predicted("run").is(0, counts{"created": 1, "updated": 1})
+	assert.Equal(t, []string{"a|first", "a|theirs"}, db.Rows("SELECT bio, password FROM t ORDER BY id"))
+	db.Exec("UPDATE t SET password = 'chosen' WHERE id = 1")
+	p.sourceLines(`{"id":1,"bio":"b","password":"second"}`, `{"id":2,"bio":"a","password":"second"}`)
+	p.predicted("run").is(0, counts{"updated": 1, "unchanged": 1})
+	assert.Equal(t, []string{"b|chosen", "a|theirs"}, db.Rows("SELECT bio, password FROM t ORDER BY id"))
+	p.jetferry("verify").is(0, counts{"matching": 2})
+	p.jetferry("rollback", "m").is(0, counts{"deleted": 1, "restored": 1})
+	assert.Equal(t, []string{"old|theirs"}, db.Rows("SELECT bio, password FROM t"))
+}
+
+func TestStoredAndAnItemsOwnKey(t *testing.T) {
+	t.Parallel()
+	db, index := sqltest.Postgres(t), newAPI(t)
+	db.Exec("CREATE TABLE media (id serial PRIMARY KEY, name text, url text GENERATED ALWAYS AS ('/' || id || '/' || name) STORED)")
+	db.Exec("CREATE TABLE posts (id int PRIMARY KEY, html text)")
+	const definition = `
+migrations:
+  media:
+    source: {file: {path: source.jsonl}}
+    identity: .id
+    destinations:
+      db: {map: '{name}', remember: [url], sql: {url: "${DB}", table: media, generated: true}}
+      index: {map: '{id: (ref("media.db"; .id) + 100), url: stored("media.db"; .id).url}', http: {url: "${API}/records/{id}"}}
+  posts:
+    source: {file: {path: posts.jsonl}}
+    identity: .id
+    destinations:
+      db: {map: '{id, html: (stored("media.db"; .image) | "\(.id) \(.url)")}', sql: {url: "${DB}", table: posts}}
+`
+	p := newProject(t, definition, "DB="+db.URL, "API="+index.URL)
+	p.sourceLines(`{"id":"a","name":"a.png"}`, `{"id":"b","name":"b.png"}`)
+	p.write("posts.jsonl", `{"id":1,"image":"b"}`)
+	p.jetferry("check").exits(0)
+	p.predicted("run").is(0, counts{"created": 2}, counts{"created": 1})
+	assert.Equal(t, records{"101": `{"id":101,"url":"/1/a.png"}`, "102": `{"id":102,"url":"/2/b.png"}`}, index.all())
+	assert.Equal(t, 2, index.count(http.MethodPut))
+	assert.Equal(t, []string{"2 /2/b.png"}, db.Rows("SELECT html FROM posts"))
+	p.jetferry("run").is(0, counts{"unchanged": 2}, counts{"unchanged": 1})
+
+	p.sourceLines(`{"id":"a","name":"a.png"}`, `{"id":"b","name":"c.png"}`)
+	p.jetferry("run").is(0, counts{"updated": 1, "unchanged": 1}, counts{"updated": 1})
+	assert.Equal(t, `{"id":102,"url":"/2/c.png"}`, index.all()["102"])
+	assert.Equal(t, []string{"2 /2/c.png"}, db.Rows("SELECT html FROM posts"))
+	p.jetferry("rollback", "--all").is(0, counts{"deleted": 1}, counts{"deleted": 2})
+	assert.Equal(t, 3, index.count(http.MethodPut))
+	assert.Empty(t, index.all())
+}
