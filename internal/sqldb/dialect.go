@@ -39,6 +39,9 @@ type Dialect interface {
 	ColumnType(kind Kind, scale int, indexed bool) string
 	// IndexColumn returns a column as CREATE INDEX lists it.
 	IndexColumn(c *Column) string
+	// Caseless returns an expression that equals an ASCII text in lower case wherever the column has that
+	// text in any case, whatever the locale. It may equal other texts too.
+	Caseless(c *Column) string
 
 	// The methods below convert between JSON values and cells. Those of Column call them once they have dealt with
 	// NULL and with marks, so they get neither. They must return an error for any value that the column would
@@ -86,6 +89,8 @@ type Traits struct {
 	UpdateLock, DeleteLock string
 	// SlowExists says that EXISTS scans a table with no index once for each outer row, where IN scans it once.
 	SlowExists bool
+	// ErrorsAbort says that after any statement that fails, a transaction can only be rolled back to a savepoint.
+	ErrorsAbort bool
 	// DeferrableUnique says that a unique constraint can be declared DEFERRABLE.
 	DeferrableUnique bool
 	// IndexCollations says that an index can compare text in another way than its column does.

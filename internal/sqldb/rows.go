@@ -48,12 +48,17 @@ const (
 
 // Assigned returns the result for a whole row that an insert returned, with the key that the database assigned.
 func (r Rows) Assigned(stored []Cell) Written {
+	return Written{Key: ReadKey(r.Key, r.Table.Pick(stored, r.Key)), Stored: slices.Clone(stored)}
+}
+
+// ReadKey turns the cells that a query gave into those by which the row is found, or nil if it cannot be.
+func ReadKey(columns []*Column, cells []Cell) []Cell {
 	fields := item.Object{}
-	for i, cell := range r.Table.Pick(stored, r.Key) {
-		fields[r.Key[i].Name] = r.Key[i].Decode(cell, Restorable)
+	for i, c := range columns {
+		fields[c.Name] = c.Decode(cells[i], Restorable)
 	}
-	key, _ := EncodeKey(r.Key, fields) // A key that cannot be encoded again is nil.
-	return Written{Key: key, Stored: slices.Clone(stored)}
+	key, _ := EncodeKey(columns, fields)
+	return key
 }
 
 // CellsAndKeys returns, for each row, its cells followed by its key.

@@ -32,14 +32,16 @@ func (d *destination) Canonical(ctx context.Context, keys []item.Object) ([]conn
 	parts := make([][]sqldb.Cell, len(keys))
 	lookups := map[*sqldb.Column][]lookup{}
 	var fields []string
+	var foldsCase bool
 	for i, key := range keys {
 		if len(key) != len(fields) || slices.ContainsFunc(fields, func(name string) bool { return key[name] == nil }) {
 			fields = slices.Sorted(maps.Keys(key))
+			foldsCase = d.foldsCase(fields)
 		}
 		parts[i] = make([]sqldb.Cell, len(key))
 		for j, field := range fields {
 			c := table.Column(field)
-			cell, canonical, err := canonicalCell(c, field, key)
+			cell, canonical, err := canonicalCell(c, field, key, foldsCase)
 			if err != nil {
 				names[i].Failure = rejected(err)
 				break
@@ -84,6 +86,9 @@ func (d *destination) KeyForm(ctx context.Context) (string, error) {
 		return "", err
 	}
 	form := []string{table.ServerVersion}
+	if d.env.IgnoreCase {
+		form = append(form, "ignore_case")
+	}
 	for _, c := range table.Columns {
 		form = append(form, c.Name, c.Type, c.Cast, c.Charset, c.Collation, c.CollationVersion, c.Zone)
 	}
@@ -91,12 +96,14 @@ func (d *destination) KeyForm(ctx context.Context) (string, error) {
 }
 
 // canonicalCell encodes one field of a key, in canonical form if that needs no query. c is nil for a field with no column.
-func canonicalCell(c *sqldb.Column, field string, key item.Object) (_ sqldb.Cell, canonical bool, _ error) {
+func canonicalCell(c *sqldb.Column, field string, key item.Object, foldsCase bool) (_ sqldb.Cell, canonical bool, _ error) {
 	if c == nil {
 		if key[field] == nil {
 			return nil, false, sqldb.NullKeyError(field)
 		}
-		if text, ok := item.Text(key[field]); ok {
+		if text, ok := item.Text(key[field]); ok && foldsCase {
+			return sqldb.FoldCase(text), true, nil
+		} else if ok {
 			return text, true, nil
 		}
 		text, err := item.Encode(key[field])
@@ -105,6 +112,12 @@ func canonicalCell(c *sqldb.Column, field string, key item.Object) (_ sqldb.Cell
 	cell, err := c.EncodeKey(key[field])
 	if err != nil {
 		return nil, false, err
+	}
+	if foldsCase {
+		if text, isText := withoutCase(c, cell); isText {
+			// The quote keeps it apart from a number with the same digits, in a column that takes both.
+			return "'" + text, true, nil
+		}
 	}
 	if text, ok := c.Dialect.Canonical(c, cell); ok {
 		return sqldb.TextCell(text, cell), true, nil

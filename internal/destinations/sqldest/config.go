@@ -27,7 +27,7 @@ func (*Config) Doc() string { return "Keeps each record in a row of a table." }
 
 // Describe implements connector.DestinationDescriber.
 func (c *Config) Describe(d connector.Options) (connector.DestinationInfo, error) {
-	info := connector.DestinationInfo{AssignsKeys: c.Generated, Typed: true, Unplanned: connector.Unplanned{
+	info := connector.DestinationInfo{AssignsKeys: c.Generated, IgnoresCase: true, Typed: true, Unplanned: connector.Unplanned{
 		Run:      "CHECK constraints, foreign keys, other unique indexes and triggers",
 		Rollback: "whether other rows refer to those to be deleted",
 	}}

@@ -16,20 +16,40 @@ type unit = []*row
 // isolate calls attempt with all rows at once, and halves them for as long as the database refuses.
 // It sets the refusal on the rows of each unit that is refused by itself, and clears it on the others.
 func (t *tx) isolate(ctx context.Context, operation string, units []unit, attempt func([]*row) error) error {
+	return t.halve(ctx, operation, units, func(rows []*row) (*sqldb.Refusal, error) {
+		return t.inSavepoint(ctx, func() error { return attempt(rows) })
+	})
+}
+
+// isolateRead is isolate for an attempt that changes nothing, which most databases need no savepoint for.
+func (t *tx) isolateRead(ctx context.Context, units []unit, attempt func([]*row) error) error {
+	if t.traits().ErrorsAbort {
+		return t.isolate(ctx, "read", units, attempt)
+	}
+	return t.halve(ctx, "read", units, func(rows []*row) (*sqldb.Refusal, error) {
+		err := attempt(rows)
+		if refusal, refused := errors.AsType[*sqldb.Refusal](err); refused {
+			return refusal, nil
+		}
+		return nil, err
+	})
+}
+
+func (t *tx) halve(ctx context.Context, operation string, units []unit, attempt func([]*row) (*sqldb.Refusal, error)) error {
 	if len(units) == 0 {
 		return nil
 	}
 	rows := slices.Concat(units...)
 	var refusal *sqldb.Refusal
 	err := t.request(ctx, operation, func() (err error) {
-		refusal, err = t.inSavepoint(ctx, func() error { return attempt(rows) })
+		refusal, err = attempt(rows)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	if refusal != nil && len(units) > 1 {
-		return retry.InHalves(units, func(half []unit) error { return t.isolate(ctx, operation, half, attempt) })
+		return retry.InHalves(units, func(half []unit) error { return t.halve(ctx, operation, half, attempt) })
 	}
 	refuse(rows, refusal)
 	return nil

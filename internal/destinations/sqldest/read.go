@@ -15,7 +15,11 @@ import (
 func (t *tx) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.serve("read", len(requests), func(results []connector.Result) error {
 		rows := t.rowsToFind(requests, results)
-		err := t.fetchLocked(ctx, rows, t.table.Columns, t.traits().UpdateLock)
+		caseless, exact := t.splitByCase(rows)
+		if err := t.fetchIgnoringCase(ctx, caseless); err != nil {
+			return err
+		}
+		err := t.fetchLocked(ctx, exact, t.table.Columns, t.traits().UpdateLock)
 		for _, r := range rows {
 			switch {
 			case r.refusal != nil || r.matches > 1:
@@ -55,7 +59,7 @@ func (t *tx) rowsToFind(requests []connector.Request, results []connector.Result
 // fetchLocked fetches and locks rows. Row security hides from a locking read the rows that the user may not update,
 // so those are fetched again without a lock, and have unlocked set.
 func (t *tx) fetchLocked(ctx context.Context, rows []*row, columns []*sqldb.Column, lock string) error {
-	return t.isolate(ctx, "read", singly(rows), func(rows []*row) error {
+	return t.isolateRead(ctx, singly(rows), func(rows []*row) error {
 		err := t.fetch(ctx, rows, columns, lock)
 		if errors.Is(err, sqldb.ErrNotComparable) {
 			return &sqldb.Refusal{Message: err.Error() + "; use a column whose type can be compared"}
@@ -99,7 +103,7 @@ func (t *tx) wholeRows(ctx context.Context, rows []*row) ([][]sqldb.Cell, error)
 
 // readBefore sets before on rows that have not been written yet.
 func (t *tx) readBefore(ctx context.Context, rows []*row) error {
-	return t.isolate(ctx, "read", singly(rows), func(rows []*row) error {
+	return t.isolateRead(ctx, singly(rows), func(rows []*row) error {
 		found, err := t.wholeRows(ctx, rows)
 		for i, r := range rows {
 			r.before = found[i]

@@ -83,14 +83,18 @@ const (
 	argBytes = 48
 )
 
+func (t *tx) fitsStatement(args, bytes int) bool {
+	return args <= maxArgs && bytes <= maxBytes && bytes+args*argBytes <= cmp.Or(t.table.MaxRow, math.MaxInt)
+}
+
 // statements cuts rows into runs that are alike and fit one statement.
 func (t *tx) statements(rows []*row) (runs [][]*row) {
-	maxRows, maxPacket := cmp.Or(t.traits().MaxRows, len(rows)), cmp.Or(t.table.MaxRow, math.MaxInt)
+	maxRows := cmp.Or(t.traits().MaxRows, len(rows))
 	start, args, total := 0, 0, 0
 	for i, r := range rows {
 		cells, bytes := r.size()
 		args, total = args+cells, total+bytes
-		full := i-start == maxRows || args > maxArgs || total > maxBytes || total+args*argBytes > maxPacket
+		full := i-start == maxRows || !t.fitsStatement(args, total)
 		if i > start && (full || !r.alike(rows[start])) {
 			runs = append(runs, rows[start:i])
 			start, args, total = i, cells, bytes

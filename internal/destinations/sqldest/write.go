@@ -129,6 +129,10 @@ func (t *tx) arrange(rows []*row) []unit {
 	if len(references) > 0 {
 		return sortIntoUnits(rows)
 	}
+	// With one request at a time, users expect keys to be assigned in the order of the source.
+	if t.d.env.Concurrency == 1 && len(rows) > 0 && rows[0].generated {
+		return singly(rows)
+	}
 	var groups [][]*row
 	for _, r := range rows {
 		if i := slices.IndexFunc(groups, func(group []*row) bool { return r.alike(group[0]) }); i >= 0 {

@@ -5,6 +5,7 @@ package mysql
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -89,4 +90,15 @@ func (dialect) IndexColumn(c *sqldb.Column) string {
 		return c.SQL() + "(255)"
 	}
 	return c.SQL()
+}
+
+// plainlyCaseless matches the usual collations that ignore case. That of a language may tell I from i, or ch from cH.
+var plainlyCaseless = regexp.MustCompile(`^(utf8(mb[34])?_(general|unicode|unicode_520|0900_a[is]|uca1400_a[is])|latin1_swedish)_ci$`)
+
+// Caseless leaves the column as it is where it can, so that its index serves.
+func (dialect) Caseless(c *sqldb.Column) string {
+	if plainlyCaseless.MatchString(c.Collation) {
+		return c.SQL()
+	}
+	return "LOWER(CONVERT(" + c.SQL() + " USING utf8mb4) COLLATE utf8mb4_bin)"
 }

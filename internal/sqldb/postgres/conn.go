@@ -23,6 +23,8 @@ type conn struct {
 	pg     *pgconn.PgConn
 	access sqldb.Access
 	row    []sqldb.Cell
+	// queued holds statements that give no rows, and go ahead of the next one in its round trip.
+	queued []string
 }
 
 func (dialect) Connect(ctx context.Context, t sqldb.Target, access sqldb.Access) (sqldb.Conn, error) {
@@ -47,8 +49,17 @@ func (dialect) Connect(ctx context.Context, t sqldb.Target, access sqldb.Access)
 }
 
 func (c *conn) Exec(ctx context.Context, statements ...string) error {
+	statements, c.queued = append(c.queued, statements...), nil
+	if len(statements) == 0 {
+		return nil
+	}
 	return classify(ctx, c.pg.Exec(ctx, strings.Join(statements, "; ")).Close())
 }
+
+func (c *conn) queue(statements ...string) { c.queued = append(c.queued, statements...) }
+
+// flush sends the queued statements by themselves.
+func (c *conn) flush(ctx context.Context) error { return c.Exec(ctx) }
 
 // wireArgs sends an argument that is a []sqldb.Cell as a text[], and any other as text.
 func wireArgs(args []sqldb.Cell) (values [][]byte, formats []int16) {
@@ -103,24 +114,44 @@ func (c *conn) cells(values [][]byte) []sqldb.Cell {
 }
 
 func (c *conn) Query(ctx context.Context, statement string, args []sqldb.Cell, each func([]sqldb.Cell)) error {
-	values, formats := wireArgs(args)
-	result := c.pg.ExecParams(ctx, statement, values, nil, formats, nil)
-	for each != nil && result.NextRow() {
-		each(c.cells(result.Values()))
-	}
-	_, err := result.Close()
-	return classify(ctx, err)
+	_, err := c.run(ctx, statement, args, each)
+	return err
 }
 
 // change runs an UPDATE or DELETE, and returns the number of rows that it touched.
 func (c *conn) change(ctx context.Context, statement string, args []sqldb.Cell) (int, error) {
+	tag, err := c.run(ctx, statement, args, nil)
+	return int(tag.RowsAffected()), err
+}
+
+// run sends a statement behind the queued ones, in one round trip.
+func (c *conn) run(ctx context.Context, statement string, args []sqldb.Cell, each func([]sqldb.Cell)) (tag pgconn.CommandTag, _ error) {
+	var batch pgconn.Batch
+	for _, queued := range c.queued {
+		batch.ExecParams(queued, nil, nil, nil, nil)
+	}
+	c.queued = nil
 	values, formats := wireArgs(args)
-	tag, err := c.pg.ExecParams(ctx, statement, values, nil, formats, nil).Close()
-	return int(tag.RowsAffected()), classify(ctx, err)
+	batch.ExecParams(statement, values, nil, formats, nil)
+	results := c.pg.ExecBatch(ctx, &batch)
+	for results.NextResult() {
+		result := results.ResultReader()
+		for each != nil && result.NextRow() {
+			each(c.cells(result.Values()))
+		}
+		tag, _ = result.Close() // results.Close returns the same error.
+	}
+	return tag, classify(ctx, results.Close())
 }
 
 // queryEach runs a statement once for each list of arguments, in one round trip, and says which run gave each row.
 func (c *conn) queryEach(ctx context.Context, statement string, runs [][]sqldb.Cell, each func(int, []sqldb.Cell)) error {
+	if len(runs) == 1 {
+		return c.Query(ctx, statement, runs[0], func(row []sqldb.Cell) { each(0, row) })
+	}
+	if err := c.flush(ctx); err != nil {
+		return err
+	}
 	if _, err := c.pg.Prepare(ctx, "", statement, nil); err != nil {
 		return classify(ctx, err)
 	}

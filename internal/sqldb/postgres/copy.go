@@ -28,6 +28,9 @@ func (c *conn) Copy(ctx context.Context, rows sqldb.Rows) error {
 		data[len(data)-1] = '\n'
 	}
 	statement := fmt.Sprintf("COPY %s (%s) FROM STDIN", rows.Table.SQL, sqldb.NameList(rows.Columns))
+	if err := c.flush(ctx); err != nil {
+		return err
+	}
 	tag, err := c.pg.CopyFrom(ctx, bytes.NewReader(data), statement)
 	if err == nil && int(tag.RowsAffected()) != len(rows.Cells) {
 		return &sqldb.Refusal{Message: fmt.Sprintf("the server took %d of %d rows", tag.RowsAffected(), len(rows.Cells))}

@@ -75,8 +75,9 @@ func (c *conn) Quiesce(ctx context.Context, table *sqldb.Table, timeout time.Dur
 	return c.Exec(ctx, wait...)
 }
 
-func (c *conn) Savepoint(ctx context.Context) error {
-	return c.Exec(ctx, "SAVEPOINT step", "SET CONSTRAINTS ALL DEFERRED")
+func (c *conn) Savepoint(context.Context) error {
+	c.queue("SAVEPOINT step", "SET CONSTRAINTS ALL DEFERRED")
+	return nil
 }
 
 func (c *conn) ReleaseSavepoint(ctx context.Context) error {

@@ -20,21 +20,22 @@ func describeZone(catalog *sqldb.Catalog, t *sqldb.Table) {
 
 // InServerZone need not return to UTC after an error, since rolling back to the savepoint does.
 func (c *conn) InServerZone(ctx context.Context, table *sqldb.Table, change func() error) error {
-	var after []string
-	if table.Triggers {
-		// This runs deferred triggers, which may change the rows once more.
-		after = append(after, "SET CONSTRAINTS ALL IMMEDIATE")
-	}
 	if table.Zone != "" {
-		if err := c.Exec(ctx, "SET LOCAL TimeZone = DEFAULT"); err != nil {
-			return err
-		}
-		after = append(after, "SET LOCAL TimeZone = 'UTC'")
+		c.queue("SET LOCAL TimeZone = DEFAULT")
 	}
-	if err := change(); err != nil || after == nil {
+	if err := change(); err != nil {
 		return err
 	}
-	return c.Exec(ctx, after...)
+	if table.Triggers {
+		// This runs deferred triggers, which may change the rows once more.
+		if err := c.Exec(ctx, "SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
+			return err
+		}
+	}
+	if table.Zone != "" {
+		c.queue("SET LOCAL TimeZone = 'UTC'")
+	}
+	return nil
 }
 
 // asInUTC returns a row that a write returned, or nil if it would decode differently when read in UTC.

@@ -70,3 +70,5 @@ var typeOfKind = map[sqldb.Kind]string{
 func (dialect) ColumnType(kind sqldb.Kind, _ int, _ bool) string { return typeOfKind[kind] }
 
 func (dialect) IndexColumn(c *sqldb.Column) string { return c.SQL() }
+
+func (dialect) Caseless(c *sqldb.Column) string { return c.SQL() + " COLLATE NOCASE" }
