@@ -163,3 +163,33 @@ func TestOrderInADatabase(t *testing.T) {
 		})
 	}
 }
+
+func TestOrderHoldsAcrossReplicasThatAreKilled(t *testing.T) {
+	t.Parallel()
+	const items, groups = 240, 12
+	r := newCreateRig(t, 0, createAndFind, "ordered: .thread")
+	r.sourceLines(threads(items, groups)...)
+	r.env = append(r.env, "JETFERRY_LEASE=2s", "TIMEOUT=2s")
+	r.onNATS()
+	doomed := []*process{r.serve("processor"), r.serve("processor")}
+	var posts atomic.Int64
+	struck := make(chan struct{})
+	r.api.On(func(c *apitest.Call) {
+		if c.Method != http.MethodPost || posts.Add(1) != items/3 {
+			c.Apply()
+			return
+		}
+		// The record is made, and nobody hears of it.
+		c.Quietly()
+		for _, replica := range doomed {
+			replica.kill()
+		}
+		close(struck)
+	})
+	discoverer := r.start("discoverer", "--json")
+	<-struck
+	r.serve("processor")
+	r.serve("processor")
+	discoverer.wait().is(0, counts{"created": items})
+	assert.Equal(t, inOrder(items, groups), r.created(groups))
+}

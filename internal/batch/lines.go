@@ -10,7 +10,7 @@ import (
 )
 
 // Turns gives the items to write next, for as long as there are any. The items of a line come one in each
-// turn, and lines side by side. The caller gives each item of a turn its outcome or its failure.
+// turn, and lines side by side.
 //
 // Where one transaction takes the whole batch, it keeps the order itself, and there is a single turn.
 func (b *Batch) Turns() iter.Seq[[]*Item] {

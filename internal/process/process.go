@@ -49,12 +49,22 @@ func work(ctx context.Context, b *batch.Batch) error {
 	if err != nil {
 		return err
 	}
+	var written []*batch.Item
 	for items := range b.Turns() {
-		if err := migrate(ctx, b, items, outputs); err != nil {
-			return err
+		err = migrate(ctx, b, items, outputs)
+		if err != nil {
+			break
+		}
+		written = append(written, items...)
+	}
+	// This comes last, or an intent would store as migrated what no settle has counted.
+	b.HoldBack()
+	for _, it := range written {
+		if it.Active() {
+			finish(it)
 		}
 	}
-	return nil
+	return err
 }
 
 // migrate writes some items to every destination. They are mapped for all before any is written to,
@@ -77,12 +87,6 @@ func migrate(ctx context.Context, b *batch.Batch, items []*batch.Item, outputs [
 			return err
 		}
 		out.steps = out.steps[:0]
-	}
-	b.HoldBack()
-	for _, it := range items {
-		if it.Active() {
-			finish(it)
-		}
 	}
 	return nil
 }
