@@ -18,7 +18,7 @@ linters:
           files: ["!**/internal/sim/**"]
           deny: [{pkg: github.com/jetferry/jetferry/internal/sim}]
         only-the-engine-knows-nats:
-          files: ["**/connector/**", "**/internal/{connectors,sources,destinations,mongodb,httpclient,sqldb,s3,tracking,format}/**"]
+          files: ["**/connector/**", "**/internal/{connectors,sources,destinations,mongodb,content,paging,httpclient,sqldb,s3,tracking,format}/**"]
           deny: [{pkg: github.com/nats-io}, {pkg: github.com/synadia-io}]
         mongodb-is-built-like-an-outside-connector:
           files: ["**/internal/mongodb/**", "!$test", "!**/mongotest/**"]
@@ -68,26 +68,29 @@ linters:
         sources-destinations-mongodb:
           files: ["**/internal/{sources,destinations,mongodb}/**", "!$test"]
           deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, &connectors {pkg: github.com/jetferry/jetferry/internal/connectors}]
+        content-paging:
+          files: ["**/internal/{content,paging}/**", "!$test"]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}, &mongodb {pkg: github.com/jetferry/jetferry/internal/mongodb}]
         httpclient-sqldb-s3:
           files: ["**/internal/{httpclient,sqldb,s3}/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, &sources {pkg: github.com/jetferry/jetferry/internal/sources}, &destinations {pkg: github.com/jetferry/jetferry/internal/destinations}, &mongodb {pkg: github.com/jetferry/jetferry/internal/mongodb}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, &content {pkg: github.com/jetferry/jetferry/internal/content}, &paging {pkg: github.com/jetferry/jetferry/internal/paging}]
         definition:
           files: ["**/internal/definition/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &s3 {pkg: github.com/jetferry/jetferry/internal/s3}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *content, *paging, &httpclient {pkg: github.com/jetferry/jetferry/internal/httpclient}, &sqldb {pkg: github.com/jetferry/jetferry/internal/sqldb}, &s3 {pkg: github.com/jetferry/jetferry/internal/s3}]
         connector:
           files: ["**/connector/**", "!$test", "!**/connectortest/**"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *content, *paging, *httpclient, *sqldb, *s3, &definition {pkg: github.com/jetferry/jetferry/internal/definition}]
         tracking:
           files: ["**/internal/tracking/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, &connector {pkg: github.com/jetferry/jetferry/connector}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *content, *paging, *httpclient, *sqldb, *s3, *definition, &connector {pkg: github.com/jetferry/jetferry/connector}]
         mapping-template-compact-jsondoc:
           files: ["**/internal/{mapping,template,compact,jsondoc}/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *content, *paging, *httpclient, *sqldb, *s3, *definition, *connector, &tracking {pkg: github.com/jetferry/jetferry/internal/tracking}]
         item:
           files: ["**/internal/item/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, &compact {pkg: github.com/jetferry/jetferry/internal/compact}, &jsondoc {pkg: github.com/jetferry/jetferry/internal/jsondoc}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *content, *paging, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, &mapping {pkg: github.com/jetferry/jetferry/internal/mapping}, &template {pkg: github.com/jetferry/jetferry/internal/template}, &compact {pkg: github.com/jetferry/jetferry/internal/compact}, &jsondoc {pkg: github.com/jetferry/jetferry/internal/jsondoc}]
         secret-retry-spool-metrics-format-charset-suggest:
           files: ["**/internal/{secret,retry,spool,metrics,format,charset,suggest}/**", "!$test"]
-          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, *mapping, *template, *compact, *jsondoc, &item {pkg: github.com/jetferry/jetferry/internal/item}]
+          deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, *verify, *transfer, *batch, *coord, *upgrade, *events, *index, *kv, *lease, *broker, *connectors, *sources, *destinations, *mongodb, *content, *paging, *httpclient, *sqldb, *s3, *definition, *connector, *tracking, *mapping, *template, *compact, *jsondoc, &item {pkg: github.com/jetferry/jetferry/internal/item}]
 formatters:
   enable: [gofmt]

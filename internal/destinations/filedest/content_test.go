@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/content"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/s3"
 )
@@ -266,11 +267,11 @@ func TestHeadersOfObjectsAreSetAndRestored(t *testing.T) {
 	d := s.content(`file: {path: "in/{from}"}`)
 	store := d.d.(*contentFiles).store
 	headers := func() s3.Headers {
-		f, err := store.stat(t.Context(), "a.png")
+		f, err := store.Stat(t.Context(), "a.png")
 		require.NoError(t, err)
-		return f.headers
+		return f.Headers
 	}
-	theirs := file{headers: s3.Headers{ContentType: new("text/theirs"), Metadata: map[string]string{"owner": "them"}}}
+	theirs := content.File{Headers: s3.Headers{ContentType: new("text/theirs"), Metadata: map[string]string{"owner": "them"}}}
 	require.NoError(t, store.begin().put(t.Context(), "a.png", []byte("{}"), theirs))
 	s.json("out/{id}").write(item.Object{"id": "a.png"})
 	before := d.read("a.png")

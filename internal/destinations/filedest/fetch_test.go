@@ -142,7 +142,7 @@ func testMemory(t *testing.T) {
 		d := s.content(fmt.Sprintf(`http: {url: "%s/{id}"}`, origin))
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		assert.EqualValues(s, size, sumOf(d.write(item.Object{"id": "a"})).size)
+		assert.EqualValues(s, size, sumOf(d.write(item.Object{"id": "a"})).Size)
 		runtime.ReadMemStats(&after)
 		assert.Less(s, after.TotalAlloc-before.TotalAlloc, uint64(size/8))
 	})

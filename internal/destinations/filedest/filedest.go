@@ -7,11 +7,10 @@ package filedest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"strings"
+
+	"github.com/jetferry/jetferry/internal/content"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -28,7 +27,7 @@ type files struct {
 
 // New builds a destination. It does no I/O.
 func New(config Config, env connector.Env) (connector.Destination, error) {
-	p, err := newLayout(env.Options, config.FilePath, false)
+	p, err := newLayout(env.Options, config.FilePath)
 	if err != nil {
 		return nil, err
 	}
@@ -43,11 +42,11 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 	if config.Content == nil {
 		return &jsonFiles{f, env.Owned}, nil
 	}
-	from, err := newFetcher(config.Content, env.Options)
+	from, err := content.New(config.Content, env.Options)
 	if err != nil {
 		return nil, err
 	}
-	f.traits.ReplacesRecord, f.traits.Fetches, f.traits.WriteFormat = true, true, "content "+from.describe()
+	f.traits.ReplacesRecord, f.traits.Fetches, f.traits.WriteFormat = true, true, "content "+from.Describe()
 	return &contentFiles{f, from}, nil
 }
 
@@ -60,36 +59,21 @@ type layout struct {
 	private string
 }
 
-// newLayout parses a path. source says that it is the folder of `content`, which is only read.
-func newLayout(d connector.Options, settings FilePath, source bool) (layout, error) {
-	path := filepath.ToSlash(settings.Path)
-	p := layout{address: "file " + path}
-	var location s3.Location
-	if s3.IsURL(path) {
-		var err error
-		location, err = s3.Parse(settings.Path)
-		if err != nil {
-			return p, err
-		}
-		path, p.address = location.Key, location.Address()
+func newLayout(d connector.Options, settings content.FilePath) (layout, error) {
+	place, err := content.Locate(d.Dir, settings)
+	if err != nil {
+		return layout{}, err
 	}
-	cut := strings.LastIndexByte(template.Parse(path).Prefix, '/') + 1
-	folder, pattern := path[:cut], path[cut:]
-	p.pattern = template.Parse(pattern)
+	p := layout{pattern: place.Pattern, address: place.ID}
 	// The pattern keeps apart two projects whose migrations share a name and a folder.
-	p.private = fmt.Sprintf("%s/%s.%s.%.8s", hiddenFolder, d.Migration, d.Name, item.HashText(pattern))
-
-	if location.Bucket != "" {
-		b := s3.Open(location, s3.Options{Timeout: settings.Timeout, Permit: connector.Permit})
-		p.store = &s3Store{bucket: b, prefix: folder, private: p.private, shown: "s3://" + location.Bucket + "/" + folder, budget: spoolBudget}
-		return p, nil
+	p.private = fmt.Sprintf("%s/%s.%s.%.8s", hiddenFolder, d.Migration, d.Name, item.HashText(place.PatternText))
+	switch folder := place.Folder.(type) {
+	case *content.Bucket:
+		p.store = &s3Store{Bucket: folder, private: p.private, budget: spoolBudget}
+	case *content.Local:
+		nested := strings.Contains(place.PatternText, "/") || strings.Contains(place.PatternText, "{+")
+		p.store = &localStore{Local: folder, private: p.private, nested: nested}
 	}
-	local := &localStore{dir: filepath.FromSlash(folder), shown: folder, private: p.private, source: source}
-	if !filepath.IsAbs(local.dir) {
-		local.dir = filepath.Join(d.Dir, local.dir)
-	}
-	local.nested = strings.Contains(pattern, "/") || strings.Contains(pattern, "{+")
-	p.store = local
 	return p, nil
 }
 
@@ -113,7 +97,7 @@ func (f *files) Quiesce(ctx context.Context) error { return f.store.removeAbando
 func (f *files) Clean(ctx context.Context) error { return f.store.clean(ctx) }
 
 func (f *files) Close() error {
-	f.store.close()
+	f.store.Close()
 	return nil
 }
 
@@ -128,22 +112,6 @@ func (f *files) withFileName(op fileOperation) connector.Operation {
 			return nil, failure
 		}
 		record, err := op(ctx, name, request)
-		return record, classify(err)
+		return record, content.Classify(err)
 	}
-}
-
-// classify separates the errors that fail one file from those that stop the run.
-func classify(err error) error {
-	if _, decided := errors.AsType[*connector.Transient](err); decided || err == nil {
-		return err
-	}
-	_, refused := errors.AsType[*s3.Error](err)
-	if !refused && !concernsOneFile(err) {
-		return err
-	}
-	failure := item.Fail(item.Rejected, "%v", err)
-	if errors.Is(err, fs.ErrPermission) {
-		return connector.Denied{Failure: failure}
-	}
-	return failure
 }

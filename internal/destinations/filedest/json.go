@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/jetferry/jetferry/internal/content"
+
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/jsondoc"
@@ -26,10 +28,10 @@ func (j *jsonFiles) Read(ctx context.Context, requests []connector.Request) ([]c
 }
 
 // load returns the zero document for a missing file.
-func (j *jsonFiles) load(ctx context.Context, name string) (jsondoc.Document, file, error) {
-	body, f, err := j.store.open(ctx, name)
+func (j *jsonFiles) load(ctx context.Context, name string) (jsondoc.Document, content.File, error) {
+	body, f, err := j.store.Open(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return jsondoc.Document{}, file{}, nil
+		return jsondoc.Document{}, content.File{}, nil
 	} else if err != nil {
 		return jsondoc.Document{}, f, err
 	}
@@ -40,7 +42,7 @@ func (j *jsonFiles) load(ctx context.Context, name string) (jsondoc.Document, fi
 	}
 	doc, err := jsondoc.Parse(text)
 	if err != nil {
-		return doc, f, connector.NotARecord("%q does not hold a JSON object (%v), so it was left alone; move it away or repair it", j.store.show(name), err)
+		return doc, f, connector.NotARecord("%q does not hold a JSON object (%v), so it was left alone; move it away or repair it", j.store.Show(name), err)
 	}
 	return doc, f, nil
 }
@@ -51,7 +53,7 @@ func (j *jsonFiles) Write(ctx context.Context, requests []connector.Request) ([]
 
 func (j *jsonFiles) write(ctx context.Context, b batch, name string, request connector.Request) (_ item.Object, err error) {
 	var old jsondoc.Document
-	var like file
+	var like content.File
 	// Current has the values, but only the file has the layout and the attributes.
 	if request.Current != nil {
 		old, like, err = j.load(ctx, name)
@@ -63,7 +65,7 @@ func (j *jsonFiles) write(ctx context.Context, b batch, name string, request con
 	if old.Record != nil {
 		text, err = old.Edit(request.Record, request.Unset)
 	} else {
-		like.headers = s3.Headers{ContentType: new("application/json")}
+		like.Headers = s3.Headers{ContentType: new("application/json")}
 		text, err = item.Encode(request.Merged())
 		text = append(text, '\n')
 	}
@@ -72,7 +74,7 @@ func (j *jsonFiles) write(ctx context.Context, b batch, name string, request con
 		stored, err = jsondoc.Parse(text)
 	}
 	if err != nil {
-		return nil, item.Fail(item.Rejected, "%q cannot hold the record: %v", j.store.show(name), err)
+		return nil, item.Fail(item.Rejected, "%q cannot hold the record: %v", j.store.Show(name), err)
 	}
 	if err := b.put(ctx, name, text, like); err != nil {
 		return nil, err

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/content"
+
 	"github.com/gofrs/flock"
 
 	"github.com/jetferry/jetferry/connector"
@@ -33,7 +35,7 @@ type localBatch struct {
 func (s *localStore) begin() batch { return &localBatch{localStore: s, dirty: map[string]bool{}} }
 
 // create opens a new file in the staging folder. That folder is made on first use, since deletes do not need it.
-func (b *localBatch) create(ctx context.Context, name string, like file) (_ *localStaged, err error) {
+func (b *localBatch) create(ctx context.Context, name string, like content.File) (_ *localStaged, err error) {
 	b.mu.Lock()
 	if b.root == nil {
 		err = b.enterStaging(ctx)
@@ -45,13 +47,13 @@ func (b *localBatch) create(ctx context.Context, name string, like file) (_ *loc
 	s := &localStaged{batch: b, name: name, temporary: b.temporaryName()}
 	s.file, err = b.root.OpenFile(s.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
-		return nil, b.withPath("write", name, err)
+		return nil, b.WithPath("write", name, err)
 	}
-	if like.info != nil {
-		copyOwner(s.file, like.info)
-		if err := s.file.Chmod(like.info.Mode().Perm()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if like.Info != nil {
+		copyOwner(s.file, like.Info)
+		if err := s.file.Chmod(like.Info.Mode().Perm()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			s.discard()
-			return nil, b.withPath("write", name, err)
+			return nil, b.WithPath("write", name, err)
 		}
 	}
 	return s, nil
@@ -59,14 +61,14 @@ func (b *localBatch) create(ctx context.Context, name string, like file) (_ *loc
 
 func (b *localBatch) temporaryName() string { return b.stagingFolder() + "/" + rand.Text() }
 
-func (b *localBatch) put(ctx context.Context, name string, data []byte, like file) error {
+func (b *localBatch) put(ctx context.Context, name string, data []byte, like content.File) error {
 	s, err := b.create(ctx, name, like)
 	if err != nil {
 		return err
 	}
 	defer s.discard()
 	if _, err := s.file.Write(data); err != nil {
-		return b.withPath("write", name, err)
+		return b.WithPath("write", name, err)
 	}
 	if err := s.flush(); err != nil {
 		return err
@@ -74,27 +76,27 @@ func (b *localBatch) put(ctx context.Context, name string, data []byte, like fil
 	return s.publish(ctx)
 }
 
-func (b *localBatch) stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error) {
+func (b *localBatch) stage(ctx context.Context, name string, body io.Reader, like content.File) (staged, content.Sum, error) {
 	s, err := b.create(ctx, name, like)
 	if err != nil {
-		return nil, sum{}, err
+		return nil, content.Sum{}, err
 	}
-	copied, err := copyAndSum(ctx, s.file, body)
+	copied, err := content.CopyAndSum(ctx, s.file, body)
 	if err != nil {
 		s.discard()
-		return nil, sum{}, b.withPath("write", name, err)
+		return nil, content.Sum{}, b.WithPath("write", name, err)
 	}
-	if like.name != "" {
+	if like.Name != "" {
 		// Only a file's owner may set its time, so a failure is ignored.
-		_ = b.root.Chtimes(s.temporary, time.Time{}, like.info.ModTime())
+		_ = b.root.Chtimes(s.temporary, time.Time{}, like.Info.ModTime())
 	}
 	return s, copied, nil
 }
 
 func (b *localBatch) remove(ctx context.Context, name string) error {
 	b.markDirty(name)
-	err := b.inRoot("delete", name, func(root *os.Root) error {
-		if _, err := b.inspect(root, name); err != nil {
+	err := b.InRoot("delete", name, func(root *os.Root) error {
+		if _, err := b.Inspect(root, name); err != nil {
 			return err
 		}
 		if err := connector.Permit(ctx); err != nil {
@@ -112,7 +114,7 @@ func (b *localBatch) remove(ctx context.Context, name string) error {
 func (b *localBatch) markDirty(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, folder := range append(foldersOf(name), ".") {
+	for _, folder := range append(content.FoldersOf(name), ".") {
 		b.dirty[folder] = true
 	}
 }
@@ -121,7 +123,7 @@ func (b *localBatch) sync() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for folder := range b.dirty {
-		err := b.inRoot("flush", folder, func(root *os.Root) error {
+		err := b.InRoot("flush", folder, func(root *os.Root) error {
 			// If it is not a folder, its item has failed already. Opening it could block, as for a FIFO.
 			if info, err := root.Lstat(folder); err != nil || !info.IsDir() {
 				return nil
@@ -145,22 +147,22 @@ type localStaged struct {
 
 func (s *localStaged) flush() error {
 	if err := s.file.Sync(); err != nil {
-		return s.batch.withPath("write", s.name, err)
+		return s.batch.WithPath("write", s.name, err)
 	}
-	return s.batch.withPath("write", s.name, s.file.Close())
+	return s.batch.WithPath("write", s.name, s.file.Close())
 }
 
 // finish also checks that the rename can succeed. A failure here fails one item, but later the whole commit.
 func (s *localStaged) finish(context.Context) error {
 	if err := s.batch.checkReplaceable(s.name); err != nil {
-		return s.batch.withPath("write", s.name, err)
+		return s.batch.WithPath("write", s.name, err)
 	}
 	return s.flush()
 }
 
 func (s *localStaged) publish(ctx context.Context) error {
 	b, root := s.batch, s.batch.root
-	_, err := b.inspect(root, s.name)
+	_, err := b.Inspect(root, s.name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = b.makeFolders(ctx, s.name)
 	}
@@ -172,7 +174,7 @@ func (s *localStaged) publish(ctx context.Context) error {
 		err = root.Rename(s.temporary, s.name)
 	}
 	s.published = err == nil
-	err = b.withPath("write", s.name, err)
+	err = b.WithPath("write", s.name, err)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Another migration has just removed the folder because it was empty.
 		return &connector.Transient{Err: err}

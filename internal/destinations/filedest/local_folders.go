@@ -10,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/jetferry/jetferry/internal/content"
+
 	"github.com/jetferry/jetferry/connector"
 )
 
@@ -39,7 +41,7 @@ func makeRoot(dir string) (*os.Root, error) {
 func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 	b.mkdir.Lock()
 	defer b.mkdir.Unlock()
-	for _, folder := range foldersOf(name) {
+	for _, folder := range content.FoldersOf(name) {
 		if _, err := b.root.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -47,7 +49,7 @@ func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 		if err := b.root.Mkdir(temporary, 0o777); err != nil {
 			return err
 		}
-		markCreated(filepath.Join(b.dir, temporary))
+		markCreated(filepath.Join(b.Dir, temporary))
 		if err := connector.Permit(ctx); err != nil {
 			return err
 		}
@@ -61,11 +63,11 @@ func (b *localBatch) makeFolders(ctx context.Context, name string) error {
 
 // checkReplaceable returns the error that renaming a file to name would likely give.
 func (b *localBatch) checkReplaceable(name string) error {
-	if _, err := b.inspect(b.root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := b.Inspect(b.root, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for _, folder := range slices.Backward(foldersOf(name)) {
-		if err := checkWritable(filepath.Join(b.dir, folder)); !errors.Is(err, fs.ErrNotExist) {
+	for _, folder := range slices.Backward(content.FoldersOf(name)) {
+		if err := checkWritable(filepath.Join(b.Dir, folder)); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

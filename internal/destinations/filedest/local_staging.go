@@ -19,11 +19,11 @@ func (s *localStore) stagingFolder() string { return s.private + "/staging" }
 func (s *localStore) lockFile() string      { return s.private + "/lock" }
 
 func (b *localBatch) enterStaging(ctx context.Context) error {
-	root, err := makeRoot(b.dir)
+	root, err := makeRoot(b.Dir)
 	if err != nil {
 		return fmt.Errorf("%s; check the folder in path", err.Error())
 	}
-	b.root, b.lock = root, flock.New(filepath.Join(b.dir, b.lockFile()))
+	b.root, b.lock = root, flock.New(filepath.Join(b.Dir, b.lockFile()))
 	// A batch that is leaving may remove the folders that enter has just made, so try again.
 	for range 100 {
 		err = b.enter(ctx)
@@ -34,7 +34,7 @@ func (b *localBatch) enterStaging(ctx context.Context) error {
 	if err != nil {
 		_ = root.Close()
 		b.root = nil
-		return fmt.Errorf("prepare %q for writing: %s; it must be a folder that this user can write to", b.dir, err.Error())
+		return fmt.Errorf("prepare %q for writing: %s; it must be a folder that this user can write to", b.Dir, err.Error())
 	}
 	return nil
 }
@@ -47,7 +47,7 @@ func (b *localBatch) enter(ctx context.Context) error {
 	if err := ensureFolder(b.root, b.private, 0o700); err != nil {
 		return err
 	}
-	if _, err := b.inspect(b.root, b.lockFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := b.Inspect(b.root, b.lockFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if _, err := b.lock.TryRLockContext(ctx, 2*time.Millisecond); err != nil {
@@ -114,9 +114,9 @@ func ensureFolder(root *os.Root, name string, mode fs.FileMode) error {
 
 func (s *localStore) removeAbandoned(ctx context.Context) error {
 	// The lock file is created before anything is staged and removed last, so without it there is nothing to remove.
-	noLock := s.inRoot("read", s.lockFile(), func(root *os.Root) error {
+	noLock := s.InRoot("read", s.lockFile(), func(root *os.Root) error {
 		s.removeHiddenIfEmpty(root)
-		_, err := s.inspect(root, s.lockFile())
+		_, err := s.Inspect(root, s.lockFile())
 		return err
 	}) != nil
 	if noLock {
@@ -127,18 +127,16 @@ func (s *localStore) removeAbandoned(ctx context.Context) error {
 	return b.enterStaging(ctx)
 }
 
-// close removes abandoned files too. If a process was killed before it stored an intent, the
+// Close removes abandoned files too. If a process was killed before it stored an intent, the
 // engine calls no Quiesce, and the next run may have nothing to write.
-func (s *localStore) close() {
-	if !s.source {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = s.removeAbandoned(ctx)
-	}
+func (s *localStore) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = s.removeAbandoned(ctx)
 }
 
 func (s *localStore) clean(ctx context.Context) error {
-	err := s.inRoot("remove", savedFolder(s.private), func(root *os.Root) error {
+	err := s.InRoot("remove", savedFolder(s.private), func(root *os.Root) error {
 		if s.nested {
 			removeMadeFolders(ctx, root)
 		}

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/jetferry/jetferry/internal/content"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -23,48 +25,26 @@ const (
 	// spoolBudget is how many bytes of a batch are staged in temporary files. The rest are staged in
 	// the bucket, which costs two more requests for each file.
 	spoolBudget = 128 << 20
-	// sumHeader is metadata of the form "MD5-SHA256". While the MD5 equals the object's ETag, the SHA-256 is known without a download.
-	sumHeader = "jetferry-sum"
 )
 
 type s3Store struct {
-	bucket                 *s3.Bucket
-	prefix, shown, private string
-	budget                 int64
+	*content.Bucket
+	private string
+	budget  int64
 }
 
-func (s *s3Store) show(name string) string { return s.shown + name }
 func (s *s3Store) fold(name string) string { return name }
-func (s *s3Store) close()                  { s.bucket.Close() }
 
 func (s *s3Store) stagingPrefix(ctx context.Context) string {
-	return s.prefix + s.private + "/staging/" + vaultOf(ctx).folder() + "/"
-}
-
-func s3File(name string, object s3.Object) file {
-	f := file{name: name, size: object.Size, stamp: object.ETag, headers: object.Headers}
-	if etag, sha256, _ := strings.Cut(object.Headers.Metadata[sumHeader], "-"); etag == object.ETag {
-		f.sha256 = sha256
-	}
-	return f
-}
-
-func (s *s3Store) stat(ctx context.Context, name string) (file, error) {
-	object, err := s.bucket.Stat(ctx, s.prefix+name)
-	return s3File(name, object), err
-}
-
-func (s *s3Store) open(ctx context.Context, name string) (io.ReadCloser, file, error) {
-	body, object, err := s.bucket.Read(ctx, s.prefix+name)
-	return body, s3File(name, object), err
+	return s.Prefix + s.private + "/staging/" + vaultOf(ctx).folder() + "/"
 }
 
 // removeAbandoned does nothing, since S3 has no lock to tell a dead process from a slow one. See clearLeftovers.
 func (s *s3Store) removeAbandoned(context.Context) error { return nil }
 
 func (s *s3Store) clean(ctx context.Context) error {
-	prefix, v := s.prefix+s.private+"/", vaultOf(ctx)
-	objects, err := s.bucket.List(ctx, prefix)
+	prefix, v := s.Prefix+s.private+"/", vaultOf(ctx)
+	objects, err := s.Client.List(ctx, prefix)
 	if err != nil {
 		return err
 	}
@@ -73,7 +53,7 @@ func (s *s3Store) clean(ctx context.Context) error {
 	for _, object := range objects {
 		// Skip the first folder, which is "saved" or "staging".
 		if _, path, _ := strings.Cut(strings.TrimPrefix(object.Key, prefix), "/"); v.covers(path) {
-			group.Go(func() error { return s.bucket.Delete(ctx, object.Key) })
+			group.Go(func() error { return s.Client.Delete(ctx, object.Key) })
 		}
 	}
 	return group.Wait()
@@ -94,20 +74,20 @@ func (s *s3Store) begin() batch { return &s3Batch{s3Store: s} }
 func (b *s3Batch) sync() error  { return nil }
 func (b *s3Batch) end()         {}
 
-func (b *s3Batch) put(ctx context.Context, name string, data []byte, like file) error {
+func (b *s3Batch) put(ctx context.Context, name string, data []byte, like content.File) error {
 	sum := md5.Sum(data)
-	return b.bucket.Put(ctx, b.prefix+name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), sum[:], like.headers)
+	return b.Client.Put(ctx, b.Prefix+name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), sum[:], like.Headers)
 }
 
 func (b *s3Batch) remove(ctx context.Context, name string) error {
-	return b.bucket.Delete(ctx, b.prefix+name)
+	return b.Client.Delete(ctx, b.Prefix+name)
 }
 
 // clearLeftovers removes what earlier batches staged for a name. This batch holds its item now, so none of them can still publish it.
 func (b *s3Batch) clearLeftovers(ctx context.Context, name string) error {
 	keys, err := b.leftoversOf(ctx, name)
 	for i := 0; err == nil && i < len(keys); i++ {
-		err = b.bucket.Delete(ctx, keys[i])
+		err = b.Client.Delete(ctx, keys[i])
 	}
 	return err
 }
@@ -116,7 +96,7 @@ func (b *s3Batch) leftoversOf(ctx context.Context, name string) ([]string, error
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.leftovers == nil {
-		objects, err := b.bucket.List(ctx, b.stagingPrefix(ctx))
+		objects, err := b.Client.List(ctx, b.stagingPrefix(ctx))
 		if err != nil {
 			return nil, err
 		}
@@ -130,28 +110,28 @@ func (b *s3Batch) leftoversOf(ctx context.Context, name string) ([]string, error
 }
 
 // stage fills a temporary file, since an upload must know its length and its sums.
-func (b *s3Batch) stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error) {
-	if len(b.prefix+name) > maxName {
-		return nil, sum{}, item.Fail(item.Rejected, "%s is longer than S3's limit of 1,024 bytes; map a shorter name", item.Preview(b.show(name)))
+func (b *s3Batch) stage(ctx context.Context, name string, body io.Reader, like content.File) (staged, content.Sum, error) {
+	if len(b.Prefix+name) > maxName {
+		return nil, content.Sum{}, item.Fail(item.Rejected, "%s is longer than S3's limit of 1,024 bytes; map a shorter name", item.Preview(b.Show(name)))
 	}
 	if err := b.clearLeftovers(ctx, name); err != nil {
-		return nil, sum{}, err
+		return nil, content.Sum{}, err
 	}
 	spooled, err := spool.New()
 	if err != nil {
-		return nil, sum{}, err
+		return nil, content.Sum{}, err
 	}
 	etag := md5.New()
-	copied, err := copyAndSum(ctx, io.MultiWriter(spooled, etag), body)
+	copied, err := content.CopyAndSum(ctx, io.MultiWriter(spooled, etag), body)
 	if err != nil {
 		spooled.Close()
-		return nil, sum{}, err
+		return nil, content.Sum{}, err
 	}
-	s := &s3Staged{batch: b, name: name, spooled: spooled, size: copied.size, md5: etag.Sum(nil), headers: like.headers}
-	if like.name == "" {
+	s := &s3Staged{batch: b, name: name, spooled: spooled, size: copied.Size, md5: etag.Sum(nil), headers: like.Headers}
+	if like.Name == "" {
 		s.headers.Metadata = map[string]string{}
-		maps.Copy(s.headers.Metadata, like.headers.Metadata)
-		s.headers.Metadata[sumHeader] = fmt.Sprintf("%x-%s", s.md5, copied.sha256)
+		maps.Copy(s.headers.Metadata, like.Headers.Metadata)
+		s.headers.Metadata[content.SumHeader] = fmt.Sprintf("%x-%s", s.md5, copied.SHA256)
 	}
 	return s, copied, nil
 }
@@ -170,7 +150,7 @@ type s3Staged struct {
 }
 
 func (s *s3Staged) upload(ctx context.Context, key string) error {
-	return s.batch.bucket.Put(ctx, key, io.NewSectionReader(s.spooled, 0, s.size), s.md5, s.headers)
+	return s.batch.Client.Put(ctx, key, io.NewSectionReader(s.spooled, 0, s.size), s.md5, s.headers)
 }
 
 func (s *s3Staged) finish(ctx context.Context) error {
@@ -186,9 +166,9 @@ func (s *s3Staged) finish(ctx context.Context) error {
 
 func (s *s3Staged) publish(ctx context.Context) error {
 	if s.stagedKey == "" {
-		return s.upload(ctx, s.batch.prefix+s.name)
+		return s.upload(ctx, s.batch.Prefix+s.name)
 	}
-	return s.batch.bucket.Copy(ctx, s3.Object{Key: s.stagedKey, Size: s.size, Headers: s.headers}, s.batch.prefix+s.name)
+	return s.batch.Client.Copy(ctx, s3.Object{Key: s.stagedKey, Size: s.size, Headers: s.headers}, s.batch.Prefix+s.name)
 }
 
 func (s *s3Staged) discard() {
@@ -200,7 +180,7 @@ func (s *s3Staged) discard() {
 	if s.batch.down.Load() {
 		return
 	}
-	if err := s.batch.bucket.Delete(context.Background(), s.stagedKey); err != nil {
+	if err := s.batch.Client.Delete(context.Background(), s.stagedKey); err != nil {
 		s.batch.down.Store(true)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jetferry/jetferry/internal/content"
+
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -56,8 +58,8 @@ type savedCopy struct {
 }
 
 // copyOf names a copy by the file's name and its sum, since files with equal bytes may differ in their attributes.
-func (c *contentFiles) copyOf(ctx context.Context, name string, s sum) savedCopy {
-	v, version := vaultOf(ctx), digest(name)+"-"+s.sha256
+func (c *contentFiles) copyOf(ctx context.Context, name string, s content.Sum) savedCopy {
+	v, version := vaultOf(ctx), digest(name)+"-"+s.SHA256
 	return savedCopy{
 		name:      fmt.Sprintf("%s/%s/%x", savedFolder(c.private), v.folder(), v.derive("name", version)[:16]),
 		looseName: savedFolder(c.private) + "/" + version,
@@ -75,14 +77,14 @@ func (s savedCopy) crypt(from io.Reader) io.Reader {
 // save copies a file that is about to be replaced or deleted, unless an intact copy exists.
 // It makes no hard link, since an edit in place would change both files.
 func (c *contentFiles) save(ctx context.Context, b batch, old fileState) error {
-	if old.sum == (sum{}) {
+	if old.sum == (content.Sum{}) {
 		return nil
 	}
-	saved := c.copyOf(ctx, old.file.name, old.sum)
+	saved := c.copyOf(ctx, old.file.Name, old.sum)
 	if kept, err := c.sumOfCopy(ctx, saved); err != nil || kept == old.sum {
 		return err
 	}
-	body, like, err := c.store.open(ctx, old.file.name)
+	body, like, err := c.store.Open(ctx, old.file.Name)
 	if err != nil {
 		return err
 	}
@@ -93,8 +95,8 @@ func (c *contentFiles) save(ctx context.Context, b batch, old fileState) error {
 		return err
 	}
 	defer s.discard()
-	if hex.EncodeToString(plain.Sum(nil)) != old.sum.sha256 {
-		return item.Fail(item.Conflict, "%q changed while it was being copied; run again", c.store.show(old.file.name))
+	if hex.EncodeToString(plain.Sum(nil)) != old.sum.SHA256 {
+		return item.Fail(item.Conflict, "%q changed while it was being copied; run again", c.store.Show(old.file.Name))
 	}
 	if err := s.finish(ctx); err != nil {
 		return err
@@ -103,29 +105,29 @@ func (c *contentFiles) save(ctx context.Context, b batch, old fileState) error {
 }
 
 // sumOfCopy returns the zero sum if the vault has no such copy.
-func (c *contentFiles) sumOfCopy(ctx context.Context, saved savedCopy) (sum, error) {
-	body, _, err := c.store.open(ctx, saved.name)
+func (c *contentFiles) sumOfCopy(ctx context.Context, saved savedCopy) (content.Sum, error) {
+	body, _, err := c.store.Open(ctx, saved.name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return sum{}, nil
+		return content.Sum{}, nil
 	} else if err != nil {
-		return sum{}, err
+		return content.Sum{}, err
 	}
 	defer func() { _ = body.Close() }()
-	return copyAndSum(ctx, io.Discard, saved.crypt(body))
+	return content.CopyAndSum(ctx, io.Discard, saved.crypt(body))
 }
 
 // stageSaved stages the saved copy that has the wanted sum, to restore it.
-func (c *contentFiles) stageSaved(ctx context.Context, b batch, name string, want sum) (staged, error) {
+func (c *contentFiles) stageSaved(ctx context.Context, b batch, name string, want content.Sum) (staged, error) {
 	saved := c.copyOf(ctx, name, want)
 	damaged := item.Fail(item.Rejected, "cannot restore %q: its saved copy %q is missing or damaged; put that back, or keep the file as it is with `jetferry forget`",
-		c.store.show(name), c.store.show(saved.name))
-	if want == (sum{}) {
+		c.store.Show(name), c.store.Show(saved.name))
+	if want == (content.Sum{}) {
 		return nil, damaged
 	}
-	body, like, err := c.store.open(ctx, saved.name)
+	body, like, err := c.store.Open(ctx, saved.name)
 	plain := saved.crypt(body)
 	if errors.Is(err, fs.ErrNotExist) {
-		body, like, err = c.store.open(ctx, saved.looseName)
+		body, like, err = c.store.Open(ctx, saved.looseName)
 		plain = body
 	}
 	if errors.Is(err, fs.ErrNotExist) {

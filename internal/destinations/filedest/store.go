@@ -6,37 +6,32 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"io"
-	"io/fs"
 	"strconv"
 
+	"github.com/jetferry/jetferry/internal/content"
+
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/s3"
 )
 
-// A store is a folder on disk or a prefix in a bucket. Names are relative and use slashes.
-// A missing file is fs.ErrNotExist.
+// A store is a folder whose files can be changed.
 type store interface {
-	stat(ctx context.Context, name string) (file, error)
-	open(ctx context.Context, name string) (io.ReadCloser, file, error)
+	content.Folder
 	begin() batch
 	// fold returns equal texts for names that reach the same file.
 	fold(name string) string
-	// show returns a name with the store's folder, for messages.
-	show(name string) string
 	// removeAbandoned removes what killed processes had staged, if it can tell that from work in progress.
 	removeAbandoned(ctx context.Context) error
 	// clean removes what the destination keeps for the context's vault.
 	clean(ctx context.Context) error
-	close()
 }
 
 // A batch changes files, each whole or not at all. It is safe for concurrent use.
 type batch interface {
 	// put replaces a file at once. The new one takes its attributes from like.
-	put(ctx context.Context, name string, data []byte, like file) error
+	put(ctx context.Context, name string, data []byte, like content.File) error
 	// stage stores all of body, to replace name later. If like has a name, the new file is
 	// a copy of it, and also keeps its time or its metadata.
-	stage(ctx context.Context, name string, body io.Reader, like file) (staged, sum, error)
+	stage(ctx context.Context, name string, body io.Reader, like content.File) (staged, content.Sum, error)
 	remove(ctx context.Context, name string) error
 	// sync makes the changes so far survive a loss of power.
 	sync() error
@@ -53,51 +48,22 @@ type staged interface {
 	discard()
 }
 
-// A file is what a store knows of a file without reading its bytes.
-type file struct {
-	name string
-	size int64
-	// stamp changes when the file does.
-	stamp string
-	// sha256 is empty unless the store knows it.
-	sha256  string
-	info    fs.FileInfo
-	headers s3.Headers
-}
-
-// A sum describes bytes. Its zero value means "no file".
-type sum struct {
-	sha256 string
-	size   int64
-}
-
-func (s sum) record() item.Object {
-	if s == (sum{}) {
+// recordOf returns the record of a file with this sum.
+func recordOf(s content.Sum) item.Object {
+	if s == (content.Sum{}) {
 		return nil
 	}
-	return item.Object{"sha256": s.sha256, "size": json.Number(strconv.FormatInt(s.size, 10))}
+	return item.Object{"sha256": s.SHA256, "size": json.Number(strconv.FormatInt(s.Size, 10))}
 }
 
-// sumOf is the inverse of sum.record. For any other record it returns the zero sum.
-func sumOf(record item.Object) sum {
+// sumOf is the inverse of recordOf. For any other record it returns the zero sum.
+func sumOf(record item.Object) content.Sum {
 	text, _ := record["sha256"].(string)
 	digits, _ := item.Text(record["size"])
 	size, err := strconv.ParseInt(digits, 10, 64)
 	raw, _ := hex.DecodeString(text)
 	if err != nil || len(raw) != sha256.Size || len(text) != 2*sha256.Size {
-		return sum{}
+		return content.Sum{}
 	}
-	return sum{text, size}
-}
-
-// copyAndSum copies all of from in constant memory, and returns its sum. It stops when ctx ends.
-func copyAndSum(ctx context.Context, to io.Writer, from io.Reader) (sum, error) {
-	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, hash), readerFunc(func(p []byte) (int, error) {
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		return from.Read(p)
-	}))
-	return sum{hex.EncodeToString(hash.Sum(nil)), size}, err
+	return content.Sum{SHA256: text, Size: size}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/jetferry/jetferry/internal/content"
+
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -29,7 +31,7 @@ type transaction struct {
 type change struct {
 	key    item.Object
 	staged staged
-	sum    sum
+	sum    content.Sum
 }
 
 func (c *change) discard() {
@@ -80,7 +82,7 @@ func (t *transaction) Read(ctx context.Context, requests []connector.Request) ([
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.seen[name] = now
-		return now.sum.record(), "", nil
+		return recordOf(now.sum), "", nil
 	}, requests)
 }
 
@@ -123,7 +125,7 @@ func (t *transaction) write(ctx context.Context, name string, request connector.
 		c.staged, c.sum, receipt, err = t.stageFetched(ctx, t.batch, name, request, old.file)
 	} else {
 		c.sum = sumOf(request.Record)
-		if c.sum != old.sum || c.sum == (sum{}) {
+		if c.sum != old.sum || c.sum == (content.Sum{}) {
 			c.staged, err = t.stageSaved(ctx, t.batch, name, c.sum)
 		}
 	}
@@ -132,7 +134,7 @@ func (t *transaction) write(ctx context.Context, name string, request connector.
 	}
 	if c.sum == old.sum {
 		c.discard()
-		return c.sum.record(), receipt, t.setChange(name, nil)
+		return recordOf(c.sum), receipt, t.setChange(name, nil)
 	}
 	err = c.staged.finish(ctx)
 	if err == nil && !request.Final {
@@ -145,7 +147,7 @@ func (t *transaction) write(ctx context.Context, name string, request connector.
 		c.discard()
 		return nil, "", err
 	}
-	return c.sum.record(), receipt, nil
+	return recordOf(c.sum), receipt, nil
 }
 
 // setChange sets what Commit will do to a file; nil means nothing. It refuses a name that would make the whole commit fail.
@@ -154,13 +156,13 @@ func (t *transaction) setChange(name string, c *change) error {
 	defer t.mu.Unlock()
 	if _, local := t.store.(*localStore); local && c != nil && c.staged != nil {
 		clash := t.folders[name]
-		for _, folder := range foldersOf(name) {
+		for _, folder := range content.FoldersOf(name) {
 			clash = clash || t.changes[folder] != nil && t.changes[folder].staged != nil
 		}
 		if clash {
-			return item.Fail(item.Rejected, "%q clashes with the path of another item, since one name cannot be a file and a folder; map another name", t.store.show(name))
+			return item.Fail(item.Rejected, "%q clashes with the path of another item, since one name cannot be a file and a folder; map another name", t.store.Show(name))
 		}
-		for _, folder := range foldersOf(name) {
+		for _, folder := range content.FoldersOf(name) {
 			t.folders[folder] = true
 		}
 	}
@@ -215,7 +217,7 @@ func (t *transaction) apply(ctx context.Context, name string, _ connector.Reques
 			return nil, err
 		}
 		if now.sum != old.sum && now.sum != c.sum {
-			return nil, item.Fail(item.Conflict, "%q changed after it was read, and was left alone; run again", t.store.show(name))
+			return nil, item.Fail(item.Conflict, "%q changed after it was read, and was left alone; run again", t.store.Show(name))
 		}
 	}
 	if c.staged == nil {

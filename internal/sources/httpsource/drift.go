@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+
+	"github.com/jetferry/jetferry/internal/paging"
 )
 
 // maxBacktracks is how often a scan may go back without then reaching a new page.
@@ -40,7 +42,7 @@ func (s *scan) readNext(ctx context.Context, current *page) (*page, error) {
 		p.close()
 	}
 	s.noOverlap = true
-	return s.readPage(ctx, position{Page: at.Page, Count: at.Count + 1, Rows: at.Rows + 1})
+	return s.readPage(ctx, position{Page: at.Page, Position: paging.Position{Count: at.Count + 1}, Rows: at.Rows + 1})
 }
 
 // overlapRows returns 1 if next begins with the last row of current, as was asked for, and otherwise 0.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/internal/paging"
+
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
 )
@@ -59,7 +61,7 @@ func (s *scan) checkEnd(p *page) error {
 	if h, found := total(p.hints); found && s.fromStart() && p.rowsToEnd() < s.totals.Least-s.totals.Slack {
 		return s.moreError(p, h, fmt.Sprintf("counts %d rows, and %d were read", h.number, p.rowsToEnd()))
 	}
-	_, linked, _ := findNext(p.links())
+	_, linked, _ := paging.FindNext(p.links())
 	if !linked || ended || p.served == 0 {
 		return nil
 	}
@@ -73,7 +75,7 @@ func (s *scan) checkEnd(p *page) error {
 
 // filledPages counts the pages up to p, without the empty page that ends paging by number.
 func (s *scan) filledPages(p *page) int {
-	if p.served == 0 && s.Paginate.counts() && s.Paginate.More == nil {
+	if p.served == 0 && s.Paginate.Counts() && s.Paginate.More == nil {
 		return p.at.Page - 1
 	}
 	return p.at.Page
@@ -89,9 +91,9 @@ func (s *scan) leadsToMissedPage(h hint, p *page) bool {
 		return false
 	case settings == nil:
 		return h.kind == nextPointer && p.at.Page == 1 || p.served > 0
-	case settings.counts() && settings.More != nil:
+	case settings.Counts() && settings.More != nil:
 		return p.at.Page == 1 && h.kind == nextPointer && p.served > 0 && !s.mentions(h.path...)
-	case settings.More != nil || settings.counts() || p.at.Page > 1 && p.served == 0:
+	case settings.More != nil || settings.Counts() || p.at.Page > 1 && p.served == 0:
 		// Many APIs give a pointer even on the last page, and each of these marks the end in another way.
 		return false
 	}
@@ -111,7 +113,7 @@ func (s *scan) mentions(path ...string) bool {
 
 // fromStart reports whether the scan began at the source's first row, so that its totals apply.
 func (s *scan) fromStart() bool {
-	if s.Paginate.counts() {
+	if s.Paginate.Counts() {
 		return *s.Paginate.Start <= 1
 	}
 	_, query, _ := strings.Cut(s.address, "?")
@@ -141,7 +143,7 @@ func (s *scan) remedy(p *page, h hint) string {
 		return "Set `paginate` as the API documents it, such as `paginate: {type: offset}`"
 	case settings == nil:
 		return "Set `paginate` as the API documents it, such as `paginate: {type: page}`"
-	case settings.counts():
+	case settings.Counts():
 		return "Set `start: 0` if the API counts from 0, or `more` if it has empty pages; it may also limit how deep it pages"
 	}
 	return fmt.Sprintf("Check `next`, since `%s` gives nothing here; the API may also limit how deep it pages", s.Paginate.Next)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
+	"github.com/jetferry/jetferry/internal/paging"
 )
 
 // answer gives one body to every request, with headers written as "Name: value".
@@ -166,14 +167,15 @@ func TestANextLinkNeverLeavesHTTPS(t *testing.T) {
 	require.NoError(t, err)
 	s, err := selected.(*endpoint).newScan(connector.Query{}, nil)
 	require.NoError(t, err)
-	r := &reply{Response: &http.Response{Request: httptest.NewRequestWithContext(t.Context(), http.MethodGet, settings.URL, nil)}}
+	r := paging.Reply{URL: httptest.NewRequestWithContext(t.Context(), http.MethodGet, settings.URL, nil).URL}
 
-	var next position
-	require.NoError(t, s.setNextLink(&next, r, "http://api.example.com/a?api_key=k&page=2"))
+	next, err := s.pager().Follow(r, "http://api.example.com/a?api_key=k&page=2")
+	require.NoError(t, err)
 	assert.Equal(t, "https://api.example.com/a?api_key=k&page=2", next.URL)
 	for _, host := range []string{"backend.example.com", "api.example.com:8080"} {
 		target := url.URL{Scheme: "http", Host: host, RawQuery: "api_key=k"}
-		require.ErrorContains(t, s.setNextLink(&next, r, target.String()), "in clear")
+		_, err := s.pager().Follow(r, target.String())
+		require.ErrorContains(t, err, "in clear")
 	}
 }
 

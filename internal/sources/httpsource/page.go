@@ -101,7 +101,7 @@ func (s *scan) checkReply(r *reply, at position) error {
 	if refusal, refused := errors.AsType[*httpclient.StatusError](err); refused {
 		missing := refusal.Status == http.StatusNotFound
 		noContent := refusal.Status == http.StatusNoContent && !refusal.Declared
-		pastEnd := at.Page > 1 && s.Paginate.counts()
+		pastEnd := at.Page > 1 && s.Paginate.Counts()
 		byParent := s.related && at.Page == 1 && len(s.Values)+len(s.Parent) > 0
 		switch {
 		case s.ByKey && at.Page == 1:
@@ -228,7 +228,7 @@ func (s *scan) findNextPage(p *page) (err error) {
 // checkPageZero fails if the scan assumed that pages count from 1, and page 0 has other rows.
 // An API that counts from 1 refuses page 0, or answers with no rows or with those of page 1.
 func (s *scan) checkPageZero(ctx context.Context, first *page) error {
-	if s.Paginate == nil || !s.Paginate.assumesPageOne || s.countsFromOne.Load() {
+	if s.Paginate == nil || !s.Paginate.AssumesPageOne || s.countsFromOne.Load() {
 		return nil
 	}
 	ids, err := s.pageZero(ctx)
@@ -250,7 +250,7 @@ func (s *scan) checkPageZero(ctx context.Context, first *page) error {
 
 // pageZero returns the row ids of page 0, or none if the API refuses that page or sends no rows.
 func (s *scan) pageZero(ctx context.Context) ([]item.Hash, error) {
-	at := position{Page: 1, Count: 0}
+	at := position{Page: 1}
 	request, err := s.request(at)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,8 @@ import (
 	"crypto/cipher"
 	"fmt"
 
+	"github.com/jetferry/jetferry/internal/paging"
+
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 )
@@ -136,7 +138,7 @@ const maxEmptyPages = 10_000
 
 // A loopDetector notices paging that would never end.
 type loopDetector struct {
-	paginate *Paginate
+	paginate *paging.Settings
 	// positions holds the page number of each position so far, and contents each page's rows by their hash.
 	positions map[item.Hash]int
 	contents  map[item.Hash]occurrences
@@ -145,7 +147,7 @@ type loopDetector struct {
 
 type occurrences struct{ page, times int }
 
-func newLoopDetector(start position, paginate *Paginate) *loopDetector {
+func newLoopDetector(start position, paginate *paging.Settings) *loopDetector {
 	return &loopDetector{paginate: paginate, positions: map[item.Hash]int{start.hash(): start.Page}, contents: map[item.Hash]occurrences{}}
 }
 
@@ -157,7 +159,7 @@ func (at position) hash() item.Hash {
 func (h *loopDetector) add(p *page) error {
 	at := p.at
 	lead, remedy := "next link", "the server's links are at fault"
-	if h.paginate != nil && h.paginate.Type != PageByURL {
+	if h.paginate != nil && h.paginate.Type != paging.ByURL {
 		lead, remedy = "next "+string(h.paginate.Type), fmt.Sprintf("check paginate, and that the API knows %q", cmp.Or(h.paginate.Param, "$cursor"))
 	}
 	h.empty++
@@ -167,7 +169,7 @@ func (h *loopDetector) add(p *page) error {
 		seen.page, seen.times = cmp.Or(seen.page, at.Page), seen.times+1
 		h.contents[p.rows.Hash] = seen
 		// With cursors or links, the same rows may come twice because rows have moved, so allow one repeat.
-		counts := h.paginate.counts()
+		counts := h.paginate.Counts()
 		if counts && seen.times > 1 || seen.times > 2 && p.next != nil {
 			if counts {
 				remedy += "; if it repeats its last page, set `more`"

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jetferry/jetferry/internal/paging"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -46,7 +48,7 @@ func TestABadPageEndsTheSourceAndGivesNoRow(t *testing.T) {
 func FuzzFindNext(f *testing.F) {
 	f.Add(`<a>; title="x\"; rel=next", <b>;REL = "Next"`)
 	f.Fuzz(func(t *testing.T, header string) {
-		if target, found, err := findNext(header); found {
+		if target, found, err := paging.FindNext(header); found {
 			require.NoError(t, err)
 			require.Contains(t, header, "<"+target+">")
 			require.Contains(t, strings.ToLower(header), "next")

@@ -1,4 +1,4 @@
-package filedest
+package content
 
 import (
 	"bytes"
@@ -25,8 +25,8 @@ import (
 type reply struct {
 	*http.Response
 	body io.Reader
-	// name is the file's name at the destination.
-	name string
+	// name is the file's name at the destination, and suggested its name at the source.
+	name, suggested string
 	// asked is the path of the URL before any redirect.
 	asked       string
 	mediaType   string
@@ -44,8 +44,9 @@ func newReply(resp *http.Response, target, name string) (*reply, error) {
 	// A header that does not parse is ignored.
 	r.mediaType, _, _ = mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	disposition, parameters, _ := mime.ParseMediaType(resp.Header.Get("Content-Disposition"))
-	r.disposition = disposition
-	for _, name := range []string{name, asked.Path, parameters["filename"]} {
+	r.disposition, r.suggested = disposition, path.Base(cmp.Or(parameters["filename"], asked.Path))
+	r.name = cmp.Or(name, r.suggested)
+	for _, name := range []string{r.name, asked.Path, parameters["filename"]} {
 		r.extensions = append(r.extensions, strings.ToLower(path.Ext(name)))
 	}
 	return r, nil

@@ -1,4 +1,4 @@
-package filedest
+package content
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/template"
 )
 
@@ -56,16 +58,33 @@ func (d *downloader) allow(u *url.URL) error {
 	return nil
 }
 
-func (d *downloader) close() { d.client.Close() }
+func (d *downloader) Close() { d.client.Close() }
 
-// describe leaves out the user and the query, which may hold tokens.
-func (d *downloader) describe() string {
+// Describe leaves out the user and the query, which may hold tokens.
+func (d *downloader) Describe() string {
 	address, _, _ := strings.Cut(d.settings.URL, "?")
 	path := ""
 	if parts := strings.SplitN(address, "/", 4); len(parts) == 4 {
 		path = parts[3]
 	}
 	return fmt.Sprint(d.origins[0], "/", path, d.pattern.Fields())
+}
+
+func (d *downloader) Fields() []string { return d.pattern.Fields() }
+
+func (d *downloader) Address(record item.Object) item.Object {
+	if d.field == "" {
+		return template.PublicValues(d.settings.URL, record)
+	}
+	text, _ := record[d.field].(string)
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil
+	}
+	query := u.Query()
+	maps.DeleteFunc(query, func(name string, values []string) bool { return secret.MayBeParameter(name, strings.Join(values, "")) })
+	u.User, u.RawQuery, u.Fragment = nil, query.Encode(), ""
+	return template.PublicValues(d.settings.URL, item.Object{d.field: u.String()})
 }
 
 func (d *downloader) target(record item.Object) (string, error) {
@@ -88,10 +107,10 @@ func (d *downloader) target(record item.Object) (string, error) {
 	return d.base.ResolveReference(u).String(), nil
 }
 
-func (d *downloader) fetch(ctx context.Context, record item.Object, name, knownStamp string) (content, error) {
+func (d *downloader) Fetch(ctx context.Context, record item.Object, name, knownStamp string) (Stream, error) {
 	target, err := d.target(record)
 	if err != nil {
-		return content{}, item.Fail(item.Rejected, "content: %v", err)
+		return Stream{}, item.Fail(item.Rejected, "content: %v", err)
 	}
 	request := requestFor(http.MethodGet, target)
 	knownPath, validator, _ := strings.Cut(knownStamp, " ")
@@ -102,15 +121,15 @@ func (d *downloader) fetch(ctx context.Context, record item.Object, name, knownS
 	}
 	resp, err := d.client.Open(ctx, request)
 	if err != nil {
-		return content{}, fmt.Errorf("content: %w", err)
+		return Stream{}, fmt.Errorf("content: %w", err)
 	}
 	if resp.StatusCode == http.StatusNotModified && validator != "" {
 		_ = resp.Body.Close()
 		if pathHash(resp) != knownPath {
 			// The URL now redirects to another file, of which the validator says nothing.
-			return d.fetch(ctx, record, name, "")
+			return d.Fetch(ctx, record, name, "")
 		}
-		return content{}, errNotModified
+		return Stream{}, errNotModified
 	}
 	found, err := d.accept(ctx, resp, target, name)
 	if err != nil {
@@ -125,26 +144,26 @@ func requestFor(method, target string) httpclient.Request {
 }
 
 // accept checks that a reply holds the file, and returns its bytes.
-func (d *downloader) accept(ctx context.Context, resp *http.Response, target, name string) (content, error) {
+func (d *downloader) accept(ctx context.Context, resp *http.Response, target, name string) (Stream, error) {
 	if resp.StatusCode != http.StatusOK {
-		return content{}, d.refusal(resp)
+		return Stream{}, d.refusal(resp)
 	}
 	r, err := newReply(resp, target, name)
 	if err != nil {
-		return content{}, err
+		return Stream{}, err
 	}
 	if !r.detectsCut() && !d.settings.AllowUnsized {
 		r.confirmSize(func() (int64, error) { return d.size(ctx, resp.Request.URL.String()) })
 	}
 	if err := r.decompress(); err != nil {
-		return content{}, err
+		return Stream{}, err
 	}
 	if err := r.rejectWebPage(); err != nil {
-		return content{}, err
+		return Stream{}, err
 	}
-	found := content{Reader: r.body, Closer: resp.Body, stamp: stampOf(resp)}
+	found := Stream{Reader: r.body, Closer: resp.Body, Name: r.suggested, Stamp: stampOf(resp)}
 	if kind := resp.Header.Get("Content-Type"); kind != "" {
-		found.headers.ContentType = &kind
+		found.Headers.ContentType = &kind
 	}
 	return found, nil
 }
