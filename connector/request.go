@@ -38,7 +38,7 @@ type Request struct {
 	Final bool
 	// FailedBefore says that the item failed before, so that failing again is no sign of an outage.
 	FailedBefore bool
-	// Receipt is the record's latest Result.Receipt, if tracking has one. It is set in a Recheck, and in a Restore.
+	// Receipt is the record's latest Result.Receipt, if tracking has one. It is set in a Recheck, a Write and a Delete.
 	Receipt string
 	// Upload, where Traits.Uploads is set, asks an update to send the bytes too. A create always sends them.
 	Upload bool
@@ -65,7 +65,7 @@ type Result struct {
 	// Key is the key that a Creator learnt for a record that it made. It is given even if the
 	// request is not Done, as when the record was made and a later request failed.
 	Key Object
-	// Receipt tells the bytes that were fetched from later versions of them. It holds no credentials.
+	// Receipt is what tracking keeps of a write that no read shows, such as which bytes it fetched. It holds no credentials.
 	Receipt string
 	// Stale, in the Recheck of a destination that uploads, says that the bytes are not known to be those of the request's Receipt.
 	Stale bool

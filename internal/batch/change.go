@@ -156,7 +156,7 @@ func (c *change) beginDoubt(event tracking.Event) {
 	if c.revealed != nil {
 		doubt.AcceptFilled(c.revealed)
 	}
-	doubt.Linked, doubt.Task = false, ""
+	doubt.Linked, doubt.Task, c.request.Receipt = false, "", doubt.Receipt
 	doubt.State, doubt.Sent, doubt.Ignored = doubt.State.After(event), item.Hash{}, nil
 }
 

@@ -88,7 +88,7 @@ func (c *change) prepareUpload() error {
 
 // receipt is that of the bytes which the record has after the change.
 func (c *change) receipt() string {
-	if !c.target.Traits.Uploads {
+	if c.target.Traits.Fetches && !c.target.Traits.Uploads {
 		return c.result.Receipt
 	}
 	return cmp.Or(c.result.Receipt, c.step.Receipt, c.doubt.Receipt)

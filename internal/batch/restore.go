@@ -74,7 +74,7 @@ func (c *change) decideUnlink() error {
 func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error) {
 	c.beginDoubt(event)
 	c.op, c.restores = write, c.step.Action != Release && c.step.Action != Retract
-	c.request.Restore, c.request.Record, c.request.Receipt = true, item.Object{}, c.step.Prior.Receipt
+	c.request.Restore, c.request.Record = true, item.Object{}
 	// Clearing a password that was never seen would not restore it.
 	c.request.Unset = slices.DeleteFunc(slices.Clone(image.Absent), func(name string) bool { return c.target.Hides(c.request.Current, name) })
 	for name, stored := range image.Values {
