@@ -41,6 +41,8 @@ type DestinationInfo struct {
 	IgnoresCase bool
 	// NamesExisting says that a create may give a Result.Existing.
 	NamesExisting bool
+	// Uploads is Traits.Uploads. `jetferry check` then looks for the first files with Recheck.
+	Uploads bool
 	// Typed says that the destination converts values by their Row.Types, and that the keys it assigns are numbers.
 	Typed bool
 	// PlainKey is set if a converted key is in a form that only this connector understands. It gives what

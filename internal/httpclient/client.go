@@ -97,14 +97,27 @@ type Request struct {
 	Body        []byte
 	// Header overrides the defaults, which ask for JSON and send it. The settings' headers override both.
 	Header http.Header
+	// Own overrides the settings' headers. Like those, it goes only to the client's own origin.
+	Own http.Header
+	// Upload, if set, takes the place of Body.
+	Upload *Upload
+	// StaysAtOrigin keeps a GET from following a redirect to another origin.
+	StaysAtOrigin bool
 }
 
-// Call makes a request and reads up to limit bytes of the reply, all within the timeout.
+// Call makes a request and reads up to limit bytes of the reply, all within the timeout unless it is an upload.
 // No status is an error here; pass the reply to Evaluate.
 func (c *Client) Call(ctx context.Context, r Request, limit int64) (*http.Response, []byte, error) {
-	deadline := c.deadlines.join(ctx, c.timeout)
-	defer c.deadlines.leave(deadline)
-	ctx = deadline.ctx
+	if r.Upload != nil {
+		var stall *StallTimer
+		ctx, stall = WithStallTimer(ctx, c.timeout)
+		defer stall.Close()
+		r.Upload = r.Upload.watchedBy(stall)
+	} else {
+		deadline := c.deadlines.join(ctx, c.timeout)
+		defer c.deadlines.leave(deadline)
+		ctx = deadline.ctx
+	}
 	resp, err := c.follow(ctx, r)
 	if err != nil {
 		return nil, nil, err
@@ -142,7 +155,8 @@ func (c *Client) follow(ctx context.Context, r Request) (*http.Response, error) 
 			return resp, nil
 		}
 		keepsBody := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
-		if r.Method != http.MethodGet && (!keepsBody || Origin(next) != c.origin) {
+		changes, leaves := r.Method != http.MethodGet, Origin(next) != c.origin
+		if changes && !keepsBody || leaves && (changes || r.StaysAtOrigin) {
 			return resp, nil
 		}
 		_ = resp.Body.Close()
@@ -165,6 +179,7 @@ func (c *Client) send(ctx context.Context, r Request, token *accessToken) (*http
 	if err != nil {
 		return nil, fmt.Errorf("%s: the URL is not valid: %w", r.Method, errors.Unwrap(err))
 	}
+	r.Upload.attach(req)
 	req.URL.RawQuery = escapeQuery(req.URL.RawQuery)
 	if c.Allow != nil {
 		if err := c.Allow(req.URL); err != nil {

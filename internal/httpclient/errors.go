@@ -19,6 +19,8 @@ type StatusError struct {
 	Status int
 	// Declared says that the status comes from the `outcome` expression, not from the reply.
 	Declared bool
+	// Exists is the key in an `outcome` of {exists: KEY}.
+	Exists any
 	// message is built lazily: every new record is first read as a 404, whose text nobody needs.
 	message func() string
 }
@@ -137,6 +139,8 @@ func evaluate(resp *http.Response, body []byte, outcome any, raised error, succe
 	refusal := func(status int, detail string) *StatusError {
 		return &StatusError{Status: status, Declared: true, message: func() string { return refusalText(resp, detail) }}
 	}
+	verdict, _ := outcome.(item.Object)
+	key, exists := verdict["exists"]
 	switch {
 	case raised != nil:
 		// If the expression fails on a gateway's HTML page, the write may still have been applied.
@@ -150,6 +154,10 @@ func evaluate(resp *http.Response, body []byte, outcome any, raised error, succe
 		return Classify(resp, body)
 	case outcome == "missing":
 		return refusal(http.StatusNotFound, errorText(body))
+	case exists:
+		conflict := refusal(http.StatusConflict, errorText(body))
+		conflict.Exists = key
+		return conflict
 	case outcome == "retry":
 		if t, transient := errors.AsType[*retry.Transient](Classify(resp, body)); transient {
 			return t
@@ -158,7 +166,7 @@ func evaluate(resp *http.Response, body []byte, outcome any, raised error, succe
 		return &retry.Transient{Err: refusal(resp.StatusCode, errorText(body)), After: after}
 	}
 	return &retry.Transient{
-		Err:    fmt.Errorf(`outcome gave %s for %s; it must give "ok", "missing", "retry" or null`, item.Preview(outcome), Describe(resp.Request)),
+		Err:    fmt.Errorf(`outcome gave %s for %s; it must give "ok", "missing", "retry", {exists: KEY} or null`, item.Preview(outcome), Describe(resp.Request)),
 		Unsure: true,
 	}
 }

@@ -35,15 +35,18 @@ func (c *Client) buildHeaders(kind requestKind, added http.Header) http.Header {
 
 // setHeaders gives a request its headers. They may be shared with other requests, so nothing may change them afterwards.
 func (c *Client) setHeaders(req *http.Request, r Request, token *accessToken) {
-	kind := requestKind{hasBody: r.Body != nil, own: len(c.ownHeaders) > 0 && Origin(req.URL) == c.origin}
+	kind := requestKind{hasBody: r.Body != nil, own: len(c.ownHeaders)+len(r.Own) > 0 && Origin(req.URL) == c.origin}
 	if kind.own {
 		req.Host = cmp.Or(c.ownHeaders.Get("Host"), req.Host)
 	}
-	if usual := c.usualHeaders[kind]; usual != nil && r.Header == nil && token == nil {
+	if usual := c.usualHeaders[kind]; usual != nil && r.Header == nil && r.Own == nil && token == nil {
 		req.Header = usual
 		return
 	}
 	req.Header = c.buildHeaders(kind, r.Header)
+	if kind.own {
+		maps.Copy(req.Header, r.Own)
+	}
 	if token != nil {
 		req.Header.Set("Authorization", token.header)
 	}

@@ -24,7 +24,7 @@ type Settings struct {
 	TLS     *TLS              `yaml:"tls" doc:"A private CA, and a client certificate."`
 	Auth    *Auth             `yaml:"auth" doc:"The credentials."`
 	Timeout time.Duration     `yaml:"timeout" default:"10s" doc:"The longest wait for the server."`
-	Outcome *mapping.Expr     `yaml:"outcome" jq:"status,method,headers" doc:"Judges a JSON reply: gives the string <ok>, <missing> or <retry>, raises an error, or gives null for the usual rules."`
+	Outcome *mapping.Expr     `yaml:"outcome" jq:"status,method,headers" doc:"Judges a JSON reply: gives the string <ok>, <missing> or <retry>, raises an error, or gives null for the usual rules. For a create, <{exists: KEY}> names a record that is there already."`
 }
 
 var plainHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Prefer", "User-Agent"}
@@ -37,14 +37,38 @@ func isPlainHeader(name string) bool {
 // CheckRequest validates all but the URL.
 func (h *Settings) CheckRequest() error {
 	for name, value := range h.Headers {
+		if err := checkHeader(name, value, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckHeaderTemplates validates headers whose values may have {fields}, and registers their secrets.
+func CheckHeaderTemplates(headers map[string]string) error {
+	for name, value := range headers {
+		secrets := template.Parse(value).Texts()
+		if len(secrets) > 1 && !secret.IsName(name) {
+			// The text around a field is syntax, such as `attachment; filename=`.
+			secrets = nil
+		}
+		if err := checkHeader(name, value, secrets...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkHeader(name, value string, secrets ...string) error {
+	for _, text := range secrets {
 		if !isPlainHeader(name) {
-			secret.Add(value)
+			secret.Add(text)
 			// An error message may quote the value without a scheme such as "Token".
-			secret.Add(value[strings.LastIndexByte(value, ' ')+1:])
+			secret.Add(text[strings.LastIndexByte(text, ' ')+1:])
 		}
-		if !httpguts.ValidHeaderFieldName(name) || strings.ContainsAny(value, "\r\n\x00") {
-			return connector.BadSetting("headers", "has %q, whose name is not valid or whose value holds a line break", name)
-		}
+	}
+	if !httpguts.ValidHeaderFieldName(name) || strings.ContainsAny(value, "\r\n\x00") {
+		return connector.BadSetting("headers", "has %q, whose name is not valid or whose value holds a line break", name)
 	}
 	return nil
 }

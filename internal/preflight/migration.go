@@ -38,6 +38,7 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 			findings = append(findings, mapFindings...)
 		}
 		findings = append(findings, o.destination(ctx, d, records, subject))
+		findings = append(findings, o.uploads(ctx, d, records, subject+".content")...)
 	}
 	return findings
 }

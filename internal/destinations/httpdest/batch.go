@@ -31,7 +31,7 @@ func (x exchange) maySplit(jobs []*job) bool {
 func splitRefusedWrite(ctx context.Context, jobs []*job, do step) error {
 	err := inHalves(ctx, jobs, do)
 	for _, j := range jobs {
-		if f := j.result.Failure; j.result.Unfinished() || f != nil && f.Category == item.Unavailable {
+		if f := j.result.Failure; j.result.Unfinished() && !j.accepted() || f != nil && f.Category == item.Unavailable {
 			j.result.Unsure = true
 		}
 	}

@@ -3,7 +3,9 @@ package httpdest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -32,6 +34,9 @@ type Config struct {
 	Find   *Find      `yaml:"find" doc:"How a record is looked for by its <match> fields. It also resolves a create whose reply was lost."`
 	Batch  *Batch     `yaml:"batch" doc:"Operations that carry many records in one request."`
 
+	Content *Content `yaml:"content" doc:"The file that a create or an update with the format <multipart> or <raw> uploads."`
+	Await   *Await   `yaml:"await" doc:"How to wait for a write or a delete that is answered with 202."`
+
 	Referrers []*Referrer `yaml:"referrers" doc:"Look-ups for records that a delete would take with it. Finding any makes the delete a conflict."`
 }
 
@@ -48,7 +53,13 @@ func (h *Config) Check() error {
 		return connector.BadSetting("url", "must name one record; end it with its key, such as /{id}")
 	}
 	h.Read, h.Update, h.Delete = cmp.Or(h.Read, &Operation{}), cmp.Or(h.Update, &Operation{}), cmp.Or(h.Delete, &Operation{})
-	h.Batch, h.Update.Body = cmp.Or(h.Batch, &Batch{}), cmp.Or(h.Update.Body, h.Body)
+	h.Batch = cmp.Or(h.Batch, &Batch{})
+	if h.Format == MultipartBody || h.Format == RawBody {
+		return connector.BadSetting("format", "must be json or form; to upload, set the format under create or update")
+	}
+	if h.Await != nil && h.Await.URL != "" && !httpclient.SameOrigin(h.Await.URL, h.URL) {
+		return connector.BadSetting("await", otherHost)
+	}
 	return cmp.Or(
 		h.complete("read", h.Read, readMethod(h.Read)),
 		h.complete("update", h.Update, http.MethodPut),
@@ -56,7 +67,29 @@ func (h *Config) Check() error {
 		h.completeCreate(),
 		h.completeBatch(),
 		h.completeReferrers(),
+		h.checkContent(),
 	)
+}
+
+const otherHost = "has a url at another host than the destination's, where its credentials are not sent; use one host for both"
+
+// checkContent checks that a record is never made without its file.
+func (h *Config) checkContent() error {
+	// maker is the operation that makes new records.
+	name, maker := "update", h.Update
+	if h.Create != nil {
+		name, maker = "create", &h.Create.Operation
+	}
+	switch {
+	case h.Content == nil && (maker.Format == RawBody || h.Update.Format == RawBody):
+		return errors.New("has the format raw, which needs `content`: the file to send, as in content: {file: {path: \"uploads/{+path}\"}}")
+	case h.Content == nil:
+	case !maker.uploads():
+		return connector.BadSetting("content", "is sent with each new record, so set `format: multipart` or `format: raw` under %s", name)
+	case h.Batch.Create != nil || h.Batch.Update != nil && h.Update.uploads():
+		return connector.BadSetting("batch", "cannot carry the file of `content`; remove its create or update")
+	}
+	return nil
 }
 
 func (h *Config) completeReferrers() error {
@@ -83,9 +116,15 @@ func readMethod(o *Operation) string {
 func (h *Config) complete(key string, o *Operation, method string) error {
 	o.Method, o.URL = cmp.Or(o.Method, method), cmp.Or(o.URL, h.URL)
 	o.Format, o.Record = cmp.Or(o.Format, h.Format), cmp.Or(o.Record, h.Record)
+	writes := key == "create" || key == "update"
+	if writes && o.Format != RawBody {
+		o.Body = cmp.Or(o.Body, h.Body)
+	}
 	switch {
 	case !httpclient.SameOrigin(o.URL, h.URL):
-		return connector.BadSetting(key, "has a url at another host than the destination's, where its credentials are not sent; use one host for both")
+		return connector.BadSetting(key, otherHost)
+	case o.uploads() && !writes:
+		return connector.BadSetting(key, "cannot have the format %s, which is for a single create or update", o.Format)
 	case o.Method == http.MethodGet && !slices.Contains([]string{"read", "find", "referrers", "batch"}, key):
 		return connector.BadSetting(key, "cannot use GET, which caches and proxies may repeat or answer themselves; use POST")
 	case o.Method == http.MethodDelete && key != "delete" && key != "batch":
@@ -111,12 +150,11 @@ func (h *Config) completeCreate() error {
 	default:
 		return connector.BadSetting("create", `needs "url": where new records are sent`)
 	}
-	for name := range h.Headers {
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(h.Headers)), slices.Collect(maps.Keys(h.Create.Headers))) {
 		if strings.EqualFold(name, h.Create.IdempotencyHeader) {
 			return connector.BadSetting("headers", "has %s, which would give every create the same token; remove it there", name)
 		}
 	}
-	h.Create.Body = cmp.Or(h.Create.Body, h.Body)
 	if err := h.complete("create", &h.Create.Operation, http.MethodPost); err != nil || h.Find == nil {
 		return err
 	}
@@ -151,10 +189,12 @@ func (h *Config) completeBatch() error {
 	return nil
 }
 
-// Describe implements connector.DestinationDescriber. It adds to `match` what find's URL takes.
+// Describe implements connector.DestinationDescriber. It adds to `match` what find's URL and headers take.
 func (h *Config) Describe(d connector.Options) (connector.DestinationInfo, error) {
 	info := connector.DestinationInfo{
-		DefaultKey: h.fields(), URL: h.URL, AssignsKeys: h.Create != nil, ChecksReferrers: len(h.Referrers) > 0, StoresTokens: h.UsesOAuth2(),
+		DefaultKey: h.fields(), URL: h.URL, AssignsKeys: h.Create != nil, ChecksReferrers: len(h.Referrers) > 0,
+		StoresTokens: h.UsesOAuth2() || h.Content != nil && h.Content.UsesOAuth2(),
+		Uploads:      h.Content != nil, IgnoresCase: true, NamesExisting: h.Create != nil && h.Outcome != nil,
 	}
 	if !info.ChecksReferrers {
 		info.Unplanned.Deletes = "whether the API deletes other records together with these (`referrers` can look for them)"
@@ -164,7 +204,7 @@ func (h *Config) Describe(d connector.Options) (connector.DestinationInfo, error
 		return info, nil
 	}
 	if h.Find != nil {
-		d.Match = template.Parse(h.Find.URL).Fields(d.Match...)
+		d.Match = union(d.Match, h.Find.takenFields())
 	}
 	info.Match = d.Match
 	return info, h.checkAgainst(d)
@@ -183,13 +223,18 @@ func (h *Config) checkAgainst(d connector.Options) error {
 		// An update sends the key in its body, and a read with `items` picks the record from a list.
 		needsKeyInURL := o.Body == nil && o != h.Update && (o != h.Read || o.Items == nil)
 		for _, field := range h.fields() {
-			if needsKeyInURL && !slices.Contains(fields, field) {
+			if needsKeyInURL && !slices.Contains(o.takenFields(), field) {
 				return connector.BadSetting("http", "has a %s that does not name one record; put {%s} in its url, or give it a body", name, field)
 			}
 		}
 	}
+	for _, field := range h.Read.headerFields() {
+		if !slices.Contains(key, field) {
+			return connector.BadSetting("http", "has {%s} in the headers of read, where only the key (%s) is known; add it to `key`", field, strings.Join(key, ", "))
+		}
+	}
 	for _, r := range h.Referrers {
-		if len(r.Fields()) == 0 && r.Body == nil {
+		if len(r.takenFields()) == 0 && r.Body == nil {
 			return connector.BadSetting("http", "has an entry in referrers that does not name the record; put {%s} in its url, or give it a body", key[0])
 		}
 	}

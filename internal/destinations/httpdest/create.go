@@ -23,6 +23,12 @@ func (d *destination) create(ctx context.Context, jobs []*job, round int) error 
 		return err
 	}
 	p, err := d.sendCreate(ctx, jobs, false)
+	if named := namedKey(p.refusal); named != nil && len(jobs) == 1 && p.result.Failure != nil {
+		return cmp.Or(err, d.afterExists(ctx, jobs[0], p, named))
+	}
+	if d.isTask(p.exchange) {
+		return d.noteCreateTask(ctx, jobs, p)
+	}
 	if err == nil && p.expectsNone {
 		d.noneMatch.observe(p.result)
 		if d.noneMatch.mayHaveCaused(p.result, p.reply) {

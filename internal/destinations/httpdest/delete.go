@@ -28,12 +28,12 @@ func (d *destination) Delete(ctx context.Context, requests []connector.Request) 
 func (d *destination) deleteOne(ctx context.Context, jobs []*job) error {
 	o, j := d.deleter, jobs[0]
 	tag := d.takeTag(o, j)
-	var input item.Object
-	if o.Body != nil {
-		input = overlay(j.Current, j.Key)
+	input := j.Key
+	if o.Body != nil || o.Headers != nil {
+		input = overlay(overlay(j.Current, decodeReceipt(j.Receipt).Fields), j.Key)
 	}
 	build := func() (httpclient.Request, error) {
-		request, err := o.request(j.Key, input, nil)
+		request, err := o.request(input, input, nil)
 		if tag != "" {
 			setHeader(&request, "If-Match", tag)
 		}
@@ -41,6 +41,7 @@ func (d *destination) deleteOne(ctx context.Context, jobs []*job) error {
 	}
 	sent, err := d.send(ctx, "delete", jobs, build, func(_ reply, refusal error) error { return classify(refusal) })
 	j.end(sent.result)
+	d.noteTask(jobs, sent)
 	switch {
 	case gone(sent.refusal):
 		// An API that has no DELETE may answer 404 too, so the engine will read the record again.
@@ -78,7 +79,10 @@ func (d *destination) deleteBatch(ctx context.Context, jobs []*job) error {
 	o, keys := d.deleter, keysOf(jobs)
 	sent, err := d.sendKeys(ctx, "delete", o, jobs, keys)
 	endAll(jobs, connector.Result{Unsure: sent.result.Unsure, Interrupted: sent.result.Interrupted})
+	d.noteTask(jobs, sent)
 	switch {
+	case d.isTask(sent):
+		return nil
 	case err == nil && sent.maySplit(jobs):
 		return splitRefusedWrite(ctx, jobs, d.deleteBatch)
 	case err == nil && gone(sent.refusal):

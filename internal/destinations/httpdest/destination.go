@@ -4,10 +4,12 @@
 // Start with job.go, then Read, Write and Delete in the files of those names. Most of the rest keeps
 // a create from being applied twice: after an unclear reply it is sent again only under an idempotency
 // token (send_create.go), or once a search has shown that it made nothing (reconcile.go).
+// upload.go sends the file of `content`, and await.go waits for a request that was answered with 202.
 package httpdest
 
 import (
 	"context"
+	"crypto/cipher"
 	"fmt"
 	"net/http"
 	"slices"
@@ -16,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/content"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/secret"
@@ -27,12 +30,16 @@ type destination struct {
 	traits   connector.Traits
 	url      template.Template
 	match    []string
-	owned    bool
-	retries  int
-	client   *httpclient.Client
-	pool     *connector.Pool
-	retried  func()
-	wait     func(context.Context) error
+	// matchText gives the text by which match values are compared.
+	matchText  func(any) string
+	ignoreCase bool
+	roles      fieldRoles
+	owned      bool
+	retries    int
+	client     *httpclient.Client
+	pool       *connector.Pool
+	retried    func()
+	wait       func(context.Context) error
 
 	// Each operation is the batch form, if the definition has one. creator and finder may be nil.
 	reader, updater, deleter, creator, finder *operation
@@ -40,7 +47,11 @@ type destination struct {
 	putter    *operation
 	referrers []*operation
 
-	location func() locationParser
+	// fetcher is nil without `content`.
+	fetcher content.Fetcher
+
+	location   func() locationParser
+	taskCipher func() (cipher.AEAD, error)
 
 	// These hold what this process has learnt about the API.
 	tags          etags
@@ -53,6 +64,8 @@ type destination struct {
 	// if reads cannot see records, nothing is being saved for undo, and no more may be overwritten.
 	visible    atomic.Bool
 	blindWrite chan struct{}
+	// slowTasks says that the task of such a write took too long to hold up the others.
+	slowTasks atomic.Bool
 }
 
 // New builds a destination.
@@ -68,7 +81,22 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 	}
 	d.blindWrite, d.keys.lock = make(chan struct{}, 1), make(chan struct{}, 1)
 	d.location = sync.OnceValue(func() locationParser { return newLocationParser(d.url) })
+	d.taskCipher = sync.OnceValues(func() (cipher.AEAD, error) { return newTaskCipher(h) })
 	d.client.Permit = connector.Permit
+	d.matchText, d.ignoreCase = text, env.IgnoreCase
+	if env.IgnoreCase {
+		d.matchText = lowered
+	}
+	var locating []string
+	if h.Content != nil {
+		fetcher, err := content.New(&h.Content.Config, env.Options)
+		if err != nil {
+			return nil, err
+		}
+		d.fetcher, locating = fetcher, fetcher.Fields()
+	}
+	key := d.url.Fields(env.Key...)
+	d.roles = newRoles(h, key, d.match, locating)
 	if h.Create != nil {
 		d.creator = newOperation("create", &h.Create.Operation, h.Batch.Create, h.Batch.Size)
 	} else if h.Update.Method == http.MethodPatch {
@@ -83,20 +111,19 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		d.referrers = append(d.referrers, newOperation("referrers", &r.Operation, nil, 0))
 	}
 	d.traits = connector.Traits{
-		Key:          d.url.Fields(env.Key...),
+		Key:          key,
 		Address:      address(h.URL),
 		Concurrency:  env.Concurrency,
 		WriteTimeout: h.Timeout,
 		AssignsKeys:  d.creator != nil,
-		Traceable:    d.replaysAlone() || h.Find != nil && h.Find.Consistent,
+		Traceable:    d.replaysAlone() || h.Find != nil && h.Find.Consistent && d.whyUnfindable(&job{}) == "",
+		Fetches:      d.fetcher != nil,
+		Uploads:      d.fetcher != nil,
+		FixedContent: d.fetcher != nil && !h.Update.uploads(),
+		Unread:       d.roles.unread,
 	}
 	// In a batch read, a 404 means "absent" only if `outcome` says so.
 	d.traits.NeedsWitness = !d.reader.batched || h.Outcome != nil || d.finder != nil
-	if d.creator != nil {
-		d.traits.Unread = slices.DeleteFunc(slices.Clone(d.creator.url.Fields()), func(name string) bool {
-			return slices.Contains(d.traits.Key, name) || slices.Contains(d.match, name)
-		})
-	}
 	if d.updater.batched || d.creator != nil && d.creator.batched {
 		d.traits.Group = h.Batch.Size
 	}
@@ -125,12 +152,15 @@ func (d *destination) writeFormat() string {
 	var format strings.Builder
 	describe := func(o *operation) {
 		fmt.Fprintf(&format, "%s %s %q form=%t\n", o.name, o.Method, d.route(o), o.Format == FormBody)
+		if fields := o.headerFields(); o.uploads() || fields != nil {
+			fmt.Fprintln(&format, o.Format, fields)
+		}
 		if o.Body != nil {
 			fmt.Fprintln(&format, o.Body.Meaning())
 		}
 	}
 	o := d.updater
-	plainPut := o.Method == http.MethodPut && o.URL == d.settings.URL && o.Body == nil && o.Format != FormBody
+	plainPut := o.Method == http.MethodPut && o.URL == d.settings.URL && o.Body == nil && o.Format != FormBody && !o.uploads() && o.headerFields() == nil
 	if !plainPut {
 		describe(o)
 		fmt.Fprintln(&format, d.replaces())
@@ -187,6 +217,9 @@ func (d *destination) Traits() connector.Traits { return d.traits }
 
 func (d *destination) Close() error {
 	d.client.Close()
+	if d.fetcher != nil {
+		d.fetcher.Close()
+	}
 	return nil
 }
 
@@ -208,7 +241,7 @@ func (d *destination) canonical(values item.Object) connector.Name {
 		}
 		return connector.Name{Text: tail}
 	}
-	name := connector.Name{Text: joinFields(values, d.match)}
+	name := connector.Name{Text: joinFieldsWith(d.matchText, values, d.match)}
 	if d.finder == nil {
 		return name
 	}

@@ -3,14 +3,12 @@ package httpdest
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // A search is the result of `find`.
@@ -50,35 +48,37 @@ func (d *destination) readByMatch(ctx context.Context, jobs []*job) error {
 
 // find searches for the job's match values, and ends the job with how that went.
 func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
-	var page listing
-	result, err := d.try(ctx, "find", []*job{j}, func(ctx context.Context) (err error) {
-		page, err = d.list(ctx, j.Match)
-		return err
-	})
-	result.Absence = page.absence
-	j.end(result)
+	page, err := d.listAll(ctx, j, j.Match)
+	if lower := lowerValues(j.Match, d.roles.scopes); d.ignoreCase && j.ok() && len(page.records) == 0 && !item.Equal(lower, j.Match) {
+		// The API's filter may mind the case.
+		page, err = d.listAll(ctx, j, lower)
+	}
 	if !j.ok() {
 		return s, err
 	}
+	sought, _ := d.soughtIn(page.records, j.Match) // listPage has refused results that cannot be checked.
+	scope := omit(j.Match, slices.Collect(maps.Keys(sought)))
 	for _, record := range page.records {
-		key := pick(record, d.traits.Key)
+		key, matches := pick(overlay(record, scope), d.traits.Key), hasValuesAs(d.matchText, record, sought)
 		switch {
-		case !hasValues(record, j.Match) && resembles(record, j.Match):
+		case !matches && resembles(record, sought):
 			s.similar = record
-		case !hasValues(record, j.Match):
-			s.unfiltered = s.unfiltered || d.unrelated(record, j.Match)
+		case !matches:
+			s.unfiltered = s.unfiltered || d.unrelated(record, sought)
 		case key == nil:
 			j.fail(item.Fail(item.Rejected, "find gave a match with no %s; make its `record` give the key", strings.Join(d.traits.Key, ", ")))
 			return search{}, nil
 		case !slices.ContainsFunc(s.hits, func(hit *job) bool { return hasValues(hit.Key, key) }):
-			d.normalization.observe(d.match, j.Match, record)
+			if hasValues(record, sought) {
+				d.normalization.observe(d.match, sought, record)
+			}
 			hit := j.newRead(key)
 			hit.succeed(record)
 			s.hits = append(s.hits, hit)
 		}
 	}
 	if page.more && len(s.hits) == 0 {
-		j.fail(item.Fail(item.Rejected, "find gave several pages for %s, and the first has no match; check that the API knows the filter in find.url", item.Preview(j.Match)))
+		j.fail(item.Fail(item.Rejected, "find gave several pages for %s, and none that was read has a match; %s", item.Preview(j.Match), page.whyCut))
 	}
 	if d.owned || len(s.hits) == 0 {
 		return s, nil
@@ -90,7 +90,7 @@ func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
 	}
 	s.hits = filter(s.hits, func(hit *job) bool {
 		j.result.Absence = cmp.Or(j.result.Absence, hit.result.Absence)
-		return hit.result.Record != nil && hasValues(overlay(j.Match, hit.result.Record), j.Match)
+		return hit.result.Record != nil && hasValuesAs(d.matchText, overlay(sought, hit.result.Record), sought)
 	})
 	return s, err
 }
@@ -99,44 +99,43 @@ func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
 type listing struct {
 	records []item.Object
 	// more says that there are further pages.
-	more    bool
+	more bool
+	// whyCut says why find did not read them, and what to do about it.
+	whyCut  string
 	absence string
 	// route is the request's path and query, for messages.
 	route string
 }
 
-func (d *destination) list(ctx context.Context, match item.Object) (listing, error) {
-	o := d.finder
-	var plain item.Object
-	if o.Method != http.MethodGet && len(o.url.Fields()) == 0 {
-		plain = match
-	}
-	request, err := o.request(match, match, plain)
-	if err != nil {
-		return listing{}, err
-	}
-	reply, err := d.call(ctx, request)
-	// A URL that names one record may answer 404 for none.
-	path, _, _ := strings.Cut(o.URL, "?")
-	switch {
-	case gone(err) && (strings.HasSuffix(path, "}") || calledMissing(err)):
-		return listing{absence: absenceOf(reply, err, match)}, nil
-	case gone(err):
-		return listing{}, deny(item.Rejected, "%v; check find.url. If that is how the API says that nothing matches, call it \"missing\" in `outcome`", err)
-	case err != nil:
-		return listing{}, o.classify(err)
-	}
-	entries, err := o.records(reply, true, []any{match})
-	records := recordsOf(entries)
-	if err != nil {
-		return listing{}, deny(item.Rejected, "the reply to find %v", err)
-	}
-	for _, name := range d.match {
-		if len(records) > 0 && !slices.ContainsFunc(records, func(r item.Object) bool { _, has := r[name]; return has }) {
-			return listing{}, deny(item.Rejected, "no result of find has the field %q, so none can be checked; set find.items and find.record", name)
+// lowerValues returns match values with their text in lower case, but for some fields.
+func lowerValues(match item.Object, kept []string) item.Object {
+	lower := maps.Clone(match)
+	for name, value := range omit(match, kept) {
+		if s, isText := value.(string); isText {
+			lower[name] = strings.ToLower(s)
 		}
 	}
-	return listing{records: records, more: o.hasNextPage(reply, len(entries))}, nil
+	return lower
+}
+
+// soughtIn returns the match values that results are checked for. It leaves out those that only say where to look.
+func (d *destination) soughtIn(records []item.Object, match item.Object) (item.Object, error) {
+	sought := maps.Clone(match)
+	for _, name := range d.match {
+		scopes := slices.Contains(d.roles.scopes, name)
+		shows := func(record item.Object) bool {
+			value, has := record[name]
+			return has && (!scopes || !isObject(value))
+		}
+		if len(records) == 0 || slices.ContainsFunc(records, shows) {
+			continue
+		}
+		delete(sought, name)
+		if !scopes || len(sought) == 0 {
+			return nil, deny(item.Rejected, "no result of find has the field %q, so none can be checked; set find.items and find.record", name)
+		}
+	}
+	return sought, nil
 }
 
 // describeSimilar describes a record whose match values may be ours, normalised.
@@ -147,56 +146,8 @@ func (d *destination) describeSimilar(record item.Object) string {
 
 // unrelated reports whether a result cannot be due to the filter of find.
 func (d *destination) unrelated(record, match item.Object) bool {
-	filters := d.finder.Method != http.MethodGet || len(d.finder.url.Fields()) > 0
-	return filters && !slices.ContainsFunc(d.match, func(name string) bool { return strings.Contains(folded(record[name]), folded(match[name])) })
-}
-
-var (
-	nextLink = regexp.MustCompile(`(?i)rel="?[^",;]*\bnext\b`)
-
-	// These match the names of fields and headers, in lower case and without punctuation.
-	moreName  = regexp.MustCompile(`^(has|is)?(more|next|nextpage|truncated)(results|items|records)?$`)
-	nextName  = regexp.MustCompile(`^(x|odata)?next(page|records)?(url|uri|link|cursor|token|offset)?$`)
-	totalName = regexp.MustCompile(`^(x|xwp|odata)?(total|count|total(count|size|results|items|records|entries|elements|hits))$`)
-)
-
-// hasNextPage reports whether a reply with listed entries says that there are more. Its body
-// counts only if `items` is set, since otherwise the body is the list or the record itself.
-func (o *operation) hasNextPage(r reply, listed int) bool {
-	if slices.ContainsFunc(r.header.Values("Link"), nextLink.MatchString) {
-		return true
-	}
-	for name := range r.header {
-		if promisesMore(name, r.header.Get(name), listed) {
-			return true
-		}
-	}
-	if o.Items == nil {
-		return false
-	}
-	envelope, _ := r.decode()
-	return envelopePromisesMore(envelope, listed)
-}
-
-func envelopePromisesMore(v any, listed int) bool {
-	fields, _ := v.(item.Object)
-	for name, value := range fields {
-		if promisesMore(name, value, listed) || envelopePromisesMore(value, listed) {
-			return true
-		}
-	}
-	return false
-}
-
-func promisesMore(name string, value any, listed int) bool {
-	name = strings.ToLower(separators.ReplaceAllString(name, ""))
-	if more, isFlag := value.(bool); isFlag {
-		return more && moreName.MatchString(name)
-	}
-	// Beside an empty page, a cursor is only for polling, and a total counts the whole collection.
-	if listed == 0 || tracking.Empty(value) {
-		return false
-	}
-	total, _ := strconv.Atoi(text(value))
-	return nextName.MatchString(name) && text(value) != "0" || totalName.MatchString(name) && total > listed
+	// A URL that only says where to look lists all the records there.
+	names := slices.Collect(maps.Keys(match))
+	filters := d.finder.Method != http.MethodGet || len(common(d.finder.takenFields(), names)) > 0
+	return filters && !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(folded(record[name]), folded(match[name])) })
 }

@@ -14,7 +14,7 @@ import (
 func (d *destination) createFirstRecords(ctx context.Context, jobs []*job) (left []*job, err error) {
 	var resent, lost []*job
 	for _, j := range jobs {
-		if j.Tracked && j.Key != nil && !j.Restore && !d.keepsKeys() {
+		if d.isResent(j) {
 			resent = append(resent, j)
 			continue
 		}
@@ -44,11 +44,22 @@ func (d *destination) createFirstRecords(ctx context.Context, jobs []*job) (left
 	return append(left, resent...), nil
 }
 
+// isResent reports whether a job creates a tracked record again, at an API that is not known to keep keys.
+func (d *destination) isResent(j *job) bool {
+	return j.Tracked && j.Key != nil && !j.Restore && !d.keepsKeys()
+}
+
+// mayBeStored reports whether an earlier create may have stored such a record under another key.
+// first says that it is the first of those that have not failed.
+func (d *destination) mayBeStored(j *job, first bool) bool {
+	return !j.Force && (j.FailedBefore || first && !d.owned && !d.keys.tracked.Load())
+}
+
 // createAlone creates one record while no other create runs, if that is still needed.
 func (d *destination) createAlone(ctx context.Context, j *job) (tried bool, err error) {
 	needed := func() bool {
-		keyMayBeIgnored := j.Key != nil && !d.keepsKeys()
-		batchMayBeUnreadable := d.creator.batched && !d.readsWork()
+		keyMayBeIgnored := j.Key != nil && !d.keepsKeys() && !d.slowTasks.Load()
+		batchMayBeUnreadable := d.creator.batched && !d.readsWork() && (j.Key != nil || d.settings.Await == nil)
 		return ctx.Err() == nil && (keyMayBeIgnored || batchMayBeUnreadable)
 	}
 	if !needed() {
@@ -71,8 +82,7 @@ func (d *destination) checkResent(ctx context.Context, jobs []*job) ([]*job, err
 	order := slices.Concat(filter(jobs, func(j *job) bool { return j.FailedBefore }), unsent)
 	var waiting []*job
 	for _, j := range slices.Backward(order) {
-		mayBeStored := j.FailedBefore || j == unsent[0] && !d.owned && !d.keys.tracked.Load()
-		safe := j.Force || !mayBeStored
+		safe := !d.mayBeStored(j, len(unsent) > 0 && j == unsent[0])
 		tried, err := d.tryResent(ctx, j, safe)
 		if err != nil && j.result.Key != nil && !d.keepsKeys() && len(jobs) > 1 {
 			return nil, fmt.Errorf("%w. An earlier create with no answer, such as that of %s, may have left a record that is not tracked; delete that first",

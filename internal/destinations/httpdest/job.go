@@ -15,6 +15,19 @@ import (
 type job struct {
 	connector.Request
 	result connector.Result
+	// values holds all the fields of a write, including those that Record has lost since no body has them.
+	values item.Object
+	// kept is the request's Receipt.
+	kept receipt
+	// file is set while the bytes are at hand, and uploaded is their receipt.
+	file     *file
+	uploaded string
+	// doubted says that an earlier attempt of this create had no clear answer.
+	doubted bool
+	// taskEnded says that the task of this create is over, so that it can make no record any more.
+	taskEnded bool
+	// hasFollowers says that other jobs of the same call may wait for this one.
+	hasFollowers bool
 	// etag is the version of the record that was read.
 	etag string
 	// missing says that an update was refused because there is no such record.

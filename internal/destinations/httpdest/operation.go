@@ -33,7 +33,7 @@ func newOperation(name string, single *Operation, batch *BatchOperation, size in
 	return &operation{Operation: batch.Operation, name: "batch." + name, batched: true, size: size, errors: batch.Errors}
 }
 
-// request builds a request about one record. The URL takes its fields from fields, and `body` gets input.
+// request builds a request about one record. The URL and the headers take their fields from fields, and `body` gets input.
 // Without `body` it sends plain, if that is not nil.
 func (o *operation) request(fields, input, plain item.Object) (httpclient.Request, error) {
 	r, err := o.emptyRequest(fields)
@@ -47,18 +47,23 @@ func (o *operation) request(fields, input, plain item.Object) (httpclient.Reques
 	return r, err
 }
 
-// emptyRequest builds a request with no body, with these fields in its URL.
+// emptyRequest builds a request with no body, with these fields in its URL and its headers.
 func (o *operation) emptyRequest(fields item.Object) (httpclient.Request, error) {
 	tail, err := o.url.Tail(fields, template.EscapeURL)
 	if err != nil {
 		return httpclient.Request{}, item.Fail(item.Mapping, "url: %v", err)
 	}
-	return httpclient.Request{Method: o.Method, URL: o.url.Prefix + tail}, nil
+	own, err := fillHeaders(o.name, o.Headers, fields)
+	return httpclient.Request{Method: o.Method, URL: o.url.Prefix + tail, Own: own}, err
 }
 
 // batchRequest builds a request about many records. If the URL has {keys}, field is the name of the key.
 func (o *operation) batchRequest(records []any, field string) (httpclient.Request, error) {
-	r := httpclient.Request{Method: o.Method, URL: o.URL}
+	own, err := fillHeaders(o.name, o.Headers, nil)
+	r := httpclient.Request{Method: o.Method, URL: o.URL, Own: own}
+	if err != nil {
+		return r, err
+	}
 	if strings.Contains(o.URL, "{keys}") {
 		keys, one := make([]string, len(records)), template.Parse("{key}")
 		for i, record := range records {
@@ -77,16 +82,16 @@ func (o *operation) batchRequest(records []any, field string) (httpclient.Reques
 			return r, nil
 		}
 	}
-	err := o.encode(&r, records)
+	err = o.encode(&r, records)
 	return r, err
 }
 
 // bodyOf returns the value that a request carries for a record, or for an array of them.
-func (o *operation) bodyOf(input any) (any, error) {
+func (o *operation) bodyOf(input any, variables ...any) (any, error) {
 	if o.Body == nil {
 		return input, nil
 	}
-	value, err := o.Body.One(input)
+	value, err := o.Body.One(input, variables...)
 	if err != nil {
 		return nil, item.Fail(item.Mapping, "%s.body: %v", o.name, err)
 	}
@@ -126,10 +131,16 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
+	// url is the one that gave it, after any redirects.
+	url *url.URL
 }
 
 // call makes a request. A reply that refuses it comes with an error.
 func (d *destination) call(ctx context.Context, r httpclient.Request) (reply, error) {
+	return d.callAndJudge(ctx, r, d.client.Evaluate)
+}
+
+func (d *destination) callAndJudge(ctx context.Context, r httpclient.Request, judge func(*http.Response, []byte) error) (reply, error) {
 	resp, body, err := d.client.Call(ctx, r, item.MaxSize+1) //nolint:bodyclose // Call closes it.
 	if _, invalid := errors.AsType[url.EscapeError](err); invalid {
 		return reply{}, fmt.Errorf("%w; write a %% in url as %%25", err)
@@ -137,7 +148,7 @@ func (d *destination) call(ctx context.Context, r httpclient.Request) (reply, er
 	if err != nil {
 		return reply{}, err
 	}
-	return reply{resp.StatusCode, resp.Header, body}, d.client.Evaluate(resp, body)
+	return reply{resp.StatusCode, resp.Header, body, resp.Request.URL}, judge(resp, body)
 }
 
 // decode returns the reply's JSON. Its error continues "the reply …".

@@ -18,6 +18,10 @@ func (d *destination) Read(ctx context.Context, requests []connector.Request) ([
 		}
 		for _, j := range keyed {
 			d.keepTag(j.Key, j)
+			if d.settings.Await != nil && j.result.Record != nil {
+				// The engine reads back what a task has written.
+				d.visible.Store(true)
+			}
 			d.normalization.observe(d.match, nil, j.result.Record)
 			// The engine's witness is read with FailedBefore set, and may be under a key that the API assigned.
 			if j.Tracked && !j.FailedBefore && j.result.Record != nil {

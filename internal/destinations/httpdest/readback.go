@@ -12,8 +12,8 @@ import (
 	"github.com/jetferry/jetferry/internal/retry"
 )
 
-// readsWork reports whether a read has returned a record, or none is needed.
-func (d *destination) readsWork() bool { return d.owned || d.visible.Load() }
+// readsWork reports whether a read has returned a record, or none is needed or can be waited for.
+func (d *destination) readsWork() bool { return d.owned || d.visible.Load() || d.slowTasks.Load() }
 
 // writeAndReadBack writes records and finds out how the API stored them.
 func (d *destination) writeAndReadBack(ctx context.Context, jobs []*job, write step) error {
@@ -36,6 +36,9 @@ func (d *destination) writeAndReadBack(ctx context.Context, jobs []*job, write s
 	}
 	err := write(ctx, jobs)
 	stopTimer()
+	if err == nil {
+		err = d.awaitFirst(ctx, jobs)
+	}
 	defer d.observeNormalization(jobs)
 	if d.owned {
 		return err

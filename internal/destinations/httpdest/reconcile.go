@@ -81,7 +81,7 @@ func (d *destination) reconcile(ctx context.Context, jobs []*job, doubt createDo
 		case none && s.absence != "" && !witnessed:
 			err = cmp.Or(err, d.failAmbiguous(j, doubt, "looking for it gives a 404, which may be a gateway's"))
 		case none && !doubt.reportedDone && serverIsDone:
-			j.result = connector.Result{}
+			j.result, j.doubted = connector.Result{}, true
 			absent = append(absent, j)
 		default:
 			err = cmp.Or(err, d.failAmbiguous(j, doubt, s.why))
@@ -171,7 +171,21 @@ func (d *destination) lookUp(ctx context.Context, j *job) (lookup, error) {
 	case s.unfiltered:
 		return lookup{why: "find gives other records, so the API ignores its filter or rewrites the values"}, nil
 	}
+	if why := d.whyUnfindable(j); why != "" {
+		return lookup{why: "find does not show it, but " + why}, nil
+	}
 	return d.lookUpNormalized(ctx, probe)
+}
+
+// whyUnfindable says why a create may have been applied although find cannot show its record, or returns "".
+func (d *destination) whyUnfindable(j *job) string {
+	switch {
+	case d.settings.Await != nil && !j.taskEnded:
+		return "a task may still make it"
+	case d.creator.Format == RawBody && len(except(d.match, d.carriedRaw(d.creator))) > 0:
+		return "a raw create does not send all its `match` fields"
+	}
+	return ""
 }
 
 // lookUpNormalized continues after a find that showed nothing. The API may have stored the

@@ -59,7 +59,7 @@ func (d *destination) createRequest(jobs []*job) (r httpclient.Request, records 
 		token = item.HashText(token).String()
 		r, err = d.creator.batchRequest(records, "")
 	} else {
-		r, err = d.creator.request(record, record, record)
+		r, err = d.creator.singleCreate(jobs[0], record)
 	}
 	if name := d.settings.Create.IdempotencyHeader; name != "" {
 		// With the name in canonical case, net/http would repeat the request by itself after a broken
@@ -69,11 +69,23 @@ func (d *destination) createRequest(jobs []*job) (r httpclient.Request, records 
 	return r, records, err
 }
 
+func (o *operation) singleCreate(j *job, record item.Object) (httpclient.Request, error) {
+	r, err := o.emptyRequest(j.fieldsFor(o))
+	if err != nil {
+		return r, err
+	}
+	body, err := o.bodyOf(record)
+	if err == nil {
+		err = o.setWriteBody(&r, body, j.file)
+	}
+	return r, err
+}
+
 // sendCreate sends a create. sentBefore says that an earlier process may have sent it already.
 func (d *destination) sendCreate(ctx context.Context, jobs []*job, sentBefore bool) (p sentCreate, err error) {
 	request, records, err := d.createRequest(jobs)
 	if failure, unsendable := errors.AsType[*item.Failure](err); unsendable {
-		p.result.Failure = failure
+		p.result.Failure, p.unsure = failure, sentBefore
 		return p, nil
 	}
 	p.records, p.unsure = records, sentBefore
@@ -114,6 +126,9 @@ func (d *destination) recordAttempt(p *sentCreate, jobs []*job, refusal error) e
 		p.unsure = true
 		return deny(item.Rejected, "%v", refusal)
 	case !p.unsure:
+	case namedKey(refusal) != nil:
+		// Unless this is the stored reply to the first attempt, the record may be the one which that made.
+		p.unsure = !p.replayed()
 	case p.refusesRecord(statusOf(refusal), d.settings.Create.IdempotencyHeader):
 		p.unsure, p.interrupted = false, false
 	case p.status == http.StatusConflict:

@@ -10,6 +10,9 @@ import (
 func (d *destination) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return runJobs(requests, func(jobs []*job) error {
 		endAll(jobs, connector.Result{Unsure: true})
+		for _, j := range jobs {
+			d.prepare(j)
+		}
 		doubtful := filter(jobs, func(j *job) bool { return d.normalization.whyUnsure(j.Match) != "" })
 		if err := d.inGroups(ctx, jobs, 1, d.trace); err != nil {
 			return err
@@ -37,7 +40,14 @@ func (d *destination) trace(ctx context.Context, jobs []*job) error {
 		}
 	}
 	if replays && s.key == nil && !s.absent {
-		s, err = d.replay(ctx, jobs, &doubt)
+		err = d.withFile(ctx, j, func() (err error) {
+			s, err = d.replay(ctx, jobs, &doubt)
+			return err
+		})
+		if d.fetcher != nil && j.uploaded == "" {
+			// The file could not be had, and withFile has ended the job.
+			return err
+		}
 		if err != nil || s.unfinished {
 			return err
 		}
@@ -61,7 +71,7 @@ func (d *destination) trace(ctx context.Context, jobs []*job) error {
 // asCreated returns a record as its create left it. If the record was read later, a value that is not ours,
 // normalised, may be someone's edit. Our value goes in its place, so that the engine finds the conflict.
 func (d *destination) asCreated(j *job, s lookup) item.Object {
-	if s.replayed || d.settings.Create.ThenUpdate {
+	if s.replayed || d.needsUpdate(j) {
 		return s.record
 	}
 	record := overlay(nil, s.record)
@@ -81,10 +91,13 @@ func (d *destination) replay(ctx context.Context, jobs []*job, doubt *createDoub
 	if err != nil || p.result.Unfinished() {
 		return lookup{unfinished: true}, err
 	}
+	if d.isTask(p.exchange) {
+		return d.traceTask(ctx, j, p)
+	}
 	stored := d.creator.echo(p.reply)
 	key := d.keyOf(j, stored, p.header.Get("Location"))
 	switch {
-	case p.status/100 == 2 && key != nil:
+	case p.status/100 == 2 && key != nil && namedKey(p.refusal) == nil:
 		j.keepEcho(p.reply, stored)
 		if d.owned || d.echoed(j) {
 			return lookup{key: key, record: stored, replayed: true}, nil

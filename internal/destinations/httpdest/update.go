@@ -29,7 +29,7 @@ func (d *destination) outgoing(j *job) item.Object {
 		return j.Record
 	}
 	patch := overlay(nil, j.Record)
-	if j.clearsNested || d.updater.Format == FormBody {
+	if j.clearsNested || d.updater.Format.isForm() {
 		cleared, _ := withNulls(j.exactFields(), j.Current)
 		maps.Copy(patch, cleared)
 	}
@@ -69,7 +69,7 @@ func withNulls(wanted, stored item.Object) (patch item.Object, added bool) {
 
 // clearLeftovers writes again where the API merged nested objects, and so kept fields of ours in them.
 func (d *destination) clearLeftovers(ctx context.Context, jobs []*job) error {
-	if d.replaces() || d.updater.Format == FormBody {
+	if d.replaces() || d.updater.Format.isForm() || d.updater.Format == RawBody {
 		return nil
 	}
 	for _, j := range jobs {
@@ -92,6 +92,13 @@ func (d *destination) update(ctx context.Context, jobs []*job) error {
 	if d.updater.batched {
 		return d.updateBatch(ctx, jobs)
 	}
+	if d.sendsFile(jobs[0]) {
+		return d.withFile(ctx, jobs[0], func() error { return d.updateOrPut(ctx, jobs) })
+	}
+	return d.updateOrPut(ctx, jobs)
+}
+
+func (d *destination) updateOrPut(ctx context.Context, jobs []*job) error {
 	j := jobs[0]
 	err := d.updateOne(ctx, d.updater, jobs)
 	if err == nil && j.missing && j.Current == nil && d.putter != nil {
@@ -128,14 +135,20 @@ func (d *destination) updateRequest(o *operation, j *job) (r httpclient.Request,
 			return r, nil, err
 		}
 	}
-	r, err = o.emptyRequest(j.Key)
+	var f *file
+	if d.sendsFile(j) {
+		f = j.file
+	}
+	r, err = o.emptyRequest(j.fieldsFor(o))
 	if err == nil {
-		err = o.setBody(&r, body)
+		err = o.setWriteBody(&r, body, f)
 	}
 	return r, kept, err
 }
 
-func (d *destination) mayDrop(j *job) bool { return j.raw != nil && d.reader.Record != nil }
+func (d *destination) mayDrop(j *job) bool {
+	return j.raw != nil && d.reader.Record != nil && d.updater.Format != RawBody
+}
 
 func (d *destination) updateOne(ctx context.Context, o *operation, jobs []*job) error {
 	j := jobs[0]
@@ -161,6 +174,7 @@ func (d *destination) updateOne(ctx context.Context, o *operation, jobs []*job) 
 		return classify(refusal)
 	})
 	j.end(sent.result)
+	d.noteTask(jobs, sent)
 	j.missing, j.result.Absence = gone(sent.refusal), cmp.Or(sent.result.Absence, absence)
 	if j.ok() && !d.owned {
 		j.result.Record = o.echo(sent.reply)
@@ -220,7 +234,10 @@ func (d *destination) updateBatch(ctx context.Context, jobs []*job) error {
 		return o.classify(refusal)
 	})
 	endAll(jobs, connector.Result{Unsure: sent.result.Unsure, Interrupted: sent.result.Interrupted})
+	d.noteTask(jobs, sent)
 	switch {
+	case d.isTask(sent):
+		return nil
 	case err == nil && sent.maySplit(jobs):
 		return splitRefusedWrite(ctx, jobs, d.updateBatch)
 	case !sent.result.Done || sent.hasNoEntries(o):

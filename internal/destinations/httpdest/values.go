@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +28,37 @@ func overlay(base, top item.Object) item.Object {
 	return both
 }
 
+// omit returns a record without some fields. It is the same object if there are none to leave out.
+func omit(record item.Object, fields []string) item.Object {
+	if len(fields) == 0 {
+		return record
+	}
+	rest := maps.Clone(record)
+	for _, name := range fields {
+		delete(rest, name)
+	}
+	return rest
+}
+
+// union returns the names in any of the lists, once each.
+func union(lists ...[]string) (all []string) {
+	for _, name := range slices.Concat(lists...) {
+		if !slices.Contains(all, name) {
+			all = append(all, name)
+		}
+	}
+	return all
+}
+
+// except returns the names that are in none of the other lists.
+func except(names []string, others ...[]string) []string {
+	excluded := slices.Concat(others...)
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(excluded, name) })
+}
+
+// common returns the names that are in both lists.
+func common(a, b []string) []string { return except(a, except(a, b)) }
+
 // text returns a value as a URL or a form would carry it, so that 7 equals "7", and null equals "".
 func text(v any) string {
 	switch v := v.(type) {
@@ -45,6 +77,9 @@ func text(v any) string {
 // folded is text without what servers commonly normalise: letter case and outer space.
 func folded(v any) string { return strings.ToLower(strings.TrimSpace(text(v))) }
 
+// lowered is text in lower case.
+func lowered(v any) string { return strings.ToLower(text(v)) }
+
 // joinFields returns one text for the values of some fields, for use as a map key.
 func joinFields(record item.Object, fields []string) string {
 	return joinFieldsWith(text, record, fields)
@@ -59,9 +94,11 @@ func joinFieldsWith(toText func(any) string, record item.Object, fields []string
 }
 
 // hasValues reports whether a record has all these values.
-func hasValues(record, values item.Object) bool {
+func hasValues(record, values item.Object) bool { return hasValuesAs(text, record, values) }
+
+func hasValuesAs(toText func(any) string, record, values item.Object) bool {
 	for name, value := range values {
-		if text(record[name]) != text(value) {
+		if toText(record[name]) != toText(value) {
 			return false
 		}
 	}
@@ -83,9 +120,14 @@ func equalFolded(stored, ours any) bool {
 	return true
 }
 
-// encodeForm nests with brackets, as in a[b][0]=c. Null and what is empty become an empty
-// value, which is how a form clears a field. Its error continues "the record is …".
 func encodeForm(v any) ([]byte, error) {
+	form, err := formOf(v)
+	return []byte(form.Encode()), err
+}
+
+// formOf nests with brackets, as in a[b][0]=c. Null and what is empty become an empty
+// value, which is how a form clears a field. Its error continues "the record is …".
+func formOf(v any) (url.Values, error) {
 	fields, ok := v.(item.Object)
 	if !ok {
 		return nil, fmt.Errorf("%s, but a form needs an object; check `body`", item.Preview(v))
@@ -95,8 +137,7 @@ func encodeForm(v any) ([]byte, error) {
 		return nil, err
 	}
 	form := url.Values{}
-	err := addFields(form, "", fields)
-	return []byte(form.Encode()), err
+	return form, addFields(form, "", fields)
 }
 
 func addFields(form url.Values, parent string, fields item.Object) error {

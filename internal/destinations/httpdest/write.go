@@ -38,16 +38,65 @@ func (d *destination) Write(ctx context.Context, requests []connector.Request) (
 		if slices.ContainsFunc(jobs, func(j *job) bool { return j.Current != nil }) {
 			d.visible.Store(true)
 		}
-		creates := filter(jobs, d.isNew)
-		if err := d.updateAll(ctx, filter(jobs, func(j *job) bool { return !d.isNew(j) })); err != nil {
-			return err
+		for _, j := range jobs {
+			d.prepare(j)
+			j.hasFollowers = len(jobs) > 1
+			j.fail(d.unsendable(j))
 		}
-		if d.owned && d.creator != nil {
-			// A record that was never read may be tracked and yet not exist.
-			creates = append(creates, filter(jobs, func(j *job) bool { return j.missing && d.bringsKey(j) })...)
+		runs := d.runsOf(filter(jobs, func(j *job) bool { return j.result.Failure == nil }))
+		err := d.pool.Times(ctx, len(runs), func(ctx context.Context, i int) error { return d.write(ctx, runs[i]) })
+		for _, j := range jobs {
+			d.noteReceipt(j)
 		}
-		return d.createAll(ctx, creates)
+		return err
 	})
+}
+
+// runsOf splits jobs into runs that are written one after another. At a concurrency of 1 each run
+// is one request, so that all keep their order. Otherwise there is one run.
+func (d *destination) runsOf(jobs []*job) (runs [][]*job) {
+	if d.traits.Concurrency > 1 {
+		return [][]*job{jobs}
+	}
+	for _, j := range jobs {
+		if last := len(runs) - 1; last >= 0 && d.joinsRun(runs[last], j) {
+			runs[last] = append(runs[last], j)
+		} else {
+			runs = append(runs, []*job{j})
+		}
+	}
+	return runs
+}
+
+func (d *destination) joinsRun(run []*job, j *job) bool {
+	first := run[0]
+	switch {
+	case d.isNew(first) != d.isNew(j):
+		return false
+	case !d.isNew(j):
+		return len(run) < d.updater.size
+	case d.isResent(first) || d.isResent(j):
+		// Only a later create can show that the first is safe to send again; see checkResent.
+		return d.isResent(first) && d.isResent(j) && d.mayBeStored(first, true)
+	}
+	named := func(j *job) bool { return j.Key != nil || pick(j.Record, d.match) != nil }
+	return len(run) < d.creator.size && named(first) && named(j) && (first.Key == nil) == (j.Key == nil)
+}
+
+func (d *destination) write(ctx context.Context, jobs []*job) error {
+	creates, updates := filter(jobs, d.isNew), filter(jobs, func(j *job) bool { return !d.isNew(j) })
+	err := d.updateAll(ctx, updates)
+	for _, j := range updates {
+		d.checkMoved(j)
+	}
+	if err != nil {
+		return err
+	}
+	if d.owned && d.creator != nil {
+		// A record that was never read may be tracked and yet not exist.
+		creates = append(creates, filter(jobs, func(j *job) bool { return j.missing && d.bringsKey(j) })...)
+	}
+	return d.createAll(ctx, creates)
 }
 
 // isNew reports whether a job needs `create`. Owned records are not read, so there tracking decides.
@@ -100,16 +149,30 @@ func (d *destination) createAll(ctx context.Context, jobs []*job) error {
 }
 
 func (d *destination) createGroup(ctx context.Context, jobs []*job) error {
-	err := d.writeAndReadBack(ctx, jobs, func(ctx context.Context, jobs []*job) error { return d.create(ctx, jobs, 0) })
-	made := filter(jobs, (*job).ok)
-	for _, j := range made {
-		j.adoptKeyTypes()
-		d.keys.latest.Store(&witness{j.Key, pick(overlay(j.Record, j.result.Record), d.match)})
-	}
-	if !d.settings.Create.ThenUpdate {
+	// A create with a file is never batched.
+	return d.withFile(ctx, jobs[0], func() error {
+		err := d.writeAndReadBack(ctx, jobs, func(ctx context.Context, jobs []*job) error { return d.create(ctx, jobs, 0) })
+		made := filter(jobs, (*job).ok)
+		for _, j := range made {
+			j.adoptKeyTypes()
+			d.keys.latest.Store(&witness{j.Key, pick(overlay(j.Record, j.result.Record), d.match)})
+		}
+		return d.thenUpdate(ctx, filter(made, d.needsUpdate), err)
+	})
+}
+
+// needsUpdate reports whether an update follows a job's create.
+func (d *destination) needsUpdate(j *job) bool {
+	return d.settings.Create.ThenUpdate || d.updater.Format != RawBody && len(d.leftOut(d.creator, j)) > 0
+}
+
+// thenUpdate updates records that were just made. After an error it sends nothing, and leaves them unsure.
+func (d *destination) thenUpdate(ctx context.Context, made []*job, err error) error {
+	if len(made) == 0 {
 		return err
 	}
 	for _, j := range made {
+		j.Upload = false
 		if !d.owned {
 			j.Current = j.result.Record
 		}
@@ -117,6 +180,13 @@ func (d *destination) createGroup(ctx context.Context, jobs []*job) error {
 	}
 	if err == nil {
 		err = d.updateAll(ctx, made)
+	}
+	if waiting := filter(made, (*job).accepted); err == nil && len(waiting) > 0 {
+		// To the engine this is still the create, so it cannot wait for the update's task.
+		err = d.await(ctx, waiting)
+		if err == nil && !d.owned {
+			err = d.readBack(ctx, filter(waiting, (*job).ok))
+		}
 	}
 	for _, j := range made {
 		if d.owned {
