@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -81,16 +82,18 @@ func (g generator) row() item.Object {
 
 // describe shows a value with its Go types, and with what mark says of each address in it.
 func describe(v any, mark func(address string) bool) string {
-	text, address := fmt.Sprintf("%T(%#[1]v)", v), ""
+	var text, address string
 	switch v := v.(type) {
 	case *big.Int:
 		text = "big " + v.String()
 	case string:
+		text = "string " + strconv.Quote(v)
 		// Go keeps all strings of one byte in a table.
 		if len(v) > 1 {
 			address = fmt.Sprint(unsafe.StringData(v), text)
 		}
 	case json.Number:
+		text = "number " + strconv.Quote(string(v))
 		address = fmt.Sprint(unsafe.StringData(string(v)), text)
 	case []any:
 		text = "["
@@ -102,6 +105,8 @@ func describe(v any, mark func(address string) bool) string {
 		for _, name := range slices.Sorted(maps.Keys(v)) {
 			text += name + ":" + describe(v[name], mark) + ","
 		}
+	default:
+		text = fmt.Sprintf("%T(%#[1]v)", v)
 	}
 	return fmt.Sprint(text, address != "" && mark(address), ";")
 }
