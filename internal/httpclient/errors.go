@@ -1,6 +1,7 @@
 package httpclient
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/itchyny/gojq"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -125,6 +128,22 @@ func (c *Client) networkError(ctx context.Context, req *http.Request, err error,
 func (c *Client) Evaluate(resp *http.Response, body []byte) error {
 	outcome, raised := c.runOutcome(resp, body)
 	return evaluate(resp, body, outcome, raised, resp.StatusCode/100 == 2)
+}
+
+// EvaluateList is Evaluate for a reply that may be a bare array. An `outcome` that is written for
+// objects, such as `if .code == …`, cannot be applied to one, and then has no say.
+func (c *Client) EvaluateList(resp *http.Response, body []byte) error {
+	outcome, raised := c.runOutcome(resp, body)
+	if raised != nil && !IsDeliberate(raised) && bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+		raised = nil
+	}
+	return evaluate(resp, body, outcome, raised, resp.StatusCode/100 == 2)
+}
+
+// IsDeliberate reports whether a jq expression raised its error with error(), and not by a mistake.
+func IsDeliberate(err error) bool {
+	_, deliberate := errors.AsType[gojq.ValueError](err)
+	return deliberate
 }
 
 // EvaluateDocument is Evaluate for a reply that must be a whole document, so that of the

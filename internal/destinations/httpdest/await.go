@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/itchyny/gojq"
-
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/httpclient"
 	"github.com/jetferry/jetferry/internal/item"
@@ -154,8 +152,8 @@ func (d *destination) poll(ctx context.Context, request httpclient.Request) (sta
 	v, _ := state.decode() // A reply that is not JSON is null to the expression.
 	state.verdict, err = d.settings.Await.Outcome.One(v, state.status, httpclient.Headers(state.header))
 	// Only error() says that the task failed. A mistake in the expression says nothing about it.
-	if raised, ok := errors.AsType[gojq.ValueError](err); ok {
-		state.raised = raised
+	if httpclient.IsDeliberate(err) {
+		state.raised = err
 		return state, nil
 	}
 	switch {

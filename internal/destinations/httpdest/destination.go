@@ -47,8 +47,9 @@ type destination struct {
 	putter    *operation
 	referrers []*operation
 
-	// fetcher is nil without `content`.
-	fetcher content.Fetcher
+	// These are nil without `content`.
+	fetcher     content.Fetcher
+	contentPool *connector.Pool
 
 	location   func() locationParser
 	taskCipher func() (cipher.AEAD, error)
@@ -93,7 +94,7 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.fetcher, locating = fetcher, fetcher.Fields()
+		d.fetcher, d.contentPool, locating = fetcher, newContentPool(h.Content, env), fetcher.Fields()
 	}
 	key := d.url.Fields(env.Key...)
 	d.roles = newRoles(h, key, d.match, locating)

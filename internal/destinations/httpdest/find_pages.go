@@ -103,7 +103,7 @@ func (d *destination) listPage(ctx context.Context, request httpclient.Request, 
 			return page{}, err
 		}
 	}
-	reply, err := d.call(ctx, request)
+	reply, err := d.callAndJudge(ctx, request, d.client.EvaluateList)
 	// A URL that names one record may answer 404 for none.
 	path, _, _ := strings.Cut(o.URL, "?")
 	switch {

@@ -3,6 +3,8 @@ package httpdest
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/template"
@@ -14,7 +16,12 @@ type receipt struct {
 	Fields item.Object
 	// Bytes is the receipt of package content for the file, and Place a hash of the values that named it.
 	Bytes, Place string
+	// Parts names the fields that a multipart create is known to take, since `map` gave them.
+	Parts []string
 }
+
+// partSeparator is in the name of no field of a form.
+const partSeparator = "]"
 
 func (r receipt) encode() string {
 	if len(r.Fields) == 0 && r.Bytes == "" {
@@ -22,7 +29,7 @@ func (r receipt) encode() string {
 	}
 	parts := []any{r.Fields}
 	if r.Bytes != "" {
-		parts = append(parts, r.Bytes, r.Place)
+		parts = append(parts, r.Bytes, r.Place, strings.Join(r.Parts, partSeparator))
 	}
 	encoded, _ := item.Encode(parts) // The values came from JSON.
 	return string(encoded)
@@ -35,19 +42,25 @@ func decodeReceipt(encoded string) (r receipt) {
 	}
 	v, _ := item.Decode([]byte(encoded))
 	parts, _ := v.([]any)
-	parts = append(parts, nil, nil, nil)
+	parts = append(parts, nil, nil, nil, nil)
 	r.Fields, _ = parts[0].(item.Object)
 	r.Bytes, r.Place = text(parts[1]), text(parts[2])
+	if names := text(parts[3]); names != "" {
+		r.Parts = strings.Split(names, partSeparator)
+	}
 	return r
 }
 
-// receiptOf returns the receipt of a record with these values, without that of its bytes.
-func (d *destination) receiptOf(values item.Object) (r receipt) {
+// receiptOf returns the receipt of a job's record, without that of its bytes.
+func (d *destination) receiptOf(j *job) (r receipt) {
 	if len(d.roles.placing) == 0 && d.fetcher == nil {
 		return r
 	}
-	r.Fields = item.Object{}
-	maker := cmp.Or(d.creator, d.updater)
+	maker, values := cmp.Or(d.creator, d.updater), j.values
+	r.Fields, r.Parts = item.Object{}, j.kept.Parts
+	if maker.Format == MultipartBody && !j.Restore {
+		r.Parts = union(r.Parts, slices.Sorted(maps.Keys(j.Record)))
+	}
 	maps.Copy(r.Fields, template.PublicValues(maker.URL, values))
 	for name, header := range maker.Headers {
 		template.AddPublicValues(r.Fields, name, header, values)
@@ -66,7 +79,7 @@ func (d *destination) noteReceipt(j *job) {
 	if !j.ok() && j.result.Task == "" {
 		return
 	}
-	r := d.receiptOf(j.values)
+	r := d.receiptOf(j)
 	r.Bytes = j.uploaded
 	if j.uploaded == "" {
 		r.Bytes, r.Place = j.kept.Bytes, j.kept.Place

@@ -75,7 +75,7 @@ func (d *destination) listReferrers(ctx context.Context, o *operation, j *job) (
 	if err != nil {
 		return listing{}, err
 	}
-	reply, err := d.call(ctx, request)
+	reply, err := d.callAndJudge(ctx, request, d.client.EvaluateList)
 	switch {
 	// A record that was not read may be gone already, and then its list of referrers is a 404 too.
 	case calledMissing(err), gone(err) && j.Current == nil:

@@ -94,7 +94,7 @@ func (j *job) fieldsFor(o *operation) item.Object {
 }
 
 // Validate implements connector.Validator. It builds the headers of each write, and finds what else no request could carry.
-func (d *destination) Validate(_ context.Context, requests []connector.Request, unknown func(any) bool) ([]*item.Failure, error) {
+func (d *destination) Validate(ctx context.Context, requests []connector.Request, unknown func(any) bool) ([]*item.Failure, error) {
 	failures := make([]*item.Failure, len(requests))
 	for i, request := range requests {
 		j, o := &job{Request: request}, d.updater
@@ -106,6 +106,13 @@ func (d *destination) Validate(_ context.Context, requests []connector.Request, 
 		failures[i], _ = errors.AsType[*item.Failure](err)
 		if !slices.ContainsFunc(slices.Collect(maps.Values(j.Record)), unknown) {
 			failures[i] = cmp.Or(failures[i], d.unsendable(j))
+		}
+		if j.Restore && (d.isNew(j) || d.sendsFile(j)) {
+			// No Recheck comes before a restore.
+			if err := d.withFile(ctx, j, func() error { return nil }); err != nil {
+				return nil, err
+			}
+			failures[i] = cmp.Or(failures[i], j.result.Failure)
 		}
 	}
 	return failures, nil
@@ -137,10 +144,14 @@ func (d *destination) unsendable(j *job) *item.Failure {
 
 // leftOut lists the fields of a job's record that an operation has no place for.
 func (d *destination) leftOut(o *operation, j *job) []string {
-	if o.Format != RawBody {
-		return nil
+	switch {
+	case o.Format == RawBody:
+		return except(slices.Sorted(maps.Keys(j.Record)), d.traits.Key, d.carriedRaw(o))
+	case o == d.creator && o.Format == MultipartBody && j.Restore && j.kept.Parts != nil:
+		// A saved record has all that a read gave, and an upload may refuse much of that.
+		return except(slices.Sorted(maps.Keys(j.Record)), d.traits.Key, j.kept.Parts)
 	}
-	return except(slices.Sorted(maps.Keys(j.Record)), d.traits.Key, d.carriedRaw(o))
+	return nil
 }
 
 // carriedRaw lists the fields that reach the API with a raw body.

@@ -52,6 +52,11 @@ func (d *destination) createRequest(jobs []*job) (r httpclient.Request, records 
 		tokens.WriteString(j.Token)
 		record = overlay(j.Record, j.Key)
 		maps.DeleteFunc(record, func(name string, v any) bool { return v == nil && slices.Contains(d.traits.Key, name) })
+		if d.creator.Format == MultipartBody {
+			// A form can say null only as an empty text, which a new record has no use for.
+			maps.DeleteFunc(record, func(_ string, v any) bool { return v == nil })
+			record = omit(record, d.leftOut(d.creator, j))
+		}
 		records = append(records, record)
 	}
 	token := tokens.String()

@@ -32,6 +32,14 @@ type file struct {
 
 func (f *file) reader() io.Reader { return io.NewSectionReader(f.spooled, 0, f.sum.Size) }
 
+// newContentPool returns the pool for fetches. Those from a folder or a bucket do not count against the API's rate.
+func newContentPool(c *Content, env connector.Env) *connector.Pool {
+	if c.File != nil {
+		env.Wait = func(ctx context.Context) error { return ctx.Err() }
+	}
+	return connector.NewPool(env)
+}
+
 // Recheck implements connector.Rechecker.
 func (d *destination) Recheck(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return runJobs(requests, func(jobs []*job) error { return d.inGroups(ctx, jobs, 1, d.recheck) })
@@ -40,7 +48,7 @@ func (d *destination) Recheck(ctx context.Context, requests []connector.Request)
 func (d *destination) recheck(ctx context.Context, jobs []*job) error {
 	j := jobs[0]
 	d.prepare(j)
-	now, known := d.receiptOf(j.values), j.kept.Bytes
+	now, known := d.receiptOf(j), j.kept.Bytes
 	if now.Place != j.kept.Place {
 		// Two files may have the same stamp.
 		known = content.WithoutStamp(known)
@@ -78,13 +86,13 @@ func (d *destination) needsUpload(name string) bool {
 // tryContent asks the source of a job's file, with retries. attempt gets the file's name, if the definition gives one.
 func (d *destination) tryContent(ctx context.Context, operation string, j *job, attempt func(name string) error) (connector.Result, error) {
 	// This changes nothing, so attempt may use a context whose end cuts a long download short.
-	result, err := d.try(ctx, operation, []*job{j}, func(context.Context) error {
+	result, err := d.contentPool.One(ctx, operation, func(context.Context, connector.Request) (item.Object, error) {
 		name, err := fillOptional("name", d.settings.Content.Name, j.values)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return content.Classify(attempt(name))
-	})
+		return nil, content.Classify(attempt(name))
+	}, j.Request)
 	result.Unsure, result.Interrupted = false, false
 	return result, err
 }

@@ -32,6 +32,8 @@ type API struct {
 	last    int
 	calls   []*Call
 	hook    func(*Call)
+	files   map[string]File
+	tasks   []*task
 }
 
 // New starts an API with no records.
@@ -40,6 +42,7 @@ func New(t testing.TB) *API {
 	a.serveREST()
 	a.serveStripe()
 	a.serveHubSpot()
+	a.serveUploads()
 	a.Server = testserver.Start(t, http.HandlerFunc(a.serve))
 	return a
 }
