@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,8 +35,12 @@ func (d *destination) Await(ctx context.Context, requests []connector.Request) (
 		err := d.await(ctx, jobs)
 		// The request of an earlier run has no Item. The engine writes its record again, and a plan must not.
 		made := filter(jobs, func(j *job) bool { return j.ok() && j.result.Key != nil && j.Item != "" && d.needsUpdate(j) })
+		moved := filter(jobs, func(j *job) bool { return j.ok() && j.Current != nil && !j.Restore && len(d.replaced(j)) > 0 })
 		if err == nil && !d.owned {
-			err = d.readBack(ctx, made)
+			err = d.readBack(ctx, slices.Concat(made, moved))
+		}
+		for _, j := range moved {
+			d.checkMoved(j)
 		}
 		return d.thenUpdate(ctx, filter(made, (*job).ok), err)
 	})

@@ -135,3 +135,13 @@ func TestThenUpdateFollowsTheTaskButNotInALaterRun(t *testing.T) {
 	assert.Len(t, r.Calls("PATCH /records/1001"), 1)
 	assert.Empty(t, r.Calls("PATCH /records/1002"))
 }
+
+func TestATaskThatMovesNothingFails(t *testing.T) {
+	r := awaitRig(t, rest+`, update: {method: PATCH, body: '{name}'}, create: {url: "${API}/records?issue={issue}", body: '{name}'}`+awaited)
+	creates := []request{{Record: object(`{"issue":1,"name":"a"}`)}}
+	accepted := r.write(creates...)
+	r.succeeds(r.await(creates, accepted)...)
+	update := r.current(`{"id":1001,"issue":2,"name":"a"}`)
+	update.Receipt = accepted[0].Receipt
+	r.fails(r.writeAndAwait(update)[0], item.Rejected, true, "was created with issue 1")
+}

@@ -23,7 +23,7 @@ func (d *destination) checkMoved(j *job) {
 		return
 	}
 	for _, name := range common(d.replaced(j), d.roles.unread) {
-		sentAgain := j.uploaded != "" && slices.Contains(d.carriedRaw(d.updater), name)
+		sentAgain := d.sendsFile(j) && slices.Contains(d.carriedRaw(d.updater), name)
 		inBody := !slices.Contains(d.roles.apart, name)
 		switch {
 		case sentAgain, inBody && d.owned, inBody && bodyNames(&d.updater.Operation, name):

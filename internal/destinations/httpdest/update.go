@@ -102,7 +102,9 @@ func (d *destination) updateOrPut(ctx context.Context, jobs []*job) error {
 	j := jobs[0]
 	err := d.updateOne(ctx, d.updater, jobs)
 	if err == nil && j.missing && j.Current == nil && d.putter != nil {
-		return d.updateOne(ctx, d.putter, jobs)
+		// This makes the record, so it needs the file.
+		j.Upload = true
+		return d.withFile(ctx, j, func() error { return d.updateOne(ctx, d.putter, jobs) })
 	}
 	return err
 }

@@ -175,3 +175,11 @@ func TestFindProvesNothingOfAMatchThatARawCreateLeavesOut(t *testing.T) {
 	r.fails(r.write(request{Record: object(`{"path":"a","email":"a@x.test"}`)})[0], item.Ambiguous, true, "raw create")
 	assert.Len(t, r.All(), 1)
 }
+
+func TestAnOwnedRecordThatIsGoneIsMadeWithItsFile(t *testing.T) {
+	r, put := uploadRig(t, `update: {method: PATCH, url: "${API}/uploads/{id}", format: multipart}`, "", "owned: true")
+	put("a", "one")
+	r.Next("PATCH /uploads/k", answering(http.StatusNotFound, ""))
+	r.succeeds(r.write(keyed(`{"id":"k","path":"a"}`))...)
+	assert.Equal(t, "one", r.File("k").Text)
+}
