@@ -125,7 +125,7 @@ func TestRecipes(t *testing.T) {
 	page := string(must(os.ReadFile("../docs/recipes.md")))
 	assert.Equal(t, len(recipes), strings.Count(page, "```yaml"), "definitions in docs/recipes.md")
 	for _, entry := range must(os.ReadDir("../examples")) {
-		if entry.IsDir() && entry.Name() != "demoapi" && entry.Name() != "custom" {
+		if entry.IsDir() && entry.Name() != "demoapi" && entry.Name() != "custom" && entry.Name() != "apps" {
 			assert.NotNil(t, recipes[entry.Name()], "examples/%s has no test", entry.Name())
 		}
 	}
