@@ -229,7 +229,7 @@ func (m *Migration) CheckAdoptions(ctx context.Context, ids []item.Identity, key
 			switch {
 			case h.Migration != m.Name:
 				failures[ids[i]] = w.HeldByMigration(h.Migration)
-			case h.Identity == ids[i] || w.Target.Def.Existing != definition.Keep:
+			case h.Identity == ids[i] && !h.Record.Linked || w.Target.Def.Existing != definition.Keep:
 				failures[ids[i]] = w.heldBy(h.Identity, ", which the destination takes for this item's record too; `existing: keep` lets items share a record")
 			}
 		}

@@ -129,8 +129,76 @@ func (l *Leader) handOver(ctx context.Context, s share, leaves func(item.Identit
 	// Links that spell the key in two ways give the same share twice.
 	if len(records) == 2 && records[0].Made() && records[1].Linked {
 		tracking.HandOver(records[0], records[1])
+		if t := changed[heir.Identity]; t.State == tracking.Migrated && records[1].State.InDoubt() {
+			// With no version, the next run writes the item, which ends the doubt.
+			t.Version = item.Hash{}
+		}
 	}
 	return nil
+}
+
+// DisownIfGone lets another item make a shared record again, if it is gone: the item that made it before then only links to it.
+// All batches must be settled.
+func (l *Leader) DisownIfGone(ctx context.Context, t *Target, maker KeyHolder) error {
+	whole, err := l.Tracking(ctx, maker.Identity)
+	if err != nil {
+		return err
+	}
+	made := slices.DeleteFunc(slices.Clone(whole.Held()), func(r *tracking.Record) bool {
+		return r.Destination != t.Name || !bytes.Equal(r.Key, maker.Record.Key) || !r.Made() || r.Task != ""
+	})
+	if len(made) == 0 {
+		return nil
+	}
+	results, err := t.ReadTracked(ctx, made)
+	if err != nil || !results[0].Done || results[0].Record != nil {
+		return err
+	}
+	whole.Disown(made[0])
+	return l.StoreTracking(ctx, []*tracking.Item{whole})
+}
+
+// RefreshLinks gives each link the remembered fields that the maker of its record has seen since, and reports whether any
+// has changed. Those items lose their version, so that the next run maps them again. It waits for all batches.
+func (l *Leader) RefreshLinks(ctx context.Context) (refreshed bool, _ error) {
+	shares, err := l.findShares(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, s := range shares {
+		made := s.maker.Record
+		stale := slices.DeleteFunc(s.linkers, func(h KeyHolder) bool {
+			return bytes.Equal(h.Record.Remembered, made.Remembered) || made.Remembered == nil || made.State.InDoubt() ||
+				max(made.Revised, made.KeyedIn()) < max(h.Record.Revised, h.Record.KeyedIn())
+		})
+		for some := range slices.Chunk(stale, events.MaxBatch) {
+			if err := l.refreshLinks(ctx, some, made); err != nil {
+				return false, err
+			}
+			refreshed = true
+		}
+	}
+	return refreshed, nil
+}
+
+func (l *Leader) refreshLinks(ctx context.Context, linkers []KeyHolder, made *tracking.Record) error {
+	var items []*tracking.Item
+	for _, h := range linkers {
+		whole, err := l.Tracking(ctx, h.Identity)
+		if err != nil {
+			return err
+		}
+		for _, r := range whole.Held() {
+			if r.Destination == made.Destination && bytes.Equal(r.Key, h.Record.Key) {
+				r.Remembered, r.Revised = made.Remembered, l.Run.Number
+			}
+		}
+		if whole.State == tracking.Migrated {
+			whole.Version = item.Hash{}
+		}
+		items = append(items, whole)
+	}
+	return l.StoreTracking(ctx, items)
 }
 
 // Tracking gives all that is tracked of an item, as Index has it.

@@ -62,7 +62,7 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 			d.nameless++
 		}
 	} else {
-		c.entry.Known, c.entry.Version = known.is(tracked), d.leader.Run.WithGeneration(c.entry.Version.With(d.m.Mapping))
+		c.entry.Known, c.entry.Version = known.is(tracked), d.versionOf(c)
 	}
 	if d.def.Ordered != nil {
 		return d.lineUp(ctx, c)
@@ -81,6 +81,11 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 		return errLimitReached
 	}
 	return nil
+}
+
+// versionOf adds to the version of an item as read all else that decides its records, but its references.
+func (d *discovery) versionOf(c *candidate) item.Hash {
+	return d.leader.Run.WithGeneration(c.entry.Version.With(d.m.Mapping))
 }
 
 // resolveAsRead answers an item's references during the scan, unless it has to wait for some.

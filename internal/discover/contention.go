@@ -56,6 +56,7 @@ func (d *discovery) resolveContenders(ctx context.Context) error {
 			return err
 		}
 	}
+	d.deferContenders()
 	// The item's own entry follows a draft, and must not contend with it.
 	cs.left = slices.DeleteFunc(cs.left, func(c *coord.Contender) bool { return cs.details[c].draft })
 
@@ -94,7 +95,7 @@ func (d *discovery) queueContenders(ctx context.Context) (progress bool, _ error
 		id := idOf(holder)
 		known := d.census.known.Get(id)
 		switch {
-		case d.waiters.left[id] != nil && !cs.final:
+		case d.waiters.left[id] != nil && !cs.final, d.lines.mayMove(id):
 			return coord.MovesSoon
 		case !mayPrune || !known.orphan() || known.is(pruned):
 			return coord.Stays

@@ -80,6 +80,8 @@ type discovery struct {
 	taken, skipped int
 	// reused says that the finished run has given a tracked key to a new record.
 	reused bool
+	// refreshed says that it has changed what `stored` gives for items that only link.
+	refreshed bool
 	// complete says that the run has seen every item of the source.
 	complete bool
 
@@ -149,7 +151,7 @@ func (d *discovery) migrate(ctx context.Context) error {
 // finishItems writes the items that had to wait for others, once all are read.
 func (d *discovery) finishItems(ctx context.Context) error {
 	d.countOrphans()
-	return runSteps(ctx, d.writeLines, d.writeWaiters, d.finishContenders, d.dropStaleFailures, d.retryBlocked)
+	return runSteps(ctx, d.writeLines, d.writeWaiters, d.finishContenders, d.dropStaleFailures, d.retryBlocked, d.refreshLinks)
 }
 
 func runSteps(ctx context.Context, steps ...func(context.Context) error) error {
@@ -201,6 +203,7 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 		Done:    d.checkReuse,
 		Tracked: func(change kv.Change) error {
 			d.census.add(change)
+			d.noteLinks(change)
 			return d.refs.learnOwn(change)
 		},
 		Work: func(ctx context.Context, l *coord.Leader) error {
@@ -228,7 +231,7 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 // readsFew reports whether the run is likely to meet so few items that it is best to look each one up.
 func (d *discovery) readsFew(kind kv.Kind, state kv.MigrationState) bool {
 	switch {
-	case d.def.RefersLate(d.def):
+	case d.def.RefersLate(d.def), d.watchesLinks():
 		// Any item's key may be needed.
 		return false
 	case kind == kv.Replay:
@@ -244,7 +247,7 @@ func (d *discovery) readsFew(kind kv.Kind, state kv.MigrationState) bool {
 // endPass waits until all entries but those of waiters and contenders are settled, and learns the keys that they got.
 func (d *discovery) endPass(ctx context.Context) error {
 	var changed func(kv.Change) error
-	if d.def.RefersLate(d.def) || d.def.Ordered != nil || d.leader.Run.Adopts {
+	if d.def.RefersLate(d.def) || d.def.Ordered != nil || d.leader.Run.Adopts || d.watchesLinks() {
 		changed = d.noteChange
 	}
 	for {
@@ -271,6 +274,7 @@ func (d *discovery) endPass(ctx context.Context) error {
 func (d *discovery) noteChange(change kv.Change) error {
 	d.lines.noteChange(change, len(d.m.Targets))
 	d.noteExisting(change)
+	d.noteLinks(change)
 	return d.refs.learnOwn(change)
 }
 

@@ -217,6 +217,9 @@ func (k *keyChecker) route(ctx context.Context, c *candidate) error {
 	if err := k.leader.AddTracking(ctx, &c.entry); err != nil {
 		return err
 	}
+	if err := k.markShared(&c.entry); err != nil {
+		return err
+	}
 	if err := k.holders.lookUp(ctx, c); err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ type lines struct {
 	changed, uncertain int
 	// sent holds, by token, the places of the present wave.
 	sent map[string]*place
+	// patient says that an item may wait for another's turn to free its key. That ends when no line can move.
+	patient bool
 	// blockers lists the items that have held others back.
 	blockers map[item.Identity]bool
 }
@@ -42,6 +44,8 @@ type place struct {
 	// failedIn is the run of its failure, held says that this only held it back, and optional that nobody asked for it. All are for a replay.
 	failedIn       int
 	held, optional bool
+	// tracked says that a wave has left it tracking, as when it was written and an item before it then failed.
+	tracked bool
 	// line is set once the source is read.
 	line *line
 	// attempt is what the present wave does with it.
@@ -85,17 +89,27 @@ func (d *discovery) lineUp(ctx context.Context, c *candidate) error {
 	return nil
 }
 
-// leaveOut notes an item that the run is not about. Unless it is written already, it holds back what follows it.
+// leaveOut notes an item that the run is not about. Unless it is written as it is now, it holds back what follows it.
 func (d *discovery) leaveOut(c *candidate) error {
-	known := d.census.known.Get(c.id)
-	if d.def.Ordered == nil || c.skipped || known.is(complete) && !known.is(unfinished) {
+	if d.def.Ordered == nil || c.skipped {
 		return nil
+	}
+	c.entry.Version = d.versionOf(c)
+	resolved := *c
+	awaits, err := d.resolveAsRead(&resolved)
+	if err != nil || !awaits.any() && d.isWritten(&resolved) {
+		return err
 	}
 	p, err := d.addPlace(c)
 	if err == nil {
 		p.leftOut = true
 	}
 	return err
+}
+
+// isWritten reports whether an item whose references are answered was migrated in its present version.
+func (d *discovery) isWritten(c *candidate) bool {
+	return c.entry.Error == nil && !c.rowOnly && d.census.isCurrent(c)
 }
 
 func (d *discovery) addPlace(c *candidate) (p *place, err error) {

@@ -18,7 +18,7 @@ func (d *discovery) needsRepair(ctx context.Context, report coord.Report) (bool,
 	if !d.leader.Run.Retries && report.Blocked > 0 && report.Overwritten > 0 {
 		return true, nil
 	}
-	if d.reused {
+	if d.reused || d.refreshed {
 		return true, nil
 	}
 	if freed, err := d.freedLines(ctx); err != nil || freed {

@@ -25,6 +25,8 @@ type sharers struct {
 	claims compact.Table[claim]
 	// present has the names whose record tracking has shown to be there.
 	present compact.Table[bool]
+	// linked has the keys to which items link, at destinations that replace a record to change its bytes.
+	linked  compact.Table[bool]
 	waiting []sharer
 	entries entrySpool
 }
@@ -49,8 +51,12 @@ type share struct {
 	want
 	// has says that the item has that record already.
 	has bool
-	// leaves lists the names of a record that the item made there, and that it now changes or gives up.
+	// mayRemake says that it only links to the record, and would make it again if it were gone.
+	mayRemake bool
+	// leaves lists the names of a record that the item has there, and that it now changes or gives up.
 	leaves []want
+	// made says that the item made that record. One that only links to it may yet be handed it while it waits.
+	made bool
 }
 
 // scope is the same for all names that the destination may take for one record.
@@ -101,8 +107,9 @@ func (k *keyChecker) compareShare(ctx context.Context, c *candidate, s *share, o
 			case r.Destination != t.Name || held.Match != s.key.Match:
 			case bytes.Equal(held.Stored, wanted):
 				// Under --force, a record that is gone is made again, which only one item may do.
-				s.has = r.Exists() && !k.force
-			case r.Made():
+				s.has, s.mayRemake = r.Exists() && !k.force, r.Linked && k.force
+			case r.Made() || r.Linked:
+				s.made = s.made || r.Made()
 				values, err := coord.DecodeKey(held.Stored)
 				if err != nil {
 					return err
@@ -111,7 +118,9 @@ func (k *keyChecker) compareShare(ctx context.Context, c *candidate, s *share, o
 				if err != nil {
 					return err
 				}
-				s.leaves = append(s.leaves, k.newWant(c, s.keys, kindOf(held.Match), values, names[0].Text))
+				old := k.newWant(c, s.keys, kindOf(held.Match), values, names[0].Text)
+				old.key.Unused = false
+				s.leaves = append(s.leaves, old)
 			}
 		}
 	}
@@ -122,10 +131,12 @@ func (k *keyChecker) compareShare(ctx context.Context, c *candidate, s *share, o
 func (k *keyChecker) isFree(ctx context.Context, c *candidate, s *share) (bool, error) {
 	self, claimed := holderOf(c.id), k.sharers.claims.Get(s.scope())
 	switch {
-	case s.leaves != nil:
+	case s.made:
 		return false, nil
 	case k.sharers.onlyLinks(s), claimed.by == self:
 		return true, nil
+	case s.mayRemake:
+		return false, nil
 	case claimed.by != nobody:
 		// The items of a line are written one after another.
 		return claimed.line > 0 && int(claimed.line) == c.entry.Line && claimed.name == holderOf(s.slot), nil
@@ -138,6 +149,7 @@ func (ss *sharers) onlyLinks(s *share) bool { return s.has || ss.present.Get(s.s
 
 // grant lets an entry make the record of a share or, if it only links, tells it not to.
 func (ss *sharers) grant(entry *events.Entry, id item.Hash, s *share, onlyLinks bool) {
+	entry.Shared = entry.Shared || s.key.Target.Traits.FixedContent && ss.present.Get(s.slot)
 	if onlyLinks {
 		entry.Joins = append(entry.Joins, s.key.Target.Name)
 		return
@@ -175,27 +187,52 @@ func (d *discovery) queueSharers(ctx context.Context) error {
 	var ready, left []sharer
 	leaving := map[item.Identity][]share{}
 	for _, s := range ss.waiting {
+		pass.noteMade(s)
 		if !pass.take(s) {
 			left = append(left, s)
 			continue
 		}
 		ready = append(ready, s)
-		if slices.ContainsFunc(s.shares, func(one share) bool { return one.leaves != nil }) {
+		if slices.ContainsFunc(s.shares, func(one share) bool { return one.made }) {
 			leaving[s.identity] = s.shares
 		}
 	}
 	ss.waiting = left
 	if len(leaving) > 0 {
 		err := d.leader.HandOver(ctx, func(id item.Identity, r *tracking.Record) bool {
-			return slices.ContainsFunc(leaving[id], func(s share) bool { return s.leaves != nil && s.key.Target.Name == r.Destination })
+			return slices.ContainsFunc(leaving[id], func(s share) bool { return s.made && s.key.Target.Name == r.Destination })
 		})
 		if err != nil {
 			return err
 		}
 	}
 	for _, s := range ready {
+		if err := d.disownGone(ctx, pass, s); err != nil {
+			return err
+		}
+	}
+	for _, s := range ready {
 		if err := d.queueSharer(ctx, pass, s); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// disownGone keeps a record that --force makes again under its key from having two makers, either of which would delete it.
+func (d *discovery) disownGone(ctx context.Context, pass *sharingPass, s sharer) error {
+	for i := range s.shares {
+		one := &s.shares[i]
+		if !pass.force || one.key.Match || pass.onlyLinks(s.identity, one) {
+			continue
+		}
+		for _, h := range pass.holders[one.slot].Holders {
+			if h.Identity == s.identity || !h.Record.Made() {
+				continue
+			}
+			if err := d.leader.DisownIfGone(ctx, one.key.Target, h); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -211,7 +248,7 @@ func (d *discovery) queueSharer(ctx context.Context, pass *sharingPass, s sharer
 		one := &s.shares[i]
 		ss.grant(&entry, s.id, one, !pass.busy[one.scope()] || pass.onlyLinks(s.identity, one))
 		for _, old := range one.leaves {
-			*ss.present.At(old.slot) = false
+			*ss.present.At(old.slot) = ss.present.Get(old.slot) && !one.made
 		}
 	}
 	return d.leader.Add(ctx, entry)
@@ -223,11 +260,17 @@ func (d *discovery) newSharingPass(ctx context.Context) (*sharingPass, error) {
 	pass := &sharingPass{sharers: ss, force: d.opts.Force, holders: map[item.Hash]*coord.WantedKey{}, busy: map[item.Hash]bool{}}
 	var wants []*want
 	var keys []*coord.WantedKey
+	add := func(w *want) {
+		if pass.holders[w.slot] == nil {
+			pass.holders[w.slot] = &w.key
+			wants, keys = append(wants, w), append(keys, &w.key)
+		}
+	}
 	for _, s := range ss.waiting {
 		for i := range s.shares {
-			if w := &s.shares[i].want; pass.holders[w.slot] == nil {
-				pass.holders[w.slot] = &w.key
-				wants, keys = append(wants, w), append(keys, &w.key)
+			add(&s.shares[i].want)
+			for j := range s.shares[i].leaves {
+				add(&s.shares[i].leaves[j])
 			}
 		}
 	}
@@ -255,6 +298,18 @@ func (pass *sharingPass) onlyLinks(id item.Identity, s *share) bool {
 	})
 }
 
+// noteMade finds out whether a sharer has been handed a record that it is to leave.
+func (pass *sharingPass) noteMade(s sharer) {
+	for i := range s.shares {
+		one := &s.shares[i]
+		for _, old := range one.leaves {
+			one.made = one.made || slices.ContainsFunc(pass.holders[old.slot].Holders, func(h coord.KeyHolder) bool {
+				return h.Identity == s.identity && h.Record.Made()
+			})
+		}
+	}
+}
+
 // take reports whether a sharer fits in the pass, and if so marks its names as in use.
 func (pass *sharingPass) take(s sharer) bool {
 	needs := map[item.Hash]bool{}
@@ -262,7 +317,7 @@ func (pass *sharingPass) take(s sharer) bool {
 		one := &s.shares[i]
 		needs[one.scope()] = !pass.onlyLinks(s.identity, one)
 		for _, old := range one.leaves {
-			needs[old.scope()] = true
+			needs[old.scope()] = needs[old.scope()] || one.made
 		}
 	}
 	for scope, alone := range needs {

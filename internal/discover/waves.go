@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -43,11 +44,12 @@ func (d *discovery) writeLines(ctx context.Context) error {
 	if err := d.leader.Finishing(ctx); err != nil {
 		return err
 	}
-	// An item cannot wait for a later one to give up a key.
+	// An item cannot wait for a waiter to give up a key, since those come after all lines.
 	d.contenders.final = true
-	defer func() { d.contenders.final = false }()
-	for stuck := false; len(waiting) > 0 && !d.limitReached(); {
-		w := wave{bytes: maxWaveBytes, drafts: stuck}
+	defer func() { d.contenders.final, d.lines.patient = false, false }()
+	for stuck := 0; len(waiting) > 0 && !d.limitReached(); {
+		w := wave{bytes: maxWaveBytes, drafts: stuck > 0}
+		d.lines.patient = stuck < 2
 		w.depth, w.room = d.leader.WaveShape(len(waiting))
 		taken, moved, err := d.writeWave(ctx, &w, waiting)
 		if err != nil {
@@ -55,7 +57,11 @@ func (d *discovery) writeLines(ctx context.Context) error {
 		}
 		// The lines that have had their turn go to the back.
 		unfinished := slices.DeleteFunc(slices.Clone(waiting[:taken]), func(l *line) bool { return len(l.places) == 0 })
-		waiting, stuck = append(waiting[taken:], unfinished...), !moved
+		waiting = append(waiting[taken:], unfinished...)
+		stuck++
+		if moved {
+			stuck = 0
+		}
 	}
 	for _, l := range waiting {
 		asked := slices.DeleteFunc(l.places, func(p *place) bool { return p.leftOut })
@@ -116,7 +122,9 @@ func (d *discovery) offerLine(ctx context.Context, w *wave, l *line) (n int, _ e
 			break
 		}
 		if p.leftOut {
-			l.blocker, p.attempt.done = p, true
+			if err := d.passOver(p); err != nil {
+				return n, err
+			}
 			continue
 		}
 		if goes, err := d.offer(ctx, w, p, blocker); err != nil || !goes {
@@ -124,6 +132,16 @@ func (d *discovery) offerLine(ctx context.Context, w *wave, l *line) (n int, _ e
 		}
 	}
 	return n, nil
+}
+
+// passOver ends the turn of an item that the run leaves out. If it needs a write, it holds back the rest of its line.
+func (d *discovery) passOver(p *place) error {
+	c, _, err := d.resolvePlace(p, true)
+	if err == nil && !d.isWritten(&c) {
+		p.line.blocker = p
+	}
+	p.attempt.done = true
+	return err
 }
 
 // offer sends an item on, or reports that it must wait for a later wave.
@@ -159,6 +177,7 @@ func (d *discovery) offer(ctx context.Context, w *wave, p *place, blocker *place
 func (d *discovery) resolvePlace(p *place, held bool) (c candidate, awaits awaited, err error) {
 	c = candidate{id: p.id, rowOnly: p.rowOnly}
 	c.entry, err = d.lines.entries.get(p.entry)
+	c.entry.Known = c.entry.Known || p.tracked
 	if err != nil || c.entry.Error != nil {
 		return c, awaits, err
 	}
@@ -206,14 +225,10 @@ func (d *discovery) offerHeld(ctx context.Context, c *candidate, blocker *place)
 	return d.checker.add(ctx, c)
 }
 
-// offerDraft gives an item that refers to a later one its records now. It gets its references as a waiter.
+// offerDraft writes an item that refers to a later one now. It gets its references as a waiter.
 func (d *discovery) offerDraft(ctx context.Context, c *candidate) error {
 	p := c.place
 	p.attempt.draft = true
-	if d.census.known.Get(c.id).is(complete) {
-		p.attempt.admitted, p.attempt.written = true, true
-		return nil
-	}
 	if err := d.fields.allowWrite(c.entry.Known); err != nil {
 		return err
 	}
@@ -234,15 +249,41 @@ func (p *place) admit(waits bool) bool {
 	return p.attempt.admitted
 }
 
+// mayMove reports whether an item has yet to have its turn, so that one which wants its key can wait for that.
+func (ls *lines) mayMove(id item.Hash) bool {
+	p := ls.left[id]
+	return ls.patient && p != nil && !p.leftOut && p.line.blocker == nil
+}
+
+// deferContenders leaves to a later wave the items whose keys are still held.
+func (d *discovery) deferContenders() {
+	cs := &d.contenders
+	cs.left = slices.DeleteFunc(cs.left, func(c *coord.Contender) bool {
+		p := d.lines.left[cs.details[c].id]
+		defers := p != nil && d.lines.patient
+		if defers {
+			p.attempt.admitted = false
+		}
+		return defers
+	})
+}
+
 // noteChange takes in what tracking shows of an item of the present wave.
 func (ls *lines) noteChange(change kv.Change, destinations int) {
 	p, t := ls.sent[change.Token], change.Tracking
 	if p == nil || t == nil {
 		return
 	}
+	p.tracked = true
 	a := &p.attempt
 	a.failed = a.failed || t.State == tracking.Failed
-	a.written = t.State == tracking.Migrated && t.Version == a.version || a.draft && hasAllRecords(t.Held(), destinations)
+	a.written = t.State == tracking.Migrated && t.Version == a.version || a.draft && isDrafted(t.Held(), destinations)
+}
+
+// isDrafted reports whether an item's records are all as last sent. The failure of a draft is not stored, and shows only in that.
+func isDrafted(held []*tracking.Record, destinations int) bool {
+	sent := slices.DeleteFunc(slices.Clone(held), func(r *tracking.Record) bool { return r.Sent == item.Hash{} || r.State.InDoubt() })
+	return len(sent) >= destinations
 }
 
 // advance takes out of a line those of its first n places that the wave has finished with.
@@ -286,7 +327,7 @@ func (d *discovery) awaitReferences(p *place) error {
 		err = d.waiters.add(&candidate{entry: entry, id: p.id})
 	}
 	if err == nil {
-		d.waiters.left[p.id].drafted = !d.census.known.Get(p.id).is(complete)
+		d.waiters.left[p.id].drafted = true
 	}
 	return err
 }

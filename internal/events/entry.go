@@ -43,6 +43,8 @@ type Entry struct {
 	Reinstate bool `json:"reinstate,omitzero"`
 	// Recheck says that the item is unchanged, and only the bytes that its records name may have changed.
 	Recheck bool `json:"recheck,omitzero"`
+	// Shared says that other items link to a record of the item, so that new bytes may not replace it.
+	Shared bool `json:"shared,omitzero"`
 	// Store only stores Tracking, which the leader has changed. It is not counted.
 	Store bool `json:"store,omitzero"`
 	// Again says that the item was blocked earlier in this run.

@@ -15,8 +15,11 @@ import (
 // leavesShared reports whether an item's `match` values now name another record than the one that it has, where
 // items may share records. A record that the item made is updated in place, unless those values have one already.
 func leavesShared(ctx context.Context, t *coord.Target, step batch.Step, r *tracking.Record) (bool, error) {
-	if t.Def.Existing != definition.Keep || step.Key != nil || r.Create != nil || len(r.Matches) == 0 {
+	if t.Def.Existing != definition.Keep || step.Key != nil || r.Create != nil {
 		return false, nil
+	}
+	if len(r.Matches) == 0 {
+		return r.Linked && t.Def.Info.NamesExisting && changedSinceLinked(step, r), nil
 	}
 	if step.Match == nil {
 		return r.Linked, nil
@@ -43,4 +46,14 @@ func leavesShared(ctx context.Context, t *coord.Target, step batch.Step, r *trac
 		return shown && other != own
 	})
 	return differs, err
+}
+
+// changedSinceLinked reports whether an item is no longer the one for which the destination named a record.
+// Only another create can then show which record is its own.
+func changedSinceLinked(step batch.Step, link *tracking.Record) bool {
+	if link.Sent == (item.Hash{}) {
+		// The link is new, and the item's tracking still has the version that was refused.
+		return step.Item.Tracking.Version != step.Item.Entry.Version
+	}
+	return link.Sent != step.Sent
 }

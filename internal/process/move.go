@@ -6,6 +6,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/batch"
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -66,6 +67,13 @@ func makeWayForUploads(ctx context.Context, b *batch.Batch, t *coord.Target, wri
 		if !step.ReplacesPrior(t) {
 			continue
 		}
+		if step.Item.Entry.Shared && t.Def.Existing == definition.Keep {
+			step.Item.Failure = t.WrapFailure(item.Fail(item.Conflict, "its file has changed, which takes a new record, and other items link to record %s; "+
+				"put the file back, or roll those items back first", item.Shorten(string(step.Prior.Key), 100)))
+			continue
+		}
+		// The record is the item's alone, so it may make it again.
+		step.Item.Entry.Joins = slices.DeleteFunc(step.Item.Entry.Joins, func(name string) bool { return name == t.Name })
 		if step.Key == nil && step.Match == nil {
 			later = append(later, release{item: step.Item, old: step.Prior, apart: true, replaced: true})
 		} else {
@@ -73,6 +81,7 @@ func makeWayForUploads(ctx context.Context, b *batch.Batch, t *coord.Target, wri
 		}
 		step.Prior = nil
 	}
+	b.HoldBack()
 	return later, b.Apply(ctx, t, first)
 }
 

@@ -97,6 +97,10 @@ func finish(it *batch.Item) {
 	outcome := batch.Updated
 	wasMigrated := t.State == tracking.Migrated || t.Error != nil && t.Error.Undo
 	switch {
+	case it.Entry.Draft && it.Entry.Line > 0 && !it.Changed:
+		// The leader goes on with the line once it sees the item's tracking change.
+		it.Finish(batch.Cleared, tracking.Pending)
+		return
 	case it.Entry.Draft || it.Entry.Vacate:
 		it.Outcome = batch.Cleared
 		return

@@ -1,6 +1,7 @@
 package tracking
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,8 +35,23 @@ func HandOver(made, link *Record) {
 	newMade.Previous, newMade.Unlinked, newMade.Since, newMade.Remade = nil, nil, 0, made.KeyedIn()
 	if !made.State.InDoubt() {
 		newMade.Sent = link.Sent
+	} else if made.State == Creating && made.Task == "" && link.KeyedIn() >= made.LastRun() {
+		// The link has seen the record since, so only its values are in doubt.
+		newMade.State = made.State.After(Update)
 	}
 	*made, *link = newLink, newMade
+}
+
+// Disown leaves an item only a link to a record that it made and that is gone, or nothing if it never saw that record.
+func (t *Item) Disown(made *Record) {
+	var link *Record
+	if made.Exists() {
+		link = &Record{
+			Destination: made.Destination, Key: made.Key, Matches: made.Matches, Sent: made.Sent, Remembered: made.Remembered,
+			Linked: true, Before: &Image{}, Runs: made.Runs[:1], State: Written,
+		}
+	}
+	t.Replace(made, link)
 }
 
 // An Existing is a record that a destination has named as the reason for refusing a create.
@@ -48,6 +64,13 @@ type Existing struct {
 // Adopt links an item to a record that was there before it. Its next write treats that as found.
 func (t *Item) Adopt(destination string, key item.Object, run int) error {
 	link, err := NewLink(destination, key, run)
+	for _, r := range t.Held() {
+		if err == nil && r.Linked && r.Destination == destination && bytes.Equal(r.Key, link.Key) {
+			// It has been named again, for another output.
+			r.Sent = item.Hash{}
+			return nil
+		}
+	}
 	// An output that has no key goes with the first record.
 	t.Records = slices.Insert(slices.Clone(t.Records), 0, link)
 	return err
