@@ -22,6 +22,10 @@ var _ connector.Creator = api{}
 func (a api) Traits() connector.Traits {
 	traits := a.model.Traits()
 	traits.NeedsWitness, traits.Traceable = true, !a.traits.has("untraceable")
+	traits.Fetches, traits.Uploads, traits.FixedContent = a.traits.has("uploads"), a.traits.has("uploads"), a.traits.value("uploads") == "once"
+	if a.traits.has("awaits") {
+		traits.WriteTimeout = writeTimeout
+	}
 	return traits
 }
 
@@ -48,8 +52,13 @@ func (a api) serve(ctx context.Context, name string, requests []connector.Reques
 			return results, errInjected
 		}
 		a.mu.Lock()
+		a.endUnpolledTasks(writeTimeout / 2)
 		if fault != fail {
 			results[i] = answer(request, a.faults.applyOutage())
+		}
+		if fault == lose && results[i].Task != "" {
+			// A connector that gets no answer has waited out its timeout.
+			a.endTask(a.tasks[results[i].Task])
 		}
 		a.logRequest(name, request, results[i], fault)
 		a.mu.Unlock()
@@ -92,7 +101,7 @@ func (a api) Read(ctx context.Context, requests []connector.Request) ([]connecto
 }
 
 func (a api) Write(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return a.serve(ctx, "write", requests, func(request connector.Request, absence string) connector.Result {
+	return a.serve(ctx, "write", requests, a.asTasks(func(request connector.Request, absence string) connector.Result {
 		exists := request.Key != nil && a.store.rows[a.store.keyOf(request.Key)] != nil
 		updatesMissing := !exists && request.Key != nil && request.Token == ""
 		if absence == "" && a.traits.has("assigns") && updatesMissing {
@@ -111,19 +120,22 @@ func (a api) Write(ctx context.Context, requests []connector.Request) ([]connect
 		} else if a.traits.has("owned") {
 			result.Record = nil
 		}
+		if a.traits.has("names") && request.Key == nil && result.Failure != nil && result.Failure.Blocked {
+			result.Failure, result.Existing = item.Fail(item.Conflict, mailTaken), item.Object{"key": a.store.withMail(request.Record["mail"])[0].key()}
+		}
 		return result
-	})
+	}))
 }
 
 func (a api) Delete(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
-	return a.serve(ctx, "delete", requests, func(request connector.Request, absence string) connector.Result {
+	return a.serve(ctx, "delete", requests, a.asTasks(func(request connector.Request, absence string) connector.Result {
 		r, _ := a.store.find(request)
 		if absence != "" || r == nil {
 			return a.notFound(r, absence)
 		}
 		a.replies.deleted[r.key()] = true
 		return a.store.delete(request)
-	})
+	}))
 }
 
 // Trace gives a record as its create left it.

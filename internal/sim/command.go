@@ -117,7 +117,7 @@ func (p *process) call(step Step) ([]engine.Result, error) {
 	for id := range strings.FieldsFuncSeq(step.value("--id"), func(r rune) bool { return r == ',' }) {
 		ids = append(ids, identity(atoi(id)))
 	}
-	o := discover.Options{IDs: ids, Limit: step.number("--limit"), Update: step.has("--update"), Force: step.has("--force")}
+	o := discover.Options{IDs: ids, Limit: step.number("--limit"), OnlyFailed: step.has("--failed"), Update: step.has("--update"), Force: step.has("--force")}
 	if step.has("--prune") {
 		o.Prune, o.MaxPrune = true, new(1000)
 	}
@@ -131,7 +131,9 @@ func (p *process) call(step Step) ([]engine.Result, error) {
 }
 
 // whole reports whether a command is about every item.
-func whole(step Step) bool { return step.Verb != "replay" && !step.has("--id", "--limit", "--run") }
+func whole(step Step) bool {
+	return step.Verb != "replay" && !step.has("--id", "--limit", "--run", "--failed")
+}
 
 // verify runs that command.
 func (w *world) verify() (verify.Report, error) {

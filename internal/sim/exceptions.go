@@ -7,6 +7,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // This file holds every case that the oracle does not judge, because no engine could decide it, and one known limit.
@@ -133,12 +134,13 @@ func (w *world) foldsUnseen() bool {
 }
 
 // predictable reports whether a plan can know what a command will do. It sends no write, so it
-// cannot know what the destination would refuse, ignore, fold or assign, nor what became of an earlier create.
+// cannot know what the destination would refuse, ignore, fold, assign or give `stored`, nor what became of an earlier create.
 func (w *world) predictable(c endedCommand) bool {
 	open := len(c.before.held(func(h trackedRecord) bool { return h.record.Create != nil })) > 0
 	folds := w.traits.Verb == "api" && w.traits.has("folds")
 	keyFreed := w.traits.has("assigns") && w.othersChanged
-	return w.reliable() && !w.traits.has("unique") && !open && !folds && !keyFreed
+	remembers := w.traits.has("normalises") && w.traits.has("refers", "mirrored")
+	return w.reliable() && !w.traits.has("unique") && !open && !remembers && !folds && !keyFreed
 }
 
 // deadlocked reports whether every failure is about a unique value that no order of writes can free. Either
@@ -181,4 +183,45 @@ func (w *world) keepsDropped() bool { return w.traits.has("owned") }
 // verifyCannotCompare reports whether verify cannot tell an edit from a conversion, since `owned` tracks nothing of what was stored.
 func (w *world) verifyCannotCompare() bool {
 	return w.traits.has("owned") && w.traits.has("normalises", "folds")
+}
+
+// waitsForLater reports whether items of an ordered run have failed where the order rules out that each moves after the holder of its key or unique value.
+func (w *world) waitsForLater(c endedCommand) bool {
+	return c.exit == exitFailed && w.underWay.stuck
+}
+
+// keepsSharedBytes reports whether an item has failed for new bytes, which would have a record deleted that other items link to.
+func (w *world) keepsSharedBytes() bool {
+	return w.traits.value("uploads") == "once" && len(w.tracking.held(func(h trackedRecord) bool {
+		r := w.store.rows[h.key]
+		return h.item.Error != nil && strings.Contains(h.item.Error.Message, "other items link") && r != nil && r.shared && r.content != w.store.files.of(w.mapped(idOf(h.item.Identity)))
+	})) > 0
+}
+
+// changedUnderLink reports whether the maker of a record that the API once named for an item has given it another mail since.
+// With no `match`, jetferry does not know by which field items share it.
+func (w *world) changedUnderLink(r *row) bool {
+	return w.traits.has("names") && !w.traits.has("matches") && r.mailChanged
+}
+
+// rowHiddenWithException gives a row that an outage hid where jetferry could not have known, so that any write may have gone wrong.
+func (w *world) rowHiddenWithException() *row {
+	for _, r := range slices.Concat(w.store.sorted(), w.store.removed) {
+		if r.exception != "" && w.replies.hidden[r.key()] != "" {
+			return r
+		}
+	}
+	return nil
+}
+
+// bytesInDoubt reports whether a fault may have kept jetferry from seeing that an upload landed.
+func (w *world) bytesInDoubt() bool { return w.underWay.inDoubt }
+
+// refersToHolder reports whether an item wants the key or the unique value of an orphan that a record still refers to.
+// The orphan is not pruned before its referrers are written, which may have to wait for that item.
+func (w *world) refersToHolder(c endedCommand) bool {
+	return c.has("--prune") && slices.ContainsFunc(w.orphans(), func(h trackedRecord) bool {
+		referred := slices.ContainsFunc(c.before.items, func(t *tracking.Item) bool { return slices.Contains(t.Refers, h.item.Identity) })
+		return referred && slices.ContainsFunc(w.source.ids(), func(id int) bool { return w.holds(idOf(h.item.Identity), w.mapped(id)) })
+	})
 }

@@ -19,6 +19,8 @@ const (
 	interrupt fault = "interrupt"
 	// stop is an error from the destination that stops the run.
 	stop fault = "stop"
+	// pause is `jetferry pause` once the request has landed, and `resume` a moment later.
+	pause fault = "pause"
 )
 
 // A pointKind is one of the two kinds of fault point, each counted from 1 over all processes of a command.
@@ -47,7 +49,7 @@ func (f *faults) next(kind pointKind) fault {
 	defer f.mu.Unlock()
 	f.passed[kind]++
 	point := fmt.Sprint(kind, ":", f.passed[kind])
-	for _, candidate := range []fault{fail, lose, die, interrupt, stop} {
+	for _, candidate := range []fault{fail, lose, die, interrupt, stop, pause} {
 		if f.step.value(string(candidate)) == point {
 			f.injected = true
 			return candidate

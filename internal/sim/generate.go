@@ -8,14 +8,15 @@ import (
 	"pgregory.net/rapid"
 )
 
-// Generate gives the schedule of a seed.
-func Generate(seed int) Schedule {
-	return rapid.Custom(func(t *rapid.T) Schedule { return (&generator{T: t}).schedule() }).Example(seed)
+// Generate gives the schedule of a seed. With features, it also has some of the traits that generate_features.go draws.
+func Generate(seed int, features bool) Schedule {
+	return rapid.Custom(func(t *rapid.T) Schedule { return (&generator{T: t, features: features}).schedule() }).Example(seed)
 }
 
 type generator struct {
 	*rapid.T
-	steps Schedule
+	features bool
+	steps    Schedule
 	// size is the highest id of an item, and commands the number of commands so far.
 	size, commands int
 	// shared says that others change the destination, and faulty that commands meet faults.
@@ -62,6 +63,9 @@ func (g *generator) has(traits ...string) bool { return g.steps[0].has(traits...
 
 func (g *generator) schedule() Schedule {
 	g.destination()
+	if g.features {
+		g.addFeatures()
+	}
 	g.size, g.shared, g.faulty = g.upTo(5), !g.has("owned") && g.oneIn(2), !g.oneIn(4)
 	if g.oneIn(40) {
 		g.size = 45
@@ -75,11 +79,13 @@ func (g *generator) schedule() Schedule {
 	for range g.upTo(3) {
 		g.add("item %d %s", g.id(), g.pick("note=x note=y tags=9,2 tags=2,9"))
 	}
+	g.featureChanges(4)
 	g.command("run")
 	for range 1 + g.upTo(5) {
 		for range g.upTo(4) - 1 {
 			g.change()
 		}
+		g.featureChanges(2)
 		g.command(g.pick("run run run run prune prune replay rollback rollback rollback verify verify"))
 	}
 	// Whatever came before, the destination must come right and then be as it was.
@@ -187,6 +193,9 @@ func (g *generator) command(kind string) {
 		return
 	case "run":
 		line = "run" + g.maybe(5, "--update") + g.maybe(8, "--limit=%d", g.upTo(2)) + g.maybe(8, "--id=%d,%d", g.id(), g.id())
+		if g.features {
+			line += g.maybe(8, "--failed")
+		}
 	case "prune":
 		line = "run --prune"
 	case "replay":
@@ -198,6 +207,9 @@ func (g *generator) command(kind string) {
 	line += g.maybe(5, "--force") + g.maybe(6, "replica")
 	if g.faulty && !g.oneIn(3) {
 		line += g.fault()
+		if g.features {
+			line += g.maybe(6, "pause=call:%d", g.upTo(2*g.size+1))
+		}
 	} else {
 		line += g.maybe(3, "--plan")
 	}
@@ -206,6 +218,9 @@ func (g *generator) command(kind string) {
 
 func (g *generator) fault() string {
 	call := g.upTo(2*g.size + 1)
+	if g.has("awaits", "mirrored") {
+		call = g.upTo(4*g.size + 1)
+	}
 	if g.steps[0].Verb == "api" && !g.has("owned") && g.oneIn(4) {
 		// An outage begins before the command, lasts beyond it, or is long.
 		spans := fmt.Sprintf("1- 1-%d %[1]d- %[1]d- %[1]d-%d", call, call+40)

@@ -18,6 +18,9 @@ func (w *world) checkLiveness(c endedCommand) error {
 	if w.deadlocked(c) || c.mixedRing() || w.keepsSaved(c) {
 		return nil
 	}
+	if w.waitsForLater(c) || w.keepsSharedBytes() || w.refersToHolder(c) {
+		return nil
+	}
 	return violated(ruleLiveness, w.rowWithException(), "nothing is in the way, and the "+c.Verb+" gives %s", c.counts())
 }
 
@@ -32,7 +35,7 @@ func (w *world) mustSucceed(step Step) bool {
 	if !whole(step) || !w.reliable() || w.othersChanged && !overrides {
 		return false
 	}
-	return step.Verb == "rollback" || w.fits(step.has("--prune"))
+	return step.Verb == "rollback" || w.fits(step.has("--prune")) && !w.meetsTheirs()
 }
 
 // fits reports whether the destination can hold the whole source, beside the records that stay.
@@ -47,6 +50,9 @@ func (w *world) fits(pruning bool) bool {
 		} else if !pruning {
 			return false
 		}
+	}
+	if w.keeps() && !w.traits.has("unique") {
+		return !w.traits.has("matches") || !repeats(w.store.records(), "mail")
 	}
 	if !w.traits.has("assigns") && repeats(records, "key") {
 		return false

@@ -22,6 +22,10 @@ const (
 	rulePlan     Rule = "plan"
 	ruleVerify   Rule = "verify"
 	ruleLiveness Rule = "liveness"
+	ruleOrder    Rule = "order"
+	ruleExisting Rule = "existing"
+	ruleSent     Rule = "sent"
+	ruleCounts   Rule = "counts"
 	ruleExit     Rule = "exit"
 )
 
@@ -46,7 +50,11 @@ func violated(rule Rule, r *row, format string, args ...any) error {
 }
 
 func (w *world) checkRules(c endedCommand) error {
-	for _, check := range []func(endedCommand) error{w.checkOthers, w.checkUndo, w.checkHolders, w.checkMapped, w.checkPlan, w.checkLiveness} {
+	checks := []func(endedCommand) error{
+		w.checkOthers, w.checkBreaches, w.checkUndo, w.checkHolders, w.checkLinks, w.checkMapped, w.checkMirror,
+		w.checkCounts, w.checkFailures, w.checkPlan, w.checkLiveness,
+	}
+	for _, check := range checks {
 		if err := check(c); err != nil {
 			return err
 		}
@@ -65,7 +73,7 @@ func checkExit(step Step, exit int) error {
 // checkUndo demands that every row is tracked or as it was before jetferry, and that a full rollback leaves tracked only what it reports.
 func (w *world) checkUndo(c endedCommand) error {
 	for _, r := range w.store.sorted() {
-		if r.writer == "" || len(w.tracking.holders(r.key())) > 0 {
+		if r.writer == "" || len(w.tracking.writers(r.key())) > 0 {
 			continue
 		}
 		if r.base == nil {
@@ -91,12 +99,15 @@ func (w *world) checkUndo(c endedCommand) error {
 // checkHolders demands that no key has two holders, and that no item changes the record of another.
 func (w *world) checkHolders(c endedCommand) error {
 	for _, h := range w.tracking.all() {
+		if h.record.Linked && w.keeps() {
+			continue
+		}
 		taken := slices.Contains(w.store.takenOver, itemKey{h.item.Identity, h.key})
 		if taken && h.item.State == tracking.Migrated && !w.takenOverUnseen(c) {
 			return violated(ruleHolder, w.store.rows[h.key], "another item changed the record %s of item %s", h.key, h.item.Identity)
 		}
 		for _, other := range w.tracking.holders(h.key) {
-			if h.key != "" && other.item != h.item && !w.mayShareKey(c, h, other) {
+			if h.key != "" && other.item != h.item && !(other.record.Linked && w.keeps()) && !w.mayShareKey(c, h, other) {
 				return violated(ruleHolder, w.store.rows[h.key], "items %s and %s both hold the key %s", h.item.Identity, other.item.Identity, h.key)
 			}
 		}
@@ -128,6 +139,9 @@ func (w *world) checkItem(id int, rewritten bool) error {
 		return violated(ruleMapped, nil, "item %d has %d records", id, len(held))
 	}
 	r := w.store.rows[held[0].key]
+	if shared := cmp.Or(r, w.store.gone[identity(id)]); w.keeps() && (held[0].record.Linked || shared != nil && shared.passedOn) {
+		return w.checkSharer(id, r, rewritten)
+	}
 	if r == nil || r.writer != identity(id) {
 		gone := w.store.gone[identity(id)]
 		if gone == nil || rewritten {
@@ -136,6 +150,12 @@ func (w *world) checkItem(id int, rewritten bool) error {
 		r = gone
 	}
 	want := w.mapped(id)
+	if parent := w.source.parentOf(id); w.traits.has("refers") && parent > 0 {
+		want["parent"] = w.pointerTo(parent, r.fields["parent"])
+	}
+	if w.traits.has("uploads") && r.content != w.store.files.of(want) {
+		return violated(ruleMapped, r, "item %d has the bytes %q at the destination, and should have %q", id, r.content, w.store.files.of(want))
+	}
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		if !same(r.fields[name], want[name]) && !w.looksNormalised(r, name, want[name]) && (rewritten || !r.edited(name)) {
 			return violated(ruleMapped, r, "item %d has %s=%v at the destination, and should have %v", id, name, r.fields[name], want[name])

@@ -38,7 +38,8 @@ func (w *world) othersMake(step Step) {
 	}
 	s.touch(r)
 	r.givenUp = w.tracking.givenUp(key)
-	holders := w.tracking.holders(key)
+	r.renamed = true
+	holders := w.tracking.writers(key)
 	if len(holders) == 0 {
 		r.base = maps.Clone(r.fields)
 		return
@@ -63,6 +64,11 @@ func (w *world) othersEdit(key, name string) {
 	}
 	r.fields[name] = w.store.theirValue(name)
 	w.store.touch(r)
+	if name == createOnlyField {
+		// It is never compared, so this is in nobody's way.
+		return
+	}
+	r.renamed = r.renamed || name == "name"
 	r.givenUp = r.givenUp || w.tracking.givenUp(key)
 	w.othersChanged = true
 	if r.base != nil && !w.tracking.covers(key, name) {
@@ -84,7 +90,7 @@ func (w *world) othersDelete(key string) {
 	w.store.changes++
 	w.othersChanged = true
 	for _, h := range w.tracking.holders(key) {
-		if h.item.Identity == r.writer || h.record.Create != nil {
+		if h.item.Identity == r.writer || h.record.Create != nil || w.keeps() {
 			w.store.gone[h.item.Identity] = r
 		}
 	}
@@ -109,7 +115,7 @@ func (w *world) checkOthers(c endedCommand) error {
 		}
 	}
 	for _, r := range w.store.sorted() {
-		if r.base == nil && r.writer == "" && len(w.tracking.holders(r.key())) == 0 {
+		if r.base == nil && r.writer == "" && len(w.tracking.writers(r.key())) == 0 {
 			// It was made under a key that jetferry has now given up.
 			r.base = maps.Clone(r.fields)
 		}

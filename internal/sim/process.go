@@ -3,10 +3,12 @@ package sim
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
+	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
@@ -14,6 +16,7 @@ import (
 
 const (
 	leaseTime = 500 * time.Millisecond
+	pauseTime = 100 * time.Millisecond
 	// commandLimit is how much fake time a command may take before it counts as hung.
 	commandLimit = 2 * time.Minute
 )
@@ -34,6 +37,7 @@ type process struct {
 	// ctx ends with a Ctrl-C, and alive with the process.
 	ctx, alive      context.Context
 	interrupt, kill context.CancelFunc
+	pausing         sync.WaitGroup
 }
 
 // start starts a process, whose engine joins NATS.
@@ -44,7 +48,7 @@ func (w *world) start(f *faults, newEngine func(engine.Config, *definition.File)
 	p.ctx, p.interrupt = context.WithTimeoutCause(p.alive, commandLimit, errHung)
 	p.engine = newEngine(engine.Config{
 		NATS: p.natsOptions(), Version: "sim", Lease: leaseTime,
-		Simulation: engine.Simulation{Source: w.source.build, Destination: p.connect, DuringRun: func(ctx context.Context) func() { return p.duringRun(ctx) }},
+		Simulation: engine.Simulation{Source: w.build, Destination: p.connect, DuringRun: func(ctx context.Context) func() { return p.duringRun(ctx) }},
 	}, w.definition.File)
 	node, err := p.engine.Join(p.ctx)
 	if err != nil {
@@ -63,18 +67,33 @@ func (p *process) natsOptions() broker.Options {
 
 func (p *process) dead() bool { return p.alive.Err() != nil }
 
-// applyFault kills or interrupts the process. Other faults are about one request, and do nothing here.
+// applyFault kills, interrupts or pauses the process. Other faults are about one request, and do nothing here.
 func (p *process) applyFault(f fault) {
 	switch f {
 	case die:
 		p.kill()
 	case interrupt:
 		p.interrupt()
+	case pause:
+		p.pausing.Go(p.pauseAndResume)
 	default:
 	}
 }
 
+// pauseAndResume is a process of its own. It ignores errors, since the run may have ended.
+func (w *world) pauseAndResume() {
+	p, err := w.start(newFaults(Step{}), engine.New)
+	if err != nil {
+		return
+	}
+	defer p.exit()
+	_, _ = p.engine.Control(p.ctx, nil, (*coord.Migration).Pause)
+	time.Sleep(pauseTime)
+	_, _ = p.engine.Control(p.ctx, nil, (*coord.Migration).Resume)
+}
+
 func (p *process) exit() {
+	p.pausing.Wait()
 	p.engine.Close()
 	p.kill()
 }
@@ -83,9 +102,12 @@ func (p *process) exit() {
 type model struct{ *process }
 
 // connect puts a model in place of the destination connector.
-func (p *process) connect(_ *definition.Destination, unused connector.Destination) connector.Destination {
+func (p *process) connect(def *definition.Destination, unused connector.Destination) connector.Destination {
 	_ = unused.Close()
-	if p.traits.Verb == "table" {
+	switch {
+	case def.Name == mirrorName:
+		return mirror{api{model{p}}}
+	case p.traits.Verb == "table":
 		return table{model{p}}
 	}
 	return api{model{p}}

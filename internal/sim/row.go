@@ -28,6 +28,14 @@ type row struct {
 	created item.Object
 	// givenUp says that others changed the row after jetferry had given it up, and tracked it only to undo a run.
 	givenUp bool
+	// content is the bytes that were uploaded last, which no read shows.
+	content string
+	// passedOn says that its writer has left it to another item, which need not write it.
+	passedOn bool
+	// shared says that two items have held it at once, and mailChanged that an update has changed that field.
+	shared, mailChanged bool
+	// renamed says that others have set its name, which `remember` may not have seen.
+	renamed bool
 	// exception is why the oracle cannot judge the row any more.
 	exception string
 }
@@ -44,12 +52,14 @@ func (r *row) clone() *row {
 // ownFields are those that the destination sets by itself.
 var ownFields = []string{"created", "modified", "trashed"}
 
-// names lists the fields that the row has or had, but its key and the destination's own.
+// names lists the fields that the row has or had, but its key, the destination's own and the one that is never compared.
 func (r *row) names() []string {
 	both := item.Object{}
 	maps.Copy(both, r.base)
 	maps.Copy(both, r.fields)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool { return name == "key" || slices.Contains(ownFields, name) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool {
+		return name == "key" || name == createOnlyField || slices.Contains(ownFields, name)
+	})
 }
 
 // same compares the values of two fields, where nil stands for both null and absent.

@@ -28,19 +28,20 @@ type grammar struct {
 }
 
 const (
-	sharedTraits   = "owned normalises folds fills unique assigns reuses matches ignores batch "
-	commandOptions = "--force --plan replica fail lose die stop interrupt outage gateway exit "
+	sharedTraits   = "owned normalises folds fills unique assigns reuses matches ignores batch ordered existing create-only refers mirrored "
+	commandOptions = "--force --plan replica fail lose die stop interrupt pause outage gateway exit "
 )
 
 var verbs = map[string]grammar{
-	"api":   {0, sharedTraits + "keeps trashes untraceable conditional"},
+	"api":   {0, sharedTraits + "keeps trashes untraceable conditional awaits names uploads"},
 	"table": {0, sharedTraits},
 
-	"item":    {1, "key name note tags mail"},
+	"item":    {1, "key name note tags mail group parent secret"},
 	"items":   {1, ""},
 	"remove":  {1, ""},
 	"swap":    {3, ""},
 	"respell": {1, ""},
+	"bytes":   {1, ""},
 	"map":     {0, "no-note no-tags rename shift"},
 
 	"theirs":   {1, "note mail"},
@@ -50,7 +51,7 @@ var verbs = map[string]grammar{
 	"reject":   {1, ""},
 	"accept":   {0, ""},
 
-	"run":      {0, commandOptions + "--update --prune --limit --id"},
+	"run":      {0, commandOptions + "--update --prune --limit --id --failed"},
 	"replay":   {0, commandOptions},
 	"rollback": {0, commandOptions + "--id --run"},
 	"verify":   {0, "repair exit"},

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -16,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Int("seed", 1, "the seed of the first random schedule")
-	schedules = flag.Int("schedules", 0, "the number of random schedules (default 150, or 60 with -short)")
+	schedules = flag.Int("schedules", 0, "the number of random schedules of each kind (default 150 plain and 60 with features, or fewer with -short)")
 	shrinks   = flag.Int("shrink", 3, "how many failures to shrink and print in full")
 	script    = flag.String("schedule", "", "play only the schedule in this file, and print its transcript")
 )
@@ -39,13 +40,15 @@ func play(t *testing.T, dir string, schedule Schedule) (result Result) {
 }
 
 func TestRandomSchedules(t *testing.T) {
-	count := *schedules
-	if count == 0 {
-		count = map[bool]int{false: 150, true: 60}[testing.Short()]
-	}
+	t.Run("plain", func(t *testing.T) { playRandom(t, false, map[bool]int{false: 150, true: 60}[testing.Short()]) })
+	t.Run("features", func(t *testing.T) { playRandom(t, true, map[bool]int{false: 60, true: 20}[testing.Short()]) })
+}
+
+func playRandom(t *testing.T, features bool, byDefault int) {
+	count := cmp.Or(*schedules, byDefault)
 	dir, failures, exceptions := t.TempDir(), 0, map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
-		schedule := Generate(seed)
+		schedule := Generate(seed, features)
 		result := play(t, dir, schedule)
 		if result.Exception != "" {
 			exceptions[result.Exception]++
@@ -55,7 +58,7 @@ func TestRandomSchedules(t *testing.T) {
 		}
 		failures++
 		if failures > *shrinks {
-			t.Errorf("seed %d: %v", seed, result.Violation)
+			t.Errorf("seed %d (%s): %v", seed, schedule[0], result.Violation)
 			continue
 		}
 		schedule = Shrink(schedule, func(candidate Schedule) bool {
@@ -66,7 +69,7 @@ func TestRandomSchedules(t *testing.T) {
 			}
 			return fails
 		})
-		t.Errorf("seed %d: %v\nreplay: go test ./internal/sim -run Random -schedules 1 -seed %[1]d\n\n%[3]s\n%s", seed, result.Violation, schedule, result.Transcript)
+		t.Errorf("seed %d: %v\nreplay: go test ./internal/sim -run %s -schedules 1 -seed %[1]d\n\n%[4]s\n%s", seed, result.Violation, t.Name(), schedule, result.Transcript)
 	}
 	t.Logf("%d schedules from seed %d; ended early by an exception: %v", count, *firstSeed, exceptions)
 }

@@ -26,6 +26,9 @@ func (w *world) readTracking() (s snapshot, err error) {
 	err = w.observed.Each(context.Background(), func(*tracking.Item) bool { return true }, func(t *tracking.Item) error {
 		s.items = append(s.items, t)
 		for _, record := range t.Records {
+			if record.Destination == mirrorName {
+				continue
+			}
 			key, err := w.rowKey(record)
 			if err != nil {
 				return err
@@ -61,6 +64,11 @@ func (s snapshot) holders(key string) []trackedRecord {
 	return s.held(func(h trackedRecord) bool { return h.key == key })
 }
 
+// writers lists the holders of a key that do not only link to it.
+func (s snapshot) writers(key string) []trackedRecord {
+	return s.held(func(h trackedRecord) bool { return h.key == key && !h.record.Linked })
+}
+
 func (s snapshot) of(id item.Identity) []trackedRecord {
 	return s.held(func(h trackedRecord) bool { return h.item.Identity == id })
 }
@@ -76,4 +84,14 @@ func (s snapshot) covers(key, name string) bool {
 
 func (s snapshot) inDoubt(key string) bool {
 	return slices.ContainsFunc(s.holders(key), func(h trackedRecord) bool { return h.record.State.InDoubt() })
+}
+
+// failureOf gives an item's stored failure, or nil.
+func (s snapshot) failureOf(id item.Identity) *tracking.Error {
+	for _, t := range s.items {
+		if t.Identity == id {
+			return t.Error
+		}
+	}
+	return nil
 }

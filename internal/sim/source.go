@@ -68,11 +68,25 @@ func (s source) respell(id int) {
 
 func (s source) ids() []int { return slices.Sorted(maps.Keys(s)) }
 
+// parentOf gives the item to which one refers, or 0 if the source has none such.
+func (s source) parentOf(id int) int {
+	text, _ := s[id]["parent"].(string)
+	if s[atoi(text)] == nil {
+		return 0
+	}
+	return atoi(text)
+}
+
 // build takes the place of the source connector.
-func (s source) build(*definition.Migration, sources.Scope) (sources.Reader, error) {
+func (w *world) build(*definition.Migration, sources.Scope) (sources.Reader, error) {
+	s, refers := w.source, w.traits.has("refers")
 	return sources.ReaderFunc(func(_ context.Context, emit func(connector.Row) error) error {
 		for i, id := range s.ids() {
-			data, err := item.Encode(s[id])
+			fields := maps.Clone(s[id])
+			if refers {
+				fields["parent"] = s.parentOf(id)
+			}
+			data, err := item.Encode(fields)
 			if err == nil {
 				err = emit(sources.JSONRow(data, connector.Position{Name: "source", Index: i + 1}))
 			}
@@ -92,9 +106,25 @@ var mappings = map[string]string{
 	"shift":   `.key |= .[:1] + (.[1:] | tonumber + 1 | tostring)`,
 }
 
+// pointer is the jq that shows what `stored` gives for an item, as world.pointerTo does.
+const pointer = `(stored("sim.model"; %s) | if . then "\(.key)/\(.name)" end)`
+
+// traitMappings are what traits add to the mapping.
+var traitMappings = map[string]string{
+	"create-only": `.secret //= "s" + .id`,
+	"refers":      ".parent = " + fmt.Sprintf(pointer, "if .parent > 0 then .parent else null end"),
+	"uploads":     `.file = "f" + .id`,
+}
+
 // define writes the definition. Its connectors are built and never used.
 func define(traits, mapping Step) (*definition.Migration, error) {
-	jq := []string{"del(.id)"}
+	var jq []string
+	for _, trait := range slices.Sorted(maps.Keys(traitMappings)) {
+		if traits.has(trait) {
+			jq = append(jq, traitMappings[trait])
+		}
+	}
+	jq = append(jq, "del(.id, .group)")
 	for _, option := range mapping.Options {
 		jq = append(jq, mappings[option])
 	}
@@ -105,6 +135,15 @@ func define(traits, mapping Step) (*definition.Migration, error) {
 	if size := traits.number("batch"); size > 0 {
 		// A batch holds what the rate allows in two seconds. The model itself keeps to no rate.
 		settings = append(settings, fmt.Sprintf("rate: %d/m", 30*size))
+	}
+	if traits.has("existing") {
+		settings = append(settings, "existing: "+traits.value("existing"))
+	}
+	if traits.has("create-only") {
+		settings = append(settings, "create_only: ["+createOnlyField+"]")
+	}
+	if traits.has("refers", "mirrored") {
+		settings = append(settings, "remember: [name]")
 	}
 	api := `url: "http://127.0.0.1/records/{key}"`
 	if traits.has("assigns") {
@@ -119,10 +158,15 @@ func define(traits, mapping Step) (*definition.Migration, error) {
 	} else {
 		settings = append(settings, fmt.Sprintf(`sql: {url: "sqlite:unused", table: records, generated: %t}`, traits.has("assigns")))
 	}
-	text := fmt.Sprintf("migrations: {sim: {source: {file: {path: unused.json}}, identity: .id, destinations: {model: {%s}}}}", strings.Join(settings, ", "))
+	destinations := "model: {" + strings.Join(settings, ", ") + "}"
+	if traits.has("mirrored") {
+		destinations += fmt.Sprintf(`, %s: {map: '{key: .id, of: %s}', http: {url: "http://127.0.0.1/mirror/{key}"}}`, mirrorName, fmt.Sprintf(pointer, ".id"))
+	}
+	text := fmt.Sprintf("migrations: {sim: {source: {file: {path: unused.json}}, identity: .id, ordered: '%s', destinations: {%s}}}", orderedBy(traits), destinations)
 	file, err := connectors.BuiltIn().Parse("jetferry.yaml", []byte(text), func(string) (string, bool) { return "", false })
 	if err != nil {
 		return nil, err
 	}
+	file.Migrations[0].Destinations[0].Info.NamesExisting = traits.has("names")
 	return file.Migrations[0], nil
 }

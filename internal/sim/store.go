@@ -31,19 +31,24 @@ type store struct {
 	gone map[item.Identity]*row
 	// rejected lists the items whose writes and deletes are refused for now.
 	rejected []item.Identity
+	// files holds the source's bytes by the name of their file.
+	files files
+	// judge is shown each write before it lands, and breaches lists what it has found during the latest command.
+	judge    func(*store, *row, connector.Request)
+	breaches []breach
 	// sequence is the last key assigned. As in a database, an aborted transaction does not take it back.
 	sequence *int
 	changes  int
 }
 
 func newStore(traits Step) *store {
-	return &store{traits: traits, rows: map[string]*row{}, gone: map[item.Identity]*row{}, sequence: new(0)}
+	return &store{traits: traits, rows: map[string]*row{}, gone: map[item.Identity]*row{}, files: files{}, sequence: new(0)}
 }
 
 func (s *store) clone() *store {
 	c := *s
 	c.rows, c.gone, c.removed = map[string]*row{}, maps.Clone(s.gone), slices.Clone(s.removed)
-	c.takenOver = slices.Clone(s.takenOver)
+	c.takenOver, c.breaches = slices.Clone(s.takenOver), slices.Clone(s.breaches)
 	for key, r := range s.rows {
 		c.rows[key] = r.clone()
 	}
@@ -55,6 +60,13 @@ func (s *store) sorted() (rows []*row) {
 		rows = append(rows, s.rows[key])
 	}
 	return rows
+}
+
+func (s *store) records() (records []item.Object) {
+	for _, r := range s.sorted() {
+		records = append(records, r.fields)
+	}
+	return records
 }
 
 // normal gives a value as the destination stores it.

@@ -195,7 +195,7 @@ func (tx *transaction) Commit(ctx context.Context) error {
 	tx.logf("    commit %s", fault)
 	tx.mu.Unlock()
 	tx.applyFault(fault)
-	if fault != none && fault != interrupt {
+	if fault != none && fault != interrupt && fault != pause {
 		return errInjected
 	}
 	return nil

@@ -36,7 +36,10 @@ func (w *world) logRequest(name string, request connector.Request, result connec
 	if len(request.Unset) > 0 {
 		asked += fmt.Sprint(" unset ", request.Unset)
 	}
-	answer := result.Absence
+	if request.Upload {
+		asked += " with bytes"
+	}
+	answer := result.Absence + result.Task
 	if result.Failure != nil {
 		answer = result.Failure.Message
 	} else if result.Record != nil {
@@ -62,11 +65,19 @@ func (w *world) logState() {
 	for _, r := range w.store.sorted() {
 		w.logf("  destination %s", brief(r.fields))
 	}
+	for _, key := range slices.Sorted(maps.Keys(w.mirrored)) {
+		w.logf("  mirror      %s", brief(w.mirrored[key]))
+	}
 	for _, t := range w.tracking.items {
 		line := fmt.Sprintf("item %s %s", t.Identity, t.State)
+		if t.Error != nil {
+			line += fmt.Sprintf(" (%s)", t.Error.Category)
+		}
 		for _, r := range t.Records {
 			line += fmt.Sprintf("; %s %s, runs %v", r.State, r.Key, r.Runs)
-			if r.Before != nil {
+			if r.Linked {
+				line += ", linked"
+			} else if r.Before != nil {
 				line += fmt.Sprintf(", before %s", r.Before.Values)
 			}
 		}

@@ -52,7 +52,10 @@ func (w *world) checkReport(report verify.Report) error {
 // changedOrMissing reports whether a record is gone, or has an edit in a field that jetferry wrote.
 func (w *world) changedOrMissing(h trackedRecord) bool {
 	r := w.store.rows[h.key]
-	if r == nil || r.writer != h.item.Identity {
+	if r != nil && h.record.Linked {
+		return false
+	}
+	if r == nil || r.writer != h.item.Identity && !(r.passedOn && r.writer != "") {
 		return true
 	}
 	for name := range r.protected {

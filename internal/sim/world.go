@@ -39,12 +39,19 @@ type world struct {
 	faultSinceCleanRun bool
 	// own404Known says that the API gave a 404 of its own while it was known to be up, so that a gateway's can be told from it.
 	own404Known bool
+	// underWay is what the oracle needs to judge the writes of the present command as they land.
+	underWay underWay
+	// sourceSeen says that the stored failures stand for the source, which is all that a replay knows of it.
+	sourceSeen bool
 	// txLock is held by the table's one transaction.
 	txLock chan struct{}
 
-	mu         sync.Mutex
-	store      *store
-	replies    apiReplies
+	mu      sync.Mutex
+	store   *store
+	replies apiReplies
+	tasks   map[string]*task
+	// mirrored is what the second destination holds, by key.
+	mirrored   map[string]item.Object
 	transcript strings.Builder
 }
 
@@ -52,6 +59,7 @@ type world struct {
 // bubble. The server gets dir, and stores nothing in it. An error is a fault of the simulator.
 func Play(schedule Schedule, dir string) (result Result, err error) {
 	w := &world{traits: schedule[0], source: source{}, store: newStore(schedule[0]), txLock: make(chan struct{}, 1)}
+	w.store.judge, w.tasks, w.mirrored = w.judgeWrite, map[string]*task{}, map[string]item.Object{}
 	w.definition, err = define(w.traits, Step{})
 	if err != nil {
 		return result, err
@@ -93,6 +101,14 @@ func Play(schedule Schedule, dir string) (result Result, err error) {
 
 func (w *world) playStep(step Step) (err error) {
 	switch step.Verb {
+	case "item", "items", "remove", "swap", "respell", "bytes", "map", "rollback":
+		w.sourceSeen = false
+	case "theirs", "edit", "delete", "truncate", "verify":
+		w.endTasks(func(*task) bool { return true })
+	}
+	switch step.Verb {
+	case "bytes":
+		w.store.files["f"+step.Args[0]]++
 	case "item":
 		w.source.set(step)
 	case "items":
@@ -142,8 +158,10 @@ type endedCommand struct {
 // command plays a run, a replay or a rollback, and judges it.
 func (w *world) command(step Step) (c endedCommand, err error) {
 	c = endedCommand{Step: step, before: w.tracking, mustSucceed: w.mustSucceed(step)}
+	w.underWay = w.newUnderWay(step)
 	w.store.removed, w.store.takenOver, w.replies = nil, nil, apiReplies{hidden: map[string]string{}, deleted: map[string]bool{}}
 	if step.has("--plan") {
+		w.endTasks(func(*task) bool { return true })
 		changes := w.store.changes
 		planned, err := w.plan(step)
 		if err != nil {
@@ -159,9 +177,14 @@ func (w *world) command(step Step) (c endedCommand, err error) {
 	if err != nil {
 		return c, err
 	}
+	w.endTasksAfterCommand()
 	w.tracking, err = w.readTracking()
 	if err != nil {
 		return c, err
+	}
+	w.markPassedOnRows()
+	if step.Verb == "run" && (whole(step) && c.finished() || len(c.before.items) == 0) {
+		w.sourceSeen = true
 	}
 	w.logOutcome("", c.outcome)
 	w.logState()
@@ -177,10 +200,11 @@ func (w *world) command(step Step) (c endedCommand, err error) {
 	return c, w.checkRules(c)
 }
 
-// mapped gives the record of an item, as the destination would store it.
+// mapped gives the record of an item, as the destination would store it. Its reference is null, and it has no create-only field.
 func (w *world) mapped(id int) item.Object {
 	// The mappings fail on no item that a step can make.
-	record, _ := w.definition.Destinations[0].Map.Record(w.source[id], nil)
+	record, _ := w.definition.Destinations[0].Map.Record(w.source[id], func(string, item.Identity) (any, bool) { return nil, true })
+	delete(record, createOnlyField)
 	stored := item.Object{}
 	for name, v := range record {
 		stored[name] = w.store.normal(name, v)

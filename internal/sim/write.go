@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -8,11 +9,22 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-const mailTaken = "another record has this mail"
+const (
+	mailTaken = "another record has this mail"
+	refused   = "the record is refused for now"
+)
 
 func (s *store) refusal(request connector.Request) *item.Failure {
 	if slices.Contains(s.rejected, request.Item) {
-		return item.Fail(item.Rejected, "the record is refused for now")
+		return item.Fail(item.Rejected, refused)
+	}
+	return nil
+}
+
+// lostBytes refuses to make a record again whose bytes the source no longer has, as the HTTP connector does.
+func (s *store) lostBytes(request connector.Request) *item.Failure {
+	if s.traits.has("uploads") && request.Restore && request.Current == nil && request.Receipt != s.files.of(request.Record) {
+		return item.Fail(item.Rejected, "the record cannot be put back without its file")
 	}
 	return nil
 }
@@ -21,7 +33,7 @@ func (s *store) refusal(request connector.Request) *item.Failure {
 func (s *store) write(requests []connector.Request) []connector.Result {
 	results := make([]connector.Result, len(requests))
 	for i, request := range requests {
-		results[i].Failure = s.refusal(request)
+		results[i].Failure = cmp.Or(s.refusal(request), s.lostBytes(request))
 	}
 	for s.traits.has("unique") {
 		i := s.firstClash(requests, results)
@@ -67,6 +79,7 @@ func (s *store) writeOne(request connector.Request) connector.Result {
 	}
 	r := s.rows[key]
 	s.markWrittenRow(r, request)
+	s.judge(s, r, request)
 	madeUnderHeldKey := r != nil && r.writer == "" && r.keyHeldBy != ""
 	if madeUnderHeldKey && r.keyHeldBy != request.Item {
 		// To the key's holder the row is an edit, but any other item adopts it.
@@ -77,6 +90,7 @@ func (s *store) writeOne(request connector.Request) connector.Result {
 		r = s.insert(key)
 		s.markRecreatedRow(r, request)
 	}
+	r.mailChanged = r.mailChanged || !creates && request.Record["mail"] != nil && !same(request.Record["mail"], r.fields["mail"])
 	ignored := func(name string) bool { return name == "key" || !creates && name == s.traits.value("ignores") }
 	for name, v := range request.Record {
 		if request.Force {
@@ -91,8 +105,12 @@ func (s *store) writeOne(request connector.Request) connector.Result {
 			delete(r.fields, name)
 		}
 	}
+	if s.uploads(request, creates) {
+		r.content = s.files.of(request.Record)
+	}
 	s.touch(r)
 	s.setWriter(r, request.Item)
+	r.passedOn = r.passedOn && request.Restore
 	delete(s.gone, request.Item)
 	if creates {
 		r.token, r.created = request.Token, s.show(r)
@@ -112,7 +130,9 @@ func (s *store) delete(request connector.Request) connector.Result {
 	if failure := s.refusal(request); failure != nil {
 		return connector.Result{Failure: failure}
 	}
-	switch r := s.rows[s.keyOf(request.Key)]; {
+	r := s.rows[s.keyOf(request.Key)]
+	s.judgeExisting(r)
+	switch {
 	case r == nil || s.traits.has("keeps"):
 	case s.traits.has("trashes"):
 		r.fields["trashed"] = true
