@@ -103,28 +103,40 @@ func (k *keyChecker) compareShare(ctx context.Context, c *candidate, s *share, o
 	}
 	for _, r := range own {
 		for _, held := range t.HeldKeys(r) {
-			switch {
-			case r.Destination != t.Name || held.Match != s.key.Match:
-			case bytes.Equal(held.Stored, wanted):
+			if r.Destination != t.Name || held.Match != s.key.Match {
+				continue
+			}
+			old := s.want
+			if !bytes.Equal(held.Stored, wanted) {
+				old, err = k.nameOfHeld(ctx, c, s, held.Stored)
+				if err != nil {
+					return err
+				}
+			}
+			if old.slot == s.slot {
 				// Under --force, a record that is gone is made again, which only one item may do.
 				s.has, s.mayRemake = r.Exists() && !k.force, r.Linked && k.force
-			case r.Made() || r.Linked:
-				s.made = s.made || r.Made()
-				values, err := coord.DecodeKey(held.Stored)
-				if err != nil {
-					return err
-				}
-				names, err := t.Canonical(ctx, []item.Object{values})
-				if err != nil {
-					return err
-				}
-				old := k.newWant(c, s.keys, kindOf(held.Match), values, names[0].Text)
-				old.key.Unused = false
-				s.leaves = append(s.leaves, old)
+			} else if r.Made() || r.Linked {
+				s.leaves, s.made = append(s.leaves, old), s.made || r.Made()
 			}
 		}
 	}
 	return nil
+}
+
+// nameOfHeld gives the want that a tracked key or match would be. It has the slot of the share if it is another spelling of that.
+func (k *keyChecker) nameOfHeld(ctx context.Context, c *candidate, s *share, stored []byte) (want, error) {
+	values, err := coord.DecodeKey(stored)
+	if err != nil {
+		return want{}, err
+	}
+	names, err := s.key.Target.Canonical(ctx, []item.Object{values})
+	if err != nil {
+		return want{}, err
+	}
+	held := k.newWant(c, s.keys, kindOf(s.key.Match), values, names[0].Text)
+	held.key.Unused = false
+	return held, nil
 }
 
 // isFree reports whether an item can go for a share now, whatever else is on its way.
@@ -227,7 +239,8 @@ func (d *discovery) disownGone(ctx context.Context, pass *sharingPass, s sharer)
 			continue
 		}
 		for _, h := range pass.holders[one.slot].Holders {
-			if h.Identity == s.identity || !h.Record.Made() {
+			// The sharer may just have handed its own record to a holder.
+			if h.Identity == s.identity || !h.Record.Made() && !one.made {
 				continue
 			}
 			if err := d.leader.DisownIfGone(ctx, one.key.Target, h); err != nil {
