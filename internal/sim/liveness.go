@@ -63,7 +63,10 @@ func (w *world) fits(pruning bool) bool {
 		if adoptsByMatch && len(w.store.withMail(r.fields["mail"])) > 1 {
 			return false
 		}
-		adopted := slices.ContainsFunc(records, func(record item.Object) bool { return record["key"] == r.key() })
+		adopted := slices.ContainsFunc(records, func(record item.Object) bool {
+			// Under `keep`, a record that is linked to goes on having its own mail.
+			return record["key"] == r.key() && (!w.keeps() || same(record["mail"], r.base["mail"]))
+		})
 		if r.base != nil && !adopted && !adoptsByMatch {
 			records = append(records, r.base)
 		}

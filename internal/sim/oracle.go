@@ -107,7 +107,7 @@ func (w *world) checkHolders(c endedCommand) error {
 			return violated(ruleHolder, w.store.rows[h.key], "another item changed the record %s of item %s", h.key, h.item.Identity)
 		}
 		for _, other := range w.tracking.holders(h.key) {
-			if h.key != "" && other.item != h.item && !(other.record.Linked && w.keeps()) && !w.mayShareKey(c, h, other) {
+			if h.key != "" && other.item != h.item && (!other.record.Linked || !w.keeps()) && !w.mayShareKey(c, h, other) {
 				return violated(ruleHolder, w.store.rows[h.key], "items %s and %s both hold the key %s", h.item.Identity, other.item.Identity, h.key)
 			}
 		}

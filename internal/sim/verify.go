@@ -55,7 +55,7 @@ func (w *world) changedOrMissing(h trackedRecord) bool {
 	if r != nil && h.record.Linked {
 		return false
 	}
-	if r == nil || r.writer != h.item.Identity && !(r.passedOn && r.writer != "") {
+	if r == nil || r.writer != h.item.Identity && !r.passedOn {
 		return true
 	}
 	for name := range r.protected {
