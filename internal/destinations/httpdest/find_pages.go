@@ -62,7 +62,7 @@ func (d *destination) listAll(ctx context.Context, j *job, match item.Object) (a
 		if !repeated {
 			seen[hash], listed, all.records = true, listed+p.listed, append(all.records, p.records...)
 		}
-		next, err := d.nextPage(pager, at, p)
+		next, err := d.finder.nextPage(pager, at, p)
 		switch {
 		case err != nil:
 			all.whyCut = err.Error()
@@ -156,10 +156,10 @@ func listsIn(v any) (lists [][]any) {
 }
 
 // nextPage returns the position that follows a page, or nil.
-func (d *destination) nextPage(pager paging.Pager, at paging.Position, p page) (*paging.Position, error) {
+func (o *operation) nextPage(pager paging.Pager, at paging.Position, p page) (*paging.Position, error) {
 	r := paging.Reply{URL: p.url, Header: p.header, Rows: p.listed, Decode: p.decode}
 	next, err := pager.After(at, r)
-	if next != nil || err != nil || pager.Settings != nil || d.finder.Items == nil || p.listed == 0 {
+	if next != nil || err != nil || pager.Settings != nil || o.Items == nil || p.listed == 0 {
 		return next, err
 	}
 	envelope, _ := p.decode()

@@ -1,6 +1,7 @@
 package httpdest
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,4 +36,24 @@ func TestAReferrerBlocksADelete(t *testing.T) {
 		r.succeeds(r.remove(blocked)...)
 		assert.Len(t, r.All(), 1)
 	}
+}
+
+func TestReferrersAreFollowedPastRecordsThatMayGo(t *testing.T) {
+	r := newRig(t, rest+`, referrers: [{url: "${API}/notes?of={id}", record: "select(.generated | not)"}]`)
+	r.Set(`{"id":1}`)
+	record := r.current(`{"id":1}`)
+	linkingTo := func(link string) func(*call) {
+		return answering(200, `[{"id":7,"generated":true}]`, "X-Total", "2", "Link", "<"+link+`>; rel="next"`)
+	}
+
+	r.Next("GET /notes", linkingTo("?of=1&page=2"), answering(200, `[{"id":8}]`))
+	r.fails(r.remove(record)[0], item.Conflict, false, `page=2 lists some, such as {"id":8}`)
+	r.Next("GET /notes", linkingTo("https://elsewhere.invalid/notes"))
+	r.fails(r.remove(record)[0], item.Conflict, false, "a further page")
+	r.Next("GET /notes", slices.Repeat([]func(*call){linkingTo("?of=1")}, maxReferrerPages)...)
+	r.fails(r.remove(record)[0], item.Conflict, false, "a further page")
+
+	r.Next("GET /notes", linkingTo("?of=1&page=2"), answering(200, `[{"id":8,"generated":true}]`, "X-Total", "2"))
+	r.succeeds(r.remove(record)...)
+	assert.Empty(t, r.All())
 }
