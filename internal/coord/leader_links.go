@@ -139,23 +139,23 @@ func (l *Leader) handOver(ctx context.Context, s share, leaves func(item.Identit
 
 // DisownIfGone lets another item make a shared record again, if it is gone: the item that made it before then only links to it.
 // All batches must be settled.
-func (l *Leader) DisownIfGone(ctx context.Context, t *Target, maker KeyHolder) error {
+func (l *Leader) DisownIfGone(ctx context.Context, t *Target, maker KeyHolder) (gone bool, _ error) {
 	whole, err := l.Tracking(ctx, maker.Identity)
 	if err != nil {
-		return err
+		return false, err
 	}
 	made := slices.DeleteFunc(slices.Clone(whole.Held()), func(r *tracking.Record) bool {
 		return r.Destination != t.Name || !bytes.Equal(r.Key, maker.Record.Key) || !r.Made() || r.Task != ""
 	})
 	if len(made) == 0 {
-		return nil
+		return false, nil
 	}
 	results, err := t.ReadTracked(ctx, made)
-	if err != nil || !results[0].Done || results[0].Record != nil {
-		return err
+	if err != nil || !results[0].Done || results[0].Record != nil || t.UnknownAbsence(results[0].Absence, made[0].Absence) {
+		return false, err
 	}
 	whole.Disown(made[0])
-	return l.StoreTracking(ctx, []*tracking.Item{whole})
+	return true, l.StoreTracking(ctx, []*tracking.Item{whole})
 }
 
 // RefreshLinks gives each link the remembered fields that the maker of its record has seen since, and reports whether any

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/item"
+
 	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/index"
 
@@ -200,7 +202,7 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 		if result.Failure != nil {
 			return t.WrapError(result.Failure)
 		}
-		if created(records[i]) && result.Record != nil && records[i].Edited(result.Record) == nil {
+		if created(records[i]) && result.Record != nil && t.isMostlyAsSent(records[i], result.Record) {
 			committed = true
 		}
 	}
@@ -215,6 +217,18 @@ func (t *Target) dropAbsent(ctx context.Context, claim *kv.Claim, items []*track
 		}
 	}
 	return nil
+}
+
+// isMostlyAsSent reports whether a row is jetferry's, though someone may have edited it: it has more
+// values as they were sent than others. Keys and nulls do not count, since any new row could have those.
+func (t *Target) isMostlyAsSent(r *tracking.Record, row item.Object) bool {
+	edited, agreeing := r.Edited(row), 0
+	for _, field := range r.Fields {
+		if !slices.Contains(edited, field.Name) && !slices.Contains(t.Traits.Key, field.Name) && !tracking.Empty(row[field.Name]) {
+			agreeing++
+		}
+	}
+	return edited == nil || agreeing > len(edited)
 }
 
 // awaitClaims waits until the monitor shows no held claim. The run must have ended, so that no replica writes under a new one.
