@@ -136,3 +136,14 @@ func TestResolveAdoptsARecordForAFailedCreate(t *testing.T) {
 	r.jetferry("rollback", "m").is(0, counts{"deleted": 1, "restored": 1})
 	assert.Equal(t, before, r.api.All())
 }
+
+func TestManySharersAreServedDuringTheScan(t *testing.T) {
+	t.Parallel()
+	const items = 11_000
+	db := sqltest.Postgres(t)
+	db.Exec("CREATE TABLE t (id " + db.Serial() + ", name text)")
+	p := intoTable(t, db, "t", "generated: true", "match: [name]", "existing: keep", `map: '{name: "tag \(.id / 100 | floor)"}'`)
+	p.sourceLines(threads(items, 1)...)
+	p.jetferry("run").is(0, counts{"created": 111, "unchanged": items - 111})
+	assert.Equal(t, []string{"111|111"}, db.Rows("SELECT count(*), count(DISTINCT name) FROM t"))
+}

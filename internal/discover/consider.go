@@ -21,7 +21,10 @@ func (d *discovery) considerRow(ctx context.Context, row connector.Row) error {
 		return d.checkpoint(ctx, row.Resume)
 	}
 	c := evaluate(d.def, &d.hasher, row)
-	return d.consider(ctx, &c)
+	if err := d.consider(ctx, &c); err != nil {
+		return err
+	}
+	return d.serveSharers(ctx)
 }
 
 // consider counts an item, and leaves it out, has it wait for its references, or sends it on.

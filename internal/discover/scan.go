@@ -229,8 +229,8 @@ func (d *discovery) checkpoint(ctx context.Context, token string) error {
 	if err := d.checker.flush(ctx); err != nil {
 		return err
 	}
-	// The leader counts entries in the order in which they are queued, so none may be held back.
-	if len(d.contenders.left)+len(d.sharers.waiting) == 0 {
+	// The leader counts entries in the order in which they are queued, so none may be held back or added.
+	if len(d.contenders.left)+len(d.sharers.waiting) == 0 && !d.sharers.served {
 		progress := d.scan.progress
 		progress.Scan, progress.Resume, progress.Position = *d.scanSoFar(), token, d.position
 		d.leader.Checkpoint(d.checker.added, progress)

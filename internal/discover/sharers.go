@@ -15,6 +15,9 @@ import (
 // maxCreates is how many items in a run may try to make one shared record. The others can then only link to it.
 const maxCreates = 3
 
+// minWaiting is how many sharers may wait during a scan. Serving them reads all tracking, so a long scan lets a sixteenth of its rows wait.
+const minWaiting = 10_000
+
 // sharers lets items share the records of destinations that have `existing: keep`. In one pass, a record has
 // either one item that may make or change it, or any number that only link to it. The others wait.
 type sharers struct {
@@ -25,6 +28,8 @@ type sharers struct {
 	// linked has the keys to which items link, at destinations that replace a record to change its bytes.
 	linked  compact.Table[bool]
 	waiting []sharer
+	// served says that some have had their turn.
+	served  bool
 	entries entrySpool
 }
 
@@ -168,6 +173,15 @@ func (ss *sharers) grant(entry *events.Entry, id item.Hash, s *share, onlyLinks 
 		claimed.tries = 0
 	}
 	*claimed = claim{holderOf(id), holderOf(s.slot), int32(entry.Line), claimed.tries + 1}
+}
+
+// serveSharers writes the waiting sharers in the middle of a scan if they are many. Later ones then find their records there.
+func (d *discovery) serveSharers(ctx context.Context) error {
+	if len(d.sharers.waiting) < max(minWaiting, d.position/16) {
+		return nil
+	}
+	d.sharers.served = true
+	return d.endPass(ctx)
 }
 
 func (ss *sharers) add(entry events.Entry, id item.Hash, shares []share) error {
