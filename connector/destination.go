@@ -63,6 +63,9 @@ type Traits struct {
 	View string
 	// Unread lists the fields that can be written and are never read back.
 	Unread []string
+	// Scopes lists the match fields that say where to look, such as the issue of a comment. A read by
+	// match may fail if that place does not exist.
+	Scopes []string
 }
 
 // Records reads and changes records. Every method returns one Result per request, in order.

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
@@ -79,11 +80,13 @@ func sampleFor(ctx context.Context, dest connector.Destination, records []mapped
 
 // firstRequest is the read that a run would start with, or else one of an invented key.
 func firstRequest(d *definition.Destination, traits connector.Traits, records []mapped) (_ connector.Request, invented bool) {
+	// A search under a stand-in key would look in a place that may not exist.
+	searchable := !slices.ContainsFunc(traits.Scopes, func(name string) bool { return len(d.Map.Only([]string{name}).Targets()) > 0 })
 	for _, r := range records {
 		if key, _ := item.Pick(r.record, traits.Key); key != nil {
 			return connector.Request{Key: key}, false
 		}
-		if match, _ := item.Pick(r.record, d.Match); len(match) > 0 {
+		if match, _ := item.Pick(r.record, d.Match); len(match) > 0 && searchable {
 			return connector.Request{Match: match}, false
 		}
 	}

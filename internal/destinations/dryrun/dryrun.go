@@ -20,6 +20,10 @@ type destination struct {
 	overlay     *Overlay
 	def         *definition.Destination
 	innerTraits connector.Traits
+	// route is empty unless the destination is an API.
+	route string
+	// scopeTargets has the targets of `ref` for each field of innerTraits.Scopes.
+	scopeTargets map[string][]string
 }
 
 func (d *destination) Traits() connector.Traits {
@@ -115,7 +119,7 @@ func (d *destination) Read(ctx context.Context, requests []connector.Request) ([
 			return nil, err
 		}
 		results[i] = connector.Result{Done: true, Record: record}
-		if !found && !hasPlaceholder(r.Key) && !hasPlaceholder(r.Match) {
+		if !found && !hasPlaceholder(r.Key) && !hasPlaceholder(r.Match) && !d.looksInNewRecord(ctx, r) {
 			asked, indexes = append(asked, r), append(indexes, i)
 		}
 	}
@@ -131,6 +135,7 @@ func (d *destination) Read(ctx context.Context, requests []connector.Request) ([
 		return connector.Inspect(ctx, d.Destination, func(records connector.Records) error {
 			answers, err := records.Read(ctx, asked)
 			for i, answer := range answers {
+				answer.Record = d.withoutDeletedChildren(ctx, asked[i].Key, answer.Record)
 				results[indexes[i]] = answer
 			}
 			return err
@@ -167,6 +172,9 @@ func (d *destination) Write(ctx context.Context, requests []connector.Request) (
 			d.fillRemembered(results[i].Record)
 		}
 		keyed[i], results[i].Done = r, true
+	}
+	if err := d.noteNewRecords(ctx, requests); err != nil {
+		return nil, err
 	}
 	return results, d.remember(ctx, keyed, results)
 }

@@ -27,14 +27,19 @@ type Overlay struct {
 	mu    sync.Mutex
 	store spool.Store
 	// records is keyed by destination.recordIDs. A nil value is a deleted record.
-	records      map[item.Hash]*spool.Ref
+	records map[item.Hash]*spool.Ref
+	// created has the records of an API that the dry run has made under their mapped keys.
+	created      map[item.Hash]bool
 	placeholders atomic.Int64
 	changes      map[string][]Change
 }
 
 // NewOverlay builds an empty overlay, which keeps the first show changes of each migration.
 func NewOverlay(show int) *Overlay {
-	return &Overlay{show: show, matchFields: map[string][][]string{}, records: map[item.Hash]*spool.Ref{}, changes: map[string][]Change{}}
+	return &Overlay{
+		show: show, matchFields: map[string][][]string{}, changes: map[string][]Change{},
+		records: map[item.Hash]*spool.Ref{}, created: map[item.Hash]bool{},
+	}
 }
 
 // Close discards what the overlay holds.
@@ -43,6 +48,7 @@ func (o *Overlay) Close() { o.store.Close() }
 // Wrap gives a destination that reads from inner and writes only to the overlay.
 func (o *Overlay) Wrap(def *definition.Destination, inner connector.Destination) connector.Destination {
 	d := &destination{Destination: inner, overlay: o, def: def, innerTraits: inner.Traits()}
+	d.route, d.scopeTargets = routeOf(def.Info.URL), scopeTargets(def, d.innerTraits)
 	if address := d.innerTraits.Address; len(def.Match) > 0 {
 		o.matchFields[address] = append(o.matchFields[address], def.Match)
 	}
@@ -88,16 +94,7 @@ func (o *Overlay) put(id item.Hash, record item.Object) error {
 // The record is taken to belong to a destination whose URL names the same collection.
 func (o *Overlay) deleted(ctx context.Context, url string, record item.Object) bool {
 	return slices.ContainsFunc(o.destinations, func(d *destination) bool {
-		key, _ := item.Pick(record, d.innerTraits.Key)
-		if key == nil || d.def.Info.URL == "" || collection(d.def.Info.URL) != collection(url) {
-			return false
-		}
-		ids, err := d.recordIDs(ctx, []item.Object{key})
-		if err != nil {
-			return false
-		}
-		stored, found, err := o.get(ids[0])
-		return err == nil && found && stored == nil
+		return d.route != "" && collection(d.route) == collection(url) && d.hasDeleted(ctx, record)
 	})
 }
 

@@ -126,6 +126,7 @@ type Find struct {
 	Paginate   *paging.Settings `yaml:"paginate" default:"~follow the Link header, or a next link in the reply" doc:"How to ask for the next page."`
 	MaxPages   int              `yaml:"max_pages" default:"100" doc:"The most pages of one search."`
 	Consistent bool             `yaml:"consistent" doc:"Says that a record can be found as soon as it is made, so that finding none proves that there is none."`
+	Exact      bool             `yaml:"exact" doc:"Says that the API stores the <match> values as they are sent, so that none is looked for in another spelling."`
 }
 
 func (f *Find) Check() error {

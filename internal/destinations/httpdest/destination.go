@@ -107,6 +107,7 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 	}
 	if h.Find != nil {
 		d.finder = newOperation("find", &h.Find.Operation, nil, 0)
+		d.normalization.exact = h.Find.Exact
 	}
 	for _, r := range h.Referrers {
 		d.referrers = append(d.referrers, newOperation("referrers", &r.Operation, nil, 0))
@@ -122,6 +123,7 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		Uploads:      d.fetcher != nil,
 		FixedContent: d.fetcher != nil && !h.Update.uploads(),
 		Unread:       d.roles.unread,
+		Scopes:       d.roles.scopes,
 	}
 	// In a batch read, a 404 means "absent" only if `outcome` says so.
 	d.traits.NeedsWitness = !d.reader.batched || h.Outcome != nil || d.finder != nil

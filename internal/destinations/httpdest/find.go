@@ -41,7 +41,7 @@ func (d *destination) readByMatch(ctx context.Context, jobs []*job) error {
 		j.end(hit.result)
 	case s.similar != nil:
 		j.fail(item.Fail(item.Collision, "%s, so a create of %s may double it; map the value as the API stores it. "+
-			"If they are different records, leave that one out in find.items, where $sent[0] holds the values sought", d.describeSimilar(s.similar), item.Preview(j.Match)))
+			"If they are different records, set find.exact, or leave that one out in find.items, where $sent[0] holds the values sought", d.describeSimilar(s.similar), item.Preview(j.Match)))
 	}
 	return err
 }
@@ -61,7 +61,7 @@ func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
 	for _, record := range page.records {
 		key, matches := pick(overlay(record, scope), d.traits.Key), hasValuesAs(d.matchText, record, sought)
 		switch {
-		case !matches && resembles(record, sought):
+		case !matches && d.normalization.resembles(record, sought):
 			s.similar = record
 		case !matches:
 			s.unfiltered = s.unfiltered || d.unrelated(record, sought)

@@ -80,7 +80,8 @@ func (d *destination) finishCreate(j *job, key, stored item.Object) error {
 		return nil
 	}
 	j.result.Done, j.result.Unsure = false, true
-	return d.fatal.set(fmt.Errorf("the API gave the record %s the key %s, so it assigns keys itself; leave %s out of `map`",
+	return d.fatal.set(fmt.Errorf("the API gave the record %s the key %s, so it assigns keys itself; leave %s out of `map`. "+
+		"To keep the numbers of an API that counts up, roll back, and start where it has handed out none",
 		item.Preview(given), item.Preview(key), strings.Join(d.traits.Key, " and ")))
 }
 

@@ -25,6 +25,9 @@ var (
 // normalization holds what the API was seen to do to the values of `match` fields. If it normalises a
 // value, a search for ours finds nothing, so an empty search proves absence only for a value that it keeps.
 type normalization struct {
+	// exact is the definition's word that the API keeps every value.
+	exact bool
+
 	mu sync.Mutex
 	// kept holds the features that stored values were seen to have.
 	kept map[feature]bool
@@ -92,8 +95,9 @@ func (n *normalization) whyUnsure(match item.Object) string {
 		switch {
 		case n.altered[field]:
 			return fmt.Sprintf("the API has stored other values of %q than it was sent", field)
+		case n.exact:
 		case len(value) > max(n.longest[field], plainLength), unseen && !plainValue.MatchString(value):
-			return "the API may have stored " + item.Preview(v) + " in another spelling"
+			return "the API may have stored " + item.Preview(v) + " in another spelling, unless find.exact says that it never does"
 		}
 	}
 	return ""
@@ -101,6 +105,9 @@ func (n *normalization) whyUnsure(match item.Object) string {
 
 // variants returns the other forms in which APIs commonly store plain values.
 func (n *normalization) variants(match item.Object) (list []item.Object) {
+	if n.exact {
+		return nil
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	add := func(change func(field, value string) string) {
@@ -131,8 +138,11 @@ func slug(v any) string {
 }
 
 // resembles reports whether a search result may have these match values, normalised by the API.
-func resembles(record, match item.Object) bool {
+func (n *normalization) resembles(record, match item.Object) bool {
 	for name, value := range match {
+		if n.exact && folded(record[name]) != folded(value) {
+			return false
+		}
 		stored, sought := html.UnescapeString(folded(record[name])), html.UnescapeString(folded(value))
 		// A longer value is another record's: a search for "C" by prefix also gives "C++".
 		if stored != sought && (slug(stored) != slug(sought) || strings.Contains(stored, sought)) {

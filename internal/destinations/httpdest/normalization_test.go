@@ -58,3 +58,20 @@ func TestAFieldThatWasAlteredProvesNothing(t *testing.T) {
 	r.succeeds(r.write(addressed("ada"))...)
 	r.fails(r.trace(addressed("bob")), item.Ambiguous, true, "has stored other values")
 }
+
+func TestExactSaysThatValuesAreStoredAsSent(t *testing.T) {
+	r := newRig(t, restCreate+`, find: {url: "${API}/records", consistent: true, exact: true}`, byEmail)
+	r.Set(`{"id":1,"email":"C++"}`)
+	for _, value := range []string{"C#", "Größe (1).png", strings.Repeat("a", plainLength+1)} {
+		assert.Equal(t, result{Done: true}, r.trace(addressed(value)), value)
+		assert.Equal(t, result{Done: true}, r.read(addressed(value))[0], value)
+	}
+	r.fails(r.trace(addressed("c++ ")), item.Ambiguous, true, "differs only")
+
+	r.Next("POST /records", func(c *call) {
+		c.Text = `{"email":"ada2"}`
+		c.Apply()
+	})
+	r.succeeds(r.write(addressed("ada"))...)
+	r.fails(r.trace(addressed("bob")), item.Ambiguous, true, "has stored other values")
+}
