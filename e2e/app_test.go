@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 
@@ -98,6 +99,10 @@ func (k *killer) proxy(target string) string {
 			return
 		}
 		maps.Copy(w.Header(), reply.Header())
+		if link := w.Header().Get("Link"); link != "" {
+			// jetferry follows no link to another origin.
+			w.Header().Set("Link", strings.ReplaceAll(link, address.Host, r.Host))
+		}
 		w.WriteHeader(reply.Code)
 		_, _ = io.Copy(w, reply.Body)
 	}))
