@@ -26,7 +26,7 @@ func (d *destination) withoutReferrers(ctx context.Context, jobs []*job) ([]*job
 	err := d.inGroups(ctx, jobs, 1, func(ctx context.Context, jobs []*job) error {
 		return d.validateDelete(ctx, jobs[0], func(string, item.Object) bool { return false })
 	})
-	free := filter(jobs, (*job).ok)
+	free := filter(jobs, func(j *job) bool { return j.ok() && !j.missing })
 	endAll(free, connector.Result{})
 	return free, err
 }
@@ -34,8 +34,19 @@ func (d *destination) withoutReferrers(ctx context.Context, jobs []*job) ([]*job
 // validateDelete lets a job succeed unless `referrers` lists a record that its delete may cascade to.
 func (d *destination) validateDelete(ctx context.Context, j *job, deleted connector.Deleted) error {
 	j.succeed(nil)
-	if j.Force {
+	if j.Force || len(d.referrers) == 0 {
 		return nil
+	}
+	if j.Current == nil && !d.owned {
+		// The record seems to be gone, as after a kill. Then its referrers cannot be asked for, and nothing may be deleted unchecked.
+		read := j.newRead(j.Key)
+		err := d.read(ctx, []*job{read})
+		if read.result.Record == nil {
+			j.end(read.result)
+			j.missing = true
+			return err
+		}
+		j.Current = read.result.Record
 	}
 	for _, o := range d.referrers {
 		found, err := d.firstReferrers(ctx, o, j, deleted)

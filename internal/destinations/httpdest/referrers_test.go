@@ -57,3 +57,15 @@ func TestReferrersAreFollowedPastRecordsThatMayGo(t *testing.T) {
 	r.succeeds(r.remove(record)...)
 	assert.Empty(t, r.All())
 }
+
+func TestARecordThatIsGoneIsNotAskedForItsReferrers(t *testing.T) {
+	r := newRig(t, rest+`, referrers: [{url: "${API}/v1/customers?email={name}", items: .data}]`)
+	r.succeeds(r.remove(keyed(`{"id":1}`))...)
+	assert.Empty(t, r.Calls("GET /v1/customers"))
+	assert.Empty(t, r.Calls("DELETE /records"))
+
+	// The engine's read may have met a gateway.
+	r.Set(`{"id":1,"name":"a"}`)
+	r.Set(`{"id":9,"email":"a"}`)
+	r.fails(r.remove(keyed(`{"id":1}`))[0], item.Conflict, false, `such as {"id":9}`)
+}
