@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/jetferry/jetferry/internal/destinations/httpdest/apitest"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -63,4 +64,42 @@ migrations:
 	p.jetferry("rollback", "--all").is(0, counts{"deleted": 1}, counts{"deleted": 2})
 	assert.Equal(t, 3, index.count(http.MethodPut))
 	assert.Empty(t, index.all())
+}
+
+func TestAReferenceThatTheDestinationClearsIsNoEdit(t *testing.T) {
+	t.Parallel()
+	site := newAPI(t)
+	p := newProject(t, `
+migrations:
+  media:
+    source: {file: {path: source.jsonl}}
+    identity: .n
+    destinations: {site: {map: '{id}', http: {url: "${API}/records/{id}"}}}
+  posts:
+    source: {file: {path: posts.jsonl}}
+    identity: .id
+    destinations: {site: {map: '{id, image: ref("media"; .image)}', http: {url: "${API}/records/{id}"}}}
+`, "API="+site.URL)
+	p.sourceLines(`{"n":1,"id":11}`, `{"n":2,"id":12}`)
+	p.lines("posts", `{"id":"a","image":1}`, `{"id":"b","image":2}`)
+	p.jetferry("run").is(0, counts{"created": 2}, counts{"created": 2})
+
+	// The image of a is replaced. That of b stays, so only an editor can have cleared it.
+	p.sourceLines(`{"n":1,"id":13}`, `{"n":2,"id":12}`)
+	p.lines("posts", `{"id":"a","image":1}`, `{"id":"b","image":1}`)
+	site.set("a", `{"id":"a","image":0}`)
+	site.set("b", `{"id":"b","image":0}`)
+	p.jetferry("run").is(3, counts{"updated": 1, "unchanged": 1}, counts{"updated": 1, "failed": 1})
+	assert.JSONEq(t, `{"id":"a","image":13}`, site.all()["a"])
+	assert.JSONEq(t, `{"id":"b","image":0}`, site.all()["b"])
+}
+
+func TestTheIntentOfACreateHoldsNoPassword(t *testing.T) {
+	t.Parallel()
+	r := newCreateRig(t, 1, `url: "${API}/records/{id}", create: {}`, `to map: '{name, password: ("hunter" + "2000")}'`)
+	r.api.Next("POST /records", (*apitest.Call).Lose)
+	r.jetferry("run").is(3, counts{"failed": 1})
+	exported := r.start("jetferry", "export", "m").wait().exits(0).stdout
+	assert.Contains(t, exported, `"record":{"name":"A1"}`)
+	assert.NotContains(t, exported, "hunter2000")
 }

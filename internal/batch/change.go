@@ -175,11 +175,15 @@ func (c *change) describeRequest() (err error) {
 		d.NoteOpaque(t.Opaque.Names()...)
 	}
 	if c.op == write && d.Create == nil {
-		sending := maps.Clone(c.fields)
-		maps.DeleteFunc(sending, func(name string, _ any) bool { return coord.IsPassword(name) })
-		d.Sending, err = item.Encode(sending)
+		d.Sending, err = item.Encode(withoutPasswords(c.fields))
 	}
 	return err
+}
+
+func withoutPasswords(record item.Object) item.Object {
+	rest := maps.Clone(record)
+	maps.DeleteFunc(rest, func(name string, _ any) bool { return coord.IsPassword(name) })
+	return rest
 }
 
 // maxRuns bounds the runs that a record remembers.

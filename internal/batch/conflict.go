@@ -22,6 +22,10 @@ func (c *change) noteEdits() {
 		prior.NoteOpaque(c.opaque...)
 	}
 	c.edited = c.target.Edited(prior, c.found)
+	if len(c.edited) > 0 {
+		former := c.step.Item.Entry.FormerKeys()
+		c.edited = slices.DeleteFunc(c.edited, func(name string) bool { return prior.LostReference(name, c.request.Current, former) })
+	}
 }
 
 // isAsLeft reports whether a settled record has the values that were last seen in its tracked fields, and

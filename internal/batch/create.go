@@ -32,7 +32,11 @@ func (c *change) prepareCreate() (err error) {
 	if c.request.Key == nil {
 		c.request.Match = c.step.Match
 		c.doubt.Create = &tracking.OpenCreate{Token: c.request.Token, Sent: c.request.Sent, WriteFormat: item.HashText(c.target.Traits.WriteFormat)}
-		c.doubt.Create.Record, err = item.Encode(c.step.Record)
+		record := c.step.Record
+		if c.target.Traits.OnlySearches {
+			record = withoutPasswords(record)
+		}
+		c.doubt.Create.Record, err = item.Encode(record)
 	}
 	return err
 }

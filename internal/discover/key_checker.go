@@ -271,5 +271,9 @@ func (k *keyChecker) queue(ctx context.Context, c *candidate) error {
 
 // collision is the failure of an item whose key another item keeps.
 func (w *want) collision(moreRemedy string) *item.Failure {
+	if w.key.Match {
+		return item.Fail(item.Collision, "%s: another item has the `match` values %s; check `match`, or set `existing: keep` if they are to share a record%s",
+			w.key.Target.Name, item.Preview(w.key.Values), moreRemedy)
+	}
 	return item.Fail(item.Collision, "%s: another item holds the key %s; check the key fields in `map`%s", w.key.Target.Name, item.Preview(w.key.Values), moreRemedy)
 }

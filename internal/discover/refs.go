@@ -27,6 +27,8 @@ type references struct {
 	// tables gives, for each target of ref, the JSON of each item's key by its id.
 	tables map[string]*compact.Table[compact.Text]
 	keys   compact.Texts
+	// former has formerKeys for the few items that have any, by events.FormerName.
+	former map[string][]byte
 	// few says that the run expects few items. indexes then has the migrations whose keys are not in tables.
 	few     bool
 	indexes map[*definition.Migration]*coord.SharedIndex
@@ -64,7 +66,7 @@ func newReferences(ctx context.Context, m *coord.Migration) (*references, error)
 	r := &references{
 		m: m, tables: map[string]*compact.Table[compact.Text]{}, calls: map[*coord.Target]*mapping.Expr{},
 		versions: map[string]keyVersion{}, lastCreate: map[string]int{}, expectsLate: true,
-		indexes: map[*definition.Migration]*coord.SharedIndex{},
+		indexes: map[*definition.Migration]*coord.SharedIndex{}, former: map[string][]byte{},
 	}
 	for target := range m.Def.Refs {
 		r.tables[target] = &compact.Table[compact.Text]{}
@@ -135,6 +137,7 @@ func (r *references) learn(of *definition.Migration, change kv.Change) error {
 			continue
 		}
 		r.noteRelease(of.Name, lastRelease(change.Tracking))
+		r.noteFormer(target, change.Tracking)
 		record := coord.ReferredRecord(change.Tracking, ref.Destination.Name)
 		if record == nil {
 			continue
@@ -234,6 +237,9 @@ func (r *references) resolve(entry events.Entry, value any, mustWait func(id ite
 			return nil, false
 		}
 		entry.Refs[events.RefName(target, identity)] = jsontext.Value(key)
+		if len(r.former) > 0 {
+			r.addFormer(&entry, target, identity)
+		}
 		answers = answers.With(id).With(item.HashText(key))
 		return entry.Ref(target, identity)
 	}

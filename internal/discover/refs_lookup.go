@@ -71,6 +71,7 @@ func (r *references) keyOf(target string, identity item.Identity, id item.Hash) 
 	if err != nil {
 		return nil, err
 	}
+	r.noteFormer(target, t)
 	record := coord.ReferredRecord(t, ref.Destination.Name)
 	if record == nil {
 		return nil, nil

@@ -1,6 +1,8 @@
 package events
 
 import (
+	"strings"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/item"
@@ -13,7 +15,7 @@ type Entry struct {
 	Version  item.Hash      `json:"version,omitzero"`
 	Payload  jsontext.Value `json:"payload,omitzero"`
 	Types    item.Types     `json:"types,omitzero"`
-	// Refs holds the key for each call of ref that finds one, under RefName.
+	// Refs holds the key for each call of ref that finds one, under RefName, and any keys that its item had before, under FormerName.
 	Refs map[string]jsontext.Value `json:"refs,omitempty"`
 	// Known says that the item may have tracking.
 	Known bool `json:"known,omitzero"`
@@ -53,6 +55,24 @@ type Entry struct {
 
 // RefName names a call of ref.
 func RefName(target string, id item.Identity) string { return target + " " + string(id) }
+
+// formerPrefix begins no RefName.
+const formerPrefix = "<"
+
+// FormerName names the keys that the item of a call of ref has given up.
+func FormerName(target string, id item.Identity) string { return formerPrefix + RefName(target, id) }
+
+// FormerKeys lists the keys of the records that jetferry has deleted, of the items that the entry refers to.
+func (e *Entry) FormerKeys() (keys []any) {
+	for name, stored := range e.Refs {
+		if strings.HasPrefix(name, formerPrefix) {
+			decoded, _ := item.Decode(stored) // What is damaged lists no key.
+			list, _ := decoded.([]any)
+			keys = append(keys, list...)
+		}
+	}
+	return keys
+}
 
 // Ref answers a call of ref as the discoverer did.
 func (e *Entry) Ref(target string, id item.Identity) (key any, found bool) {

@@ -92,6 +92,12 @@ func (r *Record) Unexplained(current item.Object) (names []string) {
 	return names
 }
 
+// LostReference reports whether a field held one of these keys and is now empty, as when the destination clears references to a deleted record.
+func (r *Record) LostReference(name string, current item.Object, keys []any) bool {
+	i, found := r.Fields.find(name)
+	return found && isZero(current[name]) && slices.ContainsFunc(keys, func(key any) bool { return r.Fields[i].accepts(ValueHash(key)) })
+}
+
 // StillIgnored lists the ignored fields that have not changed since.
 func (r *Record) StillIgnored(current item.Object) []string {
 	return slices.DeleteFunc(slices.Clone(r.Ignored), func(name string) bool {

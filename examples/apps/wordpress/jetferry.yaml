@@ -85,7 +85,6 @@ migrations:
         match: [slug]
         remember: [link]
         existing: fail
-        write_only: [featured_media]
         http:
           <<: *wp
           url: ${WP}/posts/{id}?context=edit&force=true
