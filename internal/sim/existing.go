@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
@@ -37,7 +38,9 @@ func (s *store) judgeDouble(r *row, request connector.Request) {
 // markPassedOnRows marks the rows that another item shares with, or has taken over from their writer.
 func (w *world) markPassedOnRows() {
 	for _, h := range w.tracking.all() {
-		if r := w.store.rows[h.key]; w.keeps() && r != nil && r.writer != "" && r.writer != h.item.Identity {
+		// A row that others have deleted can be handed over too.
+		r := cmp.Or(w.store.rows[h.key], w.store.gone[h.item.Identity])
+		if w.keeps() && r != nil && r.writer != "" && r.writer != h.item.Identity {
 			r.shared, r.passedOn = true, r.passedOn || !h.record.Linked
 		}
 	}
