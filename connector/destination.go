@@ -42,6 +42,8 @@ type Traits struct {
 	// Traceable says that Creator.Trace can nearly always tell what became of a create. Without it, the
 	// engine has only a few creates in flight, so that a crash leaves few of them ambiguous.
 	Traceable bool
+	// ThenUpdates says that an update follows each create, for the fields which that ignores.
+	ThenUpdates bool
 	// OnlySearches says that Trace never repeats a create, so that the intent can leave out its passwords.
 	OnlySearches bool
 	// ReusesKeys says that a key assigned in an aborted transaction may be assigned again.

@@ -30,7 +30,8 @@ type Awaiter interface {
 	// Await waits for the Task of each request. After a crash, a request has only that and its Key, or
 	// for a create its Record and Match. A Result is Done once its task has succeeded: it then has the Key of a
 	// record that was assigned one, and needs no Record. A Failure says that the task has failed and
-	// changed nothing, unless the Result is Unsure. It keeps its Task if that may still be running.
+	// changed nothing, unless the Result is Unsure or the task had several records.
+	// It keeps its Task if that may still be running.
 	Await(ctx context.Context, requests []Request) ([]Result, error)
 }
 

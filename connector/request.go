@@ -28,6 +28,8 @@ type Request struct {
 	Unset []string
 	// Shrunk lists the fields whose stored value has nested members that jetferry wrote and Record lacks. They are to go.
 	Shrunk []string
+	// Withheld lists the fields that an update leaves out of Record, and that must keep their values.
+	Withheld []string
 	// Current is what Read just gave. It is nil if there was no record or nothing was read.
 	Current Object
 	// Restore says that Record holds values that an earlier Read gave.

@@ -128,7 +128,7 @@ func TestResolveAdoptsARecordForAFailedCreate(t *testing.T) {
 	before := r.api.All()
 	r.api.Next("POST /records", func(c *apitest.Call) { c.Answer(http.StatusConflict, "taken") })
 	r.jetferry("run").is(3, counts{"created": 1, "failed": 1})
-	r.jetferry("resolve", "m", "--id", "1", "--key", "1001").exits(1).says("that of item 2")
+	r.jetferry("resolve", "m", "--id", "1", "--key", "1001").exits(1).says(`item "2" holds the key`)
 	r.jetferry("resolve", "m", "--id", "2", "--key", "1").exits(1).says("no create that has failed")
 	r.jetferry("resolve", "m", "--id", "1", "--key", "1").exits(0)
 	r.jetferry("replay", "m").is(0, counts{"updated": 1})

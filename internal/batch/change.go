@@ -57,6 +57,8 @@ type change struct {
 
 	// unshown is the failure of a request that was accepted and that the destination does not show.
 	unshown *item.Failure
+	// failedWithOthers says that its task has failed, perhaps for another record of the same request.
+	failedWithOthers bool
 	// altered lists the fields that were stored as something else than was sent.
 	altered []kv.Alteration
 }

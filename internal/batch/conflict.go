@@ -78,7 +78,9 @@ func (c *change) checkConflict() error {
 }
 
 func (c *change) checkUntracked() error {
-	if c.step.Key == nil || c.request.Current == nil || c.run.Force || !c.target.MadeSince(c.run, c.request.Current) {
+	// A record that it shares is known to be another item's.
+	shares := slices.Contains(c.step.Item.Entry.Joins, c.target.Name)
+	if c.step.Key == nil || c.request.Current == nil || c.run.Force || shares || !c.target.MadeSince(c.run, c.request.Current) {
 		return nil
 	}
 	return item.Fail(item.Conflict, "record %s was made by someone else after the migration began, as when an application takes the next id; "+

@@ -22,8 +22,9 @@ func (c *change) foundOthers() bool {
 
 // checkExisting refuses a write that `existing` rules out.
 func (c *change) checkExisting() error {
+	foundLinked := c.step.Action == Write && c.request.Current != nil && c.step.Prior != nil && c.step.Prior.Linked
 	switch {
-	case c.foundOthers() && c.target.Def.Existing == definition.Fail:
+	case (c.foundOthers() || foundLinked) && c.target.Def.Existing == definition.Fail:
 		named := c.request.Key
 		if named == nil {
 			named = c.request.Match

@@ -157,7 +157,7 @@ func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Rec
 		err = perform(ctx, records, changes)
 	}
 	if err == nil {
-		err = b.awaitTasks(ctx, t, records, changes)
+		err = b.awaitTasks(ctx, t, changes)
 	}
 	for _, c := range changes {
 		c.noteOpenTask()
@@ -167,8 +167,13 @@ func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Rec
 	// 5. Compare. What was accepted before an error needs its evidence too.
 	err = cmp.Or(err, checkEvidence(ctx, t, records, changes))
 	err = cmp.Or(err, noteStored(changes))
-	b.updateTracking(t, changes)
-	return err
+	again := failedTogether(changes)
+	if err != nil || len(again) == 0 {
+		b.updateTracking(t, changes)
+		return err
+	}
+	b.updateTracking(t, filter(changes, func(c *change) bool { return !c.failedWithOthers }))
+	return b.applyHalves(ctx, t, records, again)
 }
 
 // applyInTransaction is Apply for a database. Nothing shows before the commit, so the intent

@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
 
 	"github.com/jetferry/jetferry/connector"
@@ -13,7 +12,7 @@ import (
 
 // awaitTasks waits for the requests that the destination finishes later. It stores their tasks first,
 // so that after a crash the next run waits for them too, and does not take a late record for a missing one.
-func (b *Batch) awaitTasks(ctx context.Context, t *coord.Target, records connector.Records, changes []*change) error {
+func (b *Batch) awaitTasks(ctx context.Context, t *coord.Target, changes []*change) error {
 	waiting := filter(changes, func(c *change) bool { return c.result.Task != "" })
 	if len(waiting) == 0 {
 		return nil
@@ -25,10 +24,7 @@ func (b *Batch) awaitTasks(ctx context.Context, t *coord.Target, records connect
 		return err
 	}
 	all := func(*change) bool { return true }
-	if err := callFor(ctx, t.Connector.(connector.Awaiter).Await, waiting, all, (*change).noteTaskEnd); err != nil {
-		return err
-	}
-	return b.sendHalves(ctx, t, records, waiting)
+	return callFor(ctx, t.Connector.(connector.Awaiter).Await, waiting, all, (*change).noteTaskEnd)
 }
 
 // noteTaskEnd replaces the result that gave a task by the task's own.
@@ -45,38 +41,43 @@ func (c *change) noteTaskEnd(end connector.Result) {
 	c.result = end
 }
 
-// sendHalves sends again, in halves, the records whose common task has failed, until those at fault fail alone.
-// A create whose key is not known is never repeated.
-func (b *Batch) sendHalves(ctx context.Context, t *coord.Target, records connector.Records, ended []*change) error {
-	var tasks []string
-	failed := map[string][]*change{}
-	for _, c := range ended {
-		if task := c.request.Task; c.result.Failure != nil && !c.result.Unsure && !c.creates() {
-			tasks, failed[task] = append(tasks, task), append(failed[task], c)
-		}
-	}
-	var again []*change
-	for _, task := range tasks {
-		group := failed[task]
-		delete(failed, task)
-		if len(group) < 2 {
+// failedTogether groups the changes whose common task has failed, and leaves them in doubt, since it may have
+// applied some. A create whose key is not known is left to its connector.
+func failedTogether(changes []*change) (groups [][]*change) {
+	index := map[string]int{}
+	for _, c := range changes {
+		task := c.request.Task
+		if task == "" || c.result.Failure == nil || c.result.Task != "" || c.creates() {
 			continue
 		}
-		for half := range slices.Chunk(group, (len(group)+1)/2) {
-			for _, c := range half {
-				c.request.Task = ""
-				if c.request.Token != "" {
-					// The API may answer the old token with the failed task.
-					c.request.Token = rand.Text()
-				}
-			}
-			if err := perform(ctx, records, half); err != nil {
+		if _, seen := index[task]; !seen {
+			index[task], groups = len(groups), append(groups, nil)
+		}
+		groups[index[task]] = append(groups[index[task]], c)
+	}
+	groups = slices.DeleteFunc(groups, func(group []*change) bool { return len(group) < 2 })
+	for _, c := range slices.Concat(groups...) {
+		c.result.Unsure, c.failedWithOthers = true, true
+	}
+	return groups
+}
+
+// applyHalves takes the steps of each group again, in halves, so that those at fault come to fail alone.
+func (b *Batch) applyHalves(ctx context.Context, t *coord.Target, records connector.Records, groups [][]*change) error {
+	for _, group := range groups {
+		steps := make([]Step, len(group))
+		for i, c := range group {
+			c.step.Item.Tracking.Replace(c.tracked, c.doubt)
+			steps[i] = c.step
+			steps[i].Prior = c.doubt
+		}
+		for half := range slices.Chunk(steps, (len(steps)+1)/2) {
+			if _, err := b.applyGroup(ctx, t, records, half); err != nil {
 				return err
 			}
 		}
-		again = append(again, group...)
 	}
-	return b.awaitTasks(ctx, t, records, again)
+	return nil
 }
 
 // noteOpenTask keeps a request in doubt, with its task, for as long as that may still be running.
@@ -96,7 +97,7 @@ func (b *Batch) awaitEarlierTasks(ctx context.Context, t *coord.Target, steps []
 		if step.Prior == nil || step.Prior.Task == "" || !awaits {
 			continue
 		}
-		request, err := taskRequest(t, step.Prior)
+		request, err := TaskRequest(t, step.Prior)
 		if err != nil {
 			return err
 		}
@@ -112,7 +113,8 @@ func (b *Batch) awaitEarlierTasks(ctx context.Context, t *coord.Target, steps []
 	return err
 }
 
-func taskRequest(t *coord.Target, r *tracking.Record) (request connector.Request, err error) {
+// TaskRequest is the request to wait for the task of a record in doubt. It has no Item, so that nothing is written for it.
+func TaskRequest(t *coord.Target, r *tracking.Record) (request connector.Request, err error) {
 	if r.Create != nil {
 		request, err = traceRequest(r)
 	} else {

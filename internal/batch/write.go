@@ -16,8 +16,10 @@ func (c *change) decideWrite() (err error) {
 	if err := c.beginWrite(); err != nil {
 		return err
 	}
-	if current != nil {
-		c.request.Record = c.target.Updatable(c.step.Record)
+	// The update that follows a create is a part of it.
+	finishesCreate := c.target.Traits.ThenUpdates && c.wasFound() && c.step.Prior != nil && c.step.Prior.State == tracking.Creating
+	if current != nil && !finishesCreate {
+		c.withholdCreateOnly()
 	}
 	c.doubt.Unlinked = cmp.Or(c.step.Unlinked, c.doubt.Unlinked)
 	if err := c.prepareCreate(); err != nil {
@@ -69,6 +71,16 @@ func (c *change) decideWrite() (err error) {
 		}
 	}
 	return nil
+}
+
+// withholdCreateOnly takes out of an update the fields that only a create sends.
+func (c *change) withholdCreateOnly() {
+	c.request.Record = c.target.Updatable(c.step.Record)
+	for _, name := range c.target.Def.CreateOnly {
+		if c.step.Record[name] != nil && !slices.Contains(c.target.Def.WriteOnly, name) {
+			c.request.Withheld = append(c.request.Withheld, name)
+		}
+	}
 }
 
 // beginWrite starts the record in doubt: from the tracked one, from nothing, or from a record of someone else.

@@ -253,7 +253,10 @@ func (k *keyChecker) route(ctx context.Context, c *candidate) error {
 		return k.sharers.add(c.entry, c.id, c.shares)
 	}
 	for i := range c.shares {
-		k.sharers.grant(&c.entry, c.id, &c.shares[i], k.sharers.onlyLinks(&c.shares[i]))
+		s := &c.shares[i]
+		// The claim of another item is that of one before it in its line.
+		by := k.sharers.claims.Get(s.scope()).by
+		k.sharers.grant(&c.entry, c.id, s, k.sharers.onlyLinks(s) || by != nobody && by != holderOf(c.id))
 	}
 	return k.queue(ctx, c)
 }

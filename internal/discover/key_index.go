@@ -230,7 +230,7 @@ func (w *want) isAmong(records []*tracking.Record) bool {
 	}
 	key, err := item.Encode(w.key.Values)
 	return err == nil && slices.ContainsFunc(records, func(r *tracking.Record) bool {
-		return r.Destination == w.key.Target.Name && bytes.Equal(r.Key, key)
+		return !r.Linked && r.Destination == w.key.Target.Name && bytes.Equal(r.Key, key)
 	})
 }
 

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -190,7 +191,8 @@ func (pass *sharingPass) noteMade(s sharer) {
 		// Reading has shown whether a key that is spelt otherwise reaches the same record.
 		one.leaves = slices.DeleteFunc(one.leaves, func(old want) bool {
 			return old.scope() == one.scope() && slices.ContainsFunc(pass.holders[one.slot].Holders, func(h coord.KeyHolder) bool {
-				return h.Identity == s.identity && !h.Unproven && h.ReadFailure == nil && old.isAmong([]*tracking.Record{h.Record})
+				key, _ := item.Encode(old.key.Values) // It came from tracking.
+				return h.Identity == s.identity && !h.Unproven && h.ReadFailure == nil && bytes.Equal(h.Record.Key, key)
 			})
 		})
 		one.made = one.made && len(one.leaves) > 0

@@ -15,7 +15,11 @@ import (
 // leavesShared reports whether an item's `match` values now name another record than the one that it has, where
 // items may share records. A record that the item made is updated in place, unless those values have one already.
 func leavesShared(ctx context.Context, t *coord.Target, step batch.Step, r *tracking.Record) (bool, error) {
-	if t.Def.Existing != definition.Keep || step.Key != nil || r.Create != nil {
+	if t.Def.Existing != definition.Keep {
+		// A link from the time of `keep` gives no right to write, so the record is looked for anew. An adoption does.
+		return r.Linked && (r.Sent != item.Hash{} || r.Matches != nil), nil
+	}
+	if step.Key != nil || r.Create != nil {
 		return false, nil
 	}
 	if len(r.Matches) == 0 {

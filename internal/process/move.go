@@ -38,6 +38,7 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 	if err := b.Apply(ctx, t, writes); err != nil {
 		return err
 	}
+	noteLostUploads(b, t, writes)
 	releases, err := withoutRewritten(ctx, t, writes, planned)
 	if err != nil {
 		return err
@@ -83,6 +84,19 @@ func makeWayForUploads(ctx context.Context, b *batch.Batch, t *coord.Target, wri
 	}
 	b.HoldBack()
 	return later, b.Apply(ctx, t, first)
+}
+
+// noteLostUploads adds to the failure of an upload that its old record is gone.
+func noteLostUploads(b *batch.Batch, t *coord.Target, writes []batch.Step) {
+	for _, step := range writes {
+		it := step.Item
+		deletedNow := func(r *tracking.Record) bool {
+			return r.Destination == t.Name && r.State == tracking.Removed && r.LastRun() == b.Run.Number
+		}
+		if step.Upload && it.Failure != nil && slices.ContainsFunc(it.Tracking.Records, deletedNow) {
+			it.Failure = item.Fail(it.Failure.Category, "its old record was deleted to make way for the new file, and it has none now: %v", it.Failure)
+		}
+	}
 }
 
 // reinstate puts back the records that failed items gave up in this run, wherever they have no other. They stay failed.

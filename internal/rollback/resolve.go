@@ -4,6 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/batch"
+
 	"github.com/jetferry/jetferry/internal/definition"
 
 	"github.com/jetferry/jetferry/internal/coord"
@@ -28,9 +31,6 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			}
 			if t := change.Tracking; t.Identity != id && key != nil {
 				for _, r := range t.Held() {
-					if r.Linked {
-						continue
-					}
 					held, _ := coord.DecodeKey(r.Key)
 					holders[keyHash(r.Destination, held)] = t.Identity
 				}
@@ -41,7 +41,7 @@ func Resolve(ctx context.Context, m *coord.Migration, id item.Identity, key any)
 			if i := slices.IndexFunc(tracked.Records, func(r *tracking.Record) bool { return r.Create != nil }); i >= 0 {
 				err = settleCreate(ctx, m, tracked, tracked.Records[i], key, holders)
 			} else {
-				err = adoptExisting(ctx, l, tracked, key, holders)
+				err = adoptExisting(ctx, l, tracked, key)
 			}
 			if err != nil {
 				return err
@@ -69,7 +69,7 @@ func keyHash(destination string, key item.Object) item.Hash {
 func settleCreate(ctx context.Context, m *coord.Migration, tracked *tracking.Item, open *tracking.Record, given any, holders map[item.Hash]item.Identity) error {
 	if given == nil {
 		tracked.Replace(open, nil)
-		return nil
+		return checkTaskEnded(ctx, m.Target(open.Destination), open)
 	}
 	key, record, err := checkKey(ctx, m.Target(open.Destination), given, holders)
 	if err != nil {
@@ -84,8 +84,28 @@ func settleCreate(ctx context.Context, m *coord.Migration, tracked *tracking.Ite
 	return err
 }
 
+// checkTaskEnded refuses to take a create for absent while its task may yet make the record, or has.
+func checkTaskEnded(ctx context.Context, t *coord.Target, open *tracking.Record) error {
+	if t == nil || open.Task == "" {
+		return nil
+	}
+	awaiter, awaits := t.Connector.(connector.Awaiter)
+	request, err := batch.TaskRequest(t, open)
+	if err != nil || !awaits {
+		return err
+	}
+	results, err := awaiter.Await(ctx, []connector.Request{request})
+	if err != nil {
+		return t.WrapError(err)
+	}
+	if end := results[0]; end.Failure == nil || end.Task != "" && end.Failure.Category != item.Ambiguous {
+		return coord.Refuse("the task of its create is still running, or has made the record; the next run or rollback waits for it")
+	}
+	return nil
+}
+
 // adoptExisting links a failed item to a record at the first destination where it has none.
-func adoptExisting(ctx context.Context, l *coord.Leader, tracked *tracking.Item, given any, holders map[item.Hash]item.Identity) error {
+func adoptExisting(ctx context.Context, l *coord.Leader, tracked *tracking.Item, given any) error {
 	m := l.Migration
 	i := slices.IndexFunc(m.Targets, func(t *coord.Target) bool { return coord.ReferredRecord(tracked, t.Name) == nil })
 	switch {
@@ -93,18 +113,26 @@ func adoptExisting(ctx context.Context, l *coord.Leader, tracked *tracking.Item,
 		return coord.Refuse("item %s has no create whose outcome is unknown; `jetferry items %s --only failed` lists those that have", tracked.Identity, m.Name)
 	case tracked.Error == nil || tracked.Error.Undo || i < 0:
 		return coord.Refuse("item %s has no create that has failed; `jetferry items %s --only failed` lists the failures", tracked.Identity, m.Name)
+	case slices.ContainsFunc(tracked.Held(), func(r *tracking.Record) bool { return r.Destination == m.Targets[i].Name }):
+		return coord.Refuse("item %s has a record at %s already, whose write is not finished; run or replay it", tracked.Identity, m.Targets[i].Name)
 	case !m.Targets[i].Traits.AssignsKeys:
 		return coord.Refuse("destination %s takes its keys from `map`; give the item that key there", m.Targets[i].Name)
+	case m.Targets[i].Def.Existing == definition.Fail:
+		return coord.Refuse("destination %s has `existing: fail`, so it adopts no record; set that to keep or update", m.Targets[i].Name)
 	case m.Targets[i].Def.Owned:
 		return coord.Refuse("destination %s is `owned`, so a record that is there could not be saved for a rollback; remove `owned`", m.Targets[i].Name)
 	}
 	t := m.Targets[i]
-	if t.Def.Existing == definition.Keep {
-		holders = nil
-	}
-	key, _, err := checkKey(ctx, t, given, holders)
+	key, _, err := checkKey(ctx, t, given, nil)
 	if err != nil {
 		return err
+	}
+	failures, err := m.CheckAdoptions(ctx, []item.Identity{tracked.Identity}, []*coord.WantedKey{{Target: t, Values: key}})
+	if err != nil {
+		return err
+	}
+	if failure := failures[tracked.Identity]; failure != nil {
+		return coord.Refuse("%v", failure)
 	}
 	return tracked.Adopt(t.Name, key, l.Run.Number)
 }

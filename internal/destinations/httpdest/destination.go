@@ -119,6 +119,7 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 		WriteTimeout: h.Timeout,
 		AssignsKeys:  d.creator != nil,
 		Traceable:    d.replaysAlone() || h.Find != nil && h.Find.Consistent && d.whyUnfindable(&job{}) == "",
+		ThenUpdates:  h.Create != nil && (h.Create.ThenUpdate || h.Create.Format == RawBody),
 		OnlySearches: h.Create != nil && h.Create.IdempotencyHeader == "",
 		Fetches:      d.fetcher != nil,
 		Uploads:      d.fetcher != nil,

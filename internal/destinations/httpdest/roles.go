@@ -125,6 +125,12 @@ func (d *destination) unsendable(j *job) *item.Failure {
 			return notMoved(j, name, j.Key[name])
 		}
 	}
+	for _, name := range j.Withheld {
+		if _, shown := j.Current[name]; !shown && d.replaces() {
+			return item.Fail(item.Rejected, "record %s is left as it is, since a PUT would erase %s, which is `create_only` and which no read shows; "+
+				"set update.method to PATCH. If this API keeps what a PUT leaves out, list %[2]s under `write_only` too", item.Preview(j.Key), name)
+		}
+	}
 	if d.updater.Format != RawBody || j.Restore {
 		return nil
 	}
