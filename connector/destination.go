@@ -53,7 +53,7 @@ type Traits struct {
 	// Fetches says that a write stores bytes which the record only names. The destination is then a Rechecker.
 	Fetches bool
 	// Uploads, beside Fetches, says that Read does not show those bytes, so they are never saved. FixedContent
-	// says that only a create can send them, so that a record whose bytes change is deleted and made again.
+	// says that only a create can send them, so that a record whose bytes change is replaced by a new one.
 	Uploads, FixedContent bool
 
 	// Literal says that the connector talks to the store itself, and not to an API in front of it: Canonical

@@ -18,6 +18,9 @@ type Request struct {
 	// Sent is when the first could have left.
 	Token string
 	Sent  time.Time
+	// Replaces, in a create and its Trace, is the key of a record with the same Match that is deleted once the new one
+	// is there. If the create is refused because of that record, its Failure should be Blocked.
+	Replaces Object
 	// Tracked says that this record was written before. Under `owned` nothing else tells an update from a create.
 	Tracked bool
 	// Expected says that tracking knows of nothing that could have removed the record.

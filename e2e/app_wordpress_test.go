@@ -233,9 +233,9 @@ func (b *blog) holdsTheSource() {
 		wpPaths+`SELECT post_name, lower(name) FROM terms JOIN wp_term_relationships USING (term_taxonomy_id) JOIN wp_posts ON ID = object_id WHERE taxonomy = 'post_tag'`)
 
 	const attachments = " FROM wp_posts LEFT JOIN wp_postmeta ON post_id = ID AND meta_key = '%s' WHERE post_type = 'attachment'"
-	same("media", "SELECT 'image-' || id, alt FROM media", fmt.Sprintf("SELECT post_name, meta_value"+attachments, "_wp_attachment_image_alt"))
+	same("media", "SELECT 'image-' || id, alt FROM media", fmt.Sprintf("SELECT post_title, meta_value"+attachments, "_wp_attachment_image_alt"))
 	var newURLs, files []string
-	for _, row := range wp.Rows(fmt.Sprintf("SELECT substr(post_name, 7), meta_value"+attachments, "_wp_attached_file")) {
+	for _, row := range wp.Rows(fmt.Sprintf("SELECT substr(post_title, 7), meta_value"+attachments, "_wp_attached_file")) {
 		id, file, _ := strings.Cut(row, "|")
 		path := b.cms.Rows("SELECT path FROM media WHERE id = '" + id + "'")
 		require.Len(b.t, path, 1, row)
@@ -255,7 +255,7 @@ func (b *blog) holdsTheSource() {
 	for i, post := range posts {
 		posts[i] = strings.NewReplacer(newURLs...).Replace(post)
 	}
-	assert.ElementsMatch(b.t, posts, wp.Rows(wpPaths+`SELECT p.post_name, p.post_title, p.post_status, concat(p.post_date_gmt), lower(user_email), path, image.post_name, p.post_content
+	assert.ElementsMatch(b.t, posts, wp.Rows(wpPaths+`SELECT p.post_name, p.post_title, p.post_status, concat(p.post_date_gmt), lower(user_email), path, image.post_title, p.post_content
 		FROM wp_posts p LEFT JOIN wp_users u ON u.ID = p.post_author
 		LEFT JOIN (wp_term_relationships JOIN paths ON link = term_taxonomy_id) ON object_id = p.ID
 		LEFT JOIN (wp_postmeta JOIN wp_posts image ON image.ID = meta_value AND meta_key = '_thumbnail_id') ON post_id = p.ID

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -146,4 +147,27 @@ func TestManySharersAreServedDuringTheScan(t *testing.T) {
 	p.sourceLines(threads(items, 1)...)
 	p.jetferry("run").is(0, counts{"created": 111, "unchanged": items - 111})
 	assert.Equal(t, []string{"111|111"}, db.Rows("SELECT count(*), count(DISTINCT name) FROM t"))
+}
+
+func TestALinkGivesNoRightToWriteOnceKeepIsRemoved(t *testing.T) {
+	t.Parallel()
+	eachTagStore(t, "keep", func(t *testing.T, s tagStore) {
+		s.sourceLines(tagged("a", "a", "theirs")...)
+		s.jetferry("run").is(0, counts{"created": 1, "unchanged": 2})
+		s.write("jetferry.yaml", strings.Replace(s.read("jetferry.yaml"), "existing: keep", "existing: fail", 1))
+		s.sourceLines(tagged("a", "b", "theirs")...)
+		s.jetferry("run").is(3, counts{"updated": 1, "unchanged": 1, "failed": 1})
+		assert.Equal(t, []string{"a|by 1", "b|by 2", "theirs|old"}, s.notes())
+		s.jetferry("rollback", "m").exits(0)
+		assert.Equal(t, []string{"theirs|old"}, s.notes())
+	})
+}
+
+func TestItemsShareARowWhoseKeyTheTableCounts(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, name text)")
+	p := intoTable(t, db, "t", "", "existing: keep", "map: '{id: 5, name}'")
+	p.sourceLines(tagged("a", "b")...)
+	p.jetferry("run").is(0, counts{"created": 1, "unchanged": 1})
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -75,4 +76,75 @@ func TestAnUploadIsSentOnceAndAgainToUndoItsPrune(t *testing.T) {
 		texts = append(texts, api.File(id).Text)
 	}
 	assert.Equal(t, []string{"one", "two"}, texts)
+}
+
+func TestAFailedTaskThatAppliedAPartOfItsBatchIsUndone(t *testing.T) {
+	t.Parallel()
+	api := apitest.New(t)
+	for id := range 3 {
+		api.Set(fmt.Sprintf(`{"id":%d,"n":%[1]d,"name":"theirs"}`, id+1))
+	}
+	before := api.All()
+	api.On(func(c *apitest.Call) {
+		if c.Method == http.MethodPost && strings.Contains(c.Text, apitest.Bad) {
+			c.Quietly()
+			c.Answer(http.StatusAccepted, "", "Location", "/failed")
+		} else if c.URL.Path == "/failed" {
+			c.Answer(http.StatusOK, `{"status":"failed","result":{"error":"name is not allowed"}}`)
+		} else {
+			c.Apply()
+		}
+	})
+	p := things(t, api, `batch: {update: {url: "${API}/batch/upsert", body: '{inputs: .}', items: .results}}, `+apitest.Await)
+	p.lines("things", `{"id":1,"n":1,"name":"a"}`, `{"id":2,"n":2,"name":"b"}`, `{"id":3,"n":3,"name":"bad"}`)
+	p.jetferry("run").is(3, counts{"updated": 2, "failed": 1})
+	p.jetferry("rollback", "things").exits(0)
+	assert.Equal(t, before, api.All())
+}
+
+func TestResolveDoesNotDropATaskThatIsRunning(t *testing.T) {
+	t.Parallel()
+	api := apitest.New(t)
+	api.On(func(c *apitest.Call) {
+		if strings.HasPrefix(c.URL.Path, "/tasks/") {
+			c.Answer(http.StatusOK, `{"status":"queued"}`)
+		} else {
+			apitest.Later(c)
+		}
+	})
+	p := things(t, api, "create: {}, "+strings.Replace(apitest.Await, "{key", "{timeout: 100ms, key", 1))
+	p.lines("things", `{"n":1,"name":"a"}`)
+	p.jetferry("run").is(3, counts{"failed": 1})
+	p.jetferry("resolve", "things", "--id", "1", "--absent").exits(1).says("still running")
+}
+
+func TestAnOldUploadStaysUntilTheNewOneIsThere(t *testing.T) {
+	t.Parallel()
+	api := apitest.New(t)
+	p := things(t, api, `update: {method: PATCH}, create: {url: "${API}/uploads", format: multipart}, content: {file: {path: "in/{path}"}},
+		find: {url: "${API}/records?email={email}", consistent: true, exact: true}`)
+	p.lines("things", `{"n":"1","path":"a","email":"a"}`)
+	files := func() (texts []string) {
+		for id := range api.All() {
+			texts = append(texts, api.File(id).Text)
+		}
+		return texts
+	}
+	refuse := func(status int) func(*apitest.Call) { return func(c *apitest.Call) { c.Answer(status, "no") } }
+	p.write("in/a", "1")
+	p.jetferry("run").is(0, counts{"created": 1})
+
+	p.write("in/a", "22")
+	api.Next("POST /uploads", refuse(http.StatusRequestEntityTooLarge))
+	p.jetferry("run").is(3, counts{"failed": 1})
+	assert.Equal(t, []string{"1"}, files())
+	// The new record is told from the old, which has the same match.
+	api.Next("POST /uploads", (*apitest.Call).Lose)
+	p.jetferry("run").is(0, counts{"updated": 1})
+	assert.Equal(t, []string{"22"}, files())
+
+	p.write("in/a", "333")
+	api.Next("POST /uploads", refuse(http.StatusConflict))
+	p.jetferry("run").is(0, counts{"updated": 1})
+	assert.Equal(t, []string{"333"}, files())
 }

@@ -103,3 +103,24 @@ func TestTheIntentOfACreateHoldsNoPassword(t *testing.T) {
 	assert.Contains(t, exported, `"record":{"name":"A1"}`)
 	assert.NotContains(t, exported, "hunter2000")
 }
+
+func TestAPutDoesNotEraseACreateOnlyField(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1,"bio":"a","password":"first"}]`, "to create_only: [password]")
+	r.jetferry("run").is(0, counts{"created": 1})
+	// As at most APIs, no read shows the password.
+	r.api.set("1", `{"id":1,"bio":"a"}`)
+	r.feed.set(`[{"id":1,"bio":"b","password":"first"}]`)
+	r.predicted("run").is(3, counts{"failed": 1}).says("a PUT would erase password")
+	assert.Equal(t, 1, r.api.count(http.MethodPut))
+}
+
+func TestTheUpdateThatFinishesACreateHasItsCreateOnlyFields(t *testing.T) {
+	t.Parallel()
+	r := newCreateRig(t, 1, `url: "${API}/records/{id}", update: {method: PATCH}, create: {then_update: true, body: 'del(.number)'}`, "to create_only: [number]")
+	r.api.Next("PATCH /records/1001", func(c *apitest.Call) { c.Answer(http.StatusUnprocessableEntity, "no") })
+	r.jetferry("run").is(3, counts{"failed": 1})
+	r.jetferry("resolve", "m", "--id", "1", "--key", "1001").exits(1).says("has a record at api already")
+	r.jetferry("run").is(0, counts{"created": 1})
+	assert.Contains(t, r.api.All()["1001"], "number")
+}

@@ -93,6 +93,9 @@ func (c *change) beginRequest() (err error) {
 	if step.Key == nil && step.Prior != nil {
 		c.request.Key, err = c.target.KeyOf(step.Prior)
 	}
+	if old := replacedBy(c.target, *step); old != nil {
+		c.request.Replaces, err = c.target.KeyOf(old)
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 
@@ -92,4 +93,26 @@ func (c *change) receipt() string {
 		return c.result.Receipt
 	}
 	return cmp.Or(c.result.Receipt, c.step.Receipt, c.doubt.Receipt)
+}
+
+// replacedBy gives the record with old bytes that a create is to replace, if a search for the new one would find it.
+func replacedBy(t *coord.Target, step Step) *tracking.Record {
+	if !t.Traits.FixedContent || step.Prior != nil || step.Key != nil || step.Match == nil {
+		return nil
+	}
+	match, _ := item.Encode(step.Match) // It has been hashed.
+	for _, r := range step.Item.Tracking.Held() {
+		if r.Destination == t.Name && r.Made() && r.Create == nil && len(r.Matches) > 0 && bytes.Equal(r.Matches[len(r.Matches)-1], match) {
+			return r
+		}
+	}
+	return nil
+}
+
+// noteOldInTheWay marks a create as blocked if the destination has named the record that it replaces.
+func (c *change) noteOldInTheWay() {
+	old, named := c.request.Replaces, c.result.Existing
+	if old != nil && named != nil && c.result.Failure != nil && coord.KeyText(old) == coord.KeyText(named) {
+		c.result.Existing, c.result.Failure.Blocked = nil, true
+	}
 }

@@ -38,6 +38,9 @@ func (c *change) prepareCreate() (err error) {
 		}
 		c.doubt.Create.Record, err = item.Encode(record)
 	}
+	if err == nil && c.request.Replaces != nil {
+		c.doubt.Create.Replaces, err = item.Encode(c.request.Replaces)
+	}
 	return err
 }
 
@@ -92,7 +95,9 @@ func (c *change) noteKey() error {
 }
 
 // isUntraceable reports whether the change is a create that could not be found again after a crash.
-func (c *change) isUntraceable() bool { return c.creates() && !c.target.Traits.Traceable }
+func (c *change) isUntraceable() bool {
+	return c.creates() && (!c.target.Traits.Traceable || c.request.Replaces != nil)
+}
 
 // groupsToSend parts the untraceable creates from the other changes. They go last, unless the order is to be kept.
 func groupsToSend(t *coord.Target, changes []*change) (groups [][]*change) {
@@ -170,6 +175,9 @@ func (b *Batch) traceCreates(ctx context.Context, t *coord.Target, steps []Step)
 func traceRequest(r *tracking.Record) (request connector.Request, err error) {
 	request = connector.Request{Token: r.Create.Token, Sent: r.Create.Sent, FailedBefore: true}
 	request.Record, err = coord.DecodeKey(r.Create.Record)
+	if err == nil && r.Create.Replaces != nil {
+		request.Replaces, err = coord.DecodeKey(r.Create.Replaces)
+	}
 	if err == nil && len(r.Matches) > 0 {
 		request.Match, err = coord.DecodeKey(r.Matches[len(r.Matches)-1])
 	}

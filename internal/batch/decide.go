@@ -65,7 +65,7 @@ func readCurrent(ctx context.Context, t *coord.Target, records connector.Records
 func (c *change) readsByKey() bool { return c.op == undecided && c.reads() && c.request.Key != nil }
 
 func (c *change) readsByMatch() bool {
-	byMatch := c.step.Key == nil && c.step.Match != nil && !c.target.Def.Owned
+	byMatch := c.step.Key == nil && c.step.Match != nil && !c.target.Def.Owned && c.request.Replaces == nil
 	return byMatch && c.op == undecided && c.request.Current == nil
 }
 

@@ -161,6 +161,7 @@ func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Rec
 	}
 	for _, c := range changes {
 		c.noteOpenTask()
+		c.noteOldInTheWay()
 		err = cmp.Or(err, c.noteKey())
 	}
 

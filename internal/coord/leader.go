@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -274,7 +275,10 @@ func (l *Leader) Count(change func(*kv.Counts)) {
 func (l *Leader) Counts() kv.Counts {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.counts
+	counts := l.counts
+	// Counting a failure changes them in place.
+	counts.Causes = slices.Clone(counts.Causes)
+	return counts
 }
 
 func (l *Leader) report(monitor *kv.Monitor) Report {

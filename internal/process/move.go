@@ -29,7 +29,11 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 		r.item.Changed, moving[r.item] = true, true
 	}
 	var moves []batch.Step
+	var uploads []*batch.Item
 	for _, step := range writes {
+		if step.Upload {
+			uploads = append(uploads, step.Item)
+		}
 		step.Item.Changed = true
 		if moving[step.Item] && step.Prior == nil {
 			moves = append(moves, step)
@@ -38,7 +42,6 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 	if err := b.Apply(ctx, t, writes); err != nil {
 		return err
 	}
-	noteLostUploads(b, t, writes)
 	releases, err := withoutRewritten(ctx, t, writes, planned)
 	if err != nil {
 		return err
@@ -56,11 +59,12 @@ func write(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch
 			return err
 		}
 	}
+	noteLostUploads(b, t, uploads)
 	return reinstate(ctx, b, blocked)
 }
 
-// makeWayForUploads turns into creates the writes whose record cannot take their new bytes. It releases the
-// old record at once where the new one would be taken for it, and gives the other releases.
+// makeWayForUploads turns into creates the writes whose record cannot take their new bytes. It gives the releases
+// of the old records, but for those that must go first, which it releases at once.
 func makeWayForUploads(ctx context.Context, b *batch.Batch, t *coord.Target, writes []batch.Step) (later []release, _ error) {
 	var first []batch.Step
 	for i := range writes {
@@ -75,7 +79,9 @@ func makeWayForUploads(ctx context.Context, b *batch.Batch, t *coord.Target, wri
 		}
 		// The record is the item's alone, so it may make it again.
 		step.Item.Entry.Joins = slices.DeleteFunc(step.Item.Entry.Joins, func(name string) bool { return name == t.Name })
-		if step.Key == nil && step.Match == nil {
+		// A search could not tell an open create from the next one. --force is for an API that refuses two alike.
+		goesFirst := step.Key != nil || step.Match != nil && (step.Prior.Create != nil || b.Run.Force)
+		if !goesFirst {
 			later = append(later, release{item: step.Item, old: step.Prior, apart: true, replaced: true})
 		} else {
 			first = append(first, batch.Step{Item: step.Item, Action: batch.Release, Prior: step.Prior, Upload: true})
@@ -87,13 +93,12 @@ func makeWayForUploads(ctx context.Context, b *batch.Batch, t *coord.Target, wri
 }
 
 // noteLostUploads adds to the failure of an upload that its old record is gone.
-func noteLostUploads(b *batch.Batch, t *coord.Target, writes []batch.Step) {
-	for _, step := range writes {
-		it := step.Item
+func noteLostUploads(b *batch.Batch, t *coord.Target, uploads []*batch.Item) {
+	for _, it := range uploads {
 		deletedNow := func(r *tracking.Record) bool {
 			return r.Destination == t.Name && r.State == tracking.Removed && r.LastRun() == b.Run.Number
 		}
-		if step.Upload && it.Failure != nil && slices.ContainsFunc(it.Tracking.Records, deletedNow) {
+		if it.Failure != nil && coord.ReferredRecord(it.Tracking, t.Name) == nil && slices.ContainsFunc(it.Tracking.Records, deletedNow) {
 			it.Failure = item.Fail(it.Failure.Category, "its old record was deleted to make way for the new file, and it has none now: %v", it.Failure)
 		}
 	}

@@ -2,8 +2,10 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/batch"
@@ -22,7 +24,7 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 		if !step.Item.Active() {
 			continue
 		}
-		for _, r := range step.Item.Tracking.Records {
+		for _, r := range newestFirst(t, step.Item.Tracking.Records) {
 			if r.Destination != t.Name || !r.State.Held() {
 				continue
 			}
@@ -58,6 +60,20 @@ func plan(ctx context.Context, b *batch.Batch, t *coord.Target, outputs []batch.
 		return writes, releases, err
 	}
 	return slices.DeleteFunc(outputs, asLastSent), releases, nil
+}
+
+// newestFirst puts the record that replaces an upload before the old one, so that an output with no key goes with it.
+func newestFirst(t *coord.Target, records []*tracking.Record) []*tracking.Record {
+	if !t.Traits.FixedContent {
+		return records
+	}
+	age := func(r *tracking.Record) int {
+		if r.Create != nil {
+			return math.MinInt
+		}
+		return -r.KeyedIn()
+	}
+	return slices.SortedStableFunc(slices.Values(records), func(a, b *tracking.Record) int { return cmp.Compare(age(a), age(b)) })
 }
 
 // A move is an output whose key is spelt otherwise than that of a tracked record.

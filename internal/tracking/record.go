@@ -70,6 +70,8 @@ type OpenCreate struct {
 	Token  string         `json:"token"`
 	Sent   time.Time      `json:"sent"`
 	Record jsontext.Value `json:"record"`
+	// Replaces is the key of the item's old record, if that has the same match values.
+	Replaces jsontext.Value `json:"replaces,omitzero"`
 	// WriteFormat hashes the settings under which it was sent. Its token means nothing under others.
 	WriteFormat item.Hash `json:"shape,omitzero"`
 }

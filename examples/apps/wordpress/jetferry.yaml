@@ -55,14 +55,14 @@ migrations:
     identity: .id
     destinations:
       wp:
-        map: '{path, alt_text: .alt, slug: "image-\(.id)"}'
-        match: [slug]
+        map: '{path, alt_text: .alt, title: "image-\(.id)"}'
+        match: [title]
         remember: [source_url]
         concurrency: 1
         http:
           <<: *wp
           url: ${WP}/media/{id}?context=edit&force=true
-          find: {url: "${WP}/media?slug={slug}", consistent: true}
+          find: {url: "${WP}/media?search={title}&context=edit", consistent: true, exact: true}
           create: {format: multipart}
           content: {file: {path: "uploads/{+path}"}}
 

@@ -228,7 +228,7 @@ func (d *destination) put(ctx context.Context, names, records []item.Object) err
 func (d *destination) Trace(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	results := make([]connector.Result, len(requests))
 	for i, r := range requests {
-		if r.Match != nil {
+		if r.Match != nil && r.Replaces == nil {
 			found, err := d.Read(ctx, []connector.Request{{Match: r.Match, FailedBefore: true}})
 			if err != nil {
 				return nil, err

@@ -53,6 +53,9 @@ func (d *destination) create(ctx context.Context, jobs []*job, round int) error 
 	case err == nil && p.maySplit(jobs):
 		return d.splitRefusedCreate(ctx, left, p, round)
 	}
+	if jobs[0].Replaces != nil && p.status == http.StatusConflict && p.result.Failure != nil {
+		p.result.Failure.Blocked = true
+	}
 	endAll(left, p.result)
 	return err
 }

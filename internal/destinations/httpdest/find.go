@@ -68,6 +68,7 @@ func (d *destination) find(ctx context.Context, j *job) (s search, err error) {
 		case key == nil:
 			j.fail(item.Fail(item.Rejected, "find gave a match with no %s; make its `record` give the key", strings.Join(d.traits.Key, ", ")))
 			return search{}, nil
+		case j.Replaces != nil && hasValues(key, j.Replaces):
 		case !slices.ContainsFunc(s.hits, func(hit *job) bool { return hasValues(hit.Key, key) }):
 			if hasValues(record, sought) {
 				d.normalization.observe(d.match, sought, record)

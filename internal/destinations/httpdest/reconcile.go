@@ -158,7 +158,7 @@ func (d *destination) lookUp(ctx context.Context, j *job) (lookup, error) {
 	case j.Match == nil:
 		return lookup{why: "it has no value for a `match` field, so find cannot look for it"}, nil
 	}
-	probe.Match = j.Match
+	probe.Match, probe.Replaces = j.Match, j.Replaces
 	switch s, err := d.find(ctx, probe); {
 	case err != nil || !probe.ok():
 		return failedLookup(probe, err)
@@ -182,6 +182,8 @@ func (d *destination) whyUnfindable(j *job) string {
 	switch {
 	case d.settings.Await != nil && !j.taskEnded:
 		return "a task may still make it"
+	case j.Replaces != nil && !d.normalization.exact:
+		return "the API may have renamed it, since the record that it replaces has the same values; find.exact says that it never does"
 	case d.creator.Format == RawBody && len(except(d.match, d.carriedRaw(d.creator))) > 0:
 		return "a raw create does not send all its `match` fields"
 	}
