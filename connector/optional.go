@@ -78,6 +78,14 @@ type KeyKeeper interface {
 	NoteKeptKey()
 }
 
+// A Lister can name all its records, so that `jetferry compare` finds those that no item has.
+type Lister interface {
+	// List gives the key of every record once, in the form that Canonical takes, and returns each's first error as it is.
+	// It changes nothing. A nil result promises that no record was left out, so an outage must be an error.
+	// each may keep the key, and may call the destination's other methods. It must not be called concurrently.
+	List(ctx context.Context, each func(key Object) error) error
+}
+
 // An Inserter is a Tx that can create records with no Read before.
 type Inserter interface {
 	// CanInsert reports whether Insert is worth trying.
