@@ -50,6 +50,10 @@ type DestinationInfo struct {
 	PlainKey func(key any) any
 	// ChecksReferrers says that a delete can fail as Blocked outside any transaction.
 	ChecksReferrers bool
+	// Schema says that the records are tables, indexes and the like. A delete must refuse one that is still in use.
+	Schema bool
+	// Table names the table that holds the records, if a Schema destination could create it.
+	Table string
 	// UsesVault says that writes need [VaultOf].
 	UsesVault bool
 	// StoresTokens says that the destination may keep OAuth2 tokens in the engine's store.

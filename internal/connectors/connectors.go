@@ -3,6 +3,7 @@ package connectors
 
 import (
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/ddl"
 	"github.com/jetferry/jetferry/internal/destinations/filedest"
 	"github.com/jetferry/jetferry/internal/destinations/httpdest"
 	"github.com/jetferry/jetferry/internal/destinations/sqldest"
@@ -22,12 +23,14 @@ func BuiltIn() definition.Registry {
 			definition.SourceKind("sql", sqlsource.New),
 			definition.SourceKind("command", commandsource.New),
 			definition.SourceKind("mongodb", mongodb.NewSource),
+			definition.SourceKind("ddl", ddl.NewSource),
 		},
 		Destinations: []definition.Kind{
 			definition.DestinationKind("http", httpdest.New),
 			definition.DestinationKind("sql", sqldest.New),
 			definition.DestinationKind("file", filedest.New),
 			definition.DestinationKind("mongodb", mongodb.NewDestination),
+			definition.DestinationKind("ddl", ddl.New),
 		},
 	}
 }

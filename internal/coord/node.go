@@ -27,6 +27,8 @@ type Node struct {
 	Wrap func(*definition.Destination, connector.Destination) connector.Destination
 	// InOrder has batches taken one at a time.
 	InOrder bool
+	// Uncreated has the destinations that a plan takes for empty, since the run would first create their tables.
+	Uncreated map[*definition.Destination]bool
 	// Nulls, if set, counts for each destination the nulls that its map writes into strings.
 	Nulls map[*definition.Destination]*mapping.NullTally
 

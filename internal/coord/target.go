@@ -11,6 +11,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/destinations/dryrun"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/metrics"
@@ -63,6 +64,9 @@ func newTarget(m *Migration, def *definition.Destination) (*Target, error) {
 	if err != nil {
 		limiter.Close()
 		return nil, &definition.Error{Message: fmt.Sprintf("%s: destination %s: %v", m.Name, def.Name, err)}
+	}
+	if m.Node.Uncreated[def] {
+		dest = dryrun.Empty(dest)
 	}
 	converter, _ := dest.(connector.Converter)
 	if m.Node.Wrap != nil {

@@ -6,13 +6,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/internal/charset"
 	"github.com/jetferry/jetferry/internal/item"
@@ -33,7 +31,8 @@ type File struct {
 
 // A Document declares the top-level keys of jetferry.yaml.
 type Document struct {
-	Migrations map[string]*Migration `yaml:"migrations" required:"name at least one" doc:"The migrations, each under a name of 1 to 64 letters, digits, - and _."`
+	Migrations map[string]*Migration `yaml:"migrations" doc:"The migrations, each under a name of 1 to 64 letters, digits, - and _. A definition needs these, <database>, or both."`
+	Database   *Database             `yaml:"database" doc:"Copies the tables of one database to another. <jetferry init --from --to> writes it."`
 	Vars       item.Object           `yaml:"vars" doc:"Values that every jq expression can read as <$vars.NAME>. They are how <${NAME}> reaches jq."`
 }
 
@@ -71,9 +70,10 @@ func (r Registry) parsePartial(path string, data []byte, getenv func(string) (st
 }
 
 func (f *File) decode(registry Registry, path string, data []byte, getenv func(string) (string, bool)) error {
-	data, err := asUTF8(data)
-	if err != nil {
-		return err
+	// The YAML parser would turn other bytes into U+FFFD.
+	data, err := charset.ReadUTF8(bytes.NewReader(data))
+	if bad, ok := errors.AsType[*charset.NotUTF8](err); ok {
+		return errorAt(bad.Line, "this line is not UTF-8; save the definition as UTF-8")
 	}
 	root, err := parseYAML(data)
 	if err != nil {
@@ -93,11 +93,20 @@ func (f *File) decode(registry Registry, path string, data []byte, getenv func(s
 		errs = append(errs, errorAt(vars.line, "vars must hold `name: value` lines"))
 	}
 	migrations := root.get("migrations")
-	if len(migrations.pairs) == 0 && len(errs) == 0 {
+	all := migrations.pairs
+	if database := root.get("database"); database.kind != nullNode {
+		expanded, err := registry.expandDatabase(database)
+		all, errs = append(expanded, all...), append(errs, err)
+	}
+	if len(all) == 0 && len(errs) == 0 {
 		return errorAt(migrations.line, "no migrations; add `migrations:` with a name, and under it source, identity and destinations")
 	}
 	var written []*Migration
-	for _, p := range migrations.pairs {
+	for _, p := range all {
+		if slices.Contains(names(written), p.key) {
+			errs = append(errs, errorAt(p.line, "`database` has a migration named %q already; rename this one", p.key))
+			continue
+		}
 		m, err := decodeMigration(base, path, p)
 		m.faulty = err != nil
 		written, errs = append(written, m), append(errs, err)
@@ -110,27 +119,6 @@ func (f *File) decode(registry Registry, path string, data []byte, getenv func(s
 	}
 	f.Migrations = slices.DeleteFunc(f.Migrations, func(m *Migration) bool { return m.faulty })
 	return errors.Join(errs...)
-}
-
-// asUTF8 follows a byte order mark. It refuses bytes that the YAML parser would turn into U+FFFD.
-func asUTF8(data []byte) ([]byte, error) {
-	text, err := io.ReadAll(charset.Encoding{}.NewReader(bytes.NewReader(data)))
-	number := 1
-	for line := range bytes.Lines(text) {
-		// UTF-16 with no mark is valid UTF-8, with a zero beside each letter.
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, notUTF8(number)
-		}
-		number += bytes.Count(line, []byte("\n"))
-	}
-	if err != nil {
-		return nil, notUTF8(number)
-	}
-	return text, nil
-}
-
-func notUTF8(line int) error {
-	return errorAt(line, "this line is not UTF-8; save the definition as UTF-8")
 }
 
 // Names lists all migrations, the faulty ones last.

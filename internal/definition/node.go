@@ -197,3 +197,22 @@ func (n *node) value(text func(*node) string) any {
 }
 
 func asWritten(n *node) string { return n.text }
+
+// scalar and object make a node that messages place on the line of n.
+func (n *node) scalar(text string) *node { return &node{kind: scalarNode, line: n.line, text: text} }
+
+func (n *node) object() *node { return &node{kind: mapNode, line: n.line} }
+
+// with sets a key, and gives n.
+func (n *node) with(key string, value *node) *node {
+	n.pairs = append(slices.DeleteFunc(n.pairs, func(p pair) bool { return p.key == key }), pair{key, value.line, value})
+	return n
+}
+
+// asList takes a single value for a list of one.
+func (n *node) asList() []*node {
+	if n.kind == listNode || n.kind == nullNode {
+		return n.items
+	}
+	return []*node{n}
+}

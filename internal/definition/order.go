@@ -181,9 +181,19 @@ func (m *Migration) RefersLate(other *Migration) bool {
 // InPasses reports whether some items may have to wait for others.
 func (m *Migration) InPasses() bool { return slices.ContainsFunc(m.File.Migrations, m.RefersLate) }
 
-// Dependents lists the other migrations whose records may need those of m.
+// IsSchema reports whether the migration's records are tables, indexes and the like.
+func (m *Migration) IsSchema() bool {
+	return slices.ContainsFunc(m.Destinations, func(d *Destination) bool { return d.Info.Schema })
+}
+
+// FollowsRows reports whether m changes a schema after another migration has written rows, as when it builds indexes.
+func (m *Migration) FollowsRows() bool {
+	return m.IsSchema() && slices.ContainsFunc(m.File.Migrations, func(other *Migration) bool { return m.Needs(other) && !other.IsSchema() })
+}
+
+// Dependents lists the other migrations whose records may need those of m. An index needs no row.
 func (m *Migration) Dependents() []*Migration {
 	return slices.DeleteFunc(slices.Clone(m.File.Migrations), func(other *Migration) bool {
-		return other == m || !other.Needs(m) && !other.RefersLate(m)
+		return other == m || !other.Needs(m) && !other.RefersLate(m) || other.IsSchema() && !m.IsSchema()
 	})
 }

@@ -30,6 +30,10 @@ func (e *Engine) Check(ctx context.Context, names []string, faults error, o pref
 	if e.config.NATS.URL != "" {
 		findings = append(findings, o.NATS(ctx, e.config.NATS))
 	}
+	// Whatever fails here has a finding of its own below.
+	limited, cancel := context.WithTimeout(ctx, o.Timeout)
+	o.Uncreated, _ = e.uncreated(limited, defs)
+	cancel()
 	byMigration := make([][]preflight.Finding, len(defs))
 	var group errgroup.Group
 	group.SetLimit(maxParallel)

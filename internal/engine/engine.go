@@ -146,6 +146,10 @@ func (e *Engine) connect(ctx context.Context, names []string) ([]*coord.Migratio
 	if err != nil {
 		return nil, err
 	}
+	return e.connectTo(ctx, defs)
+}
+
+func (e *Engine) connectTo(ctx context.Context, defs []*definition.Migration) ([]*coord.Migration, error) {
 	// An unset variable is reported before anything is created in NATS.
 	for _, def := range defs {
 		if err := def.DestinationsReady(); err != nil {

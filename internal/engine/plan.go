@@ -58,6 +58,8 @@ type plan struct {
 	// dir holds what the plan adds to the real tracking, which origin reads. origin is nil if there is none.
 	dir    string
 	origin *coord.Node
+	// uncreated has the destinations whose table the run would create first.
+	uncreated map[*definition.Destination]bool
 	// prunes says that the command is a run with Prune.
 	prunes bool
 }
@@ -89,7 +91,7 @@ func (e *Engine) joinScratch(ctx context.Context) (*coord.Node, error) {
 		return nil, err
 	}
 	// The changes that are shown must be the first ones, so batches go one at a time.
-	node.InOrder, node.Nulls = p.show > 0, p.nulls
+	node.InOrder, node.Nulls, node.Uncreated = p.show > 0, p.nulls, p.uncreated
 	node.Wrap = func(def *definition.Destination, dest connector.Destination) connector.Destination {
 		if simulation.Destination != nil {
 			dest = simulation.Destination(def, dest)
@@ -143,6 +145,9 @@ func (p *plan) unchecked(t *coord.Target, kind kv.Kind) string {
 	what := unplanned.Run
 	if kind == kv.Rollback {
 		what = unplanned.Rollback
+	}
+	if p.uncreated[t.Def] {
+		what = "whether the records fit the table, which is yet to be created"
 	}
 	what = cmp.Or(what, "whether the requests are accepted")
 	if t.Def.Owned {

@@ -67,9 +67,9 @@ func (e *Engine) checkDependents(ctx context.Context, m *coord.Migration, named 
 		return err
 	}
 	// A dependent that is named too has just been rolled back, or is about to be unlinked.
-	// Only if it was rolled back whole must it have no records left.
+	// Only if it was rolled back whole must it have no records left, and not even then for a schema, which drops no table that has rows.
 	dependents = slices.DeleteFunc(dependents, func(d *coord.Migration) bool {
-		emptied := o.whole() && d.Def.Needs(m.Def)
+		emptied := o.whole() && d.Def.Needs(m.Def) && !m.Def.IsSchema()
 		return slices.Contains(named, d) && !emptied
 	})
 	return rollback.CheckDependents(ctx, m, dependents)

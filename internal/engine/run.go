@@ -36,6 +36,7 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 	if err != nil {
 		return nil, err
 	}
+	defs = e.withSchema(defs, o)
 	for _, def := range defs {
 		if err := e.checkSource(def); err != nil {
 			return nil, err
@@ -46,7 +47,12 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 			return nil, err
 		}
 	}
-	migrations, err := e.connect(ctx, names)
+	if err := e.readSchema(ctx, defs); err != nil {
+		return nil, err
+	}
+	ctx, endSources := sources.WithCommand(ctx)
+	defer endSources()
+	migrations, err := e.connectTo(ctx, defs)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +79,10 @@ func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions) (coord.Repo
 		if !e.node.Conn.Embedded() {
 			roles = append(roles, rollbacker)
 		}
+	}
+	if m.Def.IsSchema() && !m.Def.FollowsRows() && t.isNeeded() {
+		// The few rows that were asked for need their tables too.
+		o.Limit, o.IDs, o.OnlyFailed = 0, nil, false
 	}
 	o.Hooks, o.Await = e.hooks(ctx, t.progress, worker, roles...), t.Await
 	return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return e.source(m.Def, scope) }, o.Options)

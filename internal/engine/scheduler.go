@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/jetferry/jetferry/internal/coord"
@@ -76,7 +77,12 @@ func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, lead func(*
 	defer close(t.ended)
 	m := t.migration
 	for _, other := range t.follows {
-		if other.waitFor(ctx, other.written) != nil {
+		stage := other.written
+		if m.Def.IsSchema() && !other.migration.Def.IsSchema() {
+			// An orphan could break a constraint, so the prune comes first.
+			stage = nil
+		}
+		if other.waitFor(ctx, stage) != nil {
 			return
 		}
 	}
@@ -126,7 +132,7 @@ func (t *task) Await(ctx context.Context, dependents bool) (err error) {
 	defer func() { t.slots <- struct{}{} }()
 	for _, other := range t.all {
 		switch {
-		case dependents && other.migration.Def.Needs(t.migration.Def):
+		case dependents && other.migration.Def.Needs(t.migration.Def) && slices.Contains(t.migration.Def.Dependents(), other.migration.Def):
 			err = other.waitFor(ctx, nil)
 		case !dependents && other != t && t.migration.Def.RefersLate(other.migration.Def):
 			err = other.waitFor(ctx, other.written)

@@ -37,6 +37,10 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 			records, mapFindings = mapAll(m, d, items, subject+".map")
 			findings = append(findings, mapFindings...)
 		}
+		if o.Uncreated[d] {
+			findings = append(findings, found(OK, subject, "a run creates table %q first; the records were not tried on it", d.Info.Table))
+			continue
+		}
 		findings = append(findings, o.destination(ctx, d, records, subject))
 		findings = append(findings, o.uploads(ctx, d, records, subject+".content")...)
 	}

@@ -64,6 +64,8 @@ type Options struct {
 	Rows int
 	// Timeout is the limit for each connection.
 	Timeout time.Duration
+	// Uncreated has the destinations whose table a run would create first. The engine sets it.
+	Uncreated map[*definition.Destination]bool
 }
 
 // try runs a check with the time limit. An error gives a Failed finding, which names the limit if that is what ended it.

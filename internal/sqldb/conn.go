@@ -22,6 +22,8 @@ type Conn interface {
 	Stream(ctx context.Context, query Query, header func([]*Column) error, each func(row []Cell) error) error
 	Close()
 
+	Objects
+
 	// Describe returns the table or view of that name, or ErrNoTable. On a connection that cannot write,
 	// it leaves out what only writers need, such as the server's time zone.
 	Describe(ctx context.Context, name string) (*Table, error)

@@ -24,9 +24,9 @@ func (d *destination) Check(ctx context.Context, sample []item.Object) error {
 	case isMissing(err) && len(sample) == 0:
 		return fmt.Errorf("%s has no table %q; once there are mapped records, this suggests one that fits them", d.target.Address, d.config.Table)
 	case errors.Is(err, sqldb.ErrNoFile):
-		return fmt.Errorf("%s does not exist; correct the path, or create the file by running this in `sqlite3 %[1]s`:\n\n%s", d.target.Path, d.createTable(sample))
+		return fmt.Errorf("%s does not exist; correct the path, or create the file by running this in `sqlite3 %[1]s`:\n\n%s", d.target.Path, d.createTable(ctx, sample))
 	case errors.Is(err, sqldb.ErrNoTable):
-		return fmt.Errorf("%s has no table %q; correct the name, or create one that fits the mapped records:\n\n%s", d.target.Address, d.config.Table, d.createTable(sample))
+		return fmt.Errorf("%s has no table %q; correct the name, or create one that fits the mapped records:\n\n%s", d.target.Address, d.config.Table, d.createTable(ctx, sample))
 	case err != nil:
 		return err
 	case len(findings) > 0:

@@ -1,6 +1,7 @@
 package sqldest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,7 +12,7 @@ import (
 )
 
 // createTable returns a statement for a table that takes every record of the sample as it is.
-func (d *destination) createTable(sample []item.Object) string {
+func (d *destination) createTable(_ context.Context, sample []item.Object) string {
 	dialect, key, match := d.target.Dialect, d.env.Key, d.env.Match
 	traits := dialect.Traits()
 	var lines, done []string

@@ -43,8 +43,7 @@ type destination struct {
 	removePause atomic.Int64
 }
 
-// New builds a destination that is Transactional, a Checker, a Converter, a Validator, a Counter and a Quiescer.
-func New(config Config, env connector.Env) (connector.Destination, error) {
+func newDestination(config Config, env connector.Env) (*destination, error) {
 	target, err := dialects.Parse(config.URL, env.Dir)
 	if err != nil {
 		return nil, err

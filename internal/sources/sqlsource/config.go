@@ -14,6 +14,7 @@ type Config struct {
 	Table string `yaml:"table" secret:"no" choice:"one" doc:"The table, as <name> or <schema.name>."`
 	Query string `yaml:"query" choice:"one" doc:"One SELECT. Its placeholders, such as <{since}>, are bound parameters."`
 
+	Snapshot    bool `yaml:"snapshot" doc:"Reads the database as it was at one moment, which is the same for all sources of a command that have this setting and this URL."`
 	RowSecurity bool `yaml:"row_security" doc:"Reads just the rows that PostgreSQL's row security shows this user. Without it, a source that a policy may hide rows of is refused."`
 }
 
