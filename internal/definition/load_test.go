@@ -63,7 +63,7 @@ func TestErrorsGiveTheLineAndARemedy(t *testing.T) {
 		{"        map:", "        rate: fast\n        map:", `jetferry.yaml:10: authors.destinations.directory.rate is "fast"; it must be like 20/s`},
 		{"        items:", "        timeout: 10\n        items:", "it must be a duration such as 10s"},
 		{"        items:", "        auth: {}\n        items:", "needs exactly one of bearer, basic or oauth2"},
-		{"    identity:", "      file: {path: a.csv}\n    identity:", "needs exactly one of http, file, sql, command or mongodb"},
+		{"    identity:", "      file: {path: a.csv}\n    identity:", "needs exactly one of http, file, sql, command, mongodb or ddl"},
 		{"    identity:", "    depends_on: [authors]\n    identity:", "cycle through authors and authors"},
 		{"    identity:", "    depends_on: author\n    identity:", `did you mean "authors"?`},
 		{"    identity:", "    schema: missing.json\n    identity:", "jetferry.yaml:7: authors.schema is not a usable JSON Schema"},

@@ -46,7 +46,9 @@ func (o *Overlay) Changes(migration string) []Change {
 // addChange keeps a request for Changes, while there is room. A record that is written several
 // times shows as one change. replaces says that a write replaces the whole record, so it has no diff.
 func (o *Overlay) addChange(dest *definition.Destination, r connector.Request, deletes, replaces bool) {
-	if o.show == 0 {
+	// A schema's statements are few, and each matters.
+	showAll := dest.Info.Schema
+	if o.show == 0 && !showAll {
 		return
 	}
 	o.mu.Lock()
@@ -58,7 +60,7 @@ func (o *Overlay) addChange(dest *definition.Destination, r connector.Request, d
 	switch {
 	case i >= 0:
 		earlier = &list[i]
-	case len(list) < o.show:
+	case len(list) < o.show || showAll:
 		i, list = len(list), append(list, Change{})
 	default:
 		return
