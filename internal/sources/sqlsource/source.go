@@ -1,12 +1,14 @@
 // Package sqlsource reads items from a SQL table or query. What differs between databases is behind sqldb.Dialect.
 //
 // Start at Read in source.go. bind.go binds the query's parameters, and row.go decodes its rows.
+// snapshot.go and turn.go let the sources of a command read one snapshot.
 package sqlsource
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +21,8 @@ import (
 	"github.com/jetferry/jetferry/internal/suggest"
 	"github.com/jetferry/jetferry/internal/template"
 )
+
+var readAccess = sqldb.Access{Timeout: time.Minute}
 
 type source struct {
 	config Config
@@ -55,7 +59,7 @@ func (s *source) Read(ctx context.Context, q connector.Query, emit func(connecto
 		return connector.BadQuery(b.err)
 	}
 	query := sqldb.Query{SQL: text, Args: b.args}
-	if !s.buffersRows() {
+	if !s.buffersRows() || s.sharedSnapshot(ctx) != nil {
 		return s.readWithRetries(ctx, query, emit)
 	}
 	var held sources.Buffer
@@ -75,11 +79,9 @@ func (s *source) readWithRetries(ctx context.Context, query sqldb.Query, emit fu
 	var started bool
 	var readErr, emitErr error
 	err := retry.Policy{Retries: connector.DefaultRetries}.Do(ctx, func() error {
-		readErr = s.inTransaction(ctx, func(conn sqldb.Conn) error {
-			return s.scan(ctx, conn, query, func(row connector.Row) error {
-				started, emitErr = true, emit(row)
-				return emitErr
-			})
+		readErr = s.readOnce(ctx, query, func(row connector.Row) error {
+			started, emitErr = true, emit(row)
+			return emitErr
 		})
 		if started {
 			return nil
@@ -98,16 +100,25 @@ func (s *source) readWithRetries(ctx context.Context, query sqldb.Query, emit fu
 	return nil
 }
 
-// inTransaction calls use with a connection that is in a read-only transaction.
+func (s *source) readOnce(ctx context.Context, query sqldb.Query, emit func(connector.Row) error) error {
+	if shared := s.sharedSnapshot(ctx); shared != nil {
+		return s.readSnapshot(ctx, shared, query, emit)
+	}
+	return s.inTransaction(ctx, func(conn sqldb.Conn) error {
+		if err := conn.BeginRead(ctx); err != nil {
+			return err
+		}
+		return s.scan(ctx, conn, query, emit)
+	})
+}
+
+// inTransaction gives use a connection, and ends the transaction that use begins on it.
 func (s *source) inTransaction(ctx context.Context, use func(sqldb.Conn) error) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
-	err = conn.BeginRead(ctx)
-	if err == nil {
-		err = use(conn)
-	}
+	err = use(conn)
 	if err == nil && s.pool.Keep > 0 && conn.Exec(ctx, "ROLLBACK") == nil {
 		s.pool.Put(conn)
 		return nil
@@ -120,7 +131,7 @@ func (s *source) connect(ctx context.Context) (sqldb.Conn, error) {
 	if conn := s.pool.Take(); conn != nil {
 		return conn, nil
 	}
-	return s.target.Connect(ctx, sqldb.Access{Timeout: time.Minute})
+	return s.target.Connect(ctx, readAccess)
 }
 
 func (s *source) Close() error { return s.pool.Close() }
@@ -138,6 +149,9 @@ func (s *source) scan(ctx context.Context, conn sqldb.Conn, query sqldb.Query, e
 			return err
 		}
 		table, query.SQL = described, selectAll(described)
+		if table.NoTransactions != "" && s.sharedSnapshot(ctx) != nil {
+			slog.Warn("the table's engine has no transactions, so it is read as it is now and not from the snapshot; stop its writers, or make it InnoDB", "table", s.config.Table)
+		}
 		if table.RowSecurity && !table.HidesRows {
 			// The table's policies are known to show every row.
 			query.AllRows = false
