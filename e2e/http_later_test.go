@@ -86,12 +86,13 @@ func TestAFailedTaskThatAppliedAPartOfItsBatchIsUndone(t *testing.T) {
 	}
 	before := api.All()
 	api.On(func(c *apitest.Call) {
-		if c.Method == http.MethodPost && strings.Contains(c.Text, apitest.Bad) {
+		switch {
+		case c.Method == http.MethodPost && strings.Contains(c.Text, apitest.Bad):
 			c.Quietly()
 			c.Answer(http.StatusAccepted, "", "Location", "/failed")
-		} else if c.URL.Path == "/failed" {
+		case c.URL.Path == "/failed":
 			c.Answer(http.StatusOK, `{"status":"failed","result":{"error":"name is not allowed"}}`)
-		} else {
+		default:
 			c.Apply()
 		}
 	})
