@@ -23,6 +23,7 @@ var builtins = map[string]builtin{
 	"length/0":         length,
 	"tonumber/0":       toNumber,
 	"tostring/0":       func(v, _ any) (any, bool) { return scalarText(v) },
+	"tojson/0":         toJSON,
 	"floor/0":          onFloat(math.Floor),
 	"round/0":          onFloat(math.Round),
 	"ascii_downcase/0": onString(func(text string) string { return shiftLetters(text, 'A', 'a') }),
@@ -146,6 +147,14 @@ func scalarText(v any) (string, bool) {
 		return string(text), err == nil
 	}
 	return "", false
+}
+
+// toJSON takes what tostring would pass on in the same form, and the empty string.
+func toJSON(v, _ any) (any, bool) {
+	if text, isText := v.(string); isText {
+		return `""`, text == ""
+	}
+	return scalarText(v)
 }
 
 // maxExactDigits is how many digits a float always gives back.

@@ -21,8 +21,8 @@ var operators = map[gojq.Operator]operator{
 	gojq.OpSub: subtract,
 	gojq.OpMul: onNumbers(func(a, b int) (any, bool) { return a * b, true }, func(a, b float64) (any, bool) { return a * b, true }),
 	gojq.OpDiv: onNumbers(divideInts, func(a, b float64) (any, bool) { return a / b, b != 0 }),
-	gojq.OpEq:  comparison(func(order int) bool { return order == 0 }),
-	gojq.OpNe:  comparison(func(order int) bool { return order != 0 }),
+	gojq.OpEq:  func(left, right any) (any, bool) { return equal(left, right), true },
+	gojq.OpNe:  func(left, right any) (any, bool) { return !equal(left, right), true },
 	gojq.OpLt:  comparison(func(order int) bool { return order < 0 }),
 	gojq.OpLe:  comparison(func(order int) bool { return order <= 0 }),
 	gojq.OpGt:  comparison(func(order int) bool { return order > 0 }),
@@ -74,6 +74,15 @@ func binary(op operator, left, right shortcut) shortcut {
 		}
 		return op(l, r)
 	}
+}
+
+// equal spares gojq's parsing of a number that is compared with something else.
+func equal(left, right any) bool {
+	switch right.(type) {
+	case nil, bool, string:
+		return left == right
+	}
+	return gojq.Compare(left, right) == 0
 }
 
 func comparison(holds func(order int) bool) operator {

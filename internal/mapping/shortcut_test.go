@@ -48,7 +48,7 @@ func (g generator) formula(depth int) string {
 		case 'P':
 			text.WriteString(g.pick(".s", ".n", ".o", ".o.s", ".none", ".none.s", ".any.s", "(.s, .t)", "(.o, .o.s)", ".", ".l[0]"))
 		case 'F':
-			text.WriteString(g.pick("length", "tonumber", "tostring", "floor", "round", "ascii_downcase", "ascii_upcase", "trim",
+			text.WriteString(g.pick("length", "tonumber", "tostring", "tojson", "floor", "round", "ascii_downcase", "ascii_upcase", "trim",
 				`ltrimstr("x")`, `rtrimstr(",")`, `startswith("x")`, `endswith(",")`, `split(",")`, `split("")`, `join("-")`, "lower", "upper",
 				"decimal", "decimal_mul(3)", "decimal_sub(.; 1)", "parse_date", `gsub("[x,]"; "y")`, `sub("[0-9]"; "")`, `gsub("^"; "")`, `gsub("("; "")`,
 				`gsub("(?<a>x)"; .a)`, `test("^y"; "i")`, `test("1")`, "own", "tojson", "empty", "(., 1)", "error"))
