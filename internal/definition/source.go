@@ -91,7 +91,8 @@ func (m *Migration) CanReadTwice() bool {
 
 // TypesVary reports whether an item can change in nothing but its types.
 func (m *Migration) TypesVary() bool {
-	return slices.ContainsFunc(m.sources(), func(s *Source) bool { return s.Info.TypesVary })
+	return m.Source.Info.TypesVary || m.Children != nil && m.Children.Info.TypesVary ||
+		slices.ContainsFunc(m.Join, func(join *Join) bool { return join.Info.TypesVary })
 }
 
 // MayMissRows reports whether a read that gave this many pages can have missed a row that moved meanwhile.

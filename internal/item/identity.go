@@ -19,6 +19,9 @@ func NewIdentity(v any) (Identity, error) {
 	if text, ok := Text(v); ok && IsToken(text) {
 		return Identity(`"` + text + `"`), nil
 	}
+	if id, ok := compositeOfTokens(v); ok {
+		return id, nil
+	}
 	texts, err := identityTexts(v)
 	if err != nil {
 		return "", err
@@ -28,6 +31,21 @@ func NewIdentity(v any) (Identity, error) {
 		return "", errors.New("the identity is longer than the limit of 64 KiB")
 	}
 	return Identity(out), err
+}
+
+// compositeOfTokens is a quicker way for the usual composite, whose parts need no escaping.
+func compositeOfTokens(v any) (Identity, bool) {
+	parts, _ := v.([]any)
+	out := append(make([]byte, 0, 128), '[')
+	for _, part := range parts {
+		text, ok := Text(part)
+		if !ok || !IsToken(text) {
+			return "", false
+		}
+		out = append(append(append(out, '"'), text...), '"', ',')
+	}
+	out[len(out)-1] = ']'
+	return Identity(out), len(parts) > 0 && len(out) <= maxIdentity
 }
 
 // identityTexts gives the string of an identity, or the list of a composite's strings.
