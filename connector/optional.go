@@ -83,7 +83,30 @@ type Lister interface {
 	// List gives the key of every record once, in the form that Canonical takes, and returns each's first error as it is.
 	// It changes nothing. A nil result promises that no record was left out, so an outage must be an error.
 	// each may keep the key, and may call the destination's other methods. It must not be called concurrently.
+	//
+	// Where these settings allow no listing, the error wraps [errors.ErrUnsupported]. Where the table or the
+	// like is not there, it may wrap [io/fs.ErrNotExist]. After a *Transient error the engine lists again.
 	List(ctx context.Context, each func(key Object) error) error
+}
+
+// A Comparer compares records with those that it holds, by its own types, for `jetferry compare`.
+// Of any other destination the engine reads the records, and compares their fields as JSON values.
+type Comparer interface {
+	// Compare is a Read that takes no locks. Differing lists the fields of each request's Record that are stored
+	// with another value. The result's Record may leave out nulls, and the fields that are as given but for those of the key.
+	Compare(ctx context.Context, requests []Request) ([]Result, error)
+}
+
+// A Tidier is a destination whose Close removes what killed processes have left.
+type Tidier interface {
+	// KeepLeftovers stops that, for a command that changes nothing. It comes before any other call.
+	KeepLeftovers()
+}
+
+// A Nested destination may reach the same records as one with another Address, as two paths in one folder do.
+type Nested interface {
+	// Base, followed by the text from Canonical, names a record among all destinations. It does no I/O.
+	Base() string
 }
 
 // An Inserter is a Tx that can create records with no Read before.

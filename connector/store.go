@@ -28,6 +28,12 @@ type Store interface {
 	Delete(ctx context.Context, key string) error
 }
 
+// A StoreLister is a Store that can name its keys, so that `jetferry compare` finds extra records.
+type StoreLister interface {
+	// List gives every key once, and returns each's first error as it is. StoreOptions.Timeout does not limit it.
+	List(ctx context.Context, each func(key string) error) error
+}
+
 // StoreOptions describe a Store.
 type StoreOptions struct {
 	// Address tells this store from any other, as "redis://host:6379/0 users:" does. Tracking is bound to it,

@@ -33,6 +33,8 @@ func Destination(t *testing.T, open func(t *testing.T) connector.Destination) {
 		"a key may be read several times":    repeatedReads,
 		"results fit the traits":             resultsFitTraits,
 		"an inexact value is pointed out":    inexactValues,
+		"a list has every key once":          lists,
+		"a comparison is exact":              comparisons,
 		"nothing starts after cancellation":  cancellation,
 		"nothing lands without a permit":     permits,
 	} {

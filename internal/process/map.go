@@ -70,16 +70,9 @@ func (out *output) add(b *batch.Batch, it *batch.Item, from item.Typed) *item.Fa
 	if it.Entry.Refs != nil || t.Def.RefersBack {
 		refs = withOwnKeys(b, t, it, recordingRefs(b, it))
 	}
-	mapped, err := t.Def.Map.Record(from.Value, refs)
-	if err != nil {
-		return t.MapFailure(err)
-	}
-	if err := t.Def.Schema.Validate(mapped); err != nil {
-		return item.Fail(item.Invalid, "%s: the record %v", t.Name, err)
-	}
-	record, failure := out.conversion.Convert(mapped, from)
+	record, failure := t.RecordFor(from, refs, out.conversion)
 	if failure != nil {
-		return t.WrapFailure(failure)
+		return failure
 	}
 	hash, err := out.hasher.Hash(record)
 	if err != nil {

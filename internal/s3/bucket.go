@@ -29,8 +29,9 @@ type Options struct {
 
 // A Bucket is safe for concurrent use. Its methods take whole keys.
 type Bucket struct {
-	name    string
-	connect func() (*connection, error)
+	name     string
+	endpoint string
+	connect  func() (*connection, error)
 	// used says that connect has been called.
 	used atomic.Bool
 	// exists says that the bucket is known to exist, so that a 404 is about the object.
@@ -42,7 +43,7 @@ type Bucket struct {
 // Open does no I/O: settings and credentials are loaded by the first request.
 func Open(l Location, o Options) *Bucket {
 	o.Timeout = cmp.Or(o.Timeout, 10*time.Second)
-	return &Bucket{name: l.Bucket, maxSingle: 5 << 30, connect: sync.OnceValues(func() (*connection, error) {
+	return &Bucket{name: l.Bucket, endpoint: l.endpoint(), maxSingle: 5 << 30, connect: sync.OnceValues(func() (*connection, error) {
 		c, err := connect(l, o)
 		if err != nil {
 			return nil, fmt.Errorf("open %s%s: %w; check the path's parameters and the AWS_* variables", scheme, l.Bucket, err)
@@ -60,6 +61,9 @@ func (b *Bucket) call(operation, key string, request func(*connection) error) er
 	}
 	return b.classify(operation, key, request(c))
 }
+
+// Endpoint is the server's address, or empty for AWS.
+func (b *Bucket) Endpoint() string { return b.endpoint }
 
 // Close drops idle connections.
 func (b *Bucket) Close() {

@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -31,8 +32,21 @@ type Headers struct {
 func unquoted(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
 // List gives the objects whose keys start with prefix, in the server's order.
-func (b *Bucket) List(ctx context.Context, prefix string) (objects []Object, err error) {
-	err = b.call("list", prefix, func(c *connection) error {
+func (b *Bucket) List(ctx context.Context, prefix string) (objects []Object, _ error) {
+	err := b.Each(ctx, prefix, func(object Object) error {
+		objects = append(objects, object)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
+}
+
+// Each is List in constant memory. It returns each's first error as it is.
+func (b *Bucket) Each(ctx context.Context, prefix string, each func(Object) error) error {
+	var stopped error
+	err := b.call("list", prefix, func(c *connection) error {
 		input := &awss3.ListObjectsV2Input{Bucket: &b.name, MaxKeys: aws.Int32(1000)}
 		if prefix != "" {
 			input.Prefix = &prefix
@@ -41,11 +55,13 @@ func (b *Bucket) List(ctx context.Context, prefix string) (objects []Object, err
 		for {
 			page, err := c.client.ListObjectsV2(ctx, input)
 			if err != nil {
-				objects = nil
 				return err
 			}
 			for _, entry := range page.Contents {
-				objects = append(objects, Object{Key: aws.ToString(entry.Key), Size: aws.ToInt64(entry.Size), ETag: unquoted(entry.ETag)})
+				stopped = each(Object{Key: aws.ToString(entry.Key), Size: aws.ToInt64(entry.Size), ETag: unquoted(entry.ETag)})
+				if stopped != nil {
+					return nil
+				}
 			}
 			if aws.ToString(page.NextContinuationToken) == "" {
 				return nil
@@ -53,7 +69,7 @@ func (b *Bucket) List(ctx context.Context, prefix string) (objects []Object, err
 			input.ContinuationToken = page.NextContinuationToken
 		}
 	})
-	return objects, err
+	return cmp.Or(stopped, err)
 }
 
 // Read streams an object. A stream that is cut off or stalls ends with a *retry.Transient, never io.EOF.

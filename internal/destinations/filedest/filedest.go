@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jetferry/jetferry/internal/content"
 
@@ -23,6 +24,8 @@ type files struct {
 	layout
 	traits connector.Traits
 	pool   *connector.Pool
+	// keepsLeftovers keeps Close from changing the folder.
+	keepsLeftovers bool
 }
 
 // New builds a destination. It does no I/O.
@@ -54,6 +57,8 @@ func New(config Config, env connector.Env) (connector.Destination, error) {
 type layout struct {
 	store   store
 	pattern template.Template
+	// depth is the most slashes in a name.
+	depth   int
 	address string
 	// private is the folder for what this destination stages and saves.
 	private string
@@ -64,15 +69,17 @@ func newLayout(d connector.Options, settings content.FilePath) (layout, error) {
 	if err != nil {
 		return layout{}, err
 	}
-	p := layout{pattern: place.Pattern, address: place.ID}
+	p := layout{pattern: place.Pattern, address: place.ID, depth: strings.Count(place.PatternText, "/")}
+	if strings.Contains(place.PatternText, "{+") {
+		p.depth = maxName
+	}
 	// The pattern keeps apart two projects whose migrations share a name and a folder.
 	p.private = fmt.Sprintf("%s/%s.%s.%.8s", hiddenFolder, d.Migration, d.Name, item.HashText(place.PatternText))
 	switch folder := place.Folder.(type) {
 	case *content.Bucket:
 		p.store = &s3Store{Bucket: folder, private: p.private, budget: spoolBudget}
 	case *content.Local:
-		nested := strings.Contains(place.PatternText, "/") || strings.Contains(place.PatternText, "{+")
-		p.store = &localStore{Local: folder, private: p.private, nested: nested}
+		p.store = &localStore{Local: folder, private: p.private, nested: p.depth > 0}
 	}
 	return p, nil
 }
@@ -96,7 +103,17 @@ func (f *files) Quiesce(ctx context.Context) error { return f.store.removeAbando
 
 func (f *files) Clean(ctx context.Context) error { return f.store.clean(ctx) }
 
+// KeepLeftovers implements connector.Tidier.
+func (f *files) KeepLeftovers() { f.keepsLeftovers = true }
+
+// Close removes abandoned files too. If a process was killed before it stored an intent, the
+// engine calls no Quiesce, and the next run may have nothing to write.
 func (f *files) Close() error {
+	if !f.keepsLeftovers {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = f.store.removeAbandoned(ctx)
+	}
 	f.store.Close()
 	return nil
 }

@@ -127,14 +127,6 @@ func (s *localStore) removeAbandoned(ctx context.Context) error {
 	return b.enterStaging(ctx)
 }
 
-// Close removes abandoned files too. If a process was killed before it stored an intent, the
-// engine calls no Quiesce, and the next run may have nothing to write.
-func (s *localStore) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = s.removeAbandoned(ctx)
-}
-
 func (s *localStore) clean(ctx context.Context) error {
 	err := s.InRoot("remove", savedFolder(s.private), func(root *os.Root) error {
 		if s.nested {

@@ -26,13 +26,16 @@ const (
 
 // fileName returns the path of a record's file below the fixed folder.
 func fileName(pattern template.Template, key item.Object) (string, *item.Failure) {
+	if name, listed := key[wholeName].(string); listed {
+		return name, nil
+	}
 	tail, err := pattern.Tail(key, escape)
 	if err != nil {
 		return "", item.Fail(item.Rejected, "path: %v", err)
 	}
 	segments := strings.Split(pattern.Prefix+tail, "/")
 	for i, segment := range segments {
-		if len(segment) >= len(reserved) && strings.EqualFold(segment[:len(reserved)], reserved) {
+		if isReserved(segment) {
 			segment = "%2E" + segment[1:]
 		}
 		segments[i] = shorten(segment)
@@ -42,6 +45,10 @@ func fileName(pattern template.Template, key item.Object) (string, *item.Failure
 		return "", item.Fail(item.Rejected, "path %s is not UTF-8, or is longer than the limit of 1,024 bytes; map a shorter one", item.Preview(name))
 	}
 	return name, nil
+}
+
+func isReserved(segment string) bool {
+	return len(segment) >= len(reserved) && strings.EqualFold(segment[:len(reserved)], reserved)
 }
 
 // escape turns text into one path segment. It changes as little as it can while keeping different texts different.

@@ -19,6 +19,10 @@ type store interface {
 	begin() batch
 	// fold returns equal texts for names that reach the same file.
 	fold(name string) string
+	// base names the folder among all others, and ends in a slash.
+	base() string
+	// list gives the names of the files that start with prefix. It may leave out those with more than depth slashes.
+	list(ctx context.Context, prefix string, depth int, each func(name string) error) error
 	// removeAbandoned removes what killed processes had staged, if it can tell that from work in progress.
 	removeAbandoned(ctx context.Context) error
 	// clean removes what the destination keeps for the context's vault.

@@ -32,6 +32,7 @@ type Config struct {
 	Delete *Operation `yaml:"delete" default:"~DELETE of <url>" doc:"How a record is removed."`
 	Create *Create    `yaml:"create" doc:"How a record is made, where the API assigns the key fields that it lacks."`
 	Find   *Find      `yaml:"find" doc:"How a record is looked for by its <match> fields. It also resolves a create whose reply was lost."`
+	List   *List      `yaml:"list" doc:"How all records are listed, so that <jetferry compare> finds the extra ones."`
 	Batch  *Batch     `yaml:"batch" doc:"Operations that carry many records in one request."`
 
 	Content *Content `yaml:"content" doc:"The file that a create or an update with the format <multipart> or <raw> uploads."`
@@ -65,6 +66,7 @@ func (h *Config) Check() error {
 		h.complete("update", h.Update, http.MethodPut),
 		h.complete("delete", h.Delete, http.MethodDelete),
 		h.completeCreate(),
+		h.completeList(),
 		h.completeBatch(),
 		h.completeReferrers(),
 		h.checkContent(),
@@ -125,7 +127,7 @@ func (h *Config) complete(key string, o *Operation, method string) error {
 		return connector.BadSetting(key, otherHost)
 	case o.uploads() && !writes:
 		return connector.BadSetting(key, "cannot have the format %s, which is for a single create or update", o.Format)
-	case o.Method == http.MethodGet && !slices.Contains([]string{"read", "find", "referrers", "batch"}, key):
+	case o.Method == http.MethodGet && !slices.Contains([]string{"read", "find", "list", "referrers", "batch"}, key):
 		return connector.BadSetting(key, "cannot use GET, which caches and proxies may repeat or answer themselves; use POST")
 	case o.Method == http.MethodDelete && key != "delete" && key != "batch":
 		return connector.BadSetting(key, "cannot use DELETE; leave method out, or use POST")
@@ -159,6 +161,13 @@ func (h *Config) completeCreate() error {
 		return err
 	}
 	return h.complete("find", &h.Find.Operation, readMethod(&h.Find.Operation))
+}
+
+func (h *Config) completeList() error {
+	if h.List == nil {
+		return nil
+	}
+	return h.complete("list", &h.List.Operation, readMethod(&h.List.Operation))
 }
 
 func (h *Config) completeBatch() error {

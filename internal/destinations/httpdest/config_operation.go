@@ -134,16 +134,41 @@ func (f *Find) Check() error {
 		return errors.New(`needs "url": where to search, such as ${API}/contacts?email={email}`)
 	}
 	f.Operation.Body = f.Body
-	inBody := f.Body != nil && slices.Contains(f.Body.VariablesRead(), "cursor")
+	return f.checkPaged(f.Paginate, f.MaxPages)
+}
+
+// List gives all records of a destination.
+type List struct {
+	Operation
+	// Body takes the place of Operation.Body, which has no $cursor.
+	Body     *mapping.Expr    `yaml:"body" jq:"cursor" doc:"Gives the request's body."`
+	Paginate *paging.Settings `yaml:"paginate" default:"~follow the Link header, or a next link in the reply" doc:"How to ask for the next page."`
+	MaxPages int              `yaml:"max_pages" default:"100000" doc:"The most pages of the list."`
+}
+
+func (l *List) Check() error {
 	switch {
-	case f.MaxPages == 0:
+	case l.URL == "":
+		return errors.New(`needs "url": where all records are listed, such as ${API}/contacts`)
+	case len(l.takenFields()) > 0:
+		return connector.BadSetting("url", "lists all records, so neither it nor its headers can take the {field} of one")
+	}
+	l.Operation.Body = l.Body
+	return l.checkPaged(l.Paginate, l.MaxPages)
+}
+
+// checkPaged is Check for an operation that reads pages.
+func (o *Operation) checkPaged(paginate *paging.Settings, maxPages int) error {
+	inBody := o.Body != nil && slices.Contains(o.Body.VariablesRead(), "cursor")
+	switch {
+	case maxPages == 0:
 		return connector.BadSetting("max_pages", "must be 1 or more")
-	case f.Paginate != nil && f.Paginate.Type != paging.ByURL:
-		return cmp.Or(f.Paginate.SetDefaults(f.URL, inBody), f.Operation.Check())
+	case paginate != nil && paginate.Type != paging.ByURL:
+		return cmp.Or(paginate.SetDefaults(o.URL, inBody), o.Check())
 	case inBody:
 		return connector.BadSetting("body", "reads $cursor, which needs `paginate` of the type cursor, page or offset")
 	}
-	return f.Operation.Check()
+	return o.Check()
 }
 
 // A Referrer lists the records that refer to one that is about to be deleted.

@@ -18,7 +18,15 @@ import (
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
-// A page is one reply to find.
+// A pagedOperation is find or list.
+type pagedOperation struct {
+	*operation
+	// paginate is nil where only links are followed.
+	paginate *paging.Settings
+	maxPages int
+}
+
+// A page is one reply to find or list.
 type page struct {
 	reply
 	listing
@@ -28,58 +36,67 @@ type page struct {
 
 // listAll reads the pages of a search for some values, and ends the job with how that went.
 func (d *destination) listAll(ctx context.Context, j *job, match item.Object) (all listing, err error) {
-	settings := d.settings.Find
-	request, err := d.finder.emptyRequest(match)
+	o := pagedOperation{d.finder, d.settings.Find.Paginate, d.settings.Find.MaxPages}
+	all.whyCut, err = d.eachPage(ctx, j, o, match, func(records []item.Object) error {
+		all.records = append(all.records, records...)
+		return nil
+	})
+	all.more = all.whyCut != ""
+	return all, err
+}
+
+// eachPage gives the records of each page, and ends the job with how that went. whyCut is empty unless there are further pages.
+func (d *destination) eachPage(ctx context.Context, j *job, o pagedOperation, match item.Object, each func([]item.Object) error) (whyCut string, err error) {
+	request, err := o.emptyRequest(match)
 	if failure, unsendable := errors.AsType[*item.Failure](err); unsendable {
 		j.fail(failure)
-		return all, nil
+		return "", nil
 	}
-	pager := paging.Pager{Settings: settings.Paginate, Address: request.URL, HasCredentials: true}
+	pager := paging.Pager{Settings: o.paginate, Address: request.URL, HasCredentials: true}
 	at := pager.First()
 	// Where nothing tells whether pages count from 0, start with the page that the API gives unasked, and go on with page 1.
-	unnumbered := settings.Paginate != nil && settings.Paginate.AssumesPageOne && settings.Paginate.Param != ""
+	unnumbered := o.paginate != nil && o.paginate.AssumesPageOne && o.paginate.Param != ""
 	seen, listed := map[item.Hash]bool{}, 0
 	for pages := 1; ; pages++ {
 		var p page
-		result, err := d.try(ctx, "find", []*job{j}, func(ctx context.Context) (err error) {
+		result, err := d.try(ctx, o.name, []*job{j}, func(ctx context.Context) (err error) {
 			var cursor any
 			request.URL, cursor, err = pager.Request(at)
 			if unnumbered && pages == 1 {
 				request.URL = pager.URLWithSize()
 			}
 			if err == nil {
-				p, err = d.listPage(ctx, request, match, cursor, pages > 1)
+				p, err = d.listPage(ctx, o.operation, request, match, cursor, pages > 1)
 			}
 			return err
 		})
 		result.Absence = p.absence
 		j.end(result)
 		if !j.ok() || p.status == 0 {
-			return all, err
+			return "", err
 		}
 		hash := item.HashText(fmt.Sprint(p.listed, d.keysText(p.records)))
 		repeated := seen[hash] && len(p.records) > 0
 		if !repeated {
-			seen[hash], listed, all.records = true, listed+p.listed, append(all.records, p.records...)
+			seen[hash], listed = true, listed+p.listed
+			if err := each(p.records); err != nil {
+				return "", err
+			}
 		}
-		next, err := d.finder.nextPage(pager, at, p)
+		next, err := o.nextPage(pager, at, p)
 		switch {
 		case err != nil:
-			all.whyCut = err.Error()
-		case next == nil && d.endsEarly(p, listed):
-			all.whyCut = "set find.paginate as the API documents it, or check that the API knows the filter in find.url"
+			return err.Error(), nil
+		case next == nil && o.endsEarly(p, listed):
+			return fmt.Sprintf("set %s.paginate as the API documents it, or check that the API knows the filter in %[1]s.url", o.name), nil
 		case next == nil:
-			return all, nil
+			return "", nil
 		case repeated && (!unnumbered || pages > 2):
-			all.whyCut = "a page came twice, so check find.paginate; if the API repeats its last page, set `more` there"
-		case pages >= settings.MaxPages:
-			all.whyCut = fmt.Sprintf("the limit of find.max_pages is %d, so raise it, or use a filter that the API knows", pages)
+			return fmt.Sprintf("a page came twice, so check %s.paginate; if the API repeats its last page, set `more` there", o.name), nil
+		case pages >= o.maxPages:
+			return fmt.Sprintf("the limit of %s.max_pages is %d, so raise it, or use a filter that the API knows", o.name, pages), nil
 		case !unnumbered || pages > 1:
 			at = *next
-		}
-		if all.whyCut != "" {
-			all.more = true
-			return all, nil
 		}
 	}
 }
@@ -92,8 +109,7 @@ func (d *destination) keysText(records []item.Object) (keys []string) {
 }
 
 // listPage reads one page. It returns one with no reply if the API says that there is none.
-func (d *destination) listPage(ctx context.Context, request httpclient.Request, match item.Object, cursor any, later bool) (page, error) {
-	o := d.finder
+func (d *destination) listPage(ctx context.Context, o *operation, request httpclient.Request, match item.Object, cursor any, later bool) (page, error) {
 	if o.Body != nil || o.Method != http.MethodGet && len(o.url.Fields()) == 0 {
 		body, err := o.bodyOf(match, cursor)
 		if err == nil {
@@ -110,18 +126,20 @@ func (d *destination) listPage(ctx context.Context, request httpclient.Request, 
 	case gone(err) && (strings.HasSuffix(path, "}") && !later || calledMissing(err)):
 		return page{listing: listing{absence: absenceOf(reply, err, match)}}, nil
 	case later && (gone(err) || statusOf(err) == http.StatusBadRequest):
-		return page{}, deny(item.Rejected, "%v; if that is how the API ends its pages, set `more` under find.paginate", err)
+		return page{}, deny(item.Rejected, "%v; if that is how the API ends its pages, set `more` under %s.paginate", err, o.name)
 	case gone(err):
-		return page{}, deny(item.Rejected, "%v; check find.url. If that is how the API says that nothing matches, call it \"missing\" in `outcome`", err)
+		return page{}, deny(item.Rejected, "%v; check %s.url. If that is how the API says that nothing matches, call it \"missing\" in `outcome`", err, o.name)
 	case err != nil:
 		return page{}, o.classify(err)
 	}
 	entries, err := o.records(reply, true, []any{match})
 	if err != nil {
-		return page{}, deny(item.Rejected, "the reply to find %v", err)
+		return page{}, deny(item.Rejected, "the reply to %s %v", o.name, err)
 	}
 	p := page{reply: reply, listing: listing{records: recordsOf(entries)}, listed: max(len(entries), o.served(reply))}
-	_, err = d.soughtIn(p.records, match)
+	if o == d.finder {
+		_, err = d.soughtIn(p.records, match)
+	}
 	return p, err
 }
 
@@ -191,13 +209,12 @@ func nextLinkIn(v any) string {
 }
 
 // endsEarly reports whether the last page that can be reached says that there are more than the listed entries.
-func (d *destination) endsEarly(last page, listed int) bool {
-	paginate := d.settings.Find.Paginate
-	if paginate != nil && (paginate.More != nil || last.listed == 0) {
+func (o pagedOperation) endsEarly(last page, listed int) bool {
+	if o.paginate != nil && (o.paginate.More != nil || last.listed == 0) {
 		// Many APIs give a cursor even on the last page.
 		return false
 	}
-	return d.finder.hasNextPage(last.reply, listed)
+	return o.hasNextPage(last.reply, listed)
 }
 
 func plainName(name string) string { return strings.ToLower(separators.ReplaceAllString(name, "")) }
