@@ -32,12 +32,12 @@ linters:
         engine:
           files: ["**/internal/engine/**", "!$test"]
           deny: [*cli, &ui {pkg: github.com/jetferry/jetferry/internal/ui}]
-        preflight-reference:
-          files: ["**/internal/{preflight,reference}/**", "!$test"]
+        preflight-compare-reference:
+          files: ["**/internal/{preflight,compare,reference}/**", "!$test"]
           deny: [*cli, *ui, &engine {pkg: github.com/jetferry/jetferry/internal/engine}]
         discover-process-rollback-verify-transfer:
           files: ["**/internal/{discover,process,rollback,verify,transfer}/**", "!$test"]
-          deny: [*cli, *ui, *engine, &preflight {pkg: github.com/jetferry/jetferry/internal/preflight}, &reference {pkg: github.com/jetferry/jetferry/internal/reference}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
+          deny: [*cli, *ui, *engine, &preflight {pkg: github.com/jetferry/jetferry/internal/preflight}, {pkg: github.com/jetferry/jetferry/internal/compare}, &reference {pkg: github.com/jetferry/jetferry/internal/reference}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
         batch:
           files: ["**/internal/batch/**", "!$test"]
           deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, &verify {pkg: github.com/jetferry/jetferry/internal/verify}, &transfer {pkg: github.com/jetferry/jetferry/internal/transfer}]

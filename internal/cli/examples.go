@@ -44,6 +44,11 @@ var examples = map[string]string{
 	"verify": `
   jetferry verify  # exit 3 if a record was changed or is missing
   jetferry verify contacts --json`,
+	"compare": `
+  jetferry compare                          # exit 3 unless every destination equals its mapped source
+  jetferry compare orders --show 5 --json
+  jetferry compare --ignore updated_at      # pass over a field
+  jetferry compare --ignore-extra           # for a destination that others write to as well`,
 	"runs": `
   jetferry runs contacts  # find the number for rollback --run
   jetferry runs contacts --json`,

@@ -16,8 +16,7 @@ import (
 func (a *app) verifyCommand() *cobra.Command {
 	var o verify.Options
 	cmd := &cobra.Command{Use: "verify [NAME…]", Short: "Read the destination back, and name the records that were changed or are missing"}
-	cmd.Flags().IntVar(&o.Show, "show", 1000, "name up to `N` records of each migration")
-	cmd.Flags().StringSliceVar(&o.Ignore, "ignore", nil, "do not compare this `FIELD`, such as one that can be written but not read; repeats")
+	addDifferenceFlags(cmd, &o.Show, &o.Ignore)
 	cmd.RunE = a.action(func(ctx context.Context, names []string) error {
 		var bar progressBar
 		if a.console.terminal {
@@ -33,6 +32,12 @@ func (a *app) verifyCommand() *cobra.Command {
 		return conclude(a, reports, err, func(r verify.Report) bool { return !r.Clean() })
 	})
 	return cmd
+}
+
+// addDifferenceFlags adds the flags that verify and compare share.
+func addDifferenceFlags(cmd *cobra.Command, show *int, ignore *[]string) {
+	cmd.Flags().IntVar(show, "show", 1000, "name up to `N` records of each migration")
+	cmd.Flags().StringSliceVar(ignore, "ignore", nil, "do not compare this `FIELD`, such as one that can be written but not read; repeats")
 }
 
 func verifyCounts(r verify.Report) string {

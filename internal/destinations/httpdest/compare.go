@@ -15,6 +15,9 @@ func (d *destination) Compare(ctx context.Context, requests []connector.Request)
 	// A form has no other way to send null.
 	nullIsEmpty := d.updater.Format.isForm() || d.creator != nil && d.creator.Format.isForm()
 	for i, result := range results {
+		if requests[i].Key == nil && d.finder == nil {
+			results[i] = connector.Result{Failure: item.Fail(item.Rejected, "no tracking has its key, and there is no way to look for it; add find under http")}
+		}
 		if result.Record == nil {
 			continue
 		}
