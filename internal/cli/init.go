@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,8 +44,10 @@ type initJSON struct {
 }
 
 func (a *app) initCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "init [DIR]", Short: "Write a small migration that runs at once, with no server", Args: cobra.MaximumNArgs(1)}
-	cmd.RunE = a.actionWithoutEngine(func(_ context.Context, args []string) error {
+	cmd := &cobra.Command{Use: "init [DIR]", Short: "Write a small migration that runs at once, or one that copies a database", Args: cobra.MaximumNArgs(1)}
+	var database databaseFlags
+	database.add(cmd.Flags())
+	cmd.RunE = a.actionWithoutEngine(func(ctx context.Context, args []string) error {
 		if cmd.Flags().Lookup("config").Changed && filepath.Base(a.configPath) != "jetferry.yaml" {
 			return engine.Usagef("init writes jetferry.yaml, but --config or JETFERRY_CONFIG names %s; leave that out", a.configPath)
 		}
@@ -52,43 +55,66 @@ func (a *app) initCommand() *cobra.Command {
 		if len(args) > 0 {
 			dir = filepath.Clean(args[0])
 		}
-		result, err := a.writeStarter(dir)
-		switch {
-		case err != nil:
+		if !slices.ContainsFunc([]string{"from", "to", "tables", "exclude"}, cmd.Flags().Changed) {
+			return a.initExample(dir)
+		}
+		options, err := database.options(cmd.Flags())
+		if err != nil {
 			return err
-		case a.json:
-			printJSON(result)
-			return nil
 		}
-		for _, path := range result.Created {
-			fmt.Println("created", path)
-		}
-		for _, path := range result.Kept {
-			fmt.Println("kept   ", path)
-		}
-		fmt.Println("\nNext:")
-		if dir != "." {
-			fmt.Println("  cd", shellWord(dir))
-		}
-		fmt.Print(nextCommands)
-		return nil
+		return a.initDatabase(ctx, dir, options)
 	})
 	return cmd
 }
 
-func (a *app) writeStarter(dir string) (result initJSON, err error) {
-	files := []starterFile{
-		{"jetferry.yaml", starterDefinition, true},
-		{"contacts.csv", starterRows, true},
-		{"jetferry.schema.json", reference.Schema(a.registry), false},
-		{".gitignore", []byte(".jetferry/\n/out/\n"), false},
+func (a *app) initExample(dir string) error {
+	files := []starterFile{{"jetferry.yaml", starterDefinition, true}, {"contacts.csv", starterRows, true}}
+	if err := refuseExisting(dir, files[0].name, files[1].name); err != nil {
+		return err
 	}
-	for _, f := range files {
-		path := filepath.Join(dir, f.name)
-		if _, err := os.Lstat(path); err == nil && f.essential {
-			return result, fmt.Errorf("%s exists, so nothing was written; name a new folder, as in `jetferry init demo`", path)
+	result, err := a.writeStarter(dir, files, ".jetferry/\n/out/\n")
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		printJSON(result)
+		return nil
+	}
+	result.print()
+	printNext(dir, nextCommands)
+	return nil
+}
+
+func (result initJSON) print() {
+	for _, path := range result.Created {
+		fmt.Println("created", path)
+	}
+	for _, path := range result.Kept {
+		fmt.Println("kept   ", path)
+	}
+}
+
+func printNext(dir, commands string) {
+	fmt.Println("\nNext:")
+	if dir != "." {
+		fmt.Println("  cd", shellWord(dir))
+	}
+	fmt.Print(commands)
+}
+
+func refuseExisting(dir string, names ...string) error {
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if _, err := os.Lstat(path); err == nil {
+			return fmt.Errorf("%s exists, so nothing was written; name a new folder, as in `jetferry init demo`", path)
 		}
 	}
+	return nil
+}
+
+// writeStarter adds the files that every project has.
+func (a *app) writeStarter(dir string, files []starterFile, ignored string) (result initJSON, err error) {
+	files = append(files, starterFile{"jetferry.schema.json", reference.Schema(a.registry), false}, starterFile{".gitignore", []byte(ignored), false})
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return result, fmt.Errorf("%w; name a folder that you can write to", err)
 	}

@@ -1,0 +1,71 @@
+package scaffold
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/schema"
+	"github.com/jetferry/jetferry/internal/suggest"
+)
+
+// choose applies --tables and --exclude.
+func choose(all []schema.Name, o Options) ([]schema.Name, error) {
+	if len(all) == 0 {
+		return nil, badChoice("%s has no tables, or none that this user may see; check --from", o.From.Address)
+	}
+	wanted, badTables := matching(all, "--tables", o.Tables)
+	excluded, badExclude := matching(all, "--exclude", o.Exclude)
+	if err := errors.Join(badTables, badExclude); err != nil {
+		return nil, err
+	}
+	chosen := slices.DeleteFunc(slices.Clone(all), func(name schema.Name) bool { return len(o.Tables) > 0 && !wanted[name] || excluded[name] })
+	if len(chosen) == 0 {
+		return nil, badChoice("--exclude leaves no table to copy")
+	}
+	return chosen, nil
+}
+
+// matching takes a pattern as a name if some table has it, since a name may hold * or [.
+func matching(all []schema.Name, flag string, patterns []string) (map[schema.Name]bool, error) {
+	texts, matched := sqldb.Map(all, schema.Name.String), map[schema.Name]bool{}
+	var faults []error
+	for _, pattern := range patterns {
+		isName, found := slices.Contains(texts, pattern), false
+		for i, text := range texts {
+			// A slash in a name is not a separator. A bad pattern matches nothing.
+			isMatch, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(text, "/", "\x00"))
+			if text == pattern || isMatch && !isName {
+				matched[all[i]], found = true, true
+			}
+		}
+		if !found {
+			faults = append(faults, badChoice("%s %q matches no table; did you mean %q?", flag, pattern, suggest.Nearest(pattern, texts)))
+		}
+	}
+	return matched, errors.Join(faults...)
+}
+
+// places pairs tables of the source with those that the destination has. Exact names go first, and no table is used twice.
+func (b *builder) places(names []schema.Name) map[schema.Name]schema.Name {
+	to := b.destination.Database
+	places, free := map[schema.Name]schema.Name{}, slices.Clone(to.Tables)
+	for _, equal := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
+		for _, name := range names {
+			wanted := name
+			if !to.Dialect.Syntax().Namespaces && slices.Contains(names, schema.Name{Name: name.Name}) && name.Schema != "" {
+				wanted = schema.Name{Name: name.Schema + "_" + name.Name}
+			} else if !to.Dialect.Syntax().Namespaces || name.Schema == to.DefaultSchema {
+				wanted.Schema = ""
+			}
+			i := slices.IndexFunc(free, func(have schema.Name) bool { return equal(have.Schema, wanted.Schema) && equal(have.Name, wanted.Name) })
+			if _, placed := places[name]; i >= 0 && !placed {
+				places[name] = free[i]
+				free = slices.Delete(free, i, i+1)
+			}
+		}
+	}
+	return places
+}
