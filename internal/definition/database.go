@@ -29,7 +29,7 @@ type Table struct {
 	From        string            `yaml:"from" default:"~the migration's name" doc:"The table to read."`
 	To          string            `yaml:"to" default:"~the migration's name" doc:"The table to write."`
 	Query       string            `yaml:"query" under:"reader" doc:"One SELECT, in place of <from>."`
-	Identity    *mapping.Expr     `yaml:"identity" default:"~the fields of <key>" under:"migration" doc:"As in a migration. It is needed where <map> renames the key."`
+	Identity    *mapping.Expr     `yaml:"identity" default:"~the fields of <key>, or the row's hash" under:"migration" doc:"As in a migration. It is needed where <map> renames the key."`
 	Where       *mapping.Expr     `yaml:"where" under:"migration" doc:"As in a migration."`
 	DependsOn   []string          `yaml:"depends_on" under:"migration" doc:"As in a migration."`
 	Incremental *Incremental      `yaml:"incremental" under:"migration" doc:"As in a migration."`
@@ -39,6 +39,8 @@ type Table struct {
 	Existing    Existing          `yaml:"existing" enum:"update keep fail" under:"destination" doc:"As in a destination."`
 	Owned       bool              `yaml:"owned" under:"destination" doc:"As in a destination."`
 	Generated   bool              `yaml:"generated" under:"writer" doc:"As in a <sql> destination."`
+	Filled      []string          `yaml:"filled" under:"writer" doc:"As in a <sql> destination."`
+	GroupBy     *mapping.Expr     `yaml:"group_by" default:"~what <map> and <where> give" under:"reader" doc:"As in a <sql> source."`
 	Checks      string            `yaml:"checks" enum:"during after" under:"writer" doc:"As in a <sql> destination."`
 	Bytes       map[string]string `yaml:"bytes" under:"writer" doc:"As in a <sql> destination."`
 }
@@ -132,6 +134,12 @@ func (r Registry) tableMigration(database *node, table pair, first *node) *node 
 		with("source", written.object().with("sql", reader)).
 		with("identity", written.scalar(identityOf(written.get("key").asList()))).
 		with("destinations", written.object().with("db", destination))
+	if written.get("keyless").kind != nullNode {
+		migration.with("identity", written.scalar(fmt.Sprintf(".[%q]", item.RowField)))
+		if groupBy := r.groupingOf(written); groupBy != "" {
+			reader.with("group_by", written.scalar(groupBy))
+		}
+	}
 
 	places := map[string]*node{"migration": migration, "reader": reader, "destination": destination, "writer": writer}
 	for _, field := range r.Keys(reflect.TypeFor[Table]()) {
@@ -144,6 +152,24 @@ func (r Registry) tableMigration(database *node, table pair, first *node) *node 
 	}
 	dependsOn := written.get("depends_on")
 	return migration.with("depends_on", &node{kind: listNode, line: dependsOn.line, items: slices.Concat(first.items, dependsOn.asList())})
+}
+
+// groupingOf gives jq by which the rows of a keyless table that `map` makes one record of count as copies.
+// It gives none where the source cannot evaluate `map`, or sees only some rows. Such rows then fail as a collision.
+func (r Registry) groupingOf(table *node) string {
+	if table.get("map").kind != scalarNode || table.get("incremental").kind != nullNode {
+		return ""
+	}
+	// An expression may end in a comment.
+	text := "(" + table.get("map").text + "\n)"
+	if where := table.get("where"); where.kind == scalarNode {
+		text += ", ((" + where.text + "\n) | not)"
+	}
+	// The fault of an expression is reported where it is written.
+	if expr, err := (mapping.Scope{Functions: r.Functions}).Compile(text); err != nil || len(expr.Targets()) > 0 {
+		return ""
+	}
+	return text
 }
 
 var plainField = regexp.MustCompile(`^[A-Za-z_]\w*$`)

@@ -11,18 +11,34 @@ import (
 
 // Empty stands in for a destination whose table is yet to be created. It has no records, and takes keys as they are spelt.
 // Pass it to Overlay.Wrap, which keeps writes from reaching it.
-func Empty(d connector.Destination) connector.Direct { return empty{d} }
+func Empty(d connector.Destination) connector.Direct {
+	if maker, ok := d.(keyMaker); ok {
+		return converting{empty{d}, maker}
+	}
+	return empty{d}
+}
+
+// A keyMaker is a destination whose records get their key from its conversion, which needs no table for that.
+type keyMaker interface {
+	connector.Converter
+	MakesKeys()
+}
+
+type converting struct {
+	empty
+	connector.Converter
+}
 
 type empty struct{ connector.Destination }
 
 func (empty) Canonical(_ context.Context, keys []item.Object) ([]connector.Name, error) {
 	names := make([]connector.Name, len(keys))
 	for i, key := range keys {
-		hash, err := item.HashOf(key)
+		text, err := item.Encode(key)
 		if err != nil {
 			return nil, err
 		}
-		names[i].Text = hash.String()
+		names[i].Text = item.HashText(string(text)).String()
 	}
 	return names, nil
 }

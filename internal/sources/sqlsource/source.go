@@ -1,7 +1,7 @@
 // Package sqlsource reads items from a SQL table or query. What differs between databases is behind sqldb.Dialect.
 //
 // Start at Read in source.go. bind.go binds the query's parameters, and row.go decodes its rows.
-// snapshot.go and turn.go let the sources of a command read one snapshot.
+// snapshot.go and turn.go let the sources of a command read one snapshot, and keyless.go counts equal rows.
 package sqlsource
 
 import (
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sources"
 	"github.com/jetferry/jetferry/internal/sqldb"
@@ -59,6 +60,9 @@ func (s *source) Read(ctx context.Context, q connector.Query, emit func(connecto
 		return connector.BadQuery(b.err)
 	}
 	query := sqldb.Query{SQL: text, Args: b.args}
+	if s.config.Keyless {
+		return s.readKeyless(ctx, query, q.Sample, emit)
+	}
 	if !s.buffersRows() || s.sharedSnapshot(ctx) != nil {
 		return s.readWithRetries(ctx, query, emit)
 	}
@@ -185,6 +189,9 @@ func selectAll(table *sqldb.Table) string {
 func (s *source) checkColumns(names []string) error {
 	if len(names) == 0 {
 		return errors.New("it gives no columns; it must be one SELECT")
+	}
+	if s.config.Keyless {
+		names = append(names, item.RowField, item.CopiesField)
 	}
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
