@@ -10,7 +10,9 @@ var examples = map[string]string{
   jetferry rollback --all`,
 	"init": `
   jetferry init       # into the current folder
-  jetferry init demo  # into demo/, which is created`,
+  jetferry init demo  # into demo/, which is created
+  jetferry init shop --from mysql://root@localhost/shop --to postgres://localhost/shop
+  jetferry init shop --from sqlite:shop.db --to "$DATABASE_URL" --exclude 'tmp_*'`,
 	"check": `
   jetferry check
   jetferry check contacts --rows 500  # try more rows of one migration

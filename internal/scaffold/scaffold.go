@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
@@ -146,7 +147,8 @@ func (b *builder) readTable(ctx context.Context, name schema.Name, places map[sc
 	e := &entry{Table: t, filters: map[*schema.Column]string{}}
 	switch {
 	case exists:
-		t.To = place
+		// What has been noted so far concerns DDL.
+		t.To, t.Notes = place, nil
 		return e, b.fit(ctx, e)
 	case name.Schema == b.destination.DefaultSchema && b.destination.Dialect.Syntax().Namespaces:
 		t.To.Schema = ""
@@ -165,6 +167,9 @@ func (b *builder) result(ddl schema.DDL) Result {
 		if e.Key != nil {
 			e.key = schema.Names(e.Key.Columns())
 		}
+	}
+	if r.Existing != nil {
+		r.NotCarried = append(r.NotCarried, "the types, indexes and constraints of the tables that are there already: "+strings.Join(r.Existing, ", "))
 	}
 	r.NotCarried, r.Warnings = sqldb.Map(r.NotCarried, oneLine), sqldb.Map(b.warnings, oneLine)
 	r.Files = b.files(ddl, r)
