@@ -113,32 +113,43 @@ func BenchmarkCSVToPostgreSQL(b *testing.B) {
 	}
 }
 
-// BenchmarkMariaDBToPostgreSQL copies a table of mixed types with a text key, with jetferry and with pgloader.
-// The rows are read in the order of their keys, which are hashes.
-func BenchmarkMariaDBToPostgreSQL(b *testing.B) {
-	if _, err := exec.LookPath("pgloader"); err != nil {
-		b.Skip("pgloader is not installed")
-	}
-	f, rows, from := newFigures(b), 500_000 / *shrink, sqltest.MariaDB(b)
+func mariaDBOrders(b *testing.B, rows int) *sqltest.DB {
+	from := sqltest.MariaDB(b)
 	from.Exec(`CREATE TABLE orders (code varchar(32) PRIMARY KEY, customer bigint, quantity int, total decimal(12, 2), weight double,
 		paid boolean, placed datetime(6), due date, status varchar(20), note text)`,
 		fmt.Sprintf(`INSERT INTO orders SELECT md5(seq), seq * 7919, seq %% 50, seq %% 99991 / 100, seq / 8, seq %% 3 > 0,
 		'2020-01-01' + INTERVAL seq * 1000003 MICROSECOND, '2024-01-01' + INTERVAL seq %% 900 DAY, elt(1 + seq %% 3, 'new', 'paid', 'sent'),
 		if(seq %% 5 = 0, NULL, concat('Leave it with Zoë at number ', seq)) FROM seq_1_to_%d ORDER BY 1`, rows))
-	for b.Loop() {
-		db := sqltest.Postgres(b)
-		// pgloader writes to the schema that has the name of the source's database.
-		schema := path.Base(from.URL)
-		db.Exec(`CREATE TABLE ours (code text PRIMARY KEY, customer bigint, quantity int, total numeric(12, 2), weight float8,
-			paid boolean, placed timestamp, due date, status text, note text)`,
-			"CREATE SCHEMA "+schema, "CREATE TABLE "+schema+".orders (LIKE ours INCLUDING ALL)")
-		p := newProject(b, `
+	return from
+}
+
+// ordersToPostgres is a migration of mariaDBOrders into the new table ours.
+func ordersToPostgres(b *testing.B, from, db *sqltest.DB) *project {
+	db.Exec(`CREATE TABLE ours (code text PRIMARY KEY, customer bigint, quantity int, total numeric(12, 2), weight float8,
+		paid boolean, placed timestamp, due date, status text, note text)`)
+	return newProject(b, `
 migrations:
 	m:
 		source: {sql: {url: "${FROM}", table: orders}}
 		identity: .code
 		destinations: {db: {key: [code], sql: {url: "${DB}", table: ours}}}
 `, "FROM="+from.URL, "DB="+db.URL)
+}
+
+// BenchmarkMariaDBToPostgreSQL copies a table of mixed types with a text key, with jetferry and with pgloader.
+// The rows are read in the order of their keys, which are hashes.
+func BenchmarkMariaDBToPostgreSQL(b *testing.B) {
+	if _, err := exec.LookPath("pgloader"); err != nil {
+		b.Skip("pgloader is not installed")
+	}
+	f, rows := newFigures(b), 500_000 / *shrink
+	from := mariaDBOrders(b, rows)
+	for b.Loop() {
+		db := sqltest.Postgres(b)
+		// pgloader writes to the schema that has the name of the source's database.
+		schema := path.Base(from.URL)
+		p := ordersToPostgres(b, from, db)
+		db.Exec("CREATE SCHEMA "+schema, "CREATE TABLE "+schema+".orders (LIKE ours INCLUDING ALL)")
 		rest(db)
 		pgloader := f.time("pgloader", func() { p.tool("pgloader", "-D", p.path("pgloader"), "--with", "data only", from.URL, db.URL) })
 		rest(db)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/compare"
 	"github.com/jetferry/jetferry/internal/engine"
+	"github.com/jetferry/jetferry/internal/item"
 )
 
 func (a *app) compareCommand() *cobra.Command {
@@ -94,8 +95,8 @@ func describeDifference(out *strings.Builder, d compare.Difference) {
 	if d.Destination == "" {
 		line = string(d.Verdict)
 	}
-	if d.Identity != nil {
-		line = "item " + string(d.Identity) + ": " + line
+	if d.Identity != "" {
+		line = "item " + item.Shorten(d.Identity.String(), 200) + ": " + line
 	}
 	if d.Reason != "" {
 		line += ": " + d.Reason

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/secret"
 )
 
@@ -72,7 +73,7 @@ func worse(a, b Verdict) Verdict {
 // A Difference is a record that is not known to be equal. An extra one has no Identity, and an item that has no record no Destination.
 type Difference struct {
 	Verdict     Verdict        `json:"verdict"`
-	Identity    jsontext.Value `json:"identity,omitzero"`
+	Identity    item.Identity  `json:"identity,omitzero"`
 	Destination string         `json:"destination,omitzero"`
 	Key         jsontext.Value `json:"key,omitzero"`
 	Fields      []Field        `json:"fields,omitempty"`

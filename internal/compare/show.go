@@ -58,13 +58,7 @@ func (v shownValue) around(offset int) jsontext.Value {
 
 func show(v any) jsontext.Value { return newShownValue(v).around(0) }
 
-func showIdentity(id item.Identity) jsontext.Value {
-	v, err := item.Decode([]byte(id))
-	if err != nil {
-		return nil
-	}
-	return show(v)
-}
+func showIdentity(id item.Identity) item.Identity { return item.Identity(secret.Redact(string(id))) }
 
 // showFields puts the mapped and the stored values of some fields side by side.
 func showFields(names []string, mapped, stored item.Object) (fields []Field) {

@@ -18,7 +18,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	testserver.Each(t, func(t *testing.T) {
 		for name, settings := range map[string]string{
-			"PUT":    rest,
+			"PUT":    rest + `, list: {url: "${API}/records"}`,
 			"PATCH":  rest + ", update: {method: PATCH}",
 			"create": restCreate + ", update: {method: PATCH}",
 			"batch":  restBatch,
