@@ -143,16 +143,8 @@ func (k *check) mapItem(e discover.Evaluated, f *finding) item.Object {
 		}
 		f.fail(refs.doubt)
 	}
-	if k.keyMap == nil {
-		k.keyMap = k.t.keyMap()
-	}
-	refs := answers{scan: k.scan}
-	if mapped, err := k.keyMap.Record(from.Value, refs.answer); err == nil && refs.doubt == "" && from.Value != nil {
-		mapped = maps.Clone(mapped)
-		maps.DeleteFunc(mapped, func(name string, _ any) bool { return !slices.Contains(k.t.namingFields(), name) })
-		if record, failure := k.conversion.Convert(mapped, from); failure == nil {
-			return record
-		}
+	if record := k.mapKey(from); record != nil {
+		return record
 	}
 	f.fail(cmp.Or(f.reason, "its key cannot be mapped"))
 	if k.t.Traits.AssignsKeys {
@@ -162,9 +154,32 @@ func (k *check) mapItem(e discover.Evaluated, f *finding) item.Object {
 	return nil
 }
 
+// mapKey gives a record with at least the fields that name it, or nil.
+func (k *check) mapKey(from item.Typed) item.Object {
+	if k.keyMap == nil {
+		k.keyMap = k.t.keyMap(k.conversion)
+	}
+	refs := answers{scan: k.scan}
+	mapped, err := k.keyMap.Record(from.Value, refs.answer)
+	if err != nil || refs.doubt != "" || from.Value == nil {
+		return nil
+	}
+	if record, failure := k.conversion.Convert(mapped, from); failure == nil {
+		return record
+	}
+	// Another field may be at fault.
+	mapped = maps.Clone(mapped)
+	maps.DeleteFunc(mapped, func(name string, _ any) bool { return !slices.Contains(k.t.namingFields(), name) })
+	record, _ := k.conversion.Convert(mapped, from)
+	return record
+}
+
 func (t *target) namingFields() []string { return slices.Concat(t.Traits.Key, t.Def.Match) }
 
-func (t *target) keyMap() *mapping.Expr { return t.Def.Map.Only(t.namingFields()) }
+// keyMap includes the surveyed fields, since a conversion may make the key of them.
+func (t *target) keyMap(conversion connector.Conversion) *mapping.Expr {
+	return t.Def.Map.Only(slices.Concat(t.namingFields(), conversion.Surveyed()))
+}
 
 // name sets the name of each finding that has a key.
 func (k *check) name(ctx context.Context) error {

@@ -70,7 +70,11 @@ func (s *scan) loadKeys(ctx context.Context) error {
 		}
 		expr := t.Def.Map
 		if s.keysOnly {
-			expr = t.keyMap()
+			conversion, err := t.Conversion(ctx)
+			if err != nil {
+				return err
+			}
+			expr = t.keyMap(conversion)
 		}
 		for _, name := range expr.Targets() {
 			if err := s.loadReferred(ctx, s.m.def.Refs[name]); err != nil {

@@ -19,7 +19,8 @@ func (k *check) read(ctx context.Context) error {
 	requests, asked := make([]connector.Request, 0, len(k.findings)), make([]*finding, 0, len(k.findings))
 	for i := range k.findings {
 		f := &k.findings[i]
-		request := connector.Request{Item: k.items[i].Identity, Key: f.key, Record: k.comparedFields(f), Tracked: true, Expected: true}
+		// Tracked has each "not found" read again between two reads of a witness.
+		request := connector.Request{Item: k.items[i].Identity, Key: f.key, Record: k.comparedFields(f), Tracked: k.t.Traits.NeedsWitness}
 		switch {
 		case f.key == nil && f.match != nil:
 			request.Match = f.match

@@ -101,6 +101,8 @@ func (a *answers) answer(name string, id item.Identity) (any, bool) {
 	}
 	k := table.get(id)
 	switch {
+	case table == nil:
+		a.doubt = "its table was altered during the comparison; compare again"
 	case table.unknown != "":
 		a.doubt = table.unknown
 	case k.inDoubt:

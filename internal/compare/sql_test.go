@@ -184,3 +184,17 @@ func TestManyChunksAddUpAndTheOptionsApply(t *testing.T) {
 	assert.Equal(t, []int{4990, 0, 10, 0}, []int{r.Equal, r.Different, r.Missing, r.Extra})
 	assert.False(t, r.Listed)
 }
+
+func TestATableWithNoKeyIsComparedByItsCopies(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE a (v text)", "INSERT INTO a VALUES ('x'), ('x'), ('y'), ('y'), ('z')",
+		"CREATE TABLE b (v text)", "INSERT INTO b VALUES ('w')", "CREATE TABLE t (v text)", "INSERT INTO t VALUES ('x'), ('x'), ('y'), ('Z'), ('w')")
+	p := newProject(t, db.URL, "")
+	p.write("jetferry.yaml", fmt.Sprintf("database: {from: %q, to: %[1]q, tables: {a: {to: t, keyless: true}, b: {to: t, keyless: true}}}", db.URL))
+	reports, err := p.try(compare.Options{Show: 9}, "a")
+	require.NoError(t, err)
+	r := reports[0]
+	require.Equal(t, []int{1, 1, 1, 1}, []int{r.Equal, r.Different, r.Missing, r.Extra})
+	assert.Equal(t, []compare.Field{{Name: "copies", Source: []byte("2"), Stored: []byte("1")}}, r.Differences[0].Fields)
+}

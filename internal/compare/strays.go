@@ -103,7 +103,7 @@ func (t *target) dropClaimed(ctx context.Context, x *strays, other *target) erro
 func (t *target) dropClaimedByOtherKey(ctx context.Context, x *strays, some []*stray, other *target) error {
 	requests := make([]connector.Request, len(some))
 	for i, s := range some {
-		requests[i] = connector.Request{Key: x.key(s), Tracked: true, Expected: true}
+		requests[i] = connector.Request{Key: x.key(s)}
 	}
 	results, err := t.read(ctx, requests)
 	if err != nil {
