@@ -33,7 +33,7 @@ linters:
           files: ["**/internal/engine/**", "!$test"]
           deny: [*cli, &ui {pkg: github.com/jetferry/jetferry/internal/ui}]
         preflight-compare-reference:
-          files: ["**/internal/{preflight,compare,reference}/**", "!$test"]
+          files: ["**/internal/{preflight,compare,reference,scaffold}/**", "!$test"]
           deny: [*cli, *ui, &engine {pkg: github.com/jetferry/jetferry/internal/engine}]
         discover-process-rollback-verify-transfer:
           files: ["**/internal/{discover,process,rollback,verify,transfer}/**", "!$test"]

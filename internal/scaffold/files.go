@@ -45,9 +45,7 @@ func (b *builder) files(ddl schema.DDL, r Result) []File {
 	for _, e := range b.entries {
 		out.WriteString(e.yaml())
 	}
-	if remarks := commented("#", "Warnings:", r.Warnings) + notCarried("#"); remarks != "" {
-		out.WriteString("\n" + strings.TrimPrefix(remarks, "#\n"))
-	}
+	out.WriteString(commented("#", "Warnings:", r.Warnings) + notCarried("#"))
 	return []File{{DefinitionFile, out.String()}, tables, constraints}
 }
 
@@ -64,7 +62,7 @@ func commented(mark, heading string, lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%[1]s\n%[1]s %[2]s\n%[1]s   %[3]s\n", mark, heading, strings.Join(lines, "\n"+mark+"   "))
+	return fmt.Sprintf("\n%[1]s %[2]s\n%[1]s   %[3]s\n", mark, heading, strings.Join(lines, "\n"+mark+"   "))
 }
 
 // oneLine keeps a name from ending the comment that holds it.
