@@ -10,6 +10,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/sources/sqlsource"
 )
 
 const (
@@ -39,7 +40,7 @@ func (k *keyChecker) checkFirstRecords(ctx context.Context) error {
 				sample = append(sample, connector.Sample(dest.conversion, record, c.typed()))
 			}
 		}
-		err := t.WrapError(t.Retry.Do(ctx, func() error { return checker.Check(ctx, sample) }))
+		err := t.WrapError(t.Retry.Do(ctx, func() error { return checker.Check(sqlsource.WithOrigin(ctx, k.m.Def, t.Def), sample) }))
 		if err == nil && !k.leader.HadRecords(t) && !k.force {
 			err = refuseDoubles(ctx, t, sample)
 		}

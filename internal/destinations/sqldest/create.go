@@ -3,24 +3,31 @@ package sqldest
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/schema"
 )
 
 // createTable returns a statement for a table that takes every record of the sample as it is.
-func (d *destination) createTable(_ context.Context, sample []item.Object) string {
+// A field that is copied from a source's column gets the type that `init` would give it.
+func (d *destination) createTable(ctx context.Context, sample []item.Object) string {
 	dialect, key, match := d.target.Dialect, d.env.Key, d.env.Match
 	traits := dialect.Traits()
+	copied, before := d.copiedTypes(ctx, sample)
 	var lines, done []string
 	for i, name := range slices.Concat(key, match, fieldsOf(sample)) {
 		if slices.Contains(done, name) {
 			continue
 		}
-		declaration := columnType(dialect, name, sample, i < len(key)+len(match))
+		declaration, isCopy := copied[name]
+		if !isCopy {
+			declaration = columnType(dialect, name, sample, i < len(key)+len(match))
+		}
 		if i == 0 && d.config.Generated {
 			declaration = traits.GeneratedKeyType
 		} else if i < len(key) {
@@ -35,7 +42,21 @@ func (d *destination) createTable(_ context.Context, sample []item.Object) strin
 		lines = append(lines, "UNIQUE ("+sqldb.QuoteAll(dialect, match)+")")
 	}
 	statement := fmt.Sprintf("CREATE TABLE %s (\n  %s\n) %s", sqldb.QuoteTable(dialect, d.config.Table), strings.Join(lines, ",\n  "), traits.TableOptions)
-	return strings.TrimSpace(statement) + ";"
+	return strings.Join(append(before, strings.TrimSpace(statement)), ";\n") + ";"
+}
+
+func (d *destination) copiedTypes(ctx context.Context, sample []item.Object) (types map[string]string, before []string) {
+	table := schema.Name{Name: d.config.Table}
+	if in, name, qualified := strings.Cut(table.Name, "."); qualified && d.target.Dialect.Traits().Schemas {
+		table = schema.Name{Schema: in, Name: name}
+	}
+	// `bytes` changes what a column takes.
+	fields := slices.DeleteFunc(fieldsOf(sample), func(name string) bool { return d.config.Bytes[name] != "" })
+	types, before, err := schema.FieldTypes(ctx, d.target, table, fields, slices.Concat(d.env.Key, d.env.Match))
+	if err != nil {
+		slog.Warn("the source's types could not be read, so those offered are guessed from a sample", "error", err)
+	}
+	return types, before
 }
 
 func columnType(dialect sqldb.Dialect, field string, sample []item.Object, indexed bool) string {

@@ -73,6 +73,10 @@ func (r *Reader) Read(ctx context.Context, name Name, existing *sqldb.Table, to 
 	if err != nil {
 		return nil, err
 	}
+	return r.read(ctx, name, described, existing, to)
+}
+
+func (r *Reader) read(ctx context.Context, name Name, described, existing *sqldb.Table, to *Database) (*Table, error) {
 	t := &Table{From: name, To: name, Source: described, Existing: existing}
 	for _, c := range described.Columns {
 		t.Columns = append(t.Columns, &Column{Source: c, Name: c.Name, Type: typeOf(c), Own: Definition{SQL: c.Type}, NotNull: c.NotNull})

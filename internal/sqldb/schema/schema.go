@@ -132,6 +132,8 @@ type Column struct {
 	// declared is the type at the destination, and kept says that it is the source's own.
 	declared string
 	kept     bool
+	// needsLength says that it gets an index which it does not have in the source.
+	needsLength bool
 }
 
 // A Counter numbers new rows.

@@ -35,7 +35,7 @@ func (r *Reader) Survey(ctx context.Context, t *Table, to *Database) error {
 }
 
 func (r *Reader) keepType(t *Table, c *Column, to *Database) {
-	if r.Dialect != to.Dialect || r.missing(c.Own.Needs) != "" {
+	if r.Dialect != to.Dialect || r.missing(c.Own.Needs) != "" || c.needsLength && to.Dialect.Syntax().MaxKey > 0 {
 		return
 	}
 	var lost string

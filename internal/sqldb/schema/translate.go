@@ -65,14 +65,6 @@ func Translate(from, to *Database, tables []*Table) DDL {
 	return w.DDL
 }
 
-// ColumnTypes returns the destination's types for some columns of a surveyed table, and the statements that those need first.
-func ColumnTypes(from, to *Database, t *Table, columns []*Column) (types, before []string) {
-	w := newWriter(from, to, []*Table{t})
-	w.fitTypes()
-	types = sqldb.Map(columns, func(c *Column) string { return w.columnType(t, c) })
-	return types, w.Before
-}
-
 func (w *writer) created() []*Table {
 	return slices.DeleteFunc(slices.Clone(w.tables), func(t *Table) bool { return t.Existing != nil })
 }

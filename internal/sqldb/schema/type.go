@@ -84,7 +84,9 @@ func (t *Type) comparesWith(other *Type) bool {
 // takes reports whether the destination's conversions accept a decoded value for a column of this type.
 func (t *Type) takes(v any, to Dialect) bool {
 	text, isText := v.(string)
-	column := &sqldb.Column{Dialect: to, Kind: t.Kind, Size: t.Size, Scale: t.Scale, Scaled: t.Scaled, Unsigned: t.Unsigned, Verbatim: t.Verbatim}
+	column := &sqldb.Column{Dialect: to, Kind: t.Kind, Size: t.Size, Scale: t.Scale, Scaled: t.Scaled, Unsigned: t.Unsigned}
+	// MySQL has no JSON that keeps its text.
+	column.Verbatim = t.Verbatim && to.Syntax().MaxRow == 0
 	dynamic := to.Traits().DynamicTypes
 	switch {
 	case t.Labels != nil:
