@@ -68,7 +68,7 @@ func Main(program Program, registry definition.Registry) int {
 	if code == exitInterrupted {
 		err = errInterrupted
 	}
-	if err != nil && code != exitItemsFailed {
+	if err != nil && !errors.Is(err, errItemsFailed) {
 		a.console.fail(err)
 	}
 	return code
@@ -90,7 +90,7 @@ func exitCode(ctx context.Context, err error) int {
 		return exitOK
 	case isBadInput(err):
 		return exitBadInput
-	case errors.Is(err, errItemsFailed):
+	case errors.Is(err, errItemsFailed), onlyBrokenKeys(err):
 		return exitItemsFailed
 	case ctx.Err() != nil:
 		return exitInterrupted

@@ -37,7 +37,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.finish(a.engine.Rollback(ctx, names, o))
+		return a.finishWrites(a.engine.Rollback(ctx, names, o))
 	})
 	return cmd
 }

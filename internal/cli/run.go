@@ -57,7 +57,7 @@ func (a *app) addRunAction(cmd *cobra.Command, o *engine.RunOptions) {
 			return err
 		}
 		defer stopHealth()
-		return a.finish(a.engine.Run(ctx, names, *o))
+		return a.finishWrites(a.engine.Run(ctx, names, *o))
 	})
 }
 
@@ -75,7 +75,7 @@ func (a *app) replayCommand() *cobra.Command {
 		if err := readWriteFlags(); err != nil {
 			return err
 		}
-		return a.finish(a.engine.Replay(ctx, names, filter, o))
+		return a.finishWrites(a.engine.Replay(ctx, names, filter, o))
 	})
 	return cmd
 }

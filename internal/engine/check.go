@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/preflight"
 	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/verify"
@@ -47,10 +48,32 @@ func (e *Engine) Check(ctx context.Context, names []string, faults error, o pref
 		return nil, err
 	}
 	findings = append(findings, slices.Concat(byMigration...)...)
+	findings = append(findings, e.foreignKeyFindings(ctx, defs, o)...)
 	for i := range findings {
 		findings[i].Message = secret.Redact(findings[i].Message)
 	}
 	return findings, nil
+}
+
+// foreignKeyFindings has what would make a run refuse these migrations for their foreign keys.
+func (e *Engine) foreignKeyFindings(ctx context.Context, defs []*definition.Migration, o preflight.Options) (findings []preflight.Finding) {
+	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	defs = slices.DeleteFunc(slices.Clone(defs), func(def *definition.Migration) bool {
+		return def.SourceReady() != nil || def.DestinationsReady() != nil
+	})
+	tables, err := readTables(ctx, defs)
+	// A table that exists has a finding of its own for that error.
+	uncreated := func(d *definition.Destination) bool { return o.Uncreated[d] && d.ChecksAfter() }
+	if !slices.ContainsFunc(defs, func(def *definition.Migration) bool { return slices.ContainsFunc(def.Destinations, uncreated) }) {
+		err = nil
+	}
+	for _, err := range []error{err, e.refuseCycles(ctx, tables)} {
+		if err != nil {
+			findings = append(findings, preflight.Finding{Status: preflight.Failed, Subject: "foreign keys", Message: err.Error()})
+		}
+	}
+	return findings
 }
 
 // Verify compares the destinations of the named migrations, or of all, with their tracking.

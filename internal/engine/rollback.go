@@ -36,6 +36,11 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 		return nil, err
 	}
 	slices.Reverse(migrations)
+	groups, err := undoGroups(ctx, migrations)
+	if err != nil {
+		return nil, err
+	}
+	migrations = slices.Concat(groups...)
 	options := func(m *coord.Migration, progress func(coord.Report)) rollback.Options {
 		return rollback.Options{
 			Command: events.Command{All: o.whole(), IDs: o.IDs, Run: o.Run, Force: o.Force},
@@ -43,36 +48,51 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 			Hooks:   e.hooks(ctx, progress, func(ctx context.Context) func() { return rollback.ServeUndos(ctx, m) }),
 		}
 	}
-	return e.schedule(ctx, kv.Rollback, migrations, func(t *task) (coord.Report, error) {
+	results, err := e.schedule(ctx, kv.Rollback, migrations, func(t *task) (coord.Report, error) {
 		m := t.migration
-		if err := e.checkDependents(ctx, m, migrations, o); err != nil {
-			return coord.Report{}, err
+		group := groups[slices.IndexFunc(groups, func(group []*coord.Migration) bool { return slices.Contains(group, m) })]
+		// A cycle that is undone by half has broken keys, so all its members are checked before the first starts.
+		if m == group[0] {
+			if err := e.checkDependents(ctx, group, migrations, o); err != nil {
+				return coord.Report{}, err
+			}
 		}
 		// A migration that comes earlier may refer to this one. Those references must go before the records do.
-		for _, other := range migrations {
-			if o.whole() && other != m && other.Def.RefersLate(m.Def) {
+		for _, other := range migrations[slices.Index(migrations, m)+1:] {
+			if o.whole() && other.Def.RefersLate(m.Def) {
 				if _, err := rollback.Unlink(ctx, other, options(other, nil)); err != nil {
 					return coord.Report{}, fmt.Errorf("clear the references of %s: %w", other.Name, err)
 				}
 			}
 		}
-		return rollback.Run(ctx, m, options(m, t.progress))
+		own := options(m, t.progress)
+		own.Together = group[slices.Index(group, m)+1:]
+		return rollback.Run(ctx, m, own)
 	})
+	return e.validateKeys(ctx, migrations, results, err)
 }
 
-// checkDependents refuses to roll m back while migrations that depend on it still have records.
-func (e *Engine) checkDependents(ctx context.Context, m *coord.Migration, named []*coord.Migration, o RollbackOptions) error {
-	dependents, err := e.open(ctx, m.Def.Dependents())
-	if err != nil || o.IgnoreDependents {
-		return err
+// checkDependents refuses to roll a group back while other migrations that depend on it still have records.
+func (e *Engine) checkDependents(ctx context.Context, group, named []*coord.Migration, o RollbackOptions) error {
+	if o.IgnoreDependents {
+		return nil
 	}
-	// A dependent that is named too has just been rolled back, or is about to be unlinked.
-	// Only if it was rolled back whole must it have no records left, and not even then for a schema, which drops no table that has rows.
-	dependents = slices.DeleteFunc(dependents, func(d *coord.Migration) bool {
-		emptied := o.whole() && d.Def.Needs(m.Def) && !m.Def.IsSchema()
-		return slices.Contains(named, d) && !emptied
-	})
-	return rollback.CheckDependents(ctx, m, dependents)
+	for _, m := range group {
+		dependents, err := e.open(ctx, m.Def.Dependents())
+		if err != nil {
+			return err
+		}
+		// A dependent that is named too has just been rolled back, or is about to be unlinked.
+		// Only if it was rolled back whole must it have no records left, and not even then for a schema, which drops no table that has rows.
+		dependents = slices.DeleteFunc(dependents, func(d *coord.Migration) bool {
+			emptied := o.whole() && d.Def.Needs(m.Def) && !m.Def.IsSchema()
+			return slices.Contains(group, d) || slices.Contains(named, d) && !emptied
+		})
+		if err := rollback.CheckDependents(ctx, m, dependents); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Forget drops a migration's tracking, and leaves its destinations as they are.

@@ -50,6 +50,9 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 	if err := e.readSchema(ctx, defs); err != nil {
 		return nil, err
 	}
+	if err := e.checkForeignKeys(ctx, defs); err != nil {
+		return nil, err
+	}
 	ctx, endSources := sources.WithCommand(ctx)
 	defer endSources()
 	migrations, err := e.connectTo(ctx, defs)
@@ -62,7 +65,8 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 	}
 	defer forget()
 	e.active.Store(&migrations)
-	return e.schedule(ctx, kv.Migrate, migrations, func(t *task) (coord.Report, error) { return e.migrate(ctx, t, o) })
+	results, err := e.schedule(ctx, kv.Migrate, migrations, func(t *task) (coord.Report, error) { return e.migrate(ctx, t, o) })
+	return e.validateKeys(ctx, migrations, results, err)
 }
 
 func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions) (coord.Report, error) {
@@ -102,6 +106,9 @@ func (e *Engine) checkSource(def *definition.Migration) error {
 // checkNoWait refuses migrations whose items cannot be queued until others are written.
 func checkNoWait(defs []*definition.Migration) error {
 	for _, def := range defs {
+		if def.ChecksAfter() {
+			return Usagef("--no-wait cannot queue %s, which has `checks: after`: its foreign keys are validated once it is written", def.Name)
+		}
 		if def.InPasses() {
 			return Usagef("--no-wait cannot queue %s, whose items wait for those that they refer to", def.Name)
 		}
@@ -140,9 +147,15 @@ func (e *Engine) Replay(ctx context.Context, names []string, filter discover.Fil
 	if err != nil {
 		return nil, err
 	}
-	return e.schedule(ctx, kv.Replay, migrations, func(t *task) (coord.Report, error) {
+	if slices.ContainsFunc(definitionsOf(migrations), (*definition.Migration).ChecksAfter) {
+		if _, err := readTables(ctx, definitionsOf(migrations)); err != nil {
+			return nil, err
+		}
+	}
+	results, err := e.schedule(ctx, kv.Replay, migrations, func(t *task) (coord.Report, error) {
 		o := options
 		o.Hooks, o.Await = e.hooks(ctx, t.progress, processor(t.migration)), t.Await
 		return discover.Replay(ctx, t.migration, filter, o)
 	})
+	return e.validateKeys(ctx, migrations, results, err)
 }

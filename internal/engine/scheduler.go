@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -28,6 +30,8 @@ type task struct {
 	// written closes once other migrations may build on this one's records.
 	written     chan struct{}
 	markWritten func()
+	// allFailed says that every item has failed, and that the migration has no records. It is set before others may start.
+	allFailed atomic.Bool
 	// ended closes once the fields below are final.
 	ended   chan struct{}
 	started bool
@@ -65,6 +69,7 @@ func (e *Engine) schedule(ctx context.Context, kind kv.Kind, migrations []*coord
 			err = errors.Join(err, t.err)
 		}
 	}
+	err = errors.Join(err, heldBack(tasks))
 	if err == nil && len(results) < len(tasks) {
 		err = context.Cause(ctx)
 	}
@@ -82,7 +87,7 @@ func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, lead func(*
 			// An orphan could break a constraint, so the prune comes first.
 			stage = nil
 		}
-		if other.waitFor(ctx, stage) != nil {
+		if other.waitFor(ctx, stage) != nil || other.holdsBack(t) {
 			return
 		}
 	}
@@ -100,6 +105,9 @@ func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, lead func(*
 		defer func() { watcher.Ended(t.result) }()
 	}
 	report, err := lead(t)
+	if err == nil && report.Failed > 0 && kind != kv.Rollback {
+		err = t.noteAllFailed(ctx)
+	}
 	if err != nil {
 		t.err = fmt.Errorf("%s: %w", m.Name, err)
 	}
@@ -108,6 +116,42 @@ func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, lead func(*
 	if e.plan != nil {
 		t.result.Plan = e.plan.findings(m, kind)
 	}
+}
+
+// noteAllFailed sets allFailed, once no item is left to write.
+func (t *task) noteAllFailed(ctx context.Context) error {
+	if !t.isNeeded() {
+		return nil
+	}
+	status, err := t.migration.Status(ctx)
+	if err != nil || status.Failed == 0 || status.Pending > 0 {
+		return err
+	}
+	hasRecords, err := t.migration.HasRecords(ctx)
+	t.allFailed.Store(!hasRecords)
+	return err
+}
+
+// holdsBack reports whether a dependent must not start, since it would find none of the records that it needs.
+func (t *task) holdsBack(dependent *task) bool {
+	return t.allFailed.Load() && dependent.migration.Def.Needs(t.migration.Def)
+}
+
+// heldBack says which tasks did not start for that reason.
+func heldBack(tasks []*task) (err error) {
+	for _, t := range tasks {
+		var names []string
+		for _, other := range tasks {
+			if !other.started && t.holdsBack(other) {
+				names = append(names, other.migration.Name)
+			}
+		}
+		if names != nil {
+			err = errors.Join(err, fmt.Errorf("every item of %s has failed and it has no records, so what depends on it did not start: %s. "+
+				"Fix those failures and run again, or name only the dependents to run them all the same", t.migration.Name, strings.Join(names, ", ")))
+		}
+	}
+	return err
 }
 
 // waitFor waits until a stage of t is reached or t has ended. A nil stage is never reached.
@@ -127,6 +171,11 @@ func (t *task) waitFor(ctx context.Context, stage <-chan struct{}) error {
 
 // Await is for discover.Options. The task gives up its slot while it waits.
 func (t *task) Await(ctx context.Context, dependents bool) (err error) {
+	if dependents {
+		if err := t.noteAllFailed(ctx); err != nil {
+			return err
+		}
+	}
 	t.markWritten()
 	<-t.slots
 	defer func() { t.slots <- struct{}{} }()

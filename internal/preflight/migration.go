@@ -41,7 +41,11 @@ func (o Options) Migration(ctx context.Context, m *definition.Migration) (findin
 			findings = append(findings, found(OK, subject, "a run creates table %q first; the records were not tried on it", d.Info.Table))
 			continue
 		}
-		findings = append(findings, o.destination(ctx, d, records, subject))
+		ready := o.destination(ctx, d, records, subject)
+		findings = append(findings, ready)
+		if ready.Status == OK && d.IsRelational() && len(records) > 0 {
+			findings = append(findings, o.rows(ctx, d, records, subject)...)
+		}
 		findings = append(findings, o.uploads(ctx, d, records, subject+".content")...)
 	}
 	return findings

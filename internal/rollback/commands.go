@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -99,5 +100,12 @@ func (c Commander) serve(ctx context.Context, data []byte, position kv.CommandPo
 	if report.Run > 0 {
 		c.Done(report)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	// The command is served, so to offer it again would not mend a key.
+	if err := coord.ValidateKeys(ctx, []*definition.Migration{c.Migration.Def}); err != nil {
+		slog.Error("the rollback may have left broken foreign keys", "migration", c.Migration.Name, "error", err)
+	}
+	return nil
 }

@@ -23,6 +23,8 @@ import (
 type Options struct {
 	events.Command
 	Rebind bool
+	// Together lists the migrations that the same command undoes next, and whose records may refer to this one's in a cycle.
+	Together []*coord.Migration
 	coord.Hooks
 
 	// position is set if the command came from the stream.
@@ -31,8 +33,9 @@ type Options struct {
 
 // A planner turns tracking into the undos that a command asks for.
 type planner struct {
-	m       *coord.Migration
-	command events.Command
+	m        *coord.Migration
+	command  events.Command
+	together []*coord.Migration
 	// seenIDs has the command's identities, and says which of them tracking has.
 	seenIDs map[item.Identity]bool
 	// undos counts the items that have something to undo, and someRefer says that one refers to another.
@@ -47,7 +50,7 @@ type planner struct {
 
 // Run leads a rollback to its end. Someone must serve the undo batches.
 func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
-	p := &planner{m: m, command: o.Command, seenIDs: map[item.Identity]bool{}, putBacks: putBacks{}}
+	p := &planner{m: m, command: o.Command, together: o.Together, seenIDs: map[item.Identity]bool{}, putBacks: putBacks{}}
 	for _, id := range o.IDs {
 		p.seenIDs[id] = false
 	}
@@ -64,10 +67,16 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 	return report, err
 }
 
+// isAbout reports whether the command names an item, or names none.
+func (p *planner) isAbout(id item.Identity) bool {
+	_, asked := p.seenIDs[id]
+	return asked || len(p.seenIDs) == 0
+}
+
 // undoOf plans the undo of one item, and reports whether the command is about it.
 func (p *planner) undoOf(change kv.Change) (undo coord.Undo, steps []batch.Step, wanted bool) {
 	t := change.Tracking
-	if _, asked := p.seenIDs[t.Identity]; len(p.seenIDs) > 0 && !asked {
+	if !p.isAbout(t.Identity) {
 		return undo, nil, false
 	}
 	steps, failure := stepsFor(p.m, t, p.command.Run)
@@ -144,8 +153,14 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 		return err
 	}
 	return l.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
+		leaving, err := p.findLeaving(ctx, blocked)
+		if err != nil {
+			return err
+		}
 		for _, t := range blocked {
-			if err := l.Add(ctx, l.RetryEntry(t)); err != nil {
+			entry := l.RetryEntry(t)
+			entry.Refs = leaving[t.Identity]
+			if err := l.Add(ctx, entry); err != nil {
 				return err
 			}
 		}

@@ -17,6 +17,7 @@ func ServeUndos(ctx context.Context, m *coord.Migration) (wait func()) {
 }
 
 func work(ctx context.Context, b *batch.Batch) error {
+	ctx = withLeaving(ctx, b)
 	var all []batch.Step
 	for _, it := range b.Items {
 		it.Failure = it.Entry.Error

@@ -23,6 +23,7 @@ type Conn interface {
 	Close()
 
 	Objects
+	Checks
 
 	// Describe returns the table or view of that name, or ErrNoTable. On a connection that cannot write,
 	// it leaves out what only writers need, such as the server's time zone.

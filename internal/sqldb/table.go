@@ -31,6 +31,8 @@ type Table struct {
 	Stamp string
 	// Triggers says that the table has triggers or rules, so that a write may do more or less than it says.
 	Triggers bool
+	// TriggerList has those of them that are enabled.
+	TriggerList []Trigger
 	// HidesTriggers says that this user would not be shown the table's triggers.
 	HidesTriggers bool
 	// Versioned says that the database keeps every earlier state of a row.
@@ -44,6 +46,12 @@ type Table struct {
 	ResolvesConflicts bool
 	// NoTransactions says, with the remedy, why writes to the table cannot be rolled back. It is empty if they can.
 	NoTransactions string
+	// ChecksOff says that writes run with foreign keys unchecked, and with no triggers but those that Triggers still tells of.
+	ChecksOff bool
+	// NeedsChecks says, with the remedy, why they must not. It is empty if they may.
+	NeedsChecks string
+	// PartitionKey lists the columns that decide whether the table has a partition for a row.
+	PartitionKey []*Column
 	// MaxRow is the size in bytes of the largest row that the server accepts, or 0.
 	MaxRow int
 
@@ -57,6 +65,8 @@ type Table struct {
 
 // A ForeignKey ties Columns of Child to Targets of Parent. Both tables are in quoted form.
 type ForeignKey struct {
+	// Name is empty where the catalogue has none.
+	Name             string
 	Child, Parent    string
 	Columns, Targets []string
 	// Cascades says that deleting a parent may delete or change its children.
@@ -137,14 +147,14 @@ func (t *Table) SetZone(name string, offset time.Duration) {
 }
 
 // ForeignKeysOf takes a row for each column of each foreign key: an id; the child's schema, table and column;
-// the same of the parent; and Cascades, Hidden and Filter.
+// the same of the parent; and Cascades, Hidden, Filter and Name.
 func ForeignKeysOf(d Dialect, rows []TextRow) []ForeignKey {
 	return Map(groupByFirst(rows), func(key []TextRow) ForeignKey {
 		first := key[0]
 		return ForeignKey{
 			Child: Qualify(d, first[1], first[2]), Columns: ColumnAt(key, 3),
 			Parent: Qualify(d, first[4], first[5]), Targets: ColumnAt(key, 6),
-			Cascades: first.Bool(7), Hidden: first.Bool(8), Filter: first[9],
+			Cascades: first.Bool(7), Hidden: first.Bool(8), Filter: first[9], Name: first[10],
 		}
 	})
 }

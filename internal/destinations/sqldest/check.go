@@ -46,6 +46,11 @@ func (d *destination) findings(ctx context.Context, conn sqldb.Conn, table *sqld
 	} else if err != nil {
 		return nil, err
 	}
+	unchecked, err := d.checksOffFindings(ctx, conn, table)
+	if err != nil {
+		return nil, err
+	}
+	findings = append(findings, unchecked...)
 	privileges, err := conn.MissingPrivileges(ctx, table, fields)
 	if err != nil || len(privileges) > 0 {
 		// requiredColumnFindings reads the table, which the user may not be allowed to.
@@ -71,6 +76,9 @@ func fieldsOf(sample []item.Object) []string {
 func (d *destination) tableFindings(table *sqldb.Table) (findings []string) {
 	if table.NoTransactions != "" {
 		findings = append(findings, table.NoTransactions)
+	}
+	if table.NeedsChecks != "" {
+		findings = append(findings, table.NeedsChecks)
 	}
 	key := d.env.Key
 	for i, name := range slices.Concat(key, d.env.Match) {
@@ -135,14 +143,18 @@ func (d *destination) fieldFindings(table *sqldb.Table, fields []string, sample 
 // only be getting updates, which need no such column.
 func requiredColumnFindings(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, fields []string) (findings []string, err error) {
 	for _, c := range table.Columns {
-		if c.NotNull && !c.HasDefault && !c.Computed && !slices.Contains(fields, c.Name) {
-			findings = append(findings, fmt.Sprintf("column %q is NOT NULL and has no default, but the records lack it; add it to `map`, or give it a default", c.Name))
+		if c.NotNull && !c.HasDefault && !c.Computed && !slices.Contains(fields, c.Name) && !triggerMayFill(table, c, true, false) {
+			finding := fmt.Sprintf("column %q is NOT NULL and has no default, but the records lack it; add it to `map`, or give it a default", c.Name)
+			if table.ChecksOff && !table.Triggers {
+				finding += "; if a trigger is to fill it, remove `checks: after`"
+			}
+			findings = append(findings, finding)
 		}
 	}
-	if len(findings) == 0 || len(fields) == 0 || table.Triggers {
+	if len(findings) == 0 || len(fields) == 0 {
 		return nil, nil
 	}
-	if rows, err := sqldb.QueryText(ctx, conn, "SELECT 1 FROM "+table.SQL+" LIMIT 1"); err != nil || len(rows) > 0 {
+	if empty, err := isEmpty(ctx, conn, table); err != nil || !empty {
 		return nil, err
 	}
 	return findings, nil

@@ -3,9 +3,7 @@ package sqldest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -18,6 +16,11 @@ func (t *tx) Delete(ctx context.Context, requests []connector.Request) ([]connec
 	return t.serve("delete from", len(requests), func(results []connector.Result) error {
 		t.d.removePause.Add(-1)
 		rows := t.rowsToFind(requests, results)
+		if t.table.ChecksOff {
+			for _, r := range rows {
+				r.leaving = connector.LeavingOf(ctx, t.d.env.Name, requests[r.index].Item)
+			}
+		}
 		atOnce, err := t.canDeleteAtOnce(ctx, requests)
 		if err != nil {
 			return err
@@ -101,7 +104,7 @@ func (t *tx) deleteUnreferenced(ctx context.Context, rows []*row) error {
 // deleteAll looks for the rows again afterwards, since a trigger can skip one without an error.
 func (t *tx) deleteAll(ctx context.Context, rows []*row) error {
 	err := t.conn.InServerZone(ctx, t.table, func() error {
-		if references := referencesAmong(rows); references != sqldb.NoReferences {
+		if references := referencesAmong(rows); references != sqldb.NoReferences && !t.table.ChecksOff {
 			return t.conn.Delete(ctx, t.forStatement(rows), references)
 		}
 		for _, some := range t.statements(rows) {
@@ -164,78 +167,4 @@ func (t *tx) reasonToStay(rows []*row) *sqldb.Refusal {
 		}
 	}
 	return nil
-}
-
-// findReferrers refuses the rows that others refer to, and sets after where the other row is one of these.
-// It asks for the foreign keys each time, since a delete could cascade through a new one.
-func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
-	keys, err := t.conn.Referrers(ctx, t.table)
-	if hidden, ok := errors.AsType[*sqldb.HiddenKeys](err); ok {
-		refuse(rows, &sqldb.Refusal{Message: hidden.Error(), Cause: sqldb.HiddenReference})
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	byKey := make(map[string]*row, len(rows))
-	for _, r := range rows {
-		byKey[sqldb.ExactText(r.stored)] = r
-	}
-	for _, key := range keys {
-		if key.Hidden {
-			// If the key does not cascade, the database itself refuses the delete of a parent.
-			if key.Cascades {
-				refuse(rows, &sqldb.Refusal{Cause: sqldb.HiddenReference, Message: "rows of " + key.Child +
-					", which this user cannot all see, may refer to it; connect as a user who may SELECT all of them, or ask for that grant"})
-			}
-			continue
-		}
-		for _, some := range t.statements(rows) {
-			from, args := t.joinParents(key, some)
-			err := t.conn.Query(ctx, t.childrenQuery(key, from), args, func(found []sqldb.Cell) {
-				r := some[sqldb.RowIndex(found[0])]
-				if child := byKey[sqldb.ExactText(found[1:])]; child != nil {
-					r.after = append(r.after, child)
-				} else {
-					r.refusal = referredToBy(key.Child)
-				}
-			})
-			if err != nil {
-				return fmt.Errorf("look for rows of %s that refer to it: %w", key.Child, err)
-			}
-		}
-	}
-	return nil
-}
-
-// joinParents is sqldb.Conn.Join for those of the rows that a foreign key can point at.
-func (t *tx) joinParents(key sqldb.ForeignKey, rows []*row) (from string, args []sqldb.Cell) {
-	if slices.Contains(t.table.ColumnsNamed(key.Targets), nil) {
-		// The key points at columns that only an inheriting table has.
-		return t.conn.Join(&sqldb.Table{SQL: key.Parent}, t.key, keysOf(rows))
-	}
-	from, args = t.conn.Join(t.table, t.key, keysOf(rows))
-	if key.Filter != "" {
-		from += " AND " + key.Filter
-	}
-	return from, args
-}
-
-// childrenQuery selects k.n for each row that has children, and each child's key if it is in the same table.
-func (t *tx) childrenQuery(key sqldb.ForeignKey, from string) string {
-	dialect := t.table.Dialect
-	pairs, targets := make([]string, len(key.Columns)), make([]string, len(key.Columns))
-	for i, name := range key.Columns {
-		targets[i] = "t." + dialect.Quote(key.Targets[i])
-		pairs[i] = targets[i] + " = c." + dialect.Quote(name)
-	}
-	on := strings.Join(pairs, " AND ")
-	switch {
-	case key.Self():
-		return fmt.Sprintf("SELECT k.n, %s FROM %s JOIN %s c ON %s", sqldb.SelectList("c", t.key), from, key.Child, on)
-	case t.traits().SlowExists:
-		return fmt.Sprintf("SELECT k.n FROM %s WHERE (%s) IN (SELECT %s FROM %s)", from, strings.Join(targets, ", "), sqldb.QuoteAll(dialect, key.Columns), key.Child)
-	default:
-		return fmt.Sprintf("SELECT k.n FROM %s WHERE EXISTS (SELECT 1 FROM %s c WHERE %s)", from, key.Child, on)
-	}
 }

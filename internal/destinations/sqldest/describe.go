@@ -53,6 +53,9 @@ func (d *destination) describe(ctx context.Context, conn sqldb.Conn) (*sqldb.Tab
 		return table, nil
 	}
 	table, err := conn.Describe(ctx, d.config.Table)
+	if err == nil && d.config.ChecksAfter() {
+		err = conn.DescribeChecksOff(ctx, table)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("table %q in %s: %w", d.config.Table, d.target.Address, err)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/connector"
@@ -62,14 +61,14 @@ func (t *tx) suspects(r *row, message string) (found []*sqldb.Column) {
 	}
 	for _, clue := range []func(*sqldb.Column) bool{
 		func(c *sqldb.Column) bool {
-			return mentions(strings.Join(foreignColumns.FindAllString(message, -1), " "), c.Name)
+			return sqldb.Mentions(strings.Join(foreignColumns.FindAllString(message, -1), " "), c.Name)
 		},
-		func(c *sqldb.Column) bool { return mentions(constrained.String(), c.Name) },
+		func(c *sqldb.Column) bool { return sqldb.Mentions(constrained.String(), c.Name) },
 		func(c *sqldb.Column) bool { return quotes(message, c.Name) },
 		func(c *sqldb.Column) bool { return r.cell(c) != nil && quotes(message, sqldb.CellText(r.cell(c))) },
 		func(c *sqldb.Column) bool { return lacksCharacters(c, sqldb.CellText(r.cell(c)), message) },
-		func(c *sqldb.Column) bool { return mentions(message, c.Name) },
-		func(c *sqldb.Column) bool { return r.cell(c) != nil && mentions(message, "type "+c.Type) },
+		func(c *sqldb.Column) bool { return sqldb.Mentions(message, c.Name) },
+		func(c *sqldb.Column) bool { return r.cell(c) != nil && sqldb.Mentions(message, "type "+c.Type) },
 	} {
 		for _, c := range t.table.Columns {
 			if clue(c) {
@@ -92,18 +91,6 @@ func lacksCharacters(c *sqldb.Column, text, message string) bool {
 func quotes(message, text string) bool {
 	for _, quote := range []string{`"`, "'", "`"} {
 		if len(text) < len(message) && strings.Contains(message, quote+text+quote) {
-			return true
-		}
-	}
-	return false
-}
-
-// mentions reports whether text has name as a whole word.
-func mentions(text, name string) bool {
-	inWord := func(r rune, _ int) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
-	for i := range text {
-		rest, found := strings.CutPrefix(text[i:], name)
-		if found && !inWord(utf8.DecodeLastRuneInString(text[:i])) && !inWord(utf8.DecodeRuneInString(rest)) {
 			return true
 		}
 	}

@@ -35,6 +35,9 @@ type row struct {
 	after []*row
 	cycle []*row
 
+	// leaving counts the references that do not keep the row from being deleted.
+	leaving connector.Leaving
+
 	// before is the whole row before the write, where that is needed. stored is what was read last.
 	before, stored []sqldb.Cell
 	// predicted says that the row was copied, and is stored as it was sent except for converted.

@@ -102,7 +102,7 @@ func (t *tx) planSwaps(rows []*row) swapPlan {
 	}
 	swapped, involved := map[*row][]*sqldb.Column{}, map[*row]bool{}
 	for _, index := range t.table.UniqueTexts {
-		columns := slices.DeleteFunc(slices.Clone(t.table.Columns), func(c *sqldb.Column) bool { return !mentions(index, c.Name) })
+		columns := slices.DeleteFunc(slices.Clone(t.table.Columns), func(c *sqldb.Column) bool { return !sqldb.Mentions(index, c.Name) })
 		holders := map[string][]int{}
 		for i, r := range rows {
 			held := foldedText(columns, t.table.Pick(r.before, columns))

@@ -40,7 +40,8 @@ func isMariaDB(t *sqldb.Table) bool { return strings.Contains(t.ServerVersion, "
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
 	catalog := sqldb.NewCatalog(ctx, c)
 	const find = `
-		SELECT table_schema, table_name, IF(e.transactions = 'YES', '', t.engine), VERSION(), @@max_allowed_packet, table_type = 'SYSTEM VERSIONED'
+		SELECT table_schema, table_name, IF(e.transactions = 'YES', '', t.engine), VERSION(), @@max_allowed_packet, table_type = 'SYSTEM VERSIONED',
+			create_options LIKE '%partitioned%'
 		FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
 		WHERE table_name = ? AND table_schema = `
 	found := catalog.Rows(find+"DATABASE()", name)
@@ -66,6 +67,9 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	describeTriggers(catalog, t)
 	t.Plain, t.Stamp = !t.CanRewriteRows(), fmt.Sprintf("%q", indexes)
 	describeChecks(catalog, t)
+	if partitioned := r.Bool(6); partitioned {
+		describePartitions(catalog, t)
+	}
 	t.ForeignKeys = foreignKeys(catalog, "table", t)
 	return t, catalog.Err
 }
@@ -161,7 +165,13 @@ func describeChecks(catalog *sqldb.Catalog, t *sqldb.Table) {
 }
 
 func describeTriggers(catalog *sqldb.Catalog, t *sqldb.Table) {
-	triggers := catalog.Rows("SELECT 1 FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?", t.Schema, t.Name)
+	triggers := catalog.Rows(`
+		SELECT event_manipulation, action_timing, action_statement FROM information_schema.triggers
+		WHERE event_object_schema = ? AND event_object_table = ?`, t.Schema, t.Name)
+	t.TriggerList = sqldb.Map(triggers, func(r sqldb.TextRow) sqldb.Trigger {
+		// MariaDB shows the body only to users with the TRIGGER privilege.
+		return sqldb.Trigger{OnInsert: r[0] == "INSERT", OnUpdate: r[0] == "UPDATE", Before: r[1] == "BEFORE", Text: r[2], Opaque: r[2] == ""}
+	})
 	t.Triggers = len(triggers) > 0
 	if t.Triggers || isMariaDB(t) {
 		return

@@ -24,9 +24,8 @@ func (c *conn) Referrers(ctx context.Context, t *sqldb.Table) ([]sqldb.ForeignKe
 		return nil, err
 	}
 	for i, key := range keys {
-		_, err := sqldb.QueryText(ctx, c, "SELECT "+sqldb.QuoteAll(Dialect, key.Columns)+" FROM "+key.Child+" LIMIT 0")
-		keys[i].Hidden = is(err, denied)
-		if err != nil && !keys[i].Hidden {
+		keys[i].Hidden, err = c.isHidden(ctx, key.Child, key.Columns)
+		if err != nil {
 			return nil, err
 		}
 		if cascades, listed := cascading[key.Child]; listed {
@@ -88,7 +87,7 @@ func (c *conn) checkSeesAllTables(ctx context.Context, t *sqldb.Table) error {
 func foreignKeys(catalog *sqldb.Catalog, side string, t *sqldb.Table) []sqldb.ForeignKey {
 	rows := catalog.Rows(`
 		SELECT CONCAT_WS('/', table_schema, table_name, constraint_name), table_schema, table_name, column_name,
-			referenced_table_schema, referenced_table_name, referenced_column_name, TRUE, FALSE, ''
+			referenced_table_schema, referenced_table_name, referenced_column_name, TRUE, FALSE, '', constraint_name
 		FROM information_schema.key_column_usage
 		WHERE referenced_table_name IS NOT NULL AND `+side+`_schema = ? AND `+side+`_name = ? ORDER BY 1, ordinal_position`, t.Schema, t.Name)
 	return sqldb.ForeignKeysOf(Dialect, rows)

@@ -149,11 +149,11 @@ func (c *conn) Delete(ctx context.Context, rows sqldb.Rows, references sqldb.Ref
 		_, err := c.execEach(ctx, oneRow, rows.Keys)
 		return err
 	}
-	if err := c.Exec(ctx, "SET foreign_key_checks = 0"); err != nil {
+	if err := c.Exec(ctx, checksOff); err != nil {
 		return err
 	}
 	_, err := c.execEach(ctx, oneRow, rows.Keys)
-	return cmp.Or(c.Exec(ctx, "SET foreign_key_checks = 1"), err)
+	return cmp.Or(c.Exec(ctx, checksOn), err)
 }
 
 // Canonical returns the weights by which the collation compares.

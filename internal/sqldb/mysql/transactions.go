@@ -41,7 +41,11 @@ func (c *conn) BeginWrite(ctx context.Context, table *sqldb.Table) ([]string, er
 	if err != nil {
 		return nil, &retry.Transient{Err: fmt.Errorf("%d batches are being written to this table at once; use fewer replicas", locksPerTable)}
 	}
-	return []string{"DO RELEASE_LOCK(" + lockName(table, n) + ")"}, nil
+	unlock := []string{"DO RELEASE_LOCK(" + lockName(table, n) + ")"}
+	if table.ChecksOff {
+		return append(unlock, checksOn), c.Exec(ctx, checksOff)
+	}
+	return unlock, nil
 }
 
 func (c *conn) Quiesce(ctx context.Context, table *sqldb.Table, timeout time.Duration) error {

@@ -45,7 +45,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 		SELECT c.oid, nspname, relname,
 			EXISTS (SELECT FROM pg_class m WHERE m.oid IN (`+withDescendants("c.oid")+`) AND (m.relhasrules OR m.relkind NOT IN ('r', 'p')
 				OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = m.oid AND (NOT tgisinternal OR tgconstraint = 0)))),
-			row_security_active(c.oid), `+policiesShowAll+`, `+isPlain+`, `+stamp+`
+			row_security_active(c.oid), `+policiesShowAll+`, `+isPlain+`, `+stamp+`, relkind = 'p'
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
 		Dialect.Quote(name), sqldb.QuoteTable(Dialect, name), sqldb.QuoteTable(Dialect, strings.ToLower(name)))
@@ -60,6 +60,12 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	describeColumns(catalog, oid, t)
 	if c.access.Write {
 		describeZone(catalog, t)
+	}
+	if t.Triggers {
+		describeTriggers(catalog, t)
+	}
+	if partitioned := found[0].Bool(8); partitioned {
+		describePartitions(catalog, t)
 	}
 	describeConstraints(catalog, oid, t)
 	t.ForeignKeys = foreignKeys(catalog, "conrelid", "$1::regclass", t)
@@ -127,7 +133,7 @@ func (c *conn) Referrers(ctx context.Context, t *sqldb.Table) ([]sqldb.ForeignKe
 func foreignKeys(catalog *sqldb.Catalog, side, tables string, t *sqldb.Table) []sqldb.ForeignKey {
 	rows := catalog.Rows(`
 		SELECT k.oid, `+columnNames("conrelid", "own")+`, `+columnNames("confrelid", "target")+`, confdeltype IN ('c', 'n', 'd'),
-			row_security_active(conrelid) OR NOT has_table_privilege(conrelid, 'SELECT'), nullif(k.`+side+`, $1::regclass)
+			row_security_active(conrelid) OR NOT has_table_privilege(conrelid, 'SELECT'), nullif(k.`+side+`, $1::regclass), conname
 		FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY u(own, target, n)
 		WHERE contype = 'f' AND k.`+side+` IN (`+tables+`)
 			AND NOT EXISTS (SELECT FROM pg_constraint up WHERE up.oid = k.conparentid AND up.`+side+` IN (`+tables+`))

@@ -47,7 +47,9 @@ func (c *conn) BeginWrite(ctx context.Context, table *sqldb.Table) ([]string, er
 		return nil, err
 	}
 	lock := "pg_advisory_xact_lock_shared"
-	if len(table.SelfReferences()) > 0 {
+	if table.ChecksOff {
+		c.queue("SET LOCAL " + checksOff)
+	} else if len(table.SelfReferences()) > 0 {
 		// Batches run one at a time, since a row may refer to one that another batch has yet to commit.
 		lock = "pg_advisory_xact_lock"
 	}

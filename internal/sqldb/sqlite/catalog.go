@@ -65,16 +65,15 @@ func defaultExpression(declared string) string {
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
 	catalog := sqldb.NewCatalog(ctx, c)
 	found := catalog.Rows(`
-		SELECT name, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = t.name COLLATE NOCASE), sql,
-			(SELECT schema_version FROM pragma_schema_version)
+		SELECT name, sql, (SELECT schema_version FROM pragma_schema_version)
 		FROM sqlite_schema t WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE`, name)
 	if len(found) == 0 {
 		return nil, cmp.Or(catalog.Err, sqldb.ErrNoTable)
 	}
 	t := sqldb.NewTable(Dialect, "", found[0][0])
-	t.Triggers, t.Returning = found[0].Bool(1), true
-	t.ResolvesConflicts = conflictClause.MatchString(found[0][2])
-	t.Plain, t.Stamp = !t.Triggers && !t.ResolvesConflicts, found[0][3]
+	describeTriggers(catalog, t)
+	t.Returning, t.ResolvesConflicts = true, conflictClause.MatchString(found[0][1])
+	t.Plain, t.Stamp = !t.Triggers && !t.ResolvesConflicts, found[0][2]
 	columns := catalog.Rows(`SELECT name, type, "notnull", dflt_value IS NOT NULL, hidden > 1, pk > 0, dflt_value FROM pragma_table_xinfo(?) WHERE hidden <> 1`, t.Name)
 	var primary []string
 	for _, r := range columns {
@@ -138,7 +137,7 @@ func foreignKeys(catalog *sqldb.Catalog, side string, t *sqldb.Table) []sqldb.Fo
 	rows := catalog.Rows(`
 		SELECT child.name || '/' || k.id, '', child.name, k."from", '', parent.name,
 			(SELECT name FROM pragma_table_info(parent.name) WHERE iif(k."to" IS NULL, pk = k.seq + 1, name = k."to" COLLATE NOCASE)),
-			k.on_delete NOT IN ('NO ACTION', 'RESTRICT'), 0, ''
+			k.on_delete NOT IN ('NO ACTION', 'RESTRICT'), 0, '', ''
 		FROM sqlite_schema child, pragma_foreign_key_list(child.name) k, sqlite_schema parent
 		WHERE child.type = 'table' AND parent.type = 'table' AND parent.name = k."table" COLLATE NOCASE AND `+side+`.name = ?
 		ORDER BY 1, k.seq`, t.Name)

@@ -111,7 +111,11 @@ func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sql
 func (c *conn) BeginRead(ctx context.Context) error { return c.Exec(ctx, "BEGIN") }
 
 // BeginWrite locks the whole file.
-func (c *conn) BeginWrite(ctx context.Context, _ *sqldb.Table) ([]string, error) {
+func (c *conn) BeginWrite(ctx context.Context, table *sqldb.Table) ([]string, error) {
+	if table.ChecksOff {
+		// Inside a transaction this pragma does nothing.
+		return []string{"PRAGMA foreign_keys = ON"}, c.Exec(ctx, "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
+	}
 	return nil, c.Exec(ctx, "BEGIN IMMEDIATE", "PRAGMA defer_foreign_keys = ON")
 }
 
