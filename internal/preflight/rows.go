@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"slices"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/definition"
@@ -16,34 +15,21 @@ func (o Options) rows(ctx context.Context, d *definition.Destination, records []
 		return []Finding{found(Invalid, subject, "%v", err)}
 	}
 	defer dest.Close()
-	validator, ok := dest.(connector.Validator)
-	if !ok {
-		return nil
-	}
 	finding := o.try(ctx, subject, func(ctx context.Context) (Finding, error) {
-		requests, err := writesOf(ctx, d, dest, records)
-		if err != nil {
-			return Finding{}, err
-		}
-		refers := len(d.Map.Targets()) > 0
-		refusals, err := validator.Validate(ctx, requests, func(v any) bool { return refers && (v == placeholder || v == string(placeholder)) })
-		var failures []string
-		for _, refusal := range slices.DeleteFunc(refusals, func(f *item.Failure) bool { return f == nil }) {
-			failures = append(failures, refusal.Message)
-		}
+		failures, err := refusals(ctx, d, dest, records)
 		if len(failures) == 0 {
 			return Finding{Status: OK}, err
 		}
-		finding := failing(subject, failures, len(requests), "record")
-		if finding.Status == Invalid {
+		finding := failing(subject, failures, len(records), "record")
+		switch {
+		case len(d.Map.Targets()) > 0:
+			// The real keys may fare better than the stand-ins.
+			finding.Status = Warning
+		case finding.Status == Invalid:
 			// It may be the table that has to change.
 			finding.Status = Failed
 		}
-		if refers {
-			// The real keys may fare better.
-			finding.Status = Warning
-		}
-		return finding, nil
+		return finding, err
 	})
 	if finding.Status == OK {
 		return nil
@@ -51,14 +37,46 @@ func (o Options) rows(ctx context.Context, d *definition.Destination, records []
 	return []Finding{finding}
 }
 
-// writesOf gives the requests that would write the records, each with what the destination has now.
-func writesOf(ctx context.Context, d *definition.Destination, dest connector.Destination, records []mapped) ([]connector.Request, error) {
-	sample, err := sampleFor(ctx, dest, records)
+// refusals gives a message for each record that cannot be converted, or that the destination knows it would refuse.
+func refusals(ctx context.Context, d *definition.Destination, dest connector.Destination, records []mapped) (messages []string, _ error) {
+	converter, converts := dest.(connector.Converter)
+	validator, validates := dest.(connector.Validator)
+	if !converts || !validates {
+		return nil, nil
+	}
+	conversion, err := converter.Conversion(ctx)
 	if err != nil {
 		return nil, err
 	}
-	requests := make([]connector.Request, len(sample))
-	for i, record := range sample {
+	var converted []item.Object
+	for _, r := range records {
+		conversion.Survey(r.record, r.from)
+	}
+	for _, r := range records {
+		if record, failure := conversion.Convert(r.record, r.from); failure != nil {
+			messages = append(messages, failure.Message)
+		} else {
+			converted = append(converted, record)
+		}
+	}
+	requests, err := writesOf(ctx, d, dest, converted)
+	if err != nil {
+		return nil, err
+	}
+	refers := len(d.Map.Targets()) > 0
+	failures, err := validator.Validate(ctx, requests, func(v any) bool { return refers && (v == placeholder || v == string(placeholder)) })
+	for _, failure := range failures {
+		if failure != nil {
+			messages = append(messages, failure.Message)
+		}
+	}
+	return messages, err
+}
+
+// writesOf gives the requests that would write the records, each with what the destination has now.
+func writesOf(ctx context.Context, d *definition.Destination, dest connector.Destination, records []item.Object) ([]connector.Request, error) {
+	requests := make([]connector.Request, len(records))
+	for i, record := range records {
 		requests[i].Record = record
 		requests[i].Key, _ = item.Pick(record, dest.Traits().Key)
 		requests[i].Match, _ = item.Pick(record, d.Match)
@@ -67,7 +85,7 @@ func writesOf(ctx context.Context, d *definition.Destination, dest connector.Des
 			requests[i].Current = item.Object{}
 		}
 	}
-	err = connector.Inspect(ctx, dest, func(r connector.Records) error {
+	err := connector.Inspect(ctx, dest, func(r connector.Records) error {
 		results, err := r.Read(ctx, requests)
 		for i, result := range results {
 			if result.Record != nil {

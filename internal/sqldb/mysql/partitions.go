@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,22 +23,29 @@ func describePartitions(catalog *sqldb.Catalog, t *sqldb.Table) {
 	}
 }
 
-// Unrouted implements sqldb.Router. It passes over a row that has a null, and a table that has a catch-all bound.
+// plainBound matches lists of numbers and of simple strings. The catalogue shows no other bound as it was declared,
+// and MAXVALUE has a place for any row.
+var plainBound = regexp.MustCompile(`^(?:[(,]*(?:-?\d+|NULL|'[\w :.-]*')\)*(?:,|$))+$`)
+
+// Unrouted implements sqldb.Router. It finds nothing in a row that has a null, or where it cannot be sure of the bounds.
 func (c *conn) Unrouted(ctx context.Context, t *sqldb.Table, rows [][]sqldb.Cell) (unrouted []int, _ error) {
 	found, err := sqldb.QueryText(ctx, c, partitions, t.Schema, t.Name)
 	if len(found) == 0 {
 		return nil, err
 	}
 	method, expression, bounds := found[0][0], found[0][1], sqldb.ColumnAt(found, 2)
+	for _, column := range t.PartitionKey {
+		// MySQL keeps the quotes of a table that was made under ANSI_QUOTES.
+		expression = strings.ReplaceAll(expression, `"`+column.Name+`"`, column.SQL())
+	}
 	operator := "NOT IN"
 	if strings.HasPrefix(method, "RANGE") {
 		operator, bounds = ">=", bounds[:1]
 	}
-	// MariaDB shows the DEFAULT partition of a list as DEFAULT or as 0.
-	catchesAll := func(bound string) bool {
-		return strings.Contains(bound, "MAXVALUE") || isMariaDB(t) && operator != ">=" && slices.Contains([]string{"DEFAULT", "0", ""}, bound)
-	}
-	if slices.ContainsFunc(bounds, catchesAll) {
+	// MariaDB shows the DEFAULT partition of a list as 0.
+	unsure := func(bound string) bool { return !plainBound.MatchString(bound) || isMariaDB(t) && bound == "0" }
+	local := func(c *sqldb.Column) bool { return c.ZoneOffset != 0 }
+	if strings.Contains(expression, `"`) || slices.ContainsFunc(bounds, unsure) || slices.ContainsFunc(t.PartitionKey, local) {
 		return nil, nil
 	}
 	values := sqldb.List(t.PartitionKey, ", ", func(c *sqldb.Column, i int) string {
