@@ -81,7 +81,7 @@ func TestACycleIsNamedOnlyWhereItCannotLoad(t *testing.T) {
 	p := after.with("STORE=during", "STAFF=during")
 	assert.Contains(t, p.jetferry("check").exits(1).stdout, "form a cycle")
 	p.jetferry("run", "--plan").exits(1).says(`"The Store" (manager) refers to "staff"`, `"staff" (store) refers to "The Store"`)
-	after.start("discoverer", "store", "--no-wait").wait().exits(2).says("checks: after")
+	after.start("discoverer", "store", "--no-wait").wait().exits(2).says("--no-wait cannot queue store")
 
 	db.Exec("PRAGMA foreign_keys = OFF", `INSERT INTO "The Store" VALUES (1, 2)`, "INSERT INTO staff VALUES (2, 1, 2, 'b')")
 	from.Exec("UPDATE store SET manager = 2")
