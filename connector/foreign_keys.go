@@ -16,14 +16,16 @@ type Constrained interface {
 	// BrokenKeys validates the foreign keys from and to the table.
 	BrokenKeys(ctx context.Context) ([]BrokenKey, error)
 	// Referrers tells what refers to the record under each key. keyFields has, by Constraints.Table,
-	// the key of each table whose records are to be named.
+	// the Key of each table whose records are to be named.
 	Referrers(ctx context.Context, keys []Object, keyFields map[string][]string) ([]Referred, error)
 }
 
 // Constraints say which tables a table's records need.
 type Constraints struct {
 	// Table tells the table from any other, in any database.
-	Table   string
+	Table string
+	// Key lists the columns that name a record. It is empty if none do.
+	Key     []string
 	Parents []ParentTable
 }
 

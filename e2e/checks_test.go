@@ -100,6 +100,20 @@ func TestACycleIsNamedOnlyWhereItCannotLoad(t *testing.T) {
 	p.jetferry("run").exits(0)
 }
 
+func TestATableWithNoKeyIsValidatedToo(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	p, from := shops(t, db, 1, "CASCADE")
+	from.Exec("CREATE TABLE shifts AS SELECT 2 staff UNION ALL SELECT 2 UNION ALL SELECT 9")
+	db.Exec("CREATE TABLE shifts (staff integer REFERENCES staff)")
+	// It comes first and depends on nothing, so only its key has it rolled back before the staff.
+	p.define(strings.Replace(shopsDefinition, "tables:", "tables:\n\t\tshifts: {keyless: true, checks: \"${STAFF}\"}", 1))
+	p.jetferry("check").exits(0)
+	p.jetferry("run").exits(3).says(`1 row of "shifts" refers to no row of "staff", such as staff = 9`)
+	p.jetferry("rollback", "--all").exits(0)
+	assert.Equal(t, "/", shopRows(db))
+}
+
 func TestDependentsOfAMigrationThatFailedWholeDoNotStart(t *testing.T) {
 	t.Parallel()
 	db := sqltest.SQLite(t)

@@ -72,8 +72,8 @@ func (s *survey) addTable(ctx context.Context, m *coord.Migration, t *coord.Targ
 		return err
 	})
 	// The rows of one table must be named in one way.
-	if key, known := s.keyFields[found.Table]; found.Table != "" && (!known || slices.Equal(key, t.Traits.Key)) {
-		s.keyFields[found.Table] = t.Traits.Key
+	if key, known := s.keyFields[found.Table]; len(found.Key) > 0 && (!known || slices.Equal(key, found.Key)) {
+		s.keyFields[found.Table] = found.Key
 		s.tables = append(s.tables, surveyedTable{found.Table, m, t})
 	}
 	return t.WrapError(err)

@@ -37,7 +37,7 @@ func (d *destination) Constraints(ctx context.Context) (constraints connector.Co
 		if table.NeedsChecks != "" {
 			findings = append(findings, table.NeedsChecks)
 		}
-		constraints.Table = d.tableID(table.SQL)
+		constraints.Table, constraints.Key = d.tableID(table.SQL), d.env.Key
 		constraints.Parents, err = d.parents(ctx, conn, table)
 		return err
 	})
