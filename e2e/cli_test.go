@@ -32,7 +32,7 @@ func TestJSONHasTheDocumentedShapes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `[{"id":"a"}]`)
 	assert.JSONEq(t, `{"migrations":[{"name":"m","migrated":0,"skipped":0,"failed":0,"pending":0}],"replicas":[]}`, r.jetferry("status").stdout)
-	assert.JSONEq(t, `{"migrations":[{"name":"m","run":1,"read":1,"created":1,"updated":0,"unchanged":0,"skipped":0,"failed":0,"pending":0,"orphaned":0,"pruned":0}]}`,
+	assert.JSONEq(t, `{"migrations":[{"name":"m","run":1,"read":1,"created":1,"updated":0,"unchanged":0,"skipped":0,"failed":0,"pending":0,"orphaned":0,"pruned":0,"repeats":0}]}`,
 		r.jetferry("run").stdout)
 	assert.JSONEq(t, `{"identity":"a","state":"migrated","destinations":{"api":{"key":{"id":"a"}}}}`, r.jetferry("items", "m").stdout)
 	assert.JSONEq(t, `{"migrations":[{"name":"m","run":2,"deleted":1,"restored":0,"failed":0,"pending":0}]}`, r.jetferry("rollback", "m").stdout)

@@ -44,8 +44,11 @@ func TestAKeylessTableArrivesWithItsDuplicates(t *testing.T) {
 		p.jetferry("run", "--prune").is(0, counts{"unchanged": 1}, counts{"created": 1, "updated": 2, "unchanged": 3, "orphaned": 1, "pruned": 1})
 		requireEqual()
 		p.jetferry("verify", "log").is(0, counts{"matching": 6})
+		p.jetferry("compare", "log").is(0, counts{"equal": 6})
 
-		db.Exec("INSERT INTO log VALUES ('A', 1)")
+		db.Exec("INSERT INTO log VALUES ('A', 1), ('x', 7), ('x', 7)")
+		p.jetferry("compare", "log").is(3, counts{"equal": 5, "different": 1, "extra": 1})
+		db.Exec("DELETE FROM log WHERE n = 7")
 		p.jetferry("verify", "log").is(3, counts{"changed": 1, "matching": 5})
 		p.jetferry("rollback", "--all").exits(3).says("edited at the destination (copies)")
 		assert.Equal(t, slices.Repeat([]string{"A|1"}, 4), db.Rows("SELECT * FROM log"))

@@ -142,7 +142,7 @@ func TestDuplicatesAndRowsWithNoIdentity(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `[{"id":7,"v":1},{"v":1,"id":7},{"id":"7","v":2},{"id":"007"},{"id":null},{"id":""},{"id":8,"id":9}]`)
 	nats := r.onNATS()
-	r.jetferry("run").is(3, counts{"read": 6, "created": 2, "failed": 4})
+	r.jetferry("run").is(3, counts{"read": 6, "created": 2, "failed": 4, "repeats": 1})
 	assert.Equal(t, records{"7": `{"id":7,"v":1}`, "007": `{"id":"007"}`}, r.api.all())
 	assert.Contains(t, nats.messages("jetferry-failed"), "jetferry.failed.m.duplicate.row.3")
 	assert.Contains(t, nats.messages("jetferry-failed"), "jetferry.failed.m.invalid.row.5")

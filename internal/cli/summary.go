@@ -106,6 +106,9 @@ func summaryText(result engine.Result, took time.Duration) string {
 	if r.Returned > 0 {
 		fmt.Fprintf(&out, "  Of the pruned, %s had a record there before jetferry, which is restored and not deleted.\n", grouped(r.Returned))
 	}
+	if r.Repeats > 0 {
+		fmt.Fprintln(&out, "  Repeats are exact copies of an earlier item. They were passed over, and do not count as read.")
+	}
 	printAltered(&out, r.Altered)
 	if len(r.Unmet) > 0 {
 		fmt.Fprintf(&out, "  The mapping reads fields that no item has: %s. Check their spelling.\n", strings.Join(r.Unmet, ", "))

@@ -36,19 +36,18 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 	}
 	repeat, duplicate := d.census.visit(c)
 	if repeat {
+		if d.isAskedFor(c) {
+			d.leader.Count(func(n *kv.Counts) { n.Repeats++ })
+		}
 		return nil
 	}
 	if duplicate {
 		c.entry.Error, c.rowOnly = c.duplicateFailure(), true
 	}
-	if len(d.seenIDs) > 0 {
-		if _, asked := d.seenIDs[c.entry.Identity]; !asked {
-			return d.leaveOut(c)
-		}
+	if _, named := d.seenIDs[c.entry.Identity]; named {
 		d.seenIDs[c.entry.Identity] = true
 	}
-	known := d.census.known.Get(c.id)
-	if d.opts.OnlyFailed && !known.is(unfinished) && !c.rowOnly {
+	if !d.isAskedFor(c) {
 		return d.leaveOut(c)
 	}
 	if c.skipped {
@@ -65,7 +64,7 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 			d.nameless++
 		}
 	} else {
-		c.entry.Known, c.entry.Version = known.is(tracked), d.versionOf(c)
+		c.entry.Known, c.entry.Version = d.census.known.Get(c.id).is(tracked), d.versionOf(c)
 	}
 	if d.def.Ordered != nil {
 		return d.lineUp(ctx, c)
@@ -84,6 +83,14 @@ func (d *discovery) consider(ctx context.Context, c *candidate) error {
 		return errLimitReached
 	}
 	return nil
+}
+
+// isAskedFor reports whether --id and --failed take an item.
+func (d *discovery) isAskedFor(c *candidate) bool {
+	if _, named := d.seenIDs[c.entry.Identity]; len(d.seenIDs) > 0 && !named {
+		return false
+	}
+	return !d.opts.OnlyFailed || c.rowOnly || d.census.known.Get(c.id).is(unfinished)
 }
 
 // versionOf adds to the version of an item as read all else that decides its records, but its references.

@@ -64,6 +64,7 @@ func sumRuns(first, second coord.Report) coord.Report {
 	second.Unchanged = written - second.Created - second.Updated
 	second.Overwritten = min(first.Overwritten+second.Overwritten, second.Updated)
 	second.Linked = min(first.Linked+second.Linked, second.Unchanged)
+	second.Repeats = max(first.Repeats, second.Repeats)
 	second.Orphaned += first.Pruned
 	second.Pruned += first.Pruned
 	second.Returned += first.Returned

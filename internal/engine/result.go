@@ -40,7 +40,7 @@ func Counts(r coord.Report) []Count {
 	default:
 		return []Count{
 			{"read", r.Read}, {"created", r.Created}, {"updated", r.Updated}, {"unchanged", r.Unchanged}, {"skipped", r.Skipped},
-			{"failed", r.Failed}, {"pending", r.Pending()}, {"orphaned", r.Orphaned}, {"pruned", r.Pruned},
+			{"failed", r.Failed}, {"pending", r.Pending()}, {"orphaned", r.Orphaned}, {"pruned", r.Pruned}, {"repeats", r.Repeats},
 		}
 	}
 }

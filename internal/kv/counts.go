@@ -24,6 +24,8 @@ type Counts struct {
 
 	Orphaned int `json:"orphaned,omitzero"`
 	Pruned   int `json:"pruned,omitzero"`
+	// Repeats counts the items that were passed over, since the very same had come before. They are not in Read.
+	Repeats int `json:"repeats,omitzero"`
 	// Overwritten counts the Updated whose record was there before jetferry, and Returned the
 	// Pruned whose record was, and so is restored and not deleted.
 	Overwritten int `json:"overwritten,omitzero"`
@@ -98,6 +100,7 @@ func (c *Counts) Add(other Counts) {
 	c.Failed += other.Failed
 	c.Orphaned += other.Orphaned
 	c.Pruned += other.Pruned
+	c.Repeats += other.Repeats
 	c.Overwritten += other.Overwritten
 	c.Returned += other.Returned
 	c.Linked += other.Linked

@@ -59,14 +59,6 @@ func (k *keyless) Traits() connector.Traits {
 }
 
 func (k *keyless) Begin(ctx context.Context) (connector.Tx, error) {
-	t, err := k.begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return t, nil
-}
-
-func (k *keyless) begin(ctx context.Context) (*keylessTx, error) {
 	d := k.d
 	select {
 	case d.writers <- struct{}{}:
@@ -91,7 +83,11 @@ func (k *keyless) begin(ctx context.Context) (*keylessTx, error) {
 		return nil, err
 	}
 	t.conn = conn
-	return &keylessTx{base: t, shape: k.shapeOf(t.table), k: k, found: map[item.Hash][]storedRow{}, left: map[item.Hash]int{}}, nil
+	return k.over(t), nil
+}
+
+func (k *keyless) over(t *tx) *keylessTx {
+	return &keylessTx{base: t, shape: k.shapeOf(t.table), k: k, found: map[item.Hash][]storedRow{}, left: map[item.Hash]int{}}
 }
 
 // Canonical gives the hash of each row as the table would store it.
@@ -110,16 +106,12 @@ func (k *keyless) Canonical(ctx context.Context, keys []item.Object) ([]connecto
 	}
 	shape := k.shapeOf(table)
 	rows := shape.encodeAll(keys, func(i int, failure *item.Failure) { names[i].Failure = failure })
-	var t *tx
 	if slices.ContainsFunc(rows, shape.needsServer) {
-		begun, err := k.begin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer begun.Rollback()
-		t = begun.base
+		err = k.d.inspect(ctx, func(t *tx) error { return shape.identify(ctx, t, rows) })
+	} else {
+		err = shape.identify(ctx, nil, rows)
 	}
-	if err := shape.identify(ctx, t, rows); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	for _, r := range rows {

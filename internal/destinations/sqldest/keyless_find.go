@@ -114,8 +114,13 @@ func (s shape) narrowest(rows []*keylessRow) sqldb.Condition {
 			}
 			values[r.cells[at]] = true
 		}
-		if len(values) > most && len(values) <= maxArgs/2 {
-			best, most = isOneOf(c, values), len(values)
+		worth := len(values)
+		if c.Kind != sqldb.Text {
+			// A collation makes text slow to compare.
+			worth *= 4
+		}
+		if worth > most && len(values) <= maxArgs/2 {
+			best, most = isOneOf(c, values), worth
 		}
 	}
 	return best

@@ -2,7 +2,7 @@ import { act, attemptOf, busy } from "./actions.js";
 import { byId, el, note, number, pill, prose, redraw, when } from "./dom.js";
 import { askRollback } from "./rollback.js";
 
-const outcomes = ["created", "updated", "unchanged", "skipped", "deleted", "restored", "failed", "orphaned", "pruned", "forgotten", "imported", "resolved"];
+const outcomes = ["created", "updated", "unchanged", "skipped", "deleted", "restored", "failed", "orphaned", "pruned", "repeats", "forgotten", "imported", "resolved"];
 const working = { migrate: "Running", replay: "Replaying", rollback: "Rolling back" };
 
 function stateOf({ loaded, run, progress, tally }) {
