@@ -43,7 +43,7 @@ func (k *keyless) Check(ctx context.Context, sample []item.Object) error {
 func (k *keyless) findings(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, rows []item.Object) ([]string, error) {
 	// An index of no columns covers the key, which has none.
 	covered := *table
-	covered.Unique, covered.NoTransactions = [][]string{{}}, ""
+	covered.Unique, covered.NoTransactions, covered.NeedsChecks = [][]string{{}}, "", ""
 	findings, err := k.d.findings(ctx, conn, &covered, rows)
 	if err != nil {
 		return nil, err
@@ -67,8 +67,10 @@ func (k *keyless) findings(ctx context.Context, conn sqldb.Conn, table *sqldb.Ta
 
 // tableFindings lists what rules out any transaction, whatever the records.
 func (k *keyless) tableFindings(table *sqldb.Table) (findings []string) {
-	if table.NoTransactions != "" {
-		findings = append(findings, table.NoTransactions)
+	for _, finding := range []string{table.NoTransactions, table.NeedsChecks} {
+		if finding != "" {
+			findings = append(findings, finding)
+		}
 	}
 	if table.HidesRows {
 		findings = append(findings, "row security may hide rows from this user, so copies cannot be counted; connect as a user who sees every row")

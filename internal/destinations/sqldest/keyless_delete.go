@@ -129,8 +129,8 @@ func (t *keylessTx) keepReferred(ctx context.Context, rows []*keylessRow, result
 	}
 	for _, key := range keys {
 		if key.Hidden || slices.Contains(table.ColumnsNamed(key.Targets), nil) {
-			// If the key does not cascade, the database itself refuses the delete of a parent.
-			if key.Cascades {
+			// Otherwise the database itself refuses the delete of a parent.
+			if key.Cascades || table.ChecksOff {
 				keep(&sqldb.Refusal{Cause: sqldb.HiddenReference, Message: "rows of " + key.Child + " may refer to it, and this user cannot tell; connect as one who may SELECT them all"}, all)
 			}
 			continue
