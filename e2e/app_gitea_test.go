@@ -134,7 +134,7 @@ func TestAppGitea(t *testing.T) {
 
 	assert.Empty(t, k.during(writeRequests, func() {
 		p.jetferry("check").exits(0)
-		p.jetferry("run", "--plan").is(0, counts{"created": 7, "unchanged": 2}, counts{"created": 3}, counts{"created": 65}, counts{"created": 60},
+		p.jetferry("run", "--plan").is(0, counts{"created": 7, "unchanged": 2, "repeats": 102}, counts{"created": 3}, counts{"created": 65}, counts{"created": 60},
 			counts{"created": len(want.comments), "skipped": 2}, counts{"created": len(want.attachments)})
 	}))
 
@@ -202,7 +202,7 @@ func TestAppGiteaMakesNoIssueWhereANumberIsTaken(t *testing.T) {
 	r := newGiteaRig(t)
 	r.client.JSON("POST", r.repo+"/issues", `{"title": "Opened in Gitea"}`, nil)
 	before := r.stored(t).issues
-	r.jetferry("run", "labels", "milestones", "issues").is(3, counts{"created": 8, "unchanged": 1}, counts{"created": 3}, counts{"failed": 65})
+	r.jetferry("run", "labels", "milestones", "issues").is(3, counts{"created": 8, "unchanged": 1, "repeats": 102}, counts{"created": 3}, counts{"failed": 65})
 	assert.Equal(t, "conflict", r.items("issues", "--id", "1")[0].Error.Category)
 	assert.Equal(t, before, r.stored(t).issues)
 }
