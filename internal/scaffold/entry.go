@@ -33,6 +33,7 @@ func (e *entry) settings() (settings []string) {
 	add(e.Query == "" && e.From.String() != e.name, "from", scalar(e.From.String()))
 	add(e.To.String() != e.name, "to", scalar(e.To.String()))
 	add(e.key == nil, "keyless", "true")
+	add(e.filled != nil, "filled", list(e.filled))
 	if len(e.key) == 1 {
 		add(true, "key", scalar(e.key[0]))
 	}

@@ -74,6 +74,11 @@ func (b *builder) fitKey(e *entry) {
 			return
 		}
 	}
+	for _, c := range e.Existing.Columns {
+		if e.filling(c.Name) == nil && !c.Computed && (c.HasDefault || e.Existing.Triggers) {
+			e.filled = append(e.filled, c.Name)
+		}
+	}
 	if e.Key != nil {
 		b.warn(e, "the destination's table has no unique index that the source fills, so it is copied as keyless; "+
 			"add one on (%s) and set `key` to update rows in place", strings.Join(schema.SourceNames(e.Key.Columns()), ", "))

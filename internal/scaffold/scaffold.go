@@ -49,6 +49,8 @@ type entry struct {
 	// key has columns of the destination. generated says that the destination fills them.
 	key       []string
 	generated bool
+	// filled has the columns of a table with no key that only the destination gives values.
+	filled []string
 	// filters has the jq that a column's value goes through.
 	filters     map[*schema.Column]string
 	dependsOn   []*entry

@@ -118,12 +118,25 @@ func readColumnLine(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column, l
 	if !byDefault.At(0).Is("NULL") {
 		c.Default.SQL = byDefault.String()
 	}
+	if byDefault.At(0).Kind == schema.String && strings.Contains(c.Default.SQL, "?") {
+		readTextDefault(catalog, t, c)
+	}
 	if byDefault.At(0).Is("nextval") {
 		readSequence(catalog, c, byDefault.At(1).Inside.String())
 	}
 	// MariaDB's JSON is text with such a check, which Describe has seen.
 	if check := line.After("CHECK").At(0).Inside.String(); check != "" && (c.Source.Kind != sqldb.JSON || check != "json_valid("+c.Source.SQL()+")") {
 		t.Checks = append(t.Checks, schema.Check{Definition: schema.Definition{SQL: check}})
+	}
+}
+
+// readTextDefault asks for the value itself, since the catalogue shows a character of four bytes as a question mark.
+func readTextDefault(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column) {
+	// The outer join gives a row even if the table has none, but then NULL for a column that is NOT NULL.
+	for _, r := range catalog.Rows("SELECT DEFAULT(t." + c.Source.SQL() + ") FROM (SELECT 1) one LEFT JOIN " + t.Source.SQL + " t ON TRUE LIMIT 1") {
+		if r[0] != "" && c.Source.Kind == sqldb.Text {
+			c.Default.SQL = dialect{}.Text(r[0])
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
@@ -89,7 +90,8 @@ func (d *Database) missing(needs []string) string {
 
 // verbatim reports whether the destination takes a definition as it is, and if so creates what that needs.
 func (w *writer) verbatim(d Definition) bool {
-	if !w.same || d.SQL == "" || w.from.missing(d.Needs) != "" {
+	// MariaDB prints the default of a binary column as raw bytes.
+	if !w.same || d.SQL == "" || !utf8.ValidString(d.SQL) || w.from.missing(d.Needs) != "" {
 		return false
 	}
 	w.createObjects(d.Needs)
