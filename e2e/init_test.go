@@ -27,7 +27,9 @@ func TestInitCopiesEveryDatabaseIntoEveryOther(t *testing.T) {
 		sqltest.Each(t, func(t *testing.T, to *sqltest.DB) {
 			p := &project{t: t, dir: t.TempDir(), env: []string{"SOURCE_URL=" + from.URL, "DESTINATION_URL=" + to.URL}}
 			assert.Contains(t, p.jetferry("init", "--from", from.URL, "--to", to.URL).exits(0).stdout, "views: recent")
-			t.Log(p.read("jetferry.yaml"), p.read("tables.sql"), p.read("constraints.sql"))
+			written := p.read("jetferry.yaml") + p.read("tables.sql") + p.read("constraints.sql")
+			t.Log(written)
+			assert.NotContains(t, written, "://")
 			p.jetferry("run").exits(0)
 
 			for i, got := range printedSamples(to, len(columns)) {
@@ -105,4 +107,55 @@ func checkShopConstraints(t *testing.T, db *sqltest.DB) {
 	assert.Len(t, db.Rows(db.Pick("SELECT 1 FROM pg_indexes WHERE indexname = 'by_amount'",
 		"SELECT DISTINCT 1 FROM information_schema.statistics WHERE table_schema = DATABASE() AND index_name = 'by_amount'",
 		"SELECT 1 FROM sqlite_schema WHERE name = 'by_amount'")), 1)
+}
+
+func TestInitTakesPathsFromWhereItRunsAndOverwritesNothing(t *testing.T) {
+	t.Parallel()
+	p := &project{t: t, dir: t.TempDir()}
+	p.write("old.db", "")
+	sqltest.Open(t, "sqlite:"+p.path("old.db")).Exec("CREATE TABLE a (id integer PRIMARY KEY)", "CREATE TABLE b (x)", "INSERT INTO a VALUES (7)")
+	copyInto := func(to string, flags ...string) result {
+		return p.start("jetferry", append([]string{"init", "copy", "--from", "sqlite:old.db", "--to", to}, flags...)...).wait()
+	}
+	copyInto("sqlite:./old.db").exits(2).says("the same database")
+	copyInto("sqlite:new.db", "--tables", "a,c*").exits(2).says(`--tables "c*" matches no table`)
+	p.jetferry("init", "copy", "--tables", "a").exits(2).says("both --from and --to")
+	assert.NoDirExists(t, p.path("copy"))
+
+	printed := copyInto("sqlite:new.db", "--exclude", "b").exits(0).stdout
+	assert.NoFileExists(t, p.path("new.db"))
+	copyInto("sqlite:new.db").exits(1).says("jetferry.yaml exists, so nothing was written")
+	var exported []string
+	for _, m := range regexp.MustCompile(`export (\S+)`).FindAllStringSubmatch(printed, -1) {
+		exported = append(exported, m[1])
+	}
+	(&project{t, p.path("copy"), exported}).jetferry("run").exits(0)
+	assert.Equal(t, []string{"a|7"}, sqltest.Open(t, "sqlite:"+p.path("new.db")).Rows("SELECT name, id FROM sqlite_schema, a"))
+}
+
+func TestTheTableOfferedHasTheSourcesTypes(t *testing.T) {
+	t.Parallel()
+	from, to := sqltest.MariaDB(t), sqltest.Postgres(t)
+	from.Exec("CREATE TABLE t (id smallint unsigned PRIMARY KEY, price decimal(6, 2), size enum('s', 'm'), unset date, code char(3))",
+		"INSERT INTO t VALUES (1, 2, 's', NULL, 'abc')")
+	p := newProject(t, `
+database:
+	from: ${FROM}
+	to: ${TO}
+	tables:
+		t: {key: id, map: '{id, cost: .price, size, unset, code: (.code + "-long")}'}
+`, "FROM="+from.URL, "TO="+to.URL)
+	const offered = `CREATE TYPE "t_size" AS ENUM ('s', 'm');
+CREATE TABLE "t" (
+  "id" integer NOT NULL,
+  "code" text,
+  "cost" numeric(6, 2),
+  "size" "t_size",
+  "unset" date,
+  PRIMARY KEY ("id")
+);`
+	p.jetferry("run").exits(1).says(offered)
+	to.Exec(offered)
+	p.jetferry("run").exits(0)
+	assert.Equal(t, []string{"1|abc-long|2.00|s|NULL"}, to.Dump("t"))
 }

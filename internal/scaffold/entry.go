@@ -62,16 +62,17 @@ func (e *entry) identity() string {
 	if e.Key != nil {
 		columns = e.Key.Columns()
 	}
-	isDocument := func(c *schema.Column) bool { return c.Source.Kind == sqldb.JSON || c.Source.Kind == sqldb.Array }
-	// A blob in another column than one for bytes travels as an object.
-	mayBeMarked := func(c *schema.Column) bool { return c.HoldsMarks }
+	// The implied identity takes no document, and no name that looks like a variable.
+	unusual := func(c *schema.Column) bool {
+		return c.Source.Kind == sqldb.JSON || c.Source.Kind == sqldb.Array || c.HoldsMarks || strings.Contains(c.Name, "${")
+	}
 	sorted := func(names []string) []string { return slices.Sorted(slices.Values(names)) }
-	if slices.Equal(sorted(schema.SourceNames(columns)), sorted(e.key)) && !slices.ContainsFunc(columns, isDocument) && !slices.ContainsFunc(columns, mayBeMarked) {
+	if slices.Equal(sorted(schema.SourceNames(columns)), sorted(e.key)) && !slices.ContainsFunc(columns, unusual) {
 		return ""
 	}
 	fields := strings.Join(sqldb.Map(schema.SourceNames(columns), field), ", ")
 	switch {
-	case slices.ContainsFunc(columns, func(c *schema.Column) bool { return c.Source.Kind != sqldb.Integer || mayBeMarked(c) }):
+	case slices.ContainsFunc(columns, func(c *schema.Column) bool { return c.Source.Kind != sqldb.Integer || c.HoldsMarks }):
 		// An identity can be neither empty nor a document.
 		return "[" + fields + "] | tojson"
 	case len(columns) > 1:
@@ -127,7 +128,7 @@ func jqName(name string) string {
 		return name
 	}
 	quoted, _ := item.Encode(name) // A catalogue's names are UTF-8.
-	// Whether or not variables are filled in jq, this is then none.
+	// Variables are not filled in jq, so the escape that scalar adds to one would stay.
 	return strings.ReplaceAll(string(quoted), "${", `\u0024{`)
 }
 
