@@ -18,6 +18,9 @@ func (b *builder) fit(ctx context.Context, e *entry) error {
 	if e.Existing.NoTransactions != "" {
 		b.warn(e, "%s", e.Existing.NoTransactions)
 	}
+	if b.destination.Partitions[e.To] != nil {
+		b.warn(e, "the destination's table is partitioned; `jetferry run --plan` shows any rows that no partition takes")
+	}
 	b.fitKey(e)
 	b.fitTriggers(e)
 	return b.fitValues(ctx, e)

@@ -89,7 +89,8 @@ func readPartitions(catalog *sqldb.Catalog) map[schema.Name][]schema.Name {
 
 // nextOfSequence selects the value that the sequence q of pg_sequence gives next, or NULL if this user may not know.
 // A sequence that has given none since setval shows its value only in its own row.
-const nextOfSequence = `CASE WHEN has_sequence_privilege(q.seqrelid, 'SELECT') THEN (
+const nextOfSequence = `CASE WHEN has_sequence_privilege(q.seqrelid, 'SELECT')
+	AND (SELECT has_schema_privilege(relnamespace, 'USAGE') AND relpersistence <> 't' FROM pg_class WHERE oid = q.seqrelid) THEN (
 	SELECT greatest(least((xpath('//n/text()', next))[1]::text::numeric, q.seqmax), q.seqmin)
 	FROM query_to_xml(format('SELECT last_value::numeric + is_called::int * %s AS n FROM %s', q.seqincrement, q.seqrelid::regclass), false, true, '') next) END`
 
@@ -99,7 +100,10 @@ const sequenceOptions = `concat_ws(' ', 'START WITH ' || coalesce(next, seqstart
 	'MAXVALUE ' || CASE WHEN seqmax::numeric + 1 <> 2::numeric ^ (8 * (SELECT typlen FROM pg_type WHERE oid = seqtypid) - 1) THEN seqmax END,
 	'CACHE ' || nullif(seqcache, 1), CASE WHEN seqcycle THEN 'CYCLE' END)`
 
-const sequencesWithNext = `(SELECT *, ` + nextOfSequence + ` AS next FROM pg_sequence q) q`
+// sequenceWithNext is the q for one oid. It reads no other sequence.
+func sequenceWithNext(oid string) string {
+	return `LATERAL (SELECT *, ` + nextOfSequence + ` AS next FROM pg_sequence q WHERE seqrelid = ` + oid + `) q`
+}
 
 func readObjects(catalog *sqldb.Catalog) map[string]*schema.Object {
 	objects := map[string]*schema.Object{}
@@ -110,8 +114,8 @@ func readObjects(catalog *sqldb.Catalog) map[string]*schema.Object {
 		UNION ALL
 		SELECT pg_describe_object(c.tableoid, c.oid, 0), 'sequence', own, relname::text,
 			format('CREATE SEQUENCE %s AS %s %s', c.oid::regclass, seqtypid::regtype, ` + sequenceOptions + `), NULL
-		FROM pg_class c JOIN ` + sequencesWithNext + ` ON seqrelid = c.oid JOIN ` + userSchemas + ` ON nsp = relnamespace
-		WHERE NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype IN ('e', 'i'))
+		FROM pg_class c JOIN ` + userSchemas + ` ON nsp = relnamespace, ` + sequenceWithNext("c.oid") + `
+		WHERE relkind = 'S' AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype IN ('e', 'i'))
 		UNION ALL
 		SELECT pg_describe_object(t.tableoid, t.oid, 0), CASE typtype WHEN 'e' THEN 'enum' WHEN 'd' THEN 'domain' ELSE 'type' END, own, typname::text,
 			CASE typtype

@@ -55,8 +55,8 @@ func readCounters(catalog *sqldb.Catalog, t *schema.Table) {
 		FROM pg_attribute, LATERAL (
 			SELECT pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid AS used WHERE attidentity <> ''
 			UNION SELECT refobjid FROM pg_depend JOIN pg_attrdef f ON classid = f.tableoid AND objid = f.oid
-			WHERE adrelid = attrelid AND adnum = attnum AND pg_get_expr(adbin, adrelid) ~ '^nextval\(''([^'']|'''')*''::regclass\)$') u
-		JOIN `+sequencesWithNext+` ON seqrelid = used
+			WHERE adrelid = attrelid AND adnum = attnum AND pg_get_expr(adbin, adrelid) ~ '^nextval\(''([^'']|'''')*''::regclass\)$') u,
+		`+sequenceWithNext("used")+`
 		WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped`, t.Source.SQL)
 	for _, r := range rows {
 		c := t.Column(r[0])
