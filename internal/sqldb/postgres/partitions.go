@@ -9,9 +9,9 @@ import (
 )
 
 func describePartitions(catalog *sqldb.Catalog, t *sqldb.Table) {
-	keys := catalog.Rows("SELECT pg_get_partkeydef(relid) FROM pg_partition_tree($1::regclass) WHERE NOT isleaf", t.SQL)
-	// Each starts with its method, such as RANGE, which could be the name of a column too.
-	t.SetPartitionKey(strings.Join(sqldb.Map(keys, func(r sqldb.TextRow) string { return r[0][strings.Index(r[0], " "):] }), ""))
+	// This leaves out the method, such as RANGE, which could be the name of a column too.
+	keys := catalog.Rows("SELECT substring(pg_get_partkeydef(relid) FROM ' .*') FROM pg_partition_tree($1::regclass) WHERE NOT isleaf", t.SQL)
+	t.SetPartitionKey(strings.Join(sqldb.ColumnAt(keys, 0), ""))
 }
 
 // Unrouted implements sqldb.Router. The constraint of a partition includes those of its ancestors.
