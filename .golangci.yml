@@ -24,7 +24,7 @@ linters:
           files: ["**/internal/mongodb/**", "!$test", "!**/mongotest/**"]
           deny: [{pkg: github.com/jetferry/jetferry/internal}]
         only-dialects-names-a-database:
-          files: ["$all", "!**/internal/sqldb/{dialects,sqltest}/**", "!$test"]
+          files: ["$all", "!**/internal/sqldb/{dialects,sqltest,postgres,mysql}/**", "!$test"]
           deny: [{pkg: github.com/jetferry/jetferry/internal/sqldb/postgres}, {pkg: github.com/jetferry/jetferry/internal/sqldb/mysql}, {pkg: github.com/jetferry/jetferry/internal/sqldb/sqlite}]
         ui:
           files: ["**/internal/ui/**", "!$test"]

@@ -35,8 +35,10 @@ type server struct {
 
 var (
 	postgreSQL = &server{find: findPostgres, prepare: preparePostgres, admin: "postgres"}
-	mariaDB    = &server{find: func() string { return testdaemon.Find("mariadbd", "/usr/sbin/mariadbd") }, prepare: prepareMariaDB, admin: "mysql"}
-	mySQL      = &server{find: findMySQL, prepare: prepareMySQL, admin: "mysql"}
+	// A slot is made only once every transaction on its server has ended, so other tests must not share that.
+	logical = &server{find: findPostgres, prepare: prepareLogical, admin: "postgres"}
+	mariaDB = &server{find: func() string { return testdaemon.Find("mariadbd", "/usr/sbin/mariadbd") }, prepare: prepareMariaDB, admin: "mysql"}
+	mySQL   = &server{find: findMySQL, prepare: prepareMySQL, admin: "mysql"}
 )
 
 // mysqlVariable names a mysqld of Oracle's MySQL that is not on the PATH.
@@ -58,7 +60,7 @@ func findMySQL() string {
 
 // Stop ends the servers and removes their folders. Call it when the tests have run.
 func Stop() {
-	for _, s := range []*server{postgreSQL, mariaDB, mySQL} {
+	for _, s := range []*server{postgreSQL, logical, mariaDB, mySQL} {
 		if s.Daemon != nil {
 			s.Stop()
 		}
@@ -83,6 +85,11 @@ func preparePostgres(s *server) ([]string, error) {
 	// The unusual settings are ones that jetferry must not depend on.
 	return []string{"-D", s.Path("data"), "-h", "127.0.0.1", "-p", s.Port, "-k", "", "-c", fsync, "-N", "200", "-c", "deadlock_timeout=100ms",
 		"-c", "TimeZone=Pacific/Chatham", "-c", "DateStyle=SQL, DMY", "-c", "bytea_output=escape", "-c", "extra_float_digits=0"}, err
+}
+
+func prepareLogical(s *server) ([]string, error) {
+	args, err := preparePostgres(s)
+	return append(args, "-c", "wal_level=logical", "-c", "max_replication_slots=30", "-c", "max_wal_senders=30"), err
 }
 
 func prepareMariaDB(s *server) ([]string, error) {

@@ -59,6 +59,9 @@ func each(t *testing.T, kinds map[string]func(testing.TB) *DB, test func(t *test
 // Postgres returns a database on PostgreSQL.
 func Postgres(t testing.TB) *DB { return PostgresWith(t, "") }
 
+// LogicalPostgres returns a database on a PostgreSQL that allows logical replication.
+func LogicalPostgres(t testing.TB) *DB { return logical.database(t, "postgresql", "") }
+
 // MariaDB returns a database on MariaDB.
 func MariaDB(t testing.TB) *DB {
 	return mariaDB.database(t, "mariadb-server", " CHARACTER SET utf8mb4")

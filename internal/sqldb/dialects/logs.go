@@ -1,0 +1,16 @@
+package dialects
+
+import (
+	"github.com/jetferry/jetferry/internal/sqldb"
+	"github.com/jetferry/jetferry/internal/sqldb/changelog"
+)
+
+var logs = map[sqldb.Dialect]func(sqldb.Target) changelog.Server{}
+
+// LogOf returns the server whose log has a database's changes, or nil if its kind has none. It does no I/O.
+func LogOf(target sqldb.Target) changelog.Server {
+	if build := logs[target.Dialect]; build != nil {
+		return build(target)
+	}
+	return nil
+}
