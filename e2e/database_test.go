@@ -68,7 +68,16 @@ func TestDDLIsPlannedRunAndUndone(t *testing.T) {
 		assert.ElementsMatch(t, twoTablesObjects(db), objectsOf(db))
 		assert.Equal(t, []string{"1|Ann", "2|Nobody"}, db.Rows(`SELECT id, name FROM "order lines" JOIN people ON code = person ORDER BY id`))
 
-		db.Exec(`INSERT INTO people VALUES ('z', 'Theirs')`, `ALTER TABLE "order lines" ADD COLUMN note text`)
+		// The keys stay for as long as they keep a row: one that an edited row needs, and then one that someone else's does.
+		db.Exec(`UPDATE "order lines" SET person = 'b' WHERE id = 1`)
+		p.jetferry("rollback", "--all").exits(3).says("foreign keys stay")
+		assert.Equal(t, []string{"b|Bob"}, db.Rows("SELECT * FROM people"))
+		db.Exec(`INSERT INTO "order lines" VALUES (3, 'b')`)
+		p.jetferry("rollback", "--all", "--force").exits(3).says("foreign keys stay")
+		assert.Equal(t, []string{"3|Bob"}, db.Rows(`SELECT id, name FROM "order lines" LEFT JOIN people ON code = person`))
+		assert.ElementsMatch(t, twoTablesObjects(db), objectsOf(db))
+
+		db.Exec(`DELETE FROM "order lines"`, `INSERT INTO people VALUES ('z', 'Theirs')`, `ALTER TABLE "order lines" ADD COLUMN note text`)
 		p.jetferry("rollback", "--all", "--force").exits(3).says("it still has rows")
 		assert.Equal(t, []string{"z|Theirs"}, db.Rows("SELECT * FROM people"))
 		assert.ElementsMatch(t, strings.Fields("people "+db.Pick("code", "", "")), objectsOf(db))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
@@ -178,6 +179,10 @@ func printChanges(out io.Writer, changes []dryrun.Change) {
 		return item.Shorten(string(value), 200)
 	}
 	for _, c := range changes {
+		if c.IsStatement {
+			printStatement(out, c)
+			continue
+		}
 		fmt.Fprintf(out, "  %s %s %s, item %s\n", c.Action, c.Destination, shown(c.Key), c.Identity)
 		if len(c.Diff) == 0 && c.Record != nil {
 			fmt.Fprintf(out, "      %s\n", shown(c.Record))
@@ -193,5 +198,16 @@ func printChanges(out io.Writer, changes []dryrun.Change) {
 				fmt.Fprintf(out, "    ~ %s: %s → %s\n", name, shown(field.From), shown(field.To))
 			}
 		}
+	}
+}
+
+func printStatement(out io.Writer, c dryrun.Change) {
+	fmt.Fprintf(out, "  %s %s\n", c.Action, c.Identity)
+	var record struct {
+		SQL string `json:"sql"`
+	}
+	_ = json.Unmarshal(c.Record, &record) // A drop has no record.
+	for line := range strings.Lines(record.SQL) {
+		fmt.Fprintf(out, "      %s\n", strings.TrimRight(line, "\r\n"))
 	}
 }

@@ -41,6 +41,19 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 		return nil, err
 	}
 	migrations = slices.Concat(groups...)
+	first, last := splitAtSchema(ctx, groups, o)
+	results, err := e.undo(ctx, first, migrations, o)
+	if err == nil && last != nil {
+		var more []Result
+		more, err = e.undoSchemaLast(ctx, last, migrations, o)
+		results = append(results, more...)
+	}
+	return e.validateKeys(ctx, migrations, results, err)
+}
+
+// undo rolls groups back in their order. named has all the migrations of the command.
+func (e *Engine) undo(ctx context.Context, groups [][]*coord.Migration, named []*coord.Migration, o RollbackOptions) ([]Result, error) {
+	migrations := slices.Concat(groups...)
 	options := func(m *coord.Migration, progress func(coord.Report)) rollback.Options {
 		return rollback.Options{
 			Command: events.Command{All: o.whole(), IDs: o.IDs, Run: o.Run, Force: o.Force},
@@ -48,12 +61,12 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 			Hooks:   e.hooks(ctx, progress, func(ctx context.Context) func() { return rollback.ServeUndos(ctx, m) }),
 		}
 	}
-	results, err := e.schedule(ctx, kv.Rollback, migrations, func(t *task) (coord.Report, error) {
+	return e.schedule(ctx, kv.Rollback, migrations, func(t *task) (coord.Report, error) {
 		m := t.migration
 		group := groups[slices.IndexFunc(groups, func(group []*coord.Migration) bool { return slices.Contains(group, m) })]
 		// A cycle that is undone by half has broken keys, so all its members are checked before the first starts.
 		if m == group[0] {
-			if err := e.checkDependents(ctx, group, migrations, o); err != nil {
+			if err := e.checkDependents(ctx, group, named, o); err != nil {
 				return coord.Report{}, err
 			}
 		}
@@ -69,7 +82,6 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 		own.Together = group[slices.Index(group, m)+1:]
 		return rollback.Run(ctx, m, own)
 	})
-	return e.validateKeys(ctx, migrations, results, err)
 }
 
 // checkDependents refuses to roll a group back while other migrations that depend on it still have records.

@@ -39,6 +39,8 @@ type Report struct {
 	Altered     kv.Alterations `json:"altered"`
 	Differences []Difference   `json:"differences"`
 
+	// Made counts, for each destination, the records that jetferry created and that are still there.
+	Made map[string]int `json:"-"`
 	// Unwitnessed says that no record showed the destination to be up when some were not found.
 	Unwitnessed bool `json:"-"`
 	// Undoing says that the latest run is a rollback.
@@ -83,7 +85,7 @@ type verifier struct {
 
 // Run reads every tracked record. It changes nothing.
 func Run(ctx context.Context, m *coord.Migration, o Options) (Report, error) {
-	v := &verifier{m: m, opts: o, report: Report{Name: m.Name, NotStored: map[string]int{}}}
+	v := &verifier{m: m, opts: o, report: Report{Name: m.Name, NotStored: map[string]int{}, Made: map[string]int{}}}
 	status, err := m.Status(ctx)
 	if err != nil {
 		return v.report, err
@@ -170,6 +172,9 @@ func (v *verifier) checkAt(ctx context.Context, t *coord.Target, verdicts []verd
 		if v.assigned.Lost(owner, records[i]) {
 			// What is there is another item's record.
 			result.Record = nil
+		}
+		if result.Record != nil && records[i].Before == nil && !records[i].Linked {
+			v.report.Made[t.Name]++
 		}
 		v.report.Unwitnessed = v.report.Unwitnessed || result.Absence != ""
 		verdicts[owners[i]] = max(verdicts[owners[i]], v.compare(t, owner.Identity, records[i], result))

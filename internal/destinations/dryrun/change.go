@@ -21,6 +21,8 @@ type Change struct {
 	// Record is what would be sent.
 	Record jsontext.Value `json:"record,omitzero"`
 	Diff   []Field        `json:"diff"`
+	// IsStatement says that the record is a statement of a schema, which is shown whole.
+	IsStatement bool `json:"-"`
 
 	// id tells the record from others, and current is what it held before the dry run.
 	id      item.Hash
@@ -80,7 +82,7 @@ func (o *Overlay) addChange(dest *definition.Destination, r connector.Request, d
 
 // newChange describes a request, together with the earlier change to the same record if there is one.
 func newChange(dest *definition.Destination, r connector.Request, earlier *Change, deletes bool) Change {
-	c := Change{Identity: r.Item, Destination: dest.Name, Key: encode(r.Key), current: r.Current}
+	c := Change{Identity: r.Item, Destination: dest.Name, Key: encode(r.Key), IsStatement: dest.Info.Schema, current: r.Current}
 	tracked, dropsFields := r.Tracked, false
 	if earlier != nil {
 		c.current, tracked = earlier.current, earlier.Action != "create"

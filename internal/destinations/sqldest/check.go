@@ -100,7 +100,7 @@ func (d *destination) tableFindings(table *sqldb.Table) (findings []string) {
 	}
 	if !table.IsUnique(key) {
 		indexed := strings.Join(sqldb.Map(columns, dialect.IndexColumn), ", ")
-		findings = append(findings, fmt.Sprintf("no unique index covers the key (%s), so one key could name several rows; add one with: CREATE UNIQUE INDEX %s ON %s (%s);",
+		findings = append(findings, fmt.Sprintf("no unique index covers the key (%s), so one key could name several rows; set `keyless` if rows may repeat, or add one with: CREATE UNIQUE INDEX %s ON %s (%s);",
 			strings.Join(key, ", "), dialect.Quote(table.Name+"_"+strings.Join(key, "_")+"_unique"), table.SQL, indexed))
 	}
 	// Only with RETURNING can we learn a key that a default or a trigger has set.
