@@ -70,8 +70,8 @@ func TestDDLIsPlannedRunAndUndone(t *testing.T) {
 
 		// The keys stay for as long as they keep a row: one that an edited row needs, and then one that someone else's does.
 		db.Exec(`UPDATE "order lines" SET person = 'b' WHERE id = 1`)
-		p.jetferry("rollback", "--all").exits(3).says("foreign keys stay")
-		assert.Equal(t, []string{"b|Bob"}, db.Rows("SELECT * FROM people"))
+		p.jetferry("rollback", "--all").exits(1).says("lines depends on people")
+		assert.ElementsMatch(t, twoTablesObjects(db), objectsOf(db))
 		db.Exec(`INSERT INTO "order lines" VALUES (3, 'b')`)
 		p.jetferry("rollback", "--all", "--force").exits(3).says("foreign keys stay")
 		assert.Equal(t, []string{"3|Bob"}, db.Rows(`SELECT id, name FROM "order lines" LEFT JOIN people ON code = person`))

@@ -39,7 +39,7 @@ var (
 // sakila runs Sakila's scripts as the mysql client would.
 func sakila(t *testing.T) *sqltest.DB {
 	script := sakilaFile(t, "sakila-mv-schema.sql") + sakilaFile(t, "sakila-mv-data.sql")
-	script = "DELIMITER ;\n" + notForTests.ReplaceAllString(script, "")
+	script = "DELIMITER ;\n" + notForTests.ReplaceAllString(strings.ReplaceAll(script, "\r\n", "\n"), "")
 	db := sqltest.MySQL(t)
 	db.Exec("SET sql_mode = ''")
 	delimiters := delimiterLine.FindAllStringSubmatch(script, -1)

@@ -106,7 +106,8 @@ func objectOf(c *cursor) (o sqldb.Object, _ error) {
 			return o, errNoUndo
 		}
 		c.take("only")
-		if o.Schema, o.Table = c.qualifiedName(); o.Table == "" {
+		o.Schema, o.Table = c.qualifiedName()
+		if o.Table == "" {
 			return o, errNoUndo
 		}
 	case c.take("create"):

@@ -44,7 +44,8 @@ func (c *conn) checkUnused(ctx context.Context, name string) error {
 	}
 	keys, err := c.Referrers(ctx, table)
 	for _, key := range keys {
-		if err = sqldb.RequireEmpty(ctx, c, key.Child); errors.Is(err, sqldb.ErrHasRows) {
+		err = sqldb.RequireEmpty(ctx, c, key.Child)
+		if errors.Is(err, sqldb.ErrHasRows) {
 			return fmt.Errorf("table %s refers to it, and has rows", key.Child)
 		}
 		if err != nil {
