@@ -33,6 +33,7 @@ type fullConn interface {
 	driver.Conn
 	driver.ConnPrepareContext
 	driver.ExecerContext
+	driver.QueryerContext
 }
 
 // A lastingConn closes each result at its last row. Stream cancels its context before it closes
