@@ -3,9 +3,13 @@ package dialects
 import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres"
+	"github.com/jetferry/jetferry/internal/sqldb/postgres/replication"
 )
 
-var logs = map[sqldb.Dialect]func(sqldb.Target) changelog.Server{}
+var logs = map[sqldb.Dialect]func(sqldb.Target) changelog.Server{
+	postgres.Dialect: replication.New,
+}
 
 // LogOf returns the server whose log has a database's changes, or nil if its kind has none. It does no I/O.
 func LogOf(target sqldb.Target) changelog.Server {

@@ -38,17 +38,27 @@ func (c *conn) Altered(ctx context.Context, t *sqldb.Table) (bool, error) {
 	return err == nil && found[0][0] != t.Stamp, err
 }
 
-// Describe takes a name as it is, else as schema.table, else in lower case as SQL would.
+// TableNamed returns an expression for the regclass of a table, which is NULL if there is none.
+// It takes a name as it is, else as schema.table, else in lower case as SQL would.
+func TableNamed(name string) string {
+	spellings := []string{Dialect.Quote(name), sqldb.QuoteTable(Dialect, name), sqldb.QuoteTable(Dialect, strings.ToLower(name))}
+	return "coalesce(" + strings.Join(sqldb.Map(spellings, func(s string) string { return "to_regclass(" + Literal(s) + ")" }), ", ") + ")"
+}
+
+var literalEscaper = strings.NewReplacer(`\`, `\\`, `'`, `''`)
+
+// Literal makes any text one string constant, whatever standard_conforming_strings says.
+func Literal(text string) string { return "E'" + literalEscaper.Replace(text) + "'" }
+
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
 	catalog := sqldb.NewCatalog(ctx, c)
 	found := catalog.Rows(`
 		SELECT c.oid, nspname, relname,
-			EXISTS (SELECT FROM pg_class m WHERE m.oid IN (`+withDescendants("c.oid")+`) AND (m.relhasrules OR m.relkind NOT IN ('r', 'p')
+			EXISTS (SELECT FROM pg_class m WHERE m.oid IN (` + withDescendants("c.oid") + `) AND (m.relhasrules OR m.relkind NOT IN ('r', 'p')
 				OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = m.oid AND (NOT tgisinternal OR tgconstraint = 0)))),
-			row_security_active(c.oid), `+policiesShowAll+`, `+isPlain+`, `+stamp+`, relkind = 'p'
+			row_security_active(c.oid), ` + policiesShowAll + `, ` + isPlain + `, ` + stamp + `, relkind = 'p'
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
-		Dialect.Quote(name), sqldb.QuoteTable(Dialect, name), sqldb.QuoteTable(Dialect, strings.ToLower(name)))
+		WHERE c.oid = ` + TableNamed(name) + ` AND relkind IN ('r', 'p', 'v', 'm', 'f')`)
 	if len(found) == 0 {
 		return nil, cmp.Or(catalog.Err, sqldb.ErrNoTable)
 	}

@@ -28,6 +28,21 @@ type conn struct {
 }
 
 func (dialect) Connect(ctx context.Context, t sqldb.Target, access sqldb.Access) (sqldb.Conn, error) {
+	pg, err := Dial(ctx, t, func(config *pgconn.Config) {
+		if !access.Write {
+			config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+				return pgproto3.NewFrontend(newRowLimiter(r, maxWireRow), w)
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &conn{pg: pg, access: access}, nil
+}
+
+// Dial opens a connection of the driver, once adjust has seen the settings that the URL gives.
+func Dial(ctx context.Context, t sqldb.Target, adjust func(*pgconn.Config)) (*pgconn.PgConn, error) {
 	config, err := pgconn.ParseConfig(t.URL.String())
 	if err != nil {
 		// The outer error quotes the URL.
@@ -36,16 +51,12 @@ func (dialect) Connect(ctx context.Context, t sqldb.Target, access sqldb.Access)
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, sqldb.ConnectTimeout)
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "jetferry")
-	if !access.Write {
-		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-			return pgproto3.NewFrontend(newRowLimiter(r, maxWireRow), w)
-		}
-	}
+	adjust(config)
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		return nil, sqldb.Unreachable(classify(ctx, err))
+		return nil, sqldb.Unreachable(Classify(ctx, err))
 	}
-	return &conn{pg: pg, access: access}, nil
+	return pg, nil
 }
 
 func (c *conn) Exec(ctx context.Context, statements ...string) error {
@@ -53,7 +64,7 @@ func (c *conn) Exec(ctx context.Context, statements ...string) error {
 	if len(statements) == 0 {
 		return nil
 	}
-	return classify(ctx, c.pg.Exec(ctx, strings.Join(statements, "; ")).Close())
+	return Classify(ctx, c.pg.Exec(ctx, strings.Join(statements, "; ")).Close())
 }
 
 func (c *conn) queue(statements ...string) { c.queued = append(c.queued, statements...) }
@@ -141,7 +152,7 @@ func (c *conn) run(ctx context.Context, statement string, args []sqldb.Cell, eac
 		}
 		tag, _ = result.Close() // results.Close returns the same error.
 	}
-	return tag, classify(ctx, results.Close())
+	return tag, Classify(ctx, results.Close())
 }
 
 // queryEach runs a statement once for each list of arguments, in one round trip, and says which run gave each row.
@@ -153,7 +164,7 @@ func (c *conn) queryEach(ctx context.Context, statement string, runs [][]sqldb.C
 		return err
 	}
 	if _, err := c.pg.Prepare(ctx, "", statement, nil); err != nil {
-		return classify(ctx, err)
+		return Classify(ctx, err)
 	}
 	var batch pgconn.Batch
 	for _, args := range runs {
@@ -168,7 +179,7 @@ func (c *conn) queryEach(ctx context.Context, statement string, runs [][]sqldb.C
 		}
 		_, _ = result.Close() // results.Close returns the same error.
 	}
-	return classify(ctx, results.Close())
+	return Classify(ctx, results.Close())
 }
 
 func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sqldb.Column) error, each func([]sqldb.Cell) error) error {
@@ -180,7 +191,7 @@ func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sql
 	}
 	described, err := c.pg.Prepare(ctx, "", query.SQL, nil)
 	if err != nil {
-		return classify(ctx, err)
+		return Classify(ctx, err)
 	}
 	oids := sqldb.Map(described.Fields, func(f pgconn.FieldDescription) sqldb.Cell { return f.DataTypeOID })
 	catalog := sqldb.NewCatalog(ctx, c)
@@ -204,7 +215,7 @@ func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sql
 		}
 	}
 	_, err = result.Close()
-	return classify(ctx, err)
+	return Classify(ctx, err)
 }
 
 func (c *conn) Close() {
@@ -228,7 +239,8 @@ var (
 	noOperator = []string{"42883", "42725"}
 )
 
-func classify(ctx context.Context, err error) error {
+// Classify sorts an error of the driver into those that package sqldb lists.
+func Classify(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return err
 	}

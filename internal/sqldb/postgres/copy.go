@@ -35,7 +35,7 @@ func (c *conn) Copy(ctx context.Context, rows sqldb.Rows) error {
 	if err == nil && int(tag.RowsAffected()) != len(rows.Cells) {
 		return &sqldb.Refusal{Message: fmt.Sprintf("the server took %d of %d rows", tag.RowsAffected(), len(rows.Cells))}
 	}
-	return classify(ctx, err)
+	return Classify(ctx, err)
 }
 
 // escapes has the letter that stands for a byte after a backslash.

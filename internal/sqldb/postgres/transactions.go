@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb"
@@ -24,13 +26,19 @@ func lockID(name string) uint32 {
 	return binary.BigEndian.Uint32(hash[:]) >> 1
 }
 
-// begin makes its settings local to the transaction, so that they hold behind a connection pooler too.
-func (c *conn) begin(ctx context.Context, statement string, settings ...string) error {
-	settings = append(settings, "TimeZone = 'UTC'", "DateStyle = 'ISO'", "IntervalStyle = 'iso_8601'", "bytea_output = 'hex'", "extra_float_digits = 3")
-	if c.pg.ParameterStatus("server_encoding") == "SQL_ASCII" {
+// CellSettings lists the settings under which the server prints cells as the Dialect expects them.
+func CellSettings(pg *pgconn.PgConn) []string {
+	settings := []string{"TimeZone = 'UTC'", "DateStyle = 'ISO'", "IntervalStyle = 'iso_8601'", "bytea_output = 'hex'", "extra_float_digits = 3"}
+	if pg.ParameterStatus("server_encoding") == "SQL_ASCII" {
 		// Such a server converts nothing, but would end a whole query at one byte that is not UTF-8.
 		settings = append(settings, "client_encoding = 'SQL_ASCII'")
 	}
+	return settings
+}
+
+// begin makes its settings local to the transaction, so that they hold behind a connection pooler too.
+func (c *conn) begin(ctx context.Context, statement string, settings ...string) error {
+	settings = append(settings, CellSettings(c.pg)...)
 	return c.Exec(ctx, statement+"; SET LOCAL "+strings.Join(settings, "; SET LOCAL "))
 }
 
