@@ -3,11 +3,14 @@ package dialects
 import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
+	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/mysql/binlog"
 	"github.com/jetferry/jetferry/internal/sqldb/postgres"
 	"github.com/jetferry/jetferry/internal/sqldb/postgres/replication"
 )
 
 var logs = map[sqldb.Dialect]func(sqldb.Target) changelog.Server{
+	mysql.Dialect:    binlog.New,
 	postgres.Dialect: replication.New,
 }
 

@@ -73,13 +73,11 @@ func (c *conn) checkSeesAllTables(ctx context.Context, t *sqldb.Table) error {
 	if !is(err, denied) {
 		return err
 	}
-	account, err := sqldb.QueryText(ctx, c, "SELECT CURRENT_USER()")
+	account, err := Account(ctx, c)
 	if err != nil {
 		return err
 	}
-	at := strings.LastIndex(account[0][0], "@")
-	user, host := Dialect.Quote(account[0][0][:at]), Dialect.Quote(account[0][0][at+1:])
-	return &sqldb.HiddenKeys{Grant: fmt.Sprintf("GRANT SELECT ON %s.* TO %s@%s;", Dialect.Quote(t.Schema), user, host)}
+	return &sqldb.HiddenKeys{Grant: fmt.Sprintf("GRANT SELECT ON %s.* TO %s;", Dialect.Quote(t.Schema), account)}
 }
 
 // foreignKeys returns the keys whose side, table or referenced_table, is t. It assumes that each cascades,

@@ -36,10 +36,23 @@ type server struct {
 var (
 	postgreSQL = &server{find: findPostgres, prepare: preparePostgres, admin: "postgres"}
 	// A slot is made only once every transaction on its server has ended, so other tests must not share that.
-	logical = &server{find: findPostgres, prepare: prepareLogical, admin: "postgres"}
-	mariaDB = &server{find: func() string { return testdaemon.Find("mariadbd", "/usr/sbin/mariadbd") }, prepare: prepareMariaDB, admin: "mysql"}
+	logical = &server{find: findPostgres, prepare: with(preparePostgres, "-c", "wal_level=logical", "-c", "max_replication_slots=30", "-c", "max_wal_senders=30"), admin: "postgres"}
+	mariaDB = &server{find: findMariaDB, prepare: prepareMariaDB, admin: "mysql"}
 	mySQL   = &server{find: findMySQL, prepare: prepareMySQL, admin: "mysql"}
+	// A binary log slows every write, so only the tests that read one get it.
+	loggedMariaDB = &server{find: findMariaDB, prepare: with(prepareMariaDB, "--log-bin=binlog", "--binlog-format=ROW"), admin: "mysql"}
+	loggedMySQL   = &server{find: findMySQL, prepare: with(prepareMySQL, "--log-bin=binlog", "--sync-binlog=0"), admin: "mysql"}
 )
+
+// with adds arguments, which override the earlier ones.
+func with(prepare func(*server) ([]string, error), more ...string) func(*server) ([]string, error) {
+	return func(s *server) ([]string, error) {
+		args, err := prepare(s)
+		return append(args, more...), err
+	}
+}
+
+func findMariaDB() string { return testdaemon.Find("mariadbd", "/usr/sbin/mariadbd") }
 
 // mysqlVariable names a mysqld of Oracle's MySQL that is not on the PATH.
 const mysqlVariable = "JETFERRY_TEST_MYSQLD"
@@ -60,7 +73,7 @@ func findMySQL() string {
 
 // Stop ends the servers and removes their folders. Call it when the tests have run.
 func Stop() {
-	for _, s := range []*server{postgreSQL, logical, mariaDB, mySQL} {
+	for _, s := range []*server{postgreSQL, logical, mariaDB, mySQL, loggedMariaDB, loggedMySQL} {
 		if s.Daemon != nil {
 			s.Stop()
 		}
@@ -85,11 +98,6 @@ func preparePostgres(s *server) ([]string, error) {
 	// The unusual settings are ones that jetferry must not depend on.
 	return []string{"-D", s.Path("data"), "-h", "127.0.0.1", "-p", s.Port, "-k", "", "-c", fsync, "-N", "200", "-c", "deadlock_timeout=100ms",
 		"-c", "TimeZone=Pacific/Chatham", "-c", "DateStyle=SQL, DMY", "-c", "bytea_output=escape", "-c", "extra_float_digits=0"}, err
-}
-
-func prepareLogical(s *server) ([]string, error) {
-	args, err := preparePostgres(s)
-	return append(args, "-c", "wal_level=logical", "-c", "max_replication_slots=30", "-c", "max_wal_senders=30"), err
 }
 
 func prepareMariaDB(s *server) ([]string, error) {

@@ -75,6 +75,16 @@ func PostgresWith(t testing.TB, options string) *DB {
 // MySQL returns a database on Oracle's MySQL, whose mysqld is on the PATH or named by JETFERRY_TEST_MYSQLD.
 func MySQL(t testing.TB) *DB { return mySQL.database(t, "mysql-server 8.4", " CHARACTER SET utf8mb4") }
 
+// LoggedMariaDB returns a database on a MariaDB that keeps a binary log of rows.
+func LoggedMariaDB(t testing.TB) *DB {
+	return loggedMariaDB.database(t, "mariadb-server", " CHARACTER SET utf8mb4")
+}
+
+// LoggedMySQL returns a database on a MySQL that keeps its binary log as it does by default, with no GTIDs.
+func LoggedMySQL(t testing.TB) *DB {
+	return loggedMySQL.database(t, "mysql-server 8.4", " CHARACTER SET utf8mb4")
+}
+
 // SQLite returns a database in a file whose name needs escaping.
 func SQLite(t testing.TB) *DB { return sqliteWith(t, nil) }
 

@@ -1,0 +1,30 @@
+package mysql
+
+import (
+	"context"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/jetferry/jetferry/internal/sqldb"
+)
+
+// DriverConfig says where a URL leads and how the connection is secured.
+func DriverConfig(t sqldb.Target) (*mysql.Config, error) { return driverConfig(t) }
+
+// Is reports whether the server gave an error with one of these numbers.
+func Is(err error, numbers []uint16) bool { return is(err, numbers) }
+
+// Classify marks an error of the driver as transient or as a refusal, where it is one.
+func Classify(err error) error { return classify(err) }
+
+// Account returns the connection's user as a GRANT names it.
+func Account(ctx context.Context, c sqldb.Conn) (string, error) {
+	rows, err := sqldb.QueryText(ctx, c, "SELECT CURRENT_USER()")
+	if err != nil {
+		return "", err
+	}
+	account := rows[0][0]
+	at := strings.LastIndex(account, "@")
+	return Dialect.Quote(account[:at]) + "@" + Dialect.Quote(account[at+1:]), nil
+}
