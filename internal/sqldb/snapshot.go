@@ -1,6 +1,12 @@
 package sqldb
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrReplaced says that a snapshot cannot show a table's rows. It reads on from the table's name.
+var ErrReplaced = errors.New("was truncated, rewritten, renamed or created after this command took its snapshot, so rows may be missing; run again")
 
 // A Snapshotter is a Dialect that can show a database as it was at one moment, for as long as a command takes.
 type Snapshotter interface {
@@ -16,7 +22,7 @@ type SnapshotSharer interface {
 	ExportSnapshot(ctx context.Context) (name string, err error)
 	// BeginReadIn is BeginRead in an exported snapshot. It fails once the exporter's transaction has ended.
 	BeginReadIn(ctx context.Context, name string) error
-	// Replaced names the tables that this transaction has read and that were truncated, rewritten or created
+	// Replaced names the tables that this transaction has read and that were truncated, rewritten, renamed or created
 	// after the snapshot. Such a table may seem empty.
 	Replaced(ctx context.Context) ([]string, error)
 }

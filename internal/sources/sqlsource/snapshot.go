@@ -123,7 +123,7 @@ func (s *source) readSnapshot(ctx context.Context, sn *snapshot, query sqldb.Que
 		}
 		replaced, err := sharer.Replaced(ctx)
 		if err == nil && len(replaced) > 0 {
-			return fmt.Errorf("%s was truncated, rewritten or created after this command took its snapshot, so rows may be missing; run again", strings.Join(replaced, ", "))
+			return fmt.Errorf("%s %w", strings.Join(replaced, ", "), sqldb.ErrReplaced)
 		}
 		return err
 	})
@@ -132,12 +132,12 @@ func (s *source) readSnapshot(ctx context.Context, sn *snapshot, query sqldb.Que
 // useKeeper runs a read on the snapshot's own connection, for the reader that has the turn.
 // Rolling back to the savepoint releases the read's locks on tables, and shows that the snapshot still stands.
 func (sn *snapshot) useKeeper(ctx context.Context, read func(sqldb.Conn) error) error {
-	uncut := context.WithoutCancel(ctx)
-	err := sn.keeper.Savepoint(uncut)
+	uncancelled := context.WithoutCancel(ctx)
+	err := sn.keeper.Savepoint(uncancelled)
 	if err == nil {
 		err = read(sn.keeper)
 	}
-	broken := sn.keeper.RollbackSavepoint(uncut)
+	broken := sn.keeper.RollbackSavepoint(uncancelled)
 	switch {
 	case broken == nil:
 		return err

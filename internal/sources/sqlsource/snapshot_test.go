@@ -133,6 +133,7 @@ func TestATableThatWasRefilledAfterTheSnapshotDoesNotSeemEmpty(t *testing.T) {
 	t.Parallel()
 	sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
 		createFamilies(db)
+		db.Exec("CREATE TABLE others (id int PRIMARY KEY)")
 		ctx := command(t)
 		_, err := countRows(ctx, t, db, "parents", nil)
 		require.NoError(t, err)
@@ -141,8 +142,50 @@ func TestATableThatWasRefilledAfterTheSnapshotDoesNotSeemEmpty(t *testing.T) {
 		for _, settings := range []string{"table: children", query("SELECT id FROM children"), "table: parents", query("SELECT id FROM parents")} {
 			err := build(t, db.URL, "snapshot: true, "+settings, toFile).Read(ctx, func(connector.Row) error { return nil })
 			require.Error(t, err, settings)
-			assert.Regexp(t, "run again$|no such table", err.Error())
+			assert.Regexp(t, "after this command took its snapshot, so rows may be missing; run again$|no such table", err.Error())
 		}
+		db.Exec("INSERT INTO others VALUES (1)")
+		n, err := countRows(ctx, t, db, "others", nil)
+		require.NoError(t, err)
+		assert.Zero(t, n, "the snapshot still stands")
+	})
+}
+
+func TestATableThatTookAnothersNameAfterTheSnapshotDoesNotSeemEmpty(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres(t)
+	createFamilies(db)
+	db.Exec("CREATE TABLE staged (id int PRIMARY KEY)", "CREATE SCHEMA next", "CREATE TABLE next.parents (id int PRIMARY KEY)")
+	ctx := command(t)
+	_, err := countRows(ctx, t, db, "parents", nil)
+	require.NoError(t, err)
+	db.Exec("INSERT INTO staged TABLE children", "ALTER TABLE children RENAME TO old", "ALTER TABLE staged RENAME TO children",
+		"INSERT INTO next.parents TABLE parents", "DROP TABLE parents", "ALTER TABLE next.parents SET SCHEMA public")
+	for _, settings := range []string{"table: children", query("SELECT id FROM children"), "table: parents", query("SELECT id FROM parents")} {
+		rows := 0
+		err := build(t, db.URL, "snapshot: true, "+settings, toFile).Read(ctx, func(connector.Row) error {
+			rows++
+			return nil
+		})
+		assert.Error(t, err, "%s gave %d rows", settings, rows)
+	}
+}
+
+func TestAMissingColumnDoesNotEndTheSnapshot(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		createFamilies(db)
+		ctx := command(t)
+		_, err := countRows(ctx, t, db, "parents", nil)
+		require.NoError(t, err)
+		db.Exec("DELETE FROM children")
+		for range 5 {
+			reader := build(t, db.URL, "snapshot: true, table: parents", "map: '{id, name}', "+toFile)
+			require.ErrorContains(t, reader.Read(ctx, func(connector.Row) error { return nil }), `no column "name"`)
+		}
+		n, err := countRows(ctx, t, db, "children", nil)
+		require.NoError(t, err)
+		assert.Equal(t, familySize, n)
 	})
 }
 

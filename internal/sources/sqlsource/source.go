@@ -153,6 +153,10 @@ func (s *source) scan(ctx context.Context, conn sqldb.Conn, query sqldb.Query, e
 			return err
 		}
 		table, query.SQL = described, selectAll(described)
+		// A failure once the query has started would cut a MySQL connection, and with it the snapshot.
+		if err := s.checkColumns(sqldb.Names(table.Columns)); err != nil {
+			return err
+		}
 		if table.NoTransactions != "" && s.sharedSnapshot(ctx) != nil {
 			slog.Warn("the table's engine has no transactions, so it is read as it is now and not from the snapshot; stop its writers, or make it InnoDB", "table", s.config.Table)
 		}
@@ -165,7 +169,8 @@ func (s *source) scan(ctx context.Context, conn sqldb.Conn, query sqldb.Query, e
 	err := conn.Stream(ctx, query, func(columns []*sqldb.Column) error {
 		if table != nil {
 			// The catalogue knows more about the columns than a result does.
-			columns = table.Columns
+			rows = s.newRowDecoder(table.Columns)
+			return nil
 		}
 		rows = s.newRowDecoder(columns)
 		return s.checkColumns(sqldb.Names(columns))

@@ -38,7 +38,7 @@ type relay struct {
 func (s *source) readInTurn(ctx context.Context, sn *snapshot, query sqldb.Query, emit func(connector.Row) error) error {
 	r := &relay{snapshot: sn, patience: patience, chunks: make(chan []connector.Row, 1)}
 	if s.env.Role != connector.MainSource {
-		// There may be a read for each parent.
+		// There may be a read for each parent, and a second for each would add up.
 		r.patience = time.Millisecond
 	}
 	defer r.rest.Close()
@@ -71,7 +71,7 @@ func (s *source) readInTurn(ctx context.Context, sn *snapshot, query sqldb.Query
 	return r.rest.Flush(ctx, emit)
 }
 
-// add leaves the last chunk, and the one at which it began to spill, in r.chunk.
+// add sends each full chunk, or starts to spill. The rows left in r.chunk come before those in r.rest.
 func (r *relay) add(ctx context.Context, row connector.Row) error {
 	if r.spills {
 		return cmp.Or(ctx.Err(), r.rest.Add(row))

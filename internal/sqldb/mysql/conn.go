@@ -82,6 +82,8 @@ func (dialect) Connect(ctx context.Context, t sqldb.Target, access sqldb.Access)
 			"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 		}
 	}
+	// A server that sets sql_select_limit cuts every result there, with no error.
+	session[0] += ", sql_select_limit = 18446744073709551615"
 	if err := c.Exec(ctx, session...); err != nil {
 		c.Close()
 		return nil, err
@@ -131,17 +133,24 @@ func (c *conn) Stream(ctx context.Context, query sqldb.Query, header func([]*sql
 		if err != nil {
 			return c.Wrap(ctx, err)
 		}
-		// Closing rows reads them to their end, unless the connection is cut first.
-		defer func() { cancel(); _ = rows.Close() }()
+		defer rows.Close()
 		var columns []*sqldb.Column
 		for i, name := range rows.Columns() {
 			typeName := rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(i)
 			columns = append(columns, newColumn(name, strings.ToLower(strings.TrimPrefix(typeName, "UNSIGNED "))))
 		}
-		if err := header(columns); err != nil {
+		// If the caller gives up, the connection is cut, since closing rows would read them to their end.
+		// An error from the server ends the result, and leaves the connection and its snapshot usable.
+		cutOn := func(err error) error {
+			if err != nil {
+				cancel()
+			}
 			return err
 		}
-		return c.ReadRows(ctx, rows, each)
+		if err := cutOn(header(columns)); err != nil {
+			return err
+		}
+		return c.ReadRows(ctx, rows, func(cells []sqldb.Cell) error { return cutOn(each(cells)) })
 	})
 }
 
@@ -157,6 +166,8 @@ var (
 	denied      = []uint16{1044, 1142, 1143, 1227}
 	unknownView = []uint16{1109}
 	noTable     = []uint16{1146}
+	// A table that is newer than the transaction's snapshot.
+	replaced = []uint16{1412}
 )
 
 func is(err error, numbers []uint16) bool {
@@ -171,6 +182,8 @@ func classify(err error) error {
 		return fmt.Errorf("%w; raise the server's max_allowed_packet", err)
 	case !fromServer || is(e, transient):
 		return &retry.Transient{Err: err}
+	case is(e, replaced):
+		return fmt.Errorf("a table %w", sqldb.ErrReplaced)
 	case is(e, notUnique):
 		return &sqldb.Refusal{Message: e.Message, Cause: sqldb.NotUnique}
 	case is(e, brokenReference):

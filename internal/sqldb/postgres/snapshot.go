@@ -45,13 +45,15 @@ func (c *conn) BeginReadIn(ctx context.Context, name string) error {
 }
 
 // Replaced implements sqldb.SnapshotSharer. A query sees pg_class as of the snapshot, and the functions see it as it is now.
-// A partition that is new has rightly no rows in the snapshot.
+// A new partition is left out, since it is right that the snapshot has no rows in it.
 func (c *conn) Replaced(ctx context.Context) ([]string, error) {
 	found, err := sqldb.QueryText(ctx, c, `
-		SELECT DISTINCT l.relation::regclass::text FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
+		SELECT DISTINCT l.relation::regclass::text FROM pg_locks l
+			LEFT JOIN pg_class c ON c.oid = l.relation LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND CASE
 			WHEN c.oid IS NULL THEN (pg_identify_object('pg_class'::regclass, l.relation, 0)).type = 'table'
 				AND coalesce(pg_partition_root(l.relation), l.relation) = l.relation
-			ELSE c.relkind IN ('r', 'm') AND c.relnamespace <> 'pg_catalog'::regnamespace AND c.relfilenode <> pg_relation_filenode(c.oid) END`)
+			WHEN c.relkind IN ('r', 'm', 'p') AND n.nspname <> 'pg_catalog' THEN c.relfilenode <> pg_relation_filenode(c.oid)
+				OR format('%I.%I', n.nspname, c.relname) <> (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity END`)
 	return sqldb.ColumnAt(found, 0), err
 }
