@@ -34,6 +34,37 @@ func TestACopyByAnotherToolIsComparedByItsTypes(t *testing.T) {
 	})
 }
 
+func TestMembersOfAnEnumAreComparedExactly(t *testing.T) {
+	t.Parallel()
+	sqltest.EachMySQL(t, func(t *testing.T, db *sqltest.DB) {
+		db.Exec("CREATE TABLE t (id int PRIMARY KEY, e enum('a', 'A') COLLATE utf8mb4_bin, s set('x', 'X', 'y') COLLATE utf8mb4_bin, pair enum('1,2', '2,1'))",
+			"INSERT INTO t VALUES (1, 'a', 'x,y', '1,2'), (2, 'A', 'X', '2,1')")
+		p := newProject(t, db.URL, single(table))
+		p.write("m.jsonl", `{"id":1,"e":"a","s":"y,x","pair":"1,2"}`, `{"id":2,"e":"a","s":"x","pair":"1,2"}`)
+		p.expect("m", 1, `different 2 e="a"/"A" pair="1,2"/"2,1" s="x"/"X"`)
+	})
+}
+
+func TestInSQLiteBytesAreNotText(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE t (id int PRIMARY KEY, name text)", "INSERT INTO t VALUES (1, x'61')")
+	p := newProject(t, db.URL, single(table))
+	p.write("m.jsonl", `{"id":1,"name":"a"}`)
+	p.expect("m", 0, `different 1 name="a"/{"jetferry:bytes":"YQ=="}`)
+}
+
+func TestAServersLimitOnResultsHidesNoRows(t *testing.T) {
+	t.Parallel()
+	sqltest.EachMySQL(t, func(t *testing.T, db *sqltest.DB) {
+		db.Exec("CREATE TABLE a (id int PRIMARY KEY)", "INSERT INTO a VALUES (1), (2), (3), (4), (5), (6)",
+			"CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1), (2), (3), (4), (5), (7)")
+		p := newProject(t, db.URL+"?sql_select_limit=5", `
+	m: {source: {sql: {url: "URL", table: a}}, identity: .id, destinations: {d: {`+table+`}}}`)
+		p.expect("m", 5, "missing 6", `extra {"id":7}`)
+	})
+}
+
 func TestRowsThatOthersHaveLockedAreRead(t *testing.T) {
 	t.Parallel()
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
@@ -176,7 +207,7 @@ func TestManyChunksAddUpAndTheOptionsApply(t *testing.T) {
 	reports, err := p.try(compare.Options{Show: 3})
 	require.NoError(t, err)
 	r := reports[0]
-	assert.Equal(t, []int{4941, 49, 10, 10, 3}, []int{r.Equal, r.Different, r.Missing, r.Extra, len(r.Differences)})
+	assert.Equal(t, []int{4941, 49, 10, 10, 3, 66}, []int{r.Equal, r.Different, r.Missing, r.Extra, len(r.Differences), r.Unnamed})
 
 	reports, err = p.try(compare.Options{Ignore: []string{"n"}, IgnoreExtra: true})
 	require.NoError(t, err)

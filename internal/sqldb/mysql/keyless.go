@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/driverconn"
@@ -12,14 +11,8 @@ import (
 
 // Identity implements sqldb.Keyless.
 func (d dialect) Identity(c *sqldb.Column, cell sqldb.Cell) string {
-	switch {
-	case c.Kind == sqldb.JSON && c.Verbatim:
+	if c.Kind == sqldb.JSON && c.Verbatim {
 		return sqldb.CellText(cell)
-	case isEnumOrSet(c) && !strings.HasSuffix(c.Collation, "_ci"):
-		// Its members may differ only in case.
-		members := strings.Split(strings.TrimRight(sqldb.CellText(cell), " "), ",")
-		slices.Sort(members)
-		return strings.Join(slices.Compact(members), ",")
 	}
 	return d.Normal(c, cell)
 }

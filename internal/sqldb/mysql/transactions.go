@@ -22,11 +22,16 @@ func lockName(table *sqldb.Table, n int) string {
 
 func seconds(timeout time.Duration) int { return max(1, int(timeout.Seconds())) }
 
+// setZone gives the statement after which the session exchanges times as the table's columns expect.
+func setZone(table *sqldb.Table) string {
+	offset := time.Unix(0, 0).In(time.FixedZone("", int(table.ZoneOffset.Seconds()))).Format("-07:00")
+	return "SET time_zone = '" + offset + "'"
+}
+
 func (c *conn) BeginRead(ctx context.Context) error { return c.Exec(ctx, "START TRANSACTION") }
 
 func (c *conn) BeginWrite(ctx context.Context, table *sqldb.Table) ([]string, error) {
-	offset := time.Unix(0, 0).In(time.FixedZone("", int(table.ZoneOffset.Seconds()))).Format("-07:00")
-	if err := c.Exec(ctx, "START TRANSACTION", "SET time_zone = '"+offset+"'"); err != nil {
+	if err := c.Exec(ctx, "START TRANSACTION", setZone(table)); err != nil {
 		return nil, err
 	}
 	var cases strings.Builder

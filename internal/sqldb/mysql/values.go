@@ -129,9 +129,7 @@ func (dialect) Normal(c *sqldb.Column, cell sqldb.Cell) string {
 	_, isText := cell.(string)
 	switch {
 	case isEnumOrSet(c):
-		members := strings.Split(strings.ToLower(strings.TrimRight(text, " ")), ",")
-		slices.Sort(members)
-		return strings.Join(slices.Compact(members), ",")
+		return normalMembers(c, text)
 	case c.Kind == sqldb.Bits && isText:
 		return sqldb.CellText(c.Decode(cell, sqldb.Plain))
 	case c.Kind == sqldb.Other:
@@ -141,6 +139,20 @@ func (dialect) Normal(c *sqldb.Column, cell sqldb.Cell) string {
 		}
 	}
 	return sqldb.NormalText(c, text)
+}
+
+// normalMembers is Normal for an ENUM or a SET. Their members may differ only in case, unless the collation ignores it.
+func normalMembers(c *sqldb.Column, text string) string {
+	text = strings.TrimRight(text, " ")
+	if strings.HasSuffix(c.Collation, "_ci") {
+		text = strings.ToLower(text)
+	}
+	if strings.HasPrefix(c.Type, "enum(") {
+		return text
+	}
+	members := strings.Split(text, ",")
+	slices.Sort(members)
+	return strings.Join(slices.Compact(members), ",")
 }
 
 func (dialect) Canonical(c *sqldb.Column, cell sqldb.Cell) (string, bool) {

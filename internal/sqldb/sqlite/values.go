@@ -155,8 +155,10 @@ func decodeReal(f float64, fidelity sqldb.Fidelity) any {
 
 func (dialect) Normal(c *sqldb.Column, cell sqldb.Cell) string {
 	_, isText := cell.(string)
-	_, isBlob := cell.([]byte)
-	if isBlob || isText && c.Kind != sqldb.Decimal {
+	if blob, isBlob := cell.([]byte); isBlob {
+		return "x'" + string(blob)
+	}
+	if isText && c.Kind != sqldb.Decimal {
 		return "'" + sqldb.CellText(cell)
 	}
 	return sqldb.NormalNumber(sqldb.CellText(cell))
