@@ -68,8 +68,8 @@ func describeComparison(r compare.Report) string {
 	for _, d := range r.Differences {
 		describeDifference(&out, d)
 	}
-	if more := r.Unequal() - len(r.Differences); more > 0 {
-		fmt.Fprintf(&out, "  %s more; --show names them\n", grouped(more))
+	if r.Unnamed > 0 {
+		fmt.Fprintf(&out, "  %s more; --show names them\n", grouped(r.Unnamed))
 	}
 	if r.Linked > 0 {
 		fmt.Fprintf(&out, "  %s of the equal items link to a record under `existing: keep`, whose values were not compared\n", grouped(r.Linked))

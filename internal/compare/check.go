@@ -31,7 +31,7 @@ type finding struct {
 	// stored is as connector.Comparer gives it.
 	stored    item.Object
 	differing []string
-	// absence is that of a "not found" which no witness has confirmed.
+	// absence is the destination's "not found" answer, as long as no witness has confirmed it.
 	absence string
 }
 
@@ -134,14 +134,15 @@ func (k *check) mapItem(e discover.Evaluated, f *finding) item.Object {
 	case !k.keysOnly:
 		refs := answers{scan: k.scan}
 		record, failure := k.t.RecordFor(from, refs.answer, k.conversion)
-		if refs.doubt == "" && failure == nil {
+		switch {
+		case refs.doubt != "":
+			f.fail(refs.doubt)
+		case failure != nil:
+			f.fail(failure.Message)
+		default:
 			f.record = record
 			return record
 		}
-		if refs.doubt == "" {
-			refs.doubt = failure.Message
-		}
-		f.fail(refs.doubt)
 	}
 	if record := k.mapKey(from); record != nil {
 		return record
@@ -205,7 +206,7 @@ func (k *check) name(ctx context.Context) error {
 // nameOf hashes a key. One with no canonical form, such as an invalid date that a table holds, is taken as it is spelt.
 func (t *target) nameOf(key item.Object, canonical connector.Name) item.Hash {
 	if canonical.Failure != nil {
-		hash, _ := item.HashOf(key) // The zero hash is that of no item's record.
+		hash, _ := item.HashOf(key) // After an error it is zero, which no item claims.
 		return hash
 	}
 	return item.HashText(t.base + canonical.Text)

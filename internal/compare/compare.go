@@ -2,7 +2,7 @@
 // different, missing or extra. It changes nothing, and reads tracking only for what nothing else can tell.
 //
 // Start at Run. scan.go streams the source in chunks, check.go compares one chunk with one destination,
-// and extras.go then lists the destination. keys.go has the keys that a map does not give.
+// and tally.go counts the outcome. extras.go then looks for extra records. keys.go and refs.go find the keys that a map does not give.
 package compare
 
 import (
@@ -16,7 +16,6 @@ import (
 	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
-	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
@@ -48,8 +47,10 @@ type command struct {
 	Options
 	// migrations has all of the definition, since any may share a destination with those that are compared.
 	migrations []*migration
-	// preparing guards the keys of all targets until they are loaded, and printing the calls of Progress and Ended.
-	preparing, printing sync.Mutex
+	// preparing is held while a scan loads keys, which it may do for the targets of other migrations.
+	preparing sync.Mutex
+	// printing is held during each call of Progress and Ended.
+	printing sync.Mutex
 }
 
 type migration struct {
@@ -70,7 +71,7 @@ type migration struct {
 type target struct {
 	*coord.Target
 	of *migration
-	// base comes before a canonical key in the name of a record.
+	// base is the folder of a connector.Nested destination. A record's name is the hash of this and its canonical key.
 	base string
 	// tracked is nil unless tracking is needed and has records here. derived stands in for it in `ref`.
 	tracked, derived *keyTable
@@ -161,7 +162,7 @@ func (c *command) compare(ctx context.Context, m *migration) error {
 		}
 	}
 	if err != nil {
-		m.report.Error = secret.Redact(err.Error())
+		m.report.Error = showMessage(err.Error())
 		return fmt.Errorf("%s: %w", m.def.Name, err)
 	}
 	return nil

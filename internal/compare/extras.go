@@ -1,16 +1,16 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
-	"github.com/jetferry/jetferry/internal/compact"
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/item"
 )
 
 // baseOf is empty unless the destination is connector.Nested.
@@ -34,24 +34,17 @@ func (c *command) neighbours(t *target) (found []*target) {
 	return found
 }
 
-// firstAt gives the first of the compared destinations that have the address of t. Its report has the extra records of them all.
-func (c *command) firstAt(t *target) *target {
+// firstAlike gives the first compared destination that lists the same records as t, which may be t. Only that one is listed.
+// The address alone does not tell, since each destination at one API may filter its list in another way.
+func (c *command) firstAlike(t *target) *target {
 	for _, m := range c.migrations {
 		for _, other := range m.targets {
-			if m.selected && other.Traits.Address == t.Traits.Address {
+			if m.selected && other.Traits.Address == t.Traits.Address && reflect.DeepEqual(other.Def.Connector.Config, t.Def.Connector.Config) {
 				return other
 			}
 		}
 	}
 	return t
-}
-
-func (t *target) list(ctx context.Context, each func(item.Object) error) error {
-	lister, ok := t.Connector.(connector.Lister)
-	if !ok {
-		return connector.NotListable("its connector cannot list records")
-	}
-	return lister.List(ctx, each)
 }
 
 // findExtras adds to a migration's report the records that no item has.
@@ -62,14 +55,14 @@ func (c *command) findExtras(ctx context.Context, m *migration) error {
 			r.note(t, "the uploaded files were not read back")
 		}
 		var err error
-		switch first := c.firstAt(t); {
+		switch first := c.firstAlike(t); {
 		case t.Def.Info.Schema:
 			// A schema has many objects that no statement of the definition makes.
 		case c.IgnoreExtra:
 			err = connector.NotListable("--ignore-extra is set")
 		case first != t:
 			r.note(t, "its extra records are those of destination %s of %s", first.Name, first.of.def.Name)
-			listed = listed && (t.isEmpty(ctx) || t.probe.first != nil)
+			listed = listed && t.canBeListed(ctx)
 		default:
 			err = c.findExtrasAt(ctx, t)
 		}
@@ -87,51 +80,64 @@ func (c *command) findExtras(ctx context.Context, m *migration) error {
 	return nil
 }
 
+// findExtrasAt lists one destination. It reads the sources of its neighbours only if some record is not its own.
 func (c *command) findExtrasAt(ctx context.Context, t *target) error {
-	x, err := t.listStrays(ctx)
+	neighbours := c.neighbours(t)
+	l := &listing{t: t, show: c.Show, stopsAtExtra: len(neighbours) > 0}
+	err := l.run(ctx)
+	if l.stopsAtExtra && l.extra > 0 {
+		unread := scanNeighbours(t, neighbours)
+		l = &listing{t: t, show: c.Show, neighbours: neighbours}
+		err = l.run(ctx)
+		if l.extra > 0 {
+			err = cmp.Or(unread, err)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	unplaced := t.unplaced
-	for _, other := range c.neighbours(t) {
-		if x.left == 0 {
-			return nil
-		}
-		if err := other.of.scan(); err != nil {
-			return fmt.Errorf("%s writes to destination %s too, so no record is known to be extra until that can be read: %w", other.of.def.Name, t.Name, err)
-		}
-		if err := t.dropClaimed(ctx, x, other); err != nil {
-			return err
-		}
-		unplaced += other.unplaced
-	}
-	r := &t.of.report
-	switch {
-	case x.left == 0:
-		return nil
-	case x.left <= t.unplaced:
-		r.note(t, "%d of its records have no known item; they are not counted as extra, since they may be those of unchecked items", x.left)
-		return nil
-	case unplaced > 0:
-		r.note(t, "up to %d of the extra records may be those of items whose key is not known", min(unplaced, x.left))
-	}
-	c.noteUnopened(t)
-	for i := range x.list.Len() {
-		if s := x.list.At(i); s.key != (compact.Text{}) {
-			r.count(Extra)
-			if r.hasRoom() {
-				r.Differences = append(r.Differences, Difference{Verdict: Extra, Destination: t.Name, Key: show(x.key(s))})
-			}
-		}
+	c.reportExtras(l)
+	if unlisted := t.countFound() - l.found; unlisted > 0 {
+		return t.WrapError(fmt.Errorf("its list lacks %d of the records that were just read, so it may lack extra ones too; "+
+			"check the list's filter and pages, compare again if records are being deleted, or add --ignore-extra", unlisted))
 	}
 	return nil
 }
 
-// noteUnopened names the migrations of which it is not known where they write.
-func (c *command) noteUnopened(t *target) {
+// scanNeighbours fills in their claims. Its error wraps nothing, so that it is not taken for one of the destination.
+func scanNeighbours(t *target, neighbours []*target) (first error) {
+	for _, other := range neighbours {
+		if err := other.of.scan(); err != nil && first == nil {
+			first = fmt.Errorf("%s writes to destination %s too, so no record is known to be extra until that can be read: %s", other.of.def.Name, t.Name, err.Error())
+		}
+	}
+	return first
+}
+
+func (c *command) reportExtras(l *listing) {
+	t, r := l.t, &l.t.of.report
+	if l.extra == 0 {
+		return
+	}
+	if l.extra <= t.unplaced {
+		r.note(t, "%d of its records have no known item; they are not counted as extra, since they may be those of unchecked items", l.extra)
+		return
+	}
+	unplaced := t.unplaced
+	for _, other := range l.neighbours {
+		unplaced += other.unplaced
+	}
+	if unplaced > 0 {
+		r.note(t, "up to %d of the extra records may be those of items whose key is not known", min(unplaced, l.extra))
+	}
 	for _, m := range c.migrations {
 		if m.openErr != nil {
-			t.of.report.note(t, "some extra records may be those of %s, whose destinations could not be built: %v", m.def.Name, m.openErr)
+			r.note(t, "some extra records may be those of %s, whose destinations could not be built: %v", m.def.Name, m.openErr)
 		}
+	}
+	r.Extra += l.extra
+	r.Unnamed += l.extra - len(l.shown)
+	for _, key := range l.shown {
+		r.name(func() Difference { return Difference{Verdict: Extra, Destination: t.Name, Key: key} })
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -12,6 +13,7 @@ import (
 	"github.com/jetferry/jetferry/internal/mongodb/mongotest"
 	"github.com/jetferry/jetferry/internal/s3/s3test"
 	"github.com/jetferry/jetferry/internal/secret"
+	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
 func TestOnlyFilesThatThePathCouldNameAreExtra(t *testing.T) {
@@ -24,9 +26,9 @@ func TestOnlyFilesThatThePathCouldNameAreExtra(t *testing.T) {
 			d: {file: {path: "out/{id}.json"}}
 			copy: {owned: true, file: {path: "out/copy-{id}.json"}}`)
 	long := strings.Repeat("x", 300)
-	p.write("m.jsonl", `{"id":"a/b","n":1}`, `{"id":"`+long+`"}`, `{"id":"c","n":null}`, `{"id":"d"}`, `{"id":"e"}`, `{"id":"f"}`)
+	p.write("m.jsonl", `{"id":"a/b","n":1}`, `{"id":"`+long+`"}`, `{"id":"c","n":null}`, `{"id":"d"}`, `{"id":"e"}`, `{"id":"f"}`, `{"id":"g"}`)
 	p.run()
-	p.expect("m", 6)
+	p.expect("m", 7)
 
 	p.write("out/a%2Fb.json", `{"n":1.0,"id":"a/b"}`)
 	p.write("out/c.json", `{"id":"c"}`)
@@ -34,11 +36,12 @@ func TestOnlyFilesThatThePathCouldNameAreExtra(t *testing.T) {
 	p.remove("out/copy-d.json")
 	p.write("out/e.json", `{"id":"e","more":1}`)
 	p.write("out/copy-f.json", `{"id":"f","more":1}`)
+	p.write("out/copy-g.json", `{"id":"g","more":null}`)
 	for _, name := range []string{"z.json", "notes.txt", "below/y.json", ".jetferry-files/x.json"} {
 		p.write("out/"+name, "{}")
 	}
-	r := p.expect("m", 3, `different c n=null/`, `different d`, `missing d`, `different f more=/1`, `extra {"id":"z"}`)
-	assert.Equal(t, []int{2, 1}, []int{r.Different, r.Missing})
+	r := p.expect("m", 3, `different c n=null/`, `different d`, `missing d`, `different f more=/1`, `different g more=/null`, `extra {"id":"z"}`)
+	assert.Equal(t, []int{3, 1}, []int{r.Different, r.Missing})
 	assert.Equal(t, []string{"more"}, r.NotCompared["d"])
 }
 
@@ -77,6 +80,25 @@ func TestADiffHidesSecretsAndShowsWhereLongValuesPart(t *testing.T) {
 	assert.Regexp(t, `^"…é+NEWé+…"$`, string(fields[2].Stored))
 }
 
+func TestPasswordsAtAnyDepthAndSecretsInNamesAreHidden(t *testing.T) {
+	t.Parallel()
+	secret.Add("hunter3-token")
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE t (name text, password text)", "INSERT INTO t VALUES ('Bob', 'hunter3-extra')")
+	p := newProject(t, db.URL, single(`map: "{name, password}", sql: {url: "URL", table: t, keyless: true}`)+`
+	files: {source: {file: {path: m.jsonl}}, identity: .id, destinations: {d: {file: {path: "out/{id}.json"}}}}`)
+	p.write("m.jsonl", `{"id":1,"name":"Ann","password":"hunter3-one","logins":[{"user":"ann","password":"hunter3-two"}],"a hunter3-token":1}`)
+	p.write("out/1.json", `{"id":1,"logins":[{"user":"ANN","password":"hunter3-three"}],"b hunter3-token":1}`)
+	reports, err := p.try(compare.Options{Show: 9})
+	require.NoError(t, err)
+	text, err := json.Marshal(reports)
+	require.NoError(t, err)
+	assert.NotContains(t, string(text), "hunter3")
+	for _, shown := range []string{"Ann", "Bob", "ANN"} {
+		assert.Contains(t, string(text), shown)
+	}
+}
+
 func TestDocumentsAreComparedByTheirBSONTypes(t *testing.T) {
 	t.Parallel()
 	db, doc := mongod.NewDatabase(t), mongotest.D
@@ -89,4 +111,16 @@ func TestDocumentsAreComparedByTheirBSONTypes(t *testing.T) {
 	p := newProject(t, db.URL, single(`map: "{_id: .id} + del(.id)", mongodb: {url: "URL", collection: c}`))
 	p.write("m.jsonl", `{"id":1,"price":7.5,"inner":{"a":1,"b":2}}`, `{"id":2,"price":7.5}`, `{"id":3,"price":null}`, `{"id":4}`)
 	p.expect("m", 1, `different 2 price=7.5/"7.5"`, `different 3 price=null/`, "missing 4", `extra {"_id":"1"}`)
+}
+
+func TestDocumentsThatASiblingNamesByTheirIDAreNoExtras(t *testing.T) {
+	t.Parallel()
+	db, doc := mongod.NewDatabase(t), mongotest.D
+	db.Run(t, "createIndexes", "c", "indexes", bson.A{doc("key", doc("code", 1), "name", "code", "unique", true)})
+	db.Insert(t, "c", doc("_id", 1, "code", "a"), doc("_id", 2, "code", "b"), doc("_id", 3, "code", "c"))
+	p := newProject(t, db.URL, single(`map: "{code: .id}", key: code, mongodb: {url: "URL", collection: c}`)+`
+	other: {source: {file: {path: other.jsonl}}, identity: ._id, destinations: {d: {mongodb: {url: "URL", collection: c}}}}`)
+	p.write("m.jsonl", `{"id":"a"}`)
+	p.write("other.jsonl", `{"_id":2}`)
+	assert.Empty(t, p.expect("m", 1, `extra {"code":"c"}`).NotCompared)
 }

@@ -114,3 +114,36 @@ func TestAnUploadDiffersOnceItsFileHasChanged(t *testing.T) {
 	p.write("in/b", "another")
 	assert.Contains(t, p.expect("m", 1, "different 2").Notes[0], "not read back")
 }
+
+func TestEachListOfOneCollectionIsRead(t *testing.T) {
+	t.Parallel()
+	api := apitest.New(t)
+	for _, record := range []string{`{"id":1,"email":"a1"}`, `{"id":2,"email":"b2"}`, `{"id":3,"email":"b3"}`} {
+		api.Set(record)
+	}
+	for _, first := range []string{unlisted, `http: {url: "URL/records/{id}", list: {url: "URL/records?email=a"}}`} {
+		p := newProject(t, api.URL, single(first)+`
+	b: {source: {file: {path: b.jsonl}}, identity: .id, destinations: {d: {http: {url: "URL/records/{id}", list: {url: "URL/records?email=b"}}}}}`)
+		p.write("m.jsonl", `{"id":1}`)
+		p.write("b.jsonl", `{"id":2}`)
+		reports, err := p.try(compare.Options{})
+		require.NoError(t, err)
+		assert.Equal(t, []int{0, 1}, []int{reports[0].Extra, reports[1].Extra}, first)
+	}
+}
+
+func TestAListThatLacksRecordsWhichWereReadProvesNothing(t *testing.T) {
+	t.Parallel()
+	api := apitest.New(t)
+	for id := 1; id <= 3; id++ {
+		api.Set(fmt.Sprintf(`{"id":%d}`, id))
+	}
+	p := newProject(t, api.URL, single(listed))
+	p.write("m.jsonl", `{"id":1}`, `{"id":2}`)
+	for _, list := range []string{`[{"id":1}]`, `[{"id":1},{"id":1}]`, `[]`} {
+		api.Next("GET /records", func(c *apitest.Call) { c.Answer(http.StatusOK, list) })
+		reports, err := p.try(compare.Options{})
+		require.ErrorContains(t, err, "so it may lack extra ones too", list)
+		assert.False(t, reports[0].Listed)
+	}
+}

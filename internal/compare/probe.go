@@ -22,7 +22,8 @@ type probe struct {
 	ownAbsences []string
 }
 
-var errEnough = errors.New("one key is enough")
+// errEnough ends a list early.
+var errEnough = errors.New("enough keys have been listed")
 
 // isEmpty reports whether a list shows that the destination has no records. If that fails, findExtras reports why.
 func (t *target) isEmpty(ctx context.Context) bool {
@@ -35,6 +36,8 @@ func (t *target) isEmpty(ctx context.Context) bool {
 	})
 	return t.probe.empty
 }
+
+func (t *target) canBeListed(ctx context.Context) bool { return t.isEmpty(ctx) || t.probe.first != nil }
 
 // trusts reports whether a "not found" that no witness has confirmed is the destination's own.
 func (p *probe) trusts(absence string) bool {

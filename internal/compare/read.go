@@ -19,7 +19,7 @@ func (k *check) read(ctx context.Context) error {
 	requests, asked := make([]connector.Request, 0, len(k.findings)), make([]*finding, 0, len(k.findings))
 	for i := range k.findings {
 		f := &k.findings[i]
-		// Tracked has each "not found" read again between two reads of a witness.
+		// With Tracked set, each "not found" is read again between two reads of a witness.
 		request := connector.Request{Item: k.items[i].Identity, Key: f.key, Record: k.comparedFields(f), Tracked: k.t.Traits.NeedsWitness}
 		switch {
 		case f.key == nil && f.match != nil:
@@ -41,7 +41,8 @@ func (k *check) read(ctx context.Context) error {
 
 // comparedFields gives the part of a mapped record that the stored one must show.
 func (k *check) comparedFields(f *finding) item.Object {
-	if f.linked || k.t.Traits.ReplacesRecord {
+	// compareFiles compares a record that is only the sum of a file.
+	if f.linked || k.t.Traits.ReplacesRecord && k.t.Traits.Fetches {
 		return nil
 	}
 	compared, shared := f.record, true
@@ -124,10 +125,10 @@ func (k *check) differing(compared item.Object, result connector.Result) (names 
 	for name, value := range result.Record {
 		_, given := compared[name]
 		switch {
-		case given || value == nil:
+		case given || slices.Contains(t.Traits.Key, name):
 		case replaces && !k.ignores(name):
 			names = append(names, name)
-		default:
+		case value != nil:
 			k.passOver(name)
 		}
 	}
@@ -149,7 +150,7 @@ func (t *target) read(ctx context.Context, requests []connector.Request) (result
 	return results, t.WrapError(cmp.Or(err, ctx.Err()))
 }
 
-// comparing is the Records of any destination, with a Read that compares. It can do nothing else.
+// comparing lets coord.Target.Read compare the records that it reads. Only its Read may be called.
 type comparing struct {
 	connector.Records
 	dest connector.Destination

@@ -33,7 +33,7 @@ func (c *command) loadReferred(ctx context.Context, ref definition.Ref) error {
 	if t.tracked != nil || t.derived != nil {
 		return nil
 	}
-	// This also answers the calls by which its keys need themselves.
+	// This stays if the source cannot be read twice. It also ends the recursion where a key is mapped from a `ref` to its own migration.
 	t.derived = &keyTable{unknown: fmt.Sprintf("it refers to %s, whose keys only tracking can tell; use the --state of the run that wrote them", m.def.Name)}
 	if !m.def.CanReadTwice() {
 		return nil
@@ -102,6 +102,7 @@ func (a *answers) answer(name string, id item.Identity) (any, bool) {
 	k := table.get(id)
 	switch {
 	case table == nil:
+		// The map of the key now has a `ref` that it did not have when loadKeys looked at it.
 		a.doubt = "its table was altered during the comparison; compare again"
 	case table.unknown != "":
 		a.doubt = table.unknown
@@ -111,7 +112,7 @@ func (a *answers) answer(name string, id item.Identity) (any, bool) {
 	if k.key == nil {
 		return nil, false
 	}
-	encoded, _ := coord.RefValue(ref, &tracking.Record{Key: k.key, Remembered: k.remembered}) // Damage gives nothing to decode.
+	encoded, _ := coord.RefValue(ref, &tracking.Record{Key: k.key, Remembered: k.remembered}) // After an error, Decode fails too.
 	value, err := item.Decode(encoded)
 	return value, err == nil
 }

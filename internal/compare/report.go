@@ -7,7 +7,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/secret"
 )
 
 // A Report counts each item by the worst that was found of its records, and the records that no item has.
@@ -28,6 +27,8 @@ type Report struct {
 	Listed bool `json:"listed"`
 
 	Differences []Difference `json:"differences"`
+	// Unnamed counts the differences past Options.Show.
+	Unnamed int `json:"unnamed"`
 	// NotCompared lists, by destination, some fields that records have and that were not compared.
 	NotCompared map[string][]string `json:"not_compared"`
 	// Notes say what else was not seen.
@@ -97,21 +98,25 @@ func (r *Report) count(v Verdict) {
 		r.Different++
 	case Missing:
 		r.Missing++
-	case Extra:
-		r.Extra++
 	}
 }
 
-// hasRoom reports whether another difference is to be named.
-func (r *Report) hasRoom() bool { return len(r.Differences) < r.show }
+// name adds a difference, which it builds only if there is room for it.
+func (r *Report) name(build func() Difference) {
+	if len(r.Differences) < r.show {
+		r.Differences = append(r.Differences, build())
+	} else {
+		r.Unnamed++
+	}
+}
 
 func (r *Report) note(t *target, format string, args ...any) {
-	r.Notes = append(r.Notes, secret.Redact(t.Name+": "+fmt.Sprintf(format, args...)))
+	r.Notes = append(r.Notes, showMessage(t.Name+": "+fmt.Sprintf(format, args...)))
 }
 
 func (r *Report) noteNotCompared(t *target, names []string) {
 	for _, name := range names {
-		known := r.NotCompared[t.Name]
+		name, known := showName(name), r.NotCompared[t.Name]
 		if i, found := slices.BinarySearch(known, name); !found && len(known) < maxNotCompared {
 			r.NotCompared[t.Name] = slices.Insert(known, i, name)
 		}

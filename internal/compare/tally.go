@@ -9,7 +9,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
-// A claim says whose a record is.
+// A claim says how an item holds a record. Each is stronger than those before it.
 type claim uint8
 
 const (
@@ -18,8 +18,20 @@ const (
 	mentioned
 	// reserved is the record of a postponed item.
 	reserved
+	// taken is the record of one item.
 	taken
+	// found is a taken record that has been read, so a list of the destination must have it.
+	found
 )
+
+func (t *target) countFound() (n int) {
+	for state := range t.claims.Values() {
+		if state == found {
+			n++
+		}
+	}
+	return n
+}
 
 // A tally counts the checked items of a migration, in the order of the source.
 type tally struct {
@@ -79,7 +91,7 @@ func (y *tally) add(c *chunk) error {
 	return nil
 }
 
-// claim notes whose a record is, and fails the finding if an earlier item has the record too.
+// claim notes that an item has a record, and fails the finding if an earlier item has the record too.
 func (y *tally) claim(t *target, f *finding) {
 	if f.name == (item.Hash{}) {
 		if f.verdict == Unchecked && !y.final {
@@ -91,10 +103,13 @@ func (y *tally) claim(t *target, f *finding) {
 	switch {
 	case f.record == nil:
 		*state = max(*state, mentioned)
-	case t.Def.Existing != definition.Keep && (*state == taken || *state == reserved && !y.final):
+	case t.Def.Existing != definition.Keep && (*state >= taken || *state == reserved && !y.final):
 		f.fail("an earlier item has this record too")
+	case f.stored != nil && !f.linked:
+		// A list may leave out the records of others, to which items only link.
+		*state = found
 	default:
-		*state = taken
+		*state = max(*state, taken)
 	}
 }
 
@@ -106,9 +121,9 @@ func (y *tally) count(c *chunk, i int) error {
 	e := c.items[i]
 	if e.Failure != nil {
 		y.report.count(Unchecked)
-		if y.report.hasRoom() {
-			y.report.Differences = append(y.report.Differences, Difference{Verdict: Unchecked, Identity: showIdentity(e.Identity), Reason: e.Failure.Message})
-		}
+		y.report.name(func() Difference {
+			return Difference{Verdict: Unchecked, Identity: showIdentity(e.Identity), Reason: e.Failure.Message}
+		})
 		return nil
 	}
 	if y.postpones(c, i) {
@@ -121,8 +136,8 @@ func (y *tally) count(c *chunk, i int) error {
 			f.fail(`it was not found, but neither was any other record, so the destination may be down`)
 		}
 		worst, linked = worse(worst, f.verdict), linked || f.linked
-		if f.verdict != Equal && y.report.hasRoom() {
-			y.report.Differences = append(y.report.Differences, f.difference(k.t, e.Identity))
+		if f.verdict != Equal {
+			y.report.name(func() Difference { return f.difference(k.t, e.Identity) })
 		}
 	}
 	y.report.count(worst)

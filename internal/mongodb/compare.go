@@ -27,8 +27,8 @@ func (d *destination) Compare(ctx context.Context, requests []connector.Request)
 func (d *destination) compare(given, stored connector.Object) connector.Result {
 	result := connector.Result{Done: true, Record: stored}
 	delete(stored, orderField)
-	if _, mapped := given[idField]; !mapped && !slices.Contains(d.env.Key, idField) {
-		// The server has assigned it.
+	if _, mapped := given[idField]; given != nil && !mapped && !slices.Contains(d.env.Key, idField) {
+		// The server has assigned it, so it is no difference. A read that compares nothing keeps it.
 		delete(stored, idField)
 	}
 	for name, field := range given {

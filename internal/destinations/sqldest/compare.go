@@ -67,12 +67,8 @@ func (d *destination) Compare(ctx context.Context, requests []connector.Request)
 }
 
 func (t *tx) compareStored(ctx context.Context, requests []connector.Request, results []connector.Result) error {
-	rows := t.rowsToFind(requests, results)
-	caseless, exact := t.splitByCase(rows)
-	if err := t.fetchIgnoringCase(ctx, caseless); err != nil {
-		return err
-	}
-	if err := t.fetchLocked(ctx, exact, t.table.Columns, ""); err != nil {
+	rows, err := t.fetchRequested(ctx, requests, results)
+	if err != nil {
 		return err
 	}
 	var found []*row
@@ -91,7 +87,7 @@ func (t *tx) compareStored(ctx context.Context, requests []connector.Request, re
 			found = append(found, r)
 		}
 	}
-	err := t.isolateRead(ctx, singly(found), func(rows []*row) error {
+	err = t.isolateRead(ctx, singly(found), func(rows []*row) error {
 		for _, r := range rows {
 			r.differing = nil
 		}

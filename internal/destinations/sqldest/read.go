@@ -14,12 +14,7 @@ import (
 
 func (t *tx) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.serve("read", len(requests), func(results []connector.Result) error {
-		rows := t.rowsToFind(requests, results)
-		caseless, exact := t.splitByCase(rows)
-		if err := t.fetchIgnoringCase(ctx, caseless); err != nil {
-			return err
-		}
-		err := t.fetchLocked(ctx, exact, t.table.Columns, t.traits().UpdateLock)
+		rows, err := t.fetchRequested(ctx, requests, results)
 		for _, r := range rows {
 			switch {
 			case r.refusal != nil || r.matches > 1:
@@ -32,6 +27,16 @@ func (t *tx) Read(ctx context.Context, requests []connector.Request) ([]connecto
 		}
 		return err
 	})
+}
+
+// fetchRequested fetches the whole row of each request, by its key or its match.
+func (t *tx) fetchRequested(ctx context.Context, requests []connector.Request, results []connector.Result) ([]*row, error) {
+	rows := t.rowsToFind(requests, results)
+	caseless, exact := t.splitByCase(rows)
+	if err := t.fetchIgnoringCase(ctx, caseless); err != nil {
+		return nil, err
+	}
+	return rows, t.fetchLocked(ctx, exact, t.table.Columns, t.traits().UpdateLock)
 }
 
 // rowsToFind returns a row for each request whose key, or else whose match, some row of the table could have.
