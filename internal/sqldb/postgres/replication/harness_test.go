@@ -2,7 +2,9 @@ package replication_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
 	"github.com/jetferry/jetferry/internal/sqldb/dialects"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
+	"github.com/jetferry/jetferry/internal/testdaemon"
 )
 
 // A test that keeps a transaction open or alters the server is not parallel, since it would hold up the others.
@@ -21,6 +24,8 @@ func TestMain(m *testing.M) {
 	defer sqltest.Stop()
 	m.Run()
 }
+
+const plainTable = "CREATE TABLE t (id int PRIMARY KEY, v text)"
 
 // patience ends a test that hangs.
 const patience = time.Minute
@@ -56,6 +61,27 @@ func (s *source) reachBy(url string) {
 	s.target, s.server = target, dialects.LogOf(target)
 }
 
+// ownServer starts a server for one test, once a shell script has run in its folder data. The script finds its programs on the PATH.
+func ownServer(t *testing.T, script string, settings ...string) *sqltest.DB {
+	bin := sqltest.LogicalPostgres(t).Rows("SELECT setting FROM pg_config WHERE name = 'BINDIR'")[0]
+	d, err := testdaemon.New("replication")
+	require.NoError(t, err)
+	t.Cleanup(d.Stop)
+	require.NoError(t, d.LeaveRoot())
+	password := rand.Text()
+	d.StopSignal, d.Env = "QUIT", []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "PGDATA=" + d.Path("data")}
+	require.NoError(t, os.WriteFile(d.Path("password"), []byte(password), 0o644))
+	_, err = d.Run("sh", "-ec", "initdb -U tester -A password --pwfile password --no-locale --no-sync --wal-segsize 1; cd data; "+script)
+	require.NoError(t, err)
+	args := []string{"-h", "127.0.0.1", "-p", d.Port, "-k", "", "-F"}
+	require.NoError(t, d.Start(bin+"/postgres", append(args, sqldb.Map(settings, func(s string) string { return "--" + s })...)...))
+	require.NoError(t, d.Await(func() error {
+		_, err := d.Run(bin+"/pg_isready", "-h", "127.0.0.1", "-p", d.Port, "-U", "tester")
+		return err
+	}))
+	return sqltest.Open(t, "postgres://tester:"+password+"@"+d.Address()+"/postgres")
+}
+
 // byID wants tables by their column id.
 func byID(names ...string) []changelog.Table {
 	return sqldb.Map(names, func(name string) changelog.Table { return changelog.Table{Name: name, Key: []string{"id"}} })
@@ -68,7 +94,17 @@ func (s *source) slot(columns string) []string {
 // await waits until a query gives a row.
 func (s *source) await(query string) {
 	s.t.Helper()
-	require.Eventually(s.t, func() bool { return len(s.Rows(query)) > 0 }, patience, 5*time.Millisecond, query)
+	for deadline := time.Now().Add(patience); len(s.Rows(query)) == 0; time.Sleep(5 * time.Millisecond) {
+		require.True(s.t, time.Now().Before(deadline), query)
+	}
+}
+
+// confirm waits until the slot is at the reader's position.
+func (s *source) confirm(r *reader) {
+	s.t.Helper()
+	r.Confirm(r.at)
+	lsn := fmt.Sprintf("%016s", r.at[strings.LastIndexByte(string(r.at), ':')+1:])
+	s.await("SELECT 1 FROM pg_replication_slots WHERE slot_name = '" + s.name + "' AND confirmed_flush_lsn = '" + lsn[:8] + "/" + lsn[8:] + "'")
 }
 
 // A reader is an open log, which it starts to read when it is first asked for commits.
@@ -145,6 +181,13 @@ func spell(commits []changelog.Commit) []string {
 			return fmt.Sprint(c.Table, sign, strings.Join(sqldb.Map(c.Key, sqldb.CellText), ","))
 		}), " ")
 	})
+}
+
+func (r *reader) requireReopen() {
+	r.t.Helper()
+	_, err := r.Mark(r.t.Context(), false)
+	require.ErrorIs(r.t, err, changelog.ErrReopen)
+	r.Close()
 }
 
 // failure waits for the reading to end.

@@ -41,8 +41,11 @@ func (l *log) Read(ctx context.Context, each func(changelog.Commit)) error {
 		return fmt.Errorf("%w: %w", changelog.ErrReopen, err)
 	case errors.Is(err, context.DeadlineExceeded):
 		return silent()
-	default:
+	case isTransient(err):
 		return fmt.Errorf("read the replication slot %s: %w", l.name, err)
+	default:
+		// The server may be unable to send a row, such as one that has no form in UTF-8, and would stop at it each time.
+		return fmt.Errorf("read the replication slot %s: %w; to go on from a full scan, run: %s", l.name, err, dropSlotStatement(l.name))
 	}
 }
 
