@@ -62,6 +62,19 @@ func TestWhatNoLogCovers(t *testing.T) {
 	assert.Empty(t, s.published())
 }
 
+// From version 18, the server refuses updates if such a table is published.
+func TestAGeneratedColumnInTheIdentityLeavesATableWritable(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, "CREATE TABLE t (id int, next int GENERATED ALWAYS AS (id + 1) STORED)", "ALTER TABLE t REPLICA IDENTITY FULL")
+	r := s.open("", byID("t"))
+	s.Exec("INSERT INTO t VALUES (1); UPDATE t SET id = 2")
+	if unlogged := r.Coverage()[0].Unlogged; unlogged != "" {
+		assert.Contains(t, unlogged, "REPLICA IDENTITY USING INDEX")
+	} else {
+		assert.Equal(t, []string{"0+1 0-1 0+2"}, r.changes())
+	}
+}
+
 func TestATableThatLosesItsKeyIsUnpublished(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, plainTable, "INSERT INTO t VALUES (1)")
