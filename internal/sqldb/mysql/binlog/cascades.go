@@ -1,36 +1,22 @@
 package binlog
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/schema"
 )
 
 // A reference is a foreign key by which InnoDB changes rows of child. The binary log has none of those changes.
 type reference struct {
-	parent, child    *table
-	targets, columns []string
-	// deletes and clears say what a delete of the parent does, and follows that an update of it changes the child.
-	deletes, clears, follows bool
+	parent, child      *table
+	targets, columns   []string
+	onDelete, onUpdate string
 }
 
-const quotedName = "`(?:[^`]|``)+`"
-
-var (
-	namePattern = regexp.MustCompile(quotedName)
-	// foreignKey matches the columns, the parent, its columns and the rules.
-	foreignKey = regexp.MustCompile(strings.ReplaceAll(`\n  CONSTRAINT @ FOREIGN KEY \((@(?:, ?@)*)\) REFERENCES (@(?:\.@)?) \((@(?:, ?@)*)\)([A-Z ]*)`, "@", quotedName))
-	onUpdate   = regexp.MustCompile(`ON UPDATE (CASCADE|SET)`)
-)
-
-func names(list string) []string {
-	return sqldb.Map(namePattern.FindAllString(list, -1), func(quoted string) string {
-		return strings.ReplaceAll(quoted[1:len(quoted)-1], "``", "`")
-	})
-}
+func cascades(action string) bool { return action == "CASCADE" || strings.HasPrefix(action, "SET ") }
 
 // addParents reads SHOW CREATE TABLE, since MariaDB's catalogue hides the rules from a user who can only read.
 func (d describer) addParents(t *table) {
@@ -45,17 +31,18 @@ func (d describer) addParents(t *table) {
 	if len(rows) == 0 || t.engine == "" {
 		return
 	}
-	for _, match := range foreignKey.FindAllStringSubmatch(rows[0][1], -1) {
-		rules := match[4]
-		ref := &reference{
-			child: t, columns: names(match[1]), targets: names(match[3]),
-			deletes: strings.Contains(rules, "ON DELETE CASCADE"), clears: strings.Contains(rules, "ON DELETE SET"), follows: onUpdate.MatchString(rules),
-		}
-		if !ref.deletes && !ref.clears && !ref.follows {
+	for _, line := range mysql.Listed(rows[0][1]) {
+		if line.Index("FOREIGN") < 0 {
 			continue
 		}
-		parent := append([]string{t.schema}, names(match[2])...)
-		ref.parent = d.table(parent[len(parent)-2], parent[len(parent)-1])
+		k := new(schema.Table).ParseForeignKey("", nil, line.After("REFERENCES"))
+		if !cascades(k.OnDelete) && !cascades(k.OnUpdate) {
+			continue
+		}
+		ref := &reference{
+			parent: d.table(cmp.Or(k.Parent.Schema, t.schema), k.Parent.Name), targets: k.Targets,
+			child: t, columns: schema.ListedNames(line.FromGroup().At(0)), onDelete: k.OnDelete, onUpdate: k.OnUpdate,
+		}
 		ref.parent.children, t.parents = append(ref.parent.children, ref), append(t.parents, ref)
 	}
 }
@@ -102,8 +89,8 @@ type step struct {
 
 func (c cascade) delete(t *table) {
 	for _, ref := range t.children {
-		if ref.deletes || ref.clears {
-			c.take(step{ref, ref.deletes})
+		if cascades(ref.onDelete) {
+			c.take(step{ref, ref.onDelete == "CASCADE"})
 		}
 	}
 }
@@ -113,7 +100,7 @@ func (c cascade) update(t *table, columns []string) {
 		return slices.ContainsFunc(columns, func(name string) bool { return strings.EqualFold(name, target) })
 	}
 	for _, ref := range t.children {
-		if ref.follows && slices.ContainsFunc(ref.targets, changed) {
+		if cascades(ref.onUpdate) && slices.ContainsFunc(ref.targets, changed) {
 			c.take(step{ref, false})
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/mysql"
+	"github.com/jetferry/jetferry/internal/sqldb/schema"
 )
 
 // A formatter turns a value of the parser into the text that sqldb.Conn.Stream gives. It fails on a value that the column cannot hold.
@@ -139,17 +140,13 @@ func (d describer) textFormatter(charset string) formatter {
 	})
 }
 
-var memberPattern = regexp.MustCompile(`'(?:[^']|'')*'`)
-
 // memberFormatter is for an ENUM or a SET, whose members the log gives by number.
 func memberFormatter(c column) formatter {
 	// The catalogue escapes some characters, and has a question mark for those that it cannot show.
 	if strings.ContainsAny(c.fullType, `\?`) || c.charset == "binary" || c.charset == "" {
 		return nil
 	}
-	members := sqldb.Map(memberPattern.FindAllString(c.fullType, -1), func(quoted string) string {
-		return strings.ReplaceAll(quoted[1:len(quoted)-1], "''", "'")
-	})
+	members := sqldb.Map(mysql.Listed(c.fullType), func(member schema.Tokens) string { return member.At(0).Text })
 	if c.dataType == "enum" {
 		// An invalid value is stored as 0.
 		members = append([]string{""}, members...)
@@ -160,7 +157,7 @@ func memberFormatter(c column) formatter {
 			return members[n], true
 		})
 	}
-	if strings.Contains(c.fullType, "('',") || strings.Contains(c.fullType, ",''") {
+	if slices.Contains(members, "") {
 		// The servers differ in where an empty member leaves a comma.
 		return nil
 	}

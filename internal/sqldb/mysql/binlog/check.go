@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
 	"github.com/jetferry/jetferry/internal/sqldb/mysql"
@@ -19,10 +20,12 @@ const shortRetention = 24 * time.Hour
 // settings are a server's variables, by their names in lower case.
 type settings map[string]string
 
+const showSettings = `SHOW GLOBAL VARIABLES WHERE variable_name IN ('version', 'server_id', 'server_uuid', 'hostname', 'port', 'datadir',
+	'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_order_commits', 'log_slave_updates', 'log_replica_updates', 'wsrep_on',
+	'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'lower_case_table_names')`
+
 func readSettings(ctx context.Context, conn sqldb.Conn) (settings, error) {
-	rows, err := sqldb.QueryText(ctx, conn, `SHOW GLOBAL VARIABLES WHERE variable_name IN ('version', 'server_id', 'server_uuid', 'log_bin',
-		'binlog_format', 'binlog_row_image', 'binlog_order_commits', 'log_slave_updates', 'log_replica_updates', 'wsrep_on', 'binlog_expire_logs_seconds',
-		'binlog_expire_logs_auto_purge', 'lower_case_table_names')`)
+	rows, err := sqldb.QueryText(ctx, conn, showSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +51,10 @@ func (s settings) pick(forMySQL, forMariaDB string) string {
 	return forMySQL
 }
 
-// identifier names the variable that tells the server from others.
-func (s settings) identifier() string { return s.pick("server_uuid", "server_id") }
+// identity tells the server from others. MariaDB has no UUID, and its server_id is 1 by default.
+func (s settings) identity() string {
+	return item.HashText(strings.Join([]string{s["server_id"], s["server_uuid"], s["hostname"], s["port"], s["datadir"]}, " ")).String()
+}
 
 func (s settings) showStatus() string {
 	if s.mariaDB() || strings.HasPrefix(s["version"], "8.0.") || strings.HasPrefix(s["version"], "5.") {

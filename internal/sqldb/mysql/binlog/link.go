@@ -47,8 +47,8 @@ func (l *openLog) dial(ctx context.Context) (*link, error) {
 		return nil, fmt.Errorf("connect to %s: %w", l.target.Address, sqldb.Unreachable(classify(ctx, err)))
 	}
 	// The server waits while Read does, and the connection of Mark may stand idle.
-	results, err := k.ask(ctx, "SET net_write_timeout = 31536000, wait_timeout = 2147483; SELECT @@"+l.settings.identifier())
-	if err == nil && results[1][0][0] != l.settings[l.settings.identifier()] {
+	results, err := k.ask(ctx, "SET net_write_timeout = 31536000, wait_timeout = 2147483; "+showSettings)
+	if err == nil && settingsOf(results[1]).identity() != l.settings.identity() {
 		err = fmt.Errorf("another server now answers at %s: %w", l.target.Address, changelog.ErrReopen)
 	}
 	if err != nil {

@@ -61,6 +61,7 @@ func (l *openLog) mark(ctx context.Context) (m mark, err error) {
 }
 
 func (l *openLog) markMySQL(ctx context.Context) (m mark, err error) {
+	read := l.trail.last()
 	// The end must be read before the count.
 	results, err := l.ask(ctx, l.settings.showStatus()+
 		"; SHOW STATUS LIKE 'Ongoing_anonymous_transaction_count'; SELECT @@global.gtid_owned, @@binlog_order_commits")
@@ -74,8 +75,13 @@ func (l *openLog) markMySQL(ctx context.Context) (m mark, err error) {
 	if !ordered {
 		return m, fmt.Errorf("binlog_order_commits was switched off: %w", changelog.ErrReopen)
 	}
+	end := positionOf(status[0], status[1])
+	if end.before(read) {
+		// After a reset, MySQL lets Read wait for the new file to grow as long as the old one.
+		return m, errReplaced
+	}
 	// gtid_owned reads uuid:number#thread:number#thread.
-	return mark{end: positionOf(status[0], status[1]), committing: anonymous + strings.Count(owned, "#"), trail: l.trail}, nil
+	return mark{end: end, committing: anonymous + strings.Count(owned, "#"), trail: l.trail}, nil
 }
 
 func (l *openLog) markMariaDB(ctx context.Context) (m mark, err error) {

@@ -3,6 +3,7 @@ package binlog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -73,8 +74,8 @@ func (l *openLog) read(ctx context.Context, each func(changelog.Commit)) error {
 			err = r.read(ctx, event)
 		}
 	}
-	if mysql.Is(err, unreadable) {
-		// If the position is still there, the log is damaged, and opening it again would only lead back here.
+	if mysql.Is(err, unreadable) || errors.Is(err, errStopped) {
+		// If the position is still there, the first error stands. Opening a damaged log again would only lead back here.
 		if lost := l.verify(ctx, r.given); lost != nil {
 			return lost
 		}

@@ -103,7 +103,7 @@ func (s *stream) next(ctx context.Context) (*replication.BinlogEvent, error) {
 	case len(p.data) > 0 && p.data[0] == protocol.ERR_HEADER:
 		return nil, classify(ctx, s.conn.HandleErrorPacket(p.data))
 	default:
-		return nil, classify(ctx, errors.New("the server has stopped sending its binary log"))
+		return nil, classify(ctx, errStopped)
 	}
 }
 
@@ -122,7 +122,7 @@ func parse(parser *replication.BinlogParser, data []byte) (event *replication.Bi
 
 // originOf takes the header of a file's first event.
 func (l *openLog) originOf(header *replication.EventHeader) string {
-	return fmt.Sprint(l.settings[l.settings.identifier()], "@", header.Timestamp)
+	return fmt.Sprint(l.settings.identity(), "@", header.Timestamp)
 }
 
 func (l *openLog) originAt(ctx context.Context, at position) (string, error) {
@@ -143,4 +143,7 @@ func (l *openLog) verify(ctx context.Context, at position) error {
 	return err
 }
 
-var errReplaced = fmt.Errorf("the binary log was reset or replaced: %w", changelog.ErrReopen)
+var (
+	errStopped  = errors.New("the server has stopped sending its binary log")
+	errReplaced = fmt.Errorf("the binary log was reset or replaced: %w", changelog.ErrReopen)
+)

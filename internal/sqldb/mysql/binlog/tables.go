@@ -140,7 +140,7 @@ func (d describer) cover(ctx context.Context, index int, want changelog.Table) (
 		k.parts = append(k.parts, keyPart{column: at, computed: c.expression != "", text: text})
 	}
 	t.keys = append(t.keys, k)
-	return changelog.Coverage{Key: described.ColumnsNamed(want.Key), Shape: fmt.Sprint(item.HashText(fmt.Sprint(t.sql(), t.columns)))}, nil
+	return changelog.Coverage{Key: described.ColumnsNamed(want.Key), Shape: item.HashText(fmt.Sprint(t.sql(), t.columns)).String()}, nil
 }
 
 // awaitTable adds a missing table under each reading of its name, so that Read notices when it is created.

@@ -17,6 +17,12 @@ func (t *trail) add(end position) (number int) {
 	return t.count
 }
 
+func (t *trail) last() position {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.ends[t.count%len(t.ends)]
+}
+
 // endsBy reports whether a commit is known to end at or before a position. The oldest that is kept answers for earlier ones.
 func (t *trail) endsBy(number int, at position) bool {
 	t.mu.Lock()
