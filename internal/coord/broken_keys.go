@@ -86,7 +86,7 @@ func EachTable(defs []*definition.Migration, wanted func(*definition.Destination
 			if err := visit(m, d, built[d].(connector.Constrained)); err != nil {
 				return err
 			}
-			// A file has a connection for each destination.
+			// SQLite destinations share no connection, so they would pile up.
 			_ = built[d].Close()
 			delete(built, d)
 		}

@@ -45,7 +45,7 @@ func readTables(ctx context.Context, defs []*definition.Migration) (tables []tab
 		return nil
 	})
 	if !unchecked {
-		// The migration meets the same error and reports it, while those that do not need it go on.
+		// The error is dropped: the migration that it concerns reports it later, and the others can still run.
 		return tables, ctx.Err()
 	}
 	return tables, err
@@ -108,7 +108,7 @@ func (e *Engine) hasItems(ctx context.Context, def *definition.Migration) bool {
 	return err != nil || len(rows) == cycleSample || slices.ContainsFunc(rows, func(row discover.Preview) bool { return !row.Skipped })
 }
 
-// validateKeys ends a command that writes, whose outcome it is given. It adds a coord.BrokenKeys if there are any.
+// validateKeys takes the outcome of a command that writes, and adds a coord.BrokenKeys error if any keys are broken.
 func (e *Engine) validateKeys(ctx context.Context, migrations []*coord.Migration, results []Result, err error) ([]Result, error) {
 	if e.plan != nil || err != nil && ctx.Err() != nil {
 		return results, err

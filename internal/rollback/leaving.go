@@ -12,9 +12,11 @@ import (
 	"github.com/jetferry/jetferry/internal/item"
 )
 
-// Records that refer to each other, across tables or batches, block each other's deletes. Where the checks are off,
-// the leader finds those of the blocked records that only leaving ones refer to: records that the command deletes, now or in
-// a later migration, and that nothing keeps. It retries each with the number of those references, which its delete overlooks.
+// Rows that refer to each other, across tables or batches, block each other's deletes. With the checks off, the leader breaks the cycle:
+//
+//  1. survey.go reads the blocked rows, those that the command undoes next, and all references to them.
+//  2. markStaying finds the rows that must stay, because a reference to them will remain.
+//  3. Each other blocked row is retried with the number of references to it, and its delete overlooks that many.
 
 // A rowID is a connector.Constraints.Table and a connector.Referred.Name.
 type rowID struct{ table, name string }
@@ -61,7 +63,7 @@ func (rows undoneRows) markStaying() {
 	}
 }
 
-// leavingName is the name in events.Entry.Refs of a record's connector.Leaving. An undo has no other use for Refs.
+// leavingName is the name under which a record's connector.Leaving travels in events.Entry.Refs, which an undo does not otherwise use.
 func leavingName(destination string) string { return "leaving " + destination }
 
 // entryRefs gives the Refs of each retried item whose record need not stay.

@@ -71,7 +71,7 @@ func (s *survey) addTable(ctx context.Context, m *coord.Migration, t *coord.Targ
 		found, err = constrained.Constraints(ctx)
 		return err
 	})
-	// The rows of one table must be named in one way.
+	// A second migration of the same table counts only if it has the same key, so that a row has one rowID.
 	if key, known := s.keyFields[found.Table]; len(found.Key) > 0 && (!known || slices.Equal(key, found.Key)) {
 		s.keyFields[found.Table] = found.Key
 		s.tables = append(s.tables, surveyedTable{found.Table, m, t})

@@ -24,6 +24,7 @@ type KeyCheck struct {
 	// Outgoing says that Child is the table that was asked about, or a part of it.
 	Outgoing bool
 	// ChildRows and ParentRows are the items of FROM that give just the rows which the key covers.
+	// ParentRows is empty if there is no such table.
 	ChildRows, ParentRows string
 	// Collations has, for each column, the COLLATE clause under which it is compared. It is nil if none is needed.
 	Collations []string
@@ -56,8 +57,11 @@ func (k KeyCheck) BrokenRows(d Dialect) string {
 	if k.MatchFull {
 		operator = " OR "
 	}
-	return fmt.Sprintf("%s c WHERE (%s) AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s)",
-		k.ChildRows, strings.Join(given, operator), k.ParentRows, strings.Join(equal, " AND "))
+	referring := fmt.Sprintf("%s c WHERE (%s)", k.ChildRows, strings.Join(given, operator))
+	if k.ParentRows == "" {
+		return referring
+	}
+	return fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s)", referring, k.ParentRows, strings.Join(equal, " AND "))
 }
 
 // A Trigger is a trigger or a rule, as far as the catalogue shows what it does.

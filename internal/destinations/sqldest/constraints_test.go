@@ -105,6 +105,15 @@ func TestKeysAreValidatedAsPostgreSQLWould(t *testing.T) {
 	}
 }
 
+func TestAKeyToAMissingTableIsBrokenOnSQLite(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE child (id integer PRIMARY KEY, p integer REFERENCES gone)")
+	s := open(t, db.URL, "child", checksAfter)
+	s.succeed(s.write(`{"id":1,"p":7}`, `{"id":2}`))
+	assert.Equal(t, []connector.BrokenKey{{Name: "child(p)", Table: `"child"`, Columns: []string{"p"}, Parent: `"gone"`, Count: 1, Example: "p = 7"}}, s.brokenKeys())
+}
+
 func TestOnlyATriggerThatCanFillAColumnExcusesItsNull(t *testing.T) {
 	t.Parallel()
 	sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {

@@ -3,10 +3,13 @@ package sqldest
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
@@ -25,6 +28,36 @@ func TestDeleteNeverSpreadsToOtherRows(t *testing.T) {
 		assert.True(t, results[0].Failure.Blocked)
 		assert.Equal(t, []string{"1", "2", "3", "4"}, db.Rows("SELECT id FROM parents ORDER BY id"))
 		assert.ElementsMatch(t, []string{"1", "NULL", "2", "1"}, db.Rows("SELECT p FROM cascading UNION ALL SELECT p FROM nulling UNION ALL SELECT x FROM pairs"))
+	})
+}
+
+func TestDeleteWaitsForAChildThatIsNotCommittedYet(t *testing.T) {
+	t.Parallel()
+	sqltest.EachServer(t, func(t *testing.T, db *sqltest.DB) {
+		db.Exec("CREATE TABLE parents (id int PRIMARY KEY, code int UNIQUE)", "INSERT INTO parents VALUES (1, 7)",
+			"CREATE TABLE children (code int, FOREIGN KEY (code) REFERENCES parents (code) ON DELETE CASCADE)")
+		s, b, other := open(t, db.URL, "parents"), openBag(t, db, "parents"), sqltest.Open(t, db.URL)
+		someoneWaits := func() bool {
+			return len(db.Rows(db.Pick("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+				`SELECT 1 FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+				WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'`, ""))) > 0
+		}
+		for _, remove := range []func() []connector.Result{
+			func() []connector.Result { return s.remove(`{"id":1}`) },
+			func() []connector.Result { return b.set(0, noOthers, `{"id":1,"code":7}`) },
+		} {
+			other.Exec("BEGIN", "INSERT INTO children VALUES (7)")
+			var committing sync.WaitGroup
+			committing.Go(func() {
+				// InnoDB renews its list only after 100 ms with no reader.
+				assert.Eventually(t, someoneWaits, time.Minute, 150*time.Millisecond)
+				other.Exec("COMMIT")
+			})
+			s.fail(remove(), "conflict…children")
+			committing.Wait()
+			assert.Len(t, db.Dump("children"), 1)
+			db.Exec("DELETE FROM children", "DELETE FROM parents", "INSERT INTO parents VALUES (1, 7)")
+		}
 	})
 }
 

@@ -72,6 +72,14 @@ func (d *destination) Traits() connector.Traits {
 }
 
 func (d *destination) Begin(ctx context.Context) (connector.Tx, error) {
+	t, err := d.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (d *destination) begin(ctx context.Context) (*tx, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package sqldest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,15 +13,79 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// findReferrers refuses the rows that others refer to, beyond those that are leaving, and sets after where the other row
-// is one of these. It asks for the foreign keys each time, since a delete could cascade through a new one.
-func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
+// visibleReferrers lists the foreign keys to the table whose children the user can all see. The refusal, if any, keeps every
+// row from being deleted, for the sake of the other children. The keys are read each time, since a delete could cascade through a new one.
+func (t *tx) visibleReferrers(ctx context.Context) (visible []sqldb.ForeignKey, unseen *sqldb.Refusal, _ error) {
 	keys, err := t.conn.Referrers(ctx, t.table)
 	if hidden, ok := errors.AsType[*sqldb.HiddenKeys](err); ok {
-		refuse(rows, &sqldb.Refusal{Message: hidden.Error(), Cause: sqldb.HiddenReference})
+		return nil, &sqldb.Refusal{Message: hidden.Error(), Cause: sqldb.HiddenReference}, nil
+	}
+	for _, key := range keys {
+		if key.Hidden {
+			unseen = cmp.Or(unseen, t.unseenChildren(key))
+		} else {
+			visible = append(visible, key)
+		}
+	}
+	return visible, unseen, err
+}
+
+// unseenChildren refuses a delete where the children of a key cannot be looked for.
+// It gives nil if the database itself would refuse to delete a parent.
+func (t *tx) unseenChildren(key sqldb.ForeignKey) *sqldb.Refusal {
+	if !key.Cascades && !t.table.ChecksOff {
 		return nil
 	}
+	return &sqldb.Refusal{Cause: sqldb.HiddenReference, Message: "rows of " + key.Child +
+		", which this user cannot all see, may refer to it; connect as a user who may SELECT all of them, or ask for that grant"}
+}
+
+// lockTargets waits for uncommitted children of these whole rows, and keeps new ones out.
+// It finds the rows by the key's targets, since a new child in InnoDB locks only their entry in that index.
+func (t *tx) lockTargets(ctx context.Context, key sqldb.ForeignKey, wholeRows [][]sqldb.Cell) error {
+	targets, lock := t.table.ColumnsNamed(key.Targets), t.traits().DeleteLock
+	if lock == "" || slices.Contains(targets, nil) {
+		return nil
+	}
+	var parents []*row
+	for _, cells := range wholeRows {
+		if values := t.table.Pick(cells, targets); !slices.Contains(values, nil) {
+			parents = append(parents, &row{by: targets, key: values})
+		}
+	}
+	return t.fetch(ctx, parents, targets, lock)
+}
+
+// lockOtherTargets is lockTargets for rows that are locked by their key already.
+func (t *tx) lockOtherTargets(ctx context.Context, keys []sqldb.ForeignKey, rows []*row) error {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key sqldb.ForeignKey) bool { return slices.Equal(key.Targets, t.d.env.Key) })
+	if len(keys) == 0 {
+		return nil
+	}
+	wholeRows, err := t.wholeRows(ctx, rows)
 	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := t.lockTargets(ctx, key, wholeRows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findReferrers refuses the rows that others refer to, beyond those that are leaving.
+// Where the other row is one of these, it sets after. The rows are locked.
+func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
+	keys, unseen, err := t.visibleReferrers(ctx)
+	if err != nil {
+		return err
+	}
+	if unseen != nil {
+		refuse(rows, unseen)
+		return nil
+	}
+	if err := t.lockOtherTargets(ctx, keys, rows); err != nil {
 		return err
 	}
 	byKey := make(map[string]*row, len(rows))
@@ -29,14 +94,6 @@ func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
 	}
 	counts := slices.ContainsFunc(rows, func(r *row) bool { return r.leaving.Others > 0 })
 	for _, key := range keys {
-		if key.Hidden {
-			// If the key is checked and does not cascade, the database itself refuses the delete of a parent.
-			if key.Cascades || t.table.ChecksOff {
-				refuse(rows, &sqldb.Refusal{Cause: sqldb.HiddenReference, Message: "rows of " + key.Child +
-					", which this user cannot all see, may refer to it; connect as a user who may SELECT all of them, or ask for that grant"})
-			}
-			continue
-		}
 		var columns []string
 		if key.Self() {
 			columns = sqldb.Names(t.key)
@@ -64,12 +121,11 @@ func (t *tx) findReferrers(ctx context.Context, rows []*row) error {
 
 // Referrers implements connector.Constrained.
 func (d *destination) Referrers(ctx context.Context, keys []item.Object, keyFields map[string][]string) ([]connector.Referred, error) {
-	begun, err := d.Begin(ctx)
+	t, err := d.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer begun.Rollback()
-	t := begun.(*tx)
+	defer t.Rollback()
 	requests := sqldb.Map(keys, func(key item.Object) connector.Request { return connector.Request{Key: key} })
 	rows := t.rowsToFind(requests, make([]connector.Result, len(keys)))
 	if err := t.fetch(ctx, rows, t.key, ""); err != nil {

@@ -8,7 +8,18 @@ import (
 )
 
 func (c *conn) KeyChecks(ctx context.Context, table *sqldb.Table) ([]sqldb.KeyCheck, error) {
-	return sqldb.PlainKeyChecks(ctx, c, table)
+	checks, err := sqldb.PlainKeyChecks(ctx, c, table)
+	if err != nil {
+		return nil, err
+	}
+	// SQLite lets a key name a table that is not there.
+	rows, err := sqldb.QueryText(ctx, c, `
+		SELECT id, '', ?1, "from", '', "table", '', 0, 0, '', '' FROM pragma_foreign_key_list(?1) k
+		WHERE NOT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = k."table" COLLATE NOCASE) ORDER BY id, seq`, table.Name)
+	for _, key := range sqldb.ForeignKeysOf(Dialect, rows) {
+		checks = append(checks, sqldb.KeyCheck{ForeignKey: key, Outgoing: true, ChildRows: key.Child})
+	}
+	return checks, err
 }
 
 var raisesIgnore = regexp.MustCompile(`(?i)\bRAISE\s*\(\s*IGNORE\b`)
