@@ -41,6 +41,12 @@ type Quiescer interface {
 	Quiesce(ctx context.Context) error
 }
 
+// An Expirer remembers what it has read. A service outlives its runs, and others may write between them.
+type Expirer interface {
+	// Expire forgets all that. It comes before the first batch of each run, and does no I/O.
+	Expire()
+}
+
 // A Cleaner keeps data of its own at the destination for the sake of undo.
 type Cleaner interface {
 	// Clean removes that data. It is called once the migration tracks nothing any more.

@@ -81,6 +81,39 @@ func TestAKeylessTableKeepsTheRowsOfOthers(t *testing.T) {
 	})
 }
 
+func TestAKillDoesNotForgetTheKeylessRowsOfOthers(t *testing.T) {
+	t.Parallel()
+	from, db := sqltest.SQLite(t), sqltest.SQLite(t)
+	from.Exec("CREATE TABLE log AS VALUES (1), (1), (1)")
+	db.Exec("CREATE TABLE log AS VALUES (1), (1)")
+	p := keylessProject(t, from, db, "", "")
+	// A reader holds up the commit, which comes after the intent.
+	db.Exec("BEGIN", "SELECT * FROM log")
+	run := p.start("jetferry", "run")
+	await(t, "the intent", func() bool { return strings.Contains(p.jetferry("items", "log").stdout, "pending") })
+	run.kill()
+	db.Exec("ROLLBACK")
+	p.jetferry("run").exits(0)
+	from.Exec("DELETE FROM log WHERE rowid > 1")
+	p.jetferry("run").exits(0)
+	assert.Len(t, db.Dump("log"), 2)
+}
+
+func TestAProcessorCountsKeylessRowsInEachRun(t *testing.T) {
+	t.Parallel()
+	from, db := sqltest.SQLite(t), sqltest.SQLite(t)
+	from.Exec("CREATE TABLE log AS VALUES (1)")
+	db.Exec("CREATE TABLE log (column1)")
+	p := keylessProject(t, from, db, "", "")
+	p.onNATS()
+	p.serve("processor")
+	p.discoverer().wait().is(0, counts{"created": 1})
+	from.Exec("INSERT INTO log VALUES (2)")
+	db.Exec("INSERT INTO log VALUES (2)")
+	p.discoverer().wait().is(0, counts{"unchanged": 1, "updated": 1})
+	assert.Equal(t, from.Dump("log"), db.Dump("log"))
+}
+
 func TestCrashInAKeylessTable(t *testing.T) {
 	t.Parallel()
 	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {

@@ -138,6 +138,10 @@ func (c *change) noteStored(like tracking.Fields) (err error) {
 	if d == nil || !c.result.Done || stored == nil {
 		return nil
 	}
+	if c.target.Transacts && !c.target.Traits.Fetches {
+		// It goes into the intent, so that a crash does not lose it. A receipt for bytes holds only once they are committed.
+		d.Receipt = c.receipt()
+	}
 	if c.request.Key == nil && c.target.Transacts {
 		key, lacking := item.Pick(stored, c.target.Traits.Key)
 		if key == nil {

@@ -57,6 +57,9 @@ func (t *Target) UseRun(run *kv.Run) {
 	w.confirmed, w.stored = nil, run.State.Addresses[t.Name].Absences
 	t.behavior.waited.Store(false)
 	t.behavior.lags.Store(false)
+	if expirer, ok := t.Connector.(connector.Expirer); ok {
+		expirer.Expire()
+	}
 	for _, chosen := range run.Witnesses {
 		if key, err := DecodeKey(chosen.Key); err == nil && chosen.Destination == t.Name {
 			w.known = append(w.known, witness{chosen.Identity, key})

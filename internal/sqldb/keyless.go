@@ -7,8 +7,10 @@ type Keyless interface {
 	// Identity returns the same text for two cells, each from Encode or from the table, exactly when the column
 	// stores them alike. Unlike Normal, it tells 1.0 from 1.00 where the column does. The cell is not NULL.
 	Identity(c *Column, cell Cell) string
-	// NeedsRespelling reports whether a cell from Encode must pass through Conn.Respell before Identity.
+	// NeedsRespelling reports whether a cell from Encode must pass through AsStored before Identity.
 	NeedsRespelling(c *Column, cell Cell) bool
+	// AsStored asks the server what a read would give once these cells were inserted into a column of the table.
+	AsStored(ctx context.Context, conn Conn, table *Table, c *Column, cells []Cell) ([]Cell, error)
 
 	// Address returns an expression that names a row t until the row changes.
 	Address(table *Table) string

@@ -35,6 +35,8 @@ type Table struct {
 	TriggerList []Trigger
 	// HidesTriggers says that this user would not be shown the table's triggers.
 	HidesTriggers bool
+	// View says that it is a view of MySQL or MariaDB, whose catalogue shows nothing of the table behind it.
+	View bool
 	// Versioned says that the database keeps every earlier state of a row.
 	Versioned bool
 	// RowSecurity says that policies limit the rows that this user can change.

@@ -80,6 +80,9 @@ func (d *destination) tableFindings(table *sqldb.Table) (findings []string) {
 	if table.NeedsChecks != "" {
 		findings = append(findings, table.NeedsChecks)
 	}
+	if d.config.Keyless {
+		return append(findings, d.keylessFindings(table)...)
+	}
 	key := d.env.Key
 	for i, name := range slices.Concat(key, d.env.Match) {
 		if table.Column(name) != nil {

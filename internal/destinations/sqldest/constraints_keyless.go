@@ -17,7 +17,7 @@ func (k *keyless) BrokenKeys(ctx context.Context) ([]connector.BrokenKey, error)
 	return k.d.BrokenKeys(ctx)
 }
 
-// Referrers implements connector.Constrained. No row has a name, so every reference keeps its row.
+// Referrers implements connector.Constrained. It names no row, so a rollback overlooks no reference from or to one.
 func (*keyless) Referrers(_ context.Context, keys []item.Object, _ map[string][]string) ([]connector.Referred, error) {
 	return make([]connector.Referred, len(keys)), nil
 }

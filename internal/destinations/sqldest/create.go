@@ -35,7 +35,8 @@ func (d *destination) createTable(ctx context.Context, sample []item.Object) str
 		}
 		lines, done = append(lines, dialect.Quote(name)+" "+declaration), append(done, name)
 	}
-	if !d.config.Generated || !strings.Contains(traits.GeneratedKeyType, "PRIMARY KEY") {
+	declaredInline := d.config.Generated && strings.Contains(traits.GeneratedKeyType, "PRIMARY KEY")
+	if len(key) > 0 && !declaredInline {
 		lines = append(lines, "PRIMARY KEY ("+sqldb.QuoteAll(dialect, key)+")")
 	}
 	if len(match) > 0 {

@@ -26,7 +26,7 @@ type keyless struct {
 	d       *destination
 	dialect sqldb.Keyless
 	counts  rowCounts
-	// proven says that inserted rows were once found again, so that those of a plain table need not be looked for.
+	// proven says that some inserted rows have been found again. Later ones are looked for only if the table may alter them.
 	proven atomic.Bool
 }
 
@@ -50,7 +50,7 @@ func newKeyless(config Config, env connector.Env) (connector.Destination, error)
 func (k *keyless) Traits() connector.Traits {
 	traits := k.d.Traits()
 	traits.Key = []string{rowField}
-	// The same row names other rows once other columns are left out of the comparison.
+	// `filled` decides which rows are equal, so tracking is bound to it.
 	traits.Address += " keyless"
 	if filled := k.d.config.Filled; len(filled) > 0 {
 		traits.Address += fmt.Sprintf(" filled %q", slices.Sorted(slices.Values(filled)))
@@ -59,30 +59,10 @@ func (k *keyless) Traits() connector.Traits {
 }
 
 func (k *keyless) Begin(ctx context.Context) (connector.Tx, error) {
-	d := k.d
-	select {
-	case d.writers <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	t := &tx{d: d}
-	conn, err := d.acquire(ctx, func(conn sqldb.Conn) (err error) {
-		t.table, err = d.describe(ctx, conn)
-		if err != nil {
-			return err
-		}
-		if findings := k.tableFindings(t.table); len(findings) > 0 {
-			return d.notReady(findings)
-		}
-		t.unlock, err = conn.BeginWrite(ctx, t.table)
-		return err
-	})
+	t, err := k.d.begin(ctx)
 	if err != nil {
-		<-d.writers
-		d.cache.expire()
 		return nil, err
 	}
-	t.conn = conn
 	return k.over(t), nil
 }
 
@@ -122,6 +102,9 @@ func (k *keyless) Canonical(ctx context.Context, keys []item.Object) ([]connecto
 
 // KeyForm implements connector.KeyFormer.
 func (k *keyless) KeyForm(ctx context.Context) (string, error) { return k.d.KeyForm(ctx) }
+
+// Expire implements connector.Expirer.
+func (k *keyless) Expire() { k.counts.expire() }
 
 func (k *keyless) Quiesce(ctx context.Context) error {
 	defer k.counts.expire()

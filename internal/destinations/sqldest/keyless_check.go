@@ -1,11 +1,11 @@
 package sqldest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -29,9 +29,8 @@ func (k *keyless) Check(ctx context.Context, sample []item.Object) error {
 		return err
 	})
 	if isMissing(err) {
-		if missing := d.Check(ctx, rows); missing != nil {
-			return errors.New(strings.Replace(missing.Error(), ",\n  PRIMARY KEY ()", "", 1))
-		}
+		// This offers a CREATE TABLE.
+		return cmp.Or(d.Check(ctx, rows), err)
 	}
 	if err == nil && len(findings) > 0 {
 		return d.notReady(findings)
@@ -41,14 +40,10 @@ func (k *keyless) Check(ctx context.Context, sample []item.Object) error {
 
 // findings adds to those of any table what would keep rows from being found again.
 func (k *keyless) findings(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, rows []item.Object) ([]string, error) {
-	// An index of no columns covers the key, which has none.
-	covered := *table
-	covered.Unique, covered.NoTransactions, covered.NeedsChecks = [][]string{{}}, "", ""
-	findings, err := k.d.findings(ctx, conn, &covered, rows)
+	findings, err := k.d.findings(ctx, conn, table, rows)
 	if err != nil {
 		return nil, err
 	}
-	findings = append(findings, k.tableFindings(table)...)
 	fields := fieldsOf(rows)
 	for _, c := range table.Columns {
 		if finding := k.columnFinding(c, slices.Contains(fields, c.Name)); finding != "" && len(rows) > 0 {
@@ -65,28 +60,26 @@ func (k *keyless) findings(ctx context.Context, conn sqldb.Conn, table *sqldb.Ta
 	return []string{fmt.Sprintf("single rows of it cannot be deleted (%v); write to a plain table, or give `key` in place of `keyless`", err)}, nil
 }
 
-// tableFindings lists what rules out any transaction, whatever the records.
-func (k *keyless) tableFindings(table *sqldb.Table) (findings []string) {
-	for _, finding := range []string{table.NoTransactions, table.NeedsChecks} {
-		if finding != "" {
-			findings = append(findings, finding)
-		}
+// keylessFindings is the part of tableFindings for a table with no key.
+func (d *destination) keylessFindings(table *sqldb.Table) (findings []string) {
+	if table.View {
+		findings = append(findings, "it is a view, which may hide rows or columns, so copies cannot be counted; write to its table")
 	}
 	if table.HidesRows {
 		findings = append(findings, "row security may hide rows from this user, so copies cannot be counted; connect as a user who sees every row")
 	}
-	for _, name := range k.d.config.Filled {
+	for _, name := range d.config.Filled {
 		if table.Column(name) == nil {
 			findings = append(findings, fmt.Sprintf("it has no column %q, which `filled` names; did you mean %q?", name, suggest.Nearest(name, sqldb.Names(table.Columns))))
 		}
 	}
-	if len(k.shapeOf(table).columns) == 0 {
+	if len(d.unfilledColumns(table)) == 0 {
 		findings = append(findings, "the database fills all its columns, so no row could be found again; take one out of `filled`")
 	}
 	return findings
 }
 
-// columnFinding says why a row could not be found again if it gives a column, or if it does not.
+// columnFinding says why a row that gives a column, or one that lacks it, could not be found again. It is "" if it could.
 func (k *keyless) columnFinding(c *sqldb.Column, given bool) string {
 	switch filled := slices.Contains(k.d.config.Filled, c.Name); {
 	case given && filled:

@@ -15,10 +15,12 @@ import (
 // inspect runs work in a transaction that only reads.
 func (k *keyless) inspect(ctx context.Context, work func(*keylessTx) error) error {
 	return k.d.inspect(ctx, func(t *tx) error {
-		if findings := k.tableFindings(t.table); len(findings) > 0 {
+		if findings := k.d.tableFindings(t.table); len(findings) > 0 {
 			return k.d.notReady(findings)
 		}
-		return work(k.over(t))
+		reader := k.over(t)
+		reader.inspects = true
+		return work(reader)
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // rowCounts has the number of copies of each row, from one scan of the table and the commits since.
-// It spares a scan for each batch of new rows, and for each part of a verify. No delete goes by it.
+// It spares a scan for each batch of new rows, and for each part of a verify. It lasts for one run at most.
 type rowCounts struct {
 	mu sync.Mutex
 	// byID is nil until the table has been scanned.
@@ -23,7 +23,7 @@ type rowCounts struct {
 	took          time.Duration
 }
 
-// fresh lets counts that took long live longer, so that scans stay a small part of the time.
+// fresh reports whether the counts may be used. Those of a slow scan last longer, so that scans stay a small part of a run.
 func (c *rowCounts) fresh() bool {
 	return c.byID != nil && time.Since(c.scanned) < max(maxAge, 40*c.took) && time.Since(c.used) < max(maxUnused, 10*c.took)
 }
@@ -108,11 +108,11 @@ func (s shape) narrowest(rows []*keylessRow) sqldb.Condition {
 	for at, c := range s.columns {
 		values := map[sqldb.Cell]bool{}
 		for _, r := range rows {
-			if !isPlainlyComparable(c, r.cells[at]) {
+			if !isPlainlyComparable(c, r.stored[at]) {
 				values = nil
 				break
 			}
-			values[r.cells[at]] = true
+			values[r.stored[at]] = true
 		}
 		worth := len(values)
 		if c.Kind != sqldb.Text {
@@ -153,7 +153,7 @@ func isOneOf(c *sqldb.Column, values map[sqldb.Cell]bool) (condition sqldb.Condi
 		placeholders = append(placeholders, c.Dialect.Placeholder(len(condition.Args)))
 	}
 	if len(placeholders) == 1 {
-		// MySQL takes a list of one for =, and then puts the value in the column's place elsewhere, as in an address.
+		// MySQL turns IN (x) into = x, and then substitutes x for the column in the rest of the condition, which changes an address.
 		condition.Args, placeholders = append(condition.Args, condition.Args[0]), append(placeholders, c.Dialect.Placeholder(2))
 	}
 	if len(placeholders) > 0 {

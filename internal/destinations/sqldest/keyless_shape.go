@@ -35,8 +35,12 @@ type keylessRow struct {
 }
 
 func (k *keyless) shapeOf(table *sqldb.Table) shape {
-	filled := func(c *sqldb.Column) bool { return c.Computed || slices.Contains(k.d.config.Filled, c.Name) }
-	return shape{k: k, table: table, columns: slices.DeleteFunc(slices.Clone(table.Columns), filled)}
+	return shape{k: k, table: table, columns: k.d.unfilledColumns(table)}
+}
+
+func (d *destination) unfilledColumns(table *sqldb.Table) []*sqldb.Column {
+	filled := func(c *sqldb.Column) bool { return c.Computed || slices.Contains(d.config.Filled, c.Name) }
+	return slices.DeleteFunc(slices.Clone(table.Columns), filled)
 }
 
 // encodeAll returns a row for each key that the table could have, and reports the others.
@@ -76,7 +80,7 @@ func (s shape) complete(fields item.Object) (item.Object, *item.Failure) {
 	return fields, nil
 }
 
-// idOf passes over NULLs, so that a row keeps its id when the table gets another column.
+// idOf hashes the cells of a row. It passes over NULLs, so that a row keeps its id when the table gets another column.
 func (s shape) idOf(cells []sqldb.Cell) item.Hash {
 	text := make([]byte, 0, 256)
 	for i, c := range s.columns {
@@ -114,8 +118,10 @@ func (s shape) identify(ctx context.Context, t *tx, rows []*keylessRow) error {
 		}
 	}
 	if len(asked) > 0 {
-		if err := t.isolateRead(ctx, singly(asked), func(rows []*row) error { return s.respell(ctx, t.conn, rows) }); err != nil {
-			return err
+		for _, some := range t.statements(asked) {
+			if err := t.isolateRead(ctx, singly(some), func(rows []*row) error { return s.respell(ctx, t.conn, rows) }); err != nil {
+				return err
+			}
 		}
 	}
 	for _, r := range rows {
@@ -131,7 +137,7 @@ func (s shape) respell(ctx context.Context, conn sqldb.Conn, rows []*row) error 
 		if len(asked) == 0 {
 			continue
 		}
-		cells, err := conn.Respell(ctx, c, sqldb.Map(asked, func(r *row) sqldb.Cell { return r.cells[at] }))
+		cells, err := s.k.dialect.AsStored(ctx, conn, s.table, c, sqldb.Map(asked, func(r *row) sqldb.Cell { return r.cells[at] }))
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package sqldest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,6 +31,9 @@ func openBag(t *testing.T, db *sqltest.DB, table string, filled ...string) bag {
 func keysFor(rows ...string) []item.Object {
 	return sqldb.Map(objects(rows...), func(fields item.Object) item.Object { return item.Object{rowField: fields} })
 }
+
+// noOthers is the receipt of a row that jetferry made.
+var noOthers = otherCopies{}.receipt()
 
 // set leaves so many copies of each row. With a receipt, the rows are tracked.
 func (b bag) set(copies int, receipt string, rows ...string) []connector.Result {
@@ -75,7 +79,7 @@ func TestKeylessRowsAreEqualOnlyIfIdentical(t *testing.T) {
 			json = {"b": 1, "a": 2} ; {"jetferry:text": "{\"b\": 1, \"a\": 2}"} ; {"jetferry:text": "null"}
 			jsonb = {"a": 1} ; {"a": 1.0} ; [1e2] ; "x" ; {"jetferry:text": "null"}
 			bytea = "" ; "AP8=" ; "AA=="
-			timestamptz = "2024-07-01T09:30:00.5+02:00" ; "2024-07-01T09:30:00.5Z" ; "infinity"
+			timestamptz = "2024-07-01T09:30:00.5+02:00" ; "2024-07-01T09:30:00.5Z" ; "infinity" ; "0044-03-15 BC"
 			interval = "1 day" ; "24 hours"
 			inet = "10.0.0.1/32" ; "::0001"
 			point = "( 1, 2 )" ; "(1.5,2)"
@@ -83,10 +87,11 @@ func TestKeylessRowsAreEqualOnlyIfIdentical(t *testing.T) {
 			numeric(5, 2)[] = [1] ; [1.5]
 			timestamptz[] = ["2024-07-01T09:30:00+02:00"]
 			time = "09:30" ; "09:30:00.50"
+			timetz = "09:30" ; "09:30+02"
 			money = 1.5 ; 1000
 			uuid = "123E4567-E89B-12D3-A456-426614174000"`,
 			`float = 0.1 ; 1.0000001 ; 1.0000002 ; 1e30
-			json = {"b": 1, "a": 2} ; [1.5] ; {"jetferry:text": "null"}
+			json = {"b": 1, "a": 2} ; [1.5] ; {"jetferry:text": "{\"a\": 1, \"a\": 2}"} ; {"jetferry:text": "null"}
 			blob = "" ; "AP8=" ; "AA=="
 			binary(2) = "AP8=" ; "AAA="
 			bit(9) = 0 ; 257
@@ -99,6 +104,7 @@ func TestKeylessRowsAreEqualOnlyIfIdentical(t *testing.T) {
 			int(5) unsigned zerofill = 7 ; 70`,
 			`any = 1 ; 1.0 ; "1" ; {"jetferry:bytes": "MQ=="}
 			blob = "" ; "MQ==" ; {"jetferry:text": "1"}
+			ANY = 1.0 ; "x"
 			real = 1 ; 0.1 ; "Infinity"
 			datetime = "2024-07-01 09:30:00" ; "2024-07-01T09:30:00" ; 1719826200
 			decimal text = 1.0 ; 1.00
@@ -124,15 +130,31 @@ func TestKeylessRowsAreEqualOnlyIfIdentical(t *testing.T) {
 				}))
 				assert.ElementsMatch(t, b.names(keysFor(rows...)), b.names(listed))
 
-				b.succeed(b.set(1, "0", rows...))
+				b.succeed(b.set(1, noOthers, rows...))
 				for left := len(rows); left > 0; left-- {
 					require.Len(t, db.Dump(table), left)
-					b.succeed(b.set(0, "0", rows[left-1]))
+					b.succeed(b.set(0, noOthers, rows[left-1]))
 				}
 				assert.Empty(t, db.Dump(table))
 			})
 		}
 	})
+}
+
+// MySQL changes the last digit of this number each time that it parses it.
+func TestKeylessJSONThatMySQLAltersIsFoundAgain(t *testing.T) {
+	t.Parallel()
+	db := sqltest.MySQL(t)
+	db.Exec("CREATE TABLE log (doc json)")
+	b := openBag(t, db, "log")
+	const row = `{"doc": [1e-45]}`
+	b.succeed(b.set(1, "", `{"doc": []}`))
+	b.succeed(b.set(2, "", row))
+	both := db.Dump("log")
+	b.succeed(b.set(1, noOthers, row))
+	assert.Equal(t, slices.Compact(both), db.Dump("log"))
+	b.succeed(b.set(0, noOthers, row))
+	assert.Equal(t, []string{"[]"}, db.Dump("log"))
 }
 
 func TestKeylessColumnsThatTheDatabaseFills(t *testing.T) {
@@ -145,15 +167,35 @@ func TestKeylessColumnsThatTheDatabaseFills(t *testing.T) {
 
 		b := openBag(t, db, "numbered", "id")
 		require.NoError(t, b.k.Check(t.Context(), objects(row)))
-		assert.Equal(t, "1", b.set(3, "", row)[0].Receipt)
-		b.succeed(b.set(1, "1", row))
+		b.succeed(b.set(1, b.set(3, "", row)[0].Receipt, row))
 		assert.Equal(t, []string{"1|1"}, db.Rows("SELECT * FROM numbered"))
 
 		b = openBag(t, db, "noted", "note")
-		b.succeed(b.set(2, "", row))
-		b.fail(b.set(1, "1", row), "conflict…nothing tells jetferry's")
+		b.fail(b.set(1, b.set(2, "", row)[0].Receipt, row), "conflict…nothing tells jetferry's")
 		assert.Len(t, db.Dump("noted"), 2)
 	})
+}
+
+func TestKeylessCopiesOfOthersStayWhereACounterLags(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres(t)
+	db.Exec("CREATE TABLE log (id serial, n integer)", "INSERT INTO log VALUES (1000, 1), (1, 2), (1000, 2)")
+	b := openBag(t, db, "log", "id")
+	b.succeed(b.set(1, b.set(3, "", `{"n": 1}`)[0].Receipt, `{"n": 1}`))
+	// The new copy gets a number between those of the others.
+	b.fail(b.set(2, b.set(3, "", `{"n": 2}`)[0].Receipt, `{"n": 2}`), "conflict…nothing tells jetferry's")
+	assert.Equal(t, []string{"1000|1", "1|2", "3|2", "1000|2"}, db.Rows("SELECT * FROM log ORDER BY n, id"))
+}
+
+func TestAKeylessBatchTakesNoRowFromAnEarlierScan(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE log (n integer)", "INSERT INTO log VALUES (1)")
+	b := openBag(t, db, "log")
+	b.succeed(b.set(1, "", `{"n": 2}`))
+	db.Exec("DELETE FROM log WHERE n = 1")
+	b.succeed(b.set(1, "", `{"n": 1}`))
+	assert.Equal(t, []string{"1", "2"}, db.Rows("SELECT n FROM log ORDER BY n"))
 }
 
 func TestKeylessRowsThatAreRefusedOrReferredTo(t *testing.T) {
@@ -163,7 +205,7 @@ func TestKeylessRowsThatAreRefusedOrReferredTo(t *testing.T) {
 		b := openBag(t, db, "parents")
 		b.fail(b.set(1, "", `{"n": 1}`, `{"n": -1}`, `{"n": 2}`, `{"n": "x"}`), "", `rejected…"n" is -1`, "", "rejected…not a number")
 		db.Exec("INSERT INTO children VALUES (1)")
-		b.fail(b.set(0, "0", `{"n": 1}`, `{"n": 2}`), "conflict…children", "")
+		b.fail(b.set(0, noOthers, `{"n": 1}`, `{"n": 2}`), "conflict…children", "")
 		assert.Equal(t, []string{"1|1"}, db.Rows("SELECT * FROM parents, children"))
 	})
 }
@@ -179,8 +221,16 @@ func TestKeylessRowsUnderATrigger(t *testing.T) {
 		b := openBag(t, db, "log")
 		b.succeed(b.set(3, "", `{"n": 1}`))
 		b.fail(b.set(1, "", `{"n": 2}`, `{"n": 10}`), "", "rejected…could not be found again")
-		b.succeed(b.set(2, "0", `{"n": 1}`))
+		b.succeed(b.set(2, noOthers, `{"n": 1}`))
 		assert.Equal(t, []string{"1", "1", "2"}, db.Rows("SELECT n FROM log ORDER BY n"))
+	})
+}
+
+func TestAViewIsNoKeylessTable(t *testing.T) {
+	t.Parallel()
+	sqltest.Each(t, func(t *testing.T, db *sqltest.DB) {
+		db.Exec("CREATE TABLE log (n integer, note text)", "CREATE VIEW part AS SELECT n FROM log WHERE n > 0")
+		assert.ErrorContains(t, openBag(t, db, "part").k.Check(t.Context(), objects(`{"n": 1}`)), "write to")
 	})
 }
 

@@ -2,10 +2,8 @@ package sqldest
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
@@ -17,9 +15,12 @@ type keylessTx struct {
 	base  *tx
 	k     *keyless
 	shape shape
-	// found has the copies of the rows that were looked for and not changed since, and left the number that each change has left.
+	// inspects says that it only reads.
+	inspects bool
+	// found has the copies of the rows that were looked for and not changed since.
 	found map[item.Hash][]storedRow
-	left  map[item.Hash]int
+	// left has the number of copies of each row that it has changed.
+	left map[item.Hash]int
 }
 
 // rowsOf returns a row for each request that the table could have, and sets the failure of the others.
@@ -55,16 +56,18 @@ func (t *keylessTx) lookFor(ctx context.Context, rows []*keylessRow, wanted func
 	})
 }
 
-// Read goes by the counts of an earlier scan only where a stale one can do no harm. Another replica may have
-// written a tracked row since, so a batch looks for those itself, and none is taken for gone without a look.
+// Read looks for a row in the table unless the counts of an earlier scan will do. For a batch they do only where they
+// confirm that an untracked row is new, since other replicas write too. Outside a batch, they do unless a tracked row seems gone.
 func (t *keylessTx) Read(ctx context.Context, requests []connector.Request) ([]connector.Result, error) {
 	return t.base.serve("read", len(requests), func(results []connector.Result) error {
 		rows, err := t.rowsOf(ctx, requests, results)
 		if err != nil {
 			return err
 		}
+		inBatch := func(r *keylessRow) bool { return !t.inspects && requests[r.index].Item != "" }
 		counted := slices.DeleteFunc(slices.Clone(rows), func(r *keylessRow) bool {
-			return len(t.left) > 0 || requests[r.index].Tracked && requests[r.index].Item != ""
+			// A scan would show this transaction's changes to others, and they may yet be rolled back.
+			return len(t.left) > 0 || inBatch(r) && requests[r.index].Tracked
 		})
 		counts, err := t.k.counts.of(ctx, t, counted)
 		if err != nil {
@@ -72,7 +75,12 @@ func (t *keylessTx) Read(ctx context.Context, requests []connector.Request) ([]c
 		}
 		answered := make([]bool, len(requests))
 		for i, r := range counted {
-			results[r.index].Record, answered[r.index] = recordOf(r.fields, counts[i]), counts[i] > 0 || !requests[r.index].Tracked
+			results[r.index].Record = recordOf(r.fields, counts[i])
+			if counts[i] == 0 {
+				answered[r.index] = !requests[r.index].Tracked
+			} else {
+				answered[r.index] = !inBatch(r)
+			}
 		}
 		err = t.lookFor(ctx, rows, func(r *keylessRow) bool { return !answered[r.index] })
 		for _, r := range rows {
@@ -94,45 +102,19 @@ func (t *keylessTx) Write(ctx context.Context, requests []connector.Request) ([]
 			return err
 		}
 		for _, r := range rows {
-			request, present := requests[r.index], len(t.found[r.id])
-			if present != copiesIn(request.Current) {
-				t.k.counts.expire()
-				return &connector.Transient{Err: errors.New("copies of a row have come or gone since the table was counted")}
-			}
+			request, present := requests[r.index], t.found[r.id]
+			others := t.shape.otherCopies(request.Receipt, present)
 			r.want = copiesIn(request.Record)
-			receipt := receiptFor(request, present)
-			if others, err := strconv.Atoi(receipt); err == nil && !request.Restore {
-				r.want = max(r.want, others)
+			if !request.Restore {
+				r.want = max(r.want, others.count)
 			}
-			results[r.index] = connector.Result{Record: recordOf(r.fields, r.want), Receipt: receipt, Failure: r.unfit}
-			if r.want < present {
-				results[r.index].Failure = t.chooseSurplus(r, receipt != "0" && !request.Force)
+			results[r.index] = connector.Result{Record: recordOf(r.fields, r.want), Receipt: others.receipt(), Failure: r.unfit}
+			if r.want < len(present) {
+				results[r.index].Failure = t.shape.chooseSurplus(r, present, others, request.Force)
 			}
 		}
 		return t.change(ctx, withoutFailed(rows, results), results)
 	})
-}
-
-// someOthers is the receipt of a row of which an unknown number of copies, perhaps none, were there before.
-const someOthers = "?"
-
-// receiptFor gives the number of copies that were there before jetferry first wrote a row. No run goes below it.
-func receiptFor(request connector.Request, present int) string {
-	switch others, err := strconv.Atoi(request.Receipt); {
-	case !request.Tracked || present == 0:
-		return strconv.Itoa(present)
-	case err == nil:
-		return strconv.Itoa(min(others, present))
-	case request.Receipt != "":
-		return request.Receipt
-	// What follows is for a first write that a crash has left with no receipt.
-	case !request.Expected:
-		// It was a create.
-		return "0"
-	case present > copiesIn(request.Record):
-		return strconv.Itoa(present)
-	}
-	return someOthers
 }
 
 // Delete removes every copy. The engine asks for that only if there was none before jetferry.

@@ -41,7 +41,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	catalog := sqldb.NewCatalog(ctx, c)
 	const find = `
 		SELECT table_schema, table_name, IF(e.transactions = 'YES', '', t.engine), VERSION(), @@max_allowed_packet, table_type = 'SYSTEM VERSIONED',
-			create_options LIKE '%partitioned%'
+			create_options LIKE '%partitioned%', table_type = 'VIEW'
 		FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
 		WHERE table_name = ? AND table_schema = `
 	found := catalog.Rows(find+"DATABASE()", name)
@@ -54,7 +54,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 	r := found[0]
 	t := sqldb.NewTable(Dialect, r[0], r[1])
 	t.ServerVersion, t.MaxRow, t.Versioned = r[3], r.Int(4)-64<<10, r.Bool(5)
-	t.Returning = isMariaDB(t)
+	t.Returning, t.View = isMariaDB(t), r.Bool(7)
 	if engine := r[2]; engine != "" {
 		t.NoTransactions = fmt.Sprintf("its engine, %s, has no transactions, so a crash could leave rows that nothing tracks; change it with: ALTER TABLE %s ENGINE = InnoDB;", engine, t.SQL)
 	}

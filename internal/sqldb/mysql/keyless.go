@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/driverconn"
@@ -17,8 +18,17 @@ func (d dialect) Identity(c *sqldb.Column, cell sqldb.Cell) string {
 	return d.Normal(c, cell)
 }
 
-// NeedsRespelling implements sqldb.Keyless.
-func (dialect) NeedsRespelling(*sqldb.Column, sqldb.Cell) bool { return false }
+// NeedsRespelling implements sqldb.Keyless. MySQL's JSON drops repeated names, and changes the last digit of some fractions.
+func (dialect) NeedsRespelling(c *sqldb.Column, _ sqldb.Cell) bool {
+	return c.Kind == sqldb.JSON && !c.Verbatim
+}
+
+// AsStored implements sqldb.Keyless. It has no derived table, which could cut a long document.
+func (dialect) AsStored(ctx context.Context, conn sqldb.Conn, _ *sqldb.Table, _ *sqldb.Column, cells []sqldb.Cell) (stored []sqldb.Cell, _ error) {
+	casts := strings.Repeat(", CAST(CONCAT(?) AS JSON)", len(cells))
+	err := conn.Query(ctx, "SELECT "+casts[len(", "):], cells, func(row []sqldb.Cell) { stored = slices.Clone(row) })
+	return stored, err
+}
 
 // Address implements sqldb.Keyless. InnoDB shows no row id, so it is a digest of all columns.
 // It does not name the table, since MariaDB takes no alias in a DELETE with a LIMIT.

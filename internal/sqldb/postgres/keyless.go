@@ -44,6 +44,20 @@ func (dialect) NeedsRespelling(c *sqldb.Column, cell sqldb.Cell) bool {
 	return c.Kind == sqldb.Array || c.HoldsDates() && !isNearDate(sqldb.CellText(cell))
 }
 
+// AsStored implements sqldb.Keyless. An insert takes a time with no offset in the server's zone, and a read prints it in UTC.
+func (dialect) AsStored(ctx context.Context, conn sqldb.Conn, table *sqldb.Table, c *sqldb.Column, cells []sqldb.Cell) ([]sqldb.Cell, error) {
+	if table.Zone != "" && c.Kind != sqldb.JSON {
+		err := conn.InServerZone(ctx, table, func() (err error) {
+			cells, err = conn.Respell(ctx, c, cells)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return conn.Respell(ctx, c, cells)
+}
+
 // Address implements sqldb.Keyless. Partitions repeat each other's ctids, and a later row may get that of a deleted one.
 func (dialect) Address(*sqldb.Table) string { return "concat_ws(' ', t.ctid, t.tableoid, t.xmin)" }
 

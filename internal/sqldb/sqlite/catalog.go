@@ -65,7 +65,7 @@ func defaultExpression(declared string) string {
 func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) {
 	catalog := sqldb.NewCatalog(ctx, c)
 	found := catalog.Rows(`
-		SELECT name, sql, (SELECT schema_version FROM pragma_schema_version)
+		SELECT name, sql, (SELECT schema_version FROM pragma_schema_version), (SELECT strict FROM pragma_table_list(t.name))
 		FROM sqlite_schema t WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE`, name)
 	if len(found) == 0 {
 		return nil, cmp.Or(catalog.Err, sqldb.ErrNoTable)
@@ -80,6 +80,10 @@ func (c *conn) Describe(ctx context.Context, name string) (*sqldb.Table, error) 
 		column := newColumn(r[0], r[1])
 		column.NotNull, column.HasDefault, column.Computed = r.Bool(2), r.Bool(3), r.Bool(4)
 		column.Default = defaultExpression(r[6])
+		if strict := found[0].Bool(3); !strict && strings.EqualFold(column.Type, "ANY") {
+			// Outside a STRICT table, ANY is an unknown type.
+			column.Verbatim = false
+		}
 		if c.access.Write && (column.Kind == sqldb.Text || column.Kind == sqldb.Any) {
 			column.Collation = collation(catalog, t, column)
 		}

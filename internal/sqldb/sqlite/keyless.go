@@ -23,6 +23,11 @@ func (d dialect) Identity(c *sqldb.Column, cell sqldb.Cell) string {
 // NeedsRespelling implements sqldb.Keyless.
 func (dialect) NeedsRespelling(*sqldb.Column, sqldb.Cell) bool { return false }
 
+// AsStored implements sqldb.Keyless.
+func (dialect) AsStored(_ context.Context, _ sqldb.Conn, _ *sqldb.Table, _ *sqldb.Column, cells []sqldb.Cell) ([]sqldb.Cell, error) {
+	return cells, nil
+}
+
 // Address implements sqldb.Keyless. It is the first name of the rowid that no column hides.
 func (dialect) Address(table *sqldb.Table) string {
 	for _, name := range []string{"rowid", "_rowid_", "oid"} {
