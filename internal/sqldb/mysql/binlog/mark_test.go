@@ -3,6 +3,7 @@ package binlog_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
 	"github.com/jetferry/jetferry/internal/sqldb/dialects"
+	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
 func TestMarksAreReachedOnAnIdleServer(t *testing.T) {
@@ -137,4 +139,22 @@ func TestMarksHoldOnAServerThatIsAlwaysCommitting(t *testing.T) {
 			}
 		}
 	})
+}
+
+// No test can pause an XA COMMIT, but XA RECOVER lists a transaction that is prepared again in the same way.
+func TestMariaDBDoesNotShowAnXACommitThatItStillLists(t *testing.T) {
+	db := &database{DB: sqltest.LoggedMariaDB(t), t: t, mariaDB: true}
+	db.Exec("CREATE TABLE t (id int PRIMARY KEY)")
+	f := db.follow("t")
+	const xid = "'Zé', 'j', 7"
+	prepare := []string{"XA START " + xid, "INSERT INTO t SELECT COUNT(*) FROM t", "XA END " + xid, "XA PREPARE " + xid}
+	db.Exec(slices.Concat(prepare, []string{"XA COMMIT " + xid}, prepare)...)
+	commit := f.take()[0]
+	assert.False(t, f.mark().Shows(commit))
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	_, err := dialects.LogOf(db.target()).Open(ctx, "test", wanted("t"), "")
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	db.Exec("XA ROLLBACK " + xid)
+	assert.True(t, f.mark().Shows(commit))
 }

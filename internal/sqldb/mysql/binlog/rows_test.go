@@ -12,7 +12,7 @@ import (
 )
 
 func TestChangedRowsAreNamedWithAnyRowImage(t *testing.T) {
-	shared(t, func(t *testing.T, db *database) {
+	shared(t, func(_ *testing.T, db *database) {
 		db.Exec("CREATE TABLE t (body text, a int, doc json, b varchar(5), PRIMARY KEY (a, b))", "CREATE TABLE other (id int)")
 		f := db.follow("t:b,a")
 		for _, image := range []string{"FULL", "NOBLOB", "MINIMAL"} {
@@ -31,7 +31,7 @@ func TestChangedRowsAreNamedWithAnyRowImage(t *testing.T) {
 }
 
 func TestAKeyThatTheImageLacksChangesTheWholeTable(t *testing.T) {
-	shared(t, func(t *testing.T, db *database) {
+	shared(t, func(_ *testing.T, db *database) {
 		db.Exec("CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE)", "INSERT INTO t VALUES (1, 10)")
 		f := db.follow("t", "t:code")
 		db.Exec("UPDATE t SET code = 11")
@@ -56,7 +56,7 @@ func TestATransactionIsOneCommit(t *testing.T) {
 }
 
 func TestOddNamesStayText(t *testing.T) {
-	shared(t, func(t *testing.T, db *database) {
+	shared(t, func(_ *testing.T, db *database) {
 		const name, quoted = "a`b'; -- ?%.é\"", "`a``b'; -- ?%.é\"`"
 		db.Exec("CREATE TABLE "+quoted+" (`k``?` int PRIMARY KEY)",
 			"CREATE TABLE child (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES "+quoted+" (`k``?`) ON DELETE CASCADE)")
