@@ -65,6 +65,8 @@ func requireSameContents(t *testing.T, mysql, postgres *sqltest.DB, table string
 			their, our = "lower(hex(`%s`))", `encode("%s", 'hex')`
 		case "timestamp", "datetime":
 			our = `to_char("%s", 'YYYY-MM-DD HH24:MI:SS')`
+		case "tinyint":
+			our = `"%s"::int`
 		case "char":
 			our = `rtrim("%s")`
 		}
