@@ -33,11 +33,11 @@ linters:
           files: ["**/internal/engine/**", "!$test"]
           deny: [*cli, &ui {pkg: github.com/jetferry/jetferry/internal/ui}]
         preflight-compare-reference:
-          files: ["**/internal/{preflight,compare,reference,scaffold}/**", "!$test"]
+          files: ["**/internal/{preflight,compare,reference,scaffold,follow}/**", "!$test"]
           deny: [*cli, *ui, &engine {pkg: github.com/jetferry/jetferry/internal/engine}]
         discover-process-rollback-verify-transfer:
           files: ["**/internal/{discover,process,rollback,verify,transfer}/**", "!$test"]
-          deny: [*cli, *ui, *engine, &preflight {pkg: github.com/jetferry/jetferry/internal/preflight}, {pkg: github.com/jetferry/jetferry/internal/compare}, &reference {pkg: github.com/jetferry/jetferry/internal/reference}, {pkg: github.com/jetferry/jetferry/internal/scaffold}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
+          deny: [*cli, *ui, *engine, &preflight {pkg: github.com/jetferry/jetferry/internal/preflight}, {pkg: github.com/jetferry/jetferry/internal/compare}, &reference {pkg: github.com/jetferry/jetferry/internal/reference}, {pkg: github.com/jetferry/jetferry/internal/scaffold}, {pkg: github.com/jetferry/jetferry/internal/follow}, &discover {pkg: github.com/jetferry/jetferry/internal/discover}, &process {pkg: github.com/jetferry/jetferry/internal/process}, &rollback {pkg: github.com/jetferry/jetferry/internal/rollback}]
         batch:
           files: ["**/internal/batch/**", "!$test"]
           deny: [*cli, *ui, *engine, *preflight, *reference, *discover, *process, *rollback, &verify {pkg: github.com/jetferry/jetferry/internal/verify}, &transfer {pkg: github.com/jetferry/jetferry/internal/transfer}]

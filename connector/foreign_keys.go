@@ -84,3 +84,10 @@ func LeavingOf(ctx context.Context, destination string, id Identity) Leaving {
 	}
 	return Leaving{}
 }
+
+// A UniqueHolder is a Constrained destination whose records can give up a unique value while they wait to be deleted.
+type UniqueHolder interface {
+	// SpareValues gives, for the record under each key, the fields to write so that it has no unique value of a wanted record.
+	// They are nil where it has none, or cannot give it up unnoticed. It changes nothing.
+	SpareValues(ctx context.Context, keys, wanted []Object) ([]Object, error)
+}

@@ -70,7 +70,7 @@ func (c *change) checkConflict() error {
 		// The record is as it was before jetferry.
 		return nil
 	}
-	// What is left are Undo and Release, and Unlink, which prepares for those.
+	// What is left are Undo and Release, and Unlink and GiveWay, which prepare for those.
 	if err := c.checkEdits(c.edited); err != nil || c.step.Prior.Before != nil {
 		return err
 	}

@@ -120,6 +120,8 @@ func (c *change) decideAction() error {
 		return nil
 	case c.step.Action == Unlink:
 		return c.decideUnlink()
+	case c.step.Action == GiveWay:
+		return c.decideGiveWay()
 	}
 	return c.decideRetract()
 }

@@ -94,6 +94,8 @@ const (
 	Revert
 	// Unlink sets a record's late references to null, so that what they refer to can be deleted.
 	Unlink
+	// GiveWay writes Step.Record over unique values of an orphan that cannot be deleted yet, so that other items can take them.
+	GiveWay
 	// Retract follows a Write, and undoes the fields that the output no longer has.
 	Retract
 )

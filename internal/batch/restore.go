@@ -70,6 +70,18 @@ func (c *change) decideUnlink() error {
 	return c.addRun(c.fields)
 }
 
+// decideGiveWay prepares to write spare values. An undo of the run puts the real ones back.
+func (c *change) decideGiveWay() error {
+	spare, err := new(tracking.Image).With(c.step.Record, c.step.Record)
+	if err == nil {
+		err = c.putBack(tracking.Revert, spare)
+	}
+	if err != nil {
+		return err
+	}
+	return c.addRun(c.fields)
+}
+
 // putBack prepares a write of saved values.
 func (c *change) putBack(event tracking.Event, image *tracking.Image) (err error) {
 	c.beginDoubt(event)

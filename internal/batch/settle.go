@@ -53,7 +53,7 @@ func (b *Batch) countFailure(it *Item, counts *kv.Counts) (record bool) {
 	// If `rollback --run` fails before it changes anything, an item keeps the earlier failure that can be replayed.
 	keepsEarlier := b.Run.UndoRun != 0 && !it.dirty && it.earlierError != nil && !it.earlierError.Undo
 	switch {
-	case it.Entry.Draft || it.Entry.Unlink:
+	case it.Entry.Draft || it.Entry.Unlink || it.Entry.GiveWay:
 		return false
 	case it.Entry.Vacate:
 		// The leader reads the cause from tracking, for the items that wanted the key.

@@ -31,7 +31,7 @@ func (b *Batch) Undo(ctx context.Context, steps []Step) error {
 	for _, t := range slices.Backward(b.Migration.Targets) {
 		// An item that moved gets its old record back before the new one goes. An item may
 		// have several records here, and one call takes one step of each item.
-		for _, action := range []Action{Unlink, Revert, Undo, Release} {
+		for _, action := range []Action{Unlink, GiveWay, Revert, Undo, Release} {
 			for _, round := range rounds(steps, t.Name, action) {
 				if err := b.Apply(ctx, t, round); err != nil {
 					return err

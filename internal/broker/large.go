@@ -103,11 +103,15 @@ func (l *Large) noteSubject() string {
 	return "$O." + strings.TrimPrefix(l.stream.Name, "OBJ_") + ".C.note." + l.migration
 }
 
-// ReplaceNote stores the one small value that is kept for the migration beside its objects, if the present one is outdated.
-func (l *Large) ReplaceNote(ctx context.Context, data []byte, outdated func(Message) bool) error {
+// UpdateNote replaces the one small value that is kept for the migration beside its objects by what change makes of it, unless that is nil.
+func (l *Large) UpdateNote(ctx context.Context, change func(old Message) ([]byte, error)) error {
 	for conflicted := false; ; conflicted = true {
 		old, err := l.Note(ctx)
-		if err != nil || !outdated(old) {
+		if err != nil {
+			return err
+		}
+		data, err := change(old)
+		if err != nil || data == nil {
 			return err
 		}
 		note := &nats.Msg{Subject: l.noteSubject(), Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}

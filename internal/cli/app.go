@@ -75,8 +75,9 @@ func (a *app) loadDefinition() (*definition.File, error) { return a.registry.Loa
 func (a *app) openEngine(file *definition.File) (closeEngine func()) {
 	config := engine.Config{
 		NATS: a.nats, Version: Version, Lease: a.lease, QueueBytes: int64(a.queueSize),
-		Watch:         func() engine.Watcher { return &meter{app: a, start: time.Now()} },
-		CommandServed: func(report coord.Report) { logReport("rollback ended", report) },
+		Watch:          func() engine.Watcher { return &meter{app: a, start: time.Now()} },
+		CommandServed:  func(report coord.Report) { logReport("rollback ended", report) },
+		ChangesApplied: func(report coord.Report) { logReport("changes applied", report) },
 	}
 	if a.plan {
 		a.engine = engine.NewPlan(config, file, a.show)

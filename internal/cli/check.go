@@ -25,6 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "check [NAME…]", Short: "Report every problem in the definition and its connections, and write no record"}
 	cmd.Flags().IntVar(&o.Rows, "rows", 20, "try the first `N` rows of each source")
 	cmd.Flags().DurationVar(&o.Timeout, "timeout", time.Minute, "the longest wait for each connection")
+	cmd.Flags().BoolVar(&o.Follow, "follow", false, "also require what following needs of the sources")
 	cmd.RunE = a.actionWithoutEngine(func(ctx context.Context, names []string) error {
 		if o.Rows < 1 || o.Timeout <= 0 {
 			return engine.Usagef("--rows and --timeout must be more than 0")

@@ -26,7 +26,11 @@ var examples = map[string]string{
   jetferry run contacts --id 7      # one item
   jetferry run --failed             # read the source again for what failed
   jetferry run --prune              # also undo the items that the source no longer has
-  jetferry run --update --force     # write everything again, over edits at the destination`,
+  jetferry run --update --force     # write everything again, over edits at the destination
+  jetferry run --follow --prune          # then keep up with the source, deletes too`,
+	"wait": `
+  jetferry wait                # exit 3 if items have failed
+  jetferry wait --timeout 1m`,
 	"status": `
   jetferry status
   jetferry status contacts --json`,
@@ -68,7 +72,8 @@ var examples = map[string]string{
 	"ui": `
   jetferry ui  # prints the address to open`,
 	"stop": `
-  jetferry stop contacts`,
+  jetferry stop contacts
+  jetferry stop --release   # after a cutover: end the follower, and drop its slot`,
 	"pause": `
   jetferry pause contacts`,
 	"resume": `

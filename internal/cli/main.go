@@ -128,7 +128,7 @@ func interruptible() (context.Context, func()) {
 // Jetferry is the operator's tool.
 func Jetferry(a *app) *cobra.Command {
 	root := &cobra.Command{Use: "jetferry", Short: "Move records between systems, know what happened to each, and undo it"}
-	root.AddCommand(a.runCommand(), a.statusCommand(), a.itemsCommand(), a.replayCommand(), a.rollbackCommand(), a.resolveCommand(), a.forgetCommand())
+	root.AddCommand(a.runCommand(), a.waitCommand(), a.statusCommand(), a.itemsCommand(), a.replayCommand(), a.rollbackCommand(), a.resolveCommand(), a.forgetCommand())
 	root.AddCommand(a.verifyCommand(), a.compareCommand(), a.runsCommand(), a.exportCommand(), a.importCommand())
 	root.AddCommand(a.controlCommands()...)
 	root.AddCommand(a.uiCommand())

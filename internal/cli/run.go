@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "run [NAME…]", Short: "Migrate what is new or changed; with no name, all migrations"}
 	a.addRunAction(cmd, &engine.RunOptions{})
+	a.addListenFlag(cmd)
 	return cmd
 }
 
@@ -35,6 +37,7 @@ func (a *app) addRunAction(cmd *cobra.Command, o *engine.RunOptions) {
 	flags.BoolVar(&o.Full, "full", false, "ignore the high-water mark and any resume point")
 	flags.BoolVar(&o.Prune, "prune", false, "undo the items that the source no longer has")
 	maxPrune := flags.Int("max-prune", 0, "let --prune undo up to `N` items, whatever their share")
+	readFollowFlags := addFollowFlags(cmd, o)
 	cmd.RunE = a.action(func(ctx context.Context, names []string) (err error) {
 		if flags.Changed("limit") && o.Limit < 1 {
 			return engine.Usagef("--limit must be 1 or more")
@@ -49,7 +52,7 @@ func (a *app) addRunAction(cmd *cobra.Command, o *engine.RunOptions) {
 		if err != nil {
 			return err
 		}
-		if err := readWriteFlags(); err != nil {
+		if err := cmp.Or(readWriteFlags(), readFollowFlags()); err != nil {
 			return err
 		}
 		stopHealth, err := a.serveHealth()
@@ -57,6 +60,9 @@ func (a *app) addRunAction(cmd *cobra.Command, o *engine.RunOptions) {
 			return err
 		}
 		defer stopHealth()
+		if o.Following != nil {
+			return a.finishFollowing(a.engine.Run(ctx, names, *o))
+		}
 		return a.finishWrites(a.engine.Run(ctx, names, *o))
 	})
 }

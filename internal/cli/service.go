@@ -53,10 +53,14 @@ func (a *app) service(use, short string, start func(*engine.Engine, context.Cont
 func (a *app) asRole(cmd *cobra.Command) *cobra.Command {
 	name := cmd.Name()
 	cmd.Version = Version
-	cmd.Flags().StringVar(&a.listen, "listen", "", "address for /healthz, /readyz and /metrics, such as 127.0.0.1:9090")
+	a.addListenFlag(cmd)
 	fromEnv(cmd.Flags(), "listen", "JETFERRY_LISTEN")
 	cmd.PreRun = func(*cobra.Command, []string) { a.nats.Name, a.nats.Patient = name, true }
 	return cmd
+}
+
+func (a *app) addListenFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.listen, "listen", "", "address for /healthz, /readyz and /metrics, such as 127.0.0.1:9090")
 }
 
 // serveHealth answers /healthz, /readyz and /metrics, if --listen asks for that.
@@ -81,7 +85,7 @@ func (a *app) serveHealth() (stop func(), err error) {
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 		defer cancel()
-		a.engine.UpdateQueueMetrics(ctx)
+		a.engine.UpdateMetrics(ctx)
 		promhttp.Handler().ServeHTTP(w, r)
 	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}

@@ -7,13 +7,13 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/ui"
@@ -39,6 +39,9 @@ func (a *app) statusCommand() *cobra.Command {
 func printStatus(s engine.Status) {
 	for _, m := range s.Migrations {
 		fmt.Printf("%s: %s migrated, %s skipped, %s failed, %s pending\n", m.Name, grouped(m.Migrated), grouped(m.Skipped), grouped(m.Failed), grouped(m.Pending))
+		if m.Follower != nil {
+			printFollowing(m.Follower)
+		}
 		if run := m.Run; run != nil {
 			fmt.Printf("  run %d, %s, opened %s: %s, %s\n", run.Number, run.Kind, run.Opened.Local().Format(time.DateTime), run.State, describeCounts(run.Counts.Report))
 			if run.Reason != "" {
@@ -83,42 +86,21 @@ func printRuns(histories []engine.History) error {
 			if run.Undoes > 0 {
 				kind += fmt.Sprint(" of ", run.Undoes)
 			}
+			number := strconv.Itoa(run.Number)
+			if run.FirstWindow > 0 {
+				kind = "follow"
+			}
+			if run.FirstWindow > 0 && run.FirstWindow < run.Number {
+				number = fmt.Sprint(run.FirstWindow, "-", run.Number)
+			}
 			if run.Fingerprint != (item.Hash{}) {
 				fingerprint = run.Fingerprint.String()[:8]
 			}
-			fmt.Fprint(table, printable(fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\n", m.Name, run.Number, kind, run.State,
+			fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", m.Name, number, kind, run.State,
 				run.Opened.Local().Format(time.DateTime), run.User, fingerprint, describeCounts(run.Counts.Report))))
 		}
 	}
 	return table.Flush()
-}
-
-func (a *app) controlCommands() []*cobra.Command {
-	return []*cobra.Command{
-		a.controlCommand("stop", "End the live run; the next run finishes the job", "stopped", (*coord.Migration).Stop),
-		a.controlCommand("pause", "Have all replicas settle what is in flight and wait", "paused", (*coord.Migration).Pause),
-		a.controlCommand("resume", "Go on with a paused run", "resumed", (*coord.Migration).Resume),
-	}
-}
-
-func (a *app) controlCommand(name, short, newState string, change engine.RunChange) *cobra.Command {
-	return &cobra.Command{Use: name + " [NAME…]", Short: short, RunE: a.action(func(ctx context.Context, names []string) error {
-		results, err := a.engine.Control(ctx, names, change)
-		if a.json {
-			if err == nil {
-				printJSON(migrationsJSON[engine.ControlResult]{results})
-			}
-			return err
-		}
-		for _, r := range results {
-			if r.Changed {
-				fmt.Printf("%s: run %d is %s\n", r.Name, r.Run, newState)
-			} else {
-				fmt.Printf("%s: no run is live\n", r.Name)
-			}
-		}
-		return err
-	})}
 }
 
 func (a *app) uiCommand() *cobra.Command {

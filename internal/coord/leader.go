@@ -27,6 +27,8 @@ type Plan struct {
 	Rebind bool
 	// NoWait returns once every batch is queued.
 	NoWait bool
+	// Window says that the run is one of the many that a follower opens. They share one entry in the history.
+	Window bool
 	// Discards says that the work replaces all tracking, which may therefore be damaged.
 	Discards bool
 	// Partial, if set, reports whether the work is about few items, and needs to be shown only the unfinished ones.
@@ -122,7 +124,7 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 		afterCrash: mayHaveUntrackedWrites(previous), backlog: backlog{batches: map[int]queuedBatch{}},
 	}
 	defer func() { l.stopWorkers() }()
-	defer l.closeIndex()
+	defer l.PutIndexAside()
 	// The monitor gets a copy, since it changes on another goroutine.
 	monitor := m.Store.Monitor(new(run))
 	monitor.SkipsDamage = plan.Discards
@@ -189,6 +191,9 @@ func (l *Leader) work(ctx context.Context, previous *kv.Run) (*kv.Run, error) {
 		return nil, err
 	}
 	if err := l.prepare(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.haltFollower(ctx); err != nil {
 		return nil, err
 	}
 	if l.Run.Kind.Batched() {

@@ -20,6 +20,9 @@ func (m *Migration) indexPlace() index.Place {
 // It is opened only now, so a run that needs no single item's tracking never builds it.
 func (l *Leader) Index(ctx context.Context) (*index.Index, error) {
 	if l.index == nil {
+		l.index = l.Migration.kept.take()
+	}
+	if l.index == nil {
 		var assigning []string
 		for _, t := range l.Migration.Targets {
 			if t.Traits.AssignsKeys {
@@ -62,9 +65,10 @@ func (l *Leader) Entry(ctx context.Context, token string) (tracking.Entry, error
 	return x.Get(token)
 }
 
-func (l *Leader) closeIndex() {
+// PutIndexAside lets other migrations use the index, until the leader next needs it. It closes it unless the migration keeps it open.
+func (l *Leader) PutIndexAside() {
 	if l.index != nil {
-		l.index.Close()
+		l.Migration.kept.put(l.index)
 		l.index = nil
 	}
 }
@@ -83,7 +87,8 @@ func (l *Leader) rewrite(change func(*kv.Run) (*kv.Run, error)) (err error) {
 	era := l.settled.Ledger.Era
 	l.settled, err = change(l.settled)
 	if l.settled.Ledger.Era != era {
-		l.closeIndex()
+		l.PutIndexAside()
+		l.Migration.CloseIndex()
 		index.RemoveUnless(l.Migration.indexPlace(), l.settled.Ledger.Era)
 	}
 	if errors.Is(err, kv.ErrConflict) {

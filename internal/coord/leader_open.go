@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,9 @@ func (m *Migration) open(ctx context.Context, run *kv.Run, plan Plan) (*kv.Run, 
 			return nil, err
 		}
 		run.Number = max(previous.Number+1, lowestNumber)
+		if plan.Window {
+			run.Series = cmp.Or(previous.Series, run.Number)
+		}
 		err = m.openAfter(ctx, previous, run, plan.Rebind)
 		if !errors.Is(err, kv.ErrConflict) {
 			return previous, err
@@ -61,7 +65,8 @@ func (m *Migration) openAfter(ctx context.Context, previous, run *kv.Run, rebind
 	}
 	run.Phase, run.Owner, run.Opened = kv.Discovering, held.Holder, time.Now().UTC()
 	run.Fingerprint, run.State = m.Fingerprint, previous.State
-	if run.Kind == kv.Migrate || run.Kind == kv.Replay || run.Kind == kv.Import {
+	// A window opens at any moment, and must not keep a command from stopping its follower.
+	if run.Kind == kv.Migrate && !run.IsWindow() || run.Kind == kv.Replay || run.Kind == kv.Import {
 		// Refuse the rollback commands that were published before this run opened.
 		latest, err := m.Commands.Latest(ctx)
 		if err != nil {

@@ -88,7 +88,7 @@ func (l *Leader) readTracking(ctx context.Context, partial bool) error {
 
 // readIndex changes nothing unless it reports that the index has enough: no lost records, and a sample for each destination.
 func (l *Leader) readIndex(ctx context.Context) (enough bool, _ error) {
-	if err := l.Migration.Store.CountSegments(ctx, l.settled); err != nil {
+	if err := l.Migration.countSegments(ctx, l.settled); err != nil {
 		return false, err
 	}
 	x, err := l.Index(ctx)

@@ -36,6 +36,7 @@ type Migration struct {
 	// origin is set by Fork.
 	origin  *Migration
 	shared  SharedIndex
+	kept    keptIndex
 	large   *broker.Large
 	settled chan struct{}
 	// unstoppedErrors holds, by run ID, the errors for which StopForError could not stop a run that this process leads.
@@ -69,6 +70,7 @@ func (m *Migration) Close() {
 		_ = t.Connector.Close()
 	}
 	m.Targets = nil
+	m.CloseIndex()
 }
 
 // Target finds a destination by name. It is nil if the definition has none such.

@@ -45,7 +45,7 @@ func (l *Leader) takeOver(ctx context.Context, previous *kv.Run) error {
 	}
 	l.settled = run
 	index.RemoveUnless(m.indexPlace(), run.Ledger.Era)
-	if l.plan.Discards || l.Run.Kind == kv.Rollback {
+	if l.plan.Discards || l.Run.Kind == kv.Rollback || l.Run.IsWindow() {
 		return nil
 	}
 	// The leader of the previous run may not have waited for its end.

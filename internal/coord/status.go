@@ -121,5 +121,10 @@ func (m *Migration) Runs(ctx context.Context) ([]*kv.Run, error) {
 	runs, err := m.Store.History(ctx)
 	runs = slices.DeleteFunc(runs, func(run *kv.Run) bool { return run.Number >= monitor.Run.Number })
 	slices.SortFunc(runs, func(a, b *kv.Run) int { return a.Number - b.Number })
-	return append(runs, monitor.Summed()), err
+	latest := monitor.Summed()
+	if n := len(runs); n > 0 && latest.IsWindow() && runs[n-1].Series == latest.Series {
+		latest.AddEarlierWindows(runs[n-1])
+		runs = runs[:n-1]
+	}
+	return append(runs, latest), err
 }

@@ -109,3 +109,13 @@ func mentions(e *mapping.Expr, field string) bool {
 	a.Through(e, a.Row())
 	return slices.Contains(a.Mentioned(), field)
 }
+
+// IdentityFields lists the top-level fields of an item that decide its identity. It is nil unless those are known.
+func (m *Migration) IdentityFields() []string {
+	var a usage.Analysis
+	a.Evaluate(m.Identity, a.Row())
+	if a.Whole || a.Measured || a.List {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(a.Fields))
+}

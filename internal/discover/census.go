@@ -26,6 +26,8 @@ type census struct {
 	failedRows map[int]bool
 	failures   map[item.Hash]failure
 	pending    map[item.Hash]item.Identity
+	// leaving lists, in a partial census, the tracked items that were removed or skipped.
+	leaving []item.Identity
 }
 
 // known is what the census has on one identity.
@@ -52,6 +54,8 @@ const (
 	// present and skipped say how this scan has met the identity.
 	present
 	skipped
+	// removed says that a log has shown its row to be deleted.
+	removed
 	// unchanged says that this scan found it so. It is set only in a migration with references.
 	unchanged
 	// pruneTried says that it is an orphan whose key an item wanted, and pruned that it could be pruned for that.
@@ -68,8 +72,6 @@ func (k *known) set(flag flags, on bool) {
 		k.flags |= flag
 	}
 }
-
-func (k known) orphan() bool { return k.is(hasRecords) && !k.is(present) }
 
 // A shortHash is enough of a hash to compare it with one other.
 type shortHash [8]byte
@@ -176,12 +178,27 @@ func (x *census) visit(c *candidate) (repeat, duplicate bool) {
 		k.flags |= present
 	case c.skipped || differs:
 		repeat, duplicate = x.repeatsExtra(c), !c.skipped
-		k.set(skipped, c.skipped)
+		if c.skipped {
+			x.markLeaving(k, skipped, c.entry.Identity)
+		}
 	default:
 		repeat = k.content == content
 		k.content, k.flags = content, k.flags|present
 	}
 	return repeat, duplicate
+}
+
+func (x *census) markRemoved(identity item.Identity) {
+	if id := idOf(identity); x.known.Get(id).is(tracked) {
+		x.markLeaving(x.known.At(id), removed, identity)
+	}
+}
+
+func (x *census) markLeaving(k *known, flag flags, identity item.Identity) {
+	if x.partial && !k.is(skipped|removed) {
+		x.leaving = append(x.leaving, identity)
+	}
+	k.flags |= flag
 }
 
 // repeatsExtra notes a skipped item or a duplicate, and reports whether the very same came before.

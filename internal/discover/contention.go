@@ -90,14 +90,14 @@ func (d *discovery) queueContenders(ctx context.Context) (progress bool, _ error
 		c.Failure, _ = d.checker.holders.findObstacle(cs.details[c].id, cs.details[c].wants)
 	}
 	orphans := map[item.Hash]bool{}
-	mayPrune := d.opts.Prune && d.complete && d.guardPrune() == nil
+	mayPrune := d.opts.Prune && (d.complete || d.changes != nil) && d.guardPrune() == nil
 	ready, left, err := d.leader.ResolveContention(ctx, cs.left, func(holder item.Identity) coord.Forecast {
 		id := idOf(holder)
 		known := d.census.known.Get(id)
 		switch {
 		case d.waiters.left[id] != nil && !cs.final, d.lines.mayMove(id):
 			return coord.MovesSoon
-		case !mayPrune || !known.orphan() || known.is(pruned):
+		case !mayPrune || !d.isOrphan(known) || known.is(pruned):
 			return coord.Stays
 		case known.is(pruneTried):
 			return coord.MovesLater

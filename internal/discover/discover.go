@@ -41,6 +41,9 @@ type Options struct {
 
 	Update, Force, Rebind, NoWait, Full, Prune bool
 	MaxFailures, MaxPrune                      *int
+	// Follow is nil unless the run is a follower's.
+	Follow *Follow
+
 	coord.Hooks
 	// Await tells the other migrations of the command that those which need this one may start. It then waits
 	// until those that it refers to late have come as far or, with dependents, until its dependents have finished.
@@ -68,6 +71,8 @@ type discovery struct {
 	census *census
 	refs   *references
 	scan   scan
+	// changes is set if those take the place of a scan.
+	changes *Changes
 	// fields is nil until the source is read.
 	fields *fieldWatch
 	// seenIDs has the identities of opts.IDs, and says which of them the source has given.
@@ -84,6 +89,8 @@ type discovery struct {
 	refreshed bool
 	// complete says that the run has seen every item of the source.
 	complete bool
+	// prunePostponed says that it leaves its orphans to the run that follows.
+	prunePostponed bool
 
 	// Where items are on their way to the queue. The pointers are set once the run is open.
 	waiters    waiters
@@ -133,6 +140,10 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 			return report, err
 		}
 		total, o.Update = report, false
+		if o.Follow != nil {
+			// Any item may need the repair.
+			o.Follow = &Follow{Window: o.Follow.Window, Allowed: o.Follow.Allowed, Log: o.Follow.Log}
+		}
 	}
 }
 
@@ -141,10 +152,11 @@ func (d *discovery) migrate(ctx context.Context) error {
 	return runSteps(ctx,
 		d.refs.loadAll,          // read the keys of the migrations that this one refers to
 		d.dropStaleScans,        // forget a mark or resume point that no longer holds
-		d.scanSource,            // read the source, and queue what can be written at once
+		d.readChangesOrScan,     // read the source, and queue what can be written at once
 		d.finishItems,           // queue what had to wait for other items
 		d.saveScan,              // note what the next run may rely on
 		d.finishAfterDependents, // prune, once no dependent needs the old records
+		d.saveFollowed,          // note which log has the changes from here on
 	)
 }
 
@@ -165,7 +177,8 @@ func runSteps(ctx context.Context, steps ...func(context.Context) error) error {
 
 // finishAfterDependents deletes what dependents may have referred to: orphans, and the old records of items that moved.
 func (d *discovery) finishAfterDependents(ctx context.Context) error {
-	if !d.opts.Prune && !d.blockedByDependents() {
+	prunes := d.opts.Prune && (d.changes == nil || d.leader.Counts().Orphaned > 0)
+	if !prunes && !d.blockedByDependents() {
 		return nil
 	}
 	// Dependents must not refer to a key that has gone to another item, so the repair run comes first.
@@ -174,6 +187,7 @@ func (d *discovery) finishAfterDependents(ctx context.Context) error {
 			return err
 		}
 		if reused, err := d.keysReused(ctx); err != nil || reused {
+			d.prunePostponed = true
 			return err
 		}
 	}
@@ -183,7 +197,7 @@ func (d *discovery) finishAfterDependents(ctx context.Context) error {
 	if len(d.def.Dependents()) > 0 {
 		d.leader.ResetRetries()
 	}
-	return runSteps(ctx, d.pruneAll, d.retryBlocked)
+	return runSteps(ctx, d.pruneAll, d.retryBlocked, d.haveOrphansGiveWay)
 }
 
 // lead opens a run, reads its tracking into the census, and calls work.
@@ -198,6 +212,7 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 		Run:     kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: cmp.Or(o.MaxFailures, d.def.MaxFailures), Retries: o.Prune},
 		Rebind:  o.Rebind,
 		NoWait:  o.NoWait,
+		Window:  o.Follow != nil && o.Follow.Window,
 		Hooks:   o.Hooks,
 		Partial: func(state kv.MigrationState) bool { return d.readsFew(kind, state) },
 		Done:    d.checkReuse,
@@ -221,7 +236,7 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 			return work(ctx)
 		},
 	})
-	if kind == kv.Migrate && d.position > d.nameless && d.scan.whole() {
+	if kind == kv.Migrate && d.position > d.nameless && d.scan.whole() && d.changes == nil {
 		report.Unmet = d.unmet
 	}
 	report.NotLookedAt = d.notLookedAt()
@@ -234,7 +249,7 @@ func (d *discovery) readsFew(kind kv.Kind, state kv.MigrationState) bool {
 	case d.def.RefersLate(d.def), d.watchesLinks():
 		// Any item's key may be needed.
 		return false
-	case kind == kv.Replay:
+	case kind == kv.Replay, d.opts.takesChanges(state):
 		return true
 	case len(d.opts.IDs) > 0 || d.opts.OnlyFailed:
 		return d.def.Source.Info.Finds && d.def.Ordered == nil
@@ -295,6 +310,9 @@ func (d *discovery) awaitMigrations(ctx context.Context, dependents bool) error 
 		if err := d.leader.SaveScanEnd(ctx, allSettled); err != nil {
 			return err
 		}
+	}
+	if d.opts.Follow != nil {
+		d.leader.PutIndexAside()
 	}
 	return d.opts.Await(ctx, dependents)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
+	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sources/sqlsource"
 )
 
@@ -41,6 +42,7 @@ func (k *keyChecker) checkFirstRecords(ctx context.Context) error {
 			}
 		}
 		err := t.WrapError(t.Retry.Do(ctx, func() error { return checker.Check(sqlsource.WithOrigin(ctx, k.m.Def, t.Def), sample) }))
+		err = retry.UnlessTransient(err)
 		if err == nil && !k.leader.HadRecords(t) && !k.force {
 			err = refuseDoubles(ctx, t, sample)
 		}

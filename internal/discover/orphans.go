@@ -21,10 +21,14 @@ const (
 )
 
 // gone reports whether this run has shown that an item is no longer to be migrated.
-func (d *discovery) gone(k known) bool { return !k.is(present) && (d.complete || k.is(skipped)) }
+func (d *discovery) gone(k known) bool {
+	return !k.is(present) && (d.complete || k.is(skipped|removed))
+}
+
+func (d *discovery) isOrphan(k known) bool { return k.is(hasRecords) && d.gone(k) }
 
 func (d *discovery) countOrphans() {
-	orphans := d.census.count(func(k known) bool { return k.is(hasRecords) && d.gone(k) })
+	orphans := d.census.count(d.isOrphan)
 	d.leader.Count(func(n *kv.Counts) { n.Orphaned = orphans })
 }
 
@@ -107,11 +111,17 @@ func (d *discovery) prune(ctx context.Context, early map[item.Hash]bool) error {
 func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (undos []coord.Undo, err error) {
 	prunes := func(id item.Hash) bool {
 		known := d.census.known.Get(id)
-		return known.orphan() && !known.is(pruned) && (only == nil || only[id])
+		return d.isOrphan(known) && !known.is(pruned) && (only == nil || only[id])
 	}
 	inUse := map[item.Identity]*item.Failure{}
 	var sharing sharedKeys
-	err = d.m.Store.Skim(ctx, kv.Position{}, func(change kv.Change) error {
+	walk := func(ctx context.Context, each func(kv.Change) error) error {
+		return d.m.Store.Skim(ctx, kv.Position{}, each)
+	}
+	if d.census.partial {
+		walk = d.orphansOfChanges
+	}
+	err = walk(ctx, func(change kv.Change) error {
 		id, t := item.HashText(change.Token), change.Tracking
 		if len(t.Held()) == 0 {
 			return nil
@@ -142,7 +152,7 @@ func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (und
 // guardPrune refuses a prune that looks like a mistake.
 func (d *discovery) guardPrune() error {
 	orphans := d.leader.Counts().Orphaned
-	all := d.census.count(func(k known) bool { return k.is(hasRecords) })
+	all, doubt := d.sourceCounts()
 	var why string
 	switch {
 	case !d.scan.whole() || d.def.Incremental != nil && !d.opts.Full:
@@ -151,10 +161,8 @@ func (d *discovery) guardPrune() error {
 		return nil
 	case d.opts.MaxPrune != nil:
 		why = "that is more than --max-prune allows"
-	case d.position == 0:
-		why = "the source returned none"
-	case d.nameless > 0:
-		why = "rows failed that have no usable identity or are malformed, and may be those items"
+	case doubt != "":
+		why = doubt
 	case orphans > pruneItems && orphans*100 > all*prunePercent:
 		why = "that is more than a fifth"
 	default:
@@ -163,11 +171,25 @@ func (d *discovery) guardPrune() error {
 	return coord.Refuse("refusing to prune %d of %d items: %s. If that is right, add --max-prune %[1]d", orphans, all, why)
 }
 
+// sourceCounts gives how many items have records, and why those that seem gone may not be.
+func (d *discovery) sourceCounts() (all int, doubt string) {
+	if d.changes != nil {
+		return d.leader.Counts().States.Total(), ""
+	}
+	switch {
+	case d.position == 0:
+		doubt = "the source returned none"
+	case d.nameless > 0:
+		doubt = "rows failed that have no usable identity or are malformed, and may be those items"
+	}
+	return d.census.count(func(k known) bool { return k.is(hasRecords) }), doubt
+}
+
 // confirmOrphans reads a paged source again before a prune, and considers the orphans that it has after all.
 // Its pages are no snapshot, so an item that moved from a later page to an earlier one was never seen.
 func (d *discovery) confirmOrphans(ctx context.Context) error {
 	paged := d.def.MayMissRows(d.scan.pages)
-	unseen := func(k known) bool { return k.orphan() && !k.is(skipped) }
+	unseen := func(k known) bool { return k.is(hasRecords) && !k.is(present|skipped) }
 	if !d.opts.Prune || !d.scan.whole() || !paged || d.census.count(unseen) == 0 {
 		return nil
 	}

@@ -24,6 +24,10 @@ func (d *discovery) keepInUse(ctx context.Context, undos []coord.Undo, inUse map
 	}
 	refers := func(t *tracking.Item) bool { return t.Uses != nil && len(t.Held()) > 0 }
 	for _, def := range d.def.Dependents() {
+		if d.changes != nil && len(def.Refs) == 0 {
+			// Its follower has scanned it under this definition, so none of its records refers to any.
+			continue
+		}
 		dependent, _, err := d.m.OpenOther(ctx, def)
 		if err != nil {
 			return err

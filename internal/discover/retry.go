@@ -40,16 +40,23 @@ func (d *discovery) sendAgain(ctx context.Context, items []*tracking.Item, failu
 	return nil
 }
 
-func (d *discovery) sendSomeAgain(ctx context.Context, blocked []*tracking.Item, failures map[item.Identity]*item.Failure) error {
-	messages := make([]*events.Failure, len(blocked))
+// messagesOf reads the failures of some items. One that is gone is nil.
+func (d *discovery) messagesOf(ctx context.Context, failed []*tracking.Item) ([]*events.Failure, error) {
+	messages := make([]*events.Failure, len(failed))
 	var group errgroup.Group
-	for i, t := range blocked {
+	group.SetLimit(payloadsAtOnce)
+	for i, t := range failed {
 		group.Go(func() (err error) {
 			messages[i], err = d.m.Failed.Get(ctx, t.Error.Category, t.Token(), t.Error.Seq)
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
+	return messages, group.Wait()
+}
+
+func (d *discovery) sendSomeAgain(ctx context.Context, blocked []*tracking.Item, failures map[item.Identity]*item.Failure) error {
+	messages, err := d.messagesOf(ctx, blocked)
+	if err != nil {
 		return err
 	}
 	for i, t := range blocked {

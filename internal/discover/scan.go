@@ -69,6 +69,10 @@ func (s *scan) noteMark(value any) {
 func (d *discovery) scanSoFar() *kv.Scan {
 	s := &d.scan
 	result := &kv.Scan{Basis: s.progress.Scan.Basis, Gaps: s.gaps, Joined: *s.joined.Load()}
+	if last := d.leader.Run.State.Scan; last != nil {
+		// The log still has every change.
+		result.Followed = last.Followed
+	}
 	if d.refs.defaulted {
 		result.Arrivals = s.arrivals
 	}

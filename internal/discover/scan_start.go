@@ -21,11 +21,15 @@ func (d *discovery) dropStaleScans(ctx context.Context) error {
 	basis := d.leader.Run.WithGeneration(d.m.ScanBasis.With(d.def.SourceDigest()).With(d.refs.basis()))
 	arrivals := d.refs.arrivals()
 	d.scan.progress.Scan.Basis, d.scan.arrivals = basis, arrivals
-	changed := d.leader.Run.State.DropStaleScans(basis, arrivals)
+	var log item.Hash
+	if d.opts.Follow != nil {
+		log = d.opts.Follow.Log
+	}
+	changed := d.leader.Run.State.DropStaleScans(basis, arrivals, log)
 	if !changed {
 		return nil
 	}
-	return d.leader.ChangeState(ctx, func(s *kv.MigrationState) { s.DropStaleScans(basis, arrivals) })
+	return d.leader.ChangeState(ctx, func(s *kv.MigrationState) { s.DropStaleScans(basis, arrivals, log) })
 }
 
 // chooseStart decides where in the source the run starts: at its beginning, where an unfinished scan

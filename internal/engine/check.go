@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jetferry/jetferry/internal/definition"
+	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/preflight"
 	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/verify"
@@ -49,6 +50,9 @@ func (e *Engine) Check(ctx context.Context, names []string, faults error, o pref
 	}
 	findings = append(findings, slices.Concat(byMigration...)...)
 	findings = append(findings, e.foreignKeyFindings(ctx, defs, o)...)
+	limited, cancel = context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	findings = append(findings, follow.Check(limited, defs, o.Follow)...)
 	for i := range findings {
 		findings[i].Message = secret.Redact(findings[i].Message)
 	}

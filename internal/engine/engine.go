@@ -40,6 +40,8 @@ type Config struct {
 	Watch func() Watcher
 	// CommandServed is told of each rollback that a command from NATS led to. A rollbacker needs it.
 	CommandServed func(coord.Report)
+	// ChangesApplied is told now and then of what a follower has done. Following needs it.
+	ChangesApplied func(coord.Report)
 
 	Simulation Simulation
 }
@@ -78,6 +80,9 @@ type Engine struct {
 	plan *plan
 	// active holds the migrations that the engine serves or discovers, for Ready and its metrics.
 	active atomic.Pointer[[]*coord.Migration]
+	// follows says that its command is a follower, and inWindow that the follower is past its first runs.
+	follows  atomic.Bool
+	inWindow bool
 }
 
 // New builds an engine, which connects at its first command. The caller must close it.

@@ -54,7 +54,12 @@ func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) (Role, erro
 	if err != nil {
 		return nil, err
 	}
-	commander := rollback.Commander{Migration: m, Dependents: dependents, Done: e.config.CommandServed}
+	commander := rollback.Commander{Migration: m, Dependents: dependents, Done: func(report coord.Report) {
+		e.config.CommandServed(report)
+		if err := e.releaseUndone(ctx, []*coord.Migration{m}); err != nil {
+			slog.Warn("a source may still keep its log for a follower; end that with `jetferry stop --release`", "migration", m.Name, "error", err)
+		}
+	}}
 	return func(accepting context.Context) func() {
 		undoing, stopUndos := context.WithCancel(ctx)
 		waitForUndos := rollback.ServeUndos(undoing, m)
@@ -120,12 +125,13 @@ func (e *Engine) Ready() error {
 	return nil
 }
 
-// UpdateQueueMetrics reads the depth of each queue that the engine works on. It is safe for concurrent use.
-func (e *Engine) UpdateQueueMetrics(ctx context.Context) {
+// UpdateMetrics reads the depth of each queue that the engine works on, and the lag. It is safe for concurrent use.
+func (e *Engine) UpdateMetrics(ctx context.Context) {
 	migrations := e.active.Load()
 	if migrations == nil {
 		return
 	}
+	e.updateFollowMetrics(ctx, *migrations)
 	for _, m := range *migrations {
 		for name, depth := range map[string]func(context.Context) (uint64, error){"items": m.Items.Depth, "undo": m.Undos.Depth} {
 			if n, err := depth(ctx); err == nil {

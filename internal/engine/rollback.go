@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/events"
+	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/rollback"
@@ -36,6 +38,12 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 		return nil, err
 	}
 	slices.Reverse(migrations)
+	if len(names) == 0 && o.whole() {
+		// What is decided below must not change meanwhile. Any other rollback may yet be refused, and halts a follower once it is not.
+		if err := follow.Halt(ctx, migrations, kv.Rollback); err != nil {
+			return nil, err
+		}
+	}
 	groups, err := undoGroups(ctx, migrations)
 	if err != nil {
 		return nil, err
@@ -48,7 +56,7 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 		more, err = e.undoSchemaLast(ctx, last, migrations, o)
 		results = append(results, more...)
 	}
-	return e.validateKeys(ctx, migrations, results, err)
+	return e.validateKeys(ctx, migrations, results, cmp.Or(err, e.releaseUndone(ctx, migrations)))
 }
 
 // undo rolls groups back in their order. named has all the migrations of the command.
@@ -113,7 +121,8 @@ func (e *Engine) Forget(ctx context.Context, name string) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.schedule(ctx, kv.Forget, migrations, func(t *task) (coord.Report, error) { return rollback.Forget(ctx, t.migration) })
+	results, err := e.schedule(ctx, kv.Forget, migrations, func(t *task) (coord.Report, error) { return rollback.Forget(ctx, t.migration) })
+	return results, cmp.Or(err, e.releaseUndone(ctx, migrations))
 }
 
 // Resolve records what became of an item's ambiguous create. key is a JSON value, or nil if no record was made.

@@ -10,6 +10,7 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/discover"
+	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/sources"
@@ -21,12 +22,17 @@ type RunOptions struct {
 	// DiscoverOnly leaves the writes to processors elsewhere, and NoWait then returns once all is queued.
 	// A plan ignores both, since no other process sees its queue.
 	DiscoverOnly bool
+	// Following, unless nil, keeps applying the sources' changes afterwards.
+	Following *follow.Options
 }
 
 // Run migrates what is new or changed in the named migrations, or in all of them.
 func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Result, error) {
-	if partial := o.Limit > 0 || len(o.IDs) > 0 || o.OnlyFailed || o.NoWait; partial && o.Prune {
+	switch partial := o.Limit > 0 || len(o.IDs) > 0 || o.OnlyFailed || o.NoWait; {
+	case partial && o.Prune:
 		return nil, Usagef("--prune needs a complete scan and its end, so it cannot go with --limit, --id, --failed or --no-wait")
+	case o.Following != nil && (partial || e.plan != nil):
+		return nil, Usagef("--follow applies every change, so it cannot go with --limit, --id, --failed, --no-wait or --plan")
 	}
 	if e.plan != nil {
 		o.DiscoverOnly, o.NoWait = false, false
@@ -65,24 +71,38 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 	}
 	defer forget()
 	e.active.Store(&migrations)
-	results, err := e.schedule(ctx, kv.Migrate, migrations, func(t *task) (coord.Report, error) { return e.migrate(ctx, t, o) })
-	return e.validateKeys(ctx, migrations, results, err)
-}
-
-func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions) (coord.Report, error) {
-	m := t.migration
-	var worker Role
-	var roles []Role
-	if !o.DiscoverOnly {
-		rollbacker, err := e.rollbacker(ctx, m)
+	if o.Following != nil {
+		return e.follow(ctx, migrations, o)
+	}
+	if err := follow.Admit(ctx, migrations); err != nil {
+		return nil, err
+	}
+	results, err := e.schedule(ctx, kv.Migrate, migrations, func(t *task) (coord.Report, error) {
+		roles, err := e.rollbackersBeside(ctx, t.migration, o)
 		if err != nil {
 			return coord.Report{}, err
 		}
+		return e.migrate(ctx, t, o, roles...)
+	})
+	return e.validateKeys(ctx, migrations, results, err)
+}
+
+// rollbackersBeside gives the role that serves rollback commands beside a run, unless it needs none.
+func (e *Engine) rollbackersBeside(ctx context.Context, m *coord.Migration, o RunOptions) ([]Role, error) {
+	// Nobody can publish a command to an embedded server.
+	if o.DiscoverOnly || e.node.Conn.Embedded() {
+		return nil, nil
+	}
+	rollbacker, err := e.rollbacker(ctx, m)
+	return []Role{rollbacker}, err
+}
+
+// migrate leads one migration's run, and plays roles beside it.
+func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions, roles ...Role) (coord.Report, error) {
+	m := t.migration
+	var worker Role
+	if !o.DiscoverOnly {
 		worker = processor(m)
-		// Nobody can publish a command to an embedded server.
-		if !e.node.Conn.Embedded() {
-			roles = append(roles, rollbacker)
-		}
 	}
 	if m.Def.IsSchema() && !m.Def.FollowsRows() && t.isNeeded() {
 		// The few rows that were asked for need their tables too.

@@ -24,6 +24,8 @@ type task struct {
 	slots chan struct{}
 	// follows lists the earlier tasks that it has to wait for.
 	follows []*task
+	// inWindow says that its run is of a few changes, whose failure says nothing of the rest.
+	inWindow bool
 	// progress is nil if nobody watches.
 	progress func(coord.Report)
 
@@ -46,7 +48,7 @@ func (e *Engine) schedule(ctx context.Context, kind kv.Kind, migrations []*coord
 	// In a run or a replay, migrations that neither depend on each other nor share a destination go in parallel.
 	parallel := kind == kv.Migrate || kind == kv.Replay
 	for i, m := range migrations {
-		t := &task{migration: m, all: tasks, slots: slots, written: make(chan struct{}), ended: make(chan struct{})}
+		t := &task{migration: m, all: tasks, slots: slots, inWindow: e.inWindow, written: make(chan struct{}), ended: make(chan struct{})}
 		t.markWritten = sync.OnceFunc(func() { close(t.written) })
 		for _, other := range tasks[:i] {
 			if !parallel || m.Def.Needs(other.migration.Def) || m.Overlaps(other.migration) {
@@ -97,9 +99,11 @@ func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, lead func(*
 		return
 	}
 	t.started = true
-	// A database allows fewer connections than a definition may have migrations.
-	defer m.Close()
-	if e.config.Watch != nil {
+	if !e.follows.Load() {
+		// A database allows fewer connections than a definition may have migrations.
+		defer m.Close()
+	}
+	if e.config.Watch != nil && !e.inWindow {
 		watcher := e.config.Watch()
 		t.progress = watcher.Progress
 		defer func() { watcher.Ended(t.result) }()
@@ -120,7 +124,7 @@ func (e *Engine) runTask(ctx context.Context, kind kv.Kind, t *task, lead func(*
 
 // noteAllFailed sets allFailed, once no item is left to write.
 func (t *task) noteAllFailed(ctx context.Context) error {
-	if !t.isNeeded() {
+	if t.inWindow || !t.isNeeded() {
 		return nil
 	}
 	status, err := t.migration.Status(ctx)

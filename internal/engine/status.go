@@ -2,12 +2,12 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
@@ -29,6 +29,8 @@ type MigrationStatus struct {
 	Failed   int        `json:"failed"`
 	Pending  int        `json:"pending"`
 	Run      *RunStatus `json:"latest_run,omitzero"`
+	// Follower is nil unless the migration is followed, or has been.
+	Follower *follow.Status `json:"follower,omitzero"`
 }
 
 // RunStatus is a run as `status`, `runs` and the dashboard show it.
@@ -36,6 +38,8 @@ type RunStatus struct {
 	Number int     `json:"number"`
 	Kind   kv.Kind `json:"kind"`
 	Undoes int     `json:"undoes,omitzero"`
+	// FirstWindow is set for a follower's runs. In a history, the entry sums those from that number on.
+	FirstWindow int `json:"first_window,omitzero"`
 	// State is the run's phase, or "paused".
 	State  string    `json:"state"`
 	Reason string    `json:"reason,omitzero"`
@@ -82,16 +86,21 @@ func (e *Engine) Status(ctx context.Context, names []string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	followers, err := e.followStatuses(ctx, migrations, replicas)
+	if err != nil {
+		return Status{}, err
+	}
+	follow.AddHeld(ctx, e.file, followers)
 	var status Status
 	var runs []LatestRun
-	for _, m := range migrations {
+	for i, m := range migrations {
 		s, err := m.Status(ctx)
 		if err != nil {
 			return Status{}, fmt.Errorf("%s: %w", m.Name, err)
 		}
 		latest := LatestRun{m, s.Run}
 		runs = append(runs, latest)
-		status.Migrations = append(status.Migrations, MigrationStatus{m.Name, s.Migrated, s.Skipped, s.Failed, s.Pending, latest.Status(replicas)})
+		status.Migrations = append(status.Migrations, MigrationStatus{m.Name, s.Migrated, s.Skipped, s.Failed, s.Pending, latest.Status(replicas), followers[i]})
 	}
 	status.Replicas = DescribeReplicas(replicas, runs)
 	return status, nil
@@ -123,7 +132,7 @@ func describeRun(migration string, run *kv.Run) *RunStatus {
 		state = "paused"
 	}
 	return &RunStatus{
-		Number: run.Number, Kind: run.Kind, Undoes: run.UndoRun, State: state, Reason: secret.Redact(run.Reason),
+		Number: run.Number, Kind: run.Kind, Undoes: run.UndoRun, FirstWindow: run.Series, State: state, Reason: secret.Redact(run.Reason),
 		Opened: run.Opened.Truncate(time.Second), Ended: run.Ended.Truncate(time.Second), User: run.User, Owner: run.Owner.String(),
 		Definition: run.Definition, Fingerprint: run.Fingerprint,
 		Counts: Result{Report: coord.Report{Name: migration, Run: run.Number, Kind: run.Kind, Counts: run.Counts}},
@@ -213,36 +222,4 @@ func ListItems(ctx context.Context, m *coord.Migration, state tracking.State, id
 		return m.Each(ctx, wanted, emit)
 	}
 	return emitAll(m.Tracked(ctx, wanted))
-}
-
-// A ControlResult is what Control did to a migration's latest run.
-type ControlResult struct {
-	Name string `json:"name"`
-	Run  int    `json:"run"`
-	// Changed is false if no run was live.
-	Changed bool `json:"changed"`
-}
-
-// A RunChange is a method of coord.Migration: Stop, Pause or Resume.
-type RunChange func(*coord.Migration, context.Context, *kv.Run) error
-
-// Control changes the latest run of the named migrations, or of all.
-// Beside an error, it gives the results of the migrations before that one.
-func (e *Engine) Control(ctx context.Context, names []string, change RunChange) ([]ControlResult, error) {
-	migrations, err := e.Open(ctx, names)
-	if err != nil {
-		return nil, err
-	}
-	var results []ControlResult
-	for _, m := range migrations {
-		run, err := m.Store.Run(ctx)
-		if err == nil {
-			err = change(m, ctx, run)
-		}
-		if err != nil && !errors.Is(err, kv.ErrEnded) {
-			return results, fmt.Errorf("%s: %w", m.Name, err)
-		}
-		results = append(results, ControlResult{m.Name, run.Number, err == nil})
-	}
-	return results, nil
 }

@@ -43,8 +43,8 @@ const minEntrySize = 5
 
 var errDamaged = errors.New("the entries are damaged")
 
-func (e *Entry) booleans() [12]*bool {
-	return [...]*bool{&e.Known, &e.Partial, &e.Drop, &e.Prune, &e.Draft, &e.Unlink, &e.Vacate, &e.Reinstate, &e.Recheck, &e.Again, &e.Store, &e.Shared}
+func (e *Entry) booleans() [13]*bool {
+	return [...]*bool{&e.Known, &e.Partial, &e.Drop, &e.Prune, &e.Draft, &e.Unlink, &e.Vacate, &e.Reinstate, &e.Recheck, &e.Again, &e.Store, &e.Shared, &e.GiveWay}
 }
 
 func encodeBatch(entries []Entry) []byte {

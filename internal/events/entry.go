@@ -39,6 +39,8 @@ type Entry struct {
 	// prepares for a later entry of the item, so it is not counted and its failure is not recorded.
 	Draft  bool `json:"draft,omitzero"`
 	Unlink bool `json:"unlink,omitzero"`
+	// GiveWay, like those, has an orphan give up unique values before its prune. Payload has the new values by destination.
+	GiveWay bool `json:"give_way,omitzero"`
 	// Vacate only gives up the keys that the item moves from, so that others can take them. A later
 	// entry follows, so it is not counted. Reinstate, beside an Error, takes those keys back.
 	Vacate    bool `json:"vacate,omitzero"`

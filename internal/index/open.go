@@ -120,3 +120,9 @@ func (x *Index) Close() {
 	x.closeCursor()
 	x.files.close()
 }
+
+// Rest readies an index that stays open for its next run.
+func (x *Index) Rest() {
+	x.closeCursor()
+	x.keysReady = false
+}

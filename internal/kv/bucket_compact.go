@@ -17,7 +17,9 @@ func (b *bucket) Compact(ctx context.Context, run *Run) (*Run, error) {
 	switch {
 	case l.Settled < l.Reserved:
 		return run, nil
-	case l.wasteful():
+	case run.IsWindow() && run.windowsAreWasteful():
+		return b.compactWindows(ctx, run)
+	case !run.IsWindow() && l.wasteful():
 		return b.Replace(ctx, run, func(add func(tracking.Entry) error) error {
 			return live(ctx, b, span{l, Position{}, l.Settled, false}, add)
 		})
@@ -78,7 +80,7 @@ func (b *bucket) writeEra(ctx context.Context, era uint64, half int, entries fun
 	if err == nil && p.entries > 0 {
 		err = flush()
 	}
-	l.Reserved, l.Base = l.Settled, l.Settled
+	l.Reserved, l.Base, l.Compacted = l.Settled, l.Settled, l.Entries
 	return l, err
 }
 

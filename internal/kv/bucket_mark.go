@@ -32,11 +32,12 @@ func (b *bucket) resetMark(ctx context.Context, run *Run) error {
 }
 
 func (b *bucket) replaceMark(ctx context.Context, run *Run, outdated func(broker.Message) bool) error {
-	data, err := json.Marshal(mark{Revision: run.revision})
-	if err != nil {
-		return err
-	}
-	return b.large.ReplaceNote(ctx, data, outdated)
+	return b.large.UpdateNote(ctx, func(note broker.Message) ([]byte, error) {
+		if !outdated(note) {
+			return nil, nil
+		}
+		return json.Marshal(mark{Revision: run.revision})
+	})
 }
 
 func (b *bucket) Run(ctx context.Context) (*Run, error) {

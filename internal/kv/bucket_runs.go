@@ -148,7 +148,29 @@ func (b *bucket) Confirm(ctx context.Context, run *Run) error {
 func (b *bucket) Archive(ctx context.Context, run *Run) error {
 	past := *run
 	past.State, past.Reached, past.ClaimCounts, past.Witnesses, past.Ledger = MigrationState{}, nil, nil, nil, Ledger{}
+	if run.IsWindow() {
+		return b.archiveWindow(ctx, past)
+	}
 	_, err := b.nats.Commit(ctx, b.nats.PutMsg(historyPrefix+strconv.Itoa(run.Number), &past))
+	return err
+}
+
+// archiveWindow adds a window to the one entry of its series.
+func (b *bucket) archiveWindow(ctx context.Context, window Run) error {
+	key := historyPrefix + strconv.Itoa(window.Series)
+	var series Run
+	stored, err := b.nats.Get(ctx, key, &series)
+	if err != nil || series.Number >= window.Number {
+		return err
+	}
+	if series.Series == window.Series {
+		window.AddEarlierWindows(&series)
+	}
+	_, err = b.nats.Commit(ctx, b.nats.SwapMsg(key, &window, stored.Seq))
+	if errors.Is(err, ErrConflict) {
+		// A later run has opened.
+		return ErrEnded
+	}
 	return err
 }
 

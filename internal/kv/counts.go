@@ -49,6 +49,12 @@ type Tally struct {
 	Pending  int `json:"pending,omitzero"`
 }
 
+// Total counts all the items.
+func (t Tally) Total() int { return t.Migrated + t.Unfinished() }
+
+// Unfinished counts those that are failed or pending.
+func (t Tally) Unfinished() int { return t.Failed + t.Pending }
+
 // Move counts one item's change of state.
 func (t *Tally) Move(from, to tracking.State) {
 	t.Add(from, -1)
@@ -87,6 +93,13 @@ func (c Counts) Processed() int {
 
 // Pending is the number of items that have none yet.
 func (c Counts) Pending() int { return max(c.Read-c.Processed(), 0) }
+
+// Finished leaves out the items that are failed or pending, and the tally.
+func (c Counts) Finished() Counts {
+	c.Read -= c.Failed + c.Pending()
+	c.Failed, c.Blocked, c.Causes, c.States = 0, 0, nil, Tally{}
+	return c
+}
 
 // Add adds other to c.
 func (c *Counts) Add(other Counts) {

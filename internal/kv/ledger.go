@@ -14,6 +14,8 @@ type Ledger struct {
 	Reserved int `json:"reserved,omitzero"`
 	// Base is the slot before that of the run's first batch.
 	Base int `json:"base,omitzero"`
+	// Compacted is the number of entries with which the era began.
+	Compacted int `json:"compacted,omitzero"`
 	// Stale says that segments of earlier eras may still take up room.
 	Stale bool `json:"stale,omitzero"`
 }
@@ -125,5 +127,7 @@ const (
 
 // wasteful reports whether half of the entries no longer count, or the segments are needlessly many.
 func (l *Ledger) wasteful() bool {
-	return l.Entries > l.Live && l.Entries >= 2*l.Live || l.Settled > spareSegments+l.Bytes/leastSegmentBytes
+	return l.Entries > l.Live && l.Entries >= 2*l.Live || l.fragmented()
 }
+
+func (l *Ledger) fragmented() bool { return l.Settled > spareSegments+l.Bytes/leastSegmentBytes }

@@ -60,6 +60,8 @@ type Run struct {
 
 	Force  bool `json:"force,omitzero"`
 	Update bool `json:"update,omitzero"`
+	// Series is set if the run is a follower's window. It is the number of the first of the windows that have come one after another.
+	Series int `json:"series,omitzero"`
 	// Whole says that a rollback is of all the migration.
 	Whole       bool `json:"whole,omitzero"`
 	UndoRun     int  `json:"undo_run,omitzero"`
@@ -119,6 +121,15 @@ func (r *Run) WithGeneration(h item.Hash) item.Hash {
 		return h
 	}
 	return h.With(item.HashText(strconv.Itoa(r.State.Generation)))
+}
+
+// IsWindow reports whether a follower has opened the run to apply some changes.
+func (r *Run) IsWindow() bool { return r.Series > 0 }
+
+// AddEarlierWindows makes a window the sum of its series. It keeps only its own failures, since the earlier ones were tried again.
+func (r *Run) AddEarlierWindows(series *Run) {
+	r.Counts.Add(series.Counts.Finished())
+	r.Opened = series.Opened
 }
 
 // Live reports whether the run may still be worked on.

@@ -84,11 +84,16 @@ func (s *MigrationState) NoteKeysChanged(run int) { s.KeysChanged = run }
 
 // DropStaleScans voids a mark and a resume point that were made under another basis, or while a
 // reference was missing that may have arrived since. It reports whether it changed anything.
-func (s *MigrationState) DropStaleScans(basis, arrivals item.Hash) (changed bool) {
+//
+// log is that of the follower whose run this is, or zero. Any other run may write rows from before the changes that a follower has applied.
+func (s *MigrationState) DropStaleScans(basis, arrivals, log item.Hash) (changed bool) {
+	if s.Scan != nil && s.Scan.Followed != (item.Hash{}) && s.Scan.Followed != log {
+		s.Scan, changed = &Scan{}, true
+	}
 	stale := func(scan Scan) bool {
 		return scan.Basis != basis || scan.Arrivals != item.Hash{} && scan.Arrivals != arrivals
 	}
-	if s.Scan != nil && s.Scan.Mark != nil && stale(*s.Scan) {
+	if s.Scan != nil && (s.Scan.Mark != nil || s.Scan.Followed != item.Hash{}) && stale(*s.Scan) {
 		s.Scan, changed = &Scan{}, true
 	}
 	if s.Progress != nil && stale(s.Progress.Scan) {
@@ -116,6 +121,18 @@ func (s *MigrationState) AllowDependents() {
 
 // FinishScan records a scan all of whose items are settled. Whoever closes the run calls it too.
 func (s *MigrationState) FinishScan(scan *Scan) { s.Scan, s.Progress = scan, nil }
+
+// SetArrivals records that a follower's window has given some ref its default.
+func (s *MigrationState) SetArrivals(arrivals item.Hash) {
+	if s.Scan != nil {
+		s.Scan.Arrivals = arrivals
+	}
+}
+
+// IsFollowedBy reports whether a log has every change since the last scan.
+func (s *MigrationState) IsFollowedBy(log item.Hash) bool {
+	return s.Scan != nil && s.Scan.Followed == log && log != item.Hash{}
+}
 
 // SetFields records the fields that later scans may expect.
 func (s *MigrationState) SetFields(shares map[string]Share) { s.Fields = shares }
@@ -150,6 +167,10 @@ func (s *MigrationState) Import(exported MigrationState) {
 	// Commands are numbered by the stream in which they are.
 	exported.Spent = s.Spent
 	*s = exported
+	if s.Scan != nil {
+		// A follower's log may have moved on since the export.
+		s.Scan.Followed = item.Hash{}
+	}
 	s.BeginImport()
 }
 
@@ -167,6 +188,8 @@ type Scan struct {
 	// Joined is the digest of the joined sources that an incremental migration reads whole.
 	Joined item.Hash `json:"joined,omitzero"`
 	Gaps   *Gaps     `json:"gaps,omitzero"`
+	// Followed stands for the log that has every change since the scan began, if one has.
+	Followed item.Hash `json:"followed,omitzero"`
 }
 
 // Gaps says which numbers are missing below a mark that is a counter, since their rows may still be committed.

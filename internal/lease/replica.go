@@ -127,3 +127,9 @@ func (w *Watch) Poll(ctx context.Context) error {
 func (w *Watch) Ended(holder Holder) bool {
 	return w.Gone || w.Latest.Epoch > holder.Epoch || slices.Contains(w.Latest.Broken, holder.Lease)
 }
+
+// ID names the process that is watched.
+func (w *Watch) ID() string { return w.id }
+
+// Self names this process, which Replicas leaves out.
+func (h *Heartbeat) Self() *Replica { return &Replica{Holder: Holder{ID: h.id}} }

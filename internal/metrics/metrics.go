@@ -28,4 +28,12 @@ var (
 		Name: "jetferry_queue_batches",
 		Help: "Batches that are queued or being worked on, over all replicas.",
 	}, []string{"migration", "queue"})
+	Lag = promauto.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "jetferry_follow_lag_seconds",
+		Help: "Time that a change at a followed source may have waited.",
+	}, []string{"migration"})
+	HeldLog = promauto.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "jetferry_follow_held_bytes",
+		Help: "Log that a source keeps for a follower's slot.",
+	}, []string{"slot"})
 )

@@ -64,6 +64,8 @@ type Options struct {
 	Rows int
 	// Timeout is the limit for each connection.
 	Timeout time.Duration
+	// Follow says that the sources are to be followed.
+	Follow bool
 	// Uncreated has the destinations whose table a run would create first. The engine sets it.
 	Uncreated map[*definition.Destination]bool
 }

@@ -36,7 +36,7 @@ func newOutputs(ctx context.Context, b *batch.Batch) (outputs []*output, err err
 }
 
 func needsMapping(it *batch.Item) bool {
-	return it.Active() && it.Entry.Error == nil && !it.Entry.Drop && !it.Entry.Prune && !it.Entry.Unlink
+	return it.Active() && it.Entry.Error == nil && !it.Entry.Drop && !it.Entry.Prune && !it.Entry.Unlink && !it.Entry.GiveWay
 }
 
 // waitsFor reports whether an item is mapped only once the destinations before this one have given it its keys.

@@ -33,6 +33,8 @@ func work(ctx context.Context, b *batch.Batch) error {
 			it.Finish(batch.Cleared, tracking.Pruned)
 		case it.Entry.Drop:
 			it.Finish(batch.Cleared, "")
+		case it.Entry.GiveWay:
+			prunes = append(prunes, giveWay(it)...)
 		case it.Entry.Prune:
 			for _, r := range it.Tracking.Held() {
 				prunes = append(prunes, batch.Step{Item: it, Action: batch.Release, Prior: r})
@@ -65,6 +67,18 @@ func work(ctx context.Context, b *batch.Batch) error {
 		}
 	}
 	return err
+}
+
+// giveWay gives the steps that write an entry's spare values.
+func giveWay(it *batch.Item) (steps []batch.Step) {
+	decoded, _ := item.Decode(it.Entry.Payload) // What is damaged has no values.
+	byDestination, _ := decoded.(item.Object)
+	for _, r := range it.Tracking.Held() {
+		if spare, ok := byDestination[r.Destination].(item.Object); ok {
+			steps = append(steps, batch.Step{Item: it, Action: batch.GiveWay, Prior: r, Record: spare, Unlinked: r.Unlinked})
+		}
+	}
+	return steps
 }
 
 // migrate writes some items to every destination. They are mapped for all before any is written to,
@@ -101,7 +115,7 @@ func finish(it *batch.Item) {
 		// The leader goes on with the line once it sees the item's tracking change.
 		it.Finish(batch.Cleared, tracking.Pending)
 		return
-	case it.Entry.Draft || it.Entry.Vacate:
+	case it.Entry.Draft || it.Entry.Vacate || it.Entry.GiveWay:
 		it.Outcome = batch.Cleared
 		return
 	case it.Entry.Prune && len(t.Records) == 0:

@@ -134,3 +134,17 @@ func (p *Pause) Left(now time.Time) time.Duration {
 	defer p.mu.Unlock()
 	return max(p.until.Sub(now), 0)
 }
+
+// A Permanent error stays until the user changes something, so even a process that tries everything again gives up.
+type Permanent struct{ Err error }
+
+func (p *Permanent) Error() string { return p.Err.Error() }
+func (p *Permanent) Unwrap() error { return p.Err }
+
+// UnlessTransient marks an error as Permanent, unless it is nil or Transient.
+func UnlessTransient(err error) error {
+	if _, transient := errors.AsType[*Transient](err); err == nil || transient {
+		return err
+	}
+	return &Permanent{err}
+}

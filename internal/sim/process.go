@@ -8,7 +8,6 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/broker"
-	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
@@ -87,9 +86,9 @@ func (w *world) pauseAndResume() {
 		return
 	}
 	defer p.exit()
-	_, _ = p.engine.Control(p.ctx, nil, (*coord.Migration).Pause)
+	_, _ = p.engine.Control(p.ctx, nil, engine.Pause)
 	time.Sleep(pauseTime)
-	_, _ = p.engine.Control(p.ctx, nil, (*coord.Migration).Resume)
+	_, _ = p.engine.Control(p.ctx, nil, engine.Resume)
 }
 
 func (p *process) exit() {

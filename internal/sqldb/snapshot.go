@@ -26,3 +26,9 @@ type SnapshotSharer interface {
 	// after the snapshot. Such a table may seem empty.
 	Replaced(ctx context.Context) ([]string, error)
 }
+
+// A SnapshotRenewer is a Conn that Snapshot has returned, and that can take one snapshot after another.
+type SnapshotRenewer interface {
+	// RenewSnapshot sees the database as it is now, once a ROLLBACK has ended the last snapshot.
+	RenewSnapshot(ctx context.Context) error
+}

@@ -89,6 +89,8 @@ func (d *Dashboard) replay(r *http.Request, m *migration) (job, error) {
 	}})
 }
 
+const followerRun = "follower"
+
 // stop is no job, since it must work beside the job that it stops.
 func (d *Dashboard) stop(r *http.Request, m *migration) ([]engine.ControlResult, error) {
 	body, err := readBody[struct {
@@ -97,10 +99,16 @@ func (d *Dashboard) stop(r *http.Request, m *migration) ([]engine.ControlResult,
 	if err != nil {
 		return nil, err
 	}
-	return d.options.Engine.Control(d.lifetime, []string{m.Name}, func(m *coord.Migration, ctx context.Context, run *kv.Run) error {
+	control := engine.Stop
+	control.Run = func(m *coord.Migration, ctx context.Context, run *kv.Run) error {
+		// A follower has many runs, and its button names none.
+		if body.Run == followerRun {
+			return kv.ErrEnded
+		}
 		if run.ID != body.Run {
 			return httpError{http.StatusConflict, errors.New("that run has ended, and another has begun since")}
 		}
 		return m.Stop(ctx, run)
-	})
+	}
+	return d.options.Engine.Control(d.lifetime, []string{m.Name}, control)
 }

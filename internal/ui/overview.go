@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/engine"
+	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
@@ -28,6 +29,7 @@ type migrationView struct {
 	Run      *engine.RunStatus `json:"run,omitzero"`
 	Progress *progress         `json:"progress,omitzero"`
 	Tally    *tally            `json:"tally,omitzero"`
+	Follower *follow.Status    `json:"follower,omitzero"`
 	// Stale says that the tally is from before the run's latest change.
 	Stale       bool   `json:"stale"`
 	Uncounted   string `json:"uncounted,omitzero"`
@@ -62,6 +64,7 @@ func (d *Dashboard) overview(*http.Request) (overview, error) {
 		v := migrationView{
 			Name: unredacted(m.Name), Loaded: m.run != nil, Tally: m.tally, Stale: m.stale(),
 			Uncounted: errorText(m.countErr), Unreachable: errorText(m.connectErr), Job: m.shownJob(),
+			Follower: follow.Describe(d.followers, m.Name, d.replicas, d.node.Heartbeat.Now()),
 		}
 		for _, earlier := range m.Def.Before {
 			v.After = append(v.After, earlier.Name)

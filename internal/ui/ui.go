@@ -18,6 +18,7 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/engine"
+	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
 )
 
@@ -51,6 +52,7 @@ type Dashboard struct {
 	// mu guards what follows, and the fields of migrations that say so.
 	mu         sync.Mutex
 	replicas   []*lease.Replica
+	followers  *kv.Followers
 	throughput throughput
 	// lastPoll is when NATS last answered, and lastRequest when a page last asked for the overview.
 	lastPoll, lastRequest time.Time
@@ -63,7 +65,7 @@ func New(ctx context.Context, o Options) (*Dashboard, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dashboard{options: o, node: migrations[0].Node, token: rand.Text(), lastPoll: time.Now()}
+	d := &Dashboard{options: o, node: migrations[0].Node, token: rand.Text(), lastPoll: time.Now(), followers: &kv.Followers{}}
 	for _, m := range migrations {
 		d.migrations = append(d.migrations, &migration{Migration: m, connectErr: m.Connect()})
 	}

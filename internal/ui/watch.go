@@ -56,6 +56,10 @@ func repeat(ctx context.Context, least time.Duration, work func(context.Context)
 func (d *Dashboard) poll(ctx context.Context) time.Duration {
 	start := time.Now()
 	replicas, err := d.node.Heartbeat.Replicas(ctx)
+	var followers *kv.Followers
+	if err == nil {
+		followers, err = d.migrations[0].Followers().Read(ctx)
+	}
 	for _, m := range d.migrations {
 		if err == nil {
 			err = d.pollRun(ctx, m)
@@ -65,7 +69,7 @@ func (d *Dashboard) poll(ctx context.Context) time.Duration {
 	defer d.mu.Unlock()
 	d.pollErr = err
 	if err == nil {
-		d.replicas, d.lastPoll = replicas, time.Now()
+		d.replicas, d.followers, d.lastPoll = replicas, followers, time.Now()
 		d.throughput.addSample(d.lastPoll)
 	}
 	// A slow poll was waiting for NATS, and a long rest after it would look like another outage.

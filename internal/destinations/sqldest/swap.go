@@ -3,6 +3,7 @@ package sqldest
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -61,7 +62,7 @@ func (t *tx) trySwaps(ctx context.Context, plan swapPlan) error {
 	if err := try(func(rows []*row) error { return t.apply(ctx, rows) }); err != nil || len(units) == 0 {
 		return err
 	}
-	obstacle, err := t.obstacleToTemporaryValues(ctx, plan)
+	obstacle, err := t.obstacleToTemporaryValues(ctx, slices.Concat(slices.Collect(maps.Values(plan.swapped))...))
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (t *tx) planSwaps(rows []*row) swapPlan {
 	}
 	swapped, involved := map[*row][]*sqldb.Column{}, map[*row]bool{}
 	for _, index := range t.table.UniqueTexts {
-		columns := slices.DeleteFunc(slices.Clone(t.table.Columns), func(c *sqldb.Column) bool { return !sqldb.Mentions(index, c.Name) })
+		columns := t.columnsIn(index)
 		holders := map[string][]int{}
 		for i, r := range rows {
 			held := foldedText(columns, t.table.Pick(r.before, columns))
@@ -134,6 +135,11 @@ func (t *tx) planSwaps(rows []*row) swapPlan {
 		}
 	}
 	return plan
+}
+
+// columnsIn returns the columns that one of the table's UniqueTexts names.
+func (t *tx) columnsIn(index string) []*sqldb.Column {
+	return slices.DeleteFunc(slices.Clone(t.table.Columns), func(c *sqldb.Column) bool { return !sqldb.Mentions(index, c.Name) })
 }
 
 // wanted returns what the row is to have in these columns.

@@ -14,8 +14,8 @@ import (
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
-// obstacleToTemporaryValues says what would notice a temporary value, or returns "" if nothing would.
-func (t *tx) obstacleToTemporaryValues(ctx context.Context, plan swapPlan) (string, error) {
+// obstacleToTemporaryValues says what would notice a temporary value in some columns, or returns "" if nothing would.
+func (t *tx) obstacleToTemporaryValues(ctx context.Context, columns []*sqldb.Column) (string, error) {
 	switch {
 	case t.table.Triggers:
 		return "the table's triggers would see a temporary value", nil
@@ -29,10 +29,8 @@ func (t *tx) obstacleToTemporaryValues(ctx context.Context, plan swapPlan) (stri
 		return "foreign keys that this user cannot see might pass on a temporary value", nil
 	}
 	for _, key := range keys {
-		for _, columns := range plan.swapped {
-			if key.Targets == nil || slices.ContainsFunc(columns, func(c *sqldb.Column) bool { return slices.Contains(key.Targets, c.Name) }) {
-				return "a temporary value might reach the rows of " + key.Child, nil
-			}
+		if slices.ContainsFunc(columns, func(c *sqldb.Column) bool { return key.Targets == nil || slices.Contains(key.Targets, c.Name) }) {
+			return "a temporary value might reach the rows of " + key.Child, nil
 		}
 	}
 	return "", err

@@ -147,7 +147,7 @@ func (s *source) scan(ctx context.Context, conn sqldb.Conn, query sqldb.Query, e
 	if s.config.Table != "" {
 		described, err := conn.Describe(ctx, s.config.Table)
 		if errors.Is(err, sqldb.ErrNoTable) {
-			return fmt.Errorf("%s has no such table, or this user may not see it; check the name and the url", s.target.Address)
+			return retry.UnlessTransient(fmt.Errorf("%s has no such table, or this user may not see it; check the name and the url", s.target.Address))
 		}
 		if err != nil {
 			return err
@@ -173,7 +173,7 @@ func (s *source) scan(ctx context.Context, conn sqldb.Conn, query sqldb.Query, e
 			return nil
 		}
 		rows = s.newRowDecoder(columns)
-		return s.checkColumns(sqldb.Names(columns))
+		return retry.UnlessTransient(s.checkColumns(sqldb.Names(columns)))
 	}, func(cells []sqldb.Cell) error { return emit(rows.next(cells)) })
 	if errors.Is(err, sqldb.ErrRowsHidden) {
 		return fmt.Errorf("%w, which may hide rows from this user, and --prune would delete their records; "+

@@ -57,3 +57,6 @@ func (c *conn) Replaced(ctx context.Context) ([]string, error) {
 				OR format('%I.%I', n.nspname, c.relname) <> (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity END`)
 	return sqldb.ColumnAt(found, 0), err
 }
+
+// RenewSnapshot implements sqldb.SnapshotRenewer.
+func (c *conn) RenewSnapshot(ctx context.Context) error { return c.beginUnlimited(ctx, beginSnapshot) }

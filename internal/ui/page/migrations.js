@@ -5,7 +5,11 @@ import { askRollback } from "./rollback.js";
 const outcomes = ["created", "updated", "unchanged", "skipped", "deleted", "restored", "failed", "orphaned", "pruned", "repeats", "forgotten", "imported", "resolved"];
 const working = { migrate: "Running", replay: "Replaying", rollback: "Rolling back" };
 
-function stateOf({ loaded, run, progress, tally }) {
+const follows = (follower) => ["copying", "following", "paused"].includes(follower?.state);
+
+function stateOf({ loaded, run, progress, tally, follower }) {
+  if (follower?.state === "paused") return ["Paused", "warn"];
+  if (follower?.state === "following") return follower.reason ? ["Held up", "warn"] : ["Following", tally?.failed ? "bad" : "live"];
   if (!run) return [loaded ? "Not run yet" : "Loading"];
   if (progress.unattended) return ["Unattended", "warn"];
   if (progress.live) return run.state === "paused" ? ["Paused", "warn"] : [working[run.kind] ?? "Running", "live"];
@@ -53,8 +57,16 @@ function drawButtons({ name, liveRun, stopping, replayable, undoable }) {
   ];
 }
 
-function notesOf({ run, progress, job, unreachable, uncounted, name }) {
+function followerNote({ state, by, lag_seconds: lag, slot, reason }) {
+  const behind = lag === undefined ? "" : `, lag ${lag < 10 ? lag.toFixed(1) : number(Math.round(lag))} s`;
+  if (state === "following") return [reason ? "warn" : "plain", by && `Following by ${by}${behind}${reason ? `: ${reason}` : ""}`];
+  const held = slot && state !== "copying" ? `. The source keeps its log for slot \`${slot}\`` : "";
+  return ["warn", reason && `The follower is ${state}${behind}: ${reason}${held}`];
+}
+
+function notesOf({ run, progress, job, unreachable, uncounted, name, follower }) {
   return [
+    follower ? followerNote(follower) : [],
     ["bad", attemptOf(name).error],
     ["bad", job?.error && `\`${job.command}\` did not finish: ${job.error}`],
     ["plain", job?.running && `Running \`${job.command}\``],
@@ -80,7 +92,7 @@ export function drawMigrations(migrations) {
     redraw(tally, { tally: m.tally, stale: m.stale }, drawTally);
     redraw(buttons, {
       name,
-      liveRun: progress?.live && progress.run_id,
+      liveRun: follows(m.follower) ? "follower" : progress?.live && progress.run_id,
       stopping: attemptOf(name).pending === "stop",
       replayable: free && Boolean(m.tally?.causes.some((cause) => cause.replayable)),
       undoable: free && Boolean(run) && (!m.tally || m.tally.migrated + m.tally.failed + m.tally.pending > 0),

@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/follow"
+	"github.com/jetferry/jetferry/internal/kv"
+)
+
+// A ControlResult is what a Control did to a migration.
+type ControlResult struct {
+	Name string `json:"name"`
+	Run  int    `json:"run"`
+	// Changed is false if no run was live, and Follower says that a follower was changed.
+	Changed  bool `json:"changed"`
+	Follower bool `json:"follower,omitzero"`
+}
+
+// A Control changes the followers of some migrations, and then their latest runs.
+type Control struct {
+	Followers follow.Change
+	Run       func(*coord.Migration, context.Context, *kv.Run) error
+}
+
+// The controls that users have.
+var (
+	Stop   = Control{follow.Stop, (*coord.Migration).Stop}
+	Pause  = Control{follow.Pause, (*coord.Migration).Pause}
+	Resume = Control{follow.Resume, (*coord.Migration).Resume}
+)
+
+// Control applies to the named migrations, or to all. Beside an error, it gives the results of the migrations before that one.
+func (e *Engine) Control(ctx context.Context, names []string, control Control) ([]ControlResult, error) {
+	migrations, err := e.Open(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	followed, err := control.Followers(ctx, migrations)
+	if err != nil {
+		return nil, err
+	}
+	var results []ControlResult
+	for _, m := range migrations {
+		run, err := m.Store.Run(ctx)
+		if err == nil {
+			err = control.Run(m, ctx, run)
+		}
+		if err != nil && !errors.Is(err, kv.ErrEnded) {
+			return results, fmt.Errorf("%s: %w", m.Name, err)
+		}
+		results = append(results, ControlResult{m.Name, run.Number, err == nil, slices.Contains(followed, m.Name)})
+	}
+	return results, nil
+}
