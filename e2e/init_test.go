@@ -56,7 +56,7 @@ func printedSamples(db *sqltest.DB, columns int) (cells [][]string) {
 func printedShop(db *sqltest.DB) (rows []string) {
 	for _, query := range []string{
 		`SELECT "the key", "select" FROM "Odd ""name"". ${x}"`,
-		`SELECT id, parent, kind, code, state, amount, twice, shout FROM "order"`,
+		`SELECT id, parent, kind, code, state, amount, twice, shout, smile FROM "order"`,
 		`SELECT ` + db.Dialect.SelectExact("made") + ` FROM "order"`,
 		`SELECT line, n FROM log`,
 	} {

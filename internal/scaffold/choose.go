@@ -48,18 +48,13 @@ func matching(all []schema.Name, flag string, patterns []string) (map[schema.Nam
 	return matched, errors.Join(faults...)
 }
 
-// places pairs tables of the source with those that the destination has. Exact names go first, and no table is used twice.
-func (b *builder) places(names []schema.Name) map[schema.Name]schema.Name {
-	to := b.destination.Database
-	places, free := map[schema.Name]schema.Name{}, slices.Clone(to.Tables)
+// places pairs the source's tables with those that the destination has. Exact names go first, and no table is used twice.
+// The tables that are not chosen take part, so that a chosen one never gets the copy of another.
+func (b *builder) places() map[schema.Name]schema.Name {
+	places, free := map[schema.Name]schema.Name{}, slices.Clone(b.destination.Tables)
 	for _, equal := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
-		for _, name := range names {
-			wanted := name
-			if !to.Dialect.Syntax().Namespaces && slices.Contains(names, schema.Name{Name: name.Name}) && name.Schema != "" {
-				wanted = schema.Name{Name: name.Schema + "_" + name.Name}
-			} else if !to.Dialect.Syntax().Namespaces || name.Schema == to.DefaultSchema {
-				wanted.Schema = ""
-			}
+		for _, name := range b.source.Tables {
+			wanted := b.destination.Place(name, b.source.Tables)
 			i := slices.IndexFunc(free, func(have schema.Name) bool { return equal(have.Schema, wanted.Schema) && equal(have.Name, wanted.Name) })
 			if _, placed := places[name]; i >= 0 && !placed {
 				places[name] = free[i]

@@ -53,7 +53,7 @@ func (e *entry) settings() (settings []string) {
 	return settings
 }
 
-// identity returns "" where the one that `key` implies serves.
+// identity returns "" where the default, which is the fields of `key`, will do.
 func (e *entry) identity() string {
 	if e.key == nil {
 		return ""

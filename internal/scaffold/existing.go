@@ -102,13 +102,21 @@ func (b *builder) fitTriggers(e *entry) {
 	rewrites := slices.Contains(b.destination.Rewriting, e.To)
 	switch {
 	case rewrites && unfilled != nil:
-		b.warn(e, "its triggers stay on, since they may fill %s; they may also change copied values", strings.Join(unfilled, ", "))
+		b.warn(e, "its triggers may fill %s; they may also change copied values", strings.Join(unfilled, ", "))
 	case rewrites && b.destination.SkipsChecks:
 		e.checksAfter = true
-	case rewrites || e.Existing.Triggers && b.destination.Rewriting == nil:
-		b.warn(e, "its triggers run for each copied row, and cannot be turned off by this user")
 	}
 	if required != nil && !rewrites {
 		b.warn(e, "the source has nothing for %s, which is NOT NULL with no default; fill it in `map`", strings.Join(required, ", "))
+	}
+}
+
+// warnOfTriggers runs once it is known which tables get `checks: after`.
+func (b *builder) warnOfTriggers() {
+	for _, e := range b.entries {
+		turnedOff := e.checksAfter && b.destination.SkipsTriggers
+		if e.Existing != nil && e.Existing.Triggers && !turnedOff {
+			b.warn(e, "its triggers run for each copied row, and may write to other tables")
+		}
 	}
 }

@@ -98,6 +98,7 @@ func Build(ctx context.Context, o Options) (Result, error) {
 	if err := b.order(ctx); err != nil {
 		return Result{}, err
 	}
+	b.warnOfTriggers()
 	return b.result(ddl), nil
 }
 
@@ -111,7 +112,7 @@ func sameFile(a, b string) bool {
 const slowRead = 3 * time.Second
 
 func (b *builder) readTables(ctx context.Context, names []schema.Name) error {
-	start, places := time.Now(), b.places(names)
+	start, places := time.Now(), b.places()
 	for _, name := range names {
 		if time.Since(start) > slowRead {
 			slog.Info("reading", "table", name.String())
@@ -147,15 +148,13 @@ func (b *builder) readTable(ctx context.Context, name schema.Name, places map[sc
 		return nil, err
 	}
 	e := &entry{Table: t, filters: map[*schema.Column]string{}}
-	switch {
-	case exists:
-		// What has been noted so far concerns DDL.
-		t.To, t.Notes = place, nil
-		return e, b.fit(ctx, e)
-	case name.Schema == b.destination.DefaultSchema && b.destination.Dialect.Syntax().Namespaces:
-		t.To.Schema = ""
+	if !exists {
+		t.To = b.destination.Place(name, b.source.Tables)
+		return e, nil
 	}
-	return e, nil
+	// What has been noted so far concerns DDL.
+	t.To, t.Notes = place, nil
+	return e, b.fit(ctx, e)
 }
 
 func (b *builder) result(ddl schema.DDL) Result {

@@ -44,7 +44,8 @@ func TestTheDefinitionFitsTablesThatExist(t *testing.T) {
 		CREATE TABLE a (id int PRIMARY KEY, b int); CREATE TABLE b (id int PRIMARY KEY, a int REFERENCES a); ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b;
 		CREATE TABLE person (id serial PRIMARY KEY, email text, name text NOT NULL); CREATE TABLE log (line text, at timestamp DEFAULT now());
 		CREATE TABLE stamped (id int PRIMARY KEY, at text);
-		CREATE TRIGGER stamp BEFORE UPDATE ON stamped FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()`)
+		CREATE TRIGGER stamp BEFORE UPDATE ON stamped FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+		CREATE TRIGGER audit AFTER INSERT ON log FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()`)
 	result, files := build(t, from, to, Options{})
 
 	assert.Len(t, files, 1)
@@ -68,6 +69,7 @@ func TestTheDefinitionFitsTablesThatExist(t *testing.T) {
 	})
 	assert.Contains(t, strings.Join(result.Warnings, "\n"), "Film: 2 of its rows will fail on n: it is NULL")
 	assert.Contains(t, strings.Join(result.Warnings, "\n"), "person: the source has nothing for name")
+	assert.Contains(t, result.Warnings, "log: its triggers run for each copied row, and may write to other tables")
 }
 
 func TestEachRowOfPostgreSQLIsReadOnce(t *testing.T) {

@@ -18,7 +18,7 @@ type trial struct {
 	ways  []way
 }
 
-// A way is a `bytes` setting, or jq and the same in Go.
+// A way sends a column with a `bytes` setting or through a jq filter. apply does in Go what the filter does.
 type way struct {
 	encoding sqldb.Encoding
 	filter   string

@@ -17,12 +17,17 @@ var ddlSyntax = schema.Syntax{
 		"now": schema.Now, "current_timestamp": schema.Now, "curdate": schema.Now,
 		"utc_timestamp": schema.NowInUTC, "utc_date": schema.NowInUTC, "uuid": schema.RandomUUID,
 	},
-	CharLength:      "char_length",
-	LengthInBytes:   true,
-	MaxName:         64,
-	CaselessNames:   true,
-	TableIndexNames: true,
-	EnumColumns:     true,
+	ClockUUIDs:        true,
+	CharLength:        "char_length",
+	LengthInBytes:     true,
+	MaxNameChars:      64,
+	NotInName:         regexp.MustCompile(`[^\x{1}-\x{FFFF}]|[[:space:]]$`),
+	CaselessNames:     true,
+	TableIndexNames:   true,
+	EnumColumns:       true,
+	BoundedDecimals:   true,
+	ParsedJSON:        true,
+	BracketedDefaults: true,
 	// InnoDB allows 3,072 bytes for a key and 65,535 for a row, and counts four for a character.
 	MaxKey:         768,
 	MaxRow:         16000,
@@ -40,9 +45,6 @@ func (d dialect) Suspects(c *schema.Column, to *schema.Database) string {
 	switch {
 	case c.Source.HoldsDates():
 		return fmt.Sprintf("%[1]s IS NOT NULL AND NOT COALESCE(YEAR(%[1]s) > 0 AND DAY(%[1]s) BETWEEN 1 AND DAY(LAST_DAY(%[1]s)), FALSE)", name)
-	case t.Labels != nil && strings.Contains(c.Source.Type, "?"):
-		// The catalogue shows a character of four bytes as a question mark.
-		return "TRUE"
 	case t.Labels != nil:
 		// A server that is not strict stores a wrong label as an empty one, with the number 0.
 		return name + " + 0 = 0"

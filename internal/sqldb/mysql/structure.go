@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,7 +44,13 @@ func (d dialect) ReadDatabase(catalog *sqldb.Catalog) *schema.Database {
 	return db
 }
 
-var partitionedBy = regexp.MustCompile(`\n\s*(?:/\*!\d+ )?(PARTITION BY [^\n]*)`)
+// versionMark matches either end of a comment such as /*!80023 INVISIBLE */, or else a string or a name, in which those are text.
+var versionMark = regexp.MustCompile(`/\*M?!\d+|\*/|(` + traits.QuerySyntax.Strings + "|`[^`]*`)")
+
+// tokenizeShown reads what SHOW CREATE TABLE prints. The server runs the comments in that, so their contents count.
+func tokenizeShown(sql string) schema.Tokens {
+	return ddlSyntax.Tokenize(versionMark.ReplaceAllString(sql, "$1"))
+}
 
 // ReadTable goes by SHOW CREATE TABLE, since information_schema garbles the strings in expressions.
 func (d dialect) ReadTable(catalog *sqldb.Catalog, t *schema.Table, from, to *schema.Database) {
@@ -51,10 +58,14 @@ func (d dialect) ReadTable(catalog *sqldb.Catalog, t *schema.Table, from, to *sc
 	if len(found) == 0 {
 		return
 	}
-	body := ddlSyntax.Tokenize(strings.ReplaceAll(found[0][1], ") /*!80016 NOT ENFORCED */", ") NOT ENFORCED")).FromGroup()
+	body := tokenizeShown(found[0][1]).FromGroup()
 	for _, line := range body.At(0).Inside.Split() {
 		if c := t.Column(line.At(0).Text); c != nil && line.At(0).Kind == schema.QuotedName {
 			readColumnLine(catalog, t, c, line[1:])
+			// A geometry's index is not used without this.
+			if srid := line.After("SRID").At(0).Text; srid != "" && to.Product == from.Product {
+				c.Own.SQL += " SRID " + srid
+			}
 		} else {
 			readKeyLine(t, line, to)
 		}
@@ -73,32 +84,25 @@ func (d dialect) ReadTable(catalog *sqldb.Catalog, t *schema.Table, from, to *sc
 	if collation := body.After("COLLATE").At(1).Text; collation != "" {
 		t.Options += " COLLATE " + collation
 	}
-	if m := partitionedBy.FindStringSubmatch(found[0][1]); m != nil {
-		t.Note("%s; the rows of all partitions go into one table", m[1])
+	if partitioning := body.After("PARTITION"); partitioning != nil {
+		method, _, _ := strings.Cut(partitioning.String(), "\n")
+		t.Note("PARTITION %s; the rows of all partitions go into one table", method)
 	}
 	if t.Source.Versioned {
 		t.Note("system versioning, and the history of its rows")
 	}
-	if from.Product != mariaDBProduct && to.Product == from.Product {
-		readReferenceSystems(catalog, t)
-	}
 }
 
-// readReferenceSystems adds the SRID of each geometry, without which its index is not used.
-func readReferenceSystems(catalog *sqldb.Catalog, t *schema.Table) {
-	if strings.HasPrefix(t.Source.ServerVersion, "5.") {
-		return
-	}
-	const query = "SELECT column_name, srs_id FROM information_schema.columns WHERE table_schema = ? AND table_name = ? AND srs_id IS NOT NULL"
-	for _, r := range catalog.Rows(query, t.Source.Schema, t.Source.Name) {
-		t.Column(r[0]).Own.SQL += " SRID " + r[1]
-	}
+// definitionOf knows that MySQL shows a character of four bytes in an expression as four question marks.
+func definitionOf(tokens schema.Tokens) schema.Definition {
+	sql := tokens.String()
+	return schema.Definition{SQL: sql, Garbled: strings.Contains(sql, "????")}
 }
 
 // clause returns what follows a keyword of a column, up to the next.
 func clause(line schema.Tokens, keyword string) schema.Tokens {
 	rest := line.After(keyword)
-	if end := rest.Index("ON", "COMMENT", "AUTO_INCREMENT", "CHECK", "INVISIBLE", "WITH", "WITHOUT"); end >= 0 {
+	if end := rest.Index("ON", "COMMENT", "AUTO_INCREMENT", "CHECK", "INVISIBLE", "WITH", "WITHOUT", "SRID", "STORAGE", "COLUMN_FORMAT"); end >= 0 {
 		return rest[:end]
 	}
 	return rest
@@ -108,15 +112,22 @@ func readColumnLine(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column, l
 	c.Collation = c.Source.Collation
 	c.Loose = c.Source.Kind == sqldb.Text && (!strings.HasSuffix(c.Collation, "_bin") || ignoresTrailingSpace(c.Source))
 	c.OnUpdate, c.Comment = clause(line, "UPDATE").String(), line.After("COMMENT").At(0).Text
-	if line.At(0).Is("enum") {
+	if line.Index("INVISIBLE") >= 0 {
+		t.Note("that %s is INVISIBLE; SELECT * will show it", c.Source.Name)
+	}
+	// Both servers show a character of four bytes in a label as one question mark.
+	c.Own.Garbled = c.Source.Charset == "" && line.At(0).Is("enum", "set") && strings.Contains(line.At(1).Raw, "?")
+	if c.Own.Garbled {
+		t.Note("the labels of %s, in which a ? may stand for a character such as an emoji; it becomes text", c.Source.Name)
+	} else if line.At(0).Is("enum") {
 		c.Type.Labels = schema.ListedNames(line.At(1))
 	}
 	if expression := line.After("AS").At(0); expression.Kind == schema.Group {
-		c.Generated.SQL, c.Virtual = expression.Inside.String(), line.Index("VIRTUAL") >= 0
+		c.Generated, c.Virtual = definitionOf(expression.Inside), line.Index("VIRTUAL") >= 0
 	}
 	byDefault := clause(line, "DEFAULT")
 	if !byDefault.At(0).Is("NULL") {
-		c.Default.SQL = byDefault.String()
+		c.Default = definitionOf(byDefault)
 	}
 	if byDefault.At(0).Kind == schema.String && strings.Contains(c.Default.SQL, "?") {
 		readTextDefault(catalog, t, c)
@@ -132,10 +143,11 @@ func readColumnLine(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column, l
 
 // readTextDefault asks for the value itself, since the catalogue shows a character of four bytes as a question mark.
 func readTextDefault(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column) {
+	c.Default.Garbled = c.Source.Charset == "" && c.Source.Kind == sqldb.Text
 	// The outer join gives a row even if the table has none, but then NULL for a column that is NOT NULL.
 	for _, r := range catalog.Rows("SELECT DEFAULT(t." + c.Source.SQL() + ") FROM (SELECT 1) one LEFT JOIN " + t.Source.SQL + " t ON TRUE LIMIT 1") {
 		if r[0] != "" && c.Source.Kind == sqldb.Text {
-			c.Default.SQL = dialect{}.Text(r[0])
+			c.Default = schema.Definition{SQL: dialect{}.Text(r[0])}
 		}
 	}
 }
@@ -144,7 +156,7 @@ func readTextDefault(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column) 
 func readSequence(catalog *sqldb.Catalog, c *schema.Column, name string) {
 	c.Default.Needs = []string{"sequence " + name}
 	for _, r := range catalog.Rows("SELECT next_not_cached_value, increment FROM " + name) {
-		c.Counter = &schema.Counter{Next: int64(r.Int(0)), Step: max(int64(r.Int(1)), 1)}
+		c.Counter = &schema.Counter{Next: int64(r.Int(0)), Step: cmp.Or(int64(r.Int(1)), 1)}
 	}
 }
 
@@ -158,10 +170,13 @@ func readKeyLine(t *schema.Table, line schema.Tokens, to *schema.Database) {
 	case line.Index("FOREIGN") >= 0:
 		t.ForeignKeys = append(t.ForeignKeys, t.ParseForeignKey(name, schema.ListedNames(group), line.After("REFERENCES")))
 	case line.Index("CHECK") >= 0:
-		t.Checks = append(t.Checks, schema.Check{Name: name, Definition: schema.Definition{SQL: group.Inside.String()}, Unchecked: line.Index("ENFORCED") >= 0})
+		t.Checks = append(t.Checks, schema.Check{Name: name, Definition: definitionOf(group.Inside), Unchecked: line.Index("ENFORCED") >= 0})
 	case line.Index("KEY") >= 0:
 		x := &schema.Index{Name: name, Primary: line.At(0).Is("PRIMARY"), Unique: line.At(0).Is("PRIMARY", "UNIQUE"), Parts: t.ParseIndexParts(group)}
-		x.Own.SQL = line.FromGroup().String()
+		x.Own = definitionOf(line.FromGroup())
+		if parser := line.After("PARSER").At(0).Text; parser != "" {
+			x.Extras = "WITH PARSER " + parser
+		}
 		if line.At(0).Is(schema.FullText, schema.Spatial, "VECTOR") {
 			x.Method = line.At(0).Text
 		} else if x.Unique && line.After("USING").At(0).Is("HASH") && to.Product == ddlSyntax.Product {

@@ -17,7 +17,8 @@ var ddlSyntax = schema.Syntax{
 	},
 	CharLength:       "char_length",
 	NarrowArithmetic: true,
-	MaxName:          63,
+	MaxNameBytes:     maxNameBytes,
+	SystemColumns:    []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"},
 	Namespaces:       true,
 	EnumTypes:        true,
 	MaxIndexed:       2600,
@@ -43,6 +44,8 @@ func (d dialect) Suspects(c *schema.Column, to *schema.Database) string {
 		return "abs(" + name + ") > 1e308"
 	case c.Source.HoldsDates():
 		return name + " NOT BETWEEN '0001-01-01' AND '9999-12-31'"
+	case kind == sqldb.JSON && c.Source.Verbatim && to.Dialect.Syntax().ParsedJSON:
+		return name + " IS NOT NULL"
 	case kind == sqldb.JSON || kind == sqldb.Array:
 		// These may be numbers that a float would round.
 		return name + "::text ~ '[0-9.]{16}|[0-9][eE][-+0-9]{3}'"

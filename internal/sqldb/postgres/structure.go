@@ -46,7 +46,7 @@ func namesOf(rows []sqldb.TextRow) []schema.Name {
 }
 
 func (d dialect) ReadDatabase(catalog *sqldb.Catalog) *schema.Database {
-	db := &schema.Database{Dialect: d, Product: ddlSyntax.Product}
+	db := &schema.Database{Dialect: d, Product: ddlSyntax.Product, SkipsTriggers: true}
 	// The server then qualifies every name outside the default schema.
 	catalog.Rows(`SELECT set_config('search_path', coalesce(quote_ident(current_schema()), ''), true), set_config('standard_conforming_strings', 'on', true)`)
 	catalog.Rows(`DO $$ BEGIN SET LOCAL session_replication_role = replica; EXCEPTION WHEN insufficient_privilege THEN END $$`)
@@ -94,10 +94,13 @@ const nextOfSequence = `CASE WHEN has_sequence_privilege(q.seqrelid, 'SELECT')
 	SELECT greatest(least((xpath('//n/text()', next))[1]::text::numeric, q.seqmax), q.seqmin)
 	FROM query_to_xml(format('SELECT last_value::numeric + is_called::int * %s AS n FROM %s', q.seqincrement, q.seqrelid::regclass), false, true, '') next) END`
 
+// hasOwnMaximum is true if the sequence q ends before its type does.
+const hasOwnMaximum = `seqmax::numeric + 1 <> 2::numeric ^ (8 * (SELECT typlen FROM pg_type WHERE oid = seqtypid) - 1)`
+
 // sequenceOptions selects the options of the sequence q that differ from the defaults.
 const sequenceOptions = `concat_ws(' ', 'START WITH ' || coalesce(next, seqstart), 'INCREMENT BY ' || nullif(seqincrement, 1),
 	'MINVALUE ' || CASE WHEN seqmin <> 1 OR seqincrement < 0 THEN seqmin END,
-	'MAXVALUE ' || CASE WHEN seqmax::numeric + 1 <> 2::numeric ^ (8 * (SELECT typlen FROM pg_type WHERE oid = seqtypid) - 1) THEN seqmax END,
+	'MAXVALUE ' || CASE WHEN ` + hasOwnMaximum + ` THEN seqmax END,
 	'CACHE ' || nullif(seqcache, 1), CASE WHEN seqcycle THEN 'CYCLE' END)`
 
 // sequenceWithNext is the q for one oid. It reads no other sequence.

@@ -51,7 +51,7 @@ func readColumnDetails(catalog *sqldb.Catalog, t *schema.Table) {
 func readCounters(catalog *sqldb.Catalog, t *schema.Table) {
 	rows := catalog.Rows(`
 		SELECT attname, attidentity, coalesce(next, seqstart), seqincrement, `+sequenceOptions+`, pg_describe_object('pg_class'::regclass, seqrelid, 0),
-			seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass, next IS NULL
+			seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass, next IS NULL, seqcycle OR `+hasOwnMaximum+`
 		FROM pg_attribute, LATERAL (
 			SELECT pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid AS used WHERE attidentity <> ''
 			UNION SELECT refobjid FROM pg_depend JOIN pg_attrdef f ON classid = f.tableoid AND objid = f.oid
@@ -61,7 +61,7 @@ func readCounters(catalog *sqldb.Catalog, t *schema.Table) {
 	for _, r := range rows {
 		c := t.Column(r[0])
 		next, _ := strconv.ParseInt(r[2], 10, 64) // It is within the limits of a bigint.
-		c.Counter = &schema.Counter{Next: next, Step: int64(r.Int(3))}
+		c.Counter = &schema.Counter{Next: next, Step: int64(r.Int(3)), Limited: r.Bool(8)}
 		isKey := len(t.Source.Primary) == 1 && t.Source.Primary[0] == r[0]
 		switch {
 		case r[1] == "":

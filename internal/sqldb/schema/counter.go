@@ -3,12 +3,15 @@ package schema
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
+// counts reports whether any database can number the column. Such a column cannot hold NULL.
 func (c *Column) counts() bool {
-	return c.Counter != nil && (c.Type.Kind == sqldb.Integer || c.kept && c.Source.Kind == sqldb.Integer) && c.Counter.Step > 0 && c.Counter.Next > 0
+	isInteger := c.Type.Kind == sqldb.Integer || c.kept && c.Source.Kind == sqldb.Integer
+	return c.Counter != nil && isInteger && c.NotNull && c.Counter.Step > 0 && c.Counter.Next > 0
 }
 
 // soleCounter returns the column that numbers the rows in a database where only one can, or nil.
@@ -37,9 +40,9 @@ func (w *writer) counter(s *statement, c *Column) string {
 	case counter == nil:
 		return ""
 	case w.syntax.Counters == Identity && w.same && counter.Sequence != "":
-		if counter.Owned {
-			name := w.from.Objects[counter.Sequence].Name
-			s.following = append(s.following, fmt.Sprintf("ALTER SEQUENCE %s OWNED BY %s.%s", w.quote(name), w.quote(s.To), w.dialect.Quote(c.Name)))
+		// A sequence is dropped with its owner, so one that the destination has gets none.
+		if sequence := w.from.Objects[counter.Sequence]; counter.Owned && !w.to.has(sequence) {
+			s.following = append(s.following, fmt.Sprintf("ALTER SEQUENCE %s OWNED BY %s.%s", w.quote(sequence.Name), w.quote(s.To), w.dialect.Quote(c.Name)))
 		}
 		return ""
 	case w.syntax.Counters == Identity && w.same:
@@ -56,6 +59,12 @@ func (w *writer) counter(s *statement, c *Column) string {
 	}
 	if counter.Sequence != "" {
 		w.made[counter.Sequence] = true
+		if len(w.drawingOn(counter.Sequence)) > 1 {
+			s.Note("that %s shares the %s with other columns; it counts by itself, and will repeat their numbers", c.Source.Name, counter.Sequence)
+		}
+	}
+	if counter.Limited {
+		s.Note("the limit at which %s stops counting, or starts again", c.Source.Name)
 	}
 	if counter.Step != 1 {
 		s.Note("the step %d by which %s counts", counter.Step, c.Source.Name)
@@ -71,6 +80,33 @@ func (w *writer) counter(s *statement, c *Column) string {
 		return words("PRIMARY KEY", counter.Own)
 	}
 	return "PRIMARY KEY AUTOINCREMENT"
+}
+
+// drawingOn lists the columns that a sequence numbers.
+func (w *writer) drawingOn(sequence string) (columns []*Column) {
+	for _, t := range w.tables {
+		for _, c := range t.Columns {
+			if c.Counter != nil && c.Counter.Sequence == sequence {
+				columns = append(columns, c)
+			}
+		}
+	}
+	return columns
+}
+
+// noteFreeSequences lists those that a run cannot move past the copied values, since no column holds their plain numbers.
+func (w *writer) noteFreeSequences() {
+	var free []string
+	for id, object := range w.from.Objects {
+		countsUp := func(c *Column) bool { return c.Counter.Step > 0 }
+		if object.Kind == "sequence" && w.same && w.made[id] && !slices.ContainsFunc(w.drawingOn(id), countsUp) {
+			free = append(free, object.Name.String())
+		}
+	}
+	if free != nil {
+		slices.Sort(free)
+		w.Notes = append(w.Notes, "the numbers that these sequences give from now on, which the copy would give again: "+strings.Join(free, ", "))
+	}
 }
 
 // largest returns the limit of the standard integer type that holds t.

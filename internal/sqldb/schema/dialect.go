@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/jetferry/jetferry/internal/sqldb"
+import (
+	"regexp"
+
+	"github.com/jetferry/jetferry/internal/sqldb"
+)
 
 // A Dialect reads and writes the structure of one kind of database. Every sqldb.Dialect is one.
 type Dialect interface {
@@ -48,15 +52,23 @@ type Syntax struct {
 	Backslashes, Brackets bool
 	// Functions gives, by its name in lower case, each function that Dialect.Function has.
 	Functions map[string]Function
+	// ClockUUIDs says that the function for RandomUUID makes them from the time, so that they can be guessed.
+	ClockUUIDs bool
 	// CharLength is the function that counts characters, and LengthInBytes says that length() does not.
 	CharLength    string
 	LengthInBytes bool
 	// NarrowArithmetic says that the product of two small integers may overflow.
 	NarrowArithmetic bool
 
-	// MaxName limits the bytes of a name; 0 is no limit. CaselessNames says that names must differ in more than case.
-	MaxName       int
+	// MaxNameBytes and MaxNameChars limit a name; 0 is no limit.
+	MaxNameBytes, MaxNameChars int
+	// CaselessNames says that names must differ in more than case.
 	CaselessNames bool
+	// NotInName matches the characters that a name may not have. It may be nil.
+	NotInName *regexp.Regexp
+	// SystemPrefix starts the names that no table or index may have, and SystemColumns lists those that no column may.
+	SystemPrefix  string
+	SystemColumns []string
 	// Namespaces says that one database has several schemas.
 	Namespaces bool
 	// TableIndexNames says that an index's name need only be unique in its table.
@@ -64,8 +76,12 @@ type Syntax struct {
 
 	// EnumTypes says that an enum is a type of its own. With EnumColumns it is part of a column. With neither it is a check.
 	EnumTypes, EnumColumns bool
+	// BoundedDecimals says that a decimal has at most MaxDigits and MaxScale, and ParsedJSON that no JSON type keeps its text.
+	BoundedDecimals, ParsedJSON bool
+	// BracketedDefaults says that the default of JSON, or of a text or blob with no length, must be in brackets.
+	BracketedDefaults bool
 	// MaxKey limits the characters of an index's columns, and MaxRow those of a row's columns that have a length.
-	// With MaxKey, an index may cover just the start of a column. MaxIndexed limits the bytes of one indexed value.
+	// With MaxKey, an index may cover just the start of a column. MaxIndexed limits the bytes of one indexed value. 0 is no limit.
 	MaxKey, MaxRow, MaxIndexed int
 	// RichIndexes says that an index may have expressions and a WHERE.
 	RichIndexes bool

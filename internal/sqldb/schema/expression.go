@@ -165,7 +165,9 @@ func (p *printer) alike(nodes []*node) ([]string, *Type) {
 	for i, n := range nodes {
 		if n.isLiteral() {
 			printed[i] = literal(n, common, p.from, p.to)
-			p.refused = p.refused || printed[i] == ""
+			// MySQL compares text with a number as numbers, and SQLite never takes text as equal to bytes.
+			mixed := common.Kind == sqldb.Text && (n.op == opNumber || n.op == opBytes)
+			p.refused = p.refused || printed[i] == "" || mixed
 		}
 	}
 	return printed, common
@@ -174,9 +176,9 @@ func (p *printer) alike(nodes []*node) ([]string, *Type) {
 func (p *printer) comparison(n *node) term {
 	args, t := p.alike(n.args)
 	equality := n.op == opIn || n.text == "=" || n.text == "<>"
-	// SQLite compares times as text, in which a fraction of a second sorts before the Z.
-	ordered := t.isNumber() || t.Kind == sqldb.Date || t.Kind == sqldb.Timestamp || t.Kind == sqldb.Time ||
-		t.Kind == sqldb.Instant && !p.to.Traits().DynamicTypes
+	// SQLite compares times as text, in which 17:00 is less than 17:00:00, and a fraction of a second sorts before the Z.
+	ordered := t.isNumber() || t.Kind == sqldb.Date || t.Kind == sqldb.Timestamp ||
+		(t.Kind == sqldb.Time || t.Kind == sqldb.Instant) && !p.to.Traits().DynamicTypes
 	switch {
 	case len(args) < 2, !ordered && (!equality || !slices.Contains([]sqldb.Kind{sqldb.Text, sqldb.Boolean, sqldb.UUID}, t.Kind)):
 		return p.refuse()

@@ -58,6 +58,8 @@ func TestACheckIsTranslatedOrListed(t *testing.T) {
 		{my, pg, "`ok` < 2", ""},
 		{my, pg, "`n`", ""},
 		{my, pg, "`s` like 'a%'", ""},
+		{my, pg, "`s` <> 0", ""},
+		{lite, pg, "s <> x'41'", ""},
 		{lite, pg, "n = 'x'", ""},
 		{lite, pg, "n IS NOT 1", ""},
 	} {

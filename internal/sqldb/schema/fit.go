@@ -38,14 +38,14 @@ func (w *writer) fitTypes() {
 
 func (w *writer) fitColumn(t *Table, c *Column) {
 	badLabel := func(label string) bool {
-		return w.syntax.EnumTypes && len(label) > w.syntax.MaxName || w.syntax.EnumColumns && strings.HasSuffix(label, " ")
+		return w.syntax.EnumTypes && len(label) > w.syntax.MaxNameBytes || w.syntax.EnumColumns && strings.HasSuffix(label, " ")
 	}
 	switch {
 	case c.kept:
 	case c.Type.Labels != nil && (len(c.Type.Labels) == 0 || slices.ContainsFunc(c.Type.Labels, badLabel)):
 		t.Note("the enum of %s, whose labels the destination does not take; it becomes text", c.Source.Name)
 		c.Type = &Type{Kind: sqldb.Text}
-	case c.Type.Kind == sqldb.Decimal && w.syntax.MaxRow > 0 && (c.Type.Size > MaxDigits || c.Type.Scale > MaxScale):
+	case c.Type.Kind == sqldb.Decimal && w.syntax.BoundedDecimals && (c.Type.Size > MaxDigits || c.Type.Scale > MaxScale):
 		t.Note("the type %s of %s, which has too many digits; it becomes text", c.Source.Type, c.Source.Name)
 		c.Type = c.Type.widened()
 	case c.Type.Kind == sqldb.JSON && w.syntax.MaxKey > 0 && t.inKey(c):
@@ -59,10 +59,10 @@ func (w *writer) fitColumn(t *Table, c *Column) {
 
 // shareTypes gives the columns at both ends of each foreign key one type.
 func (w *writer) shareTypes() {
-	sharers := map[*Type][]*Column{}
+	sharers, tableOf := map[*Type][]*Column{}, map[*Column]*Table{}
 	for _, t := range w.tables {
 		for _, c := range t.Columns {
-			sharers[c.Type] = append(sharers[c.Type], c)
+			sharers[c.Type], tableOf[c] = append(sharers[c.Type], c), t
 		}
 	}
 	for _, t := range w.created() {
@@ -81,6 +81,9 @@ func (w *writer) shareTypes() {
 				}
 				group, shared := slices.Concat(sharers[c.Type], sharers[target.Type]), merged(target.Type, c.Type)
 				for _, member := range group {
+					if own := member.Type; !own.Guessed && (own.Kind != shared.Kind || !slices.Equal(own.Labels, shared.Labels)) {
+						tableOf[member].Note("the type %s of %s, since both ends of %s need one type", member.declaredInSource(), member.Source.Name, k)
+					}
 					member.Type, member.kept, member.declared = shared, false, ""
 				}
 				sharers[shared] = group
@@ -97,10 +100,11 @@ func declaredLike(c *sqldb.Column, syntax *Syntax) string {
 	return c.Type
 }
 
-// usualKey is the length that a key with none is given if it can be, and otherKey what a column with no length counts for.
 const (
+	// usualKey is the length that a text in a key gets if it has none, and there is room.
 	usualKey = 255
-	otherKey = 9
+	// scalarWidth is the room, in characters, that is set aside for a number or a date.
+	scalarWidth = 9
 )
 
 // limitKey gives the columns of a key lengths that fit in an index together. It returns false if their values do not.
@@ -116,7 +120,7 @@ func (w *writer) limitKey(t *Table, columns []*Column) bool {
 		case c.Type.Kind == sqldb.UUID:
 			room -= 36
 		default:
-			room -= otherKey
+			room -= scalarWidth
 		}
 	}
 	// Those that need least come first, and leave the rest to the others.
@@ -148,7 +152,7 @@ func (w *writer) limitKey(t *Table, columns []*Column) bool {
 func (w *writer) limitRow(t *Table) {
 	columns := slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return c.kept || !c.Type.hasLength() })
 	slices.SortStableFunc(columns, func(a, b *Column) int { return b.Type.Size - a.Type.Size })
-	size := otherKey * len(t.Columns)
+	size := scalarWidth * len(t.Columns)
 	for _, c := range columns {
 		size += c.Type.Size
 	}

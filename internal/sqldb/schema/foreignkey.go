@@ -34,8 +34,10 @@ func (w *writer) linkForeignKeys() {
 				k.drop(t, "that table is not copied")
 			case len(k.Targets) != len(k.Columns) || slices.ContainsFunc(k.targets(), func(c *Column) bool { return c == nil || c.Name == "" }):
 				k.drop(t, "that table lacks its columns")
+			case k.broken:
+				k.drop(t, "some row has no parent with exactly its value")
 			case k.Unchecked && (!w.same || !w.syntax.Unchecked):
-				k.drop(t, "the source does not hold all rows to it")
+				k.drop(t, "it is NOT VALID")
 			}
 		}
 	}

@@ -21,8 +21,14 @@ func (t *Table) SourceKey() *Index {
 
 func (w *writer) chooseKey(t *Table) {
 	t.Key = t.SourceKey()
+	if len(t.Indexes) > 0 && t.Indexes[0].Primary && t.Indexes[0] != t.Key && !t.Indexes[0].tooLong {
+		t.Note("%s, since a row has NULL there; it becomes a unique index", t.Indexes[0])
+	}
 	if t.Key == nil {
 		return
+	}
+	if w.syntax.MaxKey == 0 && slices.ContainsFunc(t.Key.Parts, func(p IndexPart) bool { return p.Prefix > 0 }) {
+		t.Note("the prefix in %s; only whole values must differ", t.Key)
 	}
 	t.Key.early = true
 	for _, c := range t.Key.Columns() {
@@ -35,7 +41,7 @@ func (w *writer) keyLines(s *statement) {
 	key := s.Key
 	if s.counter != nil && w.syntax.Counters == AutoIncrement && (key == nil || key.Columns()[0] != s.counter) {
 		// The column must lead an index from the start.
-		s.lines = append(s.lines, "KEY "+w.dialect.Quote(s.counter.Name+"_counter")+" ("+w.dialect.Quote(s.counter.Name)+")")
+		s.lines = append(s.lines, "KEY "+w.dialect.Quote(w.names.legal(s.counter.Name, "_counter"))+" ("+w.dialect.Quote(s.counter.Name)+")")
 	}
 	switch {
 	case key == nil, !key.Primary, s.counter != nil && w.syntax.Counters == RowID:
@@ -129,7 +135,7 @@ func (w *writer) createIndex(t *Table, x *Index) string {
 
 func (w *writer) indexBody(t *Table, x *Index) string {
 	switch {
-	case x.tooLong:
+	case x.tooLong, x.Own.Garbled:
 		return ""
 	case x.Method == FullText && w.syntax.TextSearch != "":
 		texts := sqldb.Map(x.Parts, func(p IndexPart) string { return "coalesce(" + w.dialect.Quote(p.Column.Name) + ", '')" })
@@ -190,7 +196,7 @@ func (w *writer) indexPart(t *Table, x *Index, p IndexPart) string {
 		return ""
 	}
 	if w.syntax.MaxKey > 0 {
-		share := w.syntax.MaxKey/len(x.Parts) - otherKey
+		share := w.syntax.MaxKey/len(x.Parts) - scalarWidth
 		if !c.kept && !x.Unique && c.Type.hasLength() && (c.Type.Size == 0 || c.Type.Size > share) {
 			prefix = min(share, usualKey)
 		}

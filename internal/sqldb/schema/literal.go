@@ -78,13 +78,21 @@ func dateLiteral(text string, t *Type, to Dialect) string {
 	return to.Text(sqldb.CellText(cell))
 }
 
+// dateFunctions are those among Syntax.Functions that give no time of day.
+var dateFunctions = []string{"current_date", "curdate", "utc_date", "date"}
+
 // translateDefault returns "" if a default does not carry over.
 func translateDefault(c *Column, from, to Dialect) string {
 	n, t := parse(from.Syntax().Tokenize(c.Default.SQL)), c.Type
-	for n.op == opCast && n.args[0].op != opNumber || n.op == opCast && castKinds[n.text] != sqldb.Integer {
-		n = n.args[0]
+	cutsTime := false
+	// The column's own type does the work of a cast, unless that rounds a number or cuts off the time of day.
+	for n.op == opCast && (n.args[0].op != opNumber || castKinds[n.text] != sqldb.Integer) {
+		cutsTime, n = cutsTime || n.text == "date", n.args[0]
 	}
+	cutsTime = cutsTime || n.op == opCall && slices.Contains(dateFunctions, n.text)
 	switch {
+	case c.Default.Garbled, cutsTime && t.Kind != sqldb.Date:
+		return ""
 	case n.op == opList && len(n.args) == 0, n.op == opCall && n.text == "json_array" && len(n.args) == 0:
 		return "(" + to.Text("[]") + ")"
 	case n.op == opCall && n.text == "json_object" && len(n.args) == 0:
@@ -105,8 +113,7 @@ func translateDefault(c *Column, from, to Dialect) string {
 		if t.isNumber() && !t.takes(json.Number(sqldb.NormalNumber(value)), to) || t.Kind == sqldb.Text && t.Size > 0 && utf8.RuneCountInString(n.text) > t.Size {
 			return ""
 		}
-		if to.Syntax().MaxRow > 0 && (t.Kind == sqldb.JSON || t.isLarge()) {
-			// MySQL takes only an expression for a column that is stored outside the row.
+		if to.Syntax().BracketedDefaults && (t.Kind == sqldb.JSON || t.isLarge()) {
 			return "(" + value + ")"
 		}
 		return value

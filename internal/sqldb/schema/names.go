@@ -2,17 +2,36 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/jetferry/jetferry/internal/sqldb"
 )
+
+// Place returns the name that one of all the source's tables would have in this database.
+// Where there are no schemas, a name that several tables share gets its schema's name before it.
+func (d *Database) Place(name Name, all []Name) Name {
+	namespaces := d.Dialect.Syntax().Namespaces
+	shares := func(other Name) bool { return other.Schema != name.Schema && strings.EqualFold(other.Name, name.Name) }
+	switch {
+	case name.Schema == "", namespaces && name.Schema != d.DefaultSchema:
+		return name
+	case !namespaces && slices.ContainsFunc(all, shares):
+		return Name{Name: name.Schema + "_" + name.Name}
+	}
+	return Name{Name: name.Name}
+}
 
 // A namespace hands out names that differ, and that the destination takes.
 type namespace struct {
-	syntax *Syntax
-	taken  map[Name]bool
+	syntax       *Syntax
+	systemPrefix string
+	taken        map[Name]bool
 }
 
-func newNamespace(syntax *Syntax, taken ...Name) namespace {
-	n := namespace{syntax, map[Name]bool{}}
+func newNamespace(syntax *Syntax, systemPrefix string, taken []Name) namespace {
+	n := namespace{syntax, systemPrefix, map[Name]bool{}}
 	for _, name := range taken {
 		n.taken[n.folded(name)] = true
 	}
@@ -36,14 +55,31 @@ func (n namespace) claim(schema string, choices ...string) string {
 		if choice == "" && suffix == "" {
 			continue
 		}
-		if limit := n.syntax.MaxName - len(suffix); n.syntax.MaxName > 0 && len(choice) > limit {
-			choice = strings.ToValidUTF8(choice[:limit], "")
-		}
-		if key := n.folded(Name{schema, choice + suffix}); !n.taken[key] {
+		name := n.legal(choice, suffix)
+		if key := n.folded(Name{schema, name}); !n.taken[key] {
 			n.taken[key] = true
-			return choice + suffix
+			return name
 		}
 	}
+}
+
+// legal returns the nearest name to stem + suffix that the destination takes. It keeps the whole suffix.
+func (n namespace) legal(stem, suffix string) string {
+	if n.systemPrefix != "" && strings.HasPrefix(strings.ToLower(stem+suffix), n.systemPrefix) {
+		stem = "_" + stem
+	}
+	tooLong := func(name string) bool {
+		bytes, chars := n.syntax.MaxNameBytes, n.syntax.MaxNameChars
+		return bytes > 0 && len(name) > bytes || chars > 0 && utf8.RuneCountInString(name) > chars
+	}
+	for tooLong(stem + suffix) {
+		_, last := utf8.DecodeLastRuneInString(stem)
+		stem = stem[:len(stem)-last]
+	}
+	if n.syntax.NotInName == nil {
+		return stem + suffix
+	}
+	return n.syntax.NotInName.ReplaceAllString(stem+suffix, "_")
 }
 
 // nameTables gives the tables of the default schema their names first.
@@ -58,15 +94,11 @@ func (w *writer) nameTables() {
 }
 
 func (w *writer) nameTable(t *Table) {
-	choices := []string{t.To.Name}
-	if !w.syntax.Namespaces && t.To.Schema != "" {
-		t.To.Schema, choices = "", append(choices, t.To.Schema+"_"+t.To.Name)
-	}
-	t.To.Name = w.names.claim(t.To.Schema, choices...)
+	t.To.Name = w.names.claim(t.To.Schema, t.To.Name)
 	if t.To.Name != t.From.Name || t.From.Schema != "" && !w.syntax.Namespaces {
 		t.Note("its name; it becomes %s", t.To)
 	}
-	columns := newNamespace(w.syntax)
+	columns := newNamespace(w.syntax, "", sqldb.Map(w.syntax.SystemColumns, func(name string) Name { return Name{Name: name} }))
 	for _, c := range t.Columns {
 		c.Name = columns.claim("", c.Name)
 		if c.Name != c.Source.Name {

@@ -66,8 +66,7 @@ func FieldTypes(ctx context.Context, to sqldb.Target, table Name, fields, indexe
 	for _, c := range t.Columns {
 		types[c.Name] = w.columnType(t, c)
 	}
-	// The user runs these by hand, so they must not make what is there.
-	return types, w.withoutExisting(), nil
+	return types, w.Before, nil
 }
 
 // keepCopies leaves a table with a column for each field that is a copy, and nothing but an index on some.
@@ -90,14 +89,4 @@ func (t *Table) keepCopies(origin Origin, fields, indexed []string) {
 		}
 	}
 	t.Columns, t.Indexes, t.ForeignKeys, t.Checks = copies, []*Index{key}, nil, nil
-}
-
-func (w *writer) withoutExisting() []string {
-	before := w.Before
-	for _, object := range w.from.Objects {
-		if slices.Contains(w.to.Taken, object.Name) {
-			before = slices.DeleteFunc(before, func(statement string) bool { return statement == object.SQL })
-		}
-	}
-	return before
 }

@@ -57,6 +57,9 @@ func Empty(d sqldb.Dialect) *Database {
 
 // Describe returns one of Tables.
 func (r *Reader) Describe(ctx context.Context, name Name) (*sqldb.Table, error) {
+	if strings.Contains(name.Schema, ".") {
+		return nil, fmt.Errorf("table %q is in the schema %q, whose dot a definition cannot name; rename the schema, or leave the table out with --exclude", name.Name, name.Schema)
+	}
 	described, err := r.Conn.Describe(ctx, name.String())
 	if err == nil && described.Name != name.Name {
 		err = fmt.Errorf("its name also stands for %s; leave it out with --exclude", described.SQL)

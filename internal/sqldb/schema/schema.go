@@ -5,6 +5,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,8 +27,8 @@ type Database struct {
 	// Taken lists the names in use, of tables, indexes, types and constraints.
 	Taken      []Name
 	Collations []string
-	// SkipsChecks says that this user may write with key checks off.
-	SkipsChecks bool
+	// SkipsChecks says that this user may write with key checks off, and SkipsTriggers that triggers are then off too.
+	SkipsChecks, SkipsTriggers bool
 	// Rewriting lists the tables with triggers that can change a row, and that are off along with the key checks.
 	Rewriting []Name
 	// Objects holds the types, sequences and extensions that can be created, by the ids in Needs.
@@ -52,6 +53,8 @@ type Definition struct {
 	SQL string
 	// Needs has the ids of the objects that it names. An id that is not in Database.Objects describes one that cannot be created.
 	Needs []string
+	// Garbled says that the catalogue may show other text than the server uses, so that SQL must not be carried over.
+	Garbled bool
 }
 
 // An Object is created before the tables that need it, and only in the same kind of database.
@@ -106,7 +109,7 @@ type Column struct {
 	Source *sqldb.Column
 	// Name is that at the destination. It is empty if an existing table has no place for the column.
 	Name string
-	// Type serves where Own does not. The columns at both ends of a foreign key come to share one.
+	// Type is what the destination declares unless it can keep Own. The columns at both ends of a foreign key come to share one.
 	Type *Type
 	// Own is the type as the source declares it, and Collation what it adds to that.
 	Own       Definition
@@ -132,15 +135,19 @@ type Column struct {
 	// declared is the type at the destination, and kept says that it is the source's own.
 	declared string
 	kept     bool
-	// needsLength says that it gets an index which it does not have in the source.
+	// needsLength says that it is a long text or blob that gets a new index, for which MySQL needs a length.
 	needsLength bool
 }
+
+func (c *Column) declaredInSource() string { return cmp.Or(c.Source.Type, "(none)") }
 
 // A Counter numbers new rows.
 type Counter struct {
 	Next, Step int64
 	// Skips says that Next is more than one above the highest value. It is known where the destination cannot be told Next.
 	Skips bool
+	// Limited says that it stops, or starts again, before the limit of its type.
+	Limited bool
 	// Own declares it in the same kind of database. Where it is empty, Default does so if there is one.
 	Own string
 	// Sequence is the id of the object that Default draws on, and Owned says that it goes with the column.
@@ -162,7 +169,7 @@ type Index struct {
 	// Extras names what only Own has, such as "DEFERRABLE".
 	Extras string
 
-	// early says that the load needs it, and tooLong that the destination cannot hold its values.
+	// early says that it is created before the load, which needs it. tooLong says that its values do not fit in an index there.
 	early, tooLong bool
 }
 
@@ -203,6 +210,9 @@ type ForeignKey struct {
 	MatchFull bool
 	// Unchecked says that some rows may break it.
 	Unchecked bool
+
+	// broken says that some row has no parent, or would have none if text were compared exactly.
+	broken bool
 
 	// References is the parent, once the key is known to be carried over.
 	References *Table

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,6 +27,9 @@ func (r *Reader) Survey(ctx context.Context, t *Table, to *Database) error {
 	if err != nil || t.Existing != nil {
 		return err
 	}
+	if err := r.surveyForeignKeys(ctx, t, to); err != nil {
+		return err
+	}
 	if err := r.surveyCounters(ctx, t, to); err != nil || r.Product == to.Product {
 		return err
 	}
@@ -35,7 +37,7 @@ func (r *Reader) Survey(ctx context.Context, t *Table, to *Database) error {
 }
 
 func (r *Reader) keepType(t *Table, c *Column, to *Database) {
-	if r.Dialect != to.Dialect || r.missing(c.Own.Needs) != "" || c.needsLength && to.Dialect.Syntax().MaxKey > 0 {
+	if r.Dialect != to.Dialect || c.Own.Garbled || r.missing(c.Own.Needs) != "" || c.needsLength && to.Dialect.Syntax().MaxKey > 0 {
 		return
 	}
 	var lost string
@@ -96,11 +98,12 @@ func (r *Reader) Scan(ctx context.Context, t *Table, columns []*Column, conditio
 	return nil
 }
 
+// rows returns what follows FROM. It names the table own_rows.
 func (t *Table) rows() string {
 	if t.Query != "" {
 		return "(" + t.Query + ") own_rows"
 	}
-	return t.Source.SQL
+	return t.Source.SQL + " own_rows"
 }
 
 func (c *Column) observe(t *Table, cell sqldb.Cell, to *Database) {
@@ -114,12 +117,12 @@ func (c *Column) observe(t *Table, cell sqldb.Cell, to *Database) {
 		return
 	}
 	if c.kept && !c.takesOwn(v) {
-		t.Note("the type %s of %s, since it holds %s", c.Source.Type, c.Source.Name, item.Preview(v))
+		c.noteMisfit(t, v)
 		c.kept, c.declared, c.Type = false, "", c.Type.widened()
 	}
-	for !c.kept && !c.Type.takes(v, to.Dialect) {
+	for !c.kept && (!c.Type.takes(v, to.Dialect) || c.Type.losesMembers(cell, to.Dialect)) {
 		if c.Type.Wider == nil {
-			t.Note("the type %s of %s, since it holds %s", cmp.Or(c.Source.Type, "(none)"), c.Source.Name, item.Preview(v))
+			c.noteMisfit(t, v)
 		}
 		longest := c.Type.Longest
 		c.Type = c.Type.widened()
@@ -132,6 +135,20 @@ func (c *Column) observe(t *Table, cell sqldb.Cell, to *Database) {
 		length = length/2 - 1
 	}
 	c.Type.Longest = max(c.Type.Longest, length)
+}
+
+// noteMisfit quotes no free text, since notes are written to files and a row may hold a secret.
+func (c *Column) noteMisfit(t *Table, v any) {
+	value := item.Preview(v)
+	switch {
+	case c.Type.Kind == sqldb.JSON:
+		value = "JSON that the destination would refuse or change"
+	case c.Type.Kind == sqldb.Text && c.Type.Labels == nil:
+		value = "text that the destination would refuse, such as a NUL character"
+	case c.Type.Kind == sqldb.Any:
+		value = "a value of another type"
+	}
+	t.Note("the type %s of %s, since it holds %s", c.declaredInSource(), c.Source.Name, value)
 }
 
 // takesOwn reports whether a column of the same type would take a value that this one holds. It does not take a zero date.
@@ -160,7 +177,7 @@ func (r *Reader) surveyCounters(ctx context.Context, t *Table, to *Database) err
 }
 
 // surveyChecks finds the checks that some row would break if text were compared exactly.
-func (r *Reader) surveyChecks(ctx context.Context, t *Table) error {
+func (r *Reader) surveyChecks(ctx context.Context, t *Table) (err error) {
 	for i, check := range t.Checks {
 		readsLooseText := false
 		exact := printer{table: t, from: r.Dialect, to: r.Dialect, name: func(c *Column) string {
@@ -174,11 +191,46 @@ func (r *Reader) surveyChecks(ctx context.Context, t *Table) error {
 		if !ok || !readsLooseText {
 			continue
 		}
-		found, err := sqldb.QueryText(ctx, r.Conn, "SELECT 1 FROM "+t.rows()+" WHERE NOT ("+condition+") LIMIT 1")
+		t.Checks[i].loose, err = r.anyRow(ctx, t, "NOT ("+condition+")")
 		if err != nil {
-			return fmt.Errorf("read the rows of %q: %w", t.From, err)
+			return err
 		}
-		t.Checks[i].loose = len(found) > 0
 	}
 	return nil
+}
+
+// surveyForeignKeys finds the keys that some row would break at the destination. That row's text may equal its parent's only
+// by a collation, or it may have no parent, since SQLite checks foreign keys only for a program that asks.
+func (r *Reader) surveyForeignKeys(ctx context.Context, t *Table, to *Database) (err error) {
+	for _, k := range t.ForeignKeys {
+		losesCollation := slices.ContainsFunc(k.Columns, func(c *Column) bool { return c.Loose && !c.kept })
+		if !losesCollation && !r.Dialect.Traits().DynamicTypes || len(k.Targets) != len(k.Columns) || !slices.Contains(r.Tables, k.Parent) {
+			continue
+		}
+		var given, equal []string
+		for i, c := range k.Columns {
+			own, target := "own_rows."+c.Source.SQL(), "parent."+r.Dialect.Quote(k.Targets[i])
+			// The plain comparison can use the parent's index.
+			given, equal = append(given, own+" IS NOT NULL"), append(equal, target+" = "+own)
+			if r.Dialect != to.Dialect && c.Type.Kind == sqldb.Text {
+				equal = append(equal, r.Dialect.ExactText(target)+" = "+r.Dialect.ExactText(own))
+			}
+		}
+		parent := sqldb.Qualify(r.Dialect, k.Parent.Schema, k.Parent.Name)
+		k.broken, err = r.anyRow(ctx, t, fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s parent WHERE %s)",
+			strings.Join(given, " AND "), parent, strings.Join(equal, " AND ")))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// anyRow reports whether a condition holds for some row.
+func (r *Reader) anyRow(ctx context.Context, t *Table, condition string) (bool, error) {
+	found, err := sqldb.QueryText(ctx, r.Conn, "SELECT 1 FROM "+t.rows()+" WHERE "+condition+" LIMIT 1")
+	if err != nil {
+		return false, fmt.Errorf("read the rows of %q: %w", t.From, err)
+	}
+	return len(found) > 0, nil
 }

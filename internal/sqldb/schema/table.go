@@ -39,8 +39,14 @@ func (w *writer) createTable(t *Table) {
 		options = t.Options
 	}
 	s.options = append([]string{options}, s.options...)
-	s.options = append(s.options, w.comment(s, "TABLE "+w.quote(t.To), t.Comment))
-	create := fmt.Sprintf("CREATE TABLE %s (\n  %s\n)", w.quote(t.To), strings.Join(s.lines, ",\n  "))
+	head, comment := "CREATE TABLE "+w.quote(t.To), w.comment(s, "TABLE "+w.quote(t.To), t.Comment)
+	if w.syntax.Comments == CommentText {
+		// SQLite keeps nothing that follows the last bracket.
+		head = words(head, comment)
+	} else {
+		s.options = append(s.options, comment)
+	}
+	create := fmt.Sprintf("%s (\n  %s\n)", head, strings.Join(s.lines, ",\n  "))
 	w.Before = append(append(w.Before, words(create, words(s.options...))), s.following...)
 }
 
@@ -54,20 +60,22 @@ func (w *writer) column(s *statement, c *Column) string {
 	declared, notNull, allowed := w.columnType(s.Table, c), "", ""
 	if c.NotNull {
 		notNull = "NOT NULL"
-	} else if c.kept && c.Source.Kind == sqldb.Instant && w.syntax.OnUpdate {
-		// An older MySQL would make a TIMESTAMP NOT NULL.
-		notNull = "NULL"
 	}
 	if labels := c.Type.Labels; labels != nil && !w.syntax.EnumTypes && !w.syntax.EnumColumns {
 		allowed = fmt.Sprintf("CHECK (%s IN (%s))", name, strings.Join(sqldb.Map(labels, w.dialect.Text), ", "))
 	}
 	comment := w.comment(s, "COLUMN "+w.quote(s.To)+"."+name, c.Comment)
 	if generated := w.generated(s, c); generated != "" {
-		if w.syntax.FixedOperands {
+		if c.NotNull && w.syntax.FixedOperands && !w.same {
 			// MariaDB takes no NOT NULL here.
-			notNull = w.generatedNotNull(s, c)
+			s.Note("NOT NULL on the generated column %s", c.Source.Name)
+			notNull = ""
 		}
 		return words(name, declared, generated, notNull, comment, allowed)
+	}
+	if !c.NotNull && c.kept && c.Source.Kind == sqldb.Instant && w.syntax.OnUpdate {
+		// An older MySQL would make a TIMESTAMP NOT NULL.
+		notNull = "NULL"
 	}
 	filled := w.counter(s, c)
 	if filled == "" {
@@ -77,17 +85,6 @@ func (w *writer) column(s *statement, c *Column) string {
 		declared = "INTEGER"
 	}
 	return words(name, declared, notNull, filled, w.onUpdate(s.Table, c), comment, allowed)
-}
-
-func (w *writer) generatedNotNull(s *statement, c *Column) string {
-	switch {
-	case !c.NotNull:
-	case w.same:
-		return "NOT NULL"
-	default:
-		s.Note("NOT NULL on the generated column %s", c.Source.Name)
-	}
-	return ""
 }
 
 func (w *writer) columnType(t *Table, c *Column) string {
@@ -131,6 +128,9 @@ func (w *writer) byDefault(t *Table, c *Column) string {
 	case "NULL":
 		return ""
 	}
+	if w.syntax.ClockUUIDs && w.from.Dialect != w.dialect && value == w.dialect.Function(RandomUUID, c.Type) {
+		t.Note("that the default of %s is random; the destination's UUIDs come from its clock, and can be guessed", c.Source.Name)
+	}
 	return "DEFAULT " + value
 }
 
@@ -164,8 +164,8 @@ func (w *writer) generated(s *statement, c *Column) string {
 	if expression == "" {
 		return ""
 	}
-	// A row is found by the key that it was given.
-	carried := s.Key == nil || !slices.Contains(s.Key.Columns(), c)
+	// A key column is copied as data, since the load finds each row by the key that it writes.
+	carried := !c.Generated.Garbled && (s.Key == nil || !slices.Contains(s.Key.Columns(), c))
 	if carried && (!c.kept || !w.verbatim(c.Generated)) {
 		p := w.printer(s)
 		named := p.name
@@ -191,7 +191,7 @@ func (w *writer) generated(s *statement, c *Column) string {
 }
 
 func (w *writer) check(s *statement, check Check) {
-	condition, ok := check.SQL, !check.loose && (!check.Unchecked || w.same && w.syntax.Unchecked)
+	condition, ok := check.SQL, !check.loose && !check.Garbled && (!check.Unchecked || w.same && w.syntax.Unchecked)
 	if ok && !w.verbatim(check.Definition) {
 		condition, ok = w.printer(s).translateCondition(check.SQL)
 	}
@@ -224,6 +224,8 @@ func (w *writer) comment(s *statement, subject, text string) string {
 		return "/* " + strings.ReplaceAll(text, "*/", "* /") + " */"
 	case utf8.RuneCountInString(text) > maxComment && !w.same:
 		s.Note("the comment on %s, which is too long", subject)
+	case strings.ContainsFunc(text, func(r rune) bool { return utf8.RuneLen(r) == utf8.UTFMax }):
+		s.Note("the comment on %s, in which the destination would store ? for a character such as an emoji", subject)
 	default:
 		return "COMMENT " + w.dialect.Text(text)
 	}

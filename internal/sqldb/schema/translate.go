@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -37,7 +38,7 @@ func newWriter(from, to *Database, tables []*Table) *writer {
 	syntax := to.Dialect.Syntax()
 	return &writer{
 		from: from, to: to, dialect: to.Dialect, syntax: syntax, tables: tables,
-		names: newNamespace(syntax, to.Taken...), same: from.Product == to.Product, made: map[string]bool{},
+		names: newNamespace(syntax, syntax.SystemPrefix, to.Taken), same: from.Product == to.Product, made: map[string]bool{},
 	}
 }
 
@@ -58,6 +59,7 @@ func Translate(from, to *Database, tables []*Table) DDL {
 	}
 	w.addForeignKeys()
 	w.remainingObjects()
+	w.noteFreeSequences()
 	w.noteCollations()
 	w.Notes = slices.Concat(from.Notes, w.Notes, NotesByKind(w.updated))
 	for _, t := range tables {
@@ -91,11 +93,16 @@ func (d *Database) missing(needs []string) string {
 // verbatim reports whether the destination takes a definition as it is, and if so creates what that needs.
 func (w *writer) verbatim(d Definition) bool {
 	// MariaDB prints the default of a binary column as raw bytes.
-	if !w.same || d.SQL == "" || !utf8.ValidString(d.SQL) || w.from.missing(d.Needs) != "" {
+	if !w.same || d.SQL == "" || d.Garbled || !utf8.ValidString(d.SQL) || w.from.missing(d.Needs) != "" {
 		return false
 	}
 	w.createObjects(d.Needs)
 	return true
+}
+
+// has reports whether the name of a type or a sequence is in use.
+func (d *Database) has(object *Object) bool {
+	return object.Kind != "extension" && slices.Contains(d.Taken, d.Place(object.Name, nil))
 }
 
 func (w *writer) createObjects(ids []string) {
@@ -105,6 +112,10 @@ func (w *writer) createObjects(ids []string) {
 		}
 		w.made[id] = true
 		object := w.from.Objects[id]
+		if w.to.has(object) {
+			w.Notes = append(w.Notes, fmt.Sprintf("the %s %s, since the destination has that name already; what it names there is used", object.Kind, object.Name))
+			continue
+		}
 		w.createObjects(object.Needs)
 		w.createSchema(object.Name.Schema)
 		w.Before, w.Notes = append(w.Before, object.SQL), append(w.Notes, object.Notes...)

@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
 // A Type says what a column holds, in terms that every dialect can declare.
 type Type struct {
-	// Kind is neither Other nor Array. Size, Scale and the next line are as in sqldb.Column.
+	// These fields are as in sqldb.Column, but Kind is neither Other nor Array.
 	Kind                               sqldb.Kind
 	Size, Scale                        int
 	Scaled, Unsigned, Padded, Verbatim bool
@@ -20,6 +21,8 @@ type Type struct {
 	Name   Name
 	// StandIn says that the type keeps the values but not their meaning, as text does for an interval.
 	StandIn bool
+	// Guessed says that neither a declaration nor a value tells the type.
+	Guessed bool
 	// Wider takes the place of this type if some row does not fit. By default that is text.
 	Wider *Type
 	// Longest is the length in characters of the longest value, if that is more than ShortKey. It is known for keys.
@@ -85,8 +88,7 @@ func (t *Type) comparesWith(other *Type) bool {
 func (t *Type) takes(v any, to Dialect) bool {
 	text, isText := v.(string)
 	column := &sqldb.Column{Dialect: to, Kind: t.Kind, Size: t.Size, Scale: t.Scale, Scaled: t.Scaled, Unsigned: t.Unsigned}
-	// MySQL has no JSON that keeps its text.
-	column.Verbatim = t.Verbatim && to.Syntax().MaxRow == 0
+	column.Verbatim = t.Verbatim && !to.Syntax().ParsedJSON
 	dynamic := to.Traits().DynamicTypes
 	switch {
 	case t.Labels != nil:
@@ -97,13 +99,22 @@ func (t *Type) takes(v any, to Dialect) bool {
 		return true
 	case dynamic && column.HoldsDates():
 		column.Kind = sqldb.Timestamp
-	case t.Kind == sqldb.Decimal && !t.Scaled && to.Syntax().MaxRow > 0:
+	case t.Kind == sqldb.Decimal && !t.Scaled && to.Syntax().BoundedDecimals:
 		column.Size, column.Scale, column.Scaled = MaxDigits, MaxScale, true
 	case t.Kind == sqldb.Decimal && dynamic:
 		column.Verbatim = true
 	}
 	_, err := column.Encode(v, false)
 	return err == nil
+}
+
+// losesMembers reports whether a cell is JSON that repeats a name in an object, of which the destination would keep only the last.
+func (t *Type) losesMembers(cell sqldb.Cell, to Dialect) bool {
+	if t.Kind != sqldb.JSON || !t.Verbatim || !to.Syntax().ParsedJSON {
+		return false
+	}
+	_, err := item.Decode([]byte(sqldb.CellText(cell)))
+	return err != nil
 }
 
 // widened returns the type for a column that holds a value which t does not take.
@@ -127,6 +138,10 @@ func merged(a, b *Type) *Type {
 	t := *a
 	t.Longest, t.StandIn = max(a.Longest, b.Longest), a.StandIn || b.StandIn
 	switch {
+	case b.Guessed:
+		return a
+	case a.Guessed:
+		return b
 	case a.Kind != b.Kind && a.isNumber() && b.isNumber():
 		return &Type{Kind: sqldb.Decimal}
 	case a.Kind == sqldb.Boolean && b.Kind == sqldb.Integer:

@@ -16,6 +16,7 @@ var ddlSyntax = schema.Syntax{
 	},
 	CharLength:        "length",
 	CaselessNames:     true,
+	SystemPrefix:      "sqlite_",
 	RichIndexes:       true,
 	InlineForeignKeys: true,
 	Deferrable:        true,

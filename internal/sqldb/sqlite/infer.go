@@ -39,6 +39,7 @@ func inferTypes(catalog *sqldb.Catalog, t *schema.Table) {
 		c.Type = held.portableType(c.Source)
 		c.Type.Longest = held.longest
 		numbers := held.integers || held.reals
+		c.Type.Guessed = c.Source.Kind == sqldb.Any && !numbers && !held.texts && !held.blobs
 		switch {
 		case held.blobs && numbers:
 			c.Encoding = sqldb.Base64

@@ -44,11 +44,11 @@ func (d dialect) ReadTable(catalog *sqldb.Catalog, t *schema.Table, _, to *schem
 	}
 	readIndexStatements(catalog, t)
 	for _, k := range t.ForeignKeys {
-		resolveParent(catalog, t, k)
+		resolveParent(catalog, k)
 	}
 	for _, c := range t.Columns {
 		if c.Source.AutoIncrement {
-			readCounter(catalog, t, c, strings.Contains(strings.ToUpper(found[0][0]), "AUTOINCREMENT"))
+			readCounter(catalog, t, c, hasWord(body, "AUTOINCREMENT"))
 		}
 		if to.Dialect == d {
 			// A column with no type takes what its own type does not.
@@ -59,6 +59,11 @@ func (d dialect) ReadTable(catalog *sqldb.Catalog, t *schema.Table, _, to *schem
 	if to.Dialect != d && t.Existing == nil {
 		inferTypes(catalog, t)
 	}
+}
+
+// hasWord looks for a keyword at any depth of brackets.
+func hasWord(tokens schema.Tokens, word string) bool {
+	return slices.ContainsFunc(tokens, func(t schema.Token) bool { return t.Is(word) || hasWord(t.Inside, word) })
 }
 
 // portableDefault puts brackets only around an expression.
@@ -129,9 +134,8 @@ func readIndexStatements(catalog *sqldb.Catalog, t *schema.Table) {
 	}
 }
 
-// resolveParent spells the parent and its columns as the catalogue does, and looks for rows that break the key,
-// since SQLite checks foreign keys only for a program that asks.
-func resolveParent(catalog *sqldb.Catalog, t *schema.Table, k *schema.ForeignKey) {
+// resolveParent spells the parent and its columns as the catalogue does. It leaves no Targets if the parent lacks one.
+func resolveParent(catalog *sqldb.Catalog, k *schema.ForeignKey) {
 	columns := catalog.Rows(`SELECT p.name, c.name, c.pk FROM sqlite_schema p, pragma_table_xinfo(p.name) c
 		WHERE p.type = 'table' AND p.name = ? COLLATE NOCASE ORDER BY c.pk`, k.Parent.Name)
 	implicit, found := len(k.Targets) == 0, 0
@@ -145,23 +149,16 @@ func resolveParent(catalog *sqldb.Catalog, t *schema.Table, k *schema.ForeignKey
 			found++
 		}
 	}
-	if found != len(k.Columns) || found != len(k.Targets) || t.Existing != nil {
-		return
+	if found != len(k.Targets) {
+		k.Targets = nil
 	}
-	var given, equal []string
-	for i, c := range k.Columns {
-		given = append(given, "c."+c.Source.SQL()+" IS NOT NULL")
-		equal = append(equal, "p."+Dialect.Quote(k.Targets[i])+" = c."+c.Source.SQL())
-	}
-	orphans := catalog.Rows("SELECT 1 FROM " + t.Source.SQL + " c WHERE " + strings.Join(given, " AND ") +
-		" AND NOT EXISTS (SELECT 1 FROM " + Dialect.Quote(k.Parent.Name) + " p WHERE " + strings.Join(equal, " AND ") + ") LIMIT 1")
-	k.Unchecked = len(orphans) > 0
 }
 
-func readCounter(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column, remembers bool) {
+// readCounter takes the ids of deleted rows into account if the table has AUTOINCREMENT.
+func readCounter(catalog *sqldb.Catalog, t *schema.Table, c *schema.Column, autoIncrement bool) {
 	c.Counter, c.NotNull = &schema.Counter{Next: 1, Step: 1}, true
 	highest := catalog.Rows("SELECT max(" + c.Source.SQL() + ") FROM " + t.Source.SQL)
-	if remembers && len(catalog.Rows("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_sequence'")) > 0 {
+	if autoIncrement {
 		c.Counter.Own = "AUTOINCREMENT"
 		highest = append(highest, catalog.Rows("SELECT seq FROM sqlite_sequence WHERE name = ?", t.Source.Name)...)
 	}
