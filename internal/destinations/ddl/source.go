@@ -2,10 +2,13 @@ package ddl
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/charset"
@@ -59,7 +62,7 @@ func (s source) Read(_ context.Context, _ connector.Query, emit func(connector.R
 	if err != nil {
 		return fmt.Errorf("%s:%w", name, err)
 	}
-	definitions, err := parse(string(text), s.dialect)
+	definitions, err := parse(withLineFeeds(string(text)), s.dialect)
 	if err != nil {
 		return fmt.Errorf("%s:%w", name, err)
 	}
@@ -70,4 +73,12 @@ func (s source) Read(_ context.Context, _ connector.Query, emit func(connector.R
 		}
 	}
 	return nil
+}
+
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)
+
+// withLineFeeds undoes the line ends that an editor or Git has given a file, which would change a string of several lines.
+// It goes by the first line, so that a file with line feeds keeps the carriage returns in its strings.
+func withLineFeeds(sql string) string {
+	return strings.ReplaceAll(sql, cmp.Or(lineEnd.FindString(sql), "\n"), "\n")
 }

@@ -34,7 +34,7 @@ func TestEachStatementNamesItsObject(t *testing.T) {
 		CREATE UNIQUE INDEX BY_NAME ON ONLY sales."Order ""Items""" (name);
 		ALTER TABLE ONLY t ADD CONSTRAINT "Fk" FOREIGN KEY (a, b) REFERENCES u (a, b)`))
 	assert.Equal(t, []string{"table \"a`b\"", "index Words on Film"}, objectsIn(t, mysql.Dialect,
-		"# it's\nCREATE TABLE `a``b` (x text DEFAULT 'it\\'s;');\r\nCREATE FULLTEXT INDEX Words ON Film (x);\r\n"))
+		"--\n# it's\nCREATE TABLE `a``b` (x text DEFAULT 'it\\'s;');\r\nCREATE FULLTEXT INDEX Words ON Film (x);\r\n"))
 }
 
 func TestWhatCannotBeUndoneIsRefusedWithItsLine(t *testing.T) {
@@ -55,6 +55,8 @@ func TestWhatCannotBeUndoneIsRefusedWithItsLine(t *testing.T) {
 		"CREATE TABLE T (other int)":                            "line 1 creates table t already",
 		"CREATE TABLE u (name text DEFAULT 'x);":                "never closed",
 		"/* CREATE TABLE u (id int);":                           "never closed",
+		"CREATE TABLE u (\u00a0id int)":                         "invisible character U+00A0",
+		"\ufeffCREATE TABLE u (id int)":                         "invisible character U+FEFF",
 		"CREATE TYPE u AS ENUM ($$a);":                          "never closed",
 	} {
 		_, err := parse("CREATE TABLE t (id int);\n\n"+sql, postgres.Dialect)

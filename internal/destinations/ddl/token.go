@@ -2,8 +2,10 @@ package ddl
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/jetferry/jetferry/internal/template"
@@ -30,7 +32,7 @@ func tokenize(sql string, syntax template.QuerySyntax) (tokens []token, _ error)
 	pattern := regexp.MustCompile(`^(?:(\s+|` + syntax.Ignored + `)|(` + syntax.Strings + `)|([\pL\d_][\pL\pM\d_$]*))`)
 	for at := 0; at < len(sql); {
 		rest := sql[at:]
-		_, size := utf8.DecodeRuneInString(rest)
+		first, size := utf8.DecodeRuneInString(rest)
 		t := token{text: rest[:size], start: at}
 		found := pattern.FindStringSubmatch(rest)
 		if found != nil {
@@ -38,6 +40,9 @@ func tokenize(sql string, syntax template.QuerySyntax) (tokens []token, _ error)
 		}
 		unclosed, skipped := false, false
 		switch {
+		case found == nil && unicode.In(first, unicode.Z, unicode.Cf):
+			// The database would take it for part of a name.
+			return append(tokens, t), fmt.Errorf("this line has the invisible character %U outside quotes; delete it, or type a plain space", first)
 		case found == nil:
 			unclosed = strings.ContainsAny(t.text, "'\"`") || strings.HasPrefix(rest, "/*")
 		case found[2] != "" && t.text[0] == '$':

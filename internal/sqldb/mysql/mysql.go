@@ -28,7 +28,7 @@ var traits = sqldb.Traits{
 	QuerySyntax: template.QuerySyntax{
 		// A backslash is an escape in both kinds of string.
 		Strings: `'(?s:[^'\\]|\\.|'')*'|"(?s:[^"\\]|\\.|"")*"`,
-		Ignored: "`[^`]*`" + `|(?:--[ \t]|#).*|(?s:/\*.*?\*/)`,
+		Ignored: "`[^`]*`" + `|(?:--(?m:[ \t\r]|$)|#).*|(?s:/\*.*?\*/)`,
 	},
 	Schemas:          true,
 	UpdateLock:       "FOR UPDATE",
