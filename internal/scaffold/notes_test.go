@@ -106,3 +106,27 @@ func TestATableIsNeverPairedWithTheCopyOfAnother(t *testing.T) {
 	assert.Equal(t, []string{"U", "a_t"}, first.Created)
 	assert.Equal(t, []string{"u_2", "b_t"}, second.Created)
 }
+
+func TestWhatOnlyMySQLHasIsListed(t *testing.T) {
+	from, to := sqltest.MySQL(t), sqltest.Postgres(t)
+	from.Exec("CREATE TABLE country (code varchar(2) PRIMARY KEY, hidden int INVISIBLE)", "INSERT INTO country VALUES ('DE')",
+		"CREATE TABLE city (name varchar(20), country varchar(2), PRIMARY KEY (name(5)), FOREIGN KEY (country) REFERENCES country (code))",
+		"INSERT INTO city VALUES ('Bonn', 'de')")
+	result, _ := build(t, from, to, Options{})
+
+	notes := strings.Join(result.NotCarried, "\n")
+	assert.Contains(t, notes, "country: that hidden is INVISIBLE")
+	assert.Regexp(t, "city: the foreign key .* since some row has no parent with exactly its value", notes)
+	assert.Regexp(t, "city: the prefix in .*; only whole values must differ", notes)
+}
+
+func TestASchemaWithADotIsRefused(t *testing.T) {
+	from := sqltest.Postgres(t)
+	from.Exec(`CREATE SCHEMA "a.b"; CREATE TABLE "a.b".t (n int)`)
+	target, _ := dialects.Parse(from.URL, "")
+	source, err := schema.Open(t.Context(), target)
+	require.NoError(t, err)
+	defer source.Close()
+	_, err = source.Describe(t.Context(), source.Tables[0])
+	assert.ErrorContains(t, err, "whose dot a definition cannot name")
+}
