@@ -58,6 +58,10 @@ func (d *discovery) readChangesOrScan(ctx context.Context) error {
 		return d.scanSource(ctx)
 	}
 	d.changes, d.checker.firstChecked = follow.Changes, true
+	// Otherwise the first insert after many updates would wait for all their keys to be named.
+	if _, err := d.leader.Holders(ctx, "", d.checker.holders.nameKeys); err != nil {
+		return err
+	}
 	if err := d.readRows(ctx, d.changes.Rows, d.considerRow); err != nil {
 		return err
 	}

@@ -130,8 +130,8 @@ func (f *follower) start(ctx context.Context) error {
 	if err := f.firstRound(ctx); err != nil {
 		return err
 	}
-	for _, m := range f.members {
-		m.KeepIndex()
+	if err := f.buildIndexes(ctx); err != nil {
+		return err
 	}
 	f.reported = time.Now()
 	slog.Info("following; `jetferry wait` returns once the destination has caught up", "migrations", len(f.members))

@@ -8,7 +8,6 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/kv"
-	"github.com/jetferry/jetferry/internal/sources"
 )
 
 // A scope says which work a round takes on.
@@ -41,7 +40,7 @@ func (f *follower) firstRound(ctx context.Context) error {
 		// A follower that is started again and again adds nothing to the history.
 		run.options.Follow = &discover.Follow{Window: !m.isNew && !o.Update && !o.Force, Allowed: f.allowed, Log: m.log}
 		if !run.retries {
-			run.options.Follow.Changes = &discover.Changes{Rows: sources.ReaderFunc(new(sources.Buffer).Flush)}
+			run.options.Follow.Changes = noChanges()
 		}
 		runs = append(runs, run)
 	}
@@ -53,6 +52,26 @@ func (f *follower) firstRound(ctx context.Context) error {
 	}
 	return nil
 }
+
+// slowIndex is the number of items from which an index takes a noticeable time to build.
+const slowIndex = 20_000
+
+// buildIndexes gives each large table a run with no changes, so that the first real one need not wait for its index.
+func (f *follower) buildIndexes(ctx context.Context) error {
+	changes := map[*member]*discover.Changes{}
+	for _, m := range f.members {
+		m.KeepIndex()
+		if m.isLogged() && m.tally.Total() >= slowIndex {
+			changes[m] = noChanges()
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return f.lead(ctx, f.planRuns(whatIsDue, changes), false)
+}
+
+func noChanges() *discover.Changes { return new(changedRows).changes() }
 
 // round applies one window of each log, and polls and retries what the scope takes on.
 func (f *follower) round(ctx context.Context, s scope) (err error) {
@@ -97,7 +116,7 @@ func (f *follower) planRuns(s scope, changes map[*member]*discover.Changes) (run
 			continue
 		}
 		if !changed && m.isLogged() {
-			rows = &discover.Changes{Rows: sources.ReaderFunc(new(sources.Buffer).Flush)}
+			rows = noChanges()
 		}
 		if rows != nil && retries {
 			rows.Reread = m.reread

@@ -66,6 +66,7 @@ func (x *Index) fold(after kv.Position, entries []tracking.Entry) error {
 				return err
 			}
 		}
+		x.recent.drop(token)
 		if t.State == "" {
 			t = nil
 		}

@@ -67,18 +67,28 @@ type Index struct {
 	cursor  *pebble.Iterator
 	key     []byte
 	skimmer tracking.Skimmer
+	// recent is nil unless the index stays open between runs.
+	recent *recentEntries
 	// unchecked lists the assigned keys that are new since all were known to have one holder. It is nil if that is not known.
 	unchecked []string
 }
 
-// Get gives an item's entry, or nil if it has no tracking.
+// Get gives an item's entry, which must not be changed, or nil if it has no tracking.
 func (x *Index) Get(token string) (tracking.Entry, error) {
+	if entry := x.recent.get(token); entry != nil {
+		return entry, nil
+	}
 	entry, err := x.peek(token)
-	return slices.Clone(entry), err
+	entry = slices.Clone(entry)
+	x.recent.put(token, entry)
+	return entry, err
 }
 
 // peek is Get for an entry that is valid only until the next call.
 func (x *Index) peek(token string) (tracking.Entry, error) {
+	if entry := x.recent.get(token); entry != nil {
+		return entry, nil
+	}
 	x.key = rowKey(x.key, entryRow, token)
 	if found, err := x.seek(); !found || !bytes.Equal(x.cursor.Key(), x.key) {
 		return nil, err

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -106,6 +107,7 @@ func (x *Index) load(readOnly bool) error {
 func (x *Index) wipe() error {
 	x.closeCursor()
 	x.files.closeStore()
+	x.recent.clear()
 	x.meta, x.keysReady = meta{Assigning: x.meta.Assigning}, false
 	if x.files.dir != "" {
 		if err := os.RemoveAll(storePath(x.files.dir)); err != nil {
@@ -124,5 +126,5 @@ func (x *Index) Close() {
 // Rest readies an index that stays open for its next run.
 func (x *Index) Rest() {
 	x.closeCursor()
-	x.keysReady = false
+	x.keysReady, x.recent = false, cmp.Or(x.recent, &recentEntries{})
 }

@@ -8,8 +8,9 @@ import (
 
 // A follower runs for days, and a compaction holds it up. So it compacts seldom, and keeps only the latest of the items that it has pruned.
 const (
-	windowsGrowth = 4
-	keptPruned    = 100_000
+	windowsGrowth    = 4
+	windowsFragments = 8
+	keptPruned       = 100_000
 )
 
 // tracked counts the items that are not pruned, once the run is done.
@@ -21,7 +22,7 @@ func (r *Run) tracked() int {
 
 func (r *Run) windowsAreWasteful() bool {
 	l := &r.Ledger
-	return r.ClaimCounts != nil && (l.fragmented() || l.Entries >= windowsGrowth*max(l.Compacted, r.tracked(), MaxItems))
+	return r.ClaimCounts != nil && (l.fragmented(windowsFragments) || l.Entries >= windowsGrowth*max(l.Compacted, r.tracked(), MaxItems))
 }
 
 func (b *bucket) compactWindows(ctx context.Context, run *Run) (*Run, error) {

@@ -127,7 +127,10 @@ const (
 
 // wasteful reports whether half of the entries no longer count, or the segments are needlessly many.
 func (l *Ledger) wasteful() bool {
-	return l.Entries > l.Live && l.Entries >= 2*l.Live || l.fragmented()
+	return l.Entries > l.Live && l.Entries >= 2*l.Live || l.fragmented(1)
 }
 
-func (l *Ledger) fragmented() bool { return l.Settled > spareSegments+l.Bytes/leastSegmentBytes }
+// fragmented reports whether the segments are needlessly many, by some factor.
+func (l *Ledger) fragmented(factor int) bool {
+	return l.Settled > factor*(spareSegments+l.Bytes/leastSegmentBytes)
+}

@@ -2,6 +2,8 @@ package changelog
 
 import (
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/wire"
@@ -24,9 +26,10 @@ func (k *Keys) Empty() bool { return !k.All && k.Len() == 0 }
 // Each gives every key, and whether a row has given it up. Another row may have taken it since.
 func (k *Keys) Each() iter.Seq2[[]sqldb.Cell, bool] {
 	return func(yield func([]sqldb.Cell, bool) bool) {
-		for packed, removed := range k.removed {
+		// In order, lookups meet the same pages one after another.
+		for _, packed := range slices.Sorted(maps.Keys(k.removed)) {
 			r := wire.NewReader([]byte(packed))
-			if !yield(sqldb.Map(wire.ReadTexts[string](&r), func(text string) sqldb.Cell { return text }), removed) {
+			if !yield(sqldb.Map(wire.ReadTexts[string](&r), func(text string) sqldb.Cell { return text }), k.removed[packed]) {
 				return
 			}
 		}
