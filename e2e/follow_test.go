@@ -259,3 +259,15 @@ func TestCheckNamesWhatFollowingLacks(t *testing.T) {
 	f.from.Exec("INSERT INTO people VALUES (7, 'polled')")
 	f.requireCaughtUp()
 }
+
+func TestTwoFollowersShareTheMigrationThatCreatesTables(t *testing.T) {
+	t.Parallel()
+	from, to := sqltest.SQLite(t), sqltest.SQLite(t)
+	from.Exec("CREATE TABLE a (id int PRIMARY KEY)", "CREATE TABLE b (id int PRIMARY KEY)")
+	p := copyOf(t, from, to)
+	p.follow("a", "--every", "1h")
+	p.follow("b", "--every", "1h")
+	from.Exec("INSERT INTO a VALUES (1)", "INSERT INTO b VALUES (2)")
+	p.jetferry("wait", "a", "b").exits(0)
+	assert.Equal(t, []string{"1|2"}, to.Rows("SELECT a.id, b.id FROM a, b"))
+}

@@ -62,6 +62,10 @@ func (e *Engine) Wait(ctx context.Context, names []string) ([]follow.CaughtUp, e
 	if err != nil {
 		return nil, err
 	}
+	migrations = slices.DeleteFunc(migrations, func(m *coord.Migration) bool { return !follow.IsExclusive(m.Def) })
+	if len(migrations) == 0 {
+		return nil, Usagef("a migration that only creates tables has no changes to wait for")
+	}
 	return follow.Wait(ctx, migrations)
 }
 

@@ -68,8 +68,9 @@ type follower struct {
 	id     string
 	holder lease.Holder
 
-	members   []*member
-	databases []*database
+	// members has all the migrations, and recorded those of them that it holds in its record.
+	members, recorded []*member
+	databases         []*database
 	// saved and reported are when it last stored its positions, and called Env.Applied.
 	saved, reported time.Time
 	// answered is the latest wait that it has served.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -56,6 +57,9 @@ func (f *follower) addMembers() error {
 	for _, migration := range f.env.Migrations {
 		m := &member{Migration: migration}
 		f.members = append(f.members, m)
+		if IsExclusive(m.Def) {
+			f.recorded = append(f.recorded, m)
+		}
 		if f.Poll {
 			continue
 		}
@@ -71,8 +75,14 @@ func (f *follower) addMembers() error {
 			f.databases = addToDatabase(f.databases, m)
 		}
 	}
+	if f.recorded == nil {
+		return coord.Refuse("there is nothing to follow, since %s only creates tables", f.members[0].Name)
+	}
 	return nil
 }
+
+// IsExclusive reports whether a migration has one follower. One that only creates tables comes before the rows of any.
+func IsExclusive(def *definition.Migration) bool { return !def.IsSchema() || def.FollowsRows() }
 
 func (m *member) isLogged() bool { return m.log != item.Hash{} }
 

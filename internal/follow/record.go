@@ -64,7 +64,7 @@ func (f *follower) claim(ctx context.Context) error {
 
 // rivalIn gives a process that may be following one of the members.
 func (f *follower) rivalIn(fs *kv.Followers, ended map[string]bool) *lease.Holder {
-	for _, m := range f.members {
+	for _, m := range f.recorded {
 		if record := fs.Of(m.Name); record != nil && record.Holder != nil && !ended[record.Holder.ID] {
 			return record.Holder
 		}
@@ -73,7 +73,7 @@ func (f *follower) rivalIn(fs *kv.Followers, ended map[string]bool) *lease.Holde
 }
 
 func (f *follower) haltedIn(fs *kv.Followers) error {
-	for _, m := range f.members {
+	for _, m := range f.recorded {
 		if kind := fs.Halted[m.Name]; kind != "" {
 			return coord.Refuse("%s", haltedReason(m.Name, kind))
 		}
@@ -101,7 +101,7 @@ func isAlive(ctx context.Context, heartbeat *lease.Heartbeat, id string) (bool, 
 // takeRecord goes on with the record of the first member that has one. Members of other records start afresh.
 func (f *follower) takeRecord(fs *kv.Followers) {
 	var record *kv.Follower
-	for _, m := range f.members {
+	for _, m := range f.recorded {
 		other := fs.Of(m.Name)
 		record = cmp.Or(record, other)
 		m.isNew = other == nil
@@ -113,7 +113,7 @@ func (f *follower) takeRecord(fs *kv.Followers) {
 		record = &kv.Follower{ID: rand.Text()}
 		fs.List = append(fs.List, record)
 	}
-	for _, m := range f.members {
+	for _, m := range f.recorded {
 		m.stored = kv.Member{Polled: record.Members[m.Name].Polled}
 	}
 	logs := map[string]kv.Log{}
@@ -125,7 +125,7 @@ func (f *follower) takeRecord(fs *kv.Followers) {
 		logs[name] = cmp.Or(logs[name], log)
 	}
 	record.Logs, record.Members = logs, map[string]kv.Member{}
-	for _, m := range f.members {
+	for _, m := range f.recorded {
 		record.Members[m.Name] = m.stored
 	}
 	record.Holder, record.Prunes, record.Reason, record.Paused, record.Stopping = &f.holder, f.runOptions.Prune, "", false, false
@@ -163,7 +163,7 @@ func (f *follower) ownIn(fs *kv.Followers) *kv.Follower {
 	i := slices.IndexFunc(fs.List, func(record *kv.Follower) bool {
 		return record.ID == f.id && record.Holder != nil && record.Holder.ID == f.holder.ID
 	})
-	if i < 0 || len(fs.List[i].Members) < len(f.members) {
+	if i < 0 || len(fs.List[i].Members) < len(f.recorded) {
 		return nil
 	}
 	return fs.List[i]
@@ -188,7 +188,7 @@ func (f *follower) update(ctx context.Context, change func(*kv.Follower)) error 
 // save stores how far the logs are applied, and only then lets the servers drop them.
 func (f *follower) save(ctx context.Context, more ...func(*kv.Follower)) error {
 	err := f.update(ctx, func(record *kv.Follower) {
-		for _, m := range f.members {
+		for _, m := range f.recorded {
 			record.Members[m.Name] = m.stored
 		}
 		for _, db := range f.databases {
