@@ -39,7 +39,7 @@ func TestOneBinaryOfAnyNamePlaysEveryRole(t *testing.T) {
 		service.wait().exits(0)
 	}
 
-	r.start(custom, "run", "--listen", "127.0.0.1:0").wait().exits(2).says("unknown flag", "`"+custom+" run --help`")
+	r.start(custom, "run", "--no-wait").wait().exits(2).says("unknown flag", "`"+custom+" run --help`")
 	assert.Contains(t, r.start(custom, "completion", "bash").wait().exits(0).stdout, "__start_"+custom+" "+custom)
 }
 
