@@ -142,7 +142,8 @@ func Run(ctx context.Context, m *coord.Migration, build Builder, o Options) (coo
 		total, o.Update = report, false
 		if o.Follow != nil {
 			// Any item may need the repair.
-			o.Follow = &Follow{Window: o.Follow.Window, Allowed: o.Follow.Allowed, Log: o.Follow.Log}
+			o.Follow = new(*o.Follow)
+			o.Follow.Changes = nil
 		}
 	}
 }

@@ -16,6 +16,8 @@ type Follow struct {
 	Window bool
 	// Allowed is called once the run is open, and its error ends the run.
 	Allowed func(context.Context) error
+	// Afresh keeps a scan from resuming an unfinished one, whose pages were read before.
+	Afresh bool
 	// Log stands for the log that has every change from now on. It is zero for a source that is polled.
 	Log item.Hash
 	// Changes, unless nil, takes the place of a scan, provided that Log has had every change since the last one.

@@ -167,10 +167,14 @@ func (r *references) noteRelease(migration string, run int) {
 	}
 }
 
-// lastRelease gives the last run that gave up one of an item's records or changed what `stored` gives for it, or 0.
+// lastRelease gives the last run that gave up one of an item's records, began to move it, or changed what `stored` gives for it, or 0.
 func lastRelease(t *tracking.Item) (run int) {
 	for _, record := range t.Records {
-		if !record.State.Held() && t.Row == 0 {
+		// The old record may have to stay until its referrers have the new key.
+		moves := slices.ContainsFunc(t.Records, func(other *tracking.Record) bool {
+			return other != record && other.Destination == record.Destination && other.State.Held()
+		})
+		if (moves || !record.State.Held()) && t.Row == 0 {
 			run = max(run, record.LastRun())
 		}
 		run = max(run, record.Revised)

@@ -31,7 +31,7 @@ func (r *references) useIndex(ctx context.Context, other *coord.Migration, run *
 
 // learnRuns takes from an index what learn would of the runs that made and gave up records.
 func (r *references) learnRuns(ctx context.Context, of *definition.Migration, x *coord.SharedIndex) error {
-	released, err := x.Highest(ctx, "release", lastRelease)
+	released, err := x.Highest(ctx, "release or move", lastRelease)
 	if err != nil {
 		return err
 	}

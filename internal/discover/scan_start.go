@@ -52,7 +52,8 @@ func (d *discovery) chooseStart(ctx context.Context) error {
 		d.continueFrom(&unfinished.Scan)
 		s.since = decodeMark(unfinished.Since)
 		sameOptions := unfinished.Update == d.opts.Update && unfinished.Force == d.opts.Force
-		if s.savesProgress && sameOptions && unfinished.Resume != "" && time.Since(unfinished.Began) < maxResumeAge {
+		afresh := d.opts.Follow != nil && d.opts.Follow.Afresh
+		if s.savesProgress && sameOptions && !afresh && unfinished.Resume != "" && time.Since(unfinished.Began) < maxResumeAge {
 			s.progress, s.resumed, d.position = *unfinished, true, unfinished.Position
 		}
 	case !hasMark || d.opts.Update:

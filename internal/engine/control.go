@@ -24,13 +24,15 @@ type ControlResult struct {
 type Control struct {
 	Followers follow.Change
 	Run       func(*coord.Migration, context.Context, *kv.Run) error
+	// others, unless nil, changes the runs of those followers' other migrations.
+	others func(*coord.Migration, context.Context, *kv.Run) error
 }
 
 // The controls that users have.
 var (
-	Stop   = Control{follow.Stop, (*coord.Migration).Stop}
-	Pause  = Control{follow.Pause, (*coord.Migration).Pause}
-	Resume = Control{follow.Resume, (*coord.Migration).Resume}
+	Stop   = Control{follow.Stop, (*coord.Migration).Stop, nil}
+	Pause  = Control{follow.Pause, (*coord.Migration).Pause, (*coord.Migration).Pause}
+	Resume = Control{follow.Resume, (*coord.Migration).Resume, (*coord.Migration).Resume}
 )
 
 // Control applies to the named migrations, or to all. Beside an error, it gives the results of the migrations before that one.
@@ -43,11 +45,22 @@ func (e *Engine) Control(ctx context.Context, names []string, control Control) (
 	if err != nil {
 		return nil, err
 	}
-	var results []ControlResult
+	results, err := changeRuns(ctx, migrations, control.Run, followed)
+	if err != nil || control.others == nil {
+		return results, err
+	}
+	others, err := e.followedBeside(ctx, migrations)
+	if err == nil {
+		_, err = changeRuns(ctx, others, control.others, nil)
+	}
+	return results, err
+}
+
+func changeRuns(ctx context.Context, migrations []*coord.Migration, change func(*coord.Migration, context.Context, *kv.Run) error, followed []string) (results []ControlResult, _ error) {
 	for _, m := range migrations {
 		run, err := m.Store.Run(ctx)
 		if err == nil {
-			err = control.Run(m, ctx, run)
+			err = change(m, ctx, run)
 		}
 		if err != nil && !errors.Is(err, kv.ErrEnded) {
 			return results, fmt.Errorf("%s: %w", m.Name, err)

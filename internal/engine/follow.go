@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
@@ -75,7 +76,24 @@ func (e *Engine) ReleaseLogs(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	return follow.Release(ctx, migrations)
+	others, err := e.followedBeside(ctx, migrations)
+	if err != nil {
+		return err
+	}
+	return follow.Release(ctx, append(migrations, others...))
+}
+
+// followedBeside opens the other migrations of the followers that some migrations have.
+func (e *Engine) followedBeside(ctx context.Context, migrations []*coord.Migration) ([]*coord.Migration, error) {
+	fs, err := migrations[0].Followers().Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	named := definitionsOf(migrations)
+	return e.open(ctx, slices.DeleteFunc(slices.Clone(e.file.Migrations), func(def *definition.Migration) bool {
+		record := fs.Of(def.Name)
+		return record == nil || slices.Contains(named, def) || !slices.ContainsFunc(named, func(other *definition.Migration) bool { return fs.Of(other.Name) == record })
+	}))
 }
 
 // releaseUndone is ReleaseLogs for those migrations whose latest run has undone or forgotten all, since no log can then spare them a scan.

@@ -107,6 +107,10 @@ func (f *follower) openLogs(ctx context.Context) error {
 		if db.log != nil {
 			continue
 		}
+		// A follower that was given up for dead must not make again what has been dropped since.
+		if _, err := f.read(ctx); err != nil {
+			return err
+		}
 		err := db.open(ctx, f.runOptions.Prune)
 		if err == nil {
 			// A scan may rely on the log only under a token that is stored.

@@ -75,6 +75,9 @@ type follower struct {
 	saved, reported time.Time
 	// answered is the latest wait that it has served.
 	answered int
+	// hadWindows says that the logs' first windows are applied. Retries wait for that: those windows have the items
+	// that a killed follower has left pending, for which a retry would scan.
+	hadWindows bool
 
 	// seen is the record as last read, and trouble the error that holds it up. Any goroutine may use them, and wake.
 	seen    atomic.Pointer[kv.Follower]
@@ -135,7 +138,6 @@ func (f *follower) start(ctx context.Context) error {
 		return err
 	}
 	f.reported = time.Now()
-	slog.Info("following; `jetferry wait` returns once the destination has caught up", "migrations", len(f.members))
 	return f.save(ctx, func(record *kv.Follower) { record.Copied = true })
 }
 
@@ -171,11 +173,18 @@ func (f *follower) keepUp(ctx context.Context) error {
 
 func (f *follower) work(ctx context.Context) error {
 	defer f.tidy()
-	if asked := f.seen.Load().Asked; asked > f.answered {
+	if asked := f.seen.Load().Asked; asked > f.answered && f.hadWindows {
 		return f.answer(ctx, asked)
 	}
-	if err := f.round(ctx, whatIsDue); err != nil || time.Since(f.saved) < saveEvery {
+	if err := f.round(ctx, whatIsDue); err != nil {
 		return err
+	}
+	if !f.hadWindows {
+		f.hadWindows = true
+		slog.Info("following; `jetferry wait` returns once the destination has caught up", "migrations", len(f.members))
+	}
+	if time.Since(f.saved) < saveEvery {
+		return nil
 	}
 	return f.save(ctx)
 }
@@ -207,7 +216,7 @@ func (f *follower) awaitWork(ctx context.Context) error {
 }
 
 func (f *follower) nextDue() time.Time {
-	if f.seen.Load().Asked > f.answered || f.trouble.Load() != nil {
+	if !f.hadWindows || f.seen.Load().Asked > f.answered || f.trouble.Load() != nil || f.hasRefsInDoubt() {
 		return time.Time{}
 	}
 	next := f.reported.Add(reportEvery)

@@ -39,6 +39,8 @@ type member struct {
 	log item.Hash
 	// needsScan says that the log may lack some change since the last scan.
 	needsScan bool
+	// refsInDoubt says that keys which its unchanged rows refer to may have changed or arrived. A run finds out, and then scans.
+	refsInDoubt bool
 
 	// tally is as its latest run left tracking, which ended at ran.
 	tally kv.Tally
@@ -84,6 +86,10 @@ func (f *follower) addMembers() error {
 // IsExclusive reports whether a migration has one follower. One that only creates tables comes before the rows of any.
 func IsExclusive(def *definition.Migration) bool { return !def.IsSchema() || def.FollowsRows() }
 
+func (f *follower) hasRefsInDoubt() bool {
+	return slices.ContainsFunc(f.members, func(m *member) bool { return m.refsInDoubt })
+}
+
 func (m *member) isLogged() bool { return m.log != item.Hash{} }
 
 // isPolled is false for a schema, whose files are read only at the start.
@@ -124,20 +130,21 @@ func (m *member) cover(ctx context.Context, coverage changelog.Coverage, resumed
 	return nil
 }
 
-// checkScan notices that another process has run the migration.
+// checkScan notices that another process has run the migration, or may have run one that it refers to.
 func (m *member) checkScan(ctx context.Context) error {
 	run, err := m.Store.Run(ctx)
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
 	m.needsScan = m.isLogged() && !run.State.IsFollowedBy(m.log)
+	m.refsInDoubt = m.isLogged() && len(m.Def.Refs) > 0
 	return nil
 }
 
-// refersTo reports whether the member's records take keys from those of a run's migration.
+// refersTo reports whether the member's records take keys from those of a run's migration. It leaves a polled source to its next poll.
 func (m *member) refersTo(run *plannedRun) bool {
 	for _, ref := range m.Def.Refs {
-		if ref.Migration == run.member.Def {
+		if ref.Migration == run.member.Def && m.isLogged() {
 			return true
 		}
 	}
@@ -149,7 +156,8 @@ func (m *member) finish(run *plannedRun, report coord.Report, began time.Time, e
 	now := time.Now()
 	took := now.Sub(began)
 	before := m.tally.Unfinished()
-	m.tally, m.ran, m.needsScan, m.stored.Run = report.States, now, false, report.Run
+	m.tally, m.ran, m.stored.Run = report.States, now, report.Run
+	m.needsScan, m.refsInDoubt = false, false
 	switch after := m.tally.Unfinished(); {
 	case run.retries:
 		m.vainRetries++

@@ -156,7 +156,7 @@ func (db *database) takeLog(record *kv.Follower, taken map[string]kv.Log) {
 	}
 }
 
-var errReplaced = coord.Refuse("another process has taken over from this follower")
+var errReplaced = coord.Refuse("this follower was silent for its lease, so another process has stopped it or taken its place")
 
 // ownIn gives nil unless this process still holds its record.
 func (f *follower) ownIn(fs *kv.Followers) *kv.Follower {
@@ -211,6 +211,8 @@ func (f *follower) save(ctx context.Context, more ...func(*kv.Follower)) error {
 	return nil
 }
 
+const heldRemedy = "follow again, or end that with `jetferry stop --release`"
+
 // leave closes the logs and gives up the record. If that fails, the next follower waits out the lease.
 func (f *follower) leave(ctx context.Context, reason string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
@@ -219,16 +221,22 @@ func (f *follower) leave(ctx context.Context, reason string) {
 	for _, db := range f.databases {
 		db.close()
 	}
+	held := false
 	fs, err := f.store.Update(ctx, func(fs *kv.Followers) bool {
 		own := f.ownIn(fs)
 		if own != nil {
+			held = true
 			own.Holder, own.Reason = nil, storedReason(reason)
 		}
 		return own != nil
 	})
 	holdsLog := func(db *database) bool { return db.stored.Drop != "" && db.stored.Position != "" }
-	if err == nil && f.haltedIn(fs) == nil && slices.ContainsFunc(f.databases, holdsLog) {
-		slog.Warn("the source keeps its log for this follower, which fills its disk; follow again, or end that with `jetferry stop --release`")
+	switch {
+	case err != nil || !held || !slices.ContainsFunc(f.databases, holdsLog):
+	case f.haltedIn(fs) != nil:
+		slog.Warn("unless all of this follower's migrations are rolled back whole or forgotten, the source keeps its log, which fills its disk; " + heldRemedy)
+	default:
+		slog.Warn("the source keeps its log for this follower, which fills its disk; " + heldRemedy)
 	}
 }
 

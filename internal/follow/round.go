@@ -105,13 +105,13 @@ func (f *follower) round(ctx context.Context, s scope) (err error) {
 func (f *follower) planRuns(s scope, changes map[*member]*discover.Changes) (runs []*plannedRun) {
 	now := time.Now()
 	// Failed items may wait for those of other migrations, so all are tried together.
-	retryDue := s != whatIsDue || slices.ContainsFunc(f.members, func(m *member) bool { return !m.retryDue().After(now) })
+	retryDue := s != whatIsDue || f.hadWindows && slices.ContainsFunc(f.members, func(m *member) bool { return !m.retryDue().After(now) })
 	for _, m := range f.members {
 		rows, changed := changes[m]
 		retries := retryDue && m.tally.Unfinished() > 0 && (s != whatIsDue || !m.isPolled())
 		polls := m.isPolled() && (s == everything || !m.pollDue().After(now))
 		// A key that it refers to may have changed, or arrived.
-		refers := m.isLogged() && slices.ContainsFunc(runs, m.refersTo)
+		refers := m.refsInDoubt || slices.ContainsFunc(runs, m.refersTo)
 		if !changed && !retries && !polls && !refers && !m.needsScan {
 			continue
 		}
@@ -126,7 +126,7 @@ func (f *follower) planRuns(s scope, changes map[*member]*discover.Changes) (run
 		prunes := o.Prune && !m.Def.IsSchema() && (m.Def.Incremental == nil || s == everything || !m.nextWhole.After(now))
 		runs = append(runs, &plannedRun{member: m, retries: retries || rows == nil, options: discover.Options{
 			Prune: prunes, Full: prunes, MaxPrune: o.MaxPrune, MaxFailures: o.MaxFailures,
-			Follow: &discover.Follow{Window: true, Allowed: f.allowed, Log: m.log, Changes: rows},
+			Follow: &discover.Follow{Window: true, Afresh: s == everything, Allowed: f.allowed, Log: m.log, Changes: rows},
 		}})
 	}
 	return runs
@@ -151,6 +151,12 @@ func (f *follower) lead(ctx context.Context, runs []*plannedRun, first bool) err
 		run.member.count(reports[i], run.retries)
 		if reports[i].Phase == kv.Done {
 			run.member.finish(run, reports[i], began, f.Every)
+		}
+		if n := reports[i].Counts; n.Created+n.Updated+n.Pruned > 0 {
+			// Those that come later in this round have seen the writes, once they are done.
+			for _, m := range f.members {
+				m.refsInDoubt = m.refsInDoubt || m.refersTo(run)
+			}
 		}
 		if most := run.member.maxFailures(run.options); most != nil && reports[i].Failed > *most && err != nil {
 			err = coord.Refuse("%v", err)

@@ -130,7 +130,7 @@ func (f *follower) answer(ctx context.Context, asked int) error {
 		if left < fewest {
 			fewest, vain = left, 0
 		}
-		if left == 0 || vain == vainRounds {
+		if left == 0 && !f.hasRefsInDoubt() || vain == vainRounds {
 			break
 		}
 		if err := f.round(ctx, allFailures); err != nil {

@@ -48,6 +48,9 @@ func KeyedOf(m *definition.Migration) (_ *Keyed, why string, _ error) {
 		return nil, "row security may show and hide its rows with no change to them", nil
 	case len(key) == 0:
 		return nil, "its identity is not made of columns", nil
+	case slices.ContainsFunc(key, func(column string) bool { return !m.Identity.Keeps(column) }):
+		// Reading one of those rows would miss the other, whose record would be overwritten or pruned.
+		return nil, "its identity may be the same for rows that differ in " + strings.Join(key, ", ") + "; the log takes one such as .a or [.a, .b]", nil
 	}
 	built, err := m.Input().Open()
 	if err != nil {
