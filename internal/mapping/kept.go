@@ -17,7 +17,8 @@ func keeps(q *gojq.Query, field string) bool {
 		return false
 	}
 	keptIn := func(part *gojq.Query) bool { return part != nil && keeps(part, field) }
-	switch q = steps[0]; {
+	q = steps[0]
+	switch {
 	case syntax.IsBare(q, gojq.TermTypeIndex):
 		name, ok := syntax.IndexName(q.Term.Index)
 		return ok && name == field
