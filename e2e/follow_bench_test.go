@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,8 +19,11 @@ import (
 
 var followFor = flag.Duration("follow-for", time.Minute, "how long BenchmarkFollow keeps up each rate")
 
-// beatEvery is the time between two transactions of the application.
-const beatEvery = 10 * time.Millisecond
+const (
+	// beatEvery is the time between two transactions of the application.
+	beatEvery = 10 * time.Millisecond
+	idleFor   = 20 * time.Second
+)
 
 // A busyTable gets updates, inserts and deletes in the shares 8, 1 and 1. Row 0 has the time of the latest transaction.
 type busyTable struct {
@@ -81,6 +85,16 @@ func (p *process) usage() (seconds, megabytes float64) {
 	return (number(13) + number(14)) / 100, number(23) * float64(os.Getpagesize()) / 1e6
 }
 
+func megabytesIn(folder string) (sum float64) {
+	_ = filepath.Walk(folder, func(_ string, info os.FileInfo, err error) error {
+		if err == nil {
+			sum += float64(info.Size()) / 1e6
+		}
+		return nil
+	})
+	return sum
+}
+
 // BenchmarkFollow follows a table of 1,000,000 rows into PostgreSQL, at two rates and at rest.
 func BenchmarkFollow(b *testing.B) {
 	for name, open := range map[string]func(testing.TB) *sqltest.DB{"PostgreSQL": sqltest.LogicalPostgres, "MariaDB": sqltest.LoggedMariaDB} {
@@ -106,16 +120,19 @@ func BenchmarkFollow(b *testing.B) {
 					f.add(name+"-max-s", lags[len(lags)-1])
 					f.add(name+"-cores", (after-before)/followFor.Seconds())
 					f.add(name+"-MB", megabytes)
+					f.add(name+"-disk-MB", megabytesIn(p.path(".jetferry")))
 				}
 				f.run("wait", p, nil, "wait")
 				f.run("compare", p, nil, "compare")
+				// The index is still being compacted at first.
+				time.Sleep(idleFor)
 				before, _ := follower.usage()
-				time.Sleep(*followFor / 2)
+				time.Sleep(idleFor)
 				after, _ := follower.usage()
-				f.add("idle-cores", (after-before)/followFor.Seconds()*2)
+				f.add("idle-cores", (after-before)/idleFor.Seconds())
 				require.Equal(b, from.Rows("SELECT count(*), sum(visits) FROM people"), to.Rows("SELECT count(*), sum(visits) FROM people"))
 				p.jetferry("stop", "--release").exits(0)
-				b.Log(follower.wait().exits(0).stdout)
+				follower.wait().exits(0)
 			}
 		})
 	}

@@ -67,7 +67,10 @@ func TestFollowerReadsOnlyWhatChangedAndPrunesOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	f := newFollowedTable(t, sqltest.LoggedMariaDB(t), 100)
 	follower := f.follow()
+	// A commit that meets a snapshot is in two windows, and would count twice.
+	f.jetferry("pause").exits(0)
 	f.from.Exec("UPDATE people SET name = 'second' WHERE id = 2", "DELETE FROM people WHERE id = 3")
+	f.jetferry("resume").exits(0)
 	assert.Contains(t, f.start("jetferry", "wait").wait().exits(0).stdout, "without --prune")
 	f.jetferry("run").exits(1).says("is followed by")
 	f.jetferry("run", "--follow").exits(1).says("follows some of these migrations already")

@@ -146,6 +146,19 @@ func TestDashboardFromFailureToRollback(t *testing.T) {
 	b.sees("#connection", "Disconnected")
 }
 
+func TestDashboardShowsAndStopsAFollower(t *testing.T) {
+	t.Parallel()
+	document, _ := people(3, "Ada")
+	b, r := newBrowser(t), newRig(t, document)
+	d := r.dashboard()
+	follower := r.follow("--every", "1h")
+	b.do(chromedp.Navigate(d.link))
+	b.sees(".migration", "Following by polling, lag")
+	b.press(".migration button", "Stop")
+	follower.wait().exits(0)
+	b.sees(".migration", "The follower is stopped")
+}
+
 func TestDashboardShowsAndStopsALiveRun(t *testing.T) {
 	t.Parallel()
 	document, _ := people(3, "Ada")
