@@ -24,15 +24,15 @@ type ControlResult struct {
 type Control struct {
 	Followers follow.Change
 	Run       func(*coord.Migration, context.Context, *kv.Run) error
-	// others, unless nil, changes the runs of those followers' other migrations.
-	others func(*coord.Migration, context.Context, *kv.Run) error
+	// others has Run change the runs of those followers' other migrations too.
+	others bool
 }
 
 // The controls that users have.
 var (
-	Stop   = Control{follow.Stop, (*coord.Migration).Stop, nil}
-	Pause  = Control{follow.Pause, (*coord.Migration).Pause, (*coord.Migration).Pause}
-	Resume = Control{follow.Resume, (*coord.Migration).Resume, (*coord.Migration).Resume}
+	Stop   = Control{follow.Stop, (*coord.Migration).Stop, false}
+	Pause  = Control{follow.Pause, (*coord.Migration).Pause, true}
+	Resume = Control{follow.Resume, (*coord.Migration).Resume, true}
 )
 
 // Control applies to the named migrations, or to all. Beside an error, it gives the results of the migrations before that one.
@@ -46,12 +46,12 @@ func (e *Engine) Control(ctx context.Context, names []string, control Control) (
 		return nil, err
 	}
 	results, err := changeRuns(ctx, migrations, control.Run, followed)
-	if err != nil || control.others == nil {
+	if err != nil || !control.others {
 		return results, err
 	}
 	others, err := e.followedBeside(ctx, migrations)
 	if err == nil {
-		_, err = changeRuns(ctx, others, control.others, nil)
+		_, err = changeRuns(ctx, others, control.Run, nil)
 	}
 	return results, err
 }

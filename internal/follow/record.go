@@ -15,7 +15,6 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/retry"
-	"github.com/jetferry/jetferry/internal/secret"
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
 )
 
@@ -240,7 +239,7 @@ func (f *follower) leave(ctx context.Context, reason string) {
 	}
 }
 
-func storedReason(reason string) string { return item.Shorten(secret.Redact(reason), 1000) }
+func storedReason(reason string) string { return item.Shorten(reason, 1000) }
 
 // read gives the record, or why this process must not go on.
 func (f *follower) read(ctx context.Context) (*kv.Follower, error) {

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -158,16 +159,9 @@ func (f *follower) lead(ctx context.Context, runs []*plannedRun, first bool) err
 				m.refsInDoubt = m.refsInDoubt || m.refersTo(run)
 			}
 		}
-		if most := run.member.maxFailures(run.options); most != nil && reports[i].Failed > *most && err != nil {
+		if most := cmp.Or(run.options.MaxFailures, run.member.Def.MaxFailures); most != nil && reports[i].Failed > *most && err != nil {
 			err = coord.Refuse("%v", err)
 		}
 	}
 	return err
-}
-
-func (m *member) maxFailures(o discover.Options) *int {
-	if o.MaxFailures != nil {
-		return o.MaxFailures
-	}
-	return m.Def.MaxFailures
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"time"
 
@@ -88,9 +89,7 @@ func ask(ctx context.Context, migrations []*coord.Migration, asked map[string]qu
 		}
 		return len(added) > 0
 	})
-	for name, q := range added {
-		asked[name] = q
-	}
+	maps.Copy(asked, added)
 	return fs, err
 }
 

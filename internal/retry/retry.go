@@ -36,6 +36,12 @@ type Transient struct {
 func (t *Transient) Error() string { return t.Err.Error() }
 func (t *Transient) Unwrap() error { return t.Err }
 
+// IsTransient reports whether an error is worth another try.
+func IsTransient(err error) bool {
+	_, transient := errors.AsType[*Transient](err)
+	return transient
+}
+
 // A Policy bounds retries. Its functions are optional.
 type Policy struct {
 	Retries int
@@ -143,7 +149,7 @@ func (p *Permanent) Unwrap() error { return p.Err }
 
 // UnlessTransient marks an error as Permanent, unless it is nil or Transient.
 func UnlessTransient(err error) error {
-	if _, transient := errors.AsType[*Transient](err); err == nil || transient {
+	if err == nil || IsTransient(err) {
 		return err
 	}
 	return &Permanent{err}

@@ -39,6 +39,12 @@ func (t *tx) fetchRequested(ctx context.Context, requests []connector.Request, r
 	return rows, t.fetchLocked(ctx, exact, t.table.Columns, t.traits().UpdateLock)
 }
 
+// rowsWithKeys is rowsToFind for bare keys.
+func (t *tx) rowsWithKeys(keys []item.Object) []*row {
+	requests := sqldb.Map(keys, func(key item.Object) connector.Request { return connector.Request{Key: key} })
+	return t.rowsToFind(requests, make([]connector.Result, len(keys)))
+}
+
 // rowsToFind returns a row for each request whose key, or else whose match, some row of the table could have.
 func (t *tx) rowsToFind(requests []connector.Request, results []connector.Result) (rows []*row) {
 	all := make([]row, len(requests))

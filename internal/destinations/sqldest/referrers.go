@@ -126,8 +126,7 @@ func (d *destination) Referrers(ctx context.Context, keys []item.Object, keyFiel
 		return nil, err
 	}
 	defer t.Rollback()
-	requests := sqldb.Map(keys, func(key item.Object) connector.Request { return connector.Request{Key: key} })
-	rows := t.rowsToFind(requests, make([]connector.Result, len(keys)))
+	rows := t.rowsWithKeys(keys)
 	if err := t.fetch(ctx, rows, t.key, ""); err != nil {
 		return nil, err
 	}

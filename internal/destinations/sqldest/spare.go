@@ -5,21 +5,18 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sqldb"
 )
 
 // SpareValues implements connector.UniqueHolder.
 func (d *destination) SpareValues(ctx context.Context, keys, wanted []item.Object) ([]item.Object, error) {
-	begun, err := d.Begin(ctx)
+	t, err := d.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer begun.Rollback()
-	t := begun.(*tx)
-	requests := sqldb.Map(keys, func(key item.Object) connector.Request { return connector.Request{Key: key} })
-	rows := t.rowsToFind(requests, make([]connector.Result, len(keys)))
+	defer t.Rollback()
+	rows := t.rowsWithKeys(keys)
 	if err := t.readBefore(ctx, rows); err != nil {
 		return nil, err
 	}
@@ -34,10 +31,10 @@ func (d *destination) SpareValues(ctx context.Context, keys, wanted []item.Objec
 		if err != nil {
 			return nil, err
 		}
+		if c == nil {
+			continue
+		}
 		for _, r := range holders {
-			if c == nil {
-				break
-			}
 			if spare[r.index] == nil {
 				spare[r.index] = item.Object{}
 			}

@@ -106,7 +106,7 @@ func silent() error { return &retry.Transient{Err: errors.New("the server has st
 func (m *marker) mark(ctx context.Context, exact bool) (mark, error) {
 	row, err := m.askInTime(ctx, exact)
 	// The connection may have been cut during hours with no mark.
-	if isTransient(err) {
+	if retry.IsTransient(err) {
 		row, err = m.askInTime(ctx, exact)
 	}
 	switch {

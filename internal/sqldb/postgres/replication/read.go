@@ -41,7 +41,7 @@ func (l *log) Read(ctx context.Context, each func(changelog.Commit)) error {
 		return fmt.Errorf("%w: %w", changelog.ErrReopen, err)
 	case errors.Is(err, context.DeadlineExceeded):
 		return silent()
-	case isTransient(err):
+	case retry.IsTransient(err):
 		return fmt.Errorf("read the replication slot %s: %w", l.name, err)
 	default:
 		// The server may be unable to send a row, such as one that has no form in UTF-8, and would stop at it each time.

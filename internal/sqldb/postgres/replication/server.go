@@ -13,7 +13,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
 	"github.com/jetferry/jetferry/internal/sqldb/postgres"
@@ -83,11 +82,6 @@ func codeOf(err error) string {
 		return e.Code
 	}
 	return ""
-}
-
-func isTransient(err error) bool {
-	_, transient := errors.AsType[*retry.Transient](err)
-	return transient
 }
 
 func (s server) Held(ctx context.Context, name string) (int64, error) {

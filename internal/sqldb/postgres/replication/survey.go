@@ -2,14 +2,13 @@ package replication
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/retry"
 	"github.com/jetferry/jetferry/internal/sqldb"
 	"github.com/jetferry/jetferry/internal/sqldb/changelog"
@@ -220,14 +219,9 @@ func (s *survey) coverage(ctx context.Context, conn sqldb.Conn) ([]changelog.Cov
 			return nil, alteredMeanwhile()
 		}
 		shapes := sqldb.Map(t.relations, func(r relation) string { return r.shape })
-		coverage[i] = changelog.Coverage{Key: key, Shape: digest(shapes)}
+		coverage[i] = changelog.Coverage{Key: key, Shape: item.HashText(strings.Join(shapes, "\n")).String()}
 	}
 	return coverage, nil
-}
-
-func digest(texts []string) string {
-	sum := sha256.Sum256([]byte(strings.Join(texts, "\n")))
-	return hex.EncodeToString(sum[:8])
 }
 
 func alteredMeanwhile() error {
