@@ -46,6 +46,11 @@ func (s *Stream) At(ctx context.Context, seq uint64) (Message, error) {
 	return s.fromLeader(ctx, getRequest{Seq: seq})
 }
 
+// Next asks the stream's leader for a subject's first message after a sequence. It is zero if there is none.
+func (s *Stream) Next(ctx context.Context, subject string, after uint64) (Message, error) {
+	return s.fromLeader(ctx, getRequest{Seq: after + 1, NextFor: subject})
+}
+
 // fromLeader avoids the client library's getters, which ask any replica.
 func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m Message, err error) {
 	body, err := json.Marshal(request)

@@ -50,7 +50,7 @@ func (c *Conn) Do(ctx context.Context, attempt func(context.Context) error) erro
 		case c.storageError() != nil && (expired || isTransient(err) || isServerError(err)):
 			return c.storageError()
 		case expired && latest != denied:
-			return fmt.Errorf("%w; docs/operations.md lists the permissions of each role", *latest)
+			return fmt.Errorf("%w; docs/nats.md lists the permissions of each role", *latest)
 		case errors.Is(err, jetstream.ErrStreamNotFound) && waited < maxMissingWait:
 			// Try again.
 		case !expired && !isTransient(err):
