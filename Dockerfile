@@ -7,7 +7,9 @@ COPY jetferry.go ./
 COPY cmd cmd
 COPY connector connector
 COPY internal internal
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/jetferry/jetferry/internal/cli.Version=$VERSION" -o /root/fs/usr/local/bin/ ./cmd/...
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/jetferry/jetferry/internal/cli.Version=$VERSION" -o /root/fs/usr/local/bin/ ./cmd/jetferry
+# Under the name of a role, jetferry is that role.
+RUN for role in discoverer processor rollbacker; do ln -s jetferry /root/fs/usr/local/bin/$role; done
 # A volume mounted at /data takes its owner from the image.
 RUN mkdir -p /root/own/tmp /root/own/data
 

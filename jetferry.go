@@ -8,7 +8,8 @@
 //	}
 //
 // The program has every command of jetferry, and the three roles as the subcommands discoverer,
-// processor and rollbacker. Package [connector] says what a source or a destination must do.
+// processor and rollbacker. Started under one of those names, as through a link, it is that role alone.
+// Package [connector] says what a source or a destination must do.
 package jetferry
 
 import (
@@ -35,7 +36,7 @@ func Main(options ...Option) {
 		fmt.Fprintln(os.Stderr, "jetferry.Main:", err)
 		os.Exit(2)
 	}
-	os.Exit(cli.Main(cli.Jetferry, registry))
+	os.Exit(cli.Main(cli.ProgramByName(), registry))
 }
 
 func newRegistry(options []Option) (definition.Registry, error) {

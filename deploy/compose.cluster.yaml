@@ -1,10 +1,13 @@
 # compose.yaml with three NATS nodes, each holding a copy of every stream:
 #
-# docker compose -f compose.cluster.yaml up --scale processor=4
+# docker compose -f compose.cluster.yaml up -d --scale processor=4
+# docker compose -f compose.cluster.yaml run --rm discoverer
 name: jetferry-cluster
 
 x-jetferry: &jetferry
-  build: ..
+  # Of the services that `up` starts, only one has `build`, so that the image is built once.
+  image: jetferry:local
+  pull_policy: never
   env_file:
     - {path: .env, required: false}
   environment:
@@ -84,12 +87,9 @@ services:
       - nats-3:/data
     ports: ["127.0.0.1:4224:4222"]
 
-  discoverer:
-    <<: *service
-    command: [discoverer, --listen, "0.0.0.0:9090", --log-format, json]
-
   processor:
     <<: *service
+    build: ..
     command: [processor, --listen, "0.0.0.0:9090", --log-format, json]
     restart: unless-stopped
 
@@ -98,9 +98,17 @@ services:
     command: [rollbacker, --listen, "0.0.0.0:9090", --log-format, json]
     restart: unless-stopped
 
+  # The profile keeps `up` from starting a run, which would write again what a rollback has undone.
+  discoverer:
+    <<: *service
+    build: ..
+    entrypoint: [discoverer, --listen, "0.0.0.0:9090"]
+    profiles: [run]
+
   # docker compose -f compose.cluster.yaml run --rm jetferry status
   jetferry:
     <<: *jetferry
+    build: ..
     entrypoint: [jetferry]
     command: [status]
     profiles: [tools]

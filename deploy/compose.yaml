@@ -1,11 +1,14 @@
-# docker compose up --scale processor=4
+# docker compose up -d --scale processor=4
+# docker compose run --rm discoverer
 #
 # Set NATS_PASSWORD, and MIGRATION_DIR to the folder with your jetferry.yaml, in .env beside this
-# file. The variables that your definition uses go there too. See docs/operations.md.
+# file. The variables that your definition uses go there too. See docs/deploy.md.
 name: jetferry
 
 x-jetferry: &jetferry
-  build: ..
+  # Of the services that `up` starts, only one has `build`, so that the image is built once.
+  image: jetferry:local
+  pull_policy: never
   env_file:
     - {path: .env, required: false}
   environment:
@@ -48,12 +51,9 @@ services:
       start_period: 1m
     restart: unless-stopped
 
-  discoverer:
-    <<: *service
-    command: [discoverer, --listen, "0.0.0.0:9090", --log-format, json]
-
   processor:
     <<: *service
+    build: ..
     command: [processor, --listen, "0.0.0.0:9090", --log-format, json]
     restart: unless-stopped
 
@@ -62,9 +62,17 @@ services:
     command: [rollbacker, --listen, "0.0.0.0:9090", --log-format, json]
     restart: unless-stopped
 
+  # The profile keeps `up` from starting a run, which would write again what a rollback has undone.
+  discoverer:
+    <<: *service
+    build: ..
+    entrypoint: [discoverer, --listen, "0.0.0.0:9090"]
+    profiles: [run]
+
   # docker compose run --rm jetferry status
   jetferry:
     <<: *jetferry
+    build: ..
     entrypoint: [jetferry]
     command: [status]
     profiles: [tools]

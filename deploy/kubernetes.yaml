@@ -1,8 +1,12 @@
-# Processors, a rollbacker and one run, against a NATS cluster that you have already.
+# Processors and a rollbacker, against a NATS cluster that you have already.
 # Push the image that the Dockerfile builds, put its name in `image`, and create the secret:
 #
 # kubectl create secret generic jetferry --from-literal NATS_URL=… --from-literal NATS_USER=… \
 #   --from-literal NATS_PASSWORD=… --from-literal SOURCE_URL=… --from-literal DESTINATION_URL=…
+#
+# Applying this file starts no run. This does:
+#
+# kubectl create job run-1 --from cronjob/jetferry-discoverer
 apiVersion: v1
 kind: List
 items:
@@ -79,16 +83,22 @@ items:
             - <<: *container
               command: [rollbacker]
 
+  # A template for runs, which never starts by itself. A Job in this file would run whenever
+  # `kubectl apply` found it missing, and write again what a rollback has undone.
   - apiVersion: batch/v1
-    kind: Job
+    kind: CronJob
     metadata: {name: jetferry-discoverer}
     spec:
-      # A discoverer that started again by itself would redo what a rollback had just undone.
-      backoffLimit: 0
-      template:
+      suspend: true
+      schedule: "@yearly"
+      jobTemplate:
         spec:
-          restartPolicy: Never
-          volumes: *volumes
-          containers:
-            - <<: *container
-              command: [discoverer]
+          # A discoverer that a rollback has stopped must not start again.
+          backoffLimit: 0
+          template:
+            spec:
+              restartPolicy: Never
+              volumes: *volumes
+              containers:
+                - <<: *container
+                  command: [discoverer]

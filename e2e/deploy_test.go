@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,6 +23,8 @@ type composeService struct {
 	Entrypoint, Command []string
 	Environment         map[string]string
 	Volumes, Ports      []string
+	Profiles            []string
+	Build               string
 	Healthcheck         struct{ Test []string }
 }
 
@@ -35,6 +38,7 @@ type stack struct {
 }
 
 var (
+	composeFiles    = []string{"compose.yaml", "compose.cluster.yaml"}
 	composeVariable = regexp.MustCompile(`\$\{(\w+):-([^}]*)\}`)
 	containerPort   = regexp.MustCompile(`([\w.-]+):(4222|6222|8222|9090)\b`)
 )
@@ -113,7 +117,7 @@ func (c container) start(service string, command ...string) *process {
 }
 
 func (s *stack) up(service, name string) *process {
-	return s.container(service, name).start(service, s.services[service].Command...)
+	return s.container(service, name).start(service, slices.Concat(s.services[service].Entrypoint, s.services[service].Command)...)
 }
 
 func (s *stack) awaitHealthy(service, name string) {
@@ -130,6 +134,36 @@ func (s *stack) run(args ...string) result {
 	return s.container("jetferry", "one-off").start("jetferry", slices.Concat(s.services["jetferry"].Entrypoint, args, []string{"--json"})...).wait()
 }
 
+func TestComposeUpStartsNoRunAndBuildsOnce(t *testing.T) {
+	t.Parallel()
+	for _, file := range composeFiles {
+		var programs, builds []string
+		for name, service := range readStack(t, file, nil).services {
+			if len(service.Profiles) > 0 {
+				continue
+			}
+			programs = append(programs, slices.Concat(service.Entrypoint, service.Command)[0])
+			if service.Build != "" {
+				builds = append(builds, name)
+			}
+		}
+		assert.Subset(t, []string{"nats-server", "processor", "rollbacker"}, programs, file)
+		assert.Len(t, builds, 1, file)
+	}
+}
+
+// The image holds jetferry, and links to it.
+func TestALinkNamedForARoleIsThatRole(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	for _, role := range []string{"discoverer", "processor", "rollbacker"} {
+		require.NoError(t, os.Symlink(filepath.Join(binDir, "jetferry"), p.path(role)))
+		link := exec.Command(p.path(role), "--help")
+		link.Env = []string{"TMPDIR=" + binDir}
+		assert.Equal(t, p.start(role, "--help").wait().exits(0).stdout, p.launch(link).wait().exits(0).stdout)
+	}
+}
+
 func TestComposeRunsTheExample(t *testing.T) {
 	t.Parallel()
 	buildServer(t)
@@ -137,7 +171,7 @@ func TestComposeRunsTheExample(t *testing.T) {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
 			s := readStack(t, file, variables)
-			nodes := slices.DeleteFunc(slices.Sorted(maps.Keys(s.services)), func(name string) bool { return s.services[name].Image == "" })
+			nodes := slices.DeleteFunc(slices.Sorted(maps.Keys(s.services)), func(name string) bool { return !strings.HasPrefix(s.services[name].Image, "nats:") })
 			// The services come first here, to show that they wait for NATS.
 			services := []*process{s.up("rollbacker", "rollbacker")}
 			for i := range 4 {
@@ -183,21 +217,24 @@ func TestTheKubernetesManifestRuns(t *testing.T) {
 	type probe struct {
 		HTTPGet struct{ Path string } `yaml:"httpGet"`
 	}
+	type pod struct {
+		Spec struct {
+			Containers []struct {
+				Command   []string
+				Env       []struct{ Name, Value string }
+				Liveness  probe `yaml:"livenessProbe"`
+				Readiness probe `yaml:"readinessProbe"`
+			}
+		}
+	}
 	var manifest struct {
 		Items []struct {
 			Kind string
 			Data map[string]string
 			Spec struct {
-				Template struct {
-					Spec struct {
-						Containers []struct {
-							Command   []string
-							Env       []struct{ Name, Value string }
-							Liveness  probe `yaml:"livenessProbe"`
-							Readiness probe `yaml:"readinessProbe"`
-						}
-					}
-				}
+				Template pod
+				Suspend  bool
+				Job      struct{ Spec struct{ Template pod } } `yaml:"jobTemplate"`
 			}
 		}
 	}
@@ -210,15 +247,18 @@ func TestTheKubernetesManifestRuns(t *testing.T) {
 	r.define(manifest.Items[0].Data["jetferry.yaml"])
 	local := strings.NewReplacer("/migration", r.dir, "0.0.0.0:9090", "127.0.0.1:0")
 	for _, object := range manifest.Items[1:] {
-		c := object.Spec.Template.Spec.Containers[0]
+		c := slices.Concat(object.Spec.Template.Spec.Containers, object.Spec.Job.Spec.Template.Spec.Containers)[0]
 		p := r.with("NATS_URL="+cluster.url(), "SOURCE_URL="+r.feed.URL, "DESTINATION_URL="+r.api.URL+"/records")
 		for _, variable := range c.Env {
 			p = p.with(variable.Name + "=" + local.Replace(variable.Value))
 		}
-		if object.Kind == "Job" {
+		if object.Kind == "CronJob" {
+			assert.True(t, object.Spec.Suspend, "applying the file must start no run")
+			assert.Empty(t, r.api.all())
 			p.start(c.Command[0]).wait().exits(0)
 			continue
 		}
+		require.Equal(t, "Deployment", object.Kind)
 		address := p.serve(c.Command[0]).listening()
 		for _, probe := range []probe{c.Liveness, c.Readiness} {
 			await(t, probe.HTTPGet.Path, func() bool { return answers(address+probe.HTTPGet.Path) == http.StatusOK })

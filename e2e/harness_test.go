@@ -129,12 +129,18 @@ func (o *output) String() string {
 
 // start runs one of the built programs in the background, until the test ends at the latest.
 func (p *project) start(program string, args ...string) *process {
-	proc := &process{t: p.t, cmd: exec.Command(filepath.Join(binDir, program), args...), done: make(chan struct{})}
-	proc.cmd.Dir, proc.cmd.Stdout, proc.cmd.Stderr, proc.cmd.WaitDelay = p.dir, &proc.stdout, &proc.stderr, time.Second
+	cmd := exec.Command(filepath.Join(binDir, program), args...)
 	// Nothing else is inherited, so that a developer's NATS_URL or credentials are never used.
-	proc.cmd.Env = slices.Concat([]string{
+	cmd.Env = slices.Concat([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, "TMPDIR=" + binDir, "GORACE=atexit_sleep_ms=0", "AWS_EC2_METADATA_DISABLED=true",
 	}, trustEnv, p.env)
+	return p.launch(cmd)
+}
+
+// launch is start for any command.
+func (p *project) launch(cmd *exec.Cmd) *process {
+	proc := &process{t: p.t, cmd: cmd, done: make(chan struct{})}
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.dir, &proc.stdout, &proc.stderr, time.Second
 	require.NoError(p.t, proc.cmd.Start())
 	go func() {
 		_ = proc.cmd.Wait()
@@ -146,7 +152,7 @@ func (p *project) start(program string, args ...string) *process {
 		assert.NotContains(p.t, stderr, "DATA RACE")
 		assert.NotContains(p.t, stderr, "panic:")
 		if p.t.Failed() && stderr != "" {
-			p.t.Logf("%s %s (pid %d):\n%s", program, strings.Join(args, " "), proc.cmd.Process.Pid, stderr[max(len(stderr)-3000, 0):])
+			p.t.Logf("%s %s (pid %d):\n%s", filepath.Base(cmd.Path), strings.Join(cmd.Args[1:], " "), cmd.Process.Pid, stderr[max(len(stderr)-3000, 0):])
 		}
 	})
 	return proc

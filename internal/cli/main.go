@@ -46,6 +46,21 @@ var (
 // A Program builds one of the four binaries' commands.
 type Program func(*app) *cobra.Command
 
+// ProgramByName gives the role that the process was started as, or else Jetferry. So one file and three links are all four programs.
+func ProgramByName() Program {
+	switch programName() {
+	case "discoverer":
+		return Discoverer
+	case "processor":
+		return Processor
+	case "rollbacker":
+		return Rollbacker
+	}
+	return Jetferry
+}
+
+func programName() string { return strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") }
+
 // Main runs a program with the process's arguments, and gives its exit code.
 func Main(program Program, registry definition.Registry) int {
 	if info, ok := debug.ReadBuildInfo(); ok && Version == "" {
@@ -56,7 +71,7 @@ func Main(program Program, registry definition.Registry) int {
 	a := &app{console: newConsole(), registry: registry}
 	root := a.root(program)
 	// Usage lines and completion scripts must name the file that the user runs, which may be a custom build.
-	root.Use = strings.Replace(root.Use, root.Name(), strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), 1)
+	root.Use = strings.Replace(root.Use, root.Name(), programName(), 1)
 
 	ctx, stop := interruptible()
 	defer stop()
