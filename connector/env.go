@@ -44,3 +44,18 @@ func Permit(ctx context.Context) error {
 	}
 	return nil
 }
+
+type progressKey struct{}
+
+// WithProgress attaches the function that Answered calls. It must be safe for concurrent use.
+func WithProgress(ctx context.Context, answered func(Request)) context.Context {
+	return context.WithValue(ctx, progressKey{}, answered)
+}
+
+// Answered lets progress move before a slow call returns. It may be called several times
+// for a request, or never. [Pool.Each] calls it.
+func Answered(ctx context.Context, request Request) {
+	if answered, ok := ctx.Value(progressKey{}).(func(Request)); ok && ctx.Err() == nil {
+		answered(request)
+	}
+}

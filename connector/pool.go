@@ -110,6 +110,7 @@ func (s *Pool) Each(ctx context.Context, requests []Request, do func(context.Con
 	results := make([]Result, len(requests))
 	return results, s.Times(ctx, len(requests), func(ctx context.Context, i int) (err error) {
 		results[i], err = do(ctx, requests[i])
+		Answered(ctx, requests[i])
 		return err
 	})
 }

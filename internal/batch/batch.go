@@ -26,6 +26,7 @@ type Batch struct {
 	saved map[string]*tracking.Item
 	// writeTimeout is how long requests that were cut off may still land.
 	writeTimeout time.Duration
+	progress     progress
 }
 
 // A claimState is what this process knows of its claim in the store.

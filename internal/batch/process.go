@@ -36,6 +36,8 @@ func (b *Batch) process(ctx context.Context, delivery *events.Delivery, work Wor
 		return err
 	}
 
+	destinations := len(b.Migration.Targets)
+	defer b.Migration.ShowProgress(b.Run, b.claim.Slot(), func() int { return b.progress.items(destinations) })()
 	// 2 to 5. Read, store the intent, write and compare, once for each call of Apply.
 	workErr := b.runWork(ctx, work)
 	b.closeLines()
@@ -154,7 +156,7 @@ func (b *Batch) send(ctx context.Context, t *coord.Target, records connector.Rec
 
 	// 4. Write.
 	if err == nil {
-		err = perform(ctx, records, changes)
+		err = perform(b.progress.watch(ctx, t), records, changes)
 	}
 	if err == nil {
 		err = b.awaitTasks(ctx, t, changes)

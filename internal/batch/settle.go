@@ -47,7 +47,7 @@ func (b *Batch) countOutcomes() (counts kv.Counts, failed []*Item) {
 func (b *Batch) countFailure(it *Item, counts *kv.Counts) (record bool) {
 	failure := *it.Failure
 	if it.Entry.Prune {
-		failure.Message = item.Fail(failure.Category, "%s%s", kv.NotPruned, failure.Message).Message
+		failure.Prune, failure.Message = true, item.Fail(failure.Category, "not pruned: %s", failure.Message).Message
 	}
 	it.Failure, it.Outcome = &failure, Cleared
 	// If `rollback --run` fails before it changes anything, an item keeps the earlier failure that can be replayed.

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -56,6 +57,8 @@ type Conn struct {
 	// denied is the latest permission error, and warned the Unix time of the latest warning.
 	denied atomic.Pointer[error]
 	warned atomic.Int64
+	// opened has the name of each stream that was opened.
+	opened sync.Map
 }
 
 // Connect returns once JetStream answers.

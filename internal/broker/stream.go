@@ -65,6 +65,7 @@ func (c *Conn) ensure(ctx context.Context, config jetstream.StreamConfig, owner 
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
 	}
+	c.opened.Store(s.Name, nil)
 	return s, nil
 }
 

@@ -53,7 +53,7 @@ func (m *meter) sampleRate(now time.Time, r coord.Report) float64 {
 	if m.samples == nil {
 		m.samples = []sample{{m.start, 0}}
 	}
-	m.samples = append(m.samples, sample{now, r.Processed() - r.Unchanged - r.Skipped})
+	m.samples = append(m.samples, sample{now, r.Advanced() - r.Unchanged - r.Skipped})
 	for len(m.samples) > 2 && now.Sub(m.samples[0].at) > rateWindow {
 		m.samples = m.samples[1:]
 	}
@@ -67,10 +67,10 @@ func (m *meter) Ended(result engine.Result) {
 }
 
 func progressLine(r coord.Report, rate float64) string {
-	filled := barWidth * r.Processed() / max(r.Read, r.Processed(), 1)
+	filled := barWidth * r.Advanced() / max(r.Read, r.Advanced(), 1)
 	total, eta := grouped(r.Read), "ETA –"
 	if rate > 0 {
-		eta = "ETA " + (time.Duration(float64(r.Pending())/rate) * time.Second).String()
+		eta = "ETA " + (time.Duration(float64(max(r.Read-r.Advanced(), 0))/rate) * time.Second).String()
 	}
 	if r.Phase == kv.Discovering {
 		// The source is still being read, so both are lower bounds.
@@ -79,7 +79,7 @@ func progressLine(r coord.Report, rate float64) string {
 	if r.Paused {
 		eta = "paused"
 	}
-	outcomes := listCounts(r, func(_ int, c engine.Count) bool { return c.N > 0 && c.Name != "read" && c.Name != "pending" })
+	outcomes := listCounts(r, func(_ int, c kv.Count) bool { return c.N > 0 && c.Name != "read" && c.Name != "pending" })
 	return fmt.Sprintf("%s %s%s %s/%s  %s/s  %s  %s", r.Name, strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-		grouped(r.Processed()), total, grouped(int(rate)), eta, outcomes)
+		grouped(r.Advanced()), total, grouped(int(rate)), eta, outcomes)
 }

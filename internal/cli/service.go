@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 
 	"github.com/jetferry/jetferry/internal/engine"
+	"github.com/jetferry/jetferry/internal/secret"
 )
 
 // Processor is the program that writes queued items.
@@ -63,6 +67,9 @@ func (a *app) addListenFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.listen, "listen", "", "address for /healthz, /readyz and /metrics, such as 127.0.0.1:9090")
 }
 
+// healthTimeout is how long an answer waits for NATS.
+const healthTimeout = 2 * time.Second
+
 // serveHealth answers /healthz, /readyz and /metrics, if --listen asks for that.
 func (a *app) serveHealth() (stop func(), err error) {
 	if a.listen == "" {
@@ -75,15 +82,20 @@ func (a *app) serveHealth() (stop func(), err error) {
 	mux := http.NewServeMux()
 	// The process is healthy even without NATS, since a restart would not bring NATS back.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := a.engine.Ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
+		defer cancel()
+		if _, err := a.engine.Ready(ctx); err != nil {
+			http.Error(w, secret.Redact(err.Error()), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	var scraping sync.Mutex
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+		scraping.Lock()
+		defer scraping.Unlock()
+		ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
 		defer cancel()
 		a.engine.UpdateMetrics(ctx)
 		promhttp.Handler().ServeHTTP(w, r)
@@ -108,7 +120,8 @@ func (a *app) probeCommand() *cobra.Command {
 			}
 			defer resp.Body.Close()
 			if resp.StatusCode != http.StatusOK {
-				return fmt.Errorf("%s answers %s", args[0], resp.Status)
+				reason, _ := io.ReadAll(io.LimitReader(resp.Body, 1000))
+				return fmt.Errorf("%s answers %s: %s", args[0], resp.Status, bytes.TrimSpace(reason))
 			}
 			return nil
 		},

@@ -38,16 +38,10 @@ func (a *app) statusCommand() *cobra.Command {
 
 func printStatus(s engine.Status) {
 	for _, m := range s.Migrations {
-		fmt.Printf("%s: %s migrated, %s skipped, %s failed, %s pending\n", m.Name, grouped(m.Migrated), grouped(m.Skipped), grouped(m.Failed), grouped(m.Pending))
-		if m.Follower != nil {
-			printFollowing(m.Follower)
-		}
-		if run := m.Run; run != nil {
-			fmt.Printf("  run %d, %s, opened %s: %s, %s\n", run.Number, run.Kind, run.Opened.Local().Format(time.DateTime), run.State, describeCounts(run.Counts.Report))
-			if run.Reason != "" {
-				fmt.Printf("    %s\n", printable(run.Reason))
-			}
-		}
+		printMigration(m)
+	}
+	for _, name := range s.Unknown {
+		fmt.Printf("A rollback command waits for %q, which is no migration. A rollbacker will refuse it.\n", name)
 	}
 	if len(s.Replicas) == 0 {
 		return
@@ -59,6 +53,28 @@ func printStatus(s engine.Status) {
 		fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%d\t%s\t%s\n", r.Program, r.Host, r.PID, r.Version, doing)))
 	}
 	_ = table.Flush()
+}
+
+func printMigration(m engine.MigrationStatus) {
+	fmt.Printf("%s: %s migrated, %s skipped, %s failed, %s pending: %s\n", m.Name, grouped(m.Migrated), grouped(m.Skipped), grouped(m.Failed), grouped(m.Pending), m.State)
+	if m.Follower != nil {
+		printFollowing(m.Follower)
+	}
+	if run := m.Run; run != nil {
+		fmt.Printf("  run %d, %s, opened %s: %s, %s\n", run.Number, run.What(), run.Opened.Local().Format(time.DateTime), run.State, describeCounts(run.Counts.Report))
+		if run.Reason != "" {
+			fmt.Printf("  %s\n", printable(run.Reason))
+		}
+	}
+	if m.Waiting > 0 {
+		fmt.Printf("  rollback commands that wait for a rollbacker: %s\n", grouped(m.Waiting))
+	}
+	if m.Refused != nil {
+		fmt.Printf("  the latest rollback command was refused: %s\n", printable(m.Refused.Reason))
+	}
+	if m.Next != nil {
+		fmt.Printf("  Next: %s\n", m.Next.Text)
+	}
 }
 
 func (a *app) runsCommand() *cobra.Command {
@@ -82,21 +98,14 @@ func printRuns(histories []engine.History) error {
 	fmt.Fprintln(table, "MIGRATION\tRUN\tKIND\tSTATE\tOPENED\tWHO\tDEFINITION\tCOUNTS")
 	for _, m := range histories {
 		for _, run := range m.Runs {
-			kind, fingerprint := string(run.Kind), "-"
-			if run.Undoes > 0 {
-				kind += fmt.Sprint(" of ", run.Undoes)
-			}
-			number := strconv.Itoa(run.Number)
-			if run.FirstWindow > 0 {
-				kind = "follow"
-			}
+			number, fingerprint := strconv.Itoa(run.Number), "-"
 			if run.FirstWindow > 0 && run.FirstWindow < run.Number {
 				number = fmt.Sprint(run.FirstWindow, "-", run.Number)
 			}
 			if run.Fingerprint != (item.Hash{}) {
 				fingerprint = run.Fingerprint.String()[:8]
 			}
-			fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", m.Name, number, kind, run.State,
+			fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", m.Name, number, run.What(), run.State,
 				run.Opened.Local().Format(time.DateTime), run.User, fingerprint, describeCounts(run.Counts.Report))))
 		}
 	}

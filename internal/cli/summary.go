@@ -25,12 +25,12 @@ func grouped(n int) string { return message.NewPrinter(language.English).Sprint(
 
 // describeCounts lists the first count of a report, and the others that are not zero.
 func describeCounts(r coord.Report) string {
-	return listCounts(r, func(i int, c engine.Count) bool { return i == 0 || c.N > 0 })
+	return listCounts(r, func(i int, c kv.Count) bool { return i == 0 || c.N > 0 })
 }
 
-func listCounts(r coord.Report, shown func(int, engine.Count) bool) string {
+func listCounts(r coord.Report, shown func(int, kv.Count) bool) string {
 	var parts []string
-	for i, c := range engine.Counts(r) {
+	for i, c := range r.Named(r.Kind) {
 		if shown(i, c) {
 			parts = append(parts, grouped(c.N)+" "+c.Name)
 		}
@@ -50,7 +50,7 @@ func printAltered(out io.Writer, list kv.Alterations) {
 
 func logReport(text string, r coord.Report, more ...slog.Attr) {
 	attrs := []slog.Attr{slog.String("migration", r.Name), slog.Int("run", r.Run), slog.String("phase", string(r.Phase))}
-	for _, c := range engine.Counts(r) {
+	for _, c := range r.Named(r.Kind) {
 		attrs = append(attrs, slog.Int(c.Name, c.N))
 	}
 	slog.LogAttrs(context.Background(), slog.LevelInfo, text, append(attrs, more...)...)
@@ -61,7 +61,7 @@ func logReport(text string, r coord.Report, more ...slog.Attr) {
 		}
 		for _, cause := range r.Causes {
 			slog.Warn("items failed", "migration", r.Name, "category", string(cause.Category), "count", cause.Count,
-				"example", cause.Item, "error", cause.Message, "next", engine.Remedy(r, cause.Category))
+				"example", cause.Item, "error", cause.Message, "next", remedyOf(r, cause))
 		}
 	}
 }
@@ -148,11 +148,15 @@ func summaryTitle(r engine.Result, took time.Duration) string {
 	return run + " did not finish"
 }
 
+func remedyOf(r coord.Report, cause kv.Cause) string {
+	return engine.RemedyFor(r.Name, cause.Failure, r.Kind == kv.Rollback).Text
+}
+
 // printCauses lists the failures by category. A plan's get no remedy, since nothing has failed yet.
 func printCauses(out io.Writer, r engine.Result) {
 	for _, category := range item.Categories {
 		causes := slices.DeleteFunc(slices.Clone(r.Causes), func(c kv.Cause) bool { return c.Category != category })
-		for _, cause := range causes {
+		for i, cause := range causes {
 			example := cause.Message
 			if cause.Item != "" {
 				example = cause.Item + ": " + example
@@ -161,9 +165,9 @@ func printCauses(out io.Writer, r engine.Result) {
 				example = "such as " + example
 			}
 			fmt.Fprintf(out, "  %s %s, %s\n", grouped(cause.Count), category, example)
-		}
-		if len(causes) > 0 && r.Plan == nil {
-			fmt.Fprintf(out, "    Next: %s\n", engine.Remedy(r.Report, category))
+			if next := remedyOf(r.Report, cause); r.Plan == nil && (i == len(causes)-1 || next != remedyOf(r.Report, causes[i+1])) {
+				fmt.Fprintf(out, "    Next: %s\n", next)
+			}
 		}
 	}
 	if r.Failed > 0 && r.Plan == nil {

@@ -61,7 +61,7 @@ func (m *Migration) changeAndWait(ctx context.Context, run *kv.Run, change func(
 			return nil
 		}
 		if !busy {
-			return m.account(ctx, monitor)
+			return errors.Join(m.account(ctx, monitor), m.PublishUnledResult(ctx, monitor))
 		}
 		if err := retry.Sleep(ctx, 2*pollEvery); err != nil {
 			return err
@@ -84,7 +84,14 @@ func (m *Migration) StopForError(ctx context.Context, run *kv.Run, cause error) 
 	if err != nil && m.Heartbeat.Leads(run.ID) {
 		m.unstoppedErrors.LoadOrStore(run.ID, cause)
 	}
-	return err
+	if err != nil || m.Heartbeat.Leads(run.ID) {
+		return err
+	}
+	monitor := m.Store.Monitor(run)
+	if err := monitor.Sync(ctx); err != nil {
+		return err
+	}
+	return m.PublishUnledResult(ctx, monitor)
 }
 
 // EndIfDone ends the monitor's run if all of it is settled, or too much of it has failed.
@@ -105,5 +112,8 @@ func (m *Migration) EndIfDone(ctx context.Context, monitor *kv.Monitor) (err err
 	default:
 		return nil
 	}
-	return errors.Join(err, monitor.Sync(ctx))
+	if err := errors.Join(err, monitor.Sync(ctx)); err != nil {
+		return err
+	}
+	return m.PublishUnledResult(ctx, monitor)
 }

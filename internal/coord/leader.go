@@ -66,7 +66,14 @@ type Report struct {
 	Unmet []string
 	// NotLookedAt names the related sources whose changes an incremental run could not see.
 	NotLookedAt []string
+	// Unsettled is set only in a report of progress. See [Unsettled].
+	Unsettled int
+	// Unmatched lists the identities or subjects that were asked for, and that no item has.
+	Unmatched []string
 }
+
+// Advanced is how far a progress bar has come.
+func (r Report) Advanced() int { return r.Processed() + r.Unsettled }
 
 // A Leader queues the work of the run that this process opened. Only the goroutine of Plan.Work may use it.
 type Leader struct {
@@ -136,7 +143,9 @@ func (m *Migration) Lead(ctx context.Context, plan Plan) (Report, error) {
 		l.settled = monitor.Run
 		err = l.afterDone(ctx)
 	}
-	return l.report(monitor), err
+	report := l.report(monitor)
+	m.publishResult(ctx, monitor.Run, report.Counts)
+	return report, err
 }
 
 // afterDone frees the room of what the run has outdated. What it cannot free, the next run does.

@@ -67,10 +67,11 @@ func (l *Leader) startBatcher(ctx context.Context) error {
 	if inBulk && m.Node.Conn.Embedded() && l.plan.ServeBatches != nil {
 		b.maxBacklog = maxBulkBacklog
 	}
-	replicas, _, err := l.replicas(ctx)
+	others, err := m.Heartbeat.Replicas(ctx)
 	if err != nil {
 		return err
 	}
+	replicas, _ := l.countServing(others)
 	replicas = cmp.Or(replicas, expectedReplicas)
 	if replicas > 1 && !m.Serial() {
 		b.shares = 2 * m.Workers() * replicas

@@ -28,7 +28,7 @@ func (l *Leader) supervise(ctx context.Context, monitor *kv.Monitor, sealed <-ch
 		case <-l.Migration.settled:
 		case <-ticker.C:
 		}
-		if err := l.refresh(ctx, monitor, sealedAt); err != nil {
+		if err := l.refresh(ctx, monitor, sealedAt, dog.replicas); err != nil {
 			return err
 		}
 		switch phase := monitor.Run.Phase; {
@@ -45,7 +45,7 @@ func (l *Leader) supervise(ctx context.Context, monitor *kv.Monitor, sealed <-ch
 }
 
 // refresh reads what the replicas have settled, and stores what follows from it: a checkpoint, or the end of the run.
-func (l *Leader) refresh(ctx context.Context, monitor *kv.Monitor, atLeast kv.Revision) error {
+func (l *Leader) refresh(ctx context.Context, monitor *kv.Monitor, atLeast kv.Revision, replicas []*lease.Replica) error {
 	if cause, ok := l.Migration.unstoppedErrors.LoadAndDelete(monitor.Run.ID); ok {
 		return cause.(error)
 	}
@@ -64,17 +64,18 @@ func (l *Leader) refresh(ctx context.Context, monitor *kv.Monitor, atLeast kv.Re
 		}
 	}
 	if l.plan.Progress != nil {
-		l.plan.Progress(l.report(monitor))
+		report := l.report(monitor)
+		report.Unsettled = Unsettled(monitor, append(replicas, l.Migration.Heartbeat.Self()))
+		l.plan.Progress(report)
 	}
 	return l.Migration.EndIfDone(ctx, monitor)
 }
 
-// replicas counts the processes that can take the run's batches, and gives one whose definition differs.
-func (l *Leader) replicas(ctx context.Context) (matching int, other *lease.Replica, err error) {
+// countServing counts the processes that can take the run's batches, and gives one whose definition differs.
+func (l *Leader) countServing(replicas []*lease.Replica) (matching int, other *lease.Replica) {
 	if l.plan.ServeBatches != nil || l.Migration.Heartbeat.Serves(l.queue.Subject) {
 		matching++
 	}
-	replicas, err := l.Migration.Heartbeat.Replicas(ctx)
 	for _, r := range replicas {
 		if fingerprint, serves := r.Serves[l.queue.Subject]; fingerprint == l.Migration.Fingerprint {
 			matching++
@@ -82,7 +83,7 @@ func (l *Leader) replicas(ctx context.Context) (matching int, other *lease.Repli
 			other = r
 		}
 	}
-	return matching, other, err
+	return matching, other
 }
 
 // A watchdog looks now and then for a reason why the backlog would never be settled.
@@ -90,6 +91,8 @@ type watchdog struct {
 	leader  *Leader
 	monitor *kv.Monitor
 	next    time.Time
+	// replicas are the other processes, as of the last check.
+	replicas []*lease.Replica
 	// mismatched is the first heartbeat seen of a replica that differs, while none matches.
 	mismatched *lease.Replica
 	// emptyChecks counts the checks in a row that found the queue empty.
@@ -109,8 +112,9 @@ func (w *watchdog) check(ctx context.Context) error {
 }
 
 // checkReplicas fails if the only replicas have another definition, and one of them has shown that it is alive.
-func (w *watchdog) checkReplicas(ctx context.Context) error {
-	matching, other, err := w.leader.replicas(ctx)
+func (w *watchdog) checkReplicas(ctx context.Context) (err error) {
+	w.replicas, err = w.leader.Migration.Heartbeat.Replicas(ctx)
+	matching, other := w.leader.countServing(w.replicas)
 	switch {
 	case err != nil:
 		return err

@@ -19,6 +19,8 @@ import (
 type Node struct {
 	Conn      *broker.Conn
 	Heartbeat *lease.Heartbeat
+	// Results is set once a migration is opened. It stays nil on an embedded server, to which nobody can subscribe, and for a node that only reads.
+	Results *events.Results
 	// Version is that of the program.
 	Version string
 	// QueueBytes sets the work queue's size limit, unless it is 0.
@@ -138,6 +140,9 @@ func (n *Node) openStreams(ctx context.Context, migration string) (_ *streams, e
 		return nil, err
 	}
 	s.commands, err = events.OpenCommands(ctx, n.Conn, migration)
+	if err == nil && n.Heartbeat != nil && !n.Conn.Embedded() {
+		n.Results, err = events.OpenResults(ctx, n.Conn)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -95,6 +95,10 @@ func (m *Migration) Status(ctx context.Context) (s Status, err error) {
 		return s, err
 	}
 	s.Run = monitor.Summed()
+	if monitor.Run.Live() && monitor.Finished() && s.Run.Reached != nil {
+		// Whoever settled the last batch has yet to store this.
+		s.Run.State.FinishScan(s.Run.Reached)
+	}
 	tally := s.Run.Counts.States
 	if !s.Run.Tallied {
 		tally = kv.Tally{}

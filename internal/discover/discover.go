@@ -77,6 +77,8 @@ type discovery struct {
 	fields *fieldWatch
 	// seenIDs has the identities of opts.IDs, and says which of them the source has given.
 	seenIDs map[item.Identity]bool
+	// unmatched lists those that it has not, or in a replay the subjects that no failure has.
+	unmatched []string
 	// unmet holds the fields that the mapping reads and no item has had so far.
 	unmet []string
 	// position counts the rows of the source, and nameless the failed rows that could be any item.
@@ -209,8 +211,9 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 	}
 	d.refs = refs
 	o := d.opts
+	scans := kind == kv.Migrate && !o.OnlyFailed && len(o.IDs) == 0 && (o.Follow == nil || o.Follow.Changes == nil)
 	report, err := d.m.Lead(ctx, coord.Plan{
-		Run:     kv.Run{Kind: kind, Force: o.Force, Update: o.Update, MaxFailures: cmp.Or(o.MaxFailures, d.def.MaxFailures), Retries: o.Prune},
+		Run:     kv.Run{Kind: kind, Scans: scans, Force: o.Force, Update: o.Update, MaxFailures: cmp.Or(o.MaxFailures, d.def.MaxFailures), Retries: o.Prune},
 		Rebind:  o.Rebind,
 		NoWait:  o.NoWait,
 		Window:  o.Follow != nil && o.Follow.Window,
@@ -240,7 +243,7 @@ func (d *discovery) lead(ctx context.Context, kind kv.Kind, work func(context.Co
 	if kind == kv.Migrate && d.position > d.nameless && d.scan.whole() && d.changes == nil {
 		report.Unmet = d.unmet
 	}
-	report.NotLookedAt = d.notLookedAt()
+	report.NotLookedAt, report.Unmatched = d.notLookedAt(), d.unmatched
 	return report, err
 }
 

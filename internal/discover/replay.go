@@ -39,6 +39,14 @@ func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
 	if n := len(d.census.failedRows); n > 0 {
 		slog.Info("failed rows are not replayed; fix them in the source and run again", "migration", d.m.Name, "rows", n)
 	}
+	d.unmatched = slices.Clone(filter.Subjects)
+	for _, f := range d.census.failures {
+		if len(d.unmatched) == 0 {
+			break
+		}
+		subject := d.m.Failed.Subject(f.category, f.identity.Token())
+		d.unmatched = slices.DeleteFunc(d.unmatched, func(pattern string) bool { return broker.Matches(subject, pattern) })
+	}
 	wanted := func(f failure) bool {
 		return filter.takes(d.m.Failed.Subject(f.category, f.identity.Token()), f.category)
 	}

@@ -93,7 +93,7 @@ func (d *discovery) scanSource(ctx context.Context) error {
 	}
 	for _, id := range d.opts.IDs {
 		if !d.seenIDs[id] && d.opts.Limit == 0 {
-			slog.Warn("the source has no item with this identity", "migration", d.m.Name, "identity", id.String())
+			d.unmatched = append(d.unmatched, id.String())
 		}
 	}
 	if len(d.opts.IDs) > 0 {

@@ -80,6 +80,8 @@ type Engine struct {
 	plan *plan
 	// active holds the migrations that the engine serves or discovers, for Ready and its metrics.
 	active atomic.Pointer[[]*coord.Migration]
+	// earlierRuns holds the ID of each migration's latest run as a service began. It is set before active, and nil for a leader.
+	earlierRuns map[*coord.Migration]string
 	// follows says that its command is a follower, and inWindow that the follower is past its first runs.
 	follows  atomic.Bool
 	inWindow bool

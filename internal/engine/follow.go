@@ -9,7 +9,6 @@ import (
 	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/lease"
-	"github.com/jetferry/jetferry/internal/metrics"
 	"github.com/jetferry/jetferry/internal/sources"
 )
 
@@ -132,26 +131,4 @@ func (e *Engine) followStatuses(ctx context.Context, migrations []*coord.Migrati
 		statuses[i] = follow.Describe(fs, m.Name, replicas, m.Heartbeat.Now())
 	}
 	return statuses, nil
-}
-
-// updateFollowMetrics goes by what is stored, so that any service shows the lag of a follower that has died.
-func (e *Engine) updateFollowMetrics(ctx context.Context, migrations []*coord.Migration) {
-	metrics.Lag.Reset()
-	metrics.HeldLog.Reset()
-	replicas, err := e.node.Heartbeat.Replicas(ctx)
-	if err != nil {
-		return
-	}
-	statuses, _ := e.followStatuses(ctx, migrations, append(replicas, e.node.Heartbeat.Self()))
-	if e.follows.Load() {
-		follow.AddHeld(ctx, e.file, statuses)
-	}
-	for i, s := range statuses {
-		if s != nil && s.LagSeconds != nil {
-			metrics.Lag.WithLabelValues(migrations[i].Name).Set(*s.LagSeconds)
-		}
-		if s != nil && s.HeldBytes != nil {
-			metrics.HeldLog.WithLabelValues(s.Slot).Set(float64(*s.HeldBytes))
-		}
-	}
 }

@@ -2,13 +2,11 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/metrics"
 	"github.com/jetferry/jetferry/internal/process"
 	"github.com/jetferry/jetferry/internal/rollback"
 )
@@ -81,12 +79,27 @@ func (e *Engine) StartProcessor(ctx context.Context, names []string) (stop func(
 
 // StartRollbacker is StartProcessor for rollback commands and undo batches.
 func (e *Engine) StartRollbacker(ctx context.Context, names []string) (stop func(), err error) {
-	return e.startService(ctx, names, e.rollbacker)
+	return e.startService(ctx, names, e.rollbacker, refuseStrays)
 }
 
-func (e *Engine) startService(ctx context.Context, names []string, roleFor func(context.Context, *coord.Migration) (Role, error)) (stop func(), err error) {
+// refuseStrays gives the role that answers the commands for unknown migrations in m's namespace.
+func refuseStrays(m *coord.Migration) Role {
+	return func(ctx context.Context) func() {
+		var refusing sync.WaitGroup
+		refusing.Go(func() { rollback.RefuseStrays(ctx, m) })
+		return refusing.Wait
+	}
+}
+
+type roleBuilder func(context.Context, *coord.Migration) (Role, error)
+
+// startService plays a role for each migration, and those of once for the first.
+func (e *Engine) startService(ctx context.Context, names []string, roleFor roleBuilder, once ...func(*coord.Migration) Role) (stop func(), err error) {
 	migrations, err := e.connect(ctx, names)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.noteEarlierRuns(ctx, migrations); err != nil {
 		return nil, err
 	}
 	// A service that stops cuts short the rollback under way too.
@@ -98,6 +111,9 @@ func (e *Engine) startService(ctx context.Context, names []string, roleFor func(
 			cancel()
 			return nil, err
 		}
+	}
+	for _, build := range once {
+		roles = append(roles, build(migrations[0]))
 	}
 	stopRoles := play(ctx, roles)
 	stop = func() {
@@ -112,33 +128,4 @@ func (e *Engine) startService(ctx context.Context, names []string, roleFor func(
 	e.active.Store(&migrations)
 	slog.Info("ready", "program", e.config.NATS.Name, "version", e.config.Version, "namespace", e.config.NATS.Namespace, "migrations", len(migrations))
 	return stop, nil
-}
-
-// Ready says why the engine cannot do a role's work now, or gives nil. It is safe for concurrent use.
-func (e *Engine) Ready() error {
-	switch {
-	case e.active.Load() == nil:
-		return errors.New("starting or stopping")
-	case !e.node.Conn.NATS.IsConnected() || !e.node.Heartbeat.Healthy():
-		return errors.New("NATS does not answer")
-	}
-	return nil
-}
-
-// UpdateMetrics reads the depth of each queue that the engine works on, and the lag. It is safe for concurrent use.
-func (e *Engine) UpdateMetrics(ctx context.Context) {
-	migrations := e.active.Load()
-	if migrations == nil {
-		return
-	}
-	e.updateFollowMetrics(ctx, *migrations)
-	for _, m := range *migrations {
-		for name, depth := range map[string]func(context.Context) (uint64, error){"items": m.Items.Depth, "undo": m.Undos.Depth} {
-			if n, err := depth(ctx); err == nil {
-				metrics.QueueDepth.WithLabelValues(m.Name, name).Set(float64(n))
-			} else {
-				metrics.QueueDepth.DeleteLabelValues(m.Name, name)
-			}
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -84,7 +85,8 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 		}
 		return e.migrate(ctx, t, o, roles...)
 	})
-	return e.validateKeys(ctx, migrations, results, err)
+	results, err = e.validateKeys(ctx, migrations, results, err)
+	return results, cmp.Or(err, checkIdentities(results))
 }
 
 // rollbackersBeside gives the role that serves rollback commands beside a run, unless it needs none.
@@ -104,12 +106,18 @@ func (e *Engine) migrate(ctx context.Context, t *task, o RunOptions, roles ...Ro
 	if !o.DiscoverOnly {
 		worker = processor(m)
 	}
+	var unasked []string
 	if m.Def.IsSchema() && !m.Def.FollowsRows() && t.isNeeded() {
 		// The few rows that were asked for need their tables too.
+		for _, id := range o.IDs {
+			unasked = append(unasked, id.String())
+		}
 		o.Limit, o.IDs, o.OnlyFailed = 0, nil, false
 	}
 	o.Hooks, o.Await = e.hooks(ctx, t.progress, worker, roles...), t.Await
-	return discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return e.source(m.Def, scope) }, o.Options)
+	report, err := discover.Run(ctx, m, func(scope sources.Scope) (sources.Reader, error) { return e.source(m.Def, scope) }, o.Options)
+	report.Unmatched = append(report.Unmatched, unasked...)
+	return report, err
 }
 
 // checkSource finds the faults in a source's settings before any run opens.
@@ -177,5 +185,6 @@ func (e *Engine) Replay(ctx context.Context, names []string, filter discover.Fil
 		o.Hooks, o.Await = e.hooks(ctx, t.progress, processor(t.migration)), t.Await
 		return discover.Replay(ctx, t.migration, filter, o)
 	})
-	return e.validateKeys(ctx, migrations, results, err)
+	results, err = e.validateKeys(ctx, migrations, results, err)
+	return results, cmp.Or(err, checkSubjects(results))
 }

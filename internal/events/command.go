@@ -120,12 +120,16 @@ func (c *Commands) Drain(ctx context.Context, each func(body []byte, position kv
 		if err != nil || m.Seq == 0 {
 			return err
 		}
+		after = m.Seq
+		// A name such as * matches the commands of others too.
+		if m.Subject != c.subject() {
+			continue
+		}
 		if err := each(m.Data, kv.CommandPosition{Seq: m.Seq, Time: m.Time}); err != nil {
 			return err
 		}
 		if err := c.stream.Delete(ctx, m.Seq); err != nil {
 			return err
 		}
-		after = m.Seq
 	}
 }

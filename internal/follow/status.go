@@ -24,7 +24,8 @@ const (
 	Halted    State = "halted"
 )
 
-func (s State) isLive() bool { return s != Stopped && s != Halted }
+// IsLive reports whether a follower is there.
+func (s State) IsLive() bool { return s != Stopped && s != Halted }
 
 // Status is how one migration is followed.
 type Status struct {
@@ -71,7 +72,7 @@ func Describe(fs *kv.Followers, migration string, replicas []*lease.Replica, now
 	switch {
 	case member.Token != "":
 		s.By = "log"
-		if s.State.isLive() && !s.log.CaughtUp.IsZero() {
+		if s.State.IsLive() && !s.log.CaughtUp.IsZero() {
 			s.LagSeconds = new(float64(s.log.LagMS) / 1000)
 		} else {
 			s.LagSeconds = secondsSince(s.log.CaughtUp, now)

@@ -61,12 +61,12 @@ func Wait(ctx context.Context, migrations []*coord.Migration) ([]CaughtUp, error
 		switch {
 		case err != nil:
 			return nil, err
-		case status.State == Halted, !status.State.isLive() && time.Since(attended) > patience:
+		case status.State == Halted, !status.State.IsLive() && time.Since(attended) > patience:
 			return nil, fmt.Errorf("nobody follows %s: %s", name, status.Reason)
-		case status.State.isLive():
+		case status.State.IsLive():
 			attended = time.Now()
 		}
-		if status.Reason != told && status.State.isLive() && status.Reason != "" {
+		if status.Reason != told && status.State.IsLive() && status.Reason != "" {
 			slog.Warn("the follower is held up", "migration", name, "reason", status.Reason)
 		}
 		told = status.Reason
@@ -102,7 +102,7 @@ func leastReady(ctx context.Context, fs *kv.Followers, migrations []*coord.Migra
 		if status == nil {
 			status = &Status{State: Stopped, Reason: "start `jetferry run --follow`, or name only the migrations that are followed"}
 		}
-		if !status.State.isLive() {
+		if !status.State.IsLive() {
 			return m.Name, *status, err
 		}
 		if worst.Reason == "" {

@@ -33,6 +33,8 @@ type Failure struct {
 	Message  string   `json:"message"`
 	// Blocked marks a write or delete that may succeed once other records have changed or gone.
 	Blocked bool `json:"blocked,omitzero"`
+	// Prune marks an orphan that could not be undone.
+	Prune bool `json:"prune,omitzero"`
 	// NotARecord marks a read that found something other than a record under its key.
 	NotARecord bool `json:"-"`
 }

@@ -2,9 +2,7 @@ package kv
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
@@ -79,12 +77,19 @@ type Cause struct {
 	item.Failure
 	Item  string `json:"item"`
 	Count int    `json:"count"`
+
+	// shared is Failure.Cause once that is needed, since it is slow.
+	shared item.Cause
 }
 
-const maxCausesPerCategory = 5
+const maxCausesPerCategory = 8
 
-// NotPruned begins the message of an orphan that could not be undone.
-const NotPruned = "not pruned: "
+func (c *Cause) sharedCause() item.Cause {
+	if c.shared == (item.Cause{}) {
+		c.shared = c.Cause()
+	}
+	return c.shared
+}
 
 // Processed is the number of items that have an outcome.
 func (c Counts) Processed() int {
@@ -99,6 +104,31 @@ func (c Counts) Finished() Counts {
 	c.Read -= c.Failed + c.Pending()
 	c.Failed, c.Blocked, c.Causes, c.States = 0, 0, nil, Tally{}
 	return c
+}
+
+// A Count is a number of items, under the name that users see.
+type Count struct {
+	Name string
+	N    int
+}
+
+// Named lists the counts that a kind of run has, in the order in which all outputs give them.
+func (c Counts) Named(kind Kind) []Count {
+	switch kind {
+	case Forget:
+		return []Count{{"forgotten", c.Deleted}}
+	case Import:
+		return []Count{{"imported", c.Created}}
+	case Resolve:
+		return []Count{{"resolved", c.Updated}}
+	case Rollback:
+		return []Count{{"deleted", c.Deleted}, {"restored", c.Restored}, {"failed", c.Failed}, {"pending", c.Pending()}}
+	default:
+		return []Count{
+			{"read", c.Read}, {"created", c.Created}, {"updated", c.Updated}, {"unchanged", c.Unchanged}, {"skipped", c.Skipped},
+			{"failed", c.Failed}, {"pending", c.Pending()}, {"orphaned", c.Orphaned}, {"pruned", c.Pruned}, {"repeats", c.Repeats},
+		}
+	}
 }
 
 // Add adds other to c.
@@ -133,17 +163,17 @@ func (c *Counts) Fail(name string, failure *item.Failure) {
 	if failure.Blocked {
 		c.Blocked++
 	}
-	c.addCause(Cause{*failure, name, 1})
+	c.addCause(Cause{Failure: *failure, Item: name, Count: 1})
 }
 
 // addCause counts a cause in with a similar one. Past maxCausesPerCategory, the rest of a category share one group.
 func (c *Counts) addCause(cause Cause) {
-	pattern, last, groups := patternOf(cause.Message), 0, 0
+	last, groups := 0, 0
 	for i, known := range c.Causes {
-		if known.Category != cause.Category {
+		if known.Category != cause.Category || known.Prune != cause.Prune {
 			continue
 		}
-		if patternOf(known.Message) == pattern {
+		if c.Causes[i].sharedCause() == cause.sharedCause() {
 			c.Causes[i].Count += cause.Count
 			return
 		}
@@ -153,17 +183,10 @@ func (c *Counts) addCause(cause Cause) {
 	case groups < maxCausesPerCategory:
 		c.Causes = append(c.Causes, cause)
 	case groups == maxCausesPerCategory:
-		c.Causes = append(c.Causes, Cause{Failure: item.Failure{Category: cause.Category, Message: "other causes"}, Count: cause.Count})
+		c.Causes = append(c.Causes, Cause{Failure: item.Failure{Category: cause.Category, Message: "other causes", Prune: cause.Prune}, Count: cause.Count})
 	default:
 		c.Causes[last].Count += cause.Count
 	}
-}
-
-var variableParts = regexp.MustCompile(`"[^"]*"|\{[^}]*\}|/\S*|\d+`)
-
-// patternOf leaves out of a message what differs from item to item.
-func patternOf(message string) string {
-	return strings.TrimSpace(variableParts.ReplaceAllLiteralString(message, ""))
 }
 
 // maxAlterations bounds the fields that a summary names.

@@ -60,6 +60,8 @@ type Run struct {
 
 	Force  bool `json:"force,omitzero"`
 	Update bool `json:"update,omitzero"`
+	// Scans says that the run reads the source for all that needs a write.
+	Scans bool `json:"scans,omitzero"`
 	// Series is set if the run is a follower's window. It is the number of the first of the windows that have come one after another.
 	Series int `json:"series,omitzero"`
 	// Whole says that a rollback is of all the migration.
@@ -70,8 +72,9 @@ type Run struct {
 	Retries bool `json:"retries,omitzero"`
 	// Adopts says that it adopts the records that a destination names in refusing a create.
 	Adopts bool `json:"adopts,omitzero"`
-	// Command is the rollback command that this run serves.
-	Command CommandPosition `json:"command,omitzero"`
+	// Command is the rollback command that this run serves, and CommandID its sender's name for it.
+	Command   CommandPosition `json:"command,omitzero"`
+	CommandID string          `json:"command_id,omitzero"`
 
 	Batches int `json:"batches,omitzero"`
 	// Reached is the scan that is finished once the run is done.

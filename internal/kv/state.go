@@ -25,6 +25,8 @@ type MigrationState struct {
 	// Scan is the last scan that finished, and Progress one that began later.
 	Scan     *Scan     `json:"scan,omitzero"`
 	Progress *Progress `json:"progress,omitzero"`
+	// Partway says that items may be unwritten although there is a Scan: a later one has not finished, or some were undone.
+	Partway bool `json:"partway,omitzero"`
 	// Fields holds, by their jq, the fields that the mapping reads and the source is known to have.
 	Fields map[string]Share `json:"fields,omitempty"`
 	// KeysChanged is the last run that may have deleted or changed keys, so that referrers are mapped again.
@@ -74,7 +76,11 @@ func (s *MigrationState) BeginRun(run *Run) {
 	case undoes:
 		s.Progress = nil
 	}
+	s.Partway = s.Partway || undoes || run.Scans
 }
+
+// ReadToEnd reports whether the latest scan has reached the end of the source, with nothing undone since.
+func (s MigrationState) ReadToEnd() bool { return s.Scan != nil && !s.Partway }
 
 // NoteKeysChanged must be stored before a run deletes or changes keys. Besides BeginRun,
 // a repair of lost records calls it, and so does a prune in discover.
@@ -120,7 +126,7 @@ func (s *MigrationState) AllowDependents() {
 }
 
 // FinishScan records a scan all of whose items are settled. Whoever closes the run calls it too.
-func (s *MigrationState) FinishScan(scan *Scan) { s.Scan, s.Progress = scan, nil }
+func (s *MigrationState) FinishScan(scan *Scan) { s.Scan, s.Progress, s.Partway = scan, nil, false }
 
 // SetArrivals records that a follower's window has given some ref its default.
 func (s *MigrationState) SetArrivals(arrivals item.Hash) {

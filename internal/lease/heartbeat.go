@@ -48,6 +48,8 @@ type Heartbeat struct {
 	self Replica
 	// lastLease is the number of the latest lease that was handed out.
 	lastLease int
+	// batches holds what gives Replica.Written.
+	batches map[string]func() int
 }
 
 // A term is an epoch and the time at which it ends, unless a beat renews it.
@@ -79,7 +81,7 @@ func Start(ctx context.Context, conn *broker.Conn, program, version string, ttl 
 	id := nuid.Next()
 	h := &Heartbeat{
 		TTL: ttl, bucket: bucket, id: id,
-		wake: make(chan struct{}, 1), done: make(chan struct{}),
+		wake: make(chan struct{}, 1), done: make(chan struct{}), batches: map[string]func() int{},
 		self: Replica{
 			Holder:  Holder{ID: id, Host: item.Shorten(host, 100), PID: os.Getpid()},
 			Program: program, Version: version, LeaseMS: ttl.Milliseconds(), Serves: map[string]item.Hash{},
@@ -146,7 +148,7 @@ func (h *Heartbeat) nextBeat(epoch int) *nats.Msg {
 	if epoch != h.self.Epoch {
 		h.self.Broken = nil
 	}
-	h.self.Epoch, h.self.Hosting = epoch, hosting
+	h.self.Epoch, h.self.Hosting, h.self.Written = epoch, hosting, h.written()
 	return h.bucket.PutMsg(replicaPrefix+h.id, &h.self)
 }
 
@@ -194,6 +196,29 @@ func (h *Heartbeat) show(list *[]string, entry string) (done func()) {
 		i := slices.Index(*list, entry)
 		*list = slices.Delete(*list, i, i+1)
 	})
+}
+
+// WorkOn shows in each beat how many items of a batch are written, until done is called.
+func (h *Heartbeat) WorkOn(batch string, written func() int) (done func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.batches[batch] = written
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.batches, batch)
+	}
+}
+
+// written needs h.mu.
+func (h *Heartbeat) written() map[string]int {
+	counts := map[string]int{}
+	for batch, written := range h.batches {
+		if n := written(); n > 0 {
+			counts[batch] = n
+		}
+	}
+	return counts
 }
 
 // Leads reports whether this process leads a run.

@@ -28,6 +28,8 @@ type Replica struct {
 	// Leads lists the IDs of the runs that it has opened and not left.
 	Leads []string `json:"leads,omitempty"`
 	Doing []string `json:"doing,omitempty"`
+	// Written gives, for each batch that it works on, how many items are written so far.
+	Written map[string]int `json:"written,omitempty"`
 	// Broken lists the leases of this epoch that it has given up.
 	Broken []int `json:"broken,omitempty"`
 
@@ -132,4 +134,8 @@ func (w *Watch) Ended(holder Holder) bool {
 func (w *Watch) ID() string { return w.id }
 
 // Self names this process, which Replicas leaves out.
-func (h *Heartbeat) Self() *Replica { return &Replica{Holder: Holder{ID: h.id}} }
+func (h *Heartbeat) Self() *Replica {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return &Replica{Holder: Holder{ID: h.id}, Serves: maps.Clone(h.self.Serves), Leads: slices.Clone(h.self.Leads), Written: h.written()}
+}

@@ -69,15 +69,19 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	}
 	log := slog.With("migration", m.Name, "command", meta.Sequence.Stream)
 	stop := events.KeepAlive(message, m.Heartbeat.TTL)
-	err = c.serve(ctx, message.Data(), kv.CommandPosition{Seq: meta.Sequence.Stream, Time: meta.Timestamp})
+	position := kv.CommandPosition{Seq: meta.Sequence.Stream, Time: meta.Timestamp}
+	served, err := c.wasServed(ctx, position)
+	if err == nil && !served {
+		err = c.serve(ctx, message.Data(), position)
+	}
+	if _, refused := errors.AsType[*coord.Refusal](err); refused || errors.Is(err, coord.ErrWrongDestinations) && meta.NumDelivered >= maxOffers {
+		err = m.Node.PublishRefusal(ctx, m.Name, message.Data(), position, err)
+	}
 	stop()
 
-	switch _, refused := errors.AsType[*coord.Refusal](err); {
-	case refused, errors.Is(err, coord.ErrWrongDestinations) && meta.NumDelivered >= maxOffers:
-		log.Warn("rollback command refused", "reason", err)
-		fallthrough
+	switch {
 	case err == nil:
-		// If this fails, the command comes again and is refused.
+		// If this fails, the command comes again and is found to be served.
 		_ = message.Ack()
 	case ctx.Err() != nil:
 		_ = message.Nak()
@@ -86,6 +90,12 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 		log.Error("rollback did not finish, and is tried again", "in", wait.Round(time.Millisecond).String(), "error", err)
 		_ = message.NakWithDelay(wait)
 	}
+}
+
+// wasServed reports whether the latest run has served the command, or was stopped by hand. Either has given it a result.
+func (c Commander) wasServed(ctx context.Context, position kv.CommandPosition) (bool, error) {
+	run, err := c.Migration.Store.Run(ctx)
+	return err == nil && run.Command.Seq == position.Seq && run.State.Spent.Covers(position), err
 }
 
 func (c Commander) serve(ctx context.Context, data []byte, position kv.CommandPosition) error {

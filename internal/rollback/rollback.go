@@ -55,7 +55,7 @@ func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, erro
 		p.seenIDs[id] = false
 	}
 	report, err := m.Lead(ctx, coord.Plan{
-		Run:     kv.Run{Kind: kv.Rollback, Force: o.Force, Whole: o.All, UndoRun: o.Run, Command: o.position},
+		Run:     kv.Run{Kind: kv.Rollback, Force: o.Force, Whole: o.All, UndoRun: o.Run, Command: o.position, CommandID: o.ID},
 		Rebind:  o.Rebind,
 		Hooks:   o.Hooks,
 		Tracked: p.add,

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -127,7 +128,12 @@ func (p *process) call(step Step) ([]engine.Result, error) {
 	case "replay":
 		return p.engine.Replay(p.ctx, nil, discover.Filter{}, o)
 	}
-	return p.engine.Run(p.ctx, nil, engine.RunOptions{Options: o})
+	results, err := p.engine.Run(p.ctx, nil, engine.RunOptions{Options: o})
+	if _, unmatched := errors.AsType[engine.UnmatchedError](err); unmatched {
+		// A schedule may name an item that has left the source.
+		err = nil
+	}
+	return results, err
 }
 
 // whole reports whether a command is about every item.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -87,9 +86,5 @@ func (g *grouping) add(t *tracking.Item) (c *cause) {
 }
 
 func remedy(m *migration, failure *tracking.Error) string {
-	report := coord.Report{Name: m.Name, Kind: kv.Migrate}
-	if failure.Undo {
-		report.Kind = kv.Rollback
-	}
-	return engine.Remedy(report, failure.Category)
+	return engine.RemedyFor(m.Name, failure.Failure, failure.Undo).Text
 }

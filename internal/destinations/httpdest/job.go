@@ -130,7 +130,12 @@ type step func(context.Context, []*job) error
 // inGroups runs a step on groups of at most size jobs, several at a time.
 func (d *destination) inGroups(ctx context.Context, jobs []*job, size int, do step) error {
 	return d.pool.Times(ctx, (len(jobs)+size-1)/size, func(ctx context.Context, i int) error {
-		return do(ctx, jobs[i*size:min((i+1)*size, len(jobs))])
+		group := jobs[i*size : min((i+1)*size, len(jobs))]
+		err := do(ctx, group)
+		for _, j := range group {
+			connector.Answered(ctx, j.Request)
+		}
+		return err
 	})
 }
 
