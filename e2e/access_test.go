@@ -144,7 +144,7 @@ func TestEachRoleGetsByWithItsPermissions(t *testing.T) {
 	rollbacker := as("rollbacker").serve("rollbacker")
 	discoverer := as("discoverer").discoverer()
 	discoverer.awaitLog("waiting for a processor")
-	processor := as("processor").serve("processor")
+	processor := as("processor").serve("processor", "--listen", "127.0.0.1:0")
 	logs += discoverer.wait().is(3, counts{"created": 1, "failed": 3}).stderr
 	r.api.reject(http.StatusBadRequest, "3")
 	r.api.set("2", big)
@@ -152,6 +152,13 @@ func TestEachRoleGetsByWithItsPermissions(t *testing.T) {
 	logs += as("admin").jetferry("replay").is(3, counts{"failed": 1}).stderr
 	connect(t, url, nats.UserInfo("commander", "letmein")).command(`{"all":true}`)
 	rollbacker.awaitLog("deleted=1 restored=1")
+	commander := connect(t, url, nats.UserInfo("commander", "letmein")).Conn()
+	results := must(commander.SubscribeSync("jetferry.results.*"))
+	require.NoError(t, commander.Publish("jetferry.rollback.misspelt", []byte(`{"all":true}`)))
+	assert.Contains(t, string(must(results.NextMsg(patience)).Data), "there is no migration")
+	await(t, "the command to go", func() bool { return as("admin").status().Unknown == nil })
+	_, metrics := get(t, processor.listening()+"/metrics")
+	assert.Contains(t, metrics, `jetferry_commands_waiting{migration="m"} 0`)
 	assert.NotContains(t, logs+processor.stderr.String()+rollbacker.stderr.String(), "Violation")
 
 	never := []string{"$JS.API.STREAM.DELETE.KV_jetferry_m", "$JS.API.STREAM.PURGE.KV_jetferry_m", "$JS.API.STREAM.CREATE.other", "$JS.API.STREAM.UPDATE.KV_jetferry_m"}

@@ -171,11 +171,13 @@ func TestCutover(t *testing.T) {
 			p := copyOf(t, from, to)
 			p.jetferry("check", "--follow").exits(0)
 
-			follower := p.start("jetferry", "run", "--follow", "--prune")
+			// The application works on while a follower waits for the one that was killed, and may delete any share of a table meanwhile.
+			follow := []string{"run", "--follow", "--prune", "--max-prune", "100000"}
+			follower := p.start("jetferry", follow...)
 			app.workUntil(t, "the first copy", follower.hasLogged("migration=orders"))
 			for range *cutoverKills {
 				follower.kill()
-				follower = p.start("jetferry", "run", "--follow", "--prune")
+				follower = p.start("jetferry", follow...)
 				app.workUntil(t, "the follower", follower.hasLogged(followingLog))
 				steps := 20 + app.random.IntN(60)
 				app.workUntil(t, "more changes", func() bool { steps--; return steps < 0 })

@@ -303,14 +303,22 @@ func await(t testing.TB, what string, condition func() bool) {
 
 // A status is what `jetferry status` says of a project with one migration.
 type status struct {
-	Migrations []struct {
-		Run runStatus `json:"latest_run"`
-	}
-	Replicas []struct {
+	Migrations []migrationStatus
+	Unknown    []string `json:"commands_for_unknown"`
+	Replicas   []struct {
 		Program, Host, Version string
 		PID                    int
 		Doing                  []string
 	}
+}
+
+type migrationStatus struct {
+	State    string
+	Complete bool
+	Next     struct{ Action, Text string }
+	Run      runStatus               `json:"latest_run"`
+	Waiting  int                     `json:"commands_waiting"`
+	Refused  struct{ Reason string } `json:"command_refused"`
 }
 
 type runStatus struct {

@@ -40,7 +40,7 @@ func (m *meter) Progress(r coord.Report) {
 	case console.terminal && now.Sub(m.shown) >= drawEvery:
 		console.show(&m.bar, progressLine(r, m.sampleRate(now, r)))
 	case now.Sub(m.shown) >= logEvery:
-		logReport("progress", r, slog.Int("per_second", int(m.sampleRate(now, r))))
+		logReport("progress", r, slog.Int("unsettled", r.Unsettled), slog.Int("per_second", int(m.sampleRate(now, r))))
 	default:
 		return
 	}

@@ -28,7 +28,7 @@ type Result struct {
 	Kind      kv.Kind        `json:"kind"`
 	State     string         `json:"state"`
 	Reason    string         `json:"reason,omitzero"`
-	Counts    map[string]int `json:",inline"`
+	Counts    map[string]int `json:",embed"`
 }
 
 // Results holds those of all migrations of a namespace.

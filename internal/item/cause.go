@@ -34,10 +34,10 @@ func (f *Failure) Cause() Cause {
 var namingParts = regexp.MustCompile(strings.Join([]string{
 	`: \d{3}:`, // an HTTP status
 	`\b(?:column|field|constraint) "[^"]*"`,
-	`"(?:code|field|param)": ?(?:"[^"]*"|\d+)`,
-	`"(?:detail|error|message|msg|reason)": ?"((?:[^"\\]|\\.)*)"`,
-	`"[A-Za-z_][\w.]*": ?\["([^" ]* (?:[^"\\]|\\.)*)"`, // what is wrong with a field
-	`"[A-Za-z_][\w.]*":`,
+	`[{,] ?"(?:code|field|param)": ?(?:"[^"]*"|\d+)`,
+	`[{,] ?"(?:detail|error|message|msg|reason)": ?"((?:[^"\\]|\\.)*)"`,
+	`[{,] ?"[A-Za-z_][\w.]*": ?\["([^" ]* (?:[^"\\]|\\.)*)"`, // what is wrong with a field
+	`[{,] ?"[A-Za-z_][\w.]*":`,
 }, "|"))
 
 var valueParts = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?|\B'[^']*'|=\([^)]*\)|/\S*|\S+@\S+|[\w-]*\d[\w-]*|\b(?:true|false|null)\b|[^\pL]`)
