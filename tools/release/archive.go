@@ -2,7 +2,6 @@ package main
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -52,23 +51,5 @@ func tarball(entries []entry) ([]byte, error) {
 		}
 	}
 	err := errors.Join(w.Close(), compressed.Close())
-	return out.Bytes(), err
-}
-
-func zipped(entries []entry) ([]byte, error) {
-	var out bytes.Buffer
-	w := zip.NewWriter(&out)
-	for _, e := range entries {
-		header := &zip.FileHeader{Name: e.name, Method: zip.Deflate, Modified: stamp}
-		header.SetMode(e.mode)
-		file, err := w.CreateHeader(header)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := file.Write(e.data); err != nil {
-			return nil, err
-		}
-	}
-	err := w.Close()
 	return out.Bytes(), err
 }

@@ -2,11 +2,9 @@ package main
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"io"
-	"io/fs"
 	"testing"
 	"testing/fstest"
 
@@ -28,14 +26,6 @@ func TestArchivesHoldProgramsThatCanRun(t *testing.T) {
 	content, err := io.ReadAll(files)
 	require.NoError(t, err)
 	assert.Equal(t, entry{"v1/jetferry", 0o755, []byte("program")}, entry{header.Name, header.FileInfo().Mode(), content})
-
-	data, err = zipped(entries)
-	require.NoError(t, err)
-	folder, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	require.NoError(t, err)
-	content, err = fs.ReadFile(folder, "v1/jetferry")
-	require.NoError(t, err)
-	assert.Equal(t, "program", string(content))
 }
 
 func TestBadArgumentsAreRefusedBeforeAnyBuild(t *testing.T) {

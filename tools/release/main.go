@@ -2,6 +2,7 @@
 // Run it at the top of the checkout:
 //
 //	go run ./tools/release [-version v1.2.3] [-out dist] [OS/ARCH…]
+//	go run ./tools/release -check
 package main
 
 import (
@@ -18,8 +19,11 @@ import (
 	"strings"
 )
 
+const programs = "./cmd/..."
+
 var (
-	allTargets  = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
+	// CI compiles each of these, at about 200 CPU-seconds for each but its own.
+	allTargets  = []string{"linux/amd64", "linux/arm64"}
 	versionForm = regexp.MustCompile(`^\w[\w.+-]*$`)
 )
 
@@ -27,8 +31,15 @@ func main() {
 	log.SetFlags(0)
 	version := flag.String("version", "", "the version to stamp in (default: from git describe)")
 	out := flag.String("out", "dist", "the folder for the archives")
+	onlyCheck := flag.Bool("check", false, "write no archives; check that the other platforms build")
 	flag.Parse()
-	if err := release(*version, *out, flag.Args()); err != nil {
+	var err error
+	if *onlyCheck {
+		err = check()
+	} else {
+		err = release(*version, *out, flag.Args())
+	}
+	if err != nil {
 		log.Fatal("release: ", err)
 	}
 }
@@ -74,20 +85,16 @@ func release(version, out string, targets []string) error {
 }
 
 func build(version, target string) (name string, archive []byte, err error) {
-	system, arch, _ := strings.Cut(target, "/")
 	bin, err := os.MkdirTemp("", "jetferry-release-")
 	if err != nil {
 		return "", nil, err
 	}
 	defer os.RemoveAll(bin)
-	cmd := exec.Command("go", "build", "-trimpath", "-o", bin,
-		"-ldflags", "-s -w -X github.com/jetferry/jetferry/internal/cli.Version="+version, "./cmd/...")
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch), os.Stderr
-	if err := cmd.Run(); err != nil {
-		return "", nil, fmt.Errorf("go build: %w", err)
+	if err := compile(target, bin, "-trimpath", "-ldflags=-s -w -X github.com/jetferry/jetferry/internal/cli.Version="+version); err != nil {
+		return "", nil, err
 	}
-	name = strings.Join([]string{"jetferry", version, system, arch}, "_")
-	programs, err := gather(os.DirFS(bin), name, 0o755, "*")
+	name = "jetferry_" + version + "_" + strings.ReplaceAll(target, "/", "_")
+	binaries, err := gather(os.DirFS(bin), name, 0o755, "*")
 	if err != nil {
 		return "", nil, err
 	}
@@ -95,10 +102,21 @@ func build(version, target string) (name string, archive []byte, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	pack, extension := tarball, ".tar.gz"
-	if system == "windows" {
-		pack, extension = zipped, ".zip"
+	archive, err = tarball(append(binaries, texts...))
+	return name + ".tar.gz", archive, err
+}
+
+func compile(target, bin string, flags ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", bin}, flags, []string{programs})...)
+	// Fewer collections save the compiler a tenth of its time.
+	cmd.Env, cmd.Stderr = append(environment(target), "GOGC=400"), os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("go build: %w", err)
 	}
-	archive, err = pack(append(programs, texts...))
-	return name + extension, archive, err
+	return nil
+}
+
+func environment(target string) []string {
+	system, arch, _ := strings.Cut(target, "/")
+	return append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
 }
