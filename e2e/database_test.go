@@ -70,7 +70,8 @@ func TestDDLIsPlannedRunAndUndone(t *testing.T) {
 
 		// The keys stay for as long as they keep a row: one that an edited row needs, and then one that someone else's does.
 		db.Exec(`UPDATE "order lines" SET person = 'b' WHERE id = 1`)
-		p.jetferry("rollback", "--all").exits(1).says("lines depends on people")
+		p.jetferry("rollback", "--all").exits(3).says("foreign keys stay")
+		assert.Equal(t, []string{"Bob"}, db.Rows("SELECT name FROM people"))
 		assert.ElementsMatch(t, twoTablesObjects(db), objectsOf(db))
 		db.Exec(`INSERT INTO "order lines" VALUES (3, 'b')`)
 		p.jetferry("rollback", "--all", "--force").exits(3).says("foreign keys stay")

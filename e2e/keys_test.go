@@ -96,8 +96,8 @@ func TestAnUndoLeavesAKeyToItsNewHolder(t *testing.T) {
 	r.feed.set(`[{"n":2,"id":"x"},{"n":9,"id":"y"}]`)
 	r.jetferry("run").is(0, counts{"created": 1, "unchanged": 1})
 
-	r.predicted("rollback", "m", "--run", "2", "--force").is(3, counts{"failed": 1})
-	assert.Equal(t, "collision", r.failure("m").Error.Category)
+	r.predicted("rollback", "m", "--run", "2", "--force").is(3, counts{"failed": 1}).says("category=collision")
+	assert.Empty(t, r.items("m", "--only", "failed"))
 	r.jetferry("run", "--prune").is(0, counts{"unchanged": 2})
 	assert.Equal(t, `{"id":"x","n":2}`, r.api.all()["x"])
 

@@ -113,6 +113,7 @@ func (b *Batch) loadTracking(ctx context.Context) error {
 		}
 		t := it.Tracking
 		t.Identity, it.earlierError, it.countedAs = it.Entry.Identity, t.Error, t.State
+		it.referred = tracking.References{Refers: t.Refers, Uses: t.Uses}
 		untracked := t.State == "" && it.Entry.Row == 0
 		backAfterPrune := t.State == tracking.Pruned && it.Entry.Payload != nil
 		t.New = t.New || untracked || backAfterPrune

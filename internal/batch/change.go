@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -198,17 +199,21 @@ const maxRuns = 100
 // Where it completes the unconfirmed write of an earlier run, the two count as one change.
 func (c *change) addRun(written item.Object) (err error) {
 	d := c.doubt
+	earlier := d.Referred
+	d.Referred = c.step.Item.formerReferences()
 	switch {
 	case len(d.Runs) == 0:
 		d.Since, d.Previous = 0, nil
 	case d.LastRun() == c.run.Number, c.step.Prior.State.InDoubt() && !c.step.Prior.State.Undoing():
-		d.Since = d.ChangedSince()
+		d.Since, d.Referred = d.ChangedSince(), cmp.Or(earlier, d.Referred)
 	case c.request.Current == nil:
 		d.Since, d.Previous = 0, nil
 	default:
 		d.Since, d.Previous = 0, &tracking.Image{}
 	}
-	if d.Previous != nil {
+	if d.Previous == nil {
+		d.Referred = nil
+	} else {
 		d.Previous, err = d.Previous.With(c.request.Current, written)
 	}
 	if slices.Contains(d.Runs, c.run.Number) {

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/jetferry/jetferry/internal/events"
@@ -42,6 +43,8 @@ type Item struct {
 	Refers []item.Identity
 	Uses   []string
 
+	// referred is what tracking referred to at the start.
+	referred tracking.References
 	// overwrote says that a record of someone else was written over, and returned that one was given back.
 	overwrote, returned bool
 	// altered lists the fields that were stored as something else than was sent.
@@ -70,6 +73,14 @@ func (it *Item) Blocked() bool { return it.Failure != nil && it.Failure.Blocked 
 func (it *Item) Finish(outcome Outcome, state tracking.State) {
 	it.Outcome, it.dirty = outcome, true
 	it.Tracking.State, it.Tracking.Error = state, nil
+}
+
+// formerReferences gives what the item referred to, or nil if its new output refers to the same.
+func (it *Item) formerReferences() *tracking.References {
+	if slices.Equal(it.referred.Refers, it.Refers) && slices.Equal(it.referred.Uses, it.Uses) {
+		return nil
+	}
+	return new(it.referred)
 }
 
 func (it *Item) name() string {

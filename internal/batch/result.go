@@ -223,7 +223,7 @@ func (c *change) confirm() *tracking.Record {
 	}
 	if c.step.Action == Revert {
 		r.Runs = r.Runs[:max(slices.Index(r.Runs, r.ChangedSince()), 1)]
-		r.Previous, r.Since, r.Matches = nil, 0, c.matchOf(stored)
+		r.Previous, r.Referred, r.Since, r.Matches = nil, nil, 0, c.matchOf(stored)
 	} else {
 		r.Unlinked, r.Matches = c.step.Unlinked, slices.Clone(r.Matches[max(len(r.Matches)-1, 0):])
 	}

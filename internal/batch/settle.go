@@ -50,8 +50,7 @@ func (b *Batch) countFailure(it *Item, counts *kv.Counts) (record bool) {
 		failure.Prune, failure.Message = true, item.Fail(failure.Category, "not pruned: %s", failure.Message).Message
 	}
 	it.Failure, it.Outcome = &failure, Cleared
-	// If `rollback --run` fails before it changes anything, an item keeps the earlier failure that can be replayed.
-	keepsEarlier := b.Run.UndoRun != 0 && !it.dirty && it.earlierError != nil && !it.earlierError.Undo
+	keepsEarlier := b.staysAsItWas(it)
 	switch {
 	case it.Entry.Draft || it.Entry.Unlink || it.Entry.GiveWay:
 		return false
@@ -72,6 +71,17 @@ func (b *Batch) countFailure(it *Item, counts *kv.Counts) (record bool) {
 		}
 	}
 	return !keepsEarlier
+}
+
+// staysAsItWas reports whether `rollback --run` has failed before it changed anything of an item, which is then as well migrated as it was.
+func (b *Batch) staysAsItWas(it *Item) bool {
+	if b.Run.UndoRun == 0 || it.dirty {
+		return false
+	}
+	replayable := it.earlierError != nil && !it.earlierError.Undo
+	// The leader learns of these from their failures in tracking.
+	followedUp := it.Failure.Blocked && b.Run.Retries || it.Entry.Again || it.Entry.Vacate
+	return replayable || !followedUp
 }
 
 // publishFailures stores the items' failures in the failed stream, and points their tracking to them.

@@ -22,7 +22,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 	all := flags.Bool("all", false, "all migrations, in place of names")
 	a.addPlanFlags(cmd)
 	ids := flags.StringArray("id", nil, "only the item with this identity; repeats")
-	flags.BoolVar(&o.IgnoreDependents, "ignore-dependents", false, "go ahead although migrations that depend on it still have records")
+	flags.BoolVar(&o.IgnoreDependents, "ignore-dependents", false, "also delete records that others refer to, and go ahead although dependents still have records")
 	flags.IntVar(&o.Run, "run", 0, "put back only what run `N` changed")
 	flags.BoolVar(&o.Force, "force", false, "also undo records that were edited at the destination")
 	flags.BoolVar(&o.Rebind, "rebind", false, "the destination is the same one at a new address")

@@ -136,6 +136,8 @@ func summaryTitle(r engine.Result, took time.Duration) string {
 		run = string(r.Kind) + " " + run
 	}
 	switch {
+	case r.Kind == kv.Rollback && r.Run == 0:
+		return "nothing of that run can be undone, so nothing was changed"
 	case r.Plan != nil && r.Phase == kv.Done:
 		return "plan for " + run + ", nothing was changed"
 	case r.Plan != nil:

@@ -68,7 +68,7 @@ func (m *Migration) openAfter(ctx context.Context, previous, run *kv.Run, rebind
 	// A window opens at any moment, and must not keep a command from stopping its follower.
 	if run.Kind == kv.Migrate && !run.IsWindow() || run.Kind == kv.Replay || run.Kind == kv.Import {
 		// Refuse the rollback commands that were published before this run opened.
-		latest, err := m.Commands.Latest(ctx)
+		_, latest, err := m.Commands.Latest(ctx)
 		if err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ type Undos func(each func(Undo) error) error
 // AddUndos queues undos so that no record is deleted while another refers to it. The newest
 // go first, since later records may refer to earlier ones without `ref`. A witness goes last of all, so that
 // the other deletes can be told from an outage. Unless some undo has Refers, they are not kept in memory.
-func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) error {
+func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool, inUse *InUse) error {
 	shares, err := l.findShares(ctx)
 	if err != nil {
 		return err
@@ -61,6 +61,7 @@ func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) erro
 	var ordered, last []Undo
 	others := 0
 	err = undos(func(undo Undo) error {
+		inUse.apply(&undo)
 		if len(shares) > 0 && undo.Row == 0 {
 			undo.Tracking, undo.Refers = nil, slices.Concat(undo.Refers, linksTo[undo.Identity])
 		}
@@ -79,25 +80,25 @@ func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool) erro
 		return nil
 	})
 	if err == nil {
-		err = l.addInPasses(ctx, ordered, makers)
+		err = l.addInPasses(ctx, ordered, makers, inUse)
 	}
 	if err == nil && len(last) > 0 && others > 0 {
-		err = l.EndPass(ctx, nil)
+		err = l.endUndoPass(ctx, inUse)
 	}
 	if err != nil {
 		return err
 	}
-	return l.addInPasses(ctx, last, makers)
+	return l.addInPasses(ctx, last, makers, inUse)
 }
 
 // addInPasses is given the items that have made a record which others link to.
-func (l *Leader) addInPasses(ctx context.Context, undos []Undo, makers map[item.Identity]bool) error {
+func (l *Leader) addInPasses(ctx context.Context, undos []Undo, makers map[item.Identity]bool, inUse *InUse) error {
 	o := newUndoOrder(undos)
 	unlinked := false
 	for pass := 0; ; pass++ {
 		cycleOrLongChain := len(o.left) > 0 && (len(o.ready) == 0 || pass == MaxOrderedPasses)
 		if cycleOrLongChain && !unlinked {
-			if err := l.unlink(ctx, undos, o); err != nil {
+			if err := l.unlink(ctx, undos, o, inUse); err != nil {
 				return err
 			}
 			unlinked = true
@@ -110,6 +111,10 @@ func (l *Leader) addInPasses(ctx context.Context, undos []Undo, makers map[item.
 		}
 		taken := o.ready
 		o.ready = nil
+		for _, undo := range taken {
+			inUse.apply(undo)
+			inUse.noteQueued(undo)
+		}
 		if slices.ContainsFunc(taken, func(undo *Undo) bool { return makers[undo.Identity] }) {
 			if err := l.handOverBefore(ctx, taken); err != nil {
 				return err
@@ -124,7 +129,7 @@ func (l *Leader) addInPasses(ctx context.Context, undos []Undo, makers map[item.
 		if len(o.left)+len(o.ready) == 0 {
 			return nil
 		}
-		if err := l.EndPass(ctx, nil); err != nil {
+		if err := l.endUndoPass(ctx, inUse); err != nil {
 			return err
 		}
 	}
@@ -179,9 +184,13 @@ func (o *undoOrder) dropReferences(undo *Undo) {
 }
 
 // unlink has the references of all that are left set to null, in a pass of its own.
-func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder) error {
+func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder, inUse *InUse) error {
 	linked := map[item.Identity]*Undo{}
 	for i, undo := range slices.Backward(undos) {
+		if inUse.Kept(undo.Identity) != nil {
+			// It stays, so it needs its references.
+			o.makeReady(undo.Identity)
+		}
 		if o.left[undo.Identity] != nil && undo.Refers != nil {
 			linked[undo.Identity] = &undos[i]
 			if err := l.Add(ctx, events.Entry{Identity: undo.Identity, Known: true, Unlink: true}); err != nil {
@@ -192,6 +201,7 @@ func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder) error {
 	return l.EndPass(ctx, func(change kv.Change) error {
 		if t := change.Tracking; t != nil && t.Refers == nil && linked[t.Identity] != nil {
 			o.dropReferences(linked[t.Identity])
+			inUse.noteUnlinked(t.Identity)
 		}
 		return nil
 	})

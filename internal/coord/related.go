@@ -118,5 +118,23 @@ func (m *Migration) otherOwnersKeys(ctx context.Context) (map[item.Hash]bool, er
 	return keys, nil
 }
 
+// DependentsWithRecords opens the dependents that may have anything at a destination.
+func (m *Migration) DependentsWithRecords(ctx context.Context) (dependents []*Migration, _ error) {
+	for _, def := range m.Def.Dependents() {
+		dependent, err := m.Node.Open(ctx, def)
+		if err != nil {
+			return nil, err
+		}
+		hasRecords, err := dependent.HasRecords(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if hasRecords {
+			dependents = append(dependents, dependent)
+		}
+	}
+	return dependents, nil
+}
+
 // HasDependents reports whether other migrations depend on this destination's migration.
 func (t *Target) HasDependents() bool { return len(t.migration.Def.Dependents()) > 0 }

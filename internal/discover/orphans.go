@@ -7,6 +7,7 @@ import (
 
 	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/kv"
@@ -83,12 +84,12 @@ func (d *discovery) prune(ctx context.Context, early map[item.Hash]bool) error {
 	if reused, err := d.keysReused(ctx); err != nil || reused {
 		return err
 	}
-	undos, err := d.planPrune(ctx, early)
+	undos, inUse, err := d.planPrune(ctx, early)
 	if err != nil {
 		return err
 	}
 	if early != nil {
-		undos = slices.DeleteFunc(undos, func(undo coord.Undo) bool { return undo.Error != nil })
+		undos = slices.DeleteFunc(undos, func(undo coord.Undo) bool { return inUse.Kept(undo.Identity) != nil })
 		for _, undo := range undos {
 			d.census.known.At(idOf(undo.Identity)).flags |= pruned
 		}
@@ -104,17 +105,16 @@ func (d *discovery) prune(ctx context.Context, early map[item.Hash]bool) error {
 		}
 		return nil
 	}
-	return d.leader.AddUndos(ctx, newestFirst, slices.ContainsFunc(undos, func(undo coord.Undo) bool { return undo.Refers != nil }))
+	return d.leader.AddUndos(ctx, newestFirst, slices.ContainsFunc(undos, func(undo coord.Undo) bool { return undo.Refers != nil }), inUse)
 }
 
-// planPrune gives the undos of the orphans, or only of some, oldest first.
-func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (undos []coord.Undo, err error) {
+// planPrune gives the undos of the orphans, or only of some, oldest first, and finds those that have to stay.
+func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (undos []coord.Undo, inUse *coord.InUse, err error) {
 	prunes := func(id item.Hash) bool {
 		known := d.census.known.Get(id)
 		return d.isOrphan(known) && !known.is(pruned) && (only == nil || only[id])
 	}
-	inUse := map[item.Identity]*item.Failure{}
-	var sharing sharedKeys
+	inUse = d.leader.InUse("--force")
 	walk := func(ctx context.Context, each func(kv.Change) error) error {
 		return d.m.Store.Skim(ctx, kv.Position{}, each)
 	}
@@ -127,26 +127,21 @@ func (d *discovery) planPrune(ctx context.Context, only map[item.Hash]bool) (und
 			return nil
 		}
 		if !prunes(id) {
-			for _, identity := range t.Refers {
-				if prunes(idOf(identity)) {
-					inUse[identity] = stillReferred(d.m.Name)
-				}
-			}
+			inUse.Remains(t)
 			return nil
 		}
 		undos = append(undos, coord.Undo{
 			Identity: t.Identity, Prune: true, Refers: t.Refers,
 			Stays: !slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Before == nil }),
 		})
-		return sharing.add(d.m, t)
+		return inUse.Undoes(t, t.Held())
 	})
 	if err != nil || d.opts.Force {
-		return undos, err
+		return undos, nil, err
 	}
-	if err := sharing.findInUse(ctx, d.m, inUse); err != nil {
-		return nil, err
-	}
-	return undos, d.keepInUse(ctx, undos, inUse)
+	// A follower has scanned each dependent under this definition, so one that calls no `ref` has no record that refers to any.
+	dependents := slices.DeleteFunc(d.def.Dependents(), func(def *definition.Migration) bool { return d.changes != nil && len(def.Refs) == 0 })
+	return undos, inUse, inUse.Find(ctx, dependents, nil)
 }
 
 // guardPrune refuses a prune that looks like a mistake.

@@ -48,19 +48,21 @@ func processor(m *coord.Migration) Role {
 // rollbacker gives the role that serves rollback commands. When the role's own context ends, it
 // takes no more commands. A rollback that is under way goes on until ctx ends.
 func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) (Role, error) {
-	dependents, err := e.open(ctx, m.Def.Dependents())
-	if err != nil {
+	if _, err := e.open(ctx, m.Def.Dependents()); err != nil {
 		return nil, err
 	}
-	commander := rollback.Commander{Migration: m, Dependents: dependents, Done: func(report coord.Report) {
+	commander := rollback.Commander{Migration: m, Done: func(report coord.Report) {
 		e.config.CommandServed(report)
 		if err := e.releaseUndone(ctx, []*coord.Migration{m}); err != nil {
 			slog.Warn("a source may still keep its log for a follower; end that with `jetferry stop --release`", "migration", m.Name, "error", err)
 		}
 	}}
 	return func(accepting context.Context) func() {
-		undoing, stopUndos := context.WithCancel(ctx)
-		waitForUndos := rollback.ServeUndos(undoing, m)
+		commander.Run = func(ctx context.Context, o rollback.Options) (coord.Report, error) {
+			return e.serveCommand(ctx, accepting, m, o)
+		}
+		serving, stopUndos := context.WithCancel(ctx)
+		waitForUndos := rollback.ServeUndos(serving, m)
 		var commands sync.WaitGroup
 		commands.Go(func() { commander.Serve(ctx, accepting) })
 		return func() {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/follow"
 	"github.com/jetferry/jetferry/internal/item"
@@ -22,11 +23,15 @@ type RollbackOptions struct {
 	Force bool
 	// Rebind accepts a new address for the same destination.
 	Rebind bool
-	// IgnoreDependents goes ahead although migrations that depend on these still have records.
+	// IgnoreDependents goes ahead although migrations that depend on these still have records, and deletes what those refer to.
 	IgnoreDependents bool
 }
 
 func (o RollbackOptions) whole() bool { return o.Run == 0 && len(o.IDs) == 0 }
+
+func (o RollbackOptions) command() events.Command {
+	return events.Command{All: o.whole(), IDs: o.IDs, Run: o.Run, Force: o.Force}
+}
 
 // Rollback undoes the named migrations, or all of them, dependents first.
 func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions) ([]Result, error) {
@@ -59,60 +64,57 @@ func (e *Engine) Rollback(ctx context.Context, names []string, o RollbackOptions
 	return e.validateKeys(ctx, migrations, results, cmp.Or(err, e.releaseUndone(ctx, migrations)))
 }
 
+// An undoing is a rollback of one or more migrations, from the command line or from published commands.
+type undoing struct {
+	engine *Engine
+	RollbackOptions
+	// named has all the migrations that are asked for, and groups the order of those that are undone now.
+	named  []*definition.Migration
+	groups [][]*coord.Migration
+	// forces reports whether a migration's edited records are undone too.
+	forces func(*coord.Migration) bool
+}
+
 // undo rolls groups back in their order. named has all the migrations of the command.
 func (e *Engine) undo(ctx context.Context, groups [][]*coord.Migration, named []*coord.Migration, o RollbackOptions) ([]Result, error) {
-	migrations := slices.Concat(groups...)
-	options := func(m *coord.Migration, progress func(coord.Report)) rollback.Options {
-		return rollback.Options{
-			Command: events.Command{All: o.whole(), IDs: o.IDs, Run: o.Run, Force: o.Force},
-			Rebind:  o.Rebind,
-			Hooks:   e.hooks(ctx, progress, func(ctx context.Context) func() { return rollback.ServeUndos(ctx, m) }),
+	u := &undoing{engine: e, RollbackOptions: o, named: definitionsOf(named), groups: groups, forces: func(*coord.Migration) bool { return o.Force }}
+	return e.schedule(ctx, kv.Rollback, slices.Concat(groups...), func(t *task) (_ coord.Report, err error) {
+		own := u.options(ctx, t.migration, t.progress)
+		own.Together, own.Unlinked, err = u.prepare(ctx, t.migration)
+		if err != nil {
+			return coord.Report{}, err
 		}
-	}
-	return e.schedule(ctx, kv.Rollback, migrations, func(t *task) (coord.Report, error) {
-		m := t.migration
-		group := groups[slices.IndexFunc(groups, func(group []*coord.Migration) bool { return slices.Contains(group, m) })]
-		// A cycle that is undone by half has broken keys, so all its members are checked before the first starts.
-		if m == group[0] {
-			if err := e.checkDependents(ctx, group, named, o); err != nil {
-				return coord.Report{}, err
-			}
-		}
-		// A migration that comes earlier may refer to this one. Those references must go before the records do.
-		for _, other := range migrations[slices.Index(migrations, m)+1:] {
-			if o.whole() && other.Def.RefersLate(m.Def) {
-				if _, err := rollback.Unlink(ctx, other, options(other, nil)); err != nil {
-					return coord.Report{}, fmt.Errorf("clear the references of %s: %w", other.Name, err)
-				}
-			}
-		}
-		own := options(m, t.progress)
-		own.Together = group[slices.Index(group, m)+1:]
-		return rollback.Run(ctx, m, own)
+		return rollback.Run(ctx, t.migration, own)
 	})
 }
 
-// checkDependents refuses to roll a group back while other migrations that depend on it still have records.
-func (e *Engine) checkDependents(ctx context.Context, group, named []*coord.Migration, o RollbackOptions) error {
-	if o.IgnoreDependents {
-		return nil
-	}
-	for _, m := range group {
-		dependents, err := e.open(ctx, m.Def.Dependents())
-		if err != nil {
-			return err
-		}
-		// A dependent that is named too has just been rolled back, or is about to be unlinked.
-		// Only if it was rolled back whole must it have no records left, and not even then for a schema, which drops no table that has rows.
-		dependents = slices.DeleteFunc(dependents, func(d *coord.Migration) bool {
-			emptied := o.whole() && d.Def.Needs(m.Def) && !m.Def.IsSchema()
-			return slices.Contains(group, d) || slices.Contains(named, d) && !emptied
-		})
-		if err := rollback.CheckDependents(ctx, m, dependents); err != nil {
-			return err
+func (u *undoing) options(ctx context.Context, m *coord.Migration, progress func(coord.Report)) rollback.Options {
+	o := rollback.Options{Command: u.command(), Rebind: u.Rebind, IgnoreDependents: u.IgnoreDependents}
+	o.Force = u.forces(m)
+	o.Hooks = u.engine.hooks(ctx, progress, func(ctx context.Context) func() { return rollback.ServeUndos(ctx, m) })
+	return o
+}
+
+// prepare refuses the rollback of a migration whose turn has come, or clears the way for it. Its results are for rollback.Options.
+func (u *undoing) prepare(ctx context.Context, m *coord.Migration) (together, unlinked []*coord.Migration, _ error) {
+	group := u.groups[slices.IndexFunc(u.groups, func(group []*coord.Migration) bool { return slices.Contains(group, m) })]
+	if m == group[0] {
+		if err := u.checkDependents(ctx, group); err != nil {
+			return nil, nil, err
 		}
 	}
-	return nil
+	// A migration that comes earlier may refer to this one. Those references must go before the records do.
+	migrations := slices.Concat(u.groups...)
+	for _, other := range migrations[slices.Index(migrations, m)+1:] {
+		if !u.whole() || !other.Def.RefersLate(m.Def) {
+			continue
+		}
+		if _, err := rollback.Unlink(ctx, other, u.options(ctx, other, nil)); err != nil {
+			return nil, nil, fmt.Errorf("clear the references of %s: %w", other.Name, err)
+		}
+		unlinked = append(unlinked, other)
+	}
+	return group[slices.Index(group, m)+1:], unlinked, nil
 }
 
 // Forget drops a migration's tracking, and leaves its destinations as they are.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jetferry/jetferry/connector"
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 )
@@ -24,7 +23,7 @@ func undoGroups(ctx context.Context, migrations []*coord.Migration) (groups [][]
 	refers := map[[2]*definition.Migration]bool{}
 	for _, child := range tables {
 		for _, parent := range tables {
-			if slices.ContainsFunc(child.Parents, func(p connector.ParentTable) bool { return p.Table == parent.Table }) {
+			if child.refersTo(parent) {
 				refers[[2]*definition.Migration{child.migration, parent.migration}] = true
 			}
 		}

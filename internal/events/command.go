@@ -65,10 +65,11 @@ func OpenCommands(ctx context.Context, conn *broker.Conn, migration string) (*Co
 
 func (c *Commands) subject() string { return c.stream.Namespace + ".rollback." + c.migration }
 
-// Latest gives the position of the newest command, which is zero if there is none.
-func (c *Commands) Latest(ctx context.Context) (kv.CommandPosition, error) {
+// Latest gives the newest command and its position, which are zero if there is none. A malformed command selects nothing.
+func (c *Commands) Latest(ctx context.Context) (Command, kv.CommandPosition, error) {
 	m, err := c.stream.Last(ctx, c.subject())
-	return kv.CommandPosition{Seq: m.Seq, Time: m.Time}, err
+	command, _ := ParseCommand(m.Data) // The rollbacker that takes it reports the error.
+	return command, kv.CommandPosition{Seq: m.Seq, Time: m.Time}, err
 }
 
 // Consumer opens the consumer that hands the rollbackers one command at a time.

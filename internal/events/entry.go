@@ -43,6 +43,7 @@ type Entry struct {
 	GiveWay bool `json:"give_way,omitzero"`
 	// Vacate only gives up the keys that the item moves from, so that others can take them. A later
 	// entry follows, so it is not counted. Reinstate, beside an Error, takes those keys back.
+	// In a rollback, it makes a blocked item migrated again, with Version.
 	Vacate    bool `json:"vacate,omitzero"`
 	Reinstate bool `json:"reinstate,omitzero"`
 	// Recheck says that the item is unchanged, and only the bytes that its records name may have changed.

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,9 +18,9 @@ func recordingRefs(b *batch.Batch, it *batch.Item) mapping.Refs {
 	return func(target string, id item.Identity) (any, bool) {
 		key, found := it.Entry.Ref(target, id)
 		if of := b.Migration.Def.Refs[target].Migration; key != nil && of == b.Migration.Def {
-			it.Refers = union(it.Refers, []item.Identity{id})
+			it.Refers = tracking.Union(it.Refers, []item.Identity{id})
 		} else if key != nil {
-			it.Uses = union(it.Uses, []string{tracking.Use(of.Name, id.Token())})
+			it.Uses = tracking.Union(it.Uses, []string{tracking.Use(of.Name, id.Token())})
 		}
 		return key, found
 	}
@@ -45,15 +44,6 @@ func withOwnKeys(b *batch.Batch, t *coord.Target, it *batch.Item, others mapping
 		value, err := item.Decode(stored)
 		return value, err == nil
 	}
-}
-
-func union[T cmp.Ordered](a, b []T) []T {
-	if len(b) == 0 {
-		return a
-	}
-	both := slices.Concat(a, b)
-	slices.Sort(both)
-	return slices.Compact(both)
 }
 
 // unlinked maps an item again with its late references null, and gives the fields that differ.

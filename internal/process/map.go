@@ -9,6 +9,7 @@ import (
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/mapping"
+	"github.com/jetferry/jetferry/internal/tracking"
 )
 
 // An output collects a batch's writes to one destination.
@@ -60,7 +61,7 @@ func mapItem(b *batch.Batch, it *batch.Item, outputs []*output, waiting bool) *i
 		}
 	}
 	// Until the writes are confirmed, the records may refer to the old items or the new.
-	it.Tracking.Refers, it.Tracking.Uses = union(it.Tracking.Refers, it.Refers), union(it.Tracking.Uses, it.Uses)
+	it.Tracking.Refers, it.Tracking.Uses = tracking.Union(it.Tracking.Refers, it.Refers), tracking.Union(it.Tracking.Uses, it.Uses)
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jetferry/jetferry/internal/coord"
-	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/events"
 	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/retry"
@@ -19,24 +18,11 @@ import (
 // Until then, later commands wait behind it.
 const maxOffers = 12
 
-// CheckDependents refuses a rollback while migrations that depend on m still have records.
-func CheckDependents(ctx context.Context, m *coord.Migration, dependents []*coord.Migration) error {
-	for _, dependent := range dependents {
-		hasRecords, err := dependent.HasRecords(ctx)
-		if err != nil {
-			return err
-		}
-		if hasRecords {
-			return coord.Refuse("%s depends on %s and still has records; roll it back too, or use `jetferry rollback --ignore-dependents`", dependent.Name, m.Name)
-		}
-	}
-	return nil
-}
-
 // A Commander serves one migration's rollback commands, one at a time over all replicas.
 type Commander struct {
-	Migration  *coord.Migration
-	Dependents []*coord.Migration
+	Migration *coord.Migration
+	// Run calls this package's Run, once other migrations allow it.
+	Run func(context.Context, Options) (coord.Report, error)
 	// Done is told of each rollback that ended.
 	Done func(coord.Report)
 }
@@ -103,19 +89,14 @@ func (c Commander) serve(ctx context.Context, data []byte, position kv.CommandPo
 	if err != nil {
 		return coord.Refuse("%v", err)
 	}
-	if err := CheckDependents(ctx, c.Migration, c.Dependents); err != nil {
-		return err
-	}
-	report, err := Run(ctx, c.Migration, Options{Command: command, position: position})
-	if report.Run > 0 {
+	report, err := c.Run(ctx, Options{Command: command, Position: position})
+	switch {
+	case report.Run > 0:
 		c.Done(report)
+	case err == nil:
+		// With no run to give the command a result, a refusal does.
+		return coord.Refuse("none of the %d items of run %d can be undone, so nothing was changed; item %s: %s",
+			report.Failed, command.Run, report.Causes[0].Item, report.Causes[0].Message)
 	}
-	if err != nil {
-		return err
-	}
-	// The command is served, so to offer it again would not mend a key.
-	if err := coord.ValidateKeys(ctx, []*definition.Migration{c.Migration.Def}); err != nil {
-		slog.Error("the rollback may have left broken foreign keys", "migration", c.Migration.Name, "error", err)
-	}
-	return nil
+	return err
 }

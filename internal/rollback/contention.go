@@ -43,13 +43,13 @@ func (c putBacks) note(m *coord.Migration, t *tracking.Item, steps []batch.Step)
 }
 
 // addUndos queues the undos. Those that want another item's key come last, once its holder has been undone if it is to be.
-func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos coord.Undos, someRefer bool) error {
+func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos coord.Undos, someRefer bool, inUse *coord.InUse) error {
 	if len(c) == 0 {
-		return l.AddUndos(ctx, undos, someRefer)
+		return l.AddUndos(ctx, undos, someRefer, inUse)
 	}
 	var contenders []*coord.Contender
 	err := undos(func(undo coord.Undo) error {
-		if contender := c[undo.Identity]; contender != nil && undo.Row == 0 {
+		if contender := c[undo.Identity]; contender != nil && undo.Row == 0 && inUse.Kept(undo.Identity) == nil {
 			contenders = append(contenders, contender)
 		}
 		return nil
@@ -72,7 +72,7 @@ func (c putBacks) addUndos(ctx context.Context, l *coord.Leader, undos coord.Und
 			return each(undo)
 		})
 	}
-	err = l.AddUndos(ctx, others, someRefer)
+	err = l.AddUndos(ctx, others, someRefer, inUse)
 	for err == nil && len(contenders) > 0 {
 		contenders, err = queueContenders(ctx, l, contenders)
 	}

@@ -25,10 +25,13 @@ type Options struct {
 	Rebind bool
 	// Together lists the migrations that the same command undoes next, and whose records may refer to this one's in a cycle.
 	Together []*coord.Migration
+	// Unlinked lists those that it undoes later, and whose references to this one it has cleared.
+	Unlinked []*coord.Migration
+	// IgnoreDependents also deletes the records that others refer to.
+	IgnoreDependents bool
+	// Position is set if the command came from the stream.
+	Position kv.CommandPosition
 	coord.Hooks
-
-	// position is set if the command came from the stream.
-	position kv.CommandPosition
 }
 
 // A planner turns tracking into the undos that a command asks for.
@@ -36,26 +39,46 @@ type planner struct {
 	m        *coord.Migration
 	command  events.Command
 	together []*coord.Migration
+	unlinked []*coord.Migration
+	// ignoresUse says that references keep no record.
+	ignoresUse bool
 	// seenIDs has the command's identities, and says which of them tracking has.
 	seenIDs map[item.Identity]bool
 	// undos counts the items that have something to undo, and someRefer says that one refers to another.
 	undos     int
 	someRefer bool
-	putBacks  putBacks
+	// othersRefer says that an item which the command is not about does.
+	othersRefer bool
+	putBacks    putBacks
 	// named holds the undos of the command's identities, oldest first.
 	named []coord.Undo
 	// leavesTracking says that some tracking stays even if every undo succeeds.
 	leavesTracking bool
 }
 
-// Run leads a rollback to its end. Someone must serve the undo batches.
-func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
-	p := &planner{m: m, command: o.Command, together: o.Together, seenIDs: map[item.Identity]bool{}, putBacks: putBacks{}}
+func newPlanner(m *coord.Migration, o Options) *planner {
+	p := &planner{
+		m: m, command: o.Command, together: o.Together, unlinked: o.Unlinked, ignoresUse: o.IgnoreDependents,
+		seenIDs: map[item.Identity]bool{}, putBacks: putBacks{},
+	}
 	for _, id := range o.IDs {
 		p.seenIDs[id] = false
 	}
+	return p
+}
+
+// Run leads a rollback to its end. Someone must serve the undo batches.
+// Where nothing of a run can be undone, it only reports why, and opens no run of its own.
+func Run(ctx context.Context, m *coord.Migration, o Options) (coord.Report, error) {
+	p := newPlanner(m, o)
+	switch left, err := p.allLeft(ctx, o.Position); {
+	case err != nil:
+		return coord.Report{Name: m.Name, Kind: kv.Rollback, Phase: kv.Stopped}, err
+	case left.Failed > 0:
+		return coord.Report{Name: m.Name, Kind: kv.Rollback, Phase: kv.Done, Counts: left}, nil
+	}
 	report, err := m.Lead(ctx, coord.Plan{
-		Run:     kv.Run{Kind: kv.Rollback, Force: o.Force, Whole: o.All, UndoRun: o.Run, Command: o.position, CommandID: o.ID},
+		Run:     kv.Run{Kind: kv.Rollback, Force: o.Force, Whole: o.All, UndoRun: o.Run, Command: o.Position, CommandID: o.ID},
 		Rebind:  o.Rebind,
 		Hooks:   o.Hooks,
 		Tracked: p.add,
@@ -80,10 +103,14 @@ func (p *planner) undoOf(change kv.Change) (undo coord.Undo, steps []batch.Step,
 		return undo, nil, false
 	}
 	steps, failure := stepsFor(p.m, t, p.command.Run)
-	deletes := slices.ContainsFunc(steps, func(s batch.Step) bool { return s.Action == batch.Undo && s.Prior.Before == nil })
-	undo = coord.Undo{Identity: t.Identity, Row: t.Row, Tracking: change.Entry, Refers: t.Refers, Drop: steps == nil && failure == nil, Stays: !deletes}
+	undo = coord.Undo{
+		Identity: t.Identity, Row: t.Row, Tracking: change.Entry, Refers: t.Refers, Error: failure,
+		Drop: steps == nil && failure == nil, Stays: !slices.ContainsFunc(steps, deletes),
+	}
 	return undo, steps, p.command.Run == 0 || !undo.Drop
 }
+
+func deletes(step batch.Step) bool { return step.Action == batch.Undo && step.Prior.Before == nil }
 
 // add takes in what has to be known of an item before the first undo is queued.
 func (p *planner) add(change kv.Change) error {
@@ -103,6 +130,7 @@ func (p *planner) add(change kv.Change) error {
 		p.named = append(p.named, undo)
 	}
 	p.someRefer = p.someRefer || wanted && t.Refers != nil
+	p.othersRefer = p.othersRefer || !wanted && t.Refers != nil
 	return p.putBacks.note(p.m, t, steps)
 }
 
@@ -117,7 +145,7 @@ func (p *planner) newestFirst(ctx context.Context, run *kv.Run) coord.Undos {
 			}
 			return nil
 		}
-		err := p.m.Store.GlanceBack(ctx, run, func(change kv.Change) error {
+		return p.glanceBack(ctx, run, func(change kv.Change) error {
 			if undo, _, wanted := p.undoOf(change); wanted {
 				// A few undos of each segment would otherwise keep them all in memory.
 				undo.Tracking = slices.Clone(undo.Tracking)
@@ -125,11 +153,16 @@ func (p *planner) newestFirst(ctx context.Context, run *kv.Run) coord.Undos {
 			}
 			return nil
 		})
-		if errors.Is(err, kv.ErrConflict) {
-			return kv.ErrEnded
-		}
-		return err
 	}
+}
+
+// glanceBack passes on tracking as it was when the run began, newest first.
+func (p *planner) glanceBack(ctx context.Context, run *kv.Run, each func(kv.Change) error) error {
+	err := p.m.Store.GlanceBack(ctx, run, each)
+	if errors.Is(err, kv.ErrConflict) {
+		return kv.ErrEnded
+	}
+	return err
 }
 
 // queue adds the undos to the run, and tries again those that other records have blocked.
@@ -149,9 +182,20 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 		}
 	}
 	l.Count(func(c *kv.Counts) { c.Read = p.undos })
-	if err := p.putBacks.addUndos(ctx, l, p.newestFirst(ctx, l.Run), p.someRefer); err != nil {
+	inUse, err := p.findInUse(ctx, l)
+	if err != nil {
 		return err
 	}
+	if err := p.putBacks.addUndos(ctx, l, p.newestFirst(ctx, l.Run), p.someRefer, inUse); err != nil {
+		return err
+	}
+	if err := p.retryBlocked(ctx, l); err != nil {
+		return err
+	}
+	return p.reinstateBlocked(ctx, l)
+}
+
+func (p *planner) retryBlocked(ctx context.Context, l *coord.Leader) error {
 	return l.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
 		leaving, err := p.findLeaving(ctx, blocked)
 		if err != nil {
@@ -178,7 +222,7 @@ func Unlink(ctx context.Context, m *coord.Migration, o Options) (coord.Report, e
 		Tracked: func(change kv.Change) error {
 			t := change.Tracking
 			delete(linked, change.Token)
-			if slices.ContainsFunc(t.Held(), func(r *tracking.Record) bool { return r.Unlinked != nil }) {
+			if isLinked(t) {
 				linked[change.Token] = t.Identity
 			}
 			return nil

@@ -1,6 +1,7 @@
 package rollback
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,9 +20,19 @@ func ServeUndos(ctx context.Context, m *coord.Migration) (wait func()) {
 func work(ctx context.Context, b *batch.Batch) error {
 	ctx = withLeaving(ctx, b)
 	var all []batch.Step
+	referred := map[*batch.Item]*tracking.References{}
 	for _, it := range b.Items {
+		if it.Entry.Reinstate {
+			it.Tracking.Version = it.Entry.Version
+			it.Finish(batch.Cleared, tracking.Migrated)
+			continue
+		}
 		it.Failure = it.Entry.Error
-		all = append(all, plan(b, it, it.Entry.Vacate)...)
+		steps := plan(b, it, it.Entry.Vacate)
+		if former := addFormerReferences(it.Tracking, steps); former != nil {
+			referred[it] = former
+		}
+		all = append(all, steps...)
 	}
 	err := b.Undo(ctx, all)
 	if err == nil {
@@ -35,10 +46,26 @@ func work(ctx context.Context, b *batch.Batch) error {
 		case it.Entry.Vacate:
 			it.Outcome = batch.Cleared
 		default:
+			if former := referred[it]; former != nil {
+				it.Tracking.Refers, it.Tracking.Uses = former.Refers, former.Uses
+			}
 			finish(it, b.Run.UndoRun)
 		}
 	}
 	return err
+}
+
+// addFormerReferences gives what an item will refer to once its steps are taken, or nil if that stays the same.
+// Until then it may refer to both, which is what it adds to tracking.
+func addFormerReferences(t *tracking.Item, steps []batch.Step) (former *tracking.References) {
+	for _, step := range steps {
+		if r := step.Prior.Referred; r != nil && step.Action == batch.Revert {
+			former = cmp.Or(former, &tracking.References{})
+			former.Refers, former.Uses = tracking.Union(former.Refers, r.Refers), tracking.Union(former.Uses, r.Uses)
+			t.Refers, t.Uses = tracking.Union(t.Refers, r.Refers), tracking.Union(t.Uses, r.Uses)
+		}
+	}
+	return former
 }
 
 func hasAction(steps []batch.Step, action batch.Action) bool {

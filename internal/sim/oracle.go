@@ -51,8 +51,8 @@ func violated(rule Rule, r *row, format string, args ...any) error {
 
 func (w *world) checkRules(c endedCommand) error {
 	checks := []func(endedCommand) error{
-		w.checkOthers, w.checkBreaches, w.checkUndo, w.checkHolders, w.checkLinks, w.checkMapped, w.checkMirror,
-		w.checkCounts, w.checkFailures, w.checkPlan, w.checkLiveness,
+		w.checkOthers, w.checkBreaches, w.checkUndo, w.checkLeft, w.checkReferred, w.checkHolders, w.checkLinks,
+		w.checkMapped, w.checkMirror, w.checkCounts, w.checkFailures, w.checkPlan, w.checkLiveness,
 	}
 	for _, check := range checks {
 		if err := check(c); err != nil {

@@ -57,6 +57,7 @@ type rarities struct {
 	Remembered jsontext.Value `json:"remembered,omitzero"`
 	Revised    int            `json:"revised,omitzero"`
 	Task       string         `json:"task,omitzero"`
+	Referred   *References    `json:"referred,omitzero"`
 }
 
 func bit(set bool, flag byte) byte {
@@ -101,7 +102,7 @@ func appendRecord(dst []byte, r *Record) ([]byte, error) {
 		return nil, errors.New("a record has no state")
 	}
 	rare := r.Create != nil || r.Displaced != nil || len(r.Ignored)+len(r.Opaque) > 0 || r.Remade != 0 ||
-		r.Remembered != nil || r.Revised != 0 || r.Task != ""
+		r.Remembered != nil || r.Revised != 0 || r.Task != "" || r.Referred != nil
 	parts := bit(r.Sent != item.Hash{}, hasSent) | bit(r.Before != nil, hasBefore) | bit(r.Previous != nil, hasPrevious) |
 		bit(len(r.Matches) > 0, hasMatches) | bit(r.Sending != nil, hasSending) | bit(r.Unlinked != nil, hasUnlinked) |
 		bit(rare, hasRarities) | bit(r.Linked, isLinked)
@@ -129,7 +130,7 @@ func appendRecord(dst []byte, r *Record) ([]byte, error) {
 	}
 	dst = endBlock(appendEvidence(beginBlock(dst), r), len(dst))
 	if rare {
-		return appendJSON(dst, &rarities{r.Create, r.Displaced, r.Ignored, r.Opaque, r.Remade, r.Remembered, r.Revised, r.Task})
+		return appendJSON(dst, &rarities{r.Create, r.Displaced, r.Ignored, r.Opaque, r.Remade, r.Remembered, r.Revised, r.Task, r.Referred})
 	}
 	return dst, nil
 }

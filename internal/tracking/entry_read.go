@@ -134,7 +134,7 @@ func readRecord(r *wire.Reader, record *Record, skim bool) {
 	if parts&hasRarities != 0 {
 		rare := readJSON[rarities](r)
 		record.Create, record.Displaced, record.Ignored, record.Opaque, record.Remade = rare.Create, rare.Displaced, rare.Ignored, rare.Opaque, rare.Remade
-		record.Remembered, record.Revised, record.Task = rare.Remembered, rare.Revised, rare.Task
+		record.Remembered, record.Revised, record.Task, record.Referred = rare.Remembered, rare.Revised, rare.Task, rare.Referred
 	}
 }
 

@@ -5,6 +5,7 @@
 package tracking
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,6 +64,16 @@ type Error struct {
 
 // Use names an item of a migration, given its token.
 func Use(migration, token string) string { return migration + "." + token }
+
+// Union joins two sorted lists of references. It changes neither.
+func Union[T cmp.Ordered](a, b []T) []T {
+	if len(b) == 0 {
+		return a
+	}
+	both := slices.Concat(a, b)
+	slices.Sort(both)
+	return slices.Compact(both)
+}
 
 const rowPrefix = "row."
 

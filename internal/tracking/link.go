@@ -32,7 +32,7 @@ func HandOver(made, link *Record) {
 		newLink.Runs, newLink.Since = made.Runs, made.Since
 	}
 	newMade.Key, newMade.Matches, newMade.Runs, newMade.Remembered = link.Key, link.Matches, link.Runs, link.Remembered
-	newMade.Previous, newMade.Unlinked, newMade.Since, newMade.Remade = nil, nil, 0, made.KeyedIn()
+	newMade.Previous, newMade.Referred, newMade.Unlinked, newMade.Since, newMade.Remade = nil, nil, nil, 0, made.KeyedIn()
 	if !made.State.InDoubt() {
 		newMade.Sent = link.Sent
 	} else if made.State == Creating && made.Task == "" && link.KeyedIn() >= made.LastRun() {

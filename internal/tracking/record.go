@@ -50,6 +50,8 @@ type Record struct {
 	Before *Image `json:"before,omitzero"`
 	// Previous holds the fields as they were until the latest change.
 	Previous *Image `json:"previous,omitzero"`
+	// Referred is what the item referred to until then, where that change made it refer to other items.
+	Referred *References `json:"referred,omitzero"`
 	// Unlinked holds the fields that have late references, as they are with those null.
 	Unlinked *Image `json:"unlinked,omitzero"`
 	// Runs lists the runs that wrote the record. A leading 0 stands for older ones.
@@ -63,6 +65,12 @@ type Record struct {
 	// Absence, for a create in doubt, is the signature of the "not found" before it, if that had no witness.
 	Absence string      `json:"absence,omitzero"`
 	State   RecordState `json:"-"`
+}
+
+// References are an item's Refers and Uses.
+type References struct {
+	Refers []item.Identity `json:"refers,omitempty"`
+	Uses   []string        `json:"uses,omitempty"`
 }
 
 // An OpenCreate is a request for a new record whose answer is not known, with all that it takes to find the record.
