@@ -1,5 +1,4 @@
 FROM golang:1.26 AS build
-ARG VERSION=dev
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -7,6 +6,7 @@ COPY jetferry.go ./
 COPY cmd cmd
 COPY connector connector
 COPY internal internal
+ARG VERSION=dev
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/jetferry/jetferry/internal/cli.Version=$VERSION" -o /root/fs/usr/local/bin/ ./cmd/jetferry
 # Under the name of a role, jetferry is that role.
 RUN for role in discoverer processor rollbacker; do ln -s jetferry /root/fs/usr/local/bin/$role; done
