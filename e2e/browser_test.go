@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,4 +75,18 @@ func (b browser) sees(selector string, texts ...string) {
 func (b browser) press(selector, text string) {
 	b.t.Helper()
 	b.until(fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && !e.disabled && e.textContent === %q && !e.click())", selector, text))
+}
+
+// lacks waits until no visible element matches the selector.
+func (b browser) lacks(selector string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("![...document.querySelectorAll(%q)].some(e => e.checkVisibility())", selector))
+}
+
+// texts gives the text of each element that matches the selector.
+func (b browser) texts(selector string) (texts []string) {
+	b.t.Helper()
+	list := b.value(fmt.Sprintf("JSON.stringify([...document.querySelectorAll(%q)].map(e => e.textContent))", selector))
+	require.NoError(b.t, json.Unmarshal([]byte(list), &texts))
+	return texts
 }

@@ -95,7 +95,7 @@ func TestDashboardFromFailureToRollback(t *testing.T) {
 	b.do(chromedp.Navigate(d.origin))
 	b.sees("#gate", "Open the link")
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(d.link))
-	b.sees(".migration", "Not run yet")
+	b.sees(".migration", "Not started")
 	assert.Equal(t, d.origin+"/", b.value("location.href"))
 
 	const before = `{"id":"a","name":"Old","price":12345678901234567890.10}`
@@ -119,8 +119,8 @@ func TestDashboardFromFailureToRollback(t *testing.T) {
 	written := r.api.all()["a"]
 	r.api.set("a", strings.Replace(written, "Ada", "Eve", 1))
 	b.find(`["eu", 7]`)
-	b.sees(".diff tr:not(.edited)", "price 12345678901234567890.101.102.20")
-	b.sees(".diff tr.edited", `name edited since"Old""Ada""Eve"`)
+	b.sees(".diff tr:not(.edited)", "price 12345678901234567890.101.102.202.20")
+	b.sees(".diff tr.edited", `name edited since"Old""Ada""Ada""Eve"`)
 	b.do(chromedp.EmulateViewport(380, 800))
 	assert.Equal(t, "true", b.value(`[document.documentElement, document.querySelector("#item")].every(e => e.scrollWidth <= e.clientWidth)`))
 	b.escape()
@@ -179,18 +179,19 @@ func TestDashboardShowsAndStopsALiveRun(t *testing.T) {
 	d.answers(409, "POST", "/api/migrations/m/stop", `{"run":"an earlier one"}`)
 
 	b.press(".migration button", "Stop")
-	b.sees(".migration", "Stopped")
+	b.sees(".migration", "Unfinished", "Run 1, migrate, stopped")
 	release()
 	run.wait().exits(1).says("`jetferry stop` was given")
 	r.jetferry("run").exits(0)
 	b.sees("#throughput", "items a second · peak")
 
 	r.discoverer("--update", "--no-wait").wait().exits(0)
-	b.sees(".migration", "Unattended", "0 of 3", "Nobody is working on this run")
-	assert.NotContains(t, b.value(`document.querySelector(".migration").textContent`), "ended early")
+	b.sees(".migration", "Unattended", "0 of 3", "nobody is working on it")
 	r.jetferry("pause").exits(0)
 	r.serve("processor")
 	b.sees(".migration", "Paused")
+	b.press(".migration button.primary", "Resume")
+	b.sees(".migration", "Done", "3 updated")
 }
 
 func TestDashboardGuards(t *testing.T) {
@@ -222,6 +223,8 @@ func TestDashboardGuards(t *testing.T) {
 	}
 	d.answers(405, "GET", rollback, planned)
 	d.answers(400, "POST", "/api/migrations/m/replay", `{"category":"--force"}`)
+	d.answers(400, "POST", "/api/migrations/m/run", `{"prune":true}`)
+	d.answers(400, "GET", "/api/migrations/m/cause?id=1&skip=0", "")
 	d.answers(404, "POST", "/api/migrations/other/replay", `{}`)
 	assert.Contains(t, d.answers(409, "POST", rollback, `{}`), "not planned")
 

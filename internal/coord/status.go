@@ -94,6 +94,11 @@ func (m *Migration) Status(ctx context.Context) (s Status, err error) {
 	if err != nil {
 		return s, err
 	}
+	return m.StatusAt(ctx, monitor)
+}
+
+// StatusAt is Status for a run that the caller monitors. It reads nothing if that run is Tallied.
+func (m *Migration) StatusAt(ctx context.Context, monitor *kv.Monitor) (s Status, err error) {
 	s.Run = monitor.Summed()
 	if monitor.Run.Live() && monitor.Finished() && s.Run.Reached != nil {
 		// Whoever settled the last batch has yet to store this.

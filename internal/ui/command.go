@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
@@ -16,20 +15,12 @@ import (
 	"github.com/jetferry/jetferry/internal/kv"
 )
 
-// A command is what a button does to one migration.
+// A command is what a button does.
 type command struct {
-	// line is what would do the same in a terminal.
-	line string
-	call func(context.Context, *engine.Engine) ([]engine.Result, error)
-}
-
-// A job is a command that runs in the background. It is replaced, never changed.
-type job struct {
-	Command string `json:"command"`
-	Running bool   `json:"running"`
-	Error   string `json:"error,omitzero"`
-
-	started time.Time
+	// line is what would do the same in a terminal, and names the migrations that it is about.
+	line  string
+	names []string
+	call  func(context.Context, *engine.Engine) ([]engine.Result, error)
 }
 
 // execute runs a command as the CLI would: with the definition as it is now, and in an engine of
@@ -51,41 +42,33 @@ func (d *Dashboard) execute(ctx context.Context, c command, newEngine func(engin
 	return results, nil
 }
 
-// start runs a command in the background, one at a time for each migration.
-func (d *Dashboard) start(m *migration, c command) (job, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if m.job != nil && m.job.Running {
-		return job{}, httpError{http.StatusConflict, fmt.Errorf("`%s` is still running", m.job.Command)}
+func (d *Dashboard) run(r *http.Request, m *migration) (*jobView, error) {
+	if _, err := readBody[struct{}](r); err != nil {
+		return nil, err
 	}
-	running := job{Command: c.line, Running: true, started: time.Now()}
-	m.job = &running
-	d.background.Go(func() {
-		_, err := d.execute(d.lifetime, c, engine.New)
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		m.job = &job{Command: c.line, Error: errorText(err), started: running.started}
-	})
-	return running, nil
+	names := []string{m.Name}
+	return d.start(m, command{"jetferry run " + m.Name, names, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
+		return e.Run(ctx, names, engine.RunOptions{})
+	}})
 }
 
-func (d *Dashboard) replay(r *http.Request, m *migration) (job, error) {
+func (d *Dashboard) replay(r *http.Request, m *migration) (*jobView, error) {
 	body, err := readBody[struct {
 		Category item.Category `json:"category"`
 	}](r)
 	if err != nil {
-		return job{}, err
+		return nil, err
 	}
-	line, filter := "jetferry replay "+m.Name, discover.Filter{}
+	line, names, filter := "jetferry replay "+m.Name, []string{m.Name}, discover.Filter{}
 	if body.Category != "" {
 		if !slices.Contains(item.Categories, body.Category) {
-			return job{}, httpError{http.StatusBadRequest, fmt.Errorf("%q is no category of failure", body.Category)}
+			return nil, httpError{http.StatusBadRequest, fmt.Errorf("%q is no category of failure", body.Category)}
 		}
 		line += " --category " + string(body.Category)
 		filter.Categories = []item.Category{body.Category}
 	}
-	return d.start(m, command{line, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
-		return e.Replay(ctx, []string{m.Name}, filter, discover.Options{})
+	return d.start(m, command{line, names, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
+		return e.Replay(ctx, names, filter, discover.Options{})
 	}})
 }
 
@@ -100,7 +83,7 @@ func (d *Dashboard) stop(r *http.Request, m *migration) ([]engine.ControlResult,
 		return nil, err
 	}
 	control := engine.Stop
-	control.Run = func(m *coord.Migration, ctx context.Context, run *kv.Run) error {
+	control.Run = func(stopped *coord.Migration, ctx context.Context, run *kv.Run) error {
 		// A follower has many runs, and its button names none.
 		if body.Run == followerRun {
 			return kv.ErrEnded
@@ -108,7 +91,16 @@ func (d *Dashboard) stop(r *http.Request, m *migration) ([]engine.ControlResult,
 		if run.ID != body.Run {
 			return httpError{http.StatusConflict, errors.New("that run has ended, and another has begun since")}
 		}
-		return m.Stop(ctx, run)
+		// The error with which a job ends on being stopped is no news to whoever stopped it.
+		d.silenceJob(m)
+		return stopped.Stop(ctx, run)
 	}
 	return d.options.Engine.Control(d.lifetime, []string{m.Name}, control)
+}
+
+func (d *Dashboard) resume(r *http.Request, m *migration) ([]engine.ControlResult, error) {
+	if _, err := readBody[struct{}](r); err != nil {
+		return nil, err
+	}
+	return d.options.Engine.Control(d.lifetime, []string{m.Name}, engine.Resume)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
@@ -21,7 +22,7 @@ type reference struct {
 	Row int        `json:"row,omitzero"`
 }
 
-func referenceTo(t *tracking.Item) reference {
+func referenceTo(t engine.FailedItem) reference {
 	if t.Row > 0 {
 		return reference{Row: t.Row}
 	}
@@ -84,6 +85,9 @@ type itemView struct {
 	State   tracking.State `json:"state"`
 	Failure *failureView   `json:"failure,omitzero"`
 	Records []recordView   `json:"records"`
+	// SourceRead says that the item was found in the source, and SourceError why it was not.
+	SourceRead  bool   `json:"source_read"`
+	SourceError string `json:"source_error,omitzero"`
 }
 
 type failureView struct {
@@ -93,14 +97,16 @@ type failureView struct {
 	Payload string `json:"payload,omitzero"`
 }
 
-func showItem(r *http.Request, m *migration) (v itemView, err error) {
+// showItem reads the source too if the request asks for that, since it may take a whole scan.
+func (d *Dashboard) showItem(r *http.Request, m *migration) (v itemView, err error) {
+	ctx := r.Context()
 	t, err := requestedItem(r)
 	if err != nil {
 		return v, err
 	}
-	run, err := m.Store.Run(r.Context())
+	run, err := m.Store.Run(ctx)
 	if err == nil {
-		err = m.load(r.Context(), &t)
+		err = m.load(ctx, &t)
 	}
 	if err != nil {
 		return v, err
@@ -109,20 +115,41 @@ func showItem(r *http.Request, m *migration) (v itemView, err error) {
 	if t.State == "" {
 		return v, httpError{http.StatusNotFound, errors.New("this item is not tracked")}
 	}
+	var versions []item.Typed
+	if t.Error != nil {
+		v.Failure, versions, err = m.readFailure(ctx, &t)
+		if err != nil {
+			return v, err
+		}
+	}
+	if r.FormValue("source") != "" {
+		version, err := d.options.Engine.SourceItem(ctx, m.Migration, t.Identity)
+		v.SourceRead, v.SourceError = err == nil, errorText(err)
+		if err == nil {
+			versions = append(versions, version)
+		}
+	}
 	for _, record := range t.Held() {
-		v.Records = append(v.Records, m.viewOfRecord(r.Context(), run.State, record))
+		v.Records = append(v.Records, m.viewOfRecord(record, engine.Inspect(ctx, m.Migration, run.State, record, versions)))
 	}
-	if t.Error == nil {
-		return v, nil
-	}
-	v.Failure = &failureView{Failure: t.Error.Failure, Remedy: remedy(m, t.Error)}
+	return v, nil
+}
+
+// readFailure also gives the item as it failed, if that is stored.
+func (m *migration) readFailure(ctx context.Context, t *tracking.Item) (v *failureView, stored []item.Typed, _ error) {
+	v = &failureView{Failure: t.Error.Failure, Remedy: engine.RemedyOf(m.Name, t).Text}
 	if t.Error.Seq == 0 {
-		return v, nil
+		return v, nil, nil
 	}
-	message, err := m.Failed.Get(r.Context(), t.Error.Category, t.Token(), t.Error.Seq)
-	if message != nil {
-		_ = message.Payload.Indent(jsontext.WithIndent("  ")) // What cannot be indented is shown as it is.
-		v.Failure.Run, v.Failure.Payload = message.Run, item.Shorten(string(message.Payload), maxPayload)
+	message, err := m.Failed.Get(ctx, t.Error.Category, t.Token(), t.Error.Seq)
+	if message == nil {
+		return v, nil, err
 	}
-	return v, err
+	if value, err := item.Decode(message.Payload); err == nil {
+		stored = []item.Typed{{Value: value, Types: message.Types}}
+	}
+	payload := message.Payload.Clone()
+	_ = payload.Indent(jsontext.WithIndent("  ")) // What cannot be indented is shown as it is.
+	v.Run, v.Payload = message.Run, item.Shorten(string(payload), maxPayload)
+	return v, stored, err
 }

@@ -8,21 +8,70 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
-	"github.com/jetferry/jetferry/internal/kv"
 )
 
 const planLifetime = 10 * time.Minute
 
+// A scope says what to undo: by default, all that one migration wrote.
+type scope struct {
+	Run uint32 `json:"run"`
+	// Dependents adds the migrations that depend on it, and All every other.
+	Dependents bool `json:"dependents"`
+	All        bool `json:"all"`
+}
+
+// choices is what the page needs to offer each scope.
+type choices struct {
+	Dependents []string `json:"dependents"`
+	Others     []string `json:"others"`
+	// Runs lists those that can be undone, newest first.
+	Runs []runView `json:"runs"`
+}
+
+func (d *Dashboard) rollbackChoices(r *http.Request, m *migration) (c choices, _ error) {
+	histories, err := d.options.Engine.Runs(r.Context(), []string{m.Name})
+	if err != nil {
+		return c, err
+	}
+	for _, run := range histories[0].Runs {
+		if run.Undoable() {
+			c.Runs = append(c.Runs, viewOfRun(run))
+		}
+	}
+	together := engine.WithDependents(m.Def)
+	c.Others = slices.DeleteFunc(m.Def.File.Names(), func(name string) bool { return slices.Contains(together, name) })
+	c.Dependents = slices.DeleteFunc(together, func(name string) bool { return name == m.Name })
+	return c, nil
+}
+
+func rollbackCommand(m *migration, s scope) command {
+	names := []string{m.Name}
+	if s.Dependents {
+		names = engine.WithDependents(m.Def)
+	}
+	line, named := "jetferry rollback "+strings.Join(names, " "), names
+	if s.All {
+		line, names, named = "jetferry rollback --all", m.Def.File.Names(), nil
+	}
+	if s.Run > 0 {
+		line += fmt.Sprint(" --run ", s.Run)
+	}
+	return command{line, names, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
+		return e.Rollback(ctx, named, engine.RollbackOptions{Run: int(s.Run)})
+	}}
+}
+
 // A plan is what a rollback would do. Only its ID starts that rollback, and only once.
 type plan struct {
-	ID      unredacted    `json:"id"`
-	Command string        `json:"command"`
-	Counts  engine.Result `json:"counts"`
+	ID      unredacted `json:"id"`
+	Command string     `json:"command"`
+	Parts   []planPart `json:"parts"`
 
 	rollback command
 	basis    basis
@@ -31,81 +80,86 @@ type plan struct {
 
 // A basis is what a plan depends on. The plan is out of date once that has changed.
 type basis struct {
-	revision   revision
+	revisions  []revision
 	definition item.Hash
 }
 
-// readBasis asks NATS, since the latest poll may be a moment old.
-func (d *Dashboard) readBasis(ctx context.Context, m *migration) (basis, error) {
-	run, err := m.Store.Run(ctx)
-	if err != nil {
-		return basis{}, err
-	}
-	monitor := m.Store.Monitor(run)
-	if err := monitor.Sync(ctx); err != nil {
-		return basis{}, err
-	}
-	if monitor.Run.Live() && !monitor.Finished() {
-		return basis{}, httpError{http.StatusConflict, fmt.Errorf("run %d is live, so no plan would hold; stop it first", run.Number)}
-	}
-	text, err := os.ReadFile(d.options.DefinitionPath)
-	return basis{revisionOf(monitor), item.HashText(string(text))}, err
+func (b basis) equal(other basis) bool {
+	return b.definition == other.definition && slices.Equal(b.revisions, other.revisions)
 }
 
-func rollbackCommand(name string, run int) command {
-	line := "jetferry rollback " + name
-	if run > 0 {
-		line += fmt.Sprint(" --run ", run)
+// readBasis asks NATS, since the latest poll may be a moment old.
+func (d *Dashboard) readBasis(ctx context.Context, c command) (b basis, _ error) {
+	migrations, err := d.options.Engine.Open(ctx, c.names)
+	if err != nil {
+		return b, err
 	}
-	return command{line, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
-		return e.Rollback(ctx, []string{name}, engine.RollbackOptions{Run: run})
-	}}
+	for _, m := range migrations {
+		monitor, err := m.Monitor(ctx)
+		if err != nil {
+			return b, err
+		}
+		if monitor.Run.Live() && !monitor.Finished() {
+			return b, httpError{http.StatusConflict, fmt.Errorf("run %d of %s is live, so no plan would hold; stop it first", monitor.Run.Number, m.Name)}
+		}
+		b.revisions = append(b.revisions, revisionOf(monitor))
+	}
+	text, err := os.ReadFile(d.options.DefinitionPath)
+	b.definition = item.HashText(string(text))
+	return b, err
 }
 
 func (d *Dashboard) plan(r *http.Request, m *migration) (*plan, error) {
-	body, err := readBody[struct {
-		// Run is the one to undo, or 0 for all.
-		Run uint32 `json:"run"`
-	}](r)
+	s, err := readBody[scope](r)
 	if err != nil {
 		return nil, err
 	}
+	c := rollbackCommand(m, s)
 	// The basis comes first, so that a change during the planning makes the plan out of date.
-	basis, err := d.readBasis(r.Context(), m)
+	basis, err := d.readBasis(r.Context(), c)
 	if err != nil {
 		return nil, err
 	}
-	c := rollbackCommand(m.Name, int(body.Run))
 	results, err := d.execute(r.Context(), c, func(config engine.Config, file *definition.File) *engine.Engine {
-		return engine.NewPlan(config, file, 0)
+		return engine.NewPlan(config, file, shownChanges)
 	})
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{ID: unredacted(rand.Text()), Command: c.line, Counts: results[0], rollback: c, basis: basis, made: time.Now()}
+	p := &plan{ID: unredacted(rand.Text()), Command: c.line, rollback: c, basis: basis, made: time.Now()}
+	for _, result := range results {
+		if !slices.Contains(c.names, result.Name) {
+			return nil, httpError{http.StatusConflict, fmt.Errorf("the definition has gained %s since the dashboard started; restart `jetferry ui`", result.Name)}
+		}
+		p.Parts = append(p.Parts, partOf(result))
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	// The page has given up on a plan that it no longer waits for, and may have asked for another.
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
 	m.planned = p
 	return p, nil
 }
 
-func (d *Dashboard) rollback(r *http.Request, m *migration) (job, error) {
+func (d *Dashboard) rollback(r *http.Request, m *migration) (*jobView, error) {
 	body, err := readBody[struct {
 		Plan unredacted `json:"plan"`
 	}](r)
 	if err != nil {
-		return job{}, err
+		return nil, err
 	}
 	p := d.takePlan(m, body.Plan)
 	if p == nil {
-		return job{}, httpError{http.StatusConflict, errors.New("this rollback was not planned, or its plan was used or replaced; plan it again")}
+		return nil, httpError{http.StatusConflict, errors.New("this rollback was not planned, or its plan was used or replaced; plan it again")}
 	}
-	now, err := d.readBasis(r.Context(), m)
+	now, err := d.readBasis(r.Context(), p.rollback)
 	if err != nil {
-		return job{}, err
+		return nil, err
 	}
-	if now != p.basis || time.Since(p.made) > planLifetime {
-		return job{}, httpError{http.StatusConflict, errors.New("the plan is out of date, so nothing was changed; plan it again")}
+	if !now.equal(p.basis) || time.Since(p.made) > planLifetime {
+		return nil, httpError{http.StatusConflict, errors.New("the plan is out of date, so nothing was changed; plan it again")}
 	}
 	return d.start(m, p.rollback)
 }
@@ -117,13 +171,4 @@ func (d *Dashboard) takePlan(m *migration, id unredacted) (p *plan) {
 		p, m.planned = m.planned, nil
 	}
 	return p
-}
-
-// undoableRuns lists the runs that may have written, newest first.
-func (d *Dashboard) undoableRuns(r *http.Request, m *migration) ([]*engine.RunStatus, error) {
-	histories, err := d.options.Engine.Runs(r.Context(), []string{m.Name})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(histories[0].Runs, func(run *engine.RunStatus) bool { return run.Kind != kv.Migrate && run.Kind != kv.Replay }), nil
 }

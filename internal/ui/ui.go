@@ -1,5 +1,5 @@
-// Package ui serves the dashboard: one page, and the JSON API behind it. Whatever a button
-// changes, it changes through package engine, so that a button and its command cannot differ.
+// Package ui serves the dashboard: one page, and the JSON API behind it. States, causes and remedies come from
+// package engine, and a button changes things only through it, so that the page and the CLI cannot differ.
 //
 // Start at Dashboard.routes. watch.go polls NATS for what the page shows, and command.go runs the buttons.
 package ui
@@ -53,6 +53,7 @@ type Dashboard struct {
 	mu         sync.Mutex
 	replicas   []*lease.Replica
 	followers  *kv.Followers
+	strays     []string
 	throughput throughput
 	// lastPoll is when NATS last answered, and lastRequest when a page last asked for the overview.
 	lastPoll, lastRequest time.Time
@@ -94,7 +95,8 @@ func (d *Dashboard) Serve(ctx context.Context, l net.Listener) error {
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 	}
 	d.background.Go(func() { repeat(ctx, pollEvery, d.poll) })
-	d.background.Go(func() { repeat(ctx, pollEvery/5, d.recount) })
+	d.background.Go(func() { repeat(ctx, pollEvery/5, d.rescan) })
+	d.background.Go(func() { repeat(ctx, 2*pollEvery, d.pollCommands) })
 	d.background.Go(func() {
 		<-ctx.Done()
 		// A browser keeps spare connections open, for which Shutdown alone would wait.
@@ -113,8 +115,12 @@ func (d *Dashboard) routes() http.Handler {
 	api := http.NewServeMux()
 	api.Handle("GET /api/overview", jsonHandler(d.overview))
 	api.Handle("GET /api/search", jsonHandler(d.search))
-	api.Handle("GET /api/migrations/{name}/item", migrationHandler(d, showItem))
-	api.Handle("GET /api/migrations/{name}/runs", migrationHandler(d, d.undoableRuns))
+	api.Handle("GET /api/migrations/{name}/item", migrationHandler(d, d.showItem))
+	api.Handle("GET /api/migrations/{name}/cause", migrationHandler(d, listCause))
+	api.Handle("GET /api/migrations/{name}/choices", migrationHandler(d, d.rollbackChoices))
+	api.Handle("POST /api/migrations/{name}/dismiss", migrationHandler(d, d.dismiss))
+	api.Handle("POST /api/migrations/{name}/run", migrationHandler(d, d.run))
+	api.Handle("POST /api/migrations/{name}/resume", migrationHandler(d, d.resume))
 	api.Handle("POST /api/migrations/{name}/plan", migrationHandler(d, d.plan))
 	api.Handle("POST /api/migrations/{name}/replay", migrationHandler(d, d.replay))
 	api.Handle("POST /api/migrations/{name}/rollback", migrationHandler(d, d.rollback))

@@ -3,12 +3,14 @@ package ui
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jetferry/jetferry/internal/coord"
+	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/kv"
+	"github.com/jetferry/jetferry/internal/lease"
 	"github.com/jetferry/jetferry/internal/retry"
+	"github.com/jetferry/jetferry/internal/rollback"
 )
 
 const (
@@ -27,11 +29,17 @@ type migration struct {
 	// monitor belongs to the goroutine that polls.
 	monitor *kv.Monitor
 
-	// The rest is guarded by Dashboard.mu. run is nil until the first poll, and tally until the first count.
+	// The rest is guarded by Dashboard.mu. run is nil until the first poll.
 	run      *kv.Run
 	revision revision
-	tally    *tally
-	// countErr is why the last count failed.
+	commands engine.Commands
+	// advanced is how many of the run's items are written or have an outcome, and charted the most that it has been.
+	advanced, charted int
+	// counted and failures are each as of a revision. counted has no Run until the first count.
+	counted              coord.Status
+	failures             []*engine.FailureGroup
+	countedAt, groupedAt revision
+	// countErr is why the last scan failed.
 	countErr error
 	job      *job
 	planned  *plan
@@ -39,11 +47,15 @@ type migration struct {
 
 // A revision changes whenever a migration's run does, or one of its batches.
 type revision struct {
+	// read tells the revision of a migration that has had no run from the zero value.
+	read   bool
 	run    string
 	latest kv.Revision
 }
 
-func revisionOf(monitor *kv.Monitor) revision { return revision{monitor.Run.ID, monitor.Revision()} }
+func revisionOf(monitor *kv.Monitor) revision {
+	return revision{true, monitor.Run.ID, monitor.Revision()}
+}
 
 // repeat works until ctx ends, and rests for longer the longer the work took.
 func repeat(ctx context.Context, least time.Duration, work func(context.Context) (took time.Duration)) {
@@ -62,7 +74,7 @@ func (d *Dashboard) poll(ctx context.Context) time.Duration {
 	}
 	for _, m := range d.migrations {
 		if err == nil {
-			err = d.pollRun(ctx, m)
+			err = d.pollRun(ctx, m, replicas)
 		}
 	}
 	d.mu.Lock()
@@ -76,7 +88,7 @@ func (d *Dashboard) poll(ctx context.Context) time.Duration {
 	return min(time.Since(start), maxSilence/2/restFactor)
 }
 
-func (d *Dashboard) pollRun(ctx context.Context, m *migration) error {
+func (d *Dashboard) pollRun(ctx context.Context, m *migration, replicas []*lease.Replica) error {
 	latest, err := m.Store.Run(ctx)
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
@@ -88,80 +100,109 @@ func (d *Dashboard) pollRun(ctx context.Context, m *migration) error {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
 	run := m.monitor.Summed()
+	advanced := coord.Report{Counts: run.Counts, Unsettled: coord.Unsettled(m.monitor, replicas)}.Advanced()
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
 	case m.run == nil:
-	case m.run.ID == run.ID:
-		d.throughput.processed += max(run.Counts.Processed()-m.run.Counts.Processed(), 0)
-	default:
-		d.throughput.processed += run.Counts.Processed()
+		m.charted = advanced
+	case m.run.ID != run.ID:
+		m.charted = 0
 	}
-	m.run, m.revision = run, revisionOf(m.monitor)
-	return nil
+	if run.Kind.Batched() && advanced > m.charted {
+		d.throughput.processed += advanced - m.charted
+		m.charted = advanced
+	}
+	m.run, m.revision, m.advanced = run, revisionOf(m.monitor), advanced
+	if run.Tallied {
+		m.counted, err = m.StatusAt(ctx, m.monitor)
+		m.countedAt = m.revision
+	}
+	return err
 }
 
-// recount counts the items of the migrations that have changed, while a page is open.
-func (d *Dashboard) recount(ctx context.Context) (took time.Duration) {
+func (d *Dashboard) pageIsOpen() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return time.Since(d.lastRequest) < maxSilence
+}
+
+// pollCommands reads the rollback commands, while a page is open. Where NATS fails, poll says so.
+func (d *Dashboard) pollCommands(ctx context.Context) time.Duration {
+	if !d.pageIsOpen() {
+		return 0
+	}
+	start := time.Now()
 	for _, m := range d.migrations {
 		d.mu.Lock()
-		at := m.revision
-		pageIsOpen := time.Since(d.lastRequest) < maxSilence
-		due := pageIsOpen && m.run != nil && m.stale()
+		run := m.run
 		d.mu.Unlock()
-		if !due {
+		if run == nil {
 			continue
 		}
+		commands, err := engine.ReadCommands(ctx, m.Migration, run)
+		if err != nil {
+			return 0
+		}
+		d.mu.Lock()
+		m.commands = commands
+		d.mu.Unlock()
+	}
+	if strays, err := rollback.Strays(ctx, d.migrations[0].Migration); err == nil {
+		d.mu.Lock()
+		d.strays = strays
+		d.mu.Unlock()
+	}
+	return min(time.Since(start), maxSilence/restFactor)
+}
+
+// rescan reads the items of the migrations that have changed, while a page is open.
+func (d *Dashboard) rescan(ctx context.Context) (took time.Duration) {
+	if !d.pageIsOpen() {
+		return 0
+	}
+	for _, m := range d.migrations {
 		start := time.Now()
-		counted, err := m.count(ctx)
+		err := d.scan(ctx, m)
 		d.mu.Lock()
 		m.countErr = err
+		d.mu.Unlock()
 		if err == nil {
-			counted.revision, m.tally = at, counted
 			took += time.Since(start)
 		} else {
-			// The count may have waited a minute for NATS, which must not lead to nine minutes of rest.
+			// The scan may have waited a minute for NATS, which must not lead to nine minutes of rest.
 			took += pollEvery
 		}
-		d.mu.Unlock()
 	}
 	return took
 }
 
-// stale reports whether the tally is from before the latest change.
-func (m *migration) stale() bool { return m.tally == nil || m.tally.revision != m.revision }
-
-const (
-	chartSpan = 5 * time.Minute
-	// Items are counted a batch at a time, so a rate over less than this would only show spikes.
-	smoothing = 5 * time.Second
-)
-
-// throughput keeps the recent rate at which items were processed, over all migrations.
-type throughput struct {
-	processed int
-	samples   []sample
-}
-
-type sample struct {
-	At        time.Time `json:"at"`
-	Rate      float64   `json:"rate"`
-	processed int
-}
-
-// addSample adds a point to the chart, at most one a second.
-func (t *throughput) addSample(now time.Time) {
-	next := sample{At: now, processed: t.processed}
-	for _, earlier := range slices.Backward(t.samples) {
-		age := now.Sub(earlier.At)
-		if age < time.Second {
-			return
-		}
-		next.Rate = float64(t.processed-earlier.processed) / age.Seconds()
-		if age >= smoothing {
-			break
-		}
+// scan counts the items where the run keeps no tally, and groups the failures.
+func (d *Dashboard) scan(ctx context.Context, m *migration) (err error) {
+	d.mu.Lock()
+	at, counted, isCounted := m.revision, m.counted, m.countedAt == m.revision
+	due := m.run != nil && m.groupedAt != at
+	d.mu.Unlock()
+	if !due {
+		return nil
 	}
-	t.samples = append(slices.DeleteFunc(t.samples, func(s sample) bool { return now.Sub(s.At) > chartSpan }), next)
+	if !isCounted {
+		counted, err = m.Status(ctx)
+	}
+	var failures []*engine.FailureGroup
+	if err == nil && counted.Failed > 0 {
+		failures, err = engine.GroupFailures(ctx, m.Migration)
+	}
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	// A poll may have taken newer counts from a tally meanwhile.
+	if m.countedAt != m.revision {
+		m.counted, m.countedAt = counted, at
+	}
+	m.failures, m.groupedAt = failures, at
+	return nil
 }

@@ -18,7 +18,7 @@ async function show(title, load) {
 }
 
 export const openItem = (name, reference) =>
-  show(labelOf(reference), async (signal) => drawItem(name, await get(`migrations/${name}/item`, reference, signal)));
+  show(labelOf(reference), async (signal) => drawItem(name, reference, await get(`migrations/${name}/item`, reference, signal)));
 
 export const search = (id) =>
   show(id, async (signal) => {
@@ -34,13 +34,22 @@ export const search = (id) =>
     ];
   });
 
-function drawItem(name, { state, failure, records }) {
+function drawItem(name, reference, { state, failure, records, ...source }) {
   return [
     el("p.line", {}, pill(state, tones[state]), el("span.quiet", {}, `in ${name}`)),
     failure && drawFailure(failure),
     records.map(drawRecord),
+    drawSought(name, reference, [...new Set(records.flatMap((record) => record.sought))], source),
     records.length === 0 && el("p.quiet", {}, "It has no record at any destination."),
   ];
+}
+
+function drawSought(name, reference, fields, { source_read: read, source_error: error }) {
+  return fields.length > 0 &&
+    el("div.sought", {},
+      el("p.quiet", {}, `Tracking keeps only a hash of what was written to ${fields.join(", ")}. `, read && "The item in the source does not map to that now."),
+      error && note("warn", error),
+      !read && el("button", { click: () => openItem(name, { ...reference, source: true }) }, "Look in the source"));
 }
 
 function drawFailure({ category, message, remedy, run, payload }) {
@@ -67,18 +76,20 @@ function drawDiff(record) {
   const columns = [
     record.existed && ["before", "Before jetferry"],
     record.updated && ["previous", "Before the last update"],
+    record.fields.some((field) => field.ours) && ["written", "Last written"],
     !record.unread && !record.missing && ["now", "Now at the destination"],
   ].filter(Boolean);
   const cell = (field, [time, label], i) => {
     const value = field[time];
     const earlier = columns.slice(0, i).map(([other]) => field[other]).findLast((known) => known !== undefined);
     const changed = value !== undefined && earlier !== undefined && value !== earlier;
-    const text = value ? el(changed ? "mark" : "span", {}, value) : el("span.quiet", {}, value === "" ? "absent" : "–");
+    const lacking = time === "written" && field.ours ? "unknown" : "–";
+    const text = value ? el(changed ? "mark" : "span", {}, value) : el("span.quiet", {}, value === "" ? "absent" : lacking);
     return el("td", { "data-label": label, class: time }, text);
   };
   const row = (field) =>
     el(field.edited ? "tr.edited" : "tr", {},
-      el("th", { scope: "row" }, field.name, " ", field.edited && pill("edited since", "warn"), !field.written && pill("not ours")),
+      el("th", { scope: "row" }, field.name, " ", field.edited && pill("edited since", "warn"), !field.ours && pill("not ours")),
       columns.map((column, i) => cell(field, column, i)));
   return columns.length > 0 &&
     el("table.diff", {},

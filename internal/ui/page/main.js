@@ -1,12 +1,17 @@
+import { dropOutdated } from "./actions.js";
 import { get, takeToken } from "./api.js";
 import { drawChart } from "./chart.js";
-import { byId, el, fill, prose, redraw } from "./dom.js";
+import { byId, el, fill, note, prose, redraw } from "./dom.js";
 import { drawFailures } from "./failures.js";
 import { search } from "./item.js";
 import { drawMigrations } from "./migrations.js";
 
 const pollEvery = 500;
 const pollTimeout = 5000;
+
+// The migrations as last known, and whether that may be long ago.
+let migrations = [];
+let offline = false;
 
 function drawReplicas(replicas) {
   if (replicas.length === 0) return el("li.empty", {}, "No run, processor or rollbacker is up.");
@@ -21,8 +26,17 @@ function drawConnection(state, tone, problem) {
   redraw(byId("connection"), state, () => state);
   byId("banner").hidden = !problem;
   redraw(byId("banner"), problem, () => problem && prose(problem));
-  byId("board").classList.toggle("behind", Boolean(problem));
+  offline = Boolean(problem);
+  byId("board").classList.toggle("behind", offline);
 }
+
+function drawWithButtons() {
+  drawMigrations(migrations, offline);
+  drawFailures(migrations, offline);
+}
+
+const drawStrays = (names) =>
+  names.map((name) => note("warn", `A rollback command waits for "${name}", which is no migration. A rollbacker will refuse it.`));
 
 function showBoard(shown) {
   byId("gate").hidden = shown;
@@ -34,10 +48,11 @@ function draw(overview) {
   redraw(byId("where"), `${overview.definition} · ${overview.namespace}`, (text) => text);
   if (overview.problem) drawConnection("Waiting for NATS", "warn", `${overview.problem}. This is the last that was known.`);
   else drawConnection("Live", "good");
-  drawMigrations(overview.migrations);
+  migrations = overview.migrations;
+  migrations.forEach(dropOutdated);
+  redraw(byId("strays"), overview.strays, drawStrays);
   redraw(byId("throughput"), overview.throughput, drawChart);
   redraw(byId("replicas"), overview.replicas, drawReplicas);
-  drawFailures(overview.migrations);
 }
 
 async function poll() {
@@ -56,16 +71,17 @@ byId("search").addEventListener("submit", (event) => {
   search(byId("identity").value);
 });
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, select") || document.querySelector("dialog[open]")) return;
+  if (event.key !== "/" || event.target.matches("input") || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   byId("identity").select();
   byId("identity").focus();
 });
 addEventListener("hashchange", takeToken);
+addEventListener("attempt", drawWithButtons);
 
 async function keepPolling() {
   // A hidden tab does not ask, so that the server stops counting for it.
-  if (!document.hidden) await poll();
+  if (!document.hidden) await poll().then(drawWithButtons);
   setTimeout(keepPolling, pollEvery);
 }
 

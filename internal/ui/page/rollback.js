@@ -1,59 +1,74 @@
+import { noteJob } from "./actions.js";
 import { get, latestOnly, post } from "./api.js";
-import { byId, el, fill, note, number, prose, when } from "./dom.js";
+import { byId, el, fill, note, when } from "./dom.js";
+import { drawPlan } from "./plan.js";
+import { listCounts } from "./runs.js";
 
 const nextSignal = latestOnly();
-const [dialog, scope, body, confirm] = ["rollback", "scope", "plan", "confirm"].map(byId);
+const [dialog, scopes, body, confirm] = ["rollback", "scopes", "plan", "confirm"].map(byId);
 
 let name;
+// place is that of the button which opened the dialog.
+let place;
+let scope;
 let plan;
 
 function showPlan(next, ...content) {
   plan = next;
-  confirm.disabled = !next;
+  confirm.disabled = !next?.id;
   fill(body, content);
 }
 
-const showRefusal = (error) => showPlan(undefined, note("bad", error.message), el("button", { click: makePlan }, "Plan again"));
+const showRefusal = (error) => showPlan(undefined, note("bad", error.message), el("button", { click: () => makePlan(scope) }, "Plan again"));
 
-function drawPlan({ command, counts }) {
-  const figure = (label, n) => el("div", { class: n ? "" : "zero" }, el("dt", {}, label), el("dd", {}, number(n)));
-  return [
-    el("dl.tally", {}, figure("to delete", counts.deleted), figure("to restore", counts.restored), figure("cannot be undone", counts.failed)),
-    el("p.quiet", {}, prose(`This runs \`${command}\`. A record that someone has edited at the destination is left as it is, and its item fails as a conflict.`)),
-  ];
-}
-
-async function makePlan() {
+async function makePlan(chosen) {
   const signal = nextSignal();
+  scope = chosen;
   showPlan(undefined, el("p.empty", {}, "Planning…"));
   try {
-    const made = await post(`migrations/${name}/plan`, { run: Number(scope.value) }, signal);
+    const made = await post(`migrations/${name}/plan`, scope, signal);
     if (!signal.aborted) showPlan(made, drawPlan(made));
   } catch (error) {
     if (!signal.aborted) showRefusal(error);
   }
 }
 
-export async function askRollback(migration) {
-  name = migration;
+const choice = (value, title, detail) =>
+  el("label", {},
+    el("input", { type: "radio", name: "scope", change: () => makePlan(value) }),
+    el("span.choice", {}, title), detail && el("span.quiet", {}, detail));
+
+function runChoice({ number: run, first_window: first, what, state, opened, counts }) {
+  const summed = first < run ? `runs ${first} to ${run} together: ` : "";
+  return choice({ run }, `Only run ${run}`, `${what}, ${state}, ${when(opened)}: ${summed}${listCounts(counts)}`);
+}
+
+function drawChoices({ dependents, others, runs }) {
+  return [
+    dependents.length > 0 && choice({ dependents: true }, "With those that depend on it", dependents.join(", ")),
+    others.length > 0 && choice({ all: true }, "All migrations", [...dependents, ...others].join(", ")),
+    runs.map(runChoice),
+  ];
+}
+
+export async function askRollback(migration, pressed) {
+  [name, place] = [migration, pressed];
   fill(byId("rollback-title"), `Roll back ${name}?`);
-  fill(scope, el("option", { value: 0 }, "Everything that it wrote"));
-  const everything = scope.firstChild;
+  const [everything, rest] = [choice({}, `Everything that ${name} wrote`), el("div")];
+  everything.control.checked = true;
+  fill(scopes, everything, rest);
   dialog.showModal();
-  makePlan();
-  // Without the list, everything can still be undone.
-  const runs = await get(`migrations/${name}/runs`).catch(() => []);
-  everything.after(...runs.map((run) => el("option", { value: run.number }, `Only run ${run.number}, ${when(run.opened)}`)));
+  makePlan({});
+  fill(rest, await get(`migrations/${name}/choices`).then(drawChoices, (error) => note("bad", `The other choices are not known: ${error.message}`)));
 }
 
 dialog.addEventListener("close", () => dialog.open || nextSignal());
-scope.addEventListener("change", makePlan);
 confirm.addEventListener("click", async () => {
-  const { id } = plan;
+  const [{ id }, migration, pressed] = [plan, name, place];
   const signal = nextSignal();
   confirm.disabled = true;
   try {
-    await post(`migrations/${name}/rollback`, { plan: id });
+    noteJob(migration, pressed, await post(`migrations/${migration}/rollback`, { plan: id }));
     if (!signal.aborted) dialog.close();
   } catch (error) {
     if (!signal.aborted) showRefusal(error);
