@@ -66,14 +66,9 @@ func TestWaysToAuthenticate(t *testing.T) {
 }
 
 func operatorMode(p *project) (string, []string) {
-	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
-	claims := jwt.NewAccountClaims(must(account.PublicKey()))
-	claims.Limits.DiskStorage = jwt.NoLimit
-	p.write("user.creds", string(must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))))
-	return p.withConfig(fmt.Sprintf("operator: %s\nsystem_account: %s\nresolver: MEMORY\nresolver_preload: {%[2]s: %s, %s: %s}",
-		must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
-		must(system.PublicKey()), must(jwt.NewAccountClaims(must(system.PublicKey())).Encode(operator)),
-		claims.Subject, must(claims.Encode(operator)))), []string{"NATS_CREDS=user.creds"}
+	op := newOperator()
+	account := op.account(jwt.OperatorLimits{JetStreamLimits: jwt.JetStreamLimits{DiskStorage: jwt.NoLimit}})
+	return p.withConfig(op.config()), []string{"NATS_CREDS=" + p.credentials(account)}
 }
 
 // mutualTLS uses one self-signed certificate as CA, server and client.

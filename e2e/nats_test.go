@@ -2,15 +2,19 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/klauspost/compress/s2"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/require"
 )
 
@@ -54,6 +58,52 @@ func (p *project) onNATS() client {
 func (c client) command(body string) {
 	require.NoError(c.t, c.Conn().Publish("jetferry.rollback.m", []byte(body)))
 	require.NoError(c.t, c.Conn().Flush())
+}
+
+// streams gives the account's streams by name.
+func (c client) streams() map[string]*jetstream.StreamInfo {
+	found, list := map[string]*jetstream.StreamInfo{}, c.ListStreams(c.t.Context())
+	for info := range list.Info() {
+		found[info.Config.Name] = info
+	}
+	require.NoError(c.t, list.Err())
+	return found
+}
+
+// An operator signs accounts, which is the only way to give one tiers.
+type operator struct {
+	key, system nkeys.KeyPair
+	accounts    map[string]string
+}
+
+func newOperator() *operator {
+	o := &operator{key: must(nkeys.CreateOperator()), accounts: map[string]string{}}
+	o.system = o.account(jwt.OperatorLimits{})
+	return o
+}
+
+// account takes only JetStream's part of the limits.
+func (o *operator) account(limits jwt.OperatorLimits) nkeys.KeyPair {
+	account := must(nkeys.CreateAccount())
+	claims := jwt.NewAccountClaims(must(account.PublicKey()))
+	claims.Limits.JetStreamLimits, claims.Limits.JetStreamTieredLimits = limits.JetStreamLimits, limits.JetStreamTieredLimits
+	o.accounts[claims.Subject] = must(claims.Encode(o.key))
+	return account
+}
+
+// config gives a server's settings for the accounts so far.
+func (o *operator) config() string {
+	return fmt.Sprintf("operator: %s\nsystem_account: %s\nresolver: MEMORY\nresolver_preload: %s\n",
+		must(jwt.NewOperatorClaims(must(o.key.PublicKey())).Encode(o.key)), must(o.system.PublicKey()), must(json.Marshal(o.accounts)))
+}
+
+// credentials writes those of a new user, who may not publish to the denied subjects, and gives the file's path.
+func (p *project) credentials(account nkeys.KeyPair, denied ...string) string {
+	user := must(nkeys.CreateUser())
+	claims := jwt.NewUserClaims(must(user.PublicKey()))
+	claims.Pub.Deny = denied
+	p.write(claims.Subject, string(must(jwt.FormatUserConfig(must(claims.Encode(account)), must(user.Seed())))))
+	return p.path(claims.Subject)
 }
 
 // messages gives the latest message of each subject in a stream.

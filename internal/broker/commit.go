@@ -3,9 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,21 +17,6 @@ var ErrConflict = errors.New("changed by another process meanwhile")
 
 // MaxCommit is the most messages that a server takes in one commit.
 const MaxCommit = 1000
-
-// ErrFull says that a stream, an account or a server has reached its limit on storage.
-var ErrFull = errors.New("NATS has no room; raise its limit on storage, or free some")
-
-// explainFull turns the errors that mean so into ErrFull, which is not tried again.
-func explainFull(err error) error {
-	const accountFull, serverFull jetstream.ErrorCode = 10002, 10023
-	if HasCode(err, accountFull) || HasCode(err, serverFull) || HasCode(err, ErrCodeStoreFailed) && strings.Contains(err.Error(), "maximum") {
-		return fmt.Errorf("%w: %s", ErrFull, err.Error())
-	}
-	return err
-}
-
-// ErrCodeStoreFailed is that of a message which a stream could not store.
-const ErrCodeStoreFailed jetstream.ErrorCode = 10077
 
 const commitHeader = "Jetferry-Commit"
 
@@ -59,7 +42,7 @@ func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint6
 	}
 	messages[0].Header.Set(commitHeader, id)
 	mayBeStored := false
-	err = s.Do(ctx, func(bounded context.Context) (err error) {
+	attempt := func(bounded context.Context) (err error) {
 		first, err = s.publish(bounded, messages)
 		if err == nil {
 			return nil
@@ -82,20 +65,31 @@ func (s *Stream) Commit(ctx context.Context, messages ...*nats.Msg) (first uint6
 		if conflict {
 			return ErrConflict
 		}
-		return explainFull(err)
-	})
+		return ExplainFull(err)
+	}
+	err = s.withRoom(ctx, sizeOf(messages), func() error { return s.Do(ctx, attempt) })
 	return first, err
+}
+
+// PublishOnce stores a message that is not worth sending again after a failure.
+func (s *Stream) PublishOnce(ctx context.Context, m *nats.Msg) error {
+	return s.withRoom(ctx, m.Size(), func() error {
+		_, err := s.publish(ctx, []*nats.Msg{m})
+		return ExplainFull(err)
+	})
 }
 
 // publish is one attempt at a commit.
 func (s *Stream) publish(ctx context.Context, messages []*nats.Msg) (first uint64, err error) {
 	if len(messages) == 1 {
-		ack, err := s.JS.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
+		m := messages[0]
+		ack, err := s.JS.PublishMsg(ctx, &nats.Msg{Subject: s.route(m.Subject), Header: m.Header, Data: m.Data}, jetstream.WithRetryAttempts(0))
 		if err != nil {
 			return 0, err
 		}
 		return ack.Sequence, nil
 	}
+	// No bucket takes atomic batches, so these need no route.
 	deadline, _ := ctx.Deadline()
 	ack, err := jetstreamext.PublishMsgBatch(ctx, s.commits, messages, jetstreamext.BatchFlowControl{AckFirst: false, AckTimeout: time.Until(deadline)})
 	if err != nil {

@@ -37,8 +37,12 @@ type Options struct {
 
 	Name      string
 	Namespace string
-	// Replicas is the least number of copies of each stream.
+	// Domain names the JetStream domain to use, in place of the connected server's.
+	Domain string
+	// Replicas is the least number of copies of each stream. With 0 it is three, or as many as the cluster and the account allow.
 	Replicas int
+	// ReadOnly creates and changes no stream.
+	ReadOnly bool
 	// Patient waits for NATS for ever.
 	Patient bool
 }
@@ -57,13 +61,23 @@ type Conn struct {
 	// denied is the latest permission error, and warned the Unix time of the latest warning.
 	denied atomic.Pointer[error]
 	warned atomic.Int64
-	// opened has the name of each stream that was opened.
-	opened sync.Map
+
+	// domain is that by which JetStream is addressed, if any.
+	domain  string
+	account atomic.Pointer[jetstream.AccountInfo]
+	// streams has each open *Stream by its name.
+	streams  sync.Map
+	upkeepMu sync.Mutex
+	// fewNodes says that the cluster has refused a number of copies, and noCluster that a lone server has.
+	fewNodes, noCluster, warnedOfCopies atomic.Bool
 }
+
+// minPayload is the least max_payload that leaves room for a claim, which cannot go to the object store.
+const minPayload = 64_000
 
 // Connect returns once JetStream answers.
 func Connect(ctx context.Context, o Options) (*Conn, error) {
-	c := &Conn{Namespace: o.Namespace, options: o}
+	c := &Conn{Namespace: o.Namespace, options: o, domain: o.Domain}
 	settings, err := c.settings()
 	if err != nil {
 		return nil, err
@@ -83,6 +97,7 @@ func Connect(ctx context.Context, o Options) (*Conn, error) {
 		err = c.checkServer(ctx)
 	}
 	if err == nil {
+		c.adoptDomain(ctx)
 		c.reads, err = c.dial(ctx, url, settings)
 	}
 	if err == nil {
@@ -111,6 +126,10 @@ func (c *Conn) settings() ([]nats.Option, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) {
 				c.denied.Store(&err)
+				// Do returns it. Only a connection that writes has messages which nobody waits for.
+				if o.ReadOnly {
+					return
+				}
 			}
 			slog.Warn("NATS reports an error", "error", err)
 		}),
@@ -150,7 +169,7 @@ func (c *Conn) dial(ctx context.Context, url string, settings []nats.Option) (je
 	for start := time.Now(); ; {
 		conn, err := nats.Connect(url, settings...)
 		if err == nil {
-			return jetstream.New(conn)
+			return c.jetStream(conn)
 		}
 		switch {
 		case c.embedded != nil && c.embedded.failure() != nil:
@@ -180,19 +199,22 @@ func (c *Conn) checkServer(ctx context.Context) error {
 	if n == 3 && slices.Compare([]int{major, minor, patch}, []int{2, 12, 15}) < 0 {
 		return fmt.Errorf("the NATS server is version %s; jetferry needs 2.12.15 or later", version)
 	}
-	return c.Do(ctx, func(ctx context.Context) error {
-		_, err := c.JS.AccountInfo(ctx)
-		enabled, _ := c.NATS.ConnectedServerJetStream()
-		switch unanswered := errors.Is(err, jetstream.ErrJetStreamNotEnabled); {
+	start := time.Now()
+	err := c.Do(ctx, func(ctx context.Context) error {
+		info, err := c.JS.AccountInfo(ctx)
+		switch {
 		case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-			return errors.New("JetStream is not enabled for this NATS account; enable it there")
-		case unanswered && !enabled && c.NATS.IsConnected():
-			return errors.New("the NATS server has no JetStream; start it with -js")
-		case unanswered:
-			return nats.ErrNoResponders
+			return errors.New("JetStream is not enabled for this NATS account; enable it there, or name another domain with --js-domain")
+		case errors.Is(err, jetstream.ErrJetStreamNotEnabled):
+			return c.explainSilence(time.Since(start))
 		}
+		c.account.Store(info)
 		return err
 	})
+	if limit := c.NATS.MaxPayload(); err == nil && limit < minPayload {
+		return fmt.Errorf("the max_payload of the NATS server or account is %d bytes, and %d are needed", limit, minPayload)
+	}
+	return err
 }
 
 // StateDir is the state folder, which need not exist unless the server is embedded.

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -35,16 +34,10 @@ func (c *Conn) HasKeyValue(ctx context.Context, name string) (bool, error) {
 	return c.hasStream(ctx, "KV_"+name)
 }
 
-func (c *Conn) hasStream(ctx context.Context, name string) (found bool, err error) {
-	err = c.Do(ctx, func(ctx context.Context) error {
-		_, err := c.JS.Stream(ctx, name)
-		found = err == nil
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil
-		}
-		return err
-	})
-	return found, err
+func (c *Conn) hasStream(ctx context.Context, name string) (bool, error) {
+	s := &Stream{Conn: c, Name: name}
+	err := s.open(ctx)
+	return !s.missing(), err
 }
 
 func (c *Conn) keyValue(ctx context.Context, name, owner string, ttl time.Duration) (KeyValue, error) {

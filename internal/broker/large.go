@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strconv"
@@ -37,6 +38,9 @@ func (c *Conn) largeBucket() string { return c.Namespace + "-large" }
 // Large opens the namespace's object store.
 func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 	bucket := c.largeBucket()
+	if err := c.refuseSharedSubjects(ctx, "OBJ_"+bucket, "$O."+bucket+".C.probe"); err != nil {
+		return nil, err
+	}
 	stream, err := c.Ensure(ctx, jetstream.StreamConfig{
 		Name:        "OBJ_" + bucket,
 		Subjects:    []string{"$O." + bucket + ".C.>", "$O." + bucket + ".M.>"},
@@ -48,6 +52,9 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 		return nil, err
 	}
 	l := &Large{stream: stream, migration: migration}
+	if stream.missing() {
+		return l, nil
+	}
 	return l, c.Do(ctx, func(ctx context.Context) (err error) {
 		l.store, err = c.JS.ObjectStore(ctx, bucket)
 		// Another process may just have created it, and not every node knows yet.
@@ -59,17 +66,27 @@ func (c *Conn) Large(ctx context.Context, migration string) (*Large, error) {
 }
 
 // MaxInline is the size of the largest value that a message holds itself.
-func (c *Conn) MaxInline() int { return int(min(c.NATS.MaxPayload(), 1<<20)) - 4096 }
+func (c *Conn) MaxInline() int {
+	limit := c.NATS.MaxPayload()
+	if c.Domain() != "" {
+		// The leader's answers are in base64, and one above max_payload breaks a leaf node's link.
+		limit = limit / 4 * 3
+	}
+	return int(min(limit, 1<<20)) - 4096
+}
+
+// Admit is Stream.Admit for an object.
+func (l *Large) Admit(ctx context.Context, size int) error { return l.stream.Admit(ctx, size) }
 
 // Put stores an object, and gives its name, which begins with folder.
 func (l *Large) Put(ctx context.Context, folder string, data []byte) (name string, _ error) {
-	err := l.stream.Do(ctx, func(ctx context.Context) error {
+	put := func(ctx context.Context) error {
 		name = folder + "/" + nuid.Next()
 		meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(l.stream.MaxInline())}}
 		_, err := l.store.Put(ctx, meta, bytes.NewReader(data))
-		return explainFull(err)
-	})
-	if err != nil {
+		return ExplainFull(err)
+	}
+	if err := l.stream.withRoom(ctx, len(data), func() error { return l.stream.Do(ctx, put) }); err != nil {
 		return "", fmt.Errorf("store a large value: %w", err)
 	}
 	return name, nil
@@ -83,7 +100,7 @@ var ErrObjectLost = errors.New("the object store lacks it")
 func (l *Large) Get(ctx context.Context, name string, stillWanted func() error) (data []byte, _ error) {
 	start := time.Now()
 	err := l.stream.Do(ctx, func(ctx context.Context) (err error) {
-		data, err = l.store.GetBytes(ctx, name)
+		data, err = l.read(ctx, name)
 		lost := errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrDigestMismatch)
 		switch {
 		case err == nil:
@@ -95,6 +112,27 @@ func (l *Large) Get(ctx context.Context, name string, stillWanted func() error) 
 		}
 		return err
 	})
+	return data, err
+}
+
+// read is one attempt at Get. The client library would read through a consumer with one copy, which an account may not allow.
+func (l *Large) read(ctx context.Context, name string) ([]byte, error) {
+	if l.stream.missing() {
+		return nil, jetstream.ErrObjectNotFound
+	}
+	info, err := l.store.GetInfo(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	data, digest := make([]byte, 0, info.Size), sha256.New()
+	_, err = l.stream.Scan(ctx, "$O."+l.stream.largeBucket()+".C."+info.NUID, 0, 0, func(chunk *Message) error {
+		data = append(data, chunk.Data...)
+		digest.Write(chunk.Data)
+		return nil
+	})
+	if err == nil && jetstream.GetObjectDigestValue(digest) != info.Digest {
+		return nil, jetstream.ErrDigestMismatch
+	}
 	return data, err
 }
 
@@ -133,7 +171,7 @@ func (l *Large) Note(ctx context.Context) (Message, error) {
 // HasNote reports whether a migration has a note. It creates nothing.
 func (c *Conn) HasNote(ctx context.Context, migration string) (bool, error) {
 	large := &Large{stream: &Stream{Conn: c, Name: "OBJ_" + c.largeBucket()}, migration: migration}
-	if found, err := c.hasStream(ctx, large.stream.Name); !found {
+	if err := large.stream.open(ctx); err != nil {
 		return false, err
 	}
 	note, err := large.Note(ctx)

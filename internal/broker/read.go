@@ -54,11 +54,11 @@ func (s *Stream) Next(ctx context.Context, subject string, after uint64) (Messag
 // fromLeader avoids the client library's getters, which ask any replica.
 func (s *Stream) fromLeader(ctx context.Context, request getRequest) (m Message, err error) {
 	body, err := json.Marshal(request)
-	if err != nil {
+	if err != nil || s.missing() {
 		return m, err
 	}
 	err = s.Do(ctx, func(ctx context.Context) error {
-		reply, err := s.NATS.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+s.Name, body)
+		reply, err := s.NATS.RequestWithContext(ctx, s.route("$JS.API.STREAM.MSG.GET."+s.Name), body)
 		if err != nil {
 			return err
 		}
@@ -140,7 +140,7 @@ func (s *Stream) LastFromAny(ctx context.Context, subject string) (m Message, er
 // direct makes one batched direct get, and checks that no message of the reply was lost.
 func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Message, more bool, err error) {
 	body, err := json.Marshal(request)
-	if err != nil {
+	if err != nil || s.missing() {
 		return nil, false, err
 	}
 	conn := s.reads.Conn()
@@ -149,7 +149,7 @@ func (s *Stream) direct(ctx context.Context, request getRequest) (page []*Messag
 		return nil, false, err
 	}
 	defer func() { _ = sub.Unsubscribe() }()
-	if err := conn.PublishRequest("$JS.API.DIRECT.GET."+s.Name, sub.Subject, body); err != nil {
+	if err := conn.PublishRequest(s.route("$JS.API.DIRECT.GET."+s.Name), sub.Subject, body); err != nil {
 		return nil, false, err
 	}
 	batched := request.Batch > 0

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -22,87 +24,63 @@ const (
 	// madeInKey is set only in a stream that was made in an earlier format.
 	madeInKey = "jetferry.made-in"
 
-	errCodeTooFewNodes jetstream.ErrorCode = 10005
-	errCodeStandalone  jetstream.ErrorCode = 10074
+	errCodeMaxAckPending jetstream.ErrorCode = 10121
 )
 
-// A Stream is a JetStream stream that exists.
+// A Stream is a JetStream stream. On a read-only connection it may be missing, and then reads as empty.
 type Stream struct {
 	*Conn
 	Name   string
 	handle jetstream.Stream
+	// wanted and exactSize are what Ensure was given.
+	wanted    jetstream.StreamConfig
+	exactSize bool
+	// These are the stream's limit, size and number of copies when it was last seen.
+	maxBytes, bytes, copies atomic.Int64
+	// keptUp is the time of the last Upkeep, under its lock.
+	keptUp time.Time
+
+	roomMu sync.Mutex
+	// credit is how many bytes Admit allows, until creditEnds, with no new look at the sizes.
+	credit     int64
+	creditEnds time.Time
 }
 
-// Ensure opens a stream and creates it if it is missing. Of an existing stream it changes
-// only what the user asked for: more replicas and, with resize, MaxBytes. The owner
-// tells apart two names that run together, such as a_b + c and a + b_c.
-func (c *Conn) Ensure(ctx context.Context, config jetstream.StreamConfig, owner string, resize bool) (*Stream, error) {
-	return c.ensure(ctx, config, c.Namespace+"/"+owner, resize)
+func (s *Stream) missing() bool { return s.handle == nil }
+
+// config is the stream's configuration when it was opened.
+func (s *Stream) config() jetstream.StreamConfig {
+	if s.missing() {
+		return s.wanted
+	}
+	return s.handle.CachedInfo().Config
 }
 
-func (c *Conn) ensure(ctx context.Context, config jetstream.StreamConfig, owner string, resize bool) (*Stream, error) {
-	config.Storage, config.Replicas = jetstream.FileStorage, max(c.options.Replicas, 1)
-	config.Metadata = map[string]string{formatKey: strconv.Itoa(int(format.Current)), ownerKey: owner}
-	s := &Stream{Conn: c, Name: config.Name}
-	start := time.Now()
-	err := c.Do(ctx, func(ctx context.Context) (err error) {
-		s.handle, err = c.JS.Stream(ctx, config.Name)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			s.handle, err = c.JS.CreateStream(ctx, config)
-		}
-		if err == nil {
-			err = s.adopt(ctx, config, resize)
-		}
-		// The other nodes of a cluster may still be starting.
-		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) || HasCode(err, errCodeTooFewNodes) && time.Since(start) < maxMissingWait {
-			return errStale
-		}
-		return err
-	})
-	if HasCode(err, errCodeStandalone) || HasCode(err, errCodeTooFewNodes) {
-		return nil, fmt.Errorf("open stream %s: %w; --replicas %d needs a cluster with that many nodes and room on each", config.Name, err, config.Replicas)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
-	}
-	c.opened.Store(s.Name, nil)
-	return s, nil
-}
-
-// adopt checks that an existing stream is ours and readable, and applies the changes that Ensure allows.
-func (s *Stream) adopt(ctx context.Context, want jetstream.StreamConfig, resize bool) error {
-	have := s.handle.CachedInfo().Config
-	if have.Metadata[ownerKey] != want.Metadata[ownerKey] {
-		return errors.New("it was not made for this namespace and migration; choose another --namespace")
-	}
-	if stored, _ := strconv.Atoi(have.Metadata[formatKey]); format.Version(stored) > format.Current {
-		return format.NewerError(stored)
-	}
-	resize = resize && have.MaxBytes != want.MaxBytes
-	if have.Replicas >= want.Replicas && !resize {
-		return nil
-	}
-	have.Replicas = max(have.Replicas, want.Replicas)
-	if resize {
-		have.MaxBytes = want.MaxBytes
-	}
-	updated, err := s.JS.UpdateStream(ctx, have)
+// take keeps the handle that a request gave. Nothing else may use s meanwhile.
+func (s *Stream) take(handle jetstream.Stream, err error) error {
 	if err == nil {
-		s.handle = updated
+		s.handle = handle
+		s.note(handle.CachedInfo())
 	}
 	return err
 }
 
+func (s *Stream) note(info *jetstream.StreamInfo) {
+	s.maxBytes.Store(info.Config.MaxBytes)
+	s.bytes.Store(int64(info.State.Bytes))
+	s.copies.Store(int64(info.Config.Replicas))
+}
+
 // MadeIn gives the format in which the stream was made.
 func (s *Stream) MadeIn() format.Version {
-	metadata := s.handle.CachedInfo().Config.Metadata
+	metadata := s.config().Metadata
 	version, _ := strconv.Atoi(cmp.Or(metadata[madeInKey], metadata[formatKey]))
 	return format.Version(version)
 }
 
 // MarkedCurrent reports whether the stream is marked with the current format, which earlier releases refuse.
 func (s *Stream) MarkedCurrent() bool {
-	return s.handle.CachedInfo().Config.Metadata[formatKey] == strconv.Itoa(int(format.Current))
+	return s.config().Metadata[formatKey] == strconv.Itoa(int(format.Current))
 }
 
 // MarkCurrent marks the stream with the current format. Nothing else may use s meanwhile.
@@ -110,20 +88,9 @@ func (s *Stream) MarkCurrent(ctx context.Context) error {
 	if s.MarkedCurrent() {
 		return nil
 	}
-	return s.Do(ctx, func(ctx context.Context) error {
-		// Another process may have raised the replicas since the stream was opened.
-		latest, err := s.JS.Stream(ctx, s.Name)
-		if err != nil {
-			return err
-		}
-		config := latest.CachedInfo().Config
+	return s.take(s.update(ctx, func(config *jetstream.StreamConfig) {
 		config.Metadata[madeInKey], config.Metadata[formatKey] = strconv.Itoa(int(s.MadeIn())), strconv.Itoa(int(format.Current))
-		updated, err := s.JS.UpdateStream(ctx, config)
-		if err == nil {
-			s.handle = updated
-		}
-		return err
-	})
+	}))
 }
 
 // HasCode reports whether err is the JetStream API error with this code.
@@ -132,14 +99,18 @@ func HasCode(err error, code jetstream.ErrorCode) bool {
 	return ok && api.ErrorCode == code
 }
 
-// MaxBytes is the stream's size limit.
-func (s *Stream) MaxBytes() int64 { return s.handle.CachedInfo().Config.MaxBytes }
+// MaxBytes is the stream's size limit, if that is above 0.
+func (s *Stream) MaxBytes() int64 { return s.maxBytes.Load() }
 
-// Replicated reports whether the stream has several copies, of which some may lag.
-func (s *Stream) Replicated() bool { return s.handle.CachedInfo().Config.Replicas > 1 }
+// Replicated reports whether the stream may have several copies, of which some may lag.
+// In a cluster, another process may add them at any time.
+func (s *Stream) Replicated() bool { return !s.missing() && inCluster(s.handle.CachedInfo()) }
 
 // State asks the leader for the stream's bounds.
 func (s *Stream) State(ctx context.Context) (state jetstream.StreamState, err error) {
+	if s.missing() {
+		return state, nil
+	}
 	err = s.Do(ctx, func(ctx context.Context) error {
 		// A fresh handle, since Info is not safe for concurrent use.
 		handle, err := s.JS.Stream(ctx, s.Name)
@@ -150,6 +121,7 @@ func (s *Stream) State(ctx context.Context) (state jetstream.StreamState, err er
 		if info.Cluster != nil && info.Cluster.Leader == "" {
 			return errStale
 		}
+		s.note(info)
 		state = info.State
 		return nil
 	})
@@ -173,6 +145,9 @@ func (s *Stream) Subjects(ctx context.Context, filter string) (subjects []string
 }
 
 func (s *Stream) counts(ctx context.Context, filter string) (map[string]uint64, error) {
+	if s.missing() {
+		return nil, nil
+	}
 	handle, err := s.JS.Stream(ctx, s.Name)
 	if err != nil {
 		return nil, err
@@ -227,11 +202,20 @@ func (s *Stream) Consumer(ctx context.Context, config jetstream.ConsumerConfig, 
 				consumer, err = s.handle.UpdateConsumer(ctx, config)
 			}
 		}
+		if HasCode(err, errCodeMaxAckPending) && config.MaxAckPending > 0 {
+			// With none given, the server takes the lowest of its default and its limits.
+			config.MaxAckPending = 0
+			return errStale
+		}
 		if errors.Is(err, jetstream.ErrConsumerExists) {
 			return errStale
 		}
 		return err
 	})
+	if allowed := s.allowed(); HasCode(err, jetstream.JSErrCodeMaximumConsumersLimit) && allowed.MaxConsumers > 0 {
+		return nil, fmt.Errorf("create consumer %s: %s is %d, and stream %s needs more; `jetferry check` says how many",
+			config.Durable, allowed.limit("max_consumers"), allowed.MaxConsumers, s.Name)
+	}
 	return consumer, err
 }
 

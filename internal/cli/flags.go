@@ -37,6 +37,7 @@ func (a *app) addCommonFlags(root *cobra.Command) {
 	text(&a.nats.URL, "nats", "NATS_URL", "", "NATS servers, separated by commas; without one, a server is embedded")
 	text(&a.nats.StateDir, "state", "JETFERRY_STATE", "", "the embedded server's folder (default .jetferry beside the definition)")
 	text(&a.nats.Namespace, "namespace", "JETFERRY_NAMESPACE", "jetferry", "the prefix of all streams and subjects")
+	text(&a.nats.Domain, "js-domain", "JETFERRY_JS_DOMAIN", "", "the JetStream domain to use, such as a hub's from a leaf node")
 	text(&a.nats.Creds, "creds", "NATS_CREDS", "", "NATS credentials file")
 	text(&a.nats.NKey, "nkey", "NATS_NKEY", "", "NATS NKey seed file")
 	text(&a.nats.Token, "token", "NATS_TOKEN", "", "NATS token")
@@ -46,11 +47,11 @@ func (a *app) addCommonFlags(root *cobra.Command) {
 	text(&a.nats.Cert, "tlscert", "NATS_CERT", "", "client certificate file for NATS")
 	text(&a.nats.Key, "tlskey", "NATS_KEY", "", "client key file for NATS")
 	text(&a.logFormat, "log-format", "JETFERRY_LOG_FORMAT", "text", "text or json")
-	flags.IntVar(&a.nats.Replicas, "replicas", 1, "copies of each stream in a NATS cluster")
+	flags.IntVar(&a.nats.Replicas, "replicas", 0, "copies of each stream in a NATS cluster (default 3, or as many as it and the account allow)")
 	fromEnv(flags, "replicas", "JETFERRY_REPLICAS")
 	flags.DurationVar(&a.lease, "lease", 10*time.Second, "how long a silent replica keeps its batches")
 	fromEnv(flags, "lease", "JETFERRY_LEASE")
-	flags.Var(&a.queueSize, "queue-size", "size limit of the work queue; 512MiB when it is created")
+	flags.Var(&a.queueSize, "queue-size", "size limit of the work queue; when it is created, 512MiB or an eighth of the free storage")
 	fromEnv(flags, "queue-size", "JETFERRY_QUEUE_SIZE")
 	flags.BoolVar(&a.json, "json", false, "print JSON on standard output")
 }
@@ -70,19 +71,23 @@ func (a *app) applyEnvironment(cmd *cobra.Command) error {
 	if faults != nil {
 		return errors.Join(faults...)
 	}
-	return a.checkCommonFlags()
+	return a.checkCommonFlags(cmd.Flags())
 }
 
-func (a *app) checkCommonFlags() error {
+func (a *app) checkCommonFlags(flags *pflag.FlagSet) error {
 	switch {
 	case !item.IsToken(a.nats.Namespace):
 		return fmt.Errorf("--namespace %q must be 1 to 64 letters, digits, - and _", a.nats.Namespace)
 	case a.logFormat != "text" && a.logFormat != "json":
 		return fmt.Errorf("--log-format %q must be text or json", a.logFormat)
-	case a.nats.Replicas < 1 || a.nats.Replicas > 5:
+	case flags.Changed("replicas") && (a.nats.Replicas < 1 || a.nats.Replicas > 5):
 		return fmt.Errorf("--replicas %d must be 1 to 5", a.nats.Replicas)
 	case a.nats.Replicas > 1 && a.nats.URL == "":
 		return fmt.Errorf("--replicas %d needs a cluster; name it with --nats", a.nats.Replicas)
+	case strings.ContainsAny(a.nats.Domain, ".*> \t\r\n"):
+		return fmt.Errorf("--js-domain %q must be one word, without . * or >", a.nats.Domain)
+	case a.nats.Domain != "" && a.nats.URL == "":
+		return fmt.Errorf("--js-domain %s needs a server; name it with --nats", a.nats.Domain)
 	case a.lease < 500*time.Millisecond || a.lease > time.Hour:
 		return fmt.Errorf("--lease %s must be between 500ms and 1h", a.lease)
 	}

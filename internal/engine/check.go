@@ -29,9 +29,6 @@ func (e *Engine) Check(ctx context.Context, names []string, faults error, o pref
 	if findings == nil {
 		findings = []preflight.Finding{{Status: preflight.OK, Subject: "definition", Message: e.file.Path + " is valid"}}
 	}
-	if e.config.NATS.URL != "" {
-		findings = append(findings, o.NATS(ctx, e.config.NATS))
-	}
 	// Whatever fails here has a finding of its own below.
 	limited, cancel := context.WithTimeout(ctx, o.Timeout)
 	o.Uncreated, _ = e.uncreated(limited, defs)
@@ -47,6 +44,10 @@ func (e *Engine) Check(ctx context.Context, names []string, faults error, o pref
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	// This comes after the migrations, whose OAuth2 may add a stream.
+	if e.config.NATS.URL != "" {
+		findings = append(findings, o.NATS(ctx, e.config.NATS, e.config.QueueBytes, defs)...)
 	}
 	findings = append(findings, slices.Concat(byMigration...)...)
 	findings = append(findings, e.foreignKeyFindings(ctx, defs, o)...)

@@ -187,8 +187,7 @@ func (e *Engine) joinReadOnly(ctx context.Context) (*coord.Node, error) {
 	if _, err := os.Stat(options.StateDir); options.URL == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	// More would raise the replicas of the streams that are opened.
-	options.Replicas = 1
+	options.ReadOnly = true
 	node, err := coord.JoinReadOnly(ctx, options)
 	if err != nil {
 		return nil, err

@@ -67,6 +67,11 @@ func OpenQueues(ctx context.Context, conn *broker.Conn, large *broker.Large, mig
 	return queue("items"), queue("undo"), err
 }
 
+// Consumers gives how many consumers so many migrations need, by the name of the stream.
+func Consumers(namespace string, migrations int) map[string]int {
+	return map[string]int{namespace + "-items": 2 * migrations, namespace + "-rollback": migrations}
+}
+
 // Capacity is the size limit that all queues of the namespace share.
 func (q *Queue) Capacity() int64 { return q.stream.MaxBytes() }
 
@@ -134,7 +139,7 @@ func (q *Queue) publish(ctx context.Context, m *nats.Msg) error {
 		case broker.HasCode(err, errCodeDuplicateInFlight):
 			return nats.ErrTimeout
 		}
-		return err
+		return broker.ExplainFull(err)
 	})
 }
 

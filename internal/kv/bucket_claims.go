@@ -85,6 +85,12 @@ func (b *bucket) Save(ctx context.Context, run *Run, claim *Claim, items []*trac
 	s.Claim.stored = nil
 	p.pack(s)
 	packers.Put(p)
+	// A batch that has not begun has changed nothing, so this is where a run stops for lack of room.
+	if begins := old.Stamp == 0 && !claim.Closed; begins && (run.Kind == Migrate || run.Kind == Replay) {
+		if err := b.admit(ctx, s); err != nil {
+			return err
+		}
+	}
 	if err := b.writeSegment(ctx, claim.half, s); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ func (b *bucket) readRun(ctx context.Context) (*Run, error) {
 }
 
 func (b *bucket) Open(ctx context.Context, previous, next *Run) error {
+	b.nats.Upkeep(ctx)
 	next.Fence, next.Ledger = Revision{}, previous.Ledger
 	next.Ledger.Totals, next.Ledger.Base = Totals{}, previous.Ledger.Reserved
 	opened, err := b.swap(ctx, runKey, b.nats.PutMsg(runKey, next).Data, previous.revision)

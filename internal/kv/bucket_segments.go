@@ -105,9 +105,23 @@ func (b *bucket) entriesOf(ctx context.Context, half int, s *segment) (_ []track
 // maxHeadBytes is room for a segment's line of JSON, whose claim may list causes and alterations.
 const maxHeadBytes = 128 << 10
 
+// needsObject reports whether a segment's entries go to the object store.
+func (b *bucket) needsObject(s *segment) bool {
+	room := b.nats.MaxInline()
+	return len(s.body) > room-min(maxHeadBytes, room/2)
+}
+
+// admit gives broker.ErrFull unless a segment leaves room for a rollback.
+func (b *bucket) admit(ctx context.Context, s *segment) error {
+	if b.needsObject(s) {
+		return b.large.Admit(ctx, len(s.body))
+	}
+	return b.nats.Admit(ctx, len(s.body))
+}
+
 // writeSegment stores a segment in place of the one at its revision.
 func (b *bucket) writeSegment(ctx context.Context, half int, s *segment) error {
-	if room := b.nats.MaxInline(); len(s.body) > room-min(maxHeadBytes, room/2) {
+	if b.needsObject(s) {
 		object, err := b.large.Put(ctx, fmt.Sprintf("%s%d/%d", b.objectPrefix(), s.Era, s.Stamp), s.body)
 		if err != nil {
 			return err

@@ -121,7 +121,7 @@ func (h *Heartbeat) beat(ctx context.Context) error {
 		next.epoch++
 	}
 	message := h.nextBeat(next.epoch)
-	if _, err := h.bucket.JS.PublishMsg(ctx, message); err != nil {
+	if err := h.bucket.PublishOnce(ctx, message); err != nil {
 		return err
 	}
 	acked := time.Now()

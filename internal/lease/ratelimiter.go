@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	// pollEvery is how often a replica at a leaf node looks for another's pause.
+	pollEvery = 250 * time.Millisecond
 	// A reservation covers at least minReserved of the rate, to spare NATS, and at most maxReserved, to be fair.
 	minReserved = 10 * time.Millisecond
 	maxReserved = 250 * time.Millisecond
@@ -31,6 +33,8 @@ type RateLimiter struct {
 
 	pause   retry.Pause
 	waiting atomic.Int32
+	// polled is the Unix time in milliseconds of the latest poll.
+	polled atomic.Int64
 	// lock is a mutex that a context can interrupt. It guards next and end, the reserved slots not yet handed out.
 	lock      chan struct{}
 	next, end time.Time
@@ -68,6 +72,15 @@ func (l *RateLimiter) Sync(ctx context.Context) error {
 	return err
 }
 
+// poll stands in for the subscription where that hears nothing.
+func (l *RateLimiter) poll(ctx context.Context) error {
+	now, last := time.Now().UnixMilli(), l.polled.Load()
+	if now-last < pollEvery.Milliseconds() || !l.polled.CompareAndSwap(last, now) || !l.heartbeat.bucket.Remote() {
+		return nil
+	}
+	return l.Sync(ctx)
+}
+
 // Throttle makes every replica wait for d, as a Retry-After asks.
 func (l *RateLimiter) Throttle(ctx context.Context, d time.Duration) {
 	until := l.heartbeat.Now().Add(d)
@@ -82,6 +95,9 @@ func (l *RateLimiter) pauseLeft() time.Duration { return l.pause.Left(l.heartbea
 // Wait blocks until one more request may start.
 func (l *RateLimiter) Wait(ctx context.Context) error {
 	for {
+		if err := l.poll(ctx); err != nil {
+			return err
+		}
 		if err := retry.Sleep(ctx, l.pauseLeft()); err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jetferry/jetferry/internal/broker"
 	"github.com/jetferry/jetferry/internal/definition"
 )
 
@@ -82,16 +81,4 @@ func (o Options) try(ctx context.Context, subject string, check func(context.Con
 		return found(Failed, subject, "no result within %s (%v); if it is only slow, raise --timeout", o.Timeout, err)
 	}
 	return found(Failed, subject, "%v", err)
-}
-
-// NATS connects to the servers that settings name, and creates no stream.
-func (o Options) NATS(ctx context.Context, settings broker.Options) Finding {
-	return o.try(ctx, "nats", func(ctx context.Context) (Finding, error) {
-		conn, err := broker.Connect(ctx, settings)
-		if err != nil {
-			return Finding{}, err
-		}
-		defer conn.Close()
-		return found(OK, "nats", "server %s, with JetStream", conn.NATS.ConnectedServerVersion()), nil
-	})
 }

@@ -93,7 +93,7 @@ func TestNATSNeedsJetStreamAndGetsNoStream(t *testing.T) {
 		s.Start()
 		t.Cleanup(s.Shutdown)
 		require.True(t, s.ReadyForConnections(time.Minute))
-		finding := patient.NATS(t.Context(), broker.Options{URL: s.ClientURL(), Namespace: "jetferry"})
+		finding := patient.NATS(t.Context(), broker.Options{URL: s.ClientURL(), Namespace: "jetferry"}, 0, nil)[0]
 		assert.Equal(t, want, finding.Status, finding.Message)
 		info, err := s.Jsz(nil)
 		require.NoError(t, err)
