@@ -17,11 +17,7 @@ func (e *Engine) follow(ctx context.Context, migrations []*coord.Migration, o Ru
 	var roles []Role
 	for _, m := range migrations {
 		// Commands are served between runs too.
-		rollbackers, err := e.rollbackersBeside(ctx, m, o)
-		if err != nil {
-			return nil, err
-		}
-		roles = append(roles, rollbackers...)
+		roles = append(roles, e.rollbackersBeside(ctx, m, o)...)
 	}
 	defer play(ctx, roles)()
 	e.follows.Store(true)

@@ -47,10 +47,7 @@ func processor(m *coord.Migration) Role {
 
 // rollbacker gives the role that serves rollback commands. When the role's own context ends, it
 // takes no more commands. A rollback that is under way goes on until ctx ends.
-func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) (Role, error) {
-	if _, err := e.open(ctx, m.Def.Dependents()); err != nil {
-		return nil, err
-	}
+func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) Role {
 	commander := rollback.Commander{Migration: m, Done: func(report coord.Report) {
 		e.config.CommandServed(report)
 		if err := e.releaseUndone(ctx, []*coord.Migration{m}); err != nil {
@@ -70,13 +67,13 @@ func (e *Engine) rollbacker(ctx context.Context, m *coord.Migration) (Role, erro
 			stopUndos()
 			waitForUndos()
 		}
-	}, nil
+	}
 }
 
 // StartProcessor writes the queued items of the named migrations, or of all, in the background.
 // It returns once other replicas can see that. stop returns once what was in flight is settled.
 func (e *Engine) StartProcessor(ctx context.Context, names []string) (stop func(), err error) {
-	return e.startService(ctx, names, func(_ context.Context, m *coord.Migration) (Role, error) { return processor(m), nil })
+	return e.startService(ctx, names, func(_ context.Context, m *coord.Migration) Role { return processor(m) })
 }
 
 // StartRollbacker is StartProcessor for rollback commands and undo batches.
@@ -93,7 +90,7 @@ func refuseStrays(m *coord.Migration) Role {
 	}
 }
 
-type roleBuilder func(context.Context, *coord.Migration) (Role, error)
+type roleBuilder func(context.Context, *coord.Migration) Role
 
 // startService plays a role for each migration, and those of once for the first.
 func (e *Engine) startService(ctx context.Context, names []string, roleFor roleBuilder, once ...func(*coord.Migration) Role) (stop func(), err error) {
@@ -108,11 +105,7 @@ func (e *Engine) startService(ctx context.Context, names []string, roleFor roleB
 	ctx, cancel := context.WithCancel(ctx)
 	roles := make([]Role, len(migrations))
 	for i, m := range migrations {
-		roles[i], err = roleFor(ctx, m)
-		if err != nil {
-			cancel()
-			return nil, err
-		}
+		roles[i] = roleFor(ctx, m)
 	}
 	for _, build := range once {
 		roles = append(roles, build(migrations[0]))

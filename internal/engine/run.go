@@ -79,24 +79,19 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 		return nil, err
 	}
 	results, err := e.schedule(ctx, kv.Migrate, migrations, func(t *task) (coord.Report, error) {
-		roles, err := e.rollbackersBeside(ctx, t.migration, o)
-		if err != nil {
-			return coord.Report{}, err
-		}
-		return e.migrate(ctx, t, o, roles...)
+		return e.migrate(ctx, t, o, e.rollbackersBeside(ctx, t.migration, o)...)
 	})
 	results, err = e.validateKeys(ctx, migrations, results, err)
 	return results, cmp.Or(err, checkIdentities(results))
 }
 
 // rollbackersBeside gives the role that serves rollback commands beside a run, unless it needs none.
-func (e *Engine) rollbackersBeside(ctx context.Context, m *coord.Migration, o RunOptions) ([]Role, error) {
+func (e *Engine) rollbackersBeside(ctx context.Context, m *coord.Migration, o RunOptions) []Role {
 	// Nobody can publish a command to an embedded server.
 	if o.DiscoverOnly || e.node.Conn.Embedded() {
-		return nil, nil
+		return nil
 	}
-	rollbacker, err := e.rollbacker(ctx, m)
-	return []Role{rollbacker}, err
+	return []Role{e.rollbacker(ctx, m)}
 }
 
 // migrate leads one migration's run, and plays roles beside it.

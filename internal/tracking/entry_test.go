@@ -72,7 +72,7 @@ func anyTracking(t *rapid.T) *Item {
 		}
 		if rare() {
 			r.Linked, r.Remembered, r.Revised, r.Task = rare(), object(), 4, text()
-			r.Referred = &References{Refers: []item.Identity{"a"}, Uses: []string{"m.b"}}
+			r.Referred = &References{Refers: []item.Identity{`"a"`}, Uses: []string{"m.b"}}
 		}
 		if rare() {
 			r.Matches = []jsontext.Value{object()}
