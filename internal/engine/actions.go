@@ -47,6 +47,11 @@ func (s MigrationStatus) Actions(failures []*FailureGroup) (actions []Action) {
 // Undoable reports whether the run is of a kind that `rollback --run` can undo.
 func (r *RunStatus) Undoable() bool { return r.Kind == kv.Migrate || r.Kind == kv.Replay }
 
+// UndoesNothing reports whether the undo of one run leaves every item as it is. A whole rollback may yet drop tracking.
+func (o RollbackOptions) UndoesNothing(results []Result) bool {
+	return o.Run > 0 && !slices.ContainsFunc(results, func(r Result) bool { return r.Read > r.Failed })
+}
+
 // WithDependents names a migration and all that must be rolled back with it, in the order in which they run.
 func WithDependents(def *definition.Migration) (names []string) {
 	found := []*definition.Migration{def}

@@ -1,12 +1,16 @@
 package ui
 
 import (
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/jetferry/jetferry/internal/engine"
 	"github.com/jetferry/jetferry/internal/item"
 )
 
 // shownChanges is how many example changes a plan has for each migration.
 const shownChanges = 3
+
+func brief(value jsontext.Value) string { return item.Shorten(string(value), 200) }
 
 // A planPart is what a rollback would do to one migration.
 type planPart struct {
@@ -44,12 +48,12 @@ type plannedCause struct {
 func partOf(r engine.Result) planPart {
 	part := planPart{Name: r.Name, Counts: viewOfCounts(r), Unchecked: r.Plan.Unchecked}
 	for _, c := range r.Plan.Changes {
-		change := changeView{Action: c.Action, Destination: c.Destination, Key: shown(c.Key), Item: c.Identity.String()}
+		change := changeView{Action: c.Action, Destination: c.Destination, Key: brief(c.Key), Item: c.Identity.String()}
 		if len(c.Diff) == 0 {
-			change.Record = shown(c.Record)
+			change.Record = brief(c.Record)
 		}
 		for _, field := range c.Diff {
-			change.Fields = append(change.Fields, fieldChange{field.Name, shown(field.From), shown(field.To)})
+			change.Fields = append(change.Fields, fieldChange{field.Name, brief(field.From), brief(field.To)})
 		}
 		part.Changes = append(part.Changes, change)
 	}

@@ -26,6 +26,8 @@ type scope struct {
 	All        bool `json:"all"`
 }
 
+func (s scope) options() engine.RollbackOptions { return engine.RollbackOptions{Run: int(s.Run)} }
+
 // choices is what the page needs to offer each scope.
 type choices struct {
 	Dependents []string `json:"dependents"`
@@ -63,13 +65,13 @@ func rollbackCommand(m *migration, s scope) command {
 		line += fmt.Sprint(" --run ", s.Run)
 	}
 	return command{line, names, func(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
-		return e.Rollback(ctx, named, engine.RollbackOptions{Run: int(s.Run)})
+		return e.Rollback(ctx, named, s.options())
 	}}
 }
 
-// A plan is what a rollback would do. Only its ID starts that rollback, and only once.
+// A plan is what a rollback would do. Only its ID starts that rollback, and only once. It has none if it would undo nothing.
 type plan struct {
-	ID      unredacted `json:"id"`
+	ID      unredacted `json:"id,omitzero"`
 	Command string     `json:"command"`
 	Parts   []planPart `json:"parts"`
 
@@ -126,13 +128,17 @@ func (d *Dashboard) plan(r *http.Request, m *migration) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{ID: unredacted(rand.Text()), Command: c.line, rollback: c, basis: basis, made: time.Now()}
+	p := &plan{Command: c.line, rollback: c, basis: basis, made: time.Now()}
 	for _, result := range results {
 		if !slices.Contains(c.names, result.Name) {
 			return nil, httpError{http.StatusConflict, fmt.Errorf("the definition has gained %s since the dashboard started; restart `jetferry ui`", result.Name)}
 		}
 		p.Parts = append(p.Parts, partOf(result))
 	}
+	if s.options().UndoesNothing(results) {
+		return p, nil
+	}
+	p.ID = unredacted(rand.Text())
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// The page has given up on a plan that it no longer waits for, and may have asked for another.

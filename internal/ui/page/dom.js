@@ -44,5 +44,5 @@ export const when = (time) => new Date(time).toLocaleString(undefined, { dateSty
 export const pill = (text, tone) => el(tone ? `span.pill.${tone}` : "span.pill", {}, text);
 
 // prose sets what a message has in backticks as code.
-export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", {}, part) : part));
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", {}, part) : part));
 export const note = (tone, text) => el(`p.note.${tone}`, {}, prose(text));

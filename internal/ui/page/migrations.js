@@ -1,7 +1,7 @@
 import { act, canPress, drawError, errorAt, labels, pendingOf, row } from "./actions.js";
+import { listCounts } from "./counts.js";
 import { byId, el, note, number, pill, plural, prose, redraw, when } from "./dom.js";
 import { askRollback } from "./rollback.js";
-import { listCounts, runTitle } from "./runs.js";
 
 const tones = {
   running: "live", following: "live", done: "good", "has failures": "bad",
@@ -27,7 +27,7 @@ function drawProgress({ name, state, run, progress }) {
   return [
     el("div.meter", { role: "progressbar", "aria-label": name, "aria-valuemax": read, "aria-valuenow": advanced, "aria-valuetext": done },
       share(state === "has failures" ? "good" : tones[state], advanced - failed), share("bad", failed)),
-    el("p.quiet", { title: `Opened ${when(run.opened)}` }, runTitle(run), live && [": ", el("strong", {}, done)]),
+    el("p.quiet", { title: `Opened ${when(run.opened)}` }, `Run ${run.number}, ${run.what}`, live ? [": ", el("strong", {}, done)] : `, ${run.state}`),
     el("p.quiet.counts", {}, listCounts(run.counts)),
   ];
 }

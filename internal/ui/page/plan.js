@@ -1,4 +1,4 @@
-import { el, number, pill, plural, prose } from "./dom.js";
+import { el, note, number, pill, plural, prose } from "./dom.js";
 
 const headings = { deleted: "to delete", restored: "to restore", failed: "cannot be undone" };
 
@@ -28,7 +28,7 @@ function drawPart({ name, counts, changes, causes, unchecked }, named) {
     unchecked.map((text) => el("p.quiet", {}, "A plan cannot check, for ", prose(text), ".")));
 }
 
-export const drawPlan = ({ command, parts }) => [
+export const drawPlan = ({ id, command, parts }) => [
+  id ? el("p.quiet", {}, prose(`This runs \`${command}\`.`)) : note("warn", "Nothing of this run can be undone."),
   parts.map((part) => drawPart(part, parts.length > 1)),
-  el("p.quiet", {}, prose(`This runs \`${command}\`.`)),
 ];

@@ -1,8 +1,8 @@
 import { noteJob } from "./actions.js";
 import { get, latestOnly, post } from "./api.js";
+import { listCounts } from "./counts.js";
 import { byId, el, fill, note, when } from "./dom.js";
 import { drawPlan } from "./plan.js";
-import { listCounts } from "./runs.js";
 
 const nextSignal = latestOnly();
 const [dialog, scopes, body, confirm] = ["rollback", "scopes", "plan", "confirm"].map(byId);
@@ -16,6 +16,7 @@ let plan;
 function showPlan(next, ...content) {
   plan = next;
   confirm.disabled = !next?.id;
+  fill(byId("rollback-title"), next?.parts.length > 1 ? `Roll back ${next.parts.length} migrations?` : `Roll back ${name}?`);
   fill(body, content);
 }
 
@@ -46,14 +47,13 @@ function runChoice({ number: run, first_window: first, what, state, opened, coun
 function drawChoices({ dependents, others, runs }) {
   return [
     dependents.length > 0 && choice({ dependents: true }, "With those that depend on it", dependents.join(", ")),
-    others.length > 0 && choice({ all: true }, "All migrations", [...dependents, ...others].join(", ")),
+    others.length > 0 && choice({ all: true }, "All migrations", [name, ...dependents, ...others].join(", ")),
     runs.map(runChoice),
   ];
 }
 
 export async function askRollback(migration, pressed) {
   [name, place] = [migration, pressed];
-  fill(byId("rollback-title"), `Roll back ${name}?`);
   const [everything, rest] = [choice({}, `Everything that ${name} wrote`), el("div")];
   everything.control.checked = true;
   fill(scopes, everything, rest);

@@ -5,5 +5,3 @@ export function listCounts(counts) {
   const some = counts.filter(({ n }) => n > 0);
   return (some.length > 0 ? some : counts.slice(0, 1)).map(({ name, n }) => `${number(n)} ${name}`).join(" · ");
 }
-
-export const runTitle = ({ number: run, what, state }) => `Run ${run}, ${what}, ${state}`;
