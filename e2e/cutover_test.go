@@ -18,8 +18,9 @@ import (
 )
 
 var (
-	cutoverSeed  = flag.Uint64("cutover-seed", 1, "the seed of the application in TestCutover")
-	cutoverKills = flag.Int("cutover-kills", 3, "how often TestCutover kills the follower")
+	cutoverSeed    = flag.Uint64("cutover-seed", 1, "the seed of the application in TestCutover")
+	cutoverKills   = flag.Int("cutover-kills", 3, "how often TestCutover kills the follower")
+	cutoverBacklog = flag.Int("cutover-backlog", 0, "how many transactions the application makes after each kill, before the follower starts again")
 )
 
 // A webShop is an application that changes three related tables, and reuses their unique values.
@@ -177,6 +178,9 @@ func TestCutover(t *testing.T) {
 			app.workUntil(t, "the first copy", follower.hasLogged("migration=orders"))
 			for range *cutoverKills {
 				follower.kill()
+				for range *cutoverBacklog {
+					app.transact()
+				}
 				follower = p.start("jetferry", follow...)
 				app.workUntil(t, "the follower", follower.hasLogged(followingLog))
 				steps := 20 + app.random.IntN(60)
