@@ -28,7 +28,7 @@ type Result struct {
 	Kind      kv.Kind        `json:"kind"`
 	State     string         `json:"state"`
 	Reason    string         `json:"reason,omitzero"`
-	Counts    map[string]int `json:",embed"`
+	Counts    map[string]int `json:",embed"` //nolint:staticcheck // It does not know this option of the JSON library.
 }
 
 // Results holds those of all migrations of a namespace.
