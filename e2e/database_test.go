@@ -171,3 +171,15 @@ func TestCrashInDDL(t *testing.T) {
 		}
 	})
 }
+
+func TestNoTableIsCreatedWhileTheSourceCannotBeRead(t *testing.T) {
+	t.Parallel()
+	from, to := sqltest.SQLite(t), sqltest.SQLite(t)
+	from.Exec("CREATE TABLE notes (id integer PRIMARY KEY)", "INSERT INTO notes VALUES (1)")
+	p := copyOf(t, from, to)
+	p.with("SOURCE_URL=sqlite:old.db", "DESTINATION_URL=sqlite:new.db").jetferry("run").exits(1).says("no table was created", "the file does not exist")
+	assert.NoFileExists(t, p.path("new.db"))
+	assert.Contains(t, p.text(0, "check", "--follow"), "notes would be polled")
+	p.jetferry("run").exits(0)
+	assert.Equal(t, []string{"1"}, to.Rows("SELECT id FROM notes"))
+}

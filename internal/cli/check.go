@@ -59,7 +59,7 @@ func checkError(findings []preflight.Finding) error {
 	case has(preflight.Invalid):
 		return &definition.Error{Message: "the definition is not ready; correct what is marked invalid, and check again"}
 	case has(preflight.Failed):
-		return errors.New("a connection is not ready; correct what is marked failed, and check again")
+		return errors.New("a source, a destination or NATS is not ready; correct what is marked failed, and check again")
 	}
 	return nil
 }

@@ -60,12 +60,15 @@ func (e *Engine) Run(ctx context.Context, names []string, o RunOptions) ([]Resul
 	if err := e.checkForeignKeys(ctx, defs); err != nil {
 		return nil, err
 	}
-	ctx, endSources := sources.WithCommand(ctx)
-	defer endSources()
 	migrations, err := e.connectTo(ctx, defs)
 	if err != nil {
 		return nil, err
 	}
+	if err := e.trySourceOfSchema(ctx, migrations); err != nil {
+		return nil, err
+	}
+	ctx, endSources := sources.WithCommand(ctx)
+	defer endSources()
 	forget, err := e.node.FindUnrelated(ctx, migrations)
 	if err != nil {
 		return nil, err

@@ -8,10 +8,13 @@ import (
 	"strings"
 
 	"github.com/jetferry/jetferry/connector"
+	"github.com/jetferry/jetferry/internal/coord"
 	"github.com/jetferry/jetferry/internal/definition"
 	"github.com/jetferry/jetferry/internal/destinations/ddl"
+	"github.com/jetferry/jetferry/internal/discover"
 	"github.com/jetferry/jetferry/internal/item"
 	"github.com/jetferry/jetferry/internal/sources"
+	"github.com/jetferry/jetferry/internal/sources/sqlsource"
 )
 
 // withSchema adds the migrations that create the tables of defs. From a run of only some items it takes
@@ -45,6 +48,35 @@ func (e *Engine) readSchema(ctx context.Context, defs []*definition.Migration) e
 	var err error
 	e.plan.uncreated, err = e.uncreated(ctx, defs)
 	return err
+}
+
+// trySourceOfSchema reads a row of the database whose tables a first run is about to create. A wrong
+// source would otherwise be noticed only once those are made, and tracking is bound to their address.
+func (e *Engine) trySourceOfSchema(ctx context.Context, migrations []*coord.Migration) error {
+	for _, schema := range migrations {
+		to, isDDL := schema.Def.Destinations[0].Connector.Config.(*ddl.Config)
+		if !isDDL || schema.Def.FollowsRows() {
+			continue
+		}
+		// A source in the same database may be one that the statements create.
+		i := slices.IndexFunc(migrations, func(m *coord.Migration) bool {
+			from, isSQL := m.Def.Source.Connector.Config.(*sqlsource.Config)
+			return isSQL && from.URL != to.URL && slices.Equal(m.Def.Before, []*definition.Migration{schema.Def})
+		})
+		// The run itself reports an error of tracking.
+		if run, err := schema.Store.Run(ctx); i < 0 || err != nil || run.Number > 0 {
+			continue
+		}
+		def := migrations[i].Def
+		source, err := e.source(def, sources.Scope{Sample: true})
+		if err == nil {
+			_, err = discover.First(ctx, def, source, 1)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: no table was created, since the source cannot be read: %w", def.Name, err)
+		}
+	}
+	return nil
 }
 
 // schemaRecords reads a migration's statements, if its source is a SQL file.

@@ -22,8 +22,11 @@ func Check(ctx context.Context, defs []*definition.Migration, wanted bool) (find
 		if keyed != nil {
 			databases = addToDatabase(databases, &member{Migration: &coord.Migration{Def: def}, keyed: keyed})
 		}
-		if why != "" && wanted {
+		switch _, hasLog := targetOf(def); {
+		case wanted && why != "":
 			add(preflight.Warning, def.Name+" would be polled, since "+why)
+		case wanted && !hasLog && !def.IsSchema():
+			add(preflight.OK, def.Name+" would be polled, since its source has no log to follow")
 		}
 	}
 	for _, db := range databases {
