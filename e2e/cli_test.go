@@ -31,7 +31,8 @@ func TestTheREADMEsExample(t *testing.T) {
 func TestJSONHasTheDocumentedShapes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `[{"id":"a"}]`)
-	assert.JSONEq(t, `{"migrations":[{"name":"m","migrated":0,"skipped":0,"failed":0,"pending":0}],"replicas":[]}`, r.jetferry("status").stdout)
+	assert.JSONEq(t, `{"migrations":[{"name":"m","state":"not started","complete":false,"migrated":0,"skipped":0,"failed":0,"pending":0,"commands_waiting":0,
+		"next":{"action":"run","text":"`+"`jetferry run m`"+` starts it."}}],"replicas":[]}`, r.jetferry("status").stdout)
 	assert.JSONEq(t, `{"migrations":[{"name":"m","run":1,"read":1,"created":1,"updated":0,"unchanged":0,"skipped":0,"failed":0,"pending":0,"orphaned":0,"pruned":0,"repeats":0}]}`,
 		r.jetferry("run").stdout)
 	assert.JSONEq(t, `{"identity":"a","state":"migrated","destinations":{"api":{"key":{"id":"a"}}}}`, r.jetferry("items", "m").stdout)

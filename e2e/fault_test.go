@@ -171,6 +171,7 @@ func (s *schedule) phase(name string, plan []fault) {
 	switch {
 	case raced:
 		require.Contains(s.t, []int{-1, 0, 1}, s.discoverer.wait().code)
+		await(s.t, "the command's acknowledgement", func() bool { return s.status().Migrations[0].Waiting == 0 })
 		s.jetferry("status").is(0, counts{})
 	case name == "":
 		require.Equal(s.t, counts{"deleted": held - theirs, "restored": theirs}, total)
@@ -180,6 +181,7 @@ func (s *schedule) phase(name string, plan []fault) {
 		require.Equal(s.t, counts{"updated": len(before)}, total)
 	}
 	if s.undoing = false; !raced && name != "" {
+		await(s.t, "an earlier command's acknowledgement", func() bool { return s.status().Migrations[0].Waiting == 0 })
 		s.jetferry("status").is(0, counts{"migrated": faultItems})
 	}
 	if s.random.IntN(2) == 0 {
