@@ -56,7 +56,7 @@ func (b browser) value(expression string) string {
 
 func (b browser) until(expression string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); b.value("Boolean("+expression+")") != "true"; time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); b.value("Boolean("+expression+")") != "true"; time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("gave up waiting for %s; the page shows:\n%s", expression, b.value("document.body.innerText"))
 		}
