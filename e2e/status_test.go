@@ -180,3 +180,12 @@ func TestReadinessAndMetricsTellWhatIsWrong(t *testing.T) {
 	r.status()
 	isReady(good).exits(0)
 }
+
+func TestWhatCannotBeReplayedIsNotSentToReplay(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1,"tags":3}]`, "join: {p: {file: {path: p.jsonl}, by: .tags.first, key: .id}}")
+	r.write("p.jsonl", `{"id":1}`)
+	summary := r.text(3, "run")
+	assert.Contains(t, summary, "fix the definition, then run again")
+	assert.NotContains(t, summary, "replay")
+}

@@ -66,7 +66,7 @@ func TestRunsSayWhoAndWhichDefinition(t *testing.T) {
 		assert.Equal(t, "jetferry.yaml", runs[i].Definition)
 	}
 	assert.NotEqual(t, runs[1].Fingerprint, runs[2].Fingerprint)
-	assert.Contains(t, r.start("jetferry", "runs").wait().stdout, "rollback of 2")
+	assert.Contains(t, r.start("jetferry", "runs").wait().stdout, "rollback of run 2")
 }
 
 func TestItemsAsCSVStayTextInASpreadsheet(t *testing.T) {

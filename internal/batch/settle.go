@@ -46,6 +46,7 @@ func (b *Batch) countOutcomes() (counts kv.Counts, failed []*Item) {
 // countFailure gives a failed item its outcome and counts it. It reports whether tracking is to record the failure.
 func (b *Batch) countFailure(it *Item, counts *kv.Counts) (record bool) {
 	failure := *it.Failure
+	failure.NoReplay = it.Entry.Row > 0 || it.Entry.Partial
 	if it.Entry.Prune {
 		failure.Prune, failure.Message = true, item.Fail(failure.Category, "not pruned: %s", failure.Message).Message
 	}

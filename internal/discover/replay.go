@@ -59,7 +59,9 @@ func (d *discovery) considerFailures(ctx context.Context, filter Filter) error {
 		}
 		d.leader.Count(func(n *kv.Counts) {
 			n.Read++
-			n.Fail(f.identity.String(), item.Fail(f.category, "the failed stream does not hold all of it; `jetferry run --failed` reads it from the source"))
+			failure := item.Fail(f.category, "the failed stream does not hold all of it; `jetferry run --failed` reads it from the source")
+			failure.NoReplay = true
+			n.Fail(f.identity.String(), failure)
 		})
 		return nil
 	})

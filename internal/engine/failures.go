@@ -40,12 +40,10 @@ type FailedItem struct {
 
 // RemedyOf says what to do about a tracked item that has failed.
 func RemedyOf(migration string, t *tracking.Item) Remedy {
-	remedy := RemedyFor(migration, t.Error.Failure, t.Error.Undo)
-	if remedy.Action == ActionReplay && (t.Row > 0 || t.Error.Partial) {
-		// The failed stream does not hold a whole item to replay.
-		return Remedy{ActionRun, "fix the cause, and run again."}
-	}
-	return remedy
+	failure := t.Error.Failure
+	// Format 1 has no such mark.
+	failure.NoReplay = t.Row > 0 || t.Error.Partial
+	return RemedyFor(migration, failure, t.Error.Undo)
 }
 
 // GroupFailures scans a migration's tracking for its failed items. The largest group comes first.

@@ -33,6 +33,8 @@ func RemedyFor(migration string, failure item.Failure, undo bool) Remedy {
 		action, again = ActionPrune, "run with --prune again"
 	case undo:
 		action, again = ActionRollback, "roll back again"
+	case failure.NoReplay:
+		action, again = ActionRun, "run again"
 	}
 	switch category := failure.Category; {
 	case category == item.Unavailable:
@@ -45,7 +47,7 @@ func RemedyFor(migration string, failure item.Failure, undo bool) Remedy {
 		return Remedy{Text: "they follow once the item before them is written."}
 	case category == item.Rejected:
 		return Remedy{action, "fix the cause, then " + again + "."}
-	case action != ActionReplay:
+	case undo || failure.Prune:
 		return Remedy{action, "do as the message says, then " + again + "."}
 	case category == item.Invalid:
 		return Remedy{ActionRun, "fix the source or the schema, and run again."}

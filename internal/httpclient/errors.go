@@ -1,6 +1,7 @@
 package httpclient
 
 import (
+	"cmp"
 	"bytes"
 	"context"
 	"errors"
@@ -32,7 +33,7 @@ func (e *StatusError) Error() string { return e.message() }
 
 // Describe names a request in a message. It leaves out the query, which may hold a token.
 func Describe(req *http.Request) string {
-	return req.Method + " " + item.Shorten(req.URL.EscapedPath(), 200)
+	return req.Method + " " + item.Shorten(cmp.Or(req.URL.EscapedPath(), "/"), 200)
 }
 
 // Classify turns a reply that is not a success into a *StatusError, wrapped in a *retry.Transient

@@ -7,9 +7,9 @@ import (
 
 // A Cause is what failures share if one change would mend them all.
 type Cause struct {
-	Category Category
-	Prune    bool
-	pattern  string
+	Category        Category
+	Prune, NoReplay bool
+	pattern         string
 }
 
 // Cause leaves out of a failure what differs from item to item.
@@ -26,7 +26,7 @@ func (f *Failure) Cause() Cause {
 		}
 	}
 	pattern.WriteString(withoutValues(f.Message[end:]))
-	return Cause{f.Category, f.Prune, pattern.String()}
+	return Cause{f.Category, f.Prune, f.NoReplay, pattern.String()}
 }
 
 // namingParts finds the parts of a message that look like values, and yet tell one cause from another.

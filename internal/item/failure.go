@@ -35,6 +35,8 @@ type Failure struct {
 	Blocked bool `json:"blocked,omitzero"`
 	// Prune marks an orphan that could not be undone.
 	Prune bool `json:"prune,omitzero"`
+	// NoReplay marks a failed row, or an item of which the failed stream holds only a part.
+	NoReplay bool `json:"no_replay,omitzero"`
 	// NotARecord marks a read that found something other than a record under its key.
 	NotARecord bool `json:"-"`
 }
