@@ -69,6 +69,16 @@ func TestTheStateOfTheFirstReleaseIsUpgraded(t *testing.T) {
 	requireFirstReleaseIsUndone(t, p, a)
 }
 
+func TestOnlyAScanThatTheFirstReleaseFinishedIsComplete(t *testing.T) {
+	p, _ := firstReleaseState(t)
+	p.jetferry("run", "killed", "--failed").exits(3)
+	var states []string
+	for _, m := range p.status().Migrations {
+		states = append(states, m.State)
+	}
+	assert.ElementsMatch(t, []string{"done", "unfinished"}, states)
+}
+
 func TestAFailureOfTheFirstReleaseIsReplayedWithItsLargePayload(t *testing.T) {
 	p, a := firstReleaseState(t)
 	// This run sweeps the object store, and leaves the failure.

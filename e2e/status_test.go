@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/jetferry/jetferry/internal/sqldb/sqltest"
 )
 
 // stands checks the status of a project with one migration.
@@ -58,6 +60,27 @@ func TestStatusIsDoneOnlyOnceTheSourceIsReadToItsEnd(t *testing.T) {
 	r.jetferry("run").exits(0)
 	r.jetferry("rollback", "m", "--id", "7").is(0, counts{"deleted": 1})
 	r.stands("unfinished", false, "run")
+}
+
+func TestStatusIsNotDoneWhileAnEmptiedDestinationLacksRecords(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE t (id int PRIMARY KEY)")
+	p := newProject(t, `
+migrations:
+	m: {source: {file: {path: m.jsonl}}, identity: .id, destinations: {db: {sql: {url: "${DB}", table: t}}}}
+`, "DB="+db.URL)
+	var lines []string
+	for id := range 30 {
+		lines = append(lines, fmt.Sprintf(`{"id":%d}`, id))
+	}
+	p.lines("m", lines...)
+	p.jetferry("run").exits(0)
+	db.Exec("DELETE FROM t")
+	p.jetferry("run", "--id", "1", "--force").exits(0)
+	p.stands("unfinished", false, "run")
+	p.jetferry("run", "--force").exits(0)
+	p.stands("done", true, "")
 }
 
 func TestStatusTellsHowFarARollbackHasCome(t *testing.T) {

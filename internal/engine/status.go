@@ -97,7 +97,7 @@ func readStatus(ctx context.Context, m *coord.Migration, replicas []*lease.Repli
 // Describe gives all of a migration's status but its Commands. It is given the replicas that are alive, and reads nothing.
 func Describe(m *coord.Migration, counted coord.Status, replicas []*lease.Replica, follower *follow.Status) MigrationStatus {
 	s := MigrationStatus{
-		Name: m.Name, Complete: counted.Run.State.ReadToEnd() && !counted.Run.State.Importing && counted.Pending == 0,
+		Name: m.Name, Complete: counted.Run.State.ReadToEnd && !counted.Run.State.Importing && counted.Pending == 0,
 		Migrated: counted.Migrated, Skipped: counted.Skipped, Failed: counted.Failed, Pending: counted.Pending,
 		Run: LatestRun{m, counted.Run}.Status(replicas), Follower: follower,
 	}

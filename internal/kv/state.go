@@ -25,8 +25,8 @@ type MigrationState struct {
 	// Scan is the last scan that finished, and Progress one that began later.
 	Scan     *Scan     `json:"scan,omitzero"`
 	Progress *Progress `json:"progress,omitzero"`
-	// Partway says that items may be unwritten although there is a Scan: a later one has not finished, or some were undone.
-	Partway bool `json:"partway,omitzero"`
+	// ReadToEnd says that no scan has begun since Scan, and that nothing was undone or lost.
+	ReadToEnd bool `json:"read_to_end,omitzero"`
 	// Fields holds, by their jq, the fields that the mapping reads and the source is known to have.
 	Fields map[string]Share `json:"fields,omitempty"`
 	// KeysChanged is the last run that may have deleted or changed keys, so that referrers are mapped again.
@@ -56,7 +56,7 @@ func (s *MigrationState) Bind(identity string, addresses map[string]Address) {
 }
 
 // NextGeneration voids every version, once a forced run has found a destination emptied.
-func (s *MigrationState) NextGeneration() { s.Generation++ }
+func (s *MigrationState) NextGeneration() { s.Generation, s.ReadToEnd = s.Generation+1, false }
 
 // SetVacant records which auto-increment keys no record has.
 func (s *MigrationState) SetVacant(ranges map[string][][2]int64) { s.Vacant = ranges }
@@ -76,11 +76,8 @@ func (s *MigrationState) BeginRun(run *Run) {
 	case undoes:
 		s.Progress = nil
 	}
-	s.Partway = s.Partway || undoes || run.Scans
+	s.ReadToEnd = s.ReadToEnd && !undoes && !run.Scans
 }
-
-// ReadToEnd reports whether the latest scan has reached the end of the source, with nothing undone since.
-func (s MigrationState) ReadToEnd() bool { return s.Scan != nil && !s.Partway }
 
 // NoteKeysChanged must be stored before a run deletes or changes keys. Besides BeginRun,
 // a repair of lost records calls it, and so does a prune in discover.
@@ -105,6 +102,10 @@ func (s *MigrationState) DropStaleScans(basis, arrivals, log item.Hash) (changed
 	if s.Progress != nil && stale(s.Progress.Scan) {
 		s.Progress, changed = nil, true
 	}
+	if s.ReadToEnd && log != (item.Hash{}) && !s.IsFollowedBy(log) {
+		// The run has to scan, even if it was opened for a few changes.
+		s.ReadToEnd, changed = false, true
+	}
 	return changed
 }
 
@@ -126,7 +127,7 @@ func (s *MigrationState) AllowDependents() {
 }
 
 // FinishScan records a scan all of whose items are settled. Whoever closes the run calls it too.
-func (s *MigrationState) FinishScan(scan *Scan) { s.Scan, s.Progress, s.Partway = scan, nil, false }
+func (s *MigrationState) FinishScan(scan *Scan) { s.Scan, s.Progress, s.ReadToEnd = scan, nil, true }
 
 // SetArrivals records that a follower's window has given some ref its default.
 func (s *MigrationState) SetArrivals(arrivals item.Hash) {

@@ -120,6 +120,8 @@ func (s source) contents(ctx context.Context, run *storedRun) (kv.Contents, erro
 		return kv.Contents{}, err
 	}
 	c := kv.Contents{Run: withClaims(run.Run, claims)}
+	// Format 1 does not say what became of the scans of earlier runs.
+	c.Run.State.ReadToEnd = c.Run.Phase == kv.Done && c.Run.Reached != nil
 	for _, claim := range claims {
 		if claim.Holder == nil {
 			if claim.WriteTimeout() > c.Late.Left(claim.message.Time) {
