@@ -62,6 +62,24 @@ func TestEveryCommandGetsAResult(t *testing.T) {
 	assert.Len(t, nats.awaitResults(5), 5)
 }
 
+func TestACommandThatComesAgainGetsTheResultThatWasLost(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `[{"id":1},{"id":2}]`)
+	nats := r.onNATS()
+	r.jetferry("run").exits(0)
+	nats.command(`{"id":"x1","all":true}`)
+	rollbacker := r.serve("rollbacker")
+	want := nats.awaitResults(2)[1:]
+	rollbacker.kill()
+
+	// That is what a kill between the end of the run and its result leaves.
+	require.NoError(t, nats.DeleteStream(t.Context(), "jetferry-results"))
+	require.NoError(t, nats.DeleteConsumer(t.Context(), "jetferry-rollback", "rollback-m"))
+	r.serve("rollbacker")
+	await(t, "the command to go", func() bool { return r.status().Migrations[0].Waiting == 0 })
+	assert.Equal(t, want, nats.awaitResults(1))
+}
+
 func TestEveryRunHasOneResultWhoeverEndsIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `[{"id":1},{"id":2}]`)

@@ -66,7 +66,7 @@ func (m *Migration) archive(ctx context.Context, previous *kv.Run, claims kv.Tot
 	} else if previous.Live() {
 		previous.Phase, previous.Reason = kv.Stopped, fmt.Sprintf("run %d took over", next)
 	}
-	if err := m.publishMissedResult(ctx, previous); err != nil {
+	if err := m.PublishMissedResult(ctx, previous); err != nil {
 		return err
 	}
 	return m.Store.Archive(ctx, previous)

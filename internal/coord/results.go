@@ -44,8 +44,8 @@ func (m *Migration) publishResult(ctx context.Context, run *kv.Run, counts kv.Co
 	}
 }
 
-// publishMissedResult is for an earlier run, whose counts include those of its claims.
-func (m *Migration) publishMissedResult(ctx context.Context, run *kv.Run) error {
+// PublishMissedResult publishes the result of a run that has ended, unless it has one. Its counts must include those of its claims.
+func (m *Migration) PublishMissedResult(ctx context.Context, run *kv.Run) error {
 	if !m.hasResult(run) {
 		return nil
 	}

@@ -57,7 +57,9 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	stop := events.KeepAlive(message, m.Heartbeat.TTL)
 	position := kv.CommandPosition{Seq: meta.Sequence.Stream, Time: meta.Timestamp}
 	served, err := c.wasServed(ctx, position)
-	if err == nil && !served {
+	if err == nil && served {
+		err = c.ensureResult(ctx)
+	} else if err == nil {
 		err = c.serve(ctx, message.Data(), position)
 	}
 	if _, refused := errors.AsType[*coord.Refusal](err); refused || errors.Is(err, coord.ErrWrongDestinations) && meta.NumDelivered >= maxOffers {
@@ -78,10 +80,19 @@ func (c Commander) handle(ctx context.Context, message jetstream.Msg) {
 	}
 }
 
-// wasServed reports whether the latest run has served the command, or was stopped by hand. Either has given it a result.
+// wasServed reports whether the latest run has served the command, or was stopped by hand.
 func (c Commander) wasServed(ctx context.Context, position kv.CommandPosition) (bool, error) {
 	run, err := c.Migration.Store.Run(ctx)
 	return err == nil && run.Command.Seq == position.Seq && run.State.Spent.Covers(position), err
+}
+
+// ensureResult makes up for a leader that was killed between the end of the latest run and its result.
+func (c Commander) ensureResult(ctx context.Context) error {
+	monitor, err := c.Migration.Monitor(ctx)
+	if err != nil {
+		return err
+	}
+	return c.Migration.PublishMissedResult(ctx, monitor.Summed())
 }
 
 func (c Commander) serve(ctx context.Context, data []byte, position kv.CommandPosition) error {
