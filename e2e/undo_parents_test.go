@@ -104,6 +104,61 @@ func TestMigrationsThatReferToEachOtherAreUndoneInPart(t *testing.T) {
 	assert.Empty(t, namesIn(db, "teams")+namesIn(db, "staff"))
 }
 
+func TestABlockedUndoKeepsWhatItRefersTo(t *testing.T) {
+	t.Parallel()
+	for _, command := range [][]string{{"rollback", "staff"}, {"rollback", "staff", "--run", "1"}, {"run", "--prune"}} {
+		t.Run(strings.Join(command, " "), func(t *testing.T) {
+			t.Parallel()
+			db := sqltest.SQLite(t)
+			db.Exec("CREATE TABLE staff (id INTEGER PRIMARY KEY, name text, up int)", "CREATE TABLE badges (owner int REFERENCES staff (id))")
+			p := intoTables(t, db, "staff", `{name: .id, up: ref("staff"; .up)}`)
+			p.lines("staff", `{"id":"a"}`, `{"id":"b","up":"a"}`, `{"id":"c","up":"b"}`)
+			p.jetferry("run").exits(0)
+			p.lines("staff", `{"id":"new"}`)
+			db.Exec("INSERT INTO badges SELECT id FROM staff WHERE name = 'c'")
+			p.jetferry(command...).exits(3)
+			p.jetferry(command...).exits(3).says("records of staff still refer to it")
+			assert.Equal(t, []string{"b|a", "c|b"}, db.Rows("SELECT s.name, up.name FROM staff s JOIN staff up ON up.id = s.up ORDER BY 1"))
+			db.Exec("DELETE FROM badges")
+			p.jetferry(command...).exits(0)
+			assert.Empty(t, db.Rows("SELECT name FROM staff WHERE name <> 'new'"))
+		})
+	}
+}
+
+func TestWhatABlockedUndoRefersToGoesOnceThatHas(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE staff (id INTEGER PRIMARY KEY, name text UNIQUE, up int, buddy text REFERENCES staff (name))")
+	p := intoTables(t, db, "staff", `{name: .id, up: ref("staff"; .up), buddy}`)
+	staff := []string{`{"id":"a"}`, `{"id":"b","up":"a"}`, `{"id":"c","up":"b"}`, `{"id":"e","up":"d"}`}
+	p.lines("staff", append(staff, `{"id":"d"}`)...)
+	p.jetferry("run").exits(0)
+	// d goes a pass after c, which it blocks until then.
+	p.lines("staff", append(staff, `{"id":"d","buddy":"c"}`)...)
+	p.jetferry("run").exits(0)
+	p.jetferry("rollback", "staff").is(0, counts{"deleted": 5})
+}
+
+func TestAReferenceThatCannotBeClearedKeepsARecordIfItsOwnStays(t *testing.T) {
+	t.Parallel()
+	db := sqltest.SQLite(t)
+	db.Exec("CREATE TABLE teams (id "+db.Serial()+", name text, lead int)", "CREATE TABLE staff (id "+db.Serial()+", name text, team int)")
+	p := intoTables(t, db, "teams", `{name, lead: (if .lead then ref("staff"; .lead) // error("no lead") else null end)}`, "staff", `{name, team: ref("teams"; .team)}`)
+	p.lines("teams", `{"id":1,"name":"red"}`, `{"id":2,"name":"blue"}`, `{"id":3,"name":"green"}`)
+	p.lines("staff", `{"id":1,"name":"Ann","team":1}`, `{"id":2,"name":"Bo","team":2}`, `{"id":3,"name":"Cy","team":3}`, `{"id":4,"name":"Di","team":2}`)
+	p.jetferry("run").exits(0)
+	p.lines("teams", `{"id":1,"name":"red","lead":1}`, `{"id":2,"name":"blue","lead":2}`, `{"id":3,"name":"green","lead":3}`)
+	p.jetferry("run").exits(0)
+
+	// One team stays for its own edit, and one for that of a member.
+	db.Exec("UPDATE teams SET name = 'edited' WHERE name = 'red'", "UPDATE staff SET name = 'Dee' WHERE name = 'Di'")
+	p.jetferry("rollback", "--all", "--plan").is(3, counts{"deleted": 1, "failed": 3}, counts{"deleted": 1, "failed": 2})
+	p.jetferry("rollback", "--all").is(3, counts{"deleted": 1, "failed": 3}, counts{"deleted": 1, "failed": 2})
+	assert.Equal(t, []string{"blue|Bo", "edited|Ann"}, db.Rows("SELECT t.name, s.name FROM teams t LEFT JOIN staff s ON s.id = t.lead ORDER BY 1"))
+	p.jetferry("rollback", "--all", "--force").is(0, counts{"deleted": 3}, counts{"deleted": 2})
+}
+
 func TestPlainDependsOnNeedsAForeignKey(t *testing.T) {
 	t.Parallel()
 	for name, key := range map[string]string{"without": "", "with": " REFERENCES authors"} {

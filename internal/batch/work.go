@@ -3,7 +3,9 @@ package batch
 import (
 	"context"
 	"slices"
+	"strings"
 
+	"github.com/jetferry/jetferry/internal/kv"
 	"github.com/jetferry/jetferry/internal/tracking"
 )
 
@@ -21,11 +23,17 @@ func storeTracking(_ context.Context, b *Batch) error {
 
 // Undo takes steps on tracked records, at the last destination first. It also unlinks the items that ask for that.
 func (b *Batch) Undo(ctx context.Context, steps []Step) error {
+	// clearable has the items that are unlinked at every destination.
+	clearable := map[*Item]bool{}
 	for _, it := range b.Items {
-		for _, r := range it.Tracking.Held() {
-			if it.Entry.Unlink && r.Unlinked != nil {
-				steps = append(steps, Step{Item: it, Action: Unlink, Prior: r})
-			}
+		if !it.Entry.Unlink {
+			continue
+		}
+		held := it.Tracking.Held()
+		linked := slices.DeleteFunc(slices.Clone(held), func(r *tracking.Record) bool { return !isLinked(r) })
+		clearable[it] = len(linked) == len(held)
+		for _, r := range linked {
+			steps = append(steps, Step{Item: it, Action: Unlink, Prior: r})
 		}
 	}
 	for _, t := range slices.Backward(b.Migration.Targets) {
@@ -42,12 +50,26 @@ func (b *Batch) Undo(ctx context.Context, steps []Step) error {
 	for _, it := range b.Items {
 		if it.Entry.Unlink && it.Active() {
 			it.Outcome = Cleared
-			if !slices.ContainsFunc(it.Tracking.Records, func(r *tracking.Record) bool { return r.Unlinked != nil }) {
+			if !slices.ContainsFunc(it.Tracking.Records, isLinked) {
 				it.Tracking.Refers = nil
+			}
+			if clearable[it] && b.Run.Kind == kv.Rollback && b.Run.UndoRun == 0 {
+				it.Tracking.Uses = slices.DeleteFunc(slices.Clone(it.Tracking.Uses), b.isLateUse)
 			}
 		}
 	}
 	return nil
+}
+
+func isLinked(r *tracking.Record) bool { return r.Unlinked != nil }
+
+func (b *Batch) isLateUse(use string) bool {
+	for _, ref := range b.Migration.Def.Refs {
+		if ref.Late && strings.HasPrefix(use, tracking.Use(ref.Migration.Name, "")) {
+			return true
+		}
+	}
+	return false
 }
 
 // rounds splits the steps of one destination and action so that no round has two of one item.

@@ -24,11 +24,16 @@ type InUse struct {
 	owners []item.Identity
 	// queued holds, by token, the items of the current pass that refer to others.
 	queued map[string]item.Identity
+	// blocked holds, by token, those whose undo was blocked and is tried again. postponed has the undos that wait for them.
+	blocked   map[string]*blockedReferrer
+	postponed []Undo
 }
 
 type undoneItem struct {
 	refers  []item.Identity
 	deletes bool
+	// waitsFor is an item that refers to it and is blocked, or waits itself.
+	waitsFor item.Identity
 	// kept is nil unless the item has to stay.
 	kept *item.Failure
 }
@@ -37,7 +42,8 @@ type undoneItem struct {
 func (l *Leader) InUse(override string) *InUse {
 	return &InUse{
 		leader: l, override: override,
-		undone: map[item.Identity]*undoneItem{}, referrers: map[item.Identity]item.Identity{}, queued: map[string]item.Identity{},
+		undone: map[item.Identity]*undoneItem{}, referrers: map[item.Identity]item.Identity{},
+		queued: map[string]item.Identity{}, blocked: map[string]*blockedReferrer{},
 	}
 }
 
@@ -200,22 +206,30 @@ func (l *Leader) endUndoPass(ctx context.Context, u *InUse) error {
 	if u == nil || len(u.queued) == 0 {
 		return l.EndPass(ctx, nil)
 	}
-	// A failure of `rollback --run` may leave tracking unchanged. One that is blocked is tried again, and may need the others gone.
-	leaving := map[string]bool{}
+	// A failure of `rollback --run` may leave tracking unchanged, so an item stays unless a change says otherwise.
+	results := map[string]undoResult{}
 	err := l.EndPass(ctx, func(change kv.Change) error {
-		if t := change.Tracking; u.queued[change.Token] != "" {
-			leaving[change.Token] = t == nil || t.Error == nil || t.Error.Blocked
+		if u.queued[change.Token] != "" {
+			results[change.Token] = undoResultOf(change.Tracking)
 		}
 		return nil
 	})
 	for token, id := range u.queued {
-		if leaving[token] {
-			continue
-		}
-		for _, referred := range u.undone[id].refers {
-			u.keepReferred(referred, l.Migration.Name, id)
+		switch result := results[token]; {
+		case result == undoBlocked && l.Run.Retries:
+			u.blocked[token] = &blockedReferrer{id, result}
+			u.holdBackReferred(id)
+		case result != undoDone:
+			u.keepAllReferred(id)
 		}
 	}
 	clear(u.queued)
 	return err
+}
+
+// keepAllReferred keeps what an item refers to, since its undo has failed.
+func (u *InUse) keepAllReferred(id item.Identity) {
+	for _, referred := range u.undone[id].refers {
+		u.keepReferred(referred, u.leader.Migration.Name, id)
+	}
 }

@@ -96,6 +96,8 @@ type Leader struct {
 	// index is nil until it is needed.
 	index   *index.Index
 	blocked blockedItems
+	// postponing lists those that have made undos wait for blocked items.
+	postponing []*InUse
 	// settled is the run as it was stored when no batch was last out, and passBegan its position at the start of the current pass.
 	settled   *kv.Run
 	passBegan kv.Position

@@ -40,17 +40,28 @@ func (l *Leader) retriesBlocked() bool {
 }
 
 // RetryBlocked waits for all work, and calls add with the blocked items for as long as that frees any.
-// Every run that has Retries must end with it.
+// It also queues the undos that have waited for those. Every run that has Retries must end with it.
 func (l *Leader) RetryBlocked(ctx context.Context, add func(context.Context, []*tracking.Item) error) error {
 	if !l.Run.Retries {
 		return nil
 	}
+	for {
+		if err := l.retryWhileFreed(ctx, add); err != nil {
+			return err
+		}
+		if added, err := l.addPostponed(ctx); err != nil || !added {
+			return err
+		}
+	}
+}
+
+func (l *Leader) retryWhileFreed(ctx context.Context, add func(context.Context, []*tracking.Item) error) error {
 	b, shuffled := &l.blocked, false
 	for pass := 0; ; pass++ {
 		if err := l.findBlocked(ctx); err != nil || len(b.items) == 0 || pass == maxRetryPasses {
 			return err
 		}
-		items := l.Blocked()
+		items := l.retriable()
 		// Items that have records may be in each other's way, though nothing else has changed.
 		mutual := haveRecords(items)
 		switch {
@@ -114,6 +125,7 @@ func (l *Leader) findBlocked(ctx context.Context) error {
 	from := b.position
 	b.position = l.settled.Ledger.Position
 	return l.Migration.Store.Skim(ctx, from, func(change kv.Change) error {
+		l.noteRetried(change)
 		delete(b.items, change.Token)
 		if t := change.Tracking; t != nil && t.Error != nil && t.Error.Blocked {
 			dropValues(t)

@@ -23,12 +23,14 @@ type Undo struct {
 	// Stays says that none of its records is deleted, so that it need not wait.
 	Stays       bool
 	Drop, Prune bool
+	// again says that it has failed as blocked in this run.
+	again bool
 }
 
 func (u *Undo) entry() events.Entry {
 	return events.Entry{
 		Identity: u.Identity, Row: u.Row, Known: true, Tracking: u.Tracking,
-		Error: u.Error, Drop: u.Drop, Prune: u.Prune,
+		Error: u.Error, Drop: u.Drop, Prune: u.Prune, Again: u.again,
 	}
 }
 
@@ -85,10 +87,14 @@ func (l *Leader) AddUndos(ctx context.Context, undos Undos, someRefer bool, inUs
 	if err == nil && len(last) > 0 && others > 0 {
 		err = l.endUndoPass(ctx, inUse)
 	}
-	if err != nil {
+	if err == nil {
+		err = l.addInPasses(ctx, last, makers, inUse)
+	}
+	if err != nil || inUse == nil || inUse.postponed == nil {
 		return err
 	}
-	return l.addInPasses(ctx, last, makers, inUse)
+	// The items of the last pass may refer to those too.
+	return l.endUndoPass(ctx, inUse)
 }
 
 // addInPasses is given the items that have made a record which others link to.
@@ -109,11 +115,18 @@ func (l *Leader) addInPasses(ctx context.Context, undos []Undo, makers map[item.
 				o.makeReady(undos[i].Identity)
 			}
 		}
-		taken := o.ready
-		o.ready = nil
-		for _, undo := range taken {
+		var taken []*Undo
+		for len(o.ready) > 0 {
+			undo := o.ready[0]
+			o.ready = o.ready[1:]
+			if inUse.postpone(undo) {
+				// What this makes ready is referred to by it, and so waits too.
+				o.dropReferences(undo)
+				continue
+			}
 			inUse.apply(undo)
 			inUse.noteQueued(undo)
+			taken = append(taken, undo)
 		}
 		if slices.ContainsFunc(taken, func(undo *Undo) bool { return makers[undo.Identity] }) {
 			if err := l.handOverBefore(ctx, taken); err != nil {
@@ -187,8 +200,8 @@ func (o *undoOrder) dropReferences(undo *Undo) {
 func (l *Leader) unlink(ctx context.Context, undos []Undo, o *undoOrder, inUse *InUse) error {
 	linked := map[item.Identity]*Undo{}
 	for i, undo := range slices.Backward(undos) {
-		if inUse.Kept(undo.Identity) != nil {
-			// It stays, so it needs its references.
+		if inUse.Kept(undo.Identity) != nil || inUse.waits(undo.Identity) {
+			// It may stay, so it needs its references.
 			o.makeReady(undo.Identity)
 		}
 		if o.left[undo.Identity] != nil && undo.Refers != nil {

@@ -90,7 +90,7 @@ func (e *Engine) undo(ctx context.Context, groups [][]*coord.Migration, named []
 
 func (u *undoing) options(ctx context.Context, m *coord.Migration, progress func(coord.Report)) rollback.Options {
 	o := rollback.Options{Command: u.command(), Rebind: u.Rebind, IgnoreDependents: u.IgnoreDependents}
-	o.Force = u.forces(m)
+	o.Force, o.Forces = u.forces(m), u.forces
 	o.Hooks = u.engine.hooks(ctx, progress, func(ctx context.Context) func() { return rollback.ServeUndos(ctx, m) })
 	return o
 }

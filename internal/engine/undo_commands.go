@@ -35,6 +35,9 @@ type commandTurn struct {
 	byKeys bool
 }
 
+// forces reports whether the command of another migration is forced.
+func (t commandTurn) forces(other *coord.Migration) bool { return t.waiting[other.Def].Force }
+
 // serveCommand leads the rollback that a published command asks for. It gives up waiting for other commands once accepting ends.
 func (e *Engine) serveCommand(ctx, accepting context.Context, m *coord.Migration, o rollback.Options) (coord.Report, error) {
 	latest, err := m.Store.Run(ctx)
@@ -52,6 +55,7 @@ func (e *Engine) serveCommand(ctx, accepting context.Context, m *coord.Migration
 	// Another engine builds the other migrations' destinations, since this one's roles open and close theirs at any time.
 	helper := New(e.config, e.file)
 	defer helper.Close()
+	o.Forces = turn.forces
 	o.Together, o.Unlinked, err = helper.prepareCommand(ctx, m, o.Command, turn)
 	if err != nil {
 		return coord.Report{}, err
@@ -100,7 +104,7 @@ func (e *Engine) prepareCommand(ctx context.Context, m *coord.Migration, command
 		u.groups = append(u.groups, group)
 	}
 	// References are cleared under the command of the migration that has them.
-	u.forces = func(other *coord.Migration) bool { return turn.waiting[other.Def].Force }
+	u.forces = turn.forces
 	return u.prepare(ctx, m)
 }
 

@@ -70,16 +70,11 @@ func (p *planner) findInUse(ctx context.Context, l *coord.Leader) (*coord.InUse,
 	for i, d := range dependents {
 		defs[i] = d.Def
 	}
-	return inUse, inUse.Find(ctx, defs, p.leavesNext)
-}
-
-// leavesNext reports whether the command has cleared the references of a dependent's item, or can do no more than undo it next.
-func (p *planner) leavesNext(def *definition.Migration, t *tracking.Item) bool {
-	isDef := func(m *coord.Migration) bool { return m.Def == def }
-	if slices.ContainsFunc(p.unlinked, isDef) {
-		return !isLinked(t)
+	leavesNext, err := p.leavesNext(ctx, dependents)
+	if err != nil {
+		return nil, err
 	}
-	return slices.ContainsFunc(p.together, isDef) && p.isAbout(t.Identity)
+	return inUse, inUse.Find(ctx, defs, leavesNext)
 }
 
 // isLinked reports whether an item has late references that Unlink can clear.

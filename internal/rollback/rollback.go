@@ -27,6 +27,8 @@ type Options struct {
 	Together []*coord.Migration
 	// Unlinked lists those that it undoes later, and whose references to this one it has cleared.
 	Unlinked []*coord.Migration
+	// Forces reports whether the undo of one of those is forced.
+	Forces func(*coord.Migration) bool
 	// IgnoreDependents also deletes the records that others refer to.
 	IgnoreDependents bool
 	// Position is set if the command came from the stream.
@@ -40,6 +42,7 @@ type planner struct {
 	command  events.Command
 	together []*coord.Migration
 	unlinked []*coord.Migration
+	forces   func(*coord.Migration) bool
 	// ignoresUse says that references keep no record.
 	ignoresUse bool
 	// seenIDs has the command's identities, and says which of them tracking has.
@@ -58,7 +61,7 @@ type planner struct {
 
 func newPlanner(m *coord.Migration, o Options) *planner {
 	p := &planner{
-		m: m, command: o.Command, together: o.Together, unlinked: o.Unlinked, ignoresUse: o.IgnoreDependents,
+		m: m, command: o.Command, together: o.Together, unlinked: o.Unlinked, forces: o.Forces, ignoresUse: o.IgnoreDependents,
 		seenIDs: map[item.Identity]bool{}, putBacks: putBacks{},
 	}
 	for _, id := range o.IDs {
@@ -197,7 +200,7 @@ func (p *planner) queue(ctx context.Context, l *coord.Leader) error {
 
 func (p *planner) retryBlocked(ctx context.Context, l *coord.Leader) error {
 	return l.RetryBlocked(ctx, func(ctx context.Context, blocked []*tracking.Item) error {
-		leaving, err := p.findLeaving(ctx, blocked)
+		leaving, err := p.findLeaving(ctx, blocked, l.Postponed())
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ type survey struct {
 	tables []surveyedTable
 	// keyFields has the key of each of them.
 	keyFields map[string][]string
-	// blocked has the migration's own items that are tried again.
+	// blocked has the migration's own items that are tried again, and those that wait for them.
 	blocked map[item.Identity]bool
 	rows    undoneRows
 }
@@ -35,13 +35,16 @@ type surveyedTable struct {
 }
 
 // findLeaving gives the Refs with which to retry blocked items. See leaving.go.
-func (p *planner) findLeaving(ctx context.Context, blocked []*tracking.Item) (map[item.Identity]map[string]jsontext.Value, error) {
+func (p *planner) findLeaving(ctx context.Context, blocked []*tracking.Item, postponed []item.Identity) (map[item.Identity]map[string]jsontext.Value, error) {
 	if !p.m.Def.ChecksAfter() {
 		return nil, nil
 	}
 	s := &survey{planner: p, keyFields: map[string][]string{}, blocked: map[item.Identity]bool{}, rows: undoneRows{}}
 	for _, t := range blocked {
 		s.blocked[t.Identity] = true
+	}
+	for _, id := range postponed {
+		s.blocked[id] = true
 	}
 	for _, m := range slices.Concat([]*coord.Migration{p.m}, p.together) {
 		for _, t := range m.Targets {
@@ -137,7 +140,7 @@ func (s *survey) readChunk(ctx context.Context, table surveyedTable, steps []ite
 	}
 	for i, step := range steps {
 		id, before := rowID{table.id, referred[i].Name}, step.Prior.Before
-		if id.name == "" || reads[i].Record == nil || s.isConflict(t, step.Prior, reads[i]) {
+		if id.name == "" || reads[i].Record == nil || !s.command.Force && isConflict(t, step.Prior, reads[i]) {
 			continue
 		}
 		switch {
@@ -150,10 +153,10 @@ func (s *survey) readChunk(ctx context.Context, table surveyedTable, steps []ite
 	return nil
 }
 
-// isConflict reports whether the undo would leave a record for what someone else has done to it.
-func (s *survey) isConflict(t *coord.Target, r *tracking.Record, read connector.Result) bool {
+// isConflict reports whether an undo that is not forced would leave a record for what someone else has done to it.
+func isConflict(t *coord.Target, r *tracking.Record, read connector.Result) bool {
 	made := r.Before == nil
-	if s.command.Force || made && t.Def.Owned {
+	if made && t.Def.Owned {
 		return false
 	}
 	return len(t.Edited(r, read)) > 0 || made && len(t.FilledIn(r, read.Record)) > 0

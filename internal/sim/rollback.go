@@ -33,7 +33,7 @@ func (w *world) checkReferred(c endedCommand) error {
 		return nil
 	}
 	for _, child := range w.tracking.all() {
-		if blocked := child.item.Error != nil && child.item.Error.Blocked; blocked || w.store.rows[child.key] == nil {
+		if w.store.rows[child.key] == nil {
 			continue
 		}
 		for _, id := range child.item.Refers {
