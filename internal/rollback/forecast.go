@@ -124,8 +124,9 @@ func (f *forecast) addUndone(ctx context.Context, m *coord.Migration) error {
 		}
 		f.restored[use] = !slices.ContainsFunc(steps, deletes)
 		for _, step := range steps {
-			if r := step.Prior; !force && step.Action == batch.Undo && !r.Linked && r.Key != nil {
-				target := m.Target(r.Destination)
+			r, target := step.Prior, m.Target(step.Prior.Destination)
+			deletedUnread := target.Def.Owned && r.Before == nil
+			if !force && !deletedUnread && step.Action == batch.Undo && !r.Linked && r.Key != nil {
 				chunks[target], owners[r] = append(chunks[target], r), use
 			}
 		}
