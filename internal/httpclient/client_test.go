@@ -91,7 +91,7 @@ func TestARedirectNeverLeavesHTTPS(t *testing.T) {
 	ca := newCA(t, "Test CA")
 	secure := ca.serve(t, &tls.Config{}, http.RedirectHandler(plain+"/rows?api_key=k", http.StatusFound).ServeHTTP)
 	_, err := get(t.Context(), clientOf(t, Settings{URL: secure, TLS: &TLS{CA: ca.file}}), secure)
-	require.EqualError(t, err, "GET : 302: redirected to "+plain+"/rows, and a redirect from https to http is never followed")
+	require.EqualError(t, err, "GET /: 302: redirected to "+plain+"/rows, and a redirect from https to http is never followed")
 }
 
 func TestHasCredentials(t *testing.T) {
