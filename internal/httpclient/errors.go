@@ -1,8 +1,8 @@
 package httpclient
 
 import (
-	"cmp"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
